@@ -1,0 +1,1 @@
+"""guida works through long lists reliably."""

@@ -1,0 +1,1 @@
+"""Finding and supervising Chromium, and the tabs that scripts drive."""

@@ -1,0 +1,1 @@
+"""The bundled shop and the workspace that crawls it."""

@@ -1,0 +1,1 @@
+"""Users' scripts: `g`, and the hosts that bind it to each language."""

@@ -1,0 +1,1 @@
+"""The one definition of `g`, a module for each namespace."""
