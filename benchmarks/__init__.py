@@ -1,0 +1,1 @@
+"""guida's benchmarks. Run them with `python -m benchmarks`."""
