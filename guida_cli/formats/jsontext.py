@@ -1,6 +1,7 @@
 """JSON text, as payloads and results are stored, and the limits on it."""
 
 import json
+import re
 from typing import Any
 
 import msgspec
@@ -9,9 +10,12 @@ from guida_cli.errors import UsageError
 
 MAX_BYTES = 16 * 1024 * 1024
 MAX_DEPTH = 100
+ALWAYS_WITHIN_LIMITS = 2 * MAX_DEPTH
+"""Text of this length needs no check, as each level takes two brackets."""
 
 _encode = msgspec.json.Encoder().encode
 _decode = msgspec.json.Decoder().decode
+_ESCAPES = re.compile(r"\\(?:\\|ud[89ab]..\\ud[c-f]..|(?P<half>ud[89a-f]..))", re.IGNORECASE)
 
 
 def dumps(value: Any) -> str:
@@ -28,7 +32,7 @@ def loads(text: str | bytes) -> Any:
         return _decode(text)
     except (msgspec.DecodeError, UnicodeError):
         # msgspec refuses half a surrogate pair, which JSON allows.
-        return json.loads(text, parse_constant=_refuse_constant)
+        return json.loads(text, parse_constant=refuse_constant)
 
 
 def payload(value: Any) -> str:
@@ -36,7 +40,7 @@ def payload(value: Any) -> str:
     try:
         text = dumps(value)
     except RecursionError:
-        raise _too_deep() from None
+        raise too_deep() from None
     except TypeError as error:
         raise UsageError(f"the data cannot be stored as JSON: {error}") from None
     check_limits(text)
@@ -45,26 +49,45 @@ def payload(value: Any) -> str:
 
 def check_limits(text: str) -> None:
     """Raises UsageError if valid JSON text is too large or too deep."""
-    if len(text) <= 2 * MAX_DEPTH:
+    if len(text) <= ALWAYS_WITHIN_LIMITS:
         return
     if len(text) > MAX_BYTES // 4 and len(text.encode()) > MAX_BYTES:
-        raise UsageError(f"the data is larger than the limit of {MAX_BYTES >> 20} MiB")
+        raise too_large()
     if text.count("[") + text.count("{") > MAX_DEPTH:
         try:
             level = [loads(text)]
         except RecursionError:
-            raise _too_deep() from None
+            raise too_deep() from None
         for _ in range(MAX_DEPTH + 1):
             nested = [v.values() if isinstance(v, dict) else v for v in level if isinstance(v, dict | list)]
             if not nested:
                 return
             level = [child for children in nested for child in children]
-        raise _too_deep()
+        raise too_deep()
 
 
-def _too_deep() -> UsageError:
+def one_line(text: str) -> str:
+    """Valid JSON text without its line breaks and indentation. No string can hold a raw line break."""
+    if "\n" not in text and "\r" not in text:
+        return text
+    return "".join(line.strip(" \t") for line in text.replace("\r", "\n").split("\n"))
+
+
+def spell_out_surrogates(text: str) -> str:
+    """JSON text in which half a surrogate pair has become the six characters of its escape.
+
+    It is for the formats that have no way to hold one.
+    """
+    return _ESCAPES.sub(lambda match: "\\" + match[0] if match["half"] else match[0], text)
+
+
+def too_large() -> UsageError:
+    return UsageError(f"the data is larger than the limit of {MAX_BYTES >> 20} MiB")
+
+
+def too_deep() -> UsageError:
     return UsageError(f"the data is nested deeper than the limit of {MAX_DEPTH} levels")
 
 
-def _refuse_constant(name: str) -> None:
+def refuse_constant(name: str) -> None:
     raise ValueError(f"{name} is not a JSON value")

@@ -1,0 +1,129 @@
+"""A user's file as readers see it: bytes or text from the start, and errors that name a place in it."""
+
+import codecs
+import io
+import re
+from collections.abc import Iterator
+from itertools import chain, islice
+from typing import IO, Any
+
+from guida_cli.errors import UsageError
+from guida_cli.formats import jsontext
+from guida_cli.formats.record import Record
+
+BLOCK = 64 * 1024
+_SCANNED_BLOCKS = 4096
+
+# Decoding marks a bad byte and goes on, so that the error can name its line.
+_BAD_BYTE = "\udcff"
+codecs.register_error("guida.mark", lambda error: (_BAD_BYTE, error.end))
+# What UTF-8's accented letters and punctuation look like when they are read as Windows-1252.
+_MOJIBAKE = re.compile("[ÂÃ][\xa0-\xbf]|â€")
+_ENCODING_FIX = "Save the file as UTF-8, or name its encoding, as in --encoding cp1250."
+
+
+class InputFile:
+    def __init__(self, name: str, binary: IO[bytes], encoding: str | None, sheet: str | None) -> None:
+        self.name = name
+        self.sheet = sheet
+        self.unit = "line"
+        """What a record's place counts. A reader whose places are not lines says so here."""
+        self._binary = binary
+        self._named_encoding = encoding
+        self._encoding = encoding
+
+    def where(self, place: int | None) -> str:
+        return self.name if place is None else f"{self.name}, {self.unit} {place}"
+
+    def error(self, place: int | None, problem: str) -> UsageError:
+        return UsageError(f"{self.where(place)}: {problem}")
+
+    def past_limit(self, place: int, limit: UsageError) -> UsageError:
+        return self.error(place, f"{limit}. Split the record, or keep its bulk in a file that it names.")
+
+    def record(self, text: str, value: Any, place: int) -> Record:
+        """A record that is known to be within the limits."""
+        try:
+            jsontext.check_limits(text)
+        except UsageError as limit:
+            raise self.past_limit(place, limit) from None
+        return Record(text, value, place)
+
+    def binary(self) -> IO[bytes]:
+        self._binary.seek(0)
+        return self._binary
+
+    def head(self) -> str:
+        """The first block of text, with plain line ends."""
+        return io.StringIO(next(self.blocks(), ""), newline=None).read()
+
+    def lines(self) -> Iterator[str]:
+        """Each line, with its line end."""
+        return chain.from_iterable(self._whole_lines())
+
+    def blocks(self) -> Iterator[str]:
+        """The text in pieces, none of which ends inside a CRLF."""
+        encoding = self._encoding = self._encoding or self._guess_encoding()
+        suspect = encoding == "cp1252" and not self._named_encoding
+        decode = codecs.getincrementaldecoder(encoding)("guida.mark")
+        decoder = io.IncrementalNewlineDecoder(decode, translate=False)
+        binary, line, at_start = self.binary(), 1, True
+        while True:
+            data = binary.read(BLOCK)
+            block = decoder.decode(data, final=not data)
+            if at_start:
+                block, at_start = block.removeprefix("\ufeff"), False
+                if "\0" in block[:4]:
+                    raise self.error(
+                        None, "this is not text, or it is UTF-16 that needs --encoding utf-16-le."
+                    )
+            if (bad := block.find(_BAD_BYTE)) >= 0:
+                problem = f"this is not {encoding.replace('_', '-')} text. {_ENCODING_FIX}"
+                raise self._line_error(line + _count_lines(block[:bad]), problem)
+            if suspect and (mixed := _MOJIBAKE.search(block)):
+                problem = f"this line is UTF-8, but other parts of the file are not. {_ENCODING_FIX}"
+                raise self._line_error(line + _count_lines(block[: mixed.start()]), problem)
+            if block:
+                yield block
+            if not data:
+                return
+            line += _count_lines(block)
+
+    def _line_error(self, line: int, problem: str) -> UsageError:
+        return UsageError(f"{self.name}, line {line}: {problem}")
+
+    def _whole_lines(self) -> Iterator[list[str]]:
+        unfinished: list[str] = []
+        count = 0
+        for block in self.blocks():
+            lines = io.StringIO(block, newline="").readlines()
+            rest = "" if block.endswith(("\n", "\r")) else lines.pop()
+            if lines:
+                lines[0] = "".join([*unfinished, lines[0]])
+                unfinished.clear()
+                count += len(lines)
+                yield lines
+            unfinished.append(rest)
+            if sum(map(len, unfinished)) > jsontext.MAX_BYTES:
+                raise self.past_limit(count + 1, jsontext.too_large())
+        if last := "".join(unfinished):
+            yield [last]
+
+    def _guess_encoding(self) -> str:
+        binary = self.binary()
+        # ASCII reads the same in every candidate, so only the first block with other bytes can tell.
+        blocks = islice(iter(lambda: binary.read(BLOCK) + binary.readline(BLOCK), b""), _SCANNED_BLOCKS)
+        sample = next((block for block in blocks if not block.isascii()), None)
+        return "utf_8" if sample is None else self._encoding_of(sample)
+
+    def _encoding_of(self, sample: bytes) -> str:
+        from charset_normalizer import from_bytes
+
+        match = from_bytes(sample, cp_isolation=["utf_8", "utf_16", "utf_32", "cp1252"]).best()
+        if match is None:
+            raise self.error(None, f"this is not text in UTF-8, UTF-16 or Windows-1252. {_ENCODING_FIX}")
+        return match.encoding
+
+
+def _count_lines(text: str) -> int:
+    return text.count("\n") + (text.count("\r") - text.count("\r\n") if "\r" in text else 0)

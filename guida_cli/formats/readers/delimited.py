@@ -1,0 +1,82 @@
+"""CSV and TSV, with whichever separator the file uses."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
+
+from guida_cli.formats import jsontext
+from guida_cli.formats.inputfile import InputFile
+from guida_cli.formats.readers.header import Row
+from guida_cli.formats.readers.table import HEAD_ROWS, read_table
+from guida_cli.formats.record import Record, is_url
+
+# A tie goes to the earlier one: semicolon files are full of decimal commas.
+SEPARATORS = "\t;,|"
+_SEP_LINE = re.compile(r'"?sep=(?P<separator>[^"\n])"?[,;\t ]*(\n|$)', re.IGNORECASE)
+_QUOTED = re.compile(r'"[^"]*"')
+_NO_SEPARATOR = "\x1f"
+
+
+def read_csv(file: InputFile) -> Iterator[Record]:
+    return _read(file, usual=",")
+
+
+def read_tsv(file: InputFile) -> Iterator[Record]:
+    return _read(file, usual="\t")
+
+
+def _read(file: InputFile, usual: str) -> Iterator[Record]:
+    head = file.head()
+    if head.lstrip().startswith(("{", "[{", "[\n", "<?xml", "<!", "<html")):
+        raise file.error(
+            1, "this looks like JSON, XML or HTML and not a table. Name its format with --format."
+        )
+    declared = _SEP_LINE.match(head)
+    unquoted = _QUOTED.sub("_", head[declared.end() if declared else 0 :])
+    lines = [line for line in unquoted.split("\n") if line.strip() and not line.startswith("# ")][:HEAD_ROWS]
+    separator = declared["separator"] if declared else _find_separator(lines, usual)
+    first = next((line.rstrip(separator + " ") for line in lines if separator in line), "")
+    spaced = len(lines) > 0 and 0 < first.count(separator) == first.count(separator + " ")
+    return read_table(file, _rows(file, separator, spaced, skip=1 if declared else 0), pad=False)
+
+
+def _find_separator(lines: list[str], usual: str) -> str:
+    """The separator that cuts the most lines into the same number of cells."""
+
+    def agreeing_lines(separator: str) -> int:
+        return max(Counter(filter(None, (line.count(separator) for line in lines))).values(), default=0)
+
+    if lines and _is_one_cell(lines[0]):
+        if any(is_url(line) and _is_one_cell(line) for line in lines) and all(map(is_url, lines[1:])):
+            return _NO_SEPARATOR  # A URL may hold commas and semicolons.
+        if usual == "\t":
+            return usual
+    best = max(SEPARATORS, key=agreeing_lines)
+    in_first_line = bool(lines) and best in lines[0]
+    return best if in_first_line or agreeing_lines(best) > max(1, len(lines) // 3) else usual
+
+
+def _is_one_cell(line: str) -> bool:
+    return not any(separator in line for separator in SEPARATORS)
+
+
+def _rows(file: InputFile, separator: str, spaced: bool, skip: int) -> Iterator[Row]:
+    csv.field_size_limit(jsontext.MAX_BYTES)
+    reader = csv.reader(file.lines(), delimiter=separator, skipinitialspace=spaced, strict=True)
+    place = 1 + skip
+    try:
+        for cells in islice(reader, skip, None):
+            yield place, cells
+            place = reader.line_num + 1
+    except csv.Error as error:
+        if "expected after" in str(error):
+            problem = f"a quoted cell in this row has text after its closing quote, on line {reader.line_num}"
+        elif "field limit" in str(error):
+            problem = f"a quote is never closed, or {jsontext.too_large()}"
+        else:
+            problem = "a quote in this row is never closed"
+        raise file.error(
+            place, f'{problem}. Put quotes around the whole cell, and write a quote inside it as "".'
+        ) from None

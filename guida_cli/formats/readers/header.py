@@ -1,0 +1,97 @@
+"""Finding the row that names a table's columns, below whatever titles people put above it."""
+
+import re
+from dataclasses import dataclass
+
+from guida_cli.formats.inputfile import InputFile
+from guida_cli.formats.record import is_url, quote
+
+Row = tuple[int, list[str]]
+"""A place and its cells."""
+
+_MOST_TITLES = 8
+# No one names a column with a URL, an email address or a number, unless the number is a year.
+_is_value = re.compile(r"(?i)https?://.*|[^@\s]+@[^@\s.]+\.\S+|(?!(19|20)\d\d$)[-+]?\d+([.,]\d+)*").fullmatch
+_is_date = re.compile(r"\d{1,4}([-./])\d\d?\1\d{1,4}([ T].*)?").fullmatch
+
+
+@dataclass(frozen=True)
+class Header:
+    place: int
+    names: list[str]
+    """One for each cell of the row, and empty where a column has no name."""
+    first_record: int
+    """The index of the first row after the header."""
+
+
+def find_header(file: InputFile, head: list[Row]) -> Header:
+    """`head` is the table's first rows, empty ones included. The first is not empty."""
+    index = _skip_titles(file, head)
+    place, cells = head[index]
+    names = [cell.strip() for cell in cells]
+    filled = _filled(cells)
+    if len(filled) == 1 and is_url(filled[0]):
+        return Header(place, ["url" if name else "" for name in names], index)
+    value = filled[0] if _is_date(filled[0]) else next(filter(_is_value, filled), None)
+    if value:
+        raise file.error(
+            place,
+            f"{quote(value)} looks like a value, but the first row must name the columns. "
+            "Add a header row above it, or rename that column.",
+        )
+    seen = set()
+    for name in filled:
+        if name in seen:
+            raise file.error(place, f"two columns are named {quote(name)}. Rename one of them.")
+        seen.add(name)
+    return Header(place, names, index + 1)
+
+
+def _skip_titles(file: InputFile, head: list[Row]) -> int:
+    rows = [(index, filled) for index, (_, cells) in enumerate(head) if (filled := _filled(cells))]
+    width = max(len(filled) for _, filled in rows)
+    while len(rows) > 1 and _is_comment(rows[0][1], width):
+        del rows[0]
+    top = rows[0][0]
+    titles = next((count for count, (_, filled) in enumerate(rows) if not _is_title(filled)), len(rows))
+    if all(len(filled) == 1 for _, filled in rows):
+        return _skip_title_of_one_column(file, head, rows)
+    if not 0 < titles <= min(_MOST_TITLES, len(rows) - 1):
+        return top
+    index, names = rows[titles]
+    is_table = sum(len(filled) > 1 for _, filled in rows[titles:]) > len(rows[titles:]) / 2
+    set_apart = index > rows[titles - 1][0] + 1
+    # A spreadsheet pads a title to the table's width. Without that, it may be the name of the only column.
+    padded = len(head[top][1]) > 1 and len(names) > 2
+    return index if is_table and (set_apart or padded) else top
+
+
+def _skip_title_of_one_column(file: InputFile, head: list[Row], rows: list[tuple[int, list[str]]]) -> int:
+    """Here a title looks like any other row, and only an empty row below it gives it away."""
+    if len(rows) < 3:
+        return rows[0][0]
+    (first, [title]), (second, [name]), (third, [value]) = rows[:3]
+    if second == first + 1 or third > second + 1 or _is_value(title) or _is_value(name):
+        return first
+    if _is_value(value):
+        return second
+    raise file.error(
+        head[first][0],
+        f"{quote(title)} could be a title or the column's name. "
+        "Delete it if it is a title; otherwise delete the empty row below it.",
+    )
+
+
+def _filled(cells: list[str]) -> list[str]:
+    return [text for cell in cells if (text := cell.strip())]
+
+
+def _is_comment(filled: list[str], width: int) -> bool:
+    """A header may start with "#" or "# of items" too, but it is as wide as its table."""
+    text = filled[0]
+    return text.startswith("#") and (len(filled) <= width // 2 or (text.startswith("# ") and ": " in text))
+
+
+def _is_title(filled: list[str]) -> bool:
+    labelled = len(filled) == 2 and filled[0].endswith(":")
+    return labelled or (len(filled) == 1 and not _is_value(filled[0]))

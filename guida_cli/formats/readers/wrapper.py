@@ -1,0 +1,35 @@
+"""Telling one record from a wrapper around many, such as an API's {"items": [...]}."""
+
+from collections.abc import Iterator
+from itertools import chain, islice
+from typing import Any
+
+from guida_cli.formats.inputfile import InputFile
+from guida_cli.formats.record import Record, is_url, quote
+
+
+def refuse_wrapper(file: InputFile, records: Iterator[Record], as_one: str) -> Iterator[Record]:
+    """A file's top-level values. Stops at a lone object that could as well be a collection of records."""
+    first = list(islice(records, 2))
+    if len(first) == 1 and isinstance(first[0].value, dict) and (held := _held_records(first[0].value)):
+        raise file.error(
+            None,
+            f"the file is one object that holds {held}, so it could be one record or many. "
+            f"For many, save them as a plain list. For one, {as_one}.",
+        )
+    return chain(first, records)
+
+
+def _held_records(wrapper: dict[str, Any]) -> str | None:
+    for name, member in wrapper.items():
+        if isinstance(member, list) and (len(wrapper) == 1 or any(map(_is_record, member))):
+            return f"a list under {quote(name)}"
+        if isinstance(member, dict) and (held := _held_records(member)):
+            return held
+    if len(wrapper) > 1 and all(isinstance(member, dict) for member in wrapper.values()):
+        return "an object under each name"
+    return None
+
+
+def _is_record(value: Any) -> bool:
+    return isinstance(value, dict) or (isinstance(value, str) and bool(is_url(value)))

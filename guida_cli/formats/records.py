@@ -1,0 +1,174 @@
+"""Records from a file, a pipe or the command line."""
+
+import gzip
+import os
+import pkgutil
+import re
+import shutil
+import stat
+import sys
+import tempfile
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import IO, Self, cast
+
+from guida_cli.errors import UsageError
+from guida_cli.formats.inputfile import InputFile
+from guida_cli.formats.readers.delimited import SEPARATORS
+from guida_cli.formats.record import Record, is_url, quote, record_from_argument
+
+__all__ = ["READ_FORMATS", "Record", "RecordSource", "record_from_argument"]
+
+# Imported when needed, since openpyxl and yaml are slow to load.
+_READERS = {
+    "csv": "delimited:read_csv",
+    "tsv": "delimited:read_tsv",
+    "xlsx": "workbook:read",
+    "json": "json_document:read",
+    "jsonl": "lines:read_json",
+    "yaml": "yaml_document:read",
+    "sitemap": "sitemap:read",
+    "urls": "lines:read_urls",
+}
+READ_FORMATS = tuple(_READERS)
+_OTHER_NAMES = {"tab": "tsv", "xlsm": "xlsx", "ndjson": "jsonl", "yml": "yaml", "xml": "sitemap"}
+_YAML_START = re.compile(r"---|%YAML|-(\s|$)|[\w-]+:(\s|$)")
+
+
+class RecordSource:
+    """The records of a file, streamed. A path of None is standard input.
+
+    Every problem is a UsageError, and can come at any point of the iteration.
+    """
+
+    size: int
+    """The file's length in bytes, once it is open."""
+
+    def __init__(
+        self,
+        path: Path | None,
+        *,
+        format: str | None = None,
+        encoding: str | None = None,
+        sheet: str | None = None,
+    ) -> None:
+        self._path = path
+        self._name = "standard input" if path is None else str(path)
+        self._format = _known_format(format) if format else None
+        self._encoding = _known_encoding(encoding) if encoding else None
+        self._sheet = sheet
+
+    def __enter__(self) -> Self:
+        with ExitStack() as stack, self._explaining():
+            self._raw = self._open(stack)
+            self.size = os.fstat(self._raw.fileno()).st_size
+            self._file = InputFile(self._name, self._unpack(stack), self._encoding, self._sheet)
+            read = pkgutil.resolve_name(f"guida_cli.formats.readers.{_READERS[self._choose_format()]}")
+            self._records: Iterator[Record] = read(self._file)
+            self._stack = stack.pop_all()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._stack.close()
+
+    def __iter__(self) -> Iterator[Record]:
+        with self._explaining():
+            yield from self._records
+
+    @property
+    def position(self) -> int:
+        """How many of the file's bytes have been read."""
+        return self.size if self._raw.closed else self._raw.tell()
+
+    def where(self, record: Record) -> str:
+        """Such as "orders.csv, line 12"."""
+        return self._file.where(record.place)
+
+    def _open(self, stack: ExitStack) -> IO[bytes]:
+        """The file, or a copy of a pipe: readers look at the start and then go back to it."""
+        if self._path is None:
+            stream: IO[bytes] = sys.stdin.buffer
+        else:
+            stream = stack.enter_context(self._path.open("rb"))
+            if stat.S_ISREG(os.fstat(stream.fileno()).st_mode):
+                return stream
+        copy = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+        shutil.copyfileobj(stream, copy)
+        copy.seek(0)
+        return copy
+
+    def _unpack(self, stack: ExitStack) -> IO[bytes]:
+        packed = self._raw.read(2) == b"\x1f\x8b"
+        self._raw.seek(0)
+        if not packed:
+            return self._raw
+        return cast(IO[bytes], stack.enter_context(gzip.GzipFile(fileobj=self._raw, mode="rb")))
+
+    def _choose_format(self) -> str:
+        signature = self._file.binary().read(4)
+        if signature == b"\xd0\xcf\x11\xe0":
+            raise self._file.error(
+                None, "this is an old .xls workbook, or one with a password. Save it as plain .xlsx or CSV."
+            )
+        by_signature = "xlsx" if signature == b"PK\x03\x04" else None
+        extension = Path(self._name.lower().removesuffix(".gz")).suffix
+        format = self._format or by_signature or _format_named(extension[1:]) or _format_of(self._file.head())
+        if self._sheet is not None and format != "xlsx":
+            raise self._file.error(
+                None, f"--sheet is for xlsx workbooks, and this is {format}. Leave it out."
+            )
+        return format
+
+    @contextmanager
+    def _explaining(self) -> Iterator[None]:
+        try:
+            yield
+        except (gzip.BadGzipFile, zlib.error, EOFError) as error:
+            raise UsageError(f"{self._name}: the file is damaged ({error}). Get a fresh copy.") from None
+        except UnicodeError as error:
+            raise UsageError(f"{self._name}: {error}. Check --encoding.") from None
+        except OSError as error:
+            raise UsageError(
+                f"cannot read {self._name}: {error.strerror or error}. Check the path."
+            ) from None
+
+
+def _format_named(name: str) -> str | None:
+    return name if name in _READERS else _OTHER_NAMES.get(name)
+
+
+def _format_of(head: str) -> str:
+    """The format that a text's first lines suggest."""
+    content = (line for line in map(str.strip, head.split("\n")) if line and not line.startswith("# "))
+    first, second = next(content, ""), next(content, "")
+    if first.startswith("<"):
+        return "sitemap"
+    if first.startswith("{") and first.endswith("}"):
+        return "jsonl"
+    if first.startswith(("{", "[")):
+        return "json"
+    if _YAML_START.match(first):
+        return "yaml"
+    if is_url(first) or (first.startswith("#") and is_url(second)):
+        return "urls"
+    if second and (is_url(second) or any(mark in first for mark in SEPARATORS)):
+        return "csv"
+    # Here each line may be any JSON value or a URL, and one that is neither gets an error.
+    return "jsonl"
+
+
+def _known_format(name: str) -> str:
+    format = _format_named(name.lower())
+    if format is None:
+        raise UsageError(f"guida cannot read the format {quote(name)}. Use one of {', '.join(READ_FORMATS)}.")
+    return format
+
+
+def _known_encoding(name: str) -> str:
+    try:
+        "a".encode(name)
+    except (LookupError, ValueError):
+        raise UsageError(f"{quote(name)} is not an encoding. Try utf-8, utf-16 or cp1252.") from None
+    return name

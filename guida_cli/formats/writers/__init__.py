@@ -1,0 +1,1 @@
+"""One writer a format. Each has `write(rows, out)`, which returns the count."""

@@ -1,0 +1,84 @@
+"""Rows as a table with a column for every field. They wait in a temporary file until all are known."""
+
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import IO
+
+import msgspec
+
+from guida_cli.formats import jsontext
+from guida_cli.formats.writers.row import Row
+
+
+class Number(str):
+    """A JSON number, with the digits that it was stored with."""
+
+
+Cell = str | Number | bool | None
+
+
+class _SpooledRow(msgspec.Struct, rename="camel"):
+    key: str
+    data: msgspec.Raw
+    created_at: str
+    updated_at: str
+
+
+_decode_row = msgspec.json.Decoder(_SpooledRow).decode
+_decode_fields = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+_WORDS: dict[bytes, Cell] = {b"true": True, b"false": False, b"null": None}
+
+
+class Table:
+    def __init__(self, rows: Iterable[Row], spool: IO[bytes]) -> None:
+        self.count = 0
+        self.is_ascii = True
+        self._spool = spool
+        self._fields: dict[str, None] = {}
+        for row in rows:
+            self._add(row)
+
+    @property
+    def header(self) -> list[Cell]:
+        key, created_at, updated_at = map(self._free_name, ["key", "createdAt", "updatedAt"])
+        return [key, *self._fields, created_at, updated_at]
+
+    def __iter__(self) -> Iterator[list[Cell]]:
+        self._spool.seek(0)
+        for row in map(_decode_row, self._spool):
+            fields = _fields(row.data)
+            cells = [_cell(bytes(fields[name])) if name in fields else None for name in self._fields]
+            yield [row.key, *cells, row.created_at, row.updated_at]
+
+    def _add(self, row: Row) -> None:
+        line = jsontext.spell_out_surrogates(row.as_json()).encode()
+        self._fields.update(dict.fromkeys(_fields(_decode_row(line).data)))
+        self.is_ascii = self.is_ascii and line.isascii() and b"\\u" not in line
+        self.count += 1
+        self._spool.write(line + b"\n")
+
+    def _free_name(self, name: str) -> str:
+        """The user's fields keep their names, and ours step aside."""
+        while name in self._fields:
+            name = "_" + name
+        return name
+
+
+@contextmanager
+def tabulate(rows: Iterable[Row]) -> Iterator[Table]:
+    with tempfile.TemporaryFile() as spool:
+        yield Table(rows, spool)
+
+
+def _fields(data: msgspec.Raw) -> dict[str, msgspec.Raw]:
+    return _decode_fields(data) if bytes(data).startswith(b"{") else {"data": data}
+
+
+def _cell(json: bytes) -> Cell:
+    if json.startswith(b'"'):
+        text: str = msgspec.json.decode(json)
+        return text
+    if json.startswith((b"{", b"[")):
+        return msgspec.json.format(json, indent=-1).decode()
+    return _WORDS[json] if json in _WORDS else Number(json.decode())

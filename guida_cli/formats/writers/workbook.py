@@ -1,0 +1,70 @@
+"""An xlsx workbook in which text is always text, and never a formula."""
+
+import re
+from collections.abc import Iterable
+from decimal import Context, Decimal
+from itertools import chain, islice
+from typing import Any, BinaryIO
+
+from openpyxl import Workbook
+from openpyxl.cell import WriteOnlyCell
+
+from guida_cli.errors import UsageError
+from guida_cli.formats.record import quote
+from guida_cli.formats.writers.row import Row
+from guida_cli.formats.writers.table import Cell, Number, Table, tabulate
+
+ROWS_A_SHEET = 1_048_576 - 1
+_MAX_COLUMNS = 16_384
+_MAX_CELL_LENGTH = 32_767
+_MAX_WHOLE_DIGITS = 15
+# Characters that XML cannot carry, and an underscore that would be taken for the start of their escape.
+_UNSAFE = re.compile("[\0-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4})")
+
+
+def write(rows: Iterable[Row], out: BinaryIO) -> int:
+    with tabulate(rows) as table:
+        _check_fit(table)
+        book = Workbook(write_only=True)
+        remaining = iter(table)
+        for number, _ in enumerate(range(0, table.count or 1, ROWS_A_SHEET), 1):
+            sheet = book.create_sheet(f"Sheet{number}")
+            sheet.freeze_panes = "A2"
+            for cells in chain([table.header], islice(remaining, ROWS_A_SHEET)):
+                sheet.append([_sheet_cell(sheet, cell) for cell in cells])
+        book.save(out)
+        return table.count
+
+
+def _check_fit(table: Table) -> None:
+    """openpyxl would cut a long text short without a word."""
+    header = table.header
+    fix = "Export as csv or jsonl, which have no such limit."
+    if len(header) > _MAX_COLUMNS:
+        raise UsageError(f"the rows need {len(header):,} columns, and xlsx has {_MAX_COLUMNS:,}. {fix}")
+    for cells in chain([header], table):
+        for name, cell in zip(header, cells, strict=True):
+            if isinstance(cell, str) and len(_escape(cell).encode("utf-16-le")) > 2 * _MAX_CELL_LENGTH:
+                raise UsageError(
+                    f"{quote(str(name))} of the row {quote(str(cells[0]))} is longer than "
+                    f"the {_MAX_CELL_LENGTH:,} characters that an xlsx cell holds. {fix}"
+                )
+
+
+def _sheet_cell(sheet: Any, cell: Cell) -> Any:
+    if not isinstance(cell, str):
+        return cell
+    written = WriteOnlyCell(sheet, _escape(cell))
+    # Left to itself, openpyxl takes "=..." for a formula and "#N/A" for an error, and rounds numbers.
+    written.data_type = "n" if isinstance(cell, Number) and _survives_as_number(cell) else "s"
+    return written
+
+
+def _survives_as_number(number: Number) -> bool:
+    """A spreadsheet holds a double, and shows zeros after the fifteenth digit."""
+    double = float(number)
+    return abs(double) < 10**_MAX_WHOLE_DIGITS and Decimal(repr(double)) == Decimal(number, Context(traps=[]))
+
+
+def _escape(text: str) -> str:
+    return _UNSAFE.sub(lambda match: f"_x{ord(match[0]):04X}_", text)
