@@ -1,0 +1,69 @@
+"""Playwright's driver: a Node process that must outlive Ctrl-C, and whose death must be noticed."""
+
+import asyncio
+import json
+import os
+import signal
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from playwright.async_api import Playwright
+
+_PRELOAD = Path(__file__).with_name("driver.js")
+
+
+class Driver:
+    def __init__(self, folder: Path, on_exit: Callable[[], None]) -> None:
+        self._folder = folder
+        self._on_exit = on_exit
+        self._playwright: Playwright | None = None
+        self.pid: int | None = None
+
+    async def start(self) -> "Playwright":
+        """Only one driver may be starting at a time, since it is set up through the environment."""
+        from playwright.async_api import async_playwright
+
+        options = f"--require {json.dumps(str(_PRELOAD), ensure_ascii=False)}"
+        lifeline = await asyncio.start_unix_server(self._watch, self._folder / "lifeline")
+        try:
+            with _environment(NODE_OPTIONS=options, GUIDA_DRIVER_FOLDER=str(self._folder)):
+                self._playwright = await async_playwright().start()
+        finally:
+            lifeline.close()
+        return self._playwright
+
+    async def stop(self) -> None:
+        """Ends the driver, which first closes its browser."""
+        if self._playwright:
+            await self._playwright.stop()
+
+    def kill(self) -> None:
+        if self.pid:
+            with suppress(ProcessLookupError):
+                os.kill(self.pid, signal.SIGKILL)
+
+    async def _watch(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        try:
+            with suppress(ConnectionError, ValueError):
+                self.pid = int(await reader.readline())
+                await reader.read()
+            self.pid = None
+            self._on_exit()
+        finally:
+            writer.close()
+
+
+@contextmanager
+def _environment(**values: str) -> Iterator[None]:
+    """Playwright gives its driver this process's environment, and has no other way to configure it."""
+    before = {name: os.environ[name] for name in values if name in os.environ}
+    os.environ.update(values)
+    try:
+        yield
+    finally:
+        for name in values:
+            del os.environ[name]
+        os.environ.update(before)

@@ -1,0 +1,121 @@
+"""A pool's tabs, and the cookies and storage that they share from one browser to the next."""
+
+import asyncio
+import time
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from guida_cli.browser.errors import BrowserLost
+from guida_cli.browser.profile import Profile
+from guida_cli.browser.robots import Robots
+from guida_cli.browser.supervisor import Supervisor
+from guida_cli.browser.tab import Tab
+from guida_cli.config.browser import BrowserOptions, Layout
+
+if TYPE_CHECKING:
+    from playwright.async_api import StorageState
+
+COOKIE_BACKUP_SECONDS = 2
+STORAGE_SECONDS = 120
+
+
+class TabGroup:
+    def __init__(
+        self, supervisor: Supervisor, options: BrowserOptions, *, count: int, layout: Layout | None
+    ) -> None:
+        self.supervisor = supervisor
+        self.options = options
+        self.count = count
+        self.layout = layout
+        self.robots = Robots(options.user_agent) if options.robots else None
+        self._tabs: dict[int, Tab] = {}
+        self._shared: Profile | None = None
+        self._state: StorageState = {"cookies": [], "origins": []}
+        self._changing_profile = asyncio.Lock()
+        self._idle = asyncio.Event()
+        self._moving: asyncio.Task[None] | None = None
+        self._patience = 5.0
+        self._next_move = self._next_backup = 0.0
+        self._closed = False
+
+    def tab(self, index: int) -> Tab:
+        if index not in self._tabs:
+            self._tabs[index] = Tab(self, index)
+        return self._tabs[index]
+
+    async def close(self) -> None:
+        self._closed = True
+        self._idle.set()
+        await asyncio.shield(self.supervisor.chore(self._close()))
+
+    async def profile(self) -> Profile:
+        """The profile for a new window, which is the window's alone under item isolation."""
+        if self._closed:
+            raise BrowserLost("the tab has been closed")
+        if self.options.isolation == "item":
+            return await Profile.open(self.supervisor, self.options)
+        async with self._changing_profile:
+            if not (self._shared and self._shared.usable):
+                if self._shared:
+                    await self._shared.close()
+                self._shared = await Profile.open(self.supervisor, self.options, self._state)
+            return self._shared
+
+    def item_finished(self) -> None:
+        if not self._busy:
+            self._idle.set()
+        profile, now = self._shared, time.monotonic()
+        if not profile or not profile.usable or self._moving:
+            return
+        if self.supervisor.is_spent(profile.process) and now >= self._next_move:
+            self._moving = self.supervisor.chore(self._move(profile), holds_checkouts=True)
+        elif now >= self._next_backup:
+            self._next_backup = now + COOKIE_BACKUP_SECONDS
+            self.supervisor.chore(self._back_up_cookies(profile))
+
+    def close_strays(self) -> None:
+        """Closes pages that scripts opened for themselves, if no item can still be using them."""
+        if self._shared and not self._busy and not any(tab.opening for tab in self._tabs.values()):
+            kept = [tab.window.page for tab in self._tabs.values() if tab.window]
+            for page in self._shared.context.pages:
+                if page not in kept:
+                    self.supervisor.chore(page.close())
+
+    @property
+    def _busy(self) -> bool:
+        return any(tab.used for tab in self._tabs.values())
+
+    async def _back_up_cookies(self, profile: Profile) -> None:
+        """A browser that crashes cannot be asked for them."""
+        self._state["cookies"] = await profile.context.cookies()  # type: ignore[typeddict-item]
+
+    async def _move(self, profile: Profile) -> None:
+        """Leaves a spent browser between items, so that nothing is stored after the state is taken."""
+        try:
+            async with asyncio.timeout(self._patience):
+                while self._busy and not self._closed:
+                    self._idle.clear()
+                    await self._idle.wait()
+        except TimeoutError:
+            # Long items would keep the other workers waiting. Try later, and wait longer then.
+            self._patience *= 2
+            self._next_move = time.monotonic() + 4 * self._patience
+        else:
+            await self._leave(profile)
+            await self.profile()
+        finally:
+            self._moving = None
+
+    async def _leave(self, profile: Profile) -> None:
+        async with self._changing_profile:
+            await asyncio.gather(*[tab.drop_window() for tab in self._tabs.values()])
+            with suppress(Exception):
+                async with asyncio.timeout(STORAGE_SECONDS):
+                    await self._back_up_cookies(profile)
+                    self._state = await profile.context.storage_state(indexed_db=True)
+            await profile.close()
+
+    async def _close(self) -> None:
+        await asyncio.gather(*[tab.close() for tab in self._tabs.values()])
+        if self._shared:
+            await self._shared.close()

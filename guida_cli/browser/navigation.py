@@ -1,0 +1,121 @@
+"""Opening pages, so that a failure is an error and never a page to read."""
+
+import re
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+from guida_cli.browser.errors import NavigationError, PageError, reason
+from guida_cli.browser.tab import Tab
+from guida_cli.browser.urls import bad_status, check_url, refused, unreachable
+from guida_cli.browser.window import Shows, Window
+
+if TYPE_CHECKING:
+    from playwright.async_api import Response
+
+_NEVER_OPENS = ("ERR_UNSAFE_PORT", "ERR_UNSAFE_REDIRECT", "ERR_INVALID_URL", "invalid URL")
+
+
+class Visit(Struct, frozen=True, rename="camel"):
+    """The page that opened: its URL after redirects, and its HTTP status."""
+
+    url: str
+    status: int
+
+
+async def navigate(tab: Tab, url: str, *, timeout: float, allow_error_status: bool) -> Visit:
+    try:
+        url = check_url(url)
+        await _obey_robots(tab, url)
+        # To the browser, a URL that differs only after the # is a place on the page that it has.
+        async with tab.showing() if "#" in url else tab.driving() as window:
+            window.errors_allowed = allow_error_status
+            visit = await _load(
+                tab,
+                window,
+                url,
+                lambda: window.page.goto(url, timeout=timeout, wait_until="domcontentloaded"),
+            )
+        if visit.url != url:
+            await _obey_robots(tab, visit.url)
+    except NavigationError:
+        if tab.window and tab.window.shows is Shows.OWN:
+            tab.window.shows = Shows.LEFTOVER
+        raise
+    return visit
+
+
+async def back(tab: Tab, *, timeout: float) -> Visit:
+    async with tab.showing() as window:
+        history = await window.devtools.send("Page.getNavigationHistory")
+        earlier = history["entries"][: history["currentIndex"]]
+        if not earlier or earlier[-1]["url"] == "about:blank":
+            raise PageError("there is no page to go back to: this item opened none before the current one")
+        url = earlier[-1]["url"]
+        return await _load(
+            tab, window, url, lambda: window.page.go_back(timeout=timeout, wait_until="domcontentloaded")
+        )
+
+
+async def reload(tab: Tab, *, timeout: float) -> Visit:
+    async with tab.showing() as window:
+        url = window.page.url
+        if url == "about:blank":
+            raise PageError("there is no page to reload: navigate to a URL first")
+        return await _load(
+            tab, window, url, lambda: window.page.reload(timeout=timeout, wait_until="domcontentloaded")
+        )
+
+
+async def _obey_robots(tab: Tab, url: str) -> None:
+    if robots := tab.group.robots:
+        async with tab.driving() as window:
+            await robots.check(url, window.profile.context.request)
+
+
+async def _load(tab: Tab, window: Window, url: str, go: Callable[[], Awaitable["Response | None"]]) -> Visit:
+    from playwright.async_api import Error, TimeoutError
+
+    window.shows = Shows.LEFTOVER
+    window.failed_navigation = None
+    try:
+        response = await go()
+    except TimeoutError as error:
+        # The page may be spinning, or may yet arrive under a later call.
+        tab.drop_window()
+        raise unreachable(url, reason(error).rstrip(".").lower()) from None
+    except Error as error:
+        return await _without_a_page(window, url, reason(error))
+    await window.forget_earlier_items()
+    if response:
+        window.shows = Shows.ERROR
+        _check_status(window, response)
+    window.shows = Shows.OWN
+    return Visit(window.page.url, window.status)
+
+
+async def _without_a_page(window: Window, url: str, failure: str) -> Visit:
+    """The browser also calls it a failure when a status comes with nothing to show."""
+    if "Download is starting" in failure:
+        raise refused(url, "it is a download, not a page. Save it with g.dom.download")
+    if any(sign in failure for sign in _NEVER_OPENS):
+        raise refused(url, _code(failure))
+    # DevTools answers once the browser's own error page is in, which would interrupt the next navigation.
+    await window.devtools.send("Page.getFrameTree")
+    response = window.failed_navigation and await window.failed_navigation.response()
+    if not response or not (response.status >= 400 or response.status in (204, 205)):
+        raise unreachable(url, _code(failure))
+    _check_status(window, response)
+    return Visit(response.url, response.status)
+
+
+def _check_status(window: Window, response: "Response") -> None:
+    window.status = response.status
+    if response.status >= 400 and not window.errors_allowed:
+        raise bad_status(response.url, response.status, response.headers.get("retry-after"))
+
+
+def _code(failure: str) -> str:
+    code = re.search(r"net::\w+", failure)
+    return code[0] if code else failure.partition(' to "')[0]

@@ -1,0 +1,81 @@
+"""A set of cookies and storage, with a pool's options applied: a Playwright browser context."""
+
+import asyncio
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+from urllib.parse import unquote, urlsplit
+
+from guida_cli.browser.process import CLOSE_SECONDS, BrowserProcess
+from guida_cli.browser.supervisor import Supervisor
+from guida_cli.config.browser import BrowserOptions
+
+if TYPE_CHECKING:
+    from playwright.async_api import BrowserContext, StorageState
+
+
+class Profile:
+    def __init__(self, supervisor: Supervisor, process: BrowserProcess, context: "BrowserContext") -> None:
+        self.process = process
+        self.context = context
+        self._supervisor = supervisor
+        self._closed = False
+        self._released = False
+        context.on("close", self._on_close)
+
+    @classmethod
+    async def open(
+        cls, supervisor: Supervisor, options: BrowserOptions, state: "StorageState | None" = None
+    ) -> Self:
+        process = await supervisor.process(images=options.images)
+        process.profiles += 1
+        try:
+            settings = _settings(options, headed=process.headed)
+            context = await process.browser.new_context(storage_state=state, **settings)
+            await context.add_init_script(_settle_script())
+        except Exception:
+            process.profiles -= 1
+            if await process.answers():
+                raise
+            raise process.loss() from None
+        return cls(supervisor, process, context)
+
+    @property
+    def usable(self) -> bool:
+        return not (self._closed or self.process.dead)
+
+    async def close(self) -> None:
+        if self._released:
+            return
+        self._released = self._closed = True
+        with suppress(Exception):
+            async with asyncio.timeout(CLOSE_SECONDS):
+                await self.context.close()
+        self.process.profiles -= 1
+        self._supervisor.release(self.process)
+
+    def _on_close(self, _: object) -> None:
+        self._closed = True
+
+
+def _settings(options: BrowserOptions, *, headed: bool) -> dict[str, Any]:
+    settings: dict[str, Any] = {"user_agent": options.user_agent, "locale": options.locale}
+    if options.viewport:
+        settings["viewport"] = {"width": options.viewport.width, "height": options.viewport.height}
+    elif headed:
+        settings["no_viewport"] = True
+    if options.proxy:
+        proxy = urlsplit(options.proxy)
+        settings["proxy"] = {"server": f"{proxy.scheme}://{proxy.netloc.rpartition('@')[2]}"}
+        if proxy.username:
+            settings["proxy"] |= {
+                "username": unquote(proxy.username),
+                "password": unquote(proxy.password or ""),
+            }
+    return settings
+
+
+@cache
+def _settle_script() -> str:
+    return Path(__file__).with_name("settle.js").read_text(encoding="utf-8")

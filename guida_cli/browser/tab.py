@@ -1,0 +1,144 @@
+"""A worker's tab. It outlives the windows that stand in for it, and shows each item only its own page."""
+
+import asyncio
+import itertools
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from typing import TYPE_CHECKING
+
+from guida_cli.browser.errors import BrowserLost
+from guida_cli.browser.snapshot import Snapshot, take_snapshot
+from guida_cli.browser.tiling import place
+from guida_cli.browser.window import Shows, Window
+
+if TYPE_CHECKING:
+    from playwright.async_api import Page
+
+    from guida_cli.browser.group import TabGroup
+
+PAGES_PER_WINDOW = 500
+
+_ids = itertools.count(1)
+
+
+class Tab:
+    def __init__(self, group: "TabGroup", index: int) -> None:
+        self.id = f"tab-{next(_ids)}"
+        self.group = group
+        self.used = False
+        self.window: Window | None = None
+        self.opening: asyncio.Task[Window] | None = None
+        self._index = index
+        self._held: Window | None = None
+        self._lost = False
+
+    @property
+    def lost(self) -> bool:
+        """Whether the browser, its driver or the renderer died while the current item was using the tab."""
+        return self._lost or bool(self._held and self._held.loss)
+
+    @property
+    def url(self) -> str:
+        return self._held.page.url if self._held else "about:blank"
+
+    async def page(self) -> "Page":
+        """The Playwright page. There is no undoing what a script does to it, so it goes with the item."""
+        async with self.showing() as window:
+            window.lent = True
+            return window.page
+
+    async def snapshot(self, secrets: Sequence[str]) -> Snapshot | None:
+        window = self._held
+        if not window or not window.usable or window.shows is Shows.LEFTOVER:
+            return None
+        return await take_snapshot(window, secrets)
+
+    async def finish(self, *, discard: bool = False) -> None:
+        """Ends the current item's use of the tab. `discard` replaces a tab that may be stuck."""
+        window, self._held = self._held, None
+        self.used = self._lost = False
+        closing = None
+        if window:
+            window.end_item()
+            if discard or not self._can_serve_again(window):
+                closing = self.drop_window()
+        elif discard and self.opening:
+            self.group.supervisor.chore(self._check_browser())
+        self.group.item_finished()
+        if window and window.lent:
+            self.group.close_strays()
+        if closing and discard:
+            await asyncio.shield(closing)
+
+    @asynccontextmanager
+    async def driving(self) -> AsyncIterator[Window]:
+        """The window, whatever it shows. Only navigation may use it so."""
+        try:
+            window = await self._hold()
+            async with window.guard():
+                yield window
+        except BrowserLost:
+            self._lost = True
+            raise
+
+    @asynccontextmanager
+    async def showing(self) -> AsyncIterator[Window]:
+        """The window, showing a page that this item opened, or else a blank one."""
+        async with self.driving() as window:
+            blank = window.shows is Shows.OWN or await window.blank()
+        if not blank:
+            self.drop_window()
+        async with self.driving() as window:
+            yield window
+
+    def drop_window(self) -> asyncio.Future[None]:
+        """Lets the window go at once; the result says when it has closed. The next use opens another."""
+        window, self.window, self._held = self.window, None, None
+        return self.group.supervisor.chore(self._close_window(window))
+
+    async def close(self) -> None:
+        if self.opening:
+            await asyncio.wait([self.opening], timeout=2)
+        await self.drop_window()
+
+    def _can_serve_again(self, window: Window) -> bool:
+        worn = window.lent or window.pages_loaded >= PAGES_PER_WINDOW
+        return window.usable and not worn and self.group.options.isolation == "shared"
+
+    async def _hold(self) -> Window:
+        self.used = True
+        if self._held and self._held.loss:
+            raise self._held.loss
+        if self.window and not self.window.usable:
+            self.drop_window()
+        if not (window := self.window):
+            self.opening = self.opening or self.group.supervisor.chore(self._open())
+            window = await asyncio.shield(self.opening)
+        self._held = window
+        window.in_use = True
+        return window
+
+    async def _open(self) -> Window:
+        group = self.group
+        try:
+            profile = await group.profile()
+            window = await Window.open(
+                profile, group.supervisor, owns_profile=group.options.isolation == "item"
+            )
+            self.window = window
+            if group.layout and group.supervisor.headed:
+                async with window.guard():
+                    await place(window, group.layout, self._index, group.count)
+            return window
+        finally:
+            self.opening = None
+
+    async def _check_browser(self) -> None:
+        """A window that would not open in the item's time may mean that the browser has frozen."""
+        process = await self.group.supervisor.process(images=self.group.options.images)
+        await process.answers()
+
+    @staticmethod
+    async def _close_window(window: Window | None) -> None:
+        if window:
+            await window.close()

@@ -1,0 +1,226 @@
+"""One Playwright page with its DevTools session, and the translation of its failures."""
+
+import asyncio
+import json
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from enum import Enum, auto
+from typing import TYPE_CHECKING, Any, Self
+
+from guida_cli.browser.errors import BrowserLost, PageError, reason
+from guida_cli.browser.process import CLOSE_SECONDS
+from guida_cli.browser.profile import Profile
+from guida_cli.browser.supervisor import Supervisor
+from guida_cli.browser.urls import bad_status, unreachable
+from guida_cli.errors import GuidaError
+
+if TYPE_CHECKING:
+    from playwright.async_api import CDPSession, Download, Frame, Page, Request
+
+BLANK_SECONDS = 3
+
+# Evaluates to a list that holds the value, or to what is wrong with the page.
+_READ = """(async () => {
+  const { name: url, responseStatus: status } = performance.getEntriesByType("navigation")[0] ?? {};
+  if (location.protocol === "chrome-error:" || (status >= 400 && %s)) return { url, status };
+  return [await (%s)(...%s)];
+})()"""
+_DOCUMENT_WENT = ("navigated or closed", "context was destroyed", "Cannot find default execution context")
+
+
+class Shows(Enum):
+    OWN = auto()
+    """A blank page, or one that the current item opened."""
+    ERROR = auto()
+    """An error page that the current item ran into: fit for a snapshot, and not for a result."""
+    LEFTOVER = auto()
+    """A page that the current item did not ask for, or not last."""
+
+
+class DocumentGone(PageError):
+    """The page navigated while a script ran in it."""
+
+
+class Window:
+    def __init__(
+        self,
+        profile: Profile,
+        supervisor: Supervisor,
+        page: "Page",
+        devtools: "CDPSession",
+        owns_profile: bool,
+    ) -> None:
+        self.profile = profile
+        self.supervisor = supervisor
+        self.page = page
+        self.devtools = devtools
+        self.shows = Shows.OWN
+        self.status = 200
+        self.loss: BrowserLost | None = None
+        self.in_use = False
+        self.lent = False
+        self.has_own_history = False
+        self.errors_allowed = False
+        self.awaits_download = False
+        self.pages_loaded = 0
+        self.navigations = 0
+        self.failed_navigation: Request | None = None
+        self._owns_profile = owns_profile
+        self._popups: list[Page] = []
+        self._calls: set[asyncio.Timeout] = set()
+        profile.process.mourners.add(self._on_browser_death)
+        page.on("crash", self._on_crash)
+        page.on("popup", self._on_popup)
+        page.on("download", self._on_download)
+        page.on("framenavigated", self._on_navigated)
+        page.on("requestfailed", self._on_request_failed)
+
+    @classmethod
+    async def open(cls, profile: Profile, supervisor: Supervisor, *, owns_profile: bool) -> Self:
+        try:
+            page = await profile.context.new_page()
+            devtools = await profile.context.new_cdp_session(page)
+        except Exception as error:
+            if owns_profile:
+                await profile.close()
+            await profile.process.answers()
+            raise BrowserLost(f"the browser could not open a tab: {reason(error)}") from None
+        return cls(profile, supervisor, page, devtools, owns_profile)
+
+    @property
+    def usable(self) -> bool:
+        return self.profile.usable and not self.loss and not self.page.is_closed()
+
+    @asynccontextmanager
+    async def guard(self) -> AsyncIterator[None]:
+        """Ends a call when the renderer dies, since DevTools never would, and words its failure."""
+        try:
+            async with asyncio.timeout(None) as call:
+                self._calls.add(call)
+                try:
+                    yield
+                finally:
+                    self._calls.discard(call)
+        except Exception as error:
+            # A call can fail a moment before the news of the death that made it fail.
+            if not self.loss:
+                await self.profile.process.answers()
+            if self.loss:
+                raise self.loss from None
+            if isinstance(error, GuidaError):
+                raise
+            raise PageError(reason(error)) from None
+
+    async def run(self, function: str, *arguments: object) -> Any:
+        """Calls a JavaScript function in the page, in one round trip. Refuses to read an error page."""
+        strict = not (self.errors_allowed or self.lent)
+        # As JSON.parse reads it, a key named __proto__ stays a key.
+        values = f"JSON.parse({json.dumps(json.dumps(arguments))})"
+        outcome = await self.evaluate(_READ % (json.dumps(strict), function, values))
+        if isinstance(outcome, list):
+            return outcome[0]
+        if outcome.get("status", 0) < 400:
+            request = self.failed_navigation
+            raise unreachable(outcome["url"], (request and request.failure) or "the page failed to load")
+        if not strict:
+            await self.blank()
+            return await self.run(function, *arguments)
+        raise bad_status(outcome["url"], outcome["status"])
+
+    async def read(self, function: str, *arguments: object) -> Any:
+        """Like `run`, for a function that is safe to call again if the page navigates under it."""
+        while True:
+            with suppress(DocumentGone):
+                return await self.run(function, *arguments)
+
+    async def evaluate(self, expression: str) -> Any:
+        from playwright.async_api import Error
+
+        request = {"expression": expression, "awaitPromise": True, "returnByValue": True}
+        try:
+            answer = await self.devtools.send("Runtime.evaluate", request)
+        except Error as error:
+            if self.usable and any(sign in error.message for sign in _DOCUMENT_WENT):
+                raise DocumentGone("the page navigated while the script was running in it") from None
+            raise
+        if thrown := answer.get("exceptionDetails"):
+            exception = thrown.get("exception", {})
+            text = exception.get("description") or str(exception.get("value", thrown["text"]))
+            raise PageError(text.partition("\n")[0])
+        return answer["result"].get("value")
+
+    async def blank(self) -> bool:
+        """Leaves the page. False if it would not let go."""
+        from playwright.async_api import Error
+
+        try:
+            await self.page.goto("about:blank", timeout=BLANK_SECONDS * 1000)
+        except Error:
+            return False
+        self.shows = Shows.OWN
+        await self.forget_earlier_items()
+        return True
+
+    async def forget_earlier_items(self) -> None:
+        """Puts their pages out of reach of going back."""
+        if not self.has_own_history:
+            await self.devtools.send("Page.resetNavigationHistory")
+            self.has_own_history = True
+
+    def end_item(self) -> None:
+        self.shows = Shows.LEFTOVER
+        self.in_use = self.has_own_history = self.errors_allowed = False
+        self._close_popups()
+
+    async def close(self) -> None:
+        process = self.profile.process
+        process.mourners.discard(self._on_browser_death)
+        self.end_item()
+        if self._owns_profile:
+            await self.profile.close()
+        try:
+            async with asyncio.timeout(CLOSE_SECONDS):
+                await self.page.close()
+        except Exception:
+            self.supervisor.chore(process.answers(), holds_checkouts=True)
+
+    def _lose(self, loss: BrowserLost) -> None:
+        self.loss = self.loss or loss
+        while self._calls:
+            self._calls.pop().reschedule(0)
+
+    def _on_browser_death(self) -> None:
+        self._lose(self.profile.process.loss())
+
+    def _on_crash(self, _: object) -> None:
+        self._lose(BrowserLost("the tab crashed"))
+
+    def _on_navigated(self, frame: "Frame") -> None:
+        if frame.parent_frame is None:
+            self.navigations += 1
+            self.pages_loaded += 1
+            self.profile.process.pages_loaded += 1
+
+    def _on_request_failed(self, request: "Request") -> None:
+        with suppress(Exception):  # A service worker's request has no frame to ask about.
+            if request.is_navigation_request() and request.frame.parent_frame is None:
+                self.failed_navigation = request
+
+    def _on_popup(self, popup: "Page") -> None:
+        popup.on("popup", self._on_popup)
+        self._popups.append(popup)
+        if not self.in_use:
+            self._close_popups()
+
+    def _close_popups(self) -> None:
+        while self._popups:
+            self.supervisor.chore(self._popups.pop().close())
+
+    def _on_download(self, download: "Download") -> None:
+        if not (self.awaits_download or self.lent):
+            self.supervisor.chore(_discard(download))
+
+
+async def _discard(download: "Download") -> None:
+    await download.cancel()
+    await download.delete()
