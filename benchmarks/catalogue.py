@@ -77,7 +77,7 @@ const library = {};
 
 
 def image(name: str) -> bytes:
-    """A PNG of about 11 KB. Only the palette depends on the name, so each is new and costs next to nothing."""
+    """A PNG of about 11 KB. Only the palette depends on the name, so a new one costs next to nothing."""
     header = struct.pack(">IIBBBBB", IMAGE_WIDTH, IMAGE_HEIGHT, 8, 3, 0, 0, 0)
     palette = hashlib.shake_128(name.encode()).digest(3 * IMAGE_COLOURS)
     chunks = [_chunk(b"IHDR", header), _chunk(b"PLTE", palette), _pixels(), _chunk(b"IEND", b"")]
