@@ -9,7 +9,7 @@ from typing import IO, Any
 
 from guida_cli.errors import UsageError
 from guida_cli.formats import jsontext
-from guida_cli.formats.record import Record
+from guida_cli.formats.record import Record, quote
 
 BLOCK = 64 * 1024
 _SCANNED_BLOCKS = 4096
@@ -17,9 +17,15 @@ _SCANNED_BLOCKS = 4096
 # Decoding marks a bad byte and goes on, so that the error can name its line.
 _BAD_BYTE = "\udcff"
 codecs.register_error("guida.mark", lambda error: (_BAD_BYTE, error.end))
-# What UTF-8's accented letters and punctuation look like when they are read as Windows-1252.
-_MOJIBAKE = re.compile("[ÂÃ][\xa0-\xbf]|â€")
-_ENCODING_FIX = "Save the file as UTF-8, or name its encoding, as in --encoding cp1250."
+# With more candidates, short Western text is often taken for another code page.
+_CANDIDATES = ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"]
+# Nearly any bytes decode as Windows-1252. These are the marks of text that was something else.
+_GARBLED = re.compile(
+    "[ÂÃ][\xa0-\xbf]|â€"  # UTF-8
+    "|[^\0-\x7f\xa0äöüÄÖÜß•€…—]{4}"  # Cyrillic, Greek, Japanese and other scripts
+    "|[a-z][³¹¿][a-z]"  # Central European
+    "|[a-z][ŠŽŸ]|[A-Z][ŠŽŸ][a-z]"  # Mac Roman
+)
 
 
 class InputFile:
@@ -64,7 +70,7 @@ class InputFile:
     def blocks(self) -> Iterator[str]:
         """The text in pieces, none of which ends inside a CRLF."""
         encoding = self._encoding = self._encoding or self._guess_encoding()
-        suspect = encoding == "cp1252" and not self._named_encoding
+        guessed_code_page = encoding == "cp1252" and not self._named_encoding
         decode = codecs.getincrementaldecoder(encoding)("guida.mark")
         decoder = io.IncrementalNewlineDecoder(decode, translate=False)
         binary, line, at_start = self.binary(), 1, True
@@ -78,19 +84,23 @@ class InputFile:
                         None, "this is not text, or it is UTF-16 that needs --encoding utf-16-le."
                     )
             if (bad := block.find(_BAD_BYTE)) >= 0:
-                problem = f"this is not {encoding.replace('_', '-')} text. {_ENCODING_FIX}"
-                raise self._line_error(line + _count_lines(block[:bad]), problem)
-            if suspect and (mixed := _MOJIBAKE.search(block)):
-                problem = f"this line is UTF-8, but other parts of the file are not. {_ENCODING_FIX}"
-                raise self._line_error(line + _count_lines(block[: mixed.start()]), problem)
+                raise self._not_decoded(line + _count_lines(block[:bad]), f"this is not {encoding} text")
+            if guessed_code_page and (garbled := _GARBLED.search(block)):
+                problem = (
+                    f"the file is not UTF-8, and as cp1252 it has {quote(garbled[0])}, which looks garbled"
+                )
+                raise self._not_decoded(line + _count_lines(block[: garbled.start()]), problem)
             if block:
                 yield block
             if not data:
                 return
             line += _count_lines(block)
 
-    def _line_error(self, line: int, problem: str) -> UsageError:
-        return UsageError(f"{self.name}, line {line}: {problem}")
+    def _not_decoded(self, line: int, problem: str) -> UsageError:
+        return UsageError(
+            f"{self.name}, line {line}: {problem}. "
+            "Save the file as UTF-8, or name its encoding, as in --encoding cp1250."
+        )
 
     def _whole_lines(self) -> Iterator[list[str]]:
         unfinished: list[str] = []
@@ -110,19 +120,17 @@ class InputFile:
             yield [last]
 
     def _guess_encoding(self) -> str:
-        binary = self.binary()
         # ASCII reads the same in every candidate, so only the first block with other bytes can tell.
-        blocks = islice(iter(lambda: binary.read(BLOCK) + binary.readline(BLOCK), b""), _SCANNED_BLOCKS)
-        sample = next((block for block in blocks if not block.isascii()), None)
-        return "utf_8" if sample is None else self._encoding_of(sample)
+        binary = self.binary()
+        for block in islice(iter(lambda: binary.read(BLOCK), b""), _SCANNED_BLOCKS):
+            if not block.isascii():
+                import chardet
 
-    def _encoding_of(self, sample: bytes) -> str:
-        from charset_normalizer import from_bytes
-
-        match = from_bytes(sample, cp_isolation=["utf_8", "utf_16", "utf_32", "cp1252"]).best()
-        if match is None:
-            raise self.error(None, f"this is not text in UTF-8, UTF-16 or Windows-1252. {_ENCODING_FIX}")
-        return match.encoding
+                guess = chardet.detect(
+                    block + binary.read(BLOCK), include_encodings=_CANDIDATES, compat_names=False
+                )
+                return guess["encoding"] or "utf-8"
+        return "utf-8"
 
 
 def _count_lines(text: str) -> int:

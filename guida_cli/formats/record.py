@@ -9,6 +9,7 @@ from guida_cli.errors import UsageError
 from guida_cli.formats import jsontext
 
 is_url = re.compile(r"https?://[^\s/?#,;]+(?:[/?#]\S*)?", re.IGNORECASE).fullmatch
+_HALF_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class Record(msgspec.Struct, gc=False):
@@ -32,16 +33,15 @@ def record_from_argument(text: str) -> Record:
 
 def parse_item(text: str, place: int) -> Record:
     """Raises ValueError if the text is neither JSON nor a URL, and UsageError if it is past a limit."""
+    if _HALF_SURROGATE.search(text):
+        raise ValueError("it has bytes that are not UTF-8")
     if is_url(text):
         value = {"url": text}
         return Record(jsontext.payload(value), value, place)
     try:
         value = jsontext.loads(text)
-        text.encode()
     except RecursionError:
         raise jsontext.too_deep() from None
-    except UnicodeEncodeError:
-        raise ValueError("it has bytes that are not UTF-8") from None
     text = jsontext.one_line(text)
     jsontext.check_limits(text)
     return Record(text, value, place)

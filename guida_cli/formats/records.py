@@ -65,8 +65,7 @@ class RecordSource:
             self._raw = self._open(stack)
             self.size = os.fstat(self._raw.fileno()).st_size
             self._file = InputFile(self._name, self._unpack(stack), self._encoding, self._sheet)
-            read = pkgutil.resolve_name(f"guida_cli.formats.readers.{_READERS[self._choose_format()]}")
-            self._records: Iterator[Record] = read(self._file)
+            self._records = self._read(self._choose_format())
             self._stack = stack.pop_all()
         return self
 
@@ -74,8 +73,7 @@ class RecordSource:
         self._stack.close()
 
     def __iter__(self) -> Iterator[Record]:
-        with self._explaining():
-            yield from self._records
+        return self._records
 
     @property
     def position(self) -> int:
@@ -85,6 +83,10 @@ class RecordSource:
     def where(self, record: Record) -> str:
         """Such as "orders.csv, line 12"."""
         return self._file.where(record.place)
+
+    def _read(self, format: str) -> Iterator[Record]:
+        with self._explaining():
+            yield from pkgutil.resolve_name(f"guida_cli.formats.readers.{_READERS[format]}")(self._file)
 
     def _open(self, stack: ExitStack) -> IO[bytes]:
         """The file, or a copy of a pipe: readers look at the start and then go back to it."""

@@ -4,7 +4,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterator
-from itertools import islice
+from itertools import dropwhile, islice
 
 from guida_cli.formats import jsontext
 from guida_cli.formats.inputfile import InputFile
@@ -38,7 +38,7 @@ def _read(file: InputFile, usual: str) -> Iterator[Record]:
     lines = [line for line in unquoted.split("\n") if line.strip() and not line.startswith("# ")][:HEAD_ROWS]
     separator = declared["separator"] if declared else _find_separator(lines, usual)
     first = next((line.rstrip(separator + " ") for line in lines if separator in line), "")
-    spaced = len(lines) > 0 and 0 < first.count(separator) == first.count(separator + " ")
+    spaced = 0 < first.count(separator) == first.count(separator + " ")
     return read_table(file, _rows(file, separator, spaced, skip=1 if declared else 0), pad=False)
 
 
@@ -49,7 +49,8 @@ def _find_separator(lines: list[str], usual: str) -> str:
         return max(Counter(filter(None, (line.count(separator) for line in lines))).values(), default=0)
 
     if lines and _is_one_cell(lines[0]):
-        if any(is_url(line) and _is_one_cell(line) for line in lines) and all(map(is_url, lines[1:])):
+        urls = list(dropwhile(lambda line: _is_one_cell(line) and not is_url(line), lines))
+        if all(map(is_url, urls)) and any(map(_is_one_cell, urls)):
             return _NO_SEPARATOR  # A URL may hold commas and semicolons.
         if usual == "\t":
             return usual

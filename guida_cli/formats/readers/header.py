@@ -12,6 +12,7 @@ Row = tuple[int, list[str]]
 _MOST_TITLES = 8
 # No one names a column with a URL, an email address or a number, unless the number is a year.
 _is_value = re.compile(r"(?i)https?://.*|[^@\s]+@[^@\s.]+\.\S+|(?!(19|20)\d\d$)[-+]?\d+([.,]\d+)*").fullmatch
+is_number = re.compile(r" *[-+]?\d[\d., ]*").fullmatch
 _is_date = re.compile(r"\d{1,4}([-./])\d\d?\1\d{1,4}([ T].*)?").fullmatch
 
 
@@ -44,7 +45,23 @@ def find_header(file: InputFile, head: list[Row]) -> Header:
         if name in seen:
             raise file.error(place, f"two columns are named {quote(name)}. Rename one of them.")
         seen.add(name)
+    _refuse_units(file, [row for row in head[index + 1 :] if _filled(row[1])])
     return Header(place, names, index + 1)
+
+
+def _refuse_units(file: InputFile, rows: list[Row]) -> None:
+    """A row such as `,,EUR,kg` has nothing but a word above each of some columns of numbers."""
+    if len(rows) < 3:
+        return
+    (place, cells), *others = rows
+    used = [index for index, cell in enumerate(cells) if cell.strip()]
+    numbers_below = all(index < len(row) and is_number(row[index]) for _, row in others for index in used)
+    if used[0] > 0 and numbers_below and not any(map(is_number, cells)):
+        raise file.error(
+            place,
+            f"this row has only {quote(cells[used[0]])} or the like above numbers, so it looks like units. "
+            "Delete it, or move it down if it is a record.",
+        )
 
 
 def _skip_titles(file: InputFile, head: list[Row]) -> int:
@@ -89,7 +106,9 @@ def _filled(cells: list[str]) -> list[str]:
 def _is_comment(filled: list[str], width: int) -> bool:
     """A header may start with "#" or "# of items" too, but it is as wide as its table."""
     text = filled[0]
-    return text.startswith("#") and (len(filled) <= width // 2 or (text.startswith("# ") and ": " in text))
+    if text.startswith("# ") and (len(filled) == 1 or ": " in text):
+        return True
+    return text.startswith("#") and len(filled) <= width // 2
 
 
 def _is_title(filled: list[str]) -> bool:

@@ -25,7 +25,7 @@ def read_json(file: InputFile) -> Iterator[Record]:
                 record = Record(text, value, place) if small else file.record(text, value, place)
             count += 1
             yield record
-    if count == 1 and record and isinstance(record.value, list) and record.text.count("{") > 1:
+    if count == 1 and record and isinstance(record.value, list) and dict in map(type, record.value):
         raise file.error(
             record.place,
             "the file's only line is a list of records. To take each of them, add --format json. "

@@ -8,12 +8,11 @@ import msgspec
 
 from guida_cli.formats import jsontext
 from guida_cli.formats.inputfile import InputFile
-from guida_cli.formats.readers.header import Header, Row, find_header
+from guida_cli.formats.readers.header import Header, Row, find_header, is_number
 from guida_cli.formats.record import Record, is_url, quote
 
 HEAD_ROWS = 30
 _is_total = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE).fullmatch
-_is_amount = re.compile(r"[-+]?[\d., ]*").fullmatch
 
 
 def is_empty(row: Row) -> bool:
@@ -26,12 +25,13 @@ def read_table(file: InputFile, rows: Iterator[Row], *, pad: bool) -> Iterator[R
     if not head:
         return
     header = find_header(file, head)
-    columns = _Columns(file, header, pad)
+    body = head[header.first_record :]
+    columns = _Columns(file, header, body, pad)
     names, encode = columns.names, msgspec.json.Encoder().encode
     # The usual row is handled here with as few calls as can be: this loop sets the speed of an import.
     usual_width = len(names) if names == header.names and header.first_record else -1
     last_name, record = names[-1], None
-    for place, cells in chain(head[header.first_record :], rows):
+    for place, cells in chain(body, rows):
         if len(cells) != usual_width or not cells[0].strip() or cells[-1] == last_name:
             cells = columns.fit(place, cells)
             if not cells:
@@ -46,13 +46,16 @@ def read_table(file: InputFile, rows: Iterator[Row], *, pad: bool) -> Iterator[R
 
 
 class _Columns:
-    def __init__(self, file: InputFile, header: Header, pad: bool) -> None:
+    def __init__(self, file: InputFile, header: Header, first_rows: list[Row], pad: bool) -> None:
         self.names = [name for name in header.names if name]
         self._file = file
         self._header = header
         self._pad = pad
         self._named = [index for index, name in enumerate(header.names) if name]
         self._unnamed = [index for index, name in enumerate(header.names) if not name]
+        # Some programs end every row with a separator, except the header.
+        narrowest = min((len(row[1]) for row in first_rows if not is_empty(row)), default=0)
+        self._most_cells = max(len(header.names), narrowest)
         self._is_url_list = header.first_record == 0
 
     def fit(self, place: int, cells: list[str]) -> list[str]:
@@ -71,6 +74,12 @@ class _Columns:
         for index in chain(self._unnamed, range(len(self._header.names), len(cells))):
             if index < len(cells) and cells[index].strip():
                 raise self._file.error(place, self._nameless(index, cells[index]))
+        if len(cells) > self._most_cells and not self._pad:
+            raise self._file.error(
+                place,
+                f"the row has {len(cells)} cells, and the header on {self._header_place} has {width}. "
+                "Remove the extra separator, or put quotes around the cell that it belongs to.",
+            )
         named = [cells[index] for index in self._named]
         if self._is_url_list:
             return [self._url(place, named[0].strip())]
@@ -97,7 +106,7 @@ class _Columns:
 
 def _refuse_totals(file: InputFile, last: Record) -> None:
     label, *others = (cell.strip() for cell in last.value.values())
-    if _is_total(label) and any(others) and all(map(_is_amount, others)):
+    if _is_total(label) and any(others) and all(map(is_number, filter(None, others))):
         raise file.error(
             last.place,
             f"the last row, {quote(label)}, looks like totals and not a record. "

@@ -46,6 +46,7 @@ class _Reader:
         self._anchors: dict[str, _Node] = {}
         self._place = 1
         self._characters_read = 0
+        self._lines_read = 0
         self._record_start = 0
         self._record_aliases = 0
         self._all_aliases = 0
@@ -55,7 +56,8 @@ class _Reader:
         """Feeds the parser, which would hold a value of any length in memory."""
         block = next(self._blocks, "")
         if self._characters_read - self._record_start > jsontext.MAX_BYTES:
-            raise self._file.past_limit(self._place, jsontext.too_large())
+            raise self._file.past_limit(self._lines_read + 1, jsontext.too_large())
+        self._lines_read += block.count("\n")
         self._characters_read += len(block)
         return block
 
@@ -68,21 +70,24 @@ class _Reader:
                     records = refuse_wrapper(self._file, records, as_one="make it a list of one")
                 yield from records
         except yaml.MarkedYAMLError as error:
-            line = error.problem_mark.line + 1 if error.problem_mark else self._place
-            context = (
-                f" {error.context} from line {error.context_mark.line + 1}" if error.context_mark else ""
-            )
-            raise self._file.error(
-                line,
-                f"this is not YAML ({error.problem}{context}). "
-                "Indent with spaces, and put quotes around text that has punctuation.",
-            ) from None
+            raise self._not_yaml(error) from None
         except yaml.reader.ReaderError as error:
             lines = enumerate(self._file.lines(), 1)
             raise self._file.error(
                 next((place for place, line in lines if yaml.reader.Reader.NON_PRINTABLE.search(line)), None),
                 f"{error.reason}. Remove the character, or write it as an escape in double quotes.",
             ) from None
+
+    def _not_yaml(self, error: yaml.MarkedYAMLError) -> UsageError:
+        line = error.problem_mark.line + 1 if error.problem_mark else self._place
+        if "nesting depth" in str(error.problem):  # libyaml looks ahead, and can meet its own limit first.
+            return self._file.past_limit(line, jsontext.too_deep())
+        context = f" {error.context} from line {error.context_mark.line + 1}" if error.context_mark else ""
+        return self._file.error(
+            line,
+            f"this is not YAML ({error.problem}{context}). "
+            "Indent with spaces, and put quotes around text that has punctuation.",
+        )
 
     def _top_level(self) -> Iterator[Record]:
         for event in self._events:

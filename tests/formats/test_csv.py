@@ -1,0 +1,132 @@
+import csv
+import io
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from .strategies import quick
+
+PEOPLE = [
+    {"id": "01067", "name": "Müller, Jo", "due": "1,5"},
+    {"id": "2", "name": "Renée", "due": ""},
+]
+CLEAN = 'id,name,due\n01067,"Müller, Jo","1,5"\n2,Renée,\n'
+SEMICOLONS = "id;name;due\n01067;Müller, Jo;1,5\n2;Renée;\n"
+URLS = ["https://a.example/1", "https://a.example/2;s=1?at=1,2", "https://a.example/3,4"]
+
+SAVED_AS = {
+    "clean": CLEAN,
+    "semicolons": SEMICOLONS,
+    "tabs": SEMICOLONS.replace(";", "\t"),
+    "pipes": SEMICOLONS.replace(";", "|"),
+    "sep line": "sep=~\r\n" + SEMICOLONS.replace(";", "~"),
+    "BOM": CLEAN.encode("utf-8-sig"),
+    "UTF-16": CLEAN.encode("utf-16"),
+    "UTF-16 big-endian": ("\ufeff" + CLEAN).encode("utf-16-be"),
+    "Windows-1252": SEMICOLONS.encode("cp1252"),
+    "CRLF": CLEAN.replace("\n", "\r\n"),
+    "CR": CLEAN.replace("\n", "\r"),
+    "double-spaced": CLEAN.replace("\n", "\r\r\n"),
+    "no last line end": CLEAN.rstrip(),
+    "title": "Open bills\n\n" + CLEAN,
+    "title with a comma": "Open bills, May\n\n" + SEMICOLONS,
+    "padded title": "Open bills;;\n" + SEMICOLONS,
+    "labels": "Open bills,,\nSaved:,2027-05-01,\n,,\n" + CLEAN,
+    "comments": "# Saved: May 1, 2027\n# by the shop\n" + CLEAN,
+    "empty rows": "\n,,\n" + CLEAN.replace("\n2", "\n\n  \n , ,\n2") + ",,\n,,\n",
+    "empty columns": CLEAN.replace("\n", ",,\n"),
+    "empty first column": ";id;name;due\n;01067;Müller, Jo;1,5\n;2;Renée;\n",
+    "rows that end in a separator": "id;name;due\n01067;Müller, Jo;1,5;\n2;Renée;;\n",
+    "spaces after separators": 'id, name, due\n01067, "Müller, Jo", "1,5"\n2, Renée, \n',
+    "spaces around names": CLEAN.replace("id,name", " id ,name "),
+    "joined files": CLEAN.replace("\n2", "\n\ufeffid,name,due\n2"),
+}
+
+
+@pytest.mark.parametrize("way", SAVED_AS)
+def test_a_table_reads_the_same_however_it_was_saved(files, way):
+    assert files.values("a.csv", SAVED_AS[way]) == PEOPLE
+
+
+def test_cells_stay_text(files):
+    cells = ["01067", "1e5", "NO", "12:30", "2027-05-01", "9007199254740993", " x ", "a\0\x1b[2J"]
+    values = files.values("a.csv", "n,cell\n" + "".join(f"1,{cell}\n" for cell in cells))
+    assert [value["cell"] for value in values] == cells
+
+
+def test_a_record_is_placed_on_its_first_line(files):
+    records = files.records("a.csv", 'sep=,\na,b\n1,"x\ny"\n\n2,z\n')
+    assert [(record.place, record.value["b"]) for record in records] == [(3, "x\ny"), (6, "z")]
+
+
+@pytest.mark.parametrize("top", ["", "url\n", "url\n\n", "Pages\n\nurl\n", "# mine\nurl\n"])
+def test_a_column_of_urls_needs_no_header_and_no_quotes(files, top):
+    assert files.values("a.csv", top + "\n".join(URLS)) == [{"url": url} for url in URLS]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "values"),
+    [
+        ("a.csv", "zip\n01067\n10115\n", [{"zip": "01067"}, {"zip": "10115"}]),
+        ("a.csv", "name\nname\n", [{"name": "name"}]),
+        ("a.tsv", "name\nSmith, Jo\n", [{"name": "Smith, Jo"}]),
+        ("a.csv", "#,name\n1,Jo\n", [{"#": "1", "name": "Jo"}]),
+        ("a.csv", "land,2026\nDE,5\n", [{"land": "DE", "2026": "5"}]),
+        ("a.csv", 'id,"a;b"\n1,"c;d"\n', [{"id": "1", "a;b": "c;d"}]),
+        (
+            "a.csv",
+            "id,tags\n1,a;b;c\n2,d;e;f\n",
+            [{"id": "1", "tags": "a;b;c"}, {"id": "2", "tags": "d;e;f"}],
+        ),
+        ("a.csv", 'item,size\nTV,55"\n', [{"item": "TV", "size": '55"'}]),
+        ("a.csv", "firm,land\nTotal,FR\n", [{"firm": "Total", "land": "FR"}]),
+        ("a.csv", "id,name\n", []),
+        ("a.csv", "", []),
+    ],
+)
+def test_tables_that_resemble_something_else(files, name, content, values):
+    assert files.values(name, content) == values
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("a,b,a\n1,2,3\n", "line 1: two columns are named 'a'"),
+        ("a,,c\n1,2,3\n", "line 2: column 2 holds '2' but has no name on line 1"),
+        ("a,b\n1,2\n1,2,3\n", "line 3: column 3 holds '3' but has no name"),
+        (
+            "id,name,note\n1,Jo,\n2,Smith, Al,\n",
+            "line 3: the row has 4 cells, and the header on line 1 has 3",
+        ),
+        ("a,b,c\n1,2,3\n1,2\n", "line 3: the row has 2 of the 3 cells"),
+        ('a,b\n1,2\n3,"open\n4,5\n', "line 3: a quote in this row is never closed"),
+        ('a,b\n3,"open\n4,"five"\n', "line 2: a quoted cell in this row has text after its closing quote"),
+        ("1001\n1002\n", "line 1: '1001' looks like a value"),
+        ("Jo,jo@a.example\nAl,al@a.example\n", "line 1: 'jo@a.example' looks like a value"),
+        ("https://a.example/,Home\nhttps://b.example/,Shop\n", "line 1: 'https://a.example/' looks like"),
+        ("https://a.example/\nb.example\n", "line 2: 'b.example' is not a URL"),
+        ("address\nMain St, Ely, UK\nElm Rd, Rye, UK\n", "line 2: column 2 holds 'Ely' but has no name"),
+        ("People\n\nname\nJo\n", "line 1: 'People' could be a title or the column's name"),
+        ("id,due\n,EUR\n1,5\n2,6\n", "line 2: this row has only 'EUR'"),
+        ("id,due\n1,5\n2,6\nTotal,11\n", "line 4: the last row, 'Total', looks like totals"),
+        ('{"a": 1, "b": 2}\n', "line 1: this looks like JSON"),
+    ],
+)
+def test_an_ambiguous_or_broken_table_is_refused_with_its_line(files, content, message):
+    assert files.refusal("a.csv", content).startswith(f"a.csv, {message}")
+
+
+@quick
+@given(
+    st.lists(st.lists(st.text('ab,;\t|" \r\né', max_size=5), min_size=2, max_size=2), max_size=5),
+    st.sampled_from(",;\t|"),
+    st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
+)
+def test_what_a_csv_library_writes_reads_back(files, rows, separator, encoding):
+    rows = [[str(number), *cells] for number, cells in enumerate(rows)]
+    text = io.StringIO()
+    csv.writer(text, delimiter=separator).writerows([["id", "x", "y"], *rows])
+    records = files.records("a.csv", text.getvalue().encode(encoding))
+    assert [json.loads(record.text) for record in records] == [{"id": n, "x": x, "y": y} for n, x, y in rows]

@@ -1,0 +1,115 @@
+import io
+import zipfile
+from datetime import date, datetime, time, timedelta
+
+import openpyxl
+import pytest
+
+ORDERS = [["id", "name", "note"], [1, "Jo"], [2, "Al", "late"]]
+RECORDS = [{"id": "1", "name": "Jo", "note": ""}, {"id": "2", "name": "Al", "note": "late"}]
+NOTES = [["Saved by the shop"], ["Do not edit"]]
+
+
+def workbook(number_format=None, **sheets):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+        if number_format:
+            sheet["A2"].number_format = number_format
+    book.save(content := io.BytesIO())
+    return content.getvalue()
+
+
+def with_xml(content, old, new):
+    """The workbook as another program might have written it."""
+    changed = io.BytesIO()
+    with (
+        zipfile.ZipFile(io.BytesIO(content)) as source,
+        zipfile.ZipFile(changed, "w", zipfile.ZIP_DEFLATED) as out,
+    ):
+        assert old in source.read("xl/worksheets/sheet1.xml")
+        for name in source.namelist():
+            out.writestr(name, source.read(name).replace(old, new))
+    return changed.getvalue()
+
+
+@pytest.mark.parametrize(
+    "sheets",
+    [
+        {"Orders": ORDERS},
+        {"Orders": [["Open orders"], *ORDERS]},
+        {"Orders": [[], [None, "Open orders"], [], *([None, *row] for row in ORDERS), [], [" "]]},
+        {"Empty": [], "Orders": ORDERS, "Notes": NOTES},
+    ],
+)
+def test_the_table_is_found(files, sheets):
+    assert files.values("a.xlsx", workbook(**sheets)) == RECORDS
+
+
+def test_a_workbook_is_known_by_its_content(files):
+    assert files.values("a.csv", workbook(Orders=ORDERS)) == RECORDS
+
+
+@pytest.mark.parametrize(
+    ("value", "number_format", "text"),
+    [
+        ("01067", None, "01067"),
+        (1067, "00000", "01067"),
+        (123456, "00000", "123456"),
+        (1067, r"000\-0000", "000-1067"),
+        (7, '"ID-"000', "ID-007"),
+        (1300, "#,##0.00", "1300"),
+        (0.15, "0%", "0.15"),
+        (0.1 + 0.7, None, "0.8"),
+        (1e-7, None, "0.0000001"),
+        (4006381333931, None, "4006381333931"),
+        (True, None, "TRUE"),
+        (date(2027, 5, 1), "dd.mm.yyyy", "2027-05-01"),
+        (datetime(2027, 5, 1, 12, 30), None, "2027-05-01T12:30:00"),
+        (time(12, 30), None, "12:30:00"),
+        (timedelta(hours=26), "[h]:mm", "26:00:00"),
+        ("a_x000D_b", None, "a\rb"),
+    ],
+)
+def test_cells_become_text(files, value, number_format, text):
+    assert files.values("a.xlsx", workbook(number_format, Sheet=[["x"], [value]])) == [{"x": text}]
+
+
+def test_a_formula_gives_its_saved_result(files):
+    content = workbook(Sheet=[["a", "b"], [1, 5], [2, "=A3*2"], [3, '=""']])
+    assert "sheet 'Sheet', row 3: cell B3 has a formula that was never" in files.refusal("a.xlsx", content)
+    content = with_xml(content, b"A3*2</f><v />", b"A3*2</f><v>4</v>")
+    content = with_xml(content, b'<c r="B4">', b'<c r="B4" t="str">')
+    assert [value["b"] for value in files.values("a.xlsx", content)] == ["5", "4", ""]
+
+
+def test_an_error_cell_is_refused(files):
+    assert "row 2: cell A2 shows '#N/A'" in files.refusal("a.xlsx", workbook(Sheet=[["x"], ["#N/A"]]))
+
+
+def test_rows_past_the_declared_size_are_read(files):
+    assert files.values("a.xlsx", with_xml(workbook(Orders=ORDERS), b'ref="A1:C3"', b'ref="A1"')) == RECORDS
+
+
+@pytest.mark.parametrize("other", [NOTES, [["id"], [3]]])
+def test_one_of_several_sheets_must_be_named(files, other):
+    content = workbook(Other=other, Orders=ORDERS)
+    assert "Give --sheet one of 'Other', 'Orders'" in files.refusal("a.xlsx", content)
+    assert "there is no sheet 'Bills'" in files.refusal("a.xlsx", content, sheet="Bills")
+    assert files.values("a.xlsx", content, sheet="orders") == RECORDS
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        (b"</sheetData>", b"", "damaged"),
+        (b"<worksheet ", b'<!DOCTYPE w [<!ENTITY a "x">]><worksheet ', "damaged"),
+        (b"<sheetData>", b"<sheetData>" + b" " * 30_000_000, "unpacks to over"),
+    ],
+    ids=["cut short", "entities", "zip bomb"],
+)
+def test_an_unsound_workbook_is_refused(files, old, new, message):
+    assert message in files.refusal("a.xlsx", with_xml(workbook(Orders=ORDERS), old, new))
