@@ -34,6 +34,7 @@ _READERS = {
 }
 READ_FORMATS = tuple(_READERS)
 _OTHER_NAMES = {"tab": "tsv", "xlsm": "xlsx", "ndjson": "jsonl", "yml": "yaml", "xml": "sitemap"}
+_URL_COLUMN = re.compile(r"\w*(url|link|page|address|site)s?", re.IGNORECASE)
 _YAML_START = re.compile(r"---|%YAML|-(\s|$)|[\w-]+:(\s|$)")
 
 
@@ -153,9 +154,13 @@ def _format_of(head: str) -> str:
         return "json"
     if _YAML_START.match(first):
         return "yaml"
-    if is_url(first) or (first.startswith("#") and is_url(second)):
+    if is_url(first):
         return "urls"
-    if second and (is_url(second) or any(mark in first for mark in SEPARATORS)):
+    if second and any(mark in first for mark in SEPARATORS):
+        return "csv"
+    if is_url(second):
+        return "csv" if _URL_COLUMN.fullmatch(first) else "urls"
+    if first[:1].isalpha() and any(mark in second for mark in SEPARATORS):
         return "csv"
     # Here each line may be any JSON value or a URL, and one that is neither gets an error.
     return "jsonl"

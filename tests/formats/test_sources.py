@@ -78,6 +78,7 @@ def test_records_come_before_the_file_has_been_read(files, name, start, record, 
 
 def test_a_line_that_is_no_url_is_refused(files):
     assert files.refusal("a.txt", f"{A}\nfile:///a\n").startswith("a.txt, line 2: 'file:///a' is not a URL")
+    assert files.refusal("a.txt", f"a.example\n{A}\n").startswith("a.txt, line 1: 'a.example' is not a URL")
 
 
 @pytest.mark.parametrize("text", ["é", "€5", "£", "Größe", "äöüß", "São João", "“hi” — ok…", "ÉÈÀ"])

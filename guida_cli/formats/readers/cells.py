@@ -14,8 +14,6 @@ _MASK_PART = re.compile(r'(?P<digit>0)|"(?P<quoted>[^"]*)"|\\(?P<escaped>.)|(?P<
 
 def cell_text(cell: Any) -> str:
     match cell.value:
-        case None:
-            return ""
         case str(text):
             return _unescape(text)
         case bool(flag):

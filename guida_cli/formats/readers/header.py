@@ -11,7 +11,9 @@ Row = tuple[int, list[str]]
 
 _MOST_TITLES = 8
 # No one names a column with a URL, an email address or a number, unless the number is a year.
-_is_value = re.compile(r"(?i)https?://.*|[^@\s]+@[^@\s.]+\.\S+|(?!(19|20)\d\d$)[-+]?\d+([.,]\d+)*").fullmatch
+_is_value = re.compile(
+    r"(?i)(\w+://|www\.).*|[^@\s]+@[^@\s.]+\.\S+|(?!(19|20)\d\d$)[-+]?\d+([.,]\d+)*"
+).fullmatch
 is_number = re.compile(r" *[-+]?\d[\d., ]*").fullmatch
 _is_date = re.compile(r"\d{1,4}([-./])\d\d?\1\d{1,4}([ T].*)?").fullmatch
 
@@ -70,7 +72,9 @@ def _skip_titles(file: InputFile, head: list[Row]) -> int:
     while len(rows) > 1 and _is_comment(rows[0][1], width):
         del rows[0]
     top = rows[0][0]
-    titles = next((count for count, (_, filled) in enumerate(rows) if not _is_title(filled)), len(rows))
+    titles = next(
+        (count for count, (_, filled) in enumerate(rows) if not _is_title(filled, width)), len(rows)
+    )
     if all(len(filled) == 1 for _, filled in rows):
         return _skip_title_of_one_column(file, head, rows)
     if not 0 < titles <= min(_MOST_TITLES, len(rows) - 1):
@@ -78,8 +82,8 @@ def _skip_titles(file: InputFile, head: list[Row]) -> int:
     index, names = rows[titles]
     is_table = sum(len(filled) > 1 for _, filled in rows[titles:]) > len(rows[titles:]) / 2
     set_apart = index > rows[titles - 1][0] + 1
-    # A spreadsheet pads a title to the table's width. Without that, it may be the name of the only column.
-    padded = len(head[top][1]) > 1 and len(names) > 2
+    # A spreadsheet pads a title to the table's width. Unpadded, or as one word, it may be a column's name.
+    padded = len(head[top][1]) > 1 and len(names) > 2 and " " in rows[0][1][0]
     return index if is_table and (set_apart or padded) else top
 
 
@@ -111,6 +115,6 @@ def _is_comment(filled: list[str], width: int) -> bool:
     return text.startswith("#") and len(filled) <= width // 2
 
 
-def _is_title(filled: list[str]) -> bool:
-    labelled = len(filled) == 2 and filled[0].endswith(":")
+def _is_title(filled: list[str], width: int) -> bool:
+    labelled = len(filled) == 2 < width and filled[0].endswith(":")
     return labelled or (len(filled) == 1 and not _is_value(filled[0]))

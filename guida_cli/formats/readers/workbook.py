@@ -14,11 +14,11 @@ from guida_cli.formats import jsontext
 from guida_cli.formats.inputfile import InputFile
 from guida_cli.formats.readers.cells import cell_text
 from guida_cli.formats.readers.header import Row
+from guida_cli.formats.readers.sheet import UNCALCULATED, sheet_rows
 from guida_cli.formats.readers.table import HEAD_ROWS, read_table
 from guida_cli.formats.record import Record, is_url, quote
 
 _MAX_INFLATION = 200
-_MAX_ROWS = 1_048_576
 
 
 def read(file: InputFile) -> Iterator[Record]:
@@ -26,7 +26,8 @@ def read(file: InputFile) -> Iterator[Record]:
     warnings.filterwarnings("ignore", module="openpyxl")
     with _explaining(file):
         _refuse_zip_bomb(file)
-        sheet = _choose_sheet(file, _sheets(file, results=False))
+        book = openpyxl.load_workbook(file.binary(), read_only=True, keep_links=False)
+        sheet = _choose_sheet(file, {sheet.title: sheet for sheet in book.worksheets})
     file.unit = f"sheet {quote(sheet.title)}, row"
     return read_table(file, _rows(file, sheet), pad=True)
 
@@ -54,15 +55,6 @@ def _refuse_zip_bomb(file: InputFile) -> None:
                 )
 
 
-def _sheets(file: InputFile, *, results: bool) -> dict[str, Any]:
-    """With `results`, a formula's cell holds its saved result in place of the formula."""
-    book = openpyxl.load_workbook(file.binary(), read_only=True, data_only=results, keep_links=False)
-    sheets: list[Any] = book.worksheets
-    for sheet in sheets:
-        sheet.reset_dimensions()  # Some programs declare too few rows, and openpyxl would stop there.
-    return {sheet.title: sheet for sheet in sheets}
-
-
 def _choose_sheet(file: InputFile, sheets: dict[str, Any]) -> Any:
     names = ", ".join(map(quote, sheets))
     if file.sheet is not None:
@@ -78,8 +70,9 @@ def _choose_sheet(file: InputFile, sheets: dict[str, Any]) -> Any:
 
 
 def _first_rows(sheet: Any) -> list[list[Any]]:
-    rows = islice(sheet.iter_rows(values_only=True), _MAX_ROWS)
-    return list(islice(filter(None, ([cell for cell in row if cell is not None] for row in rows)), HEAD_ROWS))
+    return list(
+        islice(([cell.value for cell in cells] for _, cells in sheet_rows(sheet) if cells), HEAD_ROWS)
+    )
 
 
 def _is_notes(sheet: Any) -> bool:
@@ -90,34 +83,26 @@ def _is_notes(sheet: Any) -> bool:
 
 
 def _rows(file: InputFile, sheet: Any) -> Iterator[Row]:
-    results = _result_rows(file, sheet.title)
+    previous = 0
     with _explaining(file):
-        for place, cells in enumerate(sheet.iter_rows(), 1):
-            if place > _MAX_ROWS:
-                raise file.error(place, "a sheet cannot have this many rows. Save the records as CSV.")
-            if formulas := [index for index, cell in enumerate(cells) if cell.data_type == "f"]:
-                cells = next(row for number, row in results if number == place)
-                for index in formulas:
-                    _require_result(file, place, cells[index])
+        for place, cells in sheet_rows(sheet):
+            if place > previous + 1:
+                yield place - 1, []  # Empty rows are not saved, and one may set a title apart.
+            # One more cell stands for the empty ones to the right.
+            texts = [""] * (max((cell.column for cell in cells), default=0) + 1)
             for cell in cells:
-                if cell.data_type == "e":
-                    raise file.error(
-                        place,
-                        f"cell {cell.coordinate} shows {quote(str(cell.value))}. Correct or clear it.",
-                    )
-            # One more cell stands for the empty ones to the right, which a workbook leaves out.
-            yield place, [*map(cell_text, cells), ""]
+                texts[cell.column - 1] = _text(file, cell)
+            yield place, texts
+            previous = place
 
 
-def _result_rows(file: InputFile, title: str) -> Iterator[tuple[int, Any]]:
-    """openpyxl gives formulas or their results, not both. This second pass starts at the first formula."""
-    yield from enumerate(_sheets(file, results=True)[title].iter_rows(), 1)
-
-
-def _require_result(file: InputFile, place: int, cell: Any) -> None:
-    if cell.value is None and cell.data_type != "str":
+def _text(file: InputFile, cell: Any) -> str:
+    if cell.data_type == UNCALCULATED:
         raise file.error(
-            place,
+            cell.row,
             f"cell {cell.coordinate} has a formula that was never calculated. "
             "Open the workbook in a spreadsheet program and save it.",
         )
+    if cell.data_type == "e":
+        raise file.error(cell.row, f"cell {cell.coordinate} shows {quote(cell.value)}. Correct or clear it.")
+    return cell_text(cell)

@@ -148,21 +148,19 @@ class _Reader:
                     key, f"the key {quote(key.value)} comes twice. Is a '- ' missing before it?"
                 )
             if key.value == "<<" and not key.style:
-                merged = self._merged(next(self._events), depth) | merged
+                self._merge(next(self._events), depth, into=merged)
             else:
                 members[key.value] = _as_text(self._node(next(self._events), depth))
         return merged | members
 
-    def _merged(self, event: Any, depth: int) -> dict[str, str]:
+    def _merge(self, event: Any, depth: int, into: dict[str, str]) -> None:
         many = type(event) is yaml.SequenceStartEvent
-        merged: dict[str, str] = {}
         for source in self._until(yaml.SequenceEndEvent) if many else [event]:
             node = self._node(source, depth)
             if not isinstance(node, dict):
                 raise self._error(source, "'<<' merges mappings only. Point it at one.")
             for name, text in node.items():
-                merged.setdefault(name, text)
-        return merged
+                into.setdefault(name, text)
 
     def _alias(self, event: Any) -> _Node:
         node = self._anchors.get(event.anchor)
