@@ -1,0 +1,3 @@
+from guida_cli.cli.main import main
+
+main()

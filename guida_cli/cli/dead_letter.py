@@ -1,0 +1,114 @@
+"""`guida dead-letter`."""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+from guida_cli.cli import options, output
+from guida_cli.cli.options import MAX_ID, Json, Offset, Queue, Yes, confirm, workspace
+from guida_cli.cli.queue import Ids
+from guida_cli.cli.tasks import show_page
+from guida_cli.errors import UsageError
+from guida_cli.operations import dead_letters, queues
+from guida_cli.operations.dead_letters import queue_of
+from guida_cli.rules.text import count
+
+app = options.group()
+
+Match = Annotated[str | None, Option(metavar="TEXT", help="Those whose error or its cause holds this text.")]
+
+_SHOWN = 20
+
+
+@app.command("list")
+def list_dead_letters(
+    queue: Queue,
+    match: Match = None,
+    causes: Annotated[bool, Option("--causes", help="Only the count for each cause.")] = False,
+    limit: Annotated[
+        int | None, Option(min=0, max=MAX_ID, metavar="N", help=f"By default {_SHOWN}, or all with --json.")
+    ] = None,
+    offset: Offset = 0,
+    json: Json = False,
+) -> None:
+    """List a queue's dead letters, and count them by cause."""
+    queue = queue_of(queue)
+    if json and not causes:
+        return output.as_json(dead_letters.page(workspace(), queue, match, limit, offset))
+    found = dead_letters.causes(workspace(), queue, match)
+    total = sum(cause.count for cause in found)
+    if json:
+        return output.as_json(found)
+    if not found:
+        return output.note("No dead letters match." if match else "No dead letters.")
+    if causes or total > 1:
+        shown = found if causes else found[:_SHOWN]
+        output.table(["Count", "Example", "Cause"], [(c.count, str(c.example_id), c.cause) for c in shown])
+    if not causes:
+        items = dead_letters.page(workspace(), queue, match, _SHOWN if limit is None else limit, offset)
+        if total > 1:
+            output.say()
+        output.table(
+            ["Id", "Attempts", "Data", "Error"],
+            [(str(i.id), i.attempts, i.data, i.last_error) for i in items],
+        )
+        if len(items) < total:
+            output.note(f"{len(items):,} of {total:,} shown; see --limit, --offset and --match.")
+    return None
+
+
+@app.command()
+def show(id: Annotated[int, Argument(min=0, max=MAX_ID, help="The item's id.")], json: Json = False) -> None:
+    """Show an item with all its errors, and save the page that it last failed on."""
+    item = dead_letters.history(workspace(), id)
+    if json:
+        return output.as_json(item)
+    output.fields(
+        {
+            "Item": str(item.id),
+            "Queue": item.queue,
+            "State": item.state,
+            "Key": item.key,
+            "Group": item.group_key,
+            "Attempts": item.attempts,
+            "Enqueued": output.local_time(item.enqueued_at),
+            "Died": output.local_time(item.dead_lettered_at),
+            "Ledger item": item.ledger_item_id,
+            "Data": item.data,
+            "Error": item.last_error,
+        }
+    )
+    if item.errors:
+        output.say()
+        rows = [
+            (str(task.id), output.local_time(task.started_at), task.status, task.error)
+            for task in item.errors
+        ]
+        output.table(["Task", "Started", "Status", "Error"], rows)
+    return show_page(item.snapshot)
+
+
+@app.command()
+def retry(
+    queue: Queue,
+    ids: Ids = None,
+    all: Annotated[bool, Option("--all", help="Every dead letter of the queue.")] = False,
+    match: Match = None,
+    json: Json = False,
+) -> None:
+    """Put dead letters back in their queue, with a fresh count of attempts."""
+    if not (ids or all or match):
+        raise UsageError("say which dead letters: their ids, --match TEXT or --all")
+    retried = dead_letters.retry(
+        workspace(), dead_letters.select(workspace(), queue_of(queue), ids or (), match)
+    )
+    output.result({"retried": retried}, f"Put {count(retried, 'item')} back in {queue_of(queue)}.", json=json)
+
+
+@app.command()
+def purge(queue: Queue, ids: Ids = None, match: Match = None, yes: Yes = False, json: Json = False) -> None:
+    """Delete dead letters, which frees their keys. With no ids and no match, all of the queue's."""
+    if chosen := dead_letters.select(workspace(), queue_of(queue), ids or (), match):
+        confirm(f"Delete {count(len(chosen), 'dead letter')} of {queue_of(queue)}?", yes)
+    purged = queues.remove(workspace(), chosen, ["dead"])
+    output.result({"purged": purged}, f"Deleted {count(purged, 'dead letter')}.", json=json)

@@ -1,0 +1,111 @@
+"""`guida enqueue`."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from guida_cli.cli import output
+from guida_cli.cli.options import Json, Queue, any_workspace, duration_option
+from guida_cli.cli.progress import Bar
+from guida_cli.errors import UsageError
+from guida_cli.formats.record import Record, record_from_argument
+from guida_cli.operations import enqueueing
+from guida_cli.rules.text import count, storable
+
+_FILE, _ORDER, _KEYS = "Reading a file", "Order", "Keys and workflows"
+
+
+def enqueue(
+    queue: Queue,
+    items: Annotated[list[str] | None, Argument(metavar="[ITEM]...", help="JSON, or a bare URL.")] = None,
+    file: Annotated[
+        str | None,
+        Option("--file", "-f", metavar="FILE", help="Or - for standard input.", rich_help_panel=_FILE),
+    ] = None,
+    format: Annotated[
+        str | None, Option(help="csv, tsv, xlsx, json, jsonl, yaml, sitemap or urls.", rich_help_panel=_FILE)
+    ] = None,
+    encoding: Annotated[str | None, Option(help="Such as cp1252.", rich_help_panel=_FILE)] = None,
+    sheet: Annotated[str | None, Option(help="A workbook's sheet.", rich_help_panel=_FILE)] = None,
+    key: Annotated[
+        str | None,
+        Option(metavar="FIELD", help="Skip records whose key the queue has.", rich_help_panel=_KEYS),
+    ] = None,
+    again: Annotated[
+        bool, Option("--again", help="Skip a key only while it is unfinished.", rich_help_panel=_KEYS)
+    ] = False,
+    workflow: Annotated[
+        str | None, Option(metavar="NAME", help="Start a run in the ledger.", rich_help_panel=_KEYS)
+    ] = None,
+    stage: Annotated[
+        str | None,
+        Option(metavar="NAME", help="The run's first stage; by default the queue.", rich_help_panel=_KEYS),
+    ] = None,
+    priority: Annotated[int, Option(metavar="N", help="Higher goes first.", rich_help_panel=_ORDER)] = 0,
+    group: Annotated[str | None, Option(help="One group for all.", rich_help_panel=_ORDER)] = None,
+    group_by: Annotated[
+        str | None, Option(metavar="FIELD", help="A field, or `host` for the URL's.", rich_help_panel=_ORDER)
+    ] = None,
+    delay: Annotated[float, duration_option("Keep the items back this long.")] = 0,
+    max_retries: Annotated[int | None, Option(metavar="N", help="In place of the pool's.")] = None,
+    json: Json = False,
+) -> None:
+    """If any record is bad, none is added."""
+    if bool(items) == (file is not None):
+        raise UsageError("give either items or --file; `--file -` reads standard input")
+    options = enqueueing.options(priority, delay, max_retries, again)
+    plan = enqueueing.Plan(
+        options, key, group, group_by, workflow, stage, source=storable(file or "arguments")
+    )
+    with ExitStack() as stack:
+        bar = stack.enter_context(Bar())
+        accepted = False
+
+        def on_saving(saved: int, total: int) -> None:
+            nonlocal accepted
+            accepted = True
+            bar.show("Saving", saved, total)
+
+        if file is None:
+            records, where = _from_arguments(items or []), _argument_of
+        else:
+            from guida_cli.formats.records import RecordSource
+
+            path = None if file == "-" else Path(file)
+            source = stack.enter_context(RecordSource(path, format=format, encoding=encoding, sheet=sheet))
+            records, where = (
+                bar.over(source, lambda _: ("Reading", source.position, source.size)),
+                source.where,
+            )
+        try:
+            done = enqueueing.enqueue_records(any_workspace(), queue, records, plan, where, on_saving)
+        except KeyboardInterrupt:
+            if accepted:
+                output.note("Interrupted, but the whole file is accepted: workers will find every item.")
+            raise
+    _report(queue, done, again=again, json=json)
+
+
+def _from_arguments(items: list[str]) -> Iterator[Record]:
+    for place, text in enumerate(items, 1):
+        record = record_from_argument(text)
+        yield Record(record.text, record.value, place)
+
+
+def _argument_of(record: Record) -> str:
+    return f"item {record.place}"
+
+
+def _report(queue: str, done: enqueueing.Enqueued, *, again: bool, json: bool) -> None:
+    if json:
+        return output.as_json(done)
+    output.say(
+        f"Added {count(done.added, 'item')} to {queue}" + (f", in {done.run_id}." if done.run_id else ".")
+    )
+    if done.skipped:
+        why = "still unfinished." if again else "known to the queue; --again adds those that are finished."
+        output.say(f"Skipped {count(done.skipped, 'item')} with a key that is {why}", "yellow")
+    return None

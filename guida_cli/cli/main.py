@@ -1,0 +1,119 @@
+"""The `guida` command. A subcommand's module is imported only when it is used, so that start-up stays quick."""
+
+import os
+import pkgutil
+import sys
+import threading
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperCommand, TyperGroup
+
+from guida_cli.cli import output
+from guida_cli.errors import GuidaError
+
+_START, _WORK, _INSPECT = "Get started", "Do the work", "See what happened"
+COMMANDS = {
+    "demo": ("demo:demo", _START, "Crawl a small bundled shop, to see guida at work."),
+    "init": ("setup:init", _START, "Write a starter workspace."),
+    "check": ("setup:check", _START, "Validate the config and the scripts."),
+    "doctor": ("setup:doctor", _START, "Check the browser and the store, and say what to do."),
+    "browser": ("setup:browser", _START, "Get a browser."),
+    "schema": ("setup:schema", _START, "Print a config file's JSON Schema, for editors."),
+    "enqueue": ("enqueue:enqueue", _WORK, "Add items to a queue, from arguments or a file."),
+    "workers": ("workers:app", _WORK, "Start, watch and steer pools."),
+    "run": ("run:run", _WORK, "Run a script once, and print what it returns."),
+    "queue": ("queue:app", _INSPECT, "Look into queues; hold, cool or remove items."),
+    "dead-letter": ("dead_letter:app", _INSPECT, "See why items failed, and retry them."),
+    "store": ("store:app", _INSPECT, "Read and export results."),
+    "ledger": ("ledger:app", _INSPECT, "Account for every item of a workflow."),
+    "tasks": ("tasks:app", _INSPECT, "List, read and cancel executions."),
+    "prune": ("tasks:prune", _INSPECT, "Delete old tasks."),
+}
+_LAST_THREADS_SECONDS = 3
+
+
+class _Commands(TyperGroup):
+    _listing = False
+
+    def list_commands(self, ctx: Any) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: Any, name: str) -> Any:
+        if name not in COMMANDS:
+            from guida_cli.config.validation import suggest
+
+            return (
+                None if ctx.resilient_parsing else ctx.fail(f'no command "{name}"{suggest(name, COMMANDS)}')
+            )
+        target, panel, summary = COMMANDS[name]
+        if self._listing:
+            return TyperCommand(name, help=summary, rich_help_panel=panel)
+        found = pkgutil.resolve_name(f"guida_cli.cli.{target}")
+        if isinstance(found, typer.Typer):
+            command: Any = typer.main.get_group(found)
+        else:
+            single = typer.Typer(add_completion=False)
+            single.command(name)(found)
+            command = typer.main.get_command(single)
+        command.name, command.help = name, f"{summary}\n\n{command.help or ''}".strip()
+        return command
+
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        self._listing = True
+        super().format_help(ctx, formatter)
+        self._listing = False
+
+
+app = typer.Typer(cls=_Commands, no_args_is_help=True, pretty_exceptions_enable=False)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        output.say(f"guida {version('guida')}")
+        raise typer.Exit
+
+
+@app.callback()
+def guida(
+    workspace: Annotated[
+        Path | None,
+        typer.Option(
+            "--workspace",
+            "-w",
+            envvar="GUIDA_WORKSPACE",
+            metavar="DIR",
+            help="The workspace. By default, the nearest folder upward with a config file.",
+        ),
+    ] = None,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Work through long lists reliably, and account for every item."""
+    if workspace:
+        os.environ["GUIDA_WORKSPACE"] = str(workspace.absolute())
+
+
+def main() -> None:
+    output.prepare()
+    try:
+        app(prog_name="guida")
+    except GuidaError as error:
+        output.error(str(error))
+        sys.exit(error.exit_code)
+    finally:
+        if threading.active_count() > 1:
+            _outlast_no_threads()
+
+
+def _outlast_no_threads() -> None:
+    """Python waits at exit for threads that a script left behind, however long they take."""
+    ending = sys.exception()
+    code = ending.code if isinstance(ending, SystemExit) and isinstance(ending.code, int) else 1
+    timer = threading.Timer(_LAST_THREADS_SECONDS, os._exit, [code])
+    timer.daemon = True
+    timer.start()

@@ -1,0 +1,153 @@
+"""What guida prints: Rich on a terminal, plain lines elsewhere. Users' text is never read as markup."""
+
+import os
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from functools import cache
+from typing import TYPE_CHECKING, Any, TextIO
+
+if TYPE_CHECKING:
+    from rich.console import Console
+    from rich.table import Table
+
+STYLES = {
+    **dict.fromkeys(("running", "succeeded", "completed", "done", "ready", "ok"), "green"),
+    **dict.fromkeys(
+        ("waiting", "paused", "stopping", "held", "delayed", "retry_ready", "interrupted"), "yellow"
+    ),
+    **dict.fromkeys(("failed", "dead", "timeout"), "red"),
+    **dict.fromkeys(("stopped", "idle", "cancelled", "skipped", "deferred"), "dim"),
+}
+_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_CONTROLS_IN_JSON = re.compile("[\x7f-\x9f]")
+_LONGEST_CELL = 300
+_WIDE_FROM = 24
+
+
+def prepare() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
+    stdout()
+
+
+@cache
+def stdout() -> TextIO:
+    """The real standard output. While scripts run, descriptor 1 leads to standard error."""
+    return open(os.dup(1), "w", encoding="utf-8", errors="backslashreplace")  # noqa: PTH123
+
+
+def stderr() -> TextIO:
+    assert sys.__stderr__
+    return sys.__stderr__
+
+
+@cache
+def console(stream: TextIO) -> "Console":
+    from rich.console import Console
+
+    return Console(file=stream, markup=False, highlight=False, emoji=False)
+
+
+def safe(text: str, *, lines: bool = False) -> str:
+    """Control characters spelled out, so that a page cannot steer the terminal or forge a log line."""
+    if lines:
+        return "\n  ".join(map(safe, text.replace("\t", "    ").split("\n")))
+    return _CONTROLS.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def say(text: str = "", style: str = "", *, to: TextIO | None = None) -> None:
+    stream = to or stdout()
+    text = safe(text, lines=True)
+    if stream.isatty():
+        console(stream).print(text, style=style, soft_wrap=True)
+    else:
+        stream.write(f"{text}\n")
+        stream.flush()
+
+
+def note(text: str, style: str = "dim") -> None:
+    say(text, style, to=stderr())
+
+
+def error(text: str) -> None:
+    note(f"guida: {text}", "red")
+
+
+def as_json(value: Any) -> None:
+    from guida_cli.formats.jsontext import dumps
+
+    json_text(dumps(value))
+
+
+def json_text(text: str) -> None:
+    stdout().write(_CONTROLS_IN_JSON.sub(lambda found: f"\\u{ord(found[0]):04x}", text) + "\n")
+    stdout().flush()
+
+
+def result(value: Any, words: str, *, json: bool) -> None:
+    """What a command did, for a program or for a person."""
+    if json:
+        as_json(value)
+    else:
+        say(words)
+
+
+def table(columns: Sequence[str], rows: Iterable[Sequence[Any]], *, to: TextIO | None = None) -> None:
+    stream = to or stdout()
+    if stream.isatty():
+        return console(stream).print(rich_table(columns, rows))
+    cells = [list(columns), *([cell(value) for value in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    stream.writelines("  ".join(map(str.ljust, row, widths)).rstrip() + "\n" for row in cells)
+    return stream.flush()
+
+
+def rich_table(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> "Table":
+    from rich import box
+    from rich.table import Table
+    from rich.text import Text
+
+    rows = list(rows)
+    made = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for index, name in enumerate(columns):
+        values = [row[index] for row in rows if row[index] is not None]
+        numbers = bool(values) and all(type(value) in (int, float) for value in values)
+        wide = any(len(cell(value)) > _WIDE_FROM for value in values)
+        made.add_column(name, justify="right" if numbers else "left", no_wrap=not wide, overflow="fold")
+    for row in rows:
+        made.add_row(*(Text(text, STYLES.get(text, "")) for text in map(cell, row)))
+    return made
+
+
+def fields(pairs: dict[str, Any]) -> None:
+    """One thing's facts, whole, leaving out those that it lacks."""
+    shown = {name: value for name, value in pairs.items() if value is not None}
+    width = max(map(len, shown))
+    for name, value in shown.items():
+        say(f"{name.ljust(width)}  {text_of(value)}")
+
+
+def cell(value: Any) -> str:
+    text = text_of(value)
+    return safe(text if len(text) <= _LONGEST_CELL else f"{text[:_LONGEST_CELL]}…")
+
+
+def text_of(value: Any) -> str:
+    if value is None:
+        return "-"
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, int | float):
+        return f"{value:,}"
+    if isinstance(value, str):
+        return value
+    from guida_cli.formats.jsontext import dumps
+
+    return dumps(value)
+
+
+def local_time(instant: str | None) -> str | None:
+    from datetime import datetime
+
+    return instant and f"{datetime.fromisoformat(instant).astimezone():%Y-%m-%d %H:%M:%S}"

@@ -1,0 +1,80 @@
+"""`guida workers start` and `run-one`, kept apart so that the other commands need not load the engine."""
+
+from collections.abc import Sequence
+
+from guida_cli.cli import output, running
+from guida_cli.config.queues import PoolConfig
+from guida_cli.engine import item_work, manual
+from guida_cli.engine.summary import Summary
+from guida_cli.operations import background, workers
+from guida_cli.operations.workspace import Workspace
+from guida_cli.rules.times import span
+
+
+def start(
+    workspace: Workspace,
+    pools: Sequence[PoolConfig],
+    *,
+    drain: bool,
+    headed: bool,
+    detach: bool,
+    grace: float,
+    json: bool,
+) -> None:
+    caller = background.Caller.find()
+    if detach and not caller:
+        detached = running.go_to_background(workspace)
+        names = [pool.queue for pool in pools]
+        words = f"Working {', '.join(names)} in process {detached.pid}, which logs to {detached.log}."
+        output.result({"queues": names, "pid": detached.pid, "log": str(detached.log)}, words, json=json)
+        return
+    engine = running.new_engine(workspace, headed=headed, grace=grace)
+
+    async def work() -> Summary:
+        engine.pools.start(pools, drain=drain)
+        if caller:
+            caller.release(background.Ready())
+        return await running.watch_pools(engine)
+
+    summary = engine.run(work)
+    if json:
+        output.as_json(summary)
+    elif summary.done or summary.dead or not engine.pools.error:
+        running.show_summary(summary)
+    running.leave(engine, summary.exit_code)
+
+
+def run_one(workspace: Workspace, pool: PoolConfig, *, headed: bool, grace: float, json: bool) -> None:
+    engine = running.new_engine(workspace, headed=headed, grace=grace)
+
+    async def work() -> manual.Attempt | None:
+        attempt = await manual.run_one(engine, pool)
+        await running.watch_pools(engine)
+        return attempt
+
+    attempt = engine.run(work)
+    if attempt is None:
+        [status] = (status for status in workers.status(workspace) if status.queue == pool.queue)
+        waiting = f"{status.delayed_item_count:,} delayed, {status.held_item_count:,} held"
+        output.result(None, f"No item of {pool.queue} is eligible ({waiting}).", json=json)
+        running.leave(engine, 3 if status.remaining else 0)
+    if attempt.outcome.setup_error:
+        raise attempt.outcome.setup_error
+    item_work.tell(engine.reporter, attempt.checkout, attempt.outcome, accepted=attempt.accepted)
+    task, fate = attempt.outcome.task, attempt.outcome.fate
+    assert fate
+    state = fate.state if attempt.accepted else "waiting"
+    report = {
+        "itemId": attempt.checkout.id,
+        "taskId": task.id,
+        "status": task.status,
+        "state": state,
+        "error": task.error,
+    }
+    became = {
+        "done": "done",
+        "dead": "a dead letter",
+        "waiting": f"back in the queue, due in {span(fate.delay)}",
+    }
+    output.result(report, f"Item {attempt.checkout.id} is {became[state]} (task {task.id}).", json=json)
+    running.leave(engine, 0 if attempt.accepted and task.status in ("succeeded", "deferred") else 1)

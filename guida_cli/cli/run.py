@@ -1,0 +1,87 @@
+"""`guida run`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Exit, Option
+
+from guida_cli.cli import output, running
+from guida_cli.cli.options import Detach, Grace, Headed, any_workspace, duration_option
+from guida_cli.engine import manual
+from guida_cli.engine.outcomes import Outcome
+from guida_cli.errors import UsageError
+from guida_cli.formats import jsontext
+from guida_cli.operations import background
+from guida_cli.operations.workspace import Workspace
+
+
+def run(
+    script: Annotated[Path, Argument(help="A .js or .py file, from the workspace or from here.")],
+    input: Annotated[str, Option(metavar="JSON", help="The script's g.input.")] = "{}",
+    timeout: Annotated[float | None, duration_option("By default there is none.")] = None,
+    headed: Headed = False,
+    detach: Detach = False,
+    grace: Grace = 30,
+    json: Annotated[bool, Option("--json", help="Changes nothing: the result is always JSON.")] = False,
+) -> None:
+    """Pools that the script starts go on after it ends, and the command stays until they have drained."""
+    workspace = any_workspace()
+    name, given = _name_of(workspace, script), _parsed(input)
+    caller = background.Caller.find()
+    if detach and not caller:
+        _relay(running.go_to_background(workspace))
+    engine = running.new_engine(workspace, headed=headed, grace=grace)
+
+    async def work() -> int:
+        exit_code, result = _report(await manual.run_script(engine, name, given, timeout))
+        if caller:
+            caller.release(background.Ready(exit_code, [result, bool(engine.pools.started)]))
+        elif result is not None:
+            output.json_text(result)
+        summary = await running.watch_pools(engine)
+        running.show_summary(summary, output.stderr())
+        return exit_code or summary.exit_code
+
+    running.leave(engine, engine.run(work))
+
+
+def _name_of(workspace: Workspace, script: Path) -> str:
+    """From inside the workspace, a path means what the shell completed. From outside, the workspace's file."""
+    inside = Path.cwd().is_relative_to(workspace.root)
+    from_here = script.exists() and (inside or not (workspace.root / script).exists())
+    return workspace.shown(script.resolve()) if from_here else str(script)
+
+
+def _parsed(text: str) -> Any:
+    try:
+        value = jsontext.loads(text)
+    except RecursionError:
+        raise jsontext.too_deep() from None
+    except ValueError as error:
+        raise UsageError(f"""--input is not JSON: {error}. Write it as '{{"name": "value"}}'""") from None
+    jsontext.payload(value)
+    return value
+
+
+def _report(outcome: Outcome) -> tuple[int, str | None]:
+    """Says what went wrong. Returns the exit code, and the result as JSON if there is one."""
+    if outcome.task.warning:
+        output.note(outcome.task.warning, "yellow")
+    if outcome.task.status != "succeeded":
+        output.error(str(outcome.setup_error or outcome.task.error))
+        return (2 if outcome.setup_error else 1), None
+    try:
+        return 0, jsontext.dumps(outcome.value)
+    except (TypeError, RecursionError) as error:
+        output.error(f"the script's result cannot be written as JSON: {error}")
+        return 1, None
+
+
+def _relay(detached: background.Detached) -> None:
+    assert detached.ready
+    result, goes_on = detached.ready.result
+    if result is not None:
+        output.json_text(result)
+    if goes_on:
+        output.note(f"The work goes on in process {detached.pid}, which logs to {detached.log}.")
+    raise Exit(detached.exit_code)

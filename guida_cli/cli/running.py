@@ -1,0 +1,105 @@
+"""What the commands that run scripts share: the engine, its log, the live table and the closing account."""
+
+import os
+import sys
+import time
+from contextlib import suppress
+from typing import TYPE_CHECKING, NoReturn, TextIO
+
+from typer import Exit
+
+from guida_cli.cli import output, pool_view
+from guida_cli.cli.ledger import show_runs
+from guida_cli.engine.engine import Engine
+from guida_cli.operations import background, workers
+from guida_cli.operations.workspace import Workspace
+from guida_cli.rules.text import count
+
+if TYPE_CHECKING:
+    from guida_cli.engine.summary import QueueAccount, Summary
+
+INTERRUPTED = 130
+
+
+class Log:
+    """To standard error, with the time where that is a file. A reader that has gone does not stop the work."""
+
+    def log(self, source: str, text: str) -> None:
+        self._write(f"{source}: {text}" if source else text, "")
+
+    def warn(self, text: str) -> None:
+        self._write(text, "yellow")
+
+    def _write(self, text: str, style: str) -> None:
+        with suppress(OSError):
+            output.note(text if output.stderr().isatty() else f"{time.strftime('%F %T')} {text}", style)
+
+
+def new_engine(workspace: Workspace, *, headed: bool, grace: float) -> Engine:
+    """Scripts run in the workspace's folder, wherever guida was started."""
+    _ = workspace.config
+    os.chdir(workspace.root)
+    return Engine(workspace, Log(), headed=headed, grace=grace)
+
+
+async def watch_pools(engine: Engine) -> "Summary":
+    """Shows this process's pools until they end."""
+
+    def read() -> list[workers.PoolStatus]:
+        mine = {pool.config.queue for pool in engine.pools.started}
+        return [status for status in workers.status(engine.workspace) if status.queue in mine]
+
+    with pool_view.live(read, output.stderr()):
+        return await engine.pools.finish()
+
+
+def leave(engine: Engine, exit_code: int) -> NoReturn:
+    if engine.pools.error:
+        raise engine.pools.error
+    raise Exit(INTERRUPTED if engine.interrupted else exit_code)
+
+
+def go_to_background(workspace: Workspace) -> background.Detached:
+    """Runs this same command again in a background process, and returns once that is under way."""
+    arguments = sys.argv[1:]
+    detached = background.detach(workspace, arguments, output.stderr().write)
+    if detached.ready is None:
+        raise Exit(detached.exit_code)
+    return detached
+
+
+def show_summary(summary: "Summary", to: TextIO | None = None) -> None:
+    for account in summary.queues:
+        style = "red" if account.dead else "yellow" if account.remaining else "green"
+        output.say(_account(account), style, to=to)
+        for advice in _advice(account):
+            output.say(f"  {advice}", to=to)
+    if summary.ledger_runs:
+        output.say(to=to)
+        show_runs(summary.ledger_runs, to)
+        if summary.ledger_differences:
+            differences = count(summary.ledger_differences, "difference")
+            output.say(
+                f"The ledger and the queues have {differences}: `guida ledger reconcile`", "red", to=to
+            )
+        else:
+            output.say("The ledger and the queues agree.", to=to)
+
+
+def _account(account: "QueueAccount") -> str:
+    words = f"{account.queue}: {account.done:,} done, {account.dead:,} dead, {account.held:,} held"
+    if left := account.remaining - account.held:
+        words += f", {left:,} still waiting"
+    return words + (f" ({count(account.retried, 'attempt')} retried)" if account.retried else "")
+
+
+def _advice(account: "QueueAccount") -> list[str]:
+    queue = account.queue
+    advice = {
+        f"{count(account.total_dead, 'dead letter')} in all: `guida dead-letter list {queue}`": account.total_dead,
+        f"Held items wait for a release: `guida queue show {queue}`": account.held,
+        f"The queue is paused: `guida workers resume {queue}`": account.paused,
+        f"{count(account.unstable, 'attempt')} read a page that had not become stable: "
+        f"`guida tasks list --queue {queue}`": account.unstable,
+    }
+    return [words for words, applies in advice.items() if applies]

@@ -1,0 +1,80 @@
+"""Commands that set a workspace and a machine up, and check them."""
+
+import os
+import shlex
+from pathlib import Path
+from typing import Annotated, Literal
+
+from msgspec import json as msgspec_json
+from typer import Argument, Exit
+
+from guida_cli.cli import options, output
+from guida_cli.cli.options import Json, any_workspace
+from guida_cli.config.queues import QueuesConfig
+from guida_cli.config.validation import json_schema
+from guida_cli.engine import checks
+from guida_cli.operations import starter
+from guida_cli.rules.text import count
+
+browser = options.group()
+
+
+def init(
+    folder: Annotated[Path | None, Argument(help="By default the one given with -w, else this one.")] = None,
+    json: Json = False,
+) -> None:
+    """Files that exist are left as they are."""
+    root = folder or Path(os.environ.get("GUIDA_WORKSPACE") or ".")
+    written = starter.write(root, starter.FILES)
+    if json:
+        return output.as_json({"workspace": str(root.resolve()), "written": written})
+    if not written:
+        return output.say(f"{root.resolve()} has the starter's files already.")
+    output.say(f"Wrote {', '.join(written)} in {root.resolve()}.")
+    steps = [] if root.resolve() == Path.cwd() else [f"cd {shlex.quote(str(root))}"]
+    steps += [
+        "guida enqueue pages https://example.com/",
+        "guida workers start --drain",
+        "guida store export results",
+    ]
+    return output.say("\n".join(["Next:", *steps]))
+
+
+def check(json: Json = False) -> None:
+    """A Python script is imported for that, so its top level runs. Exits with 2 on any problem."""
+    workspace = any_workspace()
+    problems = checks.problems(workspace)
+    if json:
+        output.as_json({"ok": not problems, "problems": problems})
+    elif not problems:
+        output.say(f"All is well: {count(len(workspace.config.pools), 'pool')}.", "green")
+    for problem in problems:
+        output.error(problem)
+    raise Exit(2 if problems else 0)
+
+
+def doctor(json: Json = False) -> None:
+    """Exits with 2 if something is wrong."""
+    findings = checks.examine(any_workspace())
+    if json:
+        output.as_json(findings)
+    else:
+        output.table(
+            ["Check", "Result", "Detail"], [(f.check, "ok" if f.ok else "failed", f.detail) for f in findings]
+        )
+    raise Exit(0 if all(finding.ok for finding in findings) else 2)
+
+
+def schema(
+    name: Annotated[Literal["queues"], Argument(help="The config file.")] = "queues", json: Json = False
+) -> None:
+    output.json_text(msgspec_json.format(msgspec_json.encode(json_schema(QueuesConfig))).decode())
+
+
+@browser.command()
+def install(json: Json = False) -> None:
+    """Get Chromium: Playwright's download, else the system's package. Does nothing if there is a browser."""
+    from guida_cli.browser.install import install_browser
+
+    path = install_browser(output.note)
+    output.result({"path": str(path)}, f"The browser is {path}.", json=json)

@@ -1,0 +1,115 @@
+"""`guida workers`."""
+
+import time
+from typing import Annotated
+
+from msgspec import structs
+from typer import Argument, Option
+
+from guida_cli.cli import options, output, pool_view
+from guida_cli.cli.options import Detach, Grace, Headed, Json, Queue, workspace
+from guida_cli.config.queues import MAX_CONCURRENCY
+from guida_cli.operations import queues, workers
+
+app = options.group()
+
+AnyQueue = Annotated[str | None, Argument(metavar="[QUEUE]", help="By default, all.")]
+
+
+@app.command()
+def start(
+    names: Annotated[list[str] | None, Argument(metavar="[QUEUE]...", help="By default, every pool.")] = None,
+    drain: Annotated[
+        bool, Option("--drain", help="End once nothing is eligible, delayed or in flight.")
+    ] = False,
+    concurrency: Annotated[
+        int | None, Option(min=1, max=MAX_CONCURRENCY, metavar="N", help="Workers, in place of the pool's.")
+    ] = None,
+    throttle: Annotated[
+        float | None, Option(min=0, metavar="N", help="Checkouts a minute for each worker. 0 is no limit.")
+    ] = None,
+    headed: Headed = False,
+    detach: Detach = False,
+    grace: Grace = 30,
+    json: Json = False,
+) -> None:
+    """Work queues with their declared pools, and wait for new items."""
+    from guida_cli.cli import pool_commands
+
+    here = options.any_workspace()
+    declared = [here.pool(name) for name in dict.fromkeys(names)] if names else here.declared_pools()
+    overrides = {"concurrency": concurrency, "throttle": throttle}
+    changes = {name: value for name, value in overrides.items() if value is not None}
+    pools = [structs.replace(pool, **changes) for pool in declared]
+    pool_commands.start(here, pools, drain=drain, headed=headed, detach=detach, grace=grace, json=json)
+
+
+@app.command("run-one")
+def run_one(queue: Queue, headed: Headed = False, grace: Grace = 30, json: Json = False) -> None:
+    """Work the next eligible item with its log on screen, even if the pool is paused."""
+    from guida_cli.cli import pool_commands
+
+    here = options.any_workspace()
+    pool_commands.run_one(here, here.pool(queue), headed=headed, grace=grace, json=json)
+
+
+@app.command()
+def status(
+    queue: AnyQueue = None,
+    watch: Annotated[bool, Option("--watch", help="Keep it up to date until Ctrl-C.")] = False,
+    json: Json = False,
+) -> None:
+    """Show each pool, running or not, and what it is waiting for."""
+    if queue is not None:
+        queues.known(workspace(), queue)
+
+    def read() -> list[workers.PoolStatus]:
+        return [pool for pool in workers.status(workspace()) if queue in (None, pool.queue)]
+
+    found = read()
+    if watch and not json:
+        with pool_view.live(read, output.stdout(), every=1):
+            time.sleep(10**9)
+    elif json:
+        output.as_json(found)
+        while watch:
+            time.sleep(1)
+            output.as_json(read())
+    elif found:
+        pool_view.show(found)
+    else:
+        output.note("No pool is declared or running.")
+
+
+@app.command()
+def stop(
+    queue: AnyQueue = None,
+    wait: Annotated[bool, Option("--wait", help="Return only once they have stopped.")] = False,
+    json: Json = False,
+) -> None:
+    """Stop pools, wherever they run. Their running items finish first."""
+    stopping = workers.stop(workspace(), queue)
+    while wait and any(p.queue in stopping and p.state == "stopping" for p in workers.status(workspace())):
+        time.sleep(0.05)
+    words = (
+        f"{'Stopped' if wait else 'Stopping'} {', '.join(stopping)}." if stopping else "No pool is running."
+    )
+    output.result({"stopped": stopping}, words, json=json)
+
+
+@app.command()
+def pause(queue: AnyQueue = None, json: Json = False) -> None:
+    """Stop checkouts until resumed, also across restarts. Running items finish."""
+    paused = workers.set_paused(workspace(), queue, True)
+    output.result(
+        {"paused": paused}, f"Paused {', '.join(paused) or 'nothing: there are no pools'}.", json=json
+    )
+
+
+@app.command()
+def resume(queue: AnyQueue = None, json: Json = False) -> None:
+    """End a pause."""
+    resumed = workers.set_paused(workspace(), queue, False)
+    output.result(
+        {"resumed": resumed}, f"Resumed {', '.join(resumed) or 'nothing: there are no pools'}.", json=json
+    )

@@ -1,0 +1,107 @@
+"""`queues.json`: the workspace's pools."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct, field
+
+from guida_cli.config.browser import BrowserOptions, Layout
+from guida_cli.config.durations import Duration
+from guida_cli.config.names import check_queue_name
+from guida_cli.config.validation import convert
+from guida_cli.errors import UsageError
+
+FILE_NAME = "queues.json"
+MAX_CONCURRENCY = 1000
+MAX_RETRIES = 1_000_000
+
+PerMinute = Annotated[float, Meta(ge=0)]
+
+
+class Rate(Struct, frozen=True, forbid_unknown_fields=True, rename="camel"):
+    requests_per_minute: PerMinute
+
+
+class PoolConfig(Struct, frozen=True, forbid_unknown_fields=True, rename="camel"):
+    """Workers that run one script on each item of one queue."""
+
+    queue: Annotated[str, Meta(description="The queue to work.")]
+    script: Annotated[str, Meta(description="A .js or .py file, relative to the workspace.")]
+    concurrency: Annotated[
+        int, Meta(ge=1, le=MAX_CONCURRENCY, description="Workers, each with its own tab.")
+    ] = 1
+    throttle: Annotated[
+        PerMinute | Rate, Meta(description="Most checkouts a minute for each worker. 0 is no limit.")
+    ] = 60
+    layout: Annotated[Layout | None, Meta(description="How windows tile the screen under --headed.")] = None
+    clear_tabs: Annotated[bool, Meta(description="First close the tabs that no pool is using.")] = False
+    requires_workflow_envelope: Annotated[
+        bool, Meta(description="Dead-letter, unrun, an item that has no workflow envelope.")
+    ] = False
+    max_retries: Annotated[int, Meta(ge=0, le=MAX_RETRIES, description="Retries after the first try.")] = 3
+    retry_delay: Annotated[Duration, Meta(description="The wait before the first retry. It doubles.")] = (
+        field(default_factory=lambda: Duration(1))
+    )
+    timeout: Annotated[Duration, Meta(description="The most time for one attempt.")] = field(
+        default_factory=lambda: Duration(120)
+    )
+    dequeue: Annotated[
+        Literal["fifo", "round-robin"], Meta(description="`round-robin` takes groups in turn.")
+    ] = "fifo"
+    group_cooldown: Annotated[
+        Duration, Meta(description="The least time between two checkouts of one group.")
+    ] = field(default_factory=Duration)
+    browser: BrowserOptions = BrowserOptions()
+
+    def __post_init__(self) -> None:
+        try:
+            check_queue_name(self.queue)
+        except UsageError as error:
+            raise ValueError(error) from None
+        if not self.timeout:
+            raise ValueError("timeout must be more than 0")
+
+    @property
+    def per_minute(self) -> float:
+        return self.throttle.requests_per_minute if isinstance(self.throttle, Rate) else self.throttle
+
+
+class QueuesConfig(Struct, frozen=True, forbid_unknown_fields=True, rename="camel"):
+    """guida's queues.json."""
+
+    schema: str | None = field(default=None, name="$schema")
+    pools: tuple[PoolConfig, ...] = ()
+    retention: Annotated[Duration, Meta(description="How long successful tasks are kept.")] = field(
+        default_factory=lambda: Duration(7 * 86400)
+    )
+
+    def __post_init__(self) -> None:
+        if queue := _repeated(pool.queue for pool in self.pools):
+            raise ValueError(f'two pools work the queue "{queue}"; keep one, and raise its concurrency')
+
+
+def load_queues(path: Path) -> QueuesConfig:
+    try:
+        data = json.loads(path.read_bytes(), object_pairs_hook=_without_repeats)
+    except json.JSONDecodeError as error:
+        place = f"line {error.lineno}, column {error.colno}"
+        raise UsageError(f"{path.name}, {place}: not valid JSON: {error.msg}") from None
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise UsageError(f"{path.name}, line {line}: not UTF-8 text; save the file as UTF-8") from None
+    except (OSError, ValueError, RecursionError) as error:
+        raise UsageError(f"{path.name}: {error}") from None
+    return convert(data, QueuesConfig, path.name)
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if key := _repeated(key for key, _ in pairs):
+        raise ValueError(f'the key "{key}" appears twice in one object')
+    return dict(pairs)
+
+
+def _repeated(names: Iterable[str]) -> str | None:
+    return next((name for name, count in Counter(names).items() if count > 1), None)

@@ -1,0 +1,103 @@
+"""The runner: one script, one `g`, one deadline and one task record, whatever the work is for."""
+
+import asyncio
+from typing import TYPE_CHECKING, Any
+
+from msgspec import structs
+
+from guida_cli.browser.errors import BrowserLost
+from guida_cli.config.browser import BrowserOptions, Layout
+from guida_cli.engine import outcomes
+from guida_cli.engine.deadlines import Execution
+from guida_cli.engine.outcomes import Outcome
+from guida_cli.errors import GuidaError
+from guida_cli.rules.text import storable
+from guida_cli.scripting.hosts import Script
+from guida_cli.scripting.http_client import HttpClient
+from guida_cli.scripting.scope import Loan, Scope
+from guida_cli.store import tasks
+
+if TYPE_CHECKING:
+    from guida_cli.engine.engine import Engine
+
+
+class Crew:
+    """Workers that run one script, and share cookies and connections. A worker costs nothing until it runs."""
+
+    def __init__(
+        self,
+        engine: "Engine",
+        script: Script,
+        size: int = 1,
+        options: BrowserOptions = BrowserOptions(),  # noqa: B008
+        layout: Layout | None = None,
+        clear_tabs: bool = False,
+    ) -> None:
+        engine.secrets.add_password_of(options.proxy)
+        self.engine = engine
+        self.script = script
+        self.options = options
+        self.tabs = engine.chromium.tabs(options, count=size, layout=layout, clear=clear_tabs)
+        self.http = HttpClient(options)
+        self.workers = [Worker(self, index) for index in range(size)]
+
+    async def close(self) -> None:
+        await asyncio.gather(
+            *(worker.close() for worker in self.workers), self.http.close(), self.tabs.close()
+        )
+
+
+class Worker:
+    def __init__(self, crew: Crew, index: int) -> None:
+        self._engine = crew.engine
+        self._isolated = crew.options.isolation == "item"
+        self._host = crew.script.new_host()
+        self.tab = crew.tabs.tab(index)
+        self.http = HttpClient(crew.options) if self._isolated else crew.http
+
+    async def run(
+        self, task_id: int, label: str, *, timeout: float | None, input: Any = None, item: Loan | None = None
+    ) -> Outcome:
+        """The task must have been started. It is for the caller to land the outcome."""
+        engine = self._engine
+        scope = Scope(
+            engine, self, task_id, input=input, item=item, echo=lambda text: engine.reporter.log(label, text)
+        )
+        execution = Execution(scope, timeout, self._is_warming_up)
+        engine.deadlines.watch(execution)
+        try:
+            self._host.run(scope, execution.end)
+            ended = await execution.ended
+        finally:
+            engine.deadlines.forget(execution)
+        if execution.stopped:
+            self._host.abandon()
+        outcome = outcomes.conclude(execution, ended, self._browser_trouble())
+        if self.tab.used:
+            outcome = await self._leave_tab(outcome, stuck=bool(execution.stopped))
+        if self._isolated:
+            self.http.forget_cookies()
+        return outcome
+
+    async def close(self) -> None:
+        self._host.close()
+        if self._isolated:
+            await self.http.close()
+
+    def _is_warming_up(self) -> bool:
+        return self._host.starting or self.tab.opening is not None
+
+    def _browser_trouble(self) -> GuidaError | None:
+        return BrowserLost("the browser died") if self.tab.lost else None
+
+    async def _leave_tab(self, outcome: Outcome, *, stuck: bool) -> Outcome:
+        # Lets calls that the script left unfinished be cancelled before the tab is touched.
+        await asyncio.sleep(0)
+        secrets = self._engine.secrets
+        if outcome.task.status in ("failed", "timeout") and (
+            shot := await self.tab.snapshot(secrets.spellings)
+        ):
+            page = tasks.Page(storable(shot.url), storable(shot.html), shot.screenshot)
+            outcome = structs.replace(outcome, task=structs.replace(outcome.task, page=page))
+        await self.tab.finish(discard=stuck)
+        return outcome

@@ -1,0 +1,91 @@
+"""Running a guida command in a process that outlives its caller."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from select import select
+from typing import Any
+
+from msgspec import Struct, json
+
+from guida_cli.operations.workspace import Workspace
+
+_READY_PIPE = "GUIDA_READY_PIPE"
+_LOGS_KEPT = 50
+
+
+class Ready(Struct, frozen=True):
+    exit_code: int = 0
+    result: Any = None
+
+
+class Detached(Struct, frozen=True):
+    pid: int
+    log: Path
+    exit_code: int
+    ready: Ready | None
+    """None if the process ended first. Its log says why."""
+
+
+class Caller:
+    """In the background process, whoever is waiting to hear that it is under way."""
+
+    def __init__(self, descriptor: int) -> None:
+        os.set_inheritable(descriptor, False)
+        self._pipe = os.fdopen(descriptor, "wb")
+
+    @classmethod
+    def find(cls) -> "Caller | None":
+        descriptor = os.environ.pop(_READY_PIPE, None)
+        return cls(int(descriptor)) if descriptor else None
+
+    def release(self, ready: Ready) -> None:
+        try:
+            with self._pipe:
+                self._pipe.write(json.encode(ready) + b"\n")
+        except BrokenPipeError:
+            pass  # The caller has gone, and the work goes on without it.
+
+
+def detach(workspace: Workspace, arguments: Sequence[str], relay: Callable[[str], object]) -> Detached:
+    """Runs `guida ARGUMENTS`, and passes its log to `relay` until it is under way or has ended."""
+    log = _new_log(workspace)
+    listening, telling = os.pipe()
+    with log.open("ab") as output:
+        process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "guida_cli", *arguments],
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            env={**os.environ, _READY_PIPE: str(telling), "GUIDA_WORKSPACE": str(workspace.root)},
+            pass_fds=[telling],
+            start_new_session=True,
+        )
+    os.close(telling)
+    with os.fdopen(listening, "rb") as pipe, log.open(encoding="utf-8", errors="replace") as written:
+        try:
+            while not select([pipe], [], [], 0.05)[0]:
+                relay(written.read())
+        except KeyboardInterrupt:
+            process.send_signal(signal.SIGINT)
+            raise
+        line = pipe.readline()
+        ready = json.decode(line, type=Ready) if line else None
+        exit_code = ready.exit_code if ready else process.wait()
+        relay(written.read())
+    # Nobody will wait for it, and Popen would warn of that.
+    process.returncode = exit_code
+    return Detached(process.pid, log, exit_code, ready)
+
+
+def _new_log(workspace: Workspace) -> Path:
+    folder = workspace.private_folder("logs")
+    month_ago = time.time() - 30 * 86400
+    for old in sorted(folder.iterdir())[:-_LOGS_KEPT]:
+        if old.stat().st_mtime < month_ago:
+            old.unlink(missing_ok=True)
+    return folder / f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}.log"

@@ -1,0 +1,168 @@
+"""Watching and steering pools, from any process."""
+
+from msgspec import Struct
+
+from guida_cli.config.queues import PoolConfig
+from guida_cli.operations import presence
+from guida_cli.operations import queues as queue_operations
+from guida_cli.operations.workspace import Workspace
+from guida_cli.rules.text import count
+from guida_cli.rules.times import iso, span
+from guida_cli.store import holds, pools, queues
+from guida_cli.store.pools import InFlight, PoolRow
+from guida_cli.store.transaction import Tx
+
+_COUNT_DUE_UP_TO = 5000
+
+
+class PoolStatus(Struct, frozen=True, rename="camel"):
+    """One queue's pool. If several processes work the queue, their figures are added up."""
+
+    queue: str
+    script: str
+    state: str
+    """running, waiting, idle, paused, stopping or stopped."""
+    concurrency: int
+    active_workers: int
+    paused: bool
+    processed: int
+    failed: int
+    retried: int
+    throughput: float
+    """Items finished a minute, lately."""
+    throttle: float
+    in_flight_items: int
+    remaining: int
+    remaining_known: bool
+    eligible_remaining: int
+    delayed_item_count: int
+    held_item_count: int
+    held_group_count: int
+    next_eligible_at: str | None
+    waiting_reason: str | None
+    seconds_left: float | None
+    active_run_one_count: int
+    run_one_task_id: int | None
+    in_flight: list[InFlight]
+    pids: list[int]
+
+
+def status(workspace: Workspace) -> list[PoolStatus]:
+    presence.recover(workspace)
+    declared = {pool.queue: pool for pool in workspace.config.pools}
+    with workspace.db.read() as tx:
+        rows: dict[str, list[PoolRow]] = {queue: [] for queue in declared}
+        for row in pools.every(tx):
+            rows.setdefault(row.queue, []).append(row)
+        return [_status(tx, queue, rows[queue], declared.get(queue)) for queue in rows]
+
+
+def set_paused(workspace: Workspace, queue: str | None, paused: bool) -> list[str]:
+    """A pause belongs to the queue, so it holds across restarts. Returns the queues concerned."""
+    with workspace.db.read() as tx:
+        worked = {row.queue for row in pools.every(tx)} | {pool.queue for pool in workspace.config.pools}
+        if not paused:
+            worked |= {name for name in queues.names(tx) if queues.snapshot(tx, name, 0).paused}
+    chosen = sorted(worked) if queue is None else [queue_operations.known(workspace, queue)]
+    with workspace.db.write() as tx:
+        for name in chosen:
+            queues.set_paused(tx, name, paused)
+    return chosen
+
+
+def stop(workspace: Workspace, queue: str | None) -> list[str]:
+    """Running items finish. A stop ends a pause too. Returns the queues whose pools were running."""
+    if queue is not None:
+        queue_operations.known(workspace, queue)
+    presence.recover(workspace)
+    with workspace.db.write() as tx:
+        stopping = pools.request_stop(tx, queue)
+        for name in stopping:
+            queues.set_paused(tx, name, False)
+    return stopping
+
+
+def _status(tx: Tx, queue: str, rows: list[PoolRow], declared: PoolConfig | None) -> PoolStatus:
+    now = queues.snapshot(tx, queue, _COUNT_DUE_UP_TO)
+    counts = now.counts
+    alive = [row for row in rows if row.state != "stopped"]
+    in_flight = pools.in_flight(tx, queue)
+    run_ones = [one.task_id for one in in_flight if one.channel == "manual"]
+    active = sum(one.channel == "worker" for one in in_flight)
+    throughput = round(sum(row.throughput for row in alive), 1)
+    state = _state(alive, now, active)
+    if declared and not alive:
+        script, concurrency, throttle = declared.script, declared.concurrency, declared.per_minute
+    else:
+        latest = alive or rows[-1:]
+        script, concurrency, throttle = (
+            latest[-1].script,
+            sum(r.concurrency for r in latest),
+            latest[-1].throttle,
+        )
+    to_work = counts.eligible + counts.delayed + counts.in_flight
+    moving = throughput and to_work and state in ("running", "waiting")
+    return PoolStatus(
+        queue=queue,
+        script=script,
+        state=state,
+        concurrency=concurrency,
+        active_workers=active,
+        paused=now.paused,
+        processed=sum(row.processed for row in rows),
+        failed=sum(row.failed for row in rows),
+        retried=sum(row.retried for row in rows),
+        throughput=throughput,
+        throttle=throttle,
+        in_flight_items=counts.in_flight,
+        remaining=counts.pending,
+        remaining_known=now.exact,
+        eligible_remaining=counts.eligible,
+        delayed_item_count=counts.delayed,
+        held_item_count=counts.held,
+        held_group_count=len(holds.groups(tx, queue)),
+        next_eligible_at=iso(now.next_eligible_at),
+        waiting_reason=_waiting_reason(tx, state, alive or rows[-1:], now, busy=active >= concurrency),
+        seconds_left=round(to_work / throughput * 60, 1) if moving else None,
+        active_run_one_count=len(run_ones),
+        run_one_task_id=max(run_ones, default=None),
+        in_flight=in_flight,
+        pids=[row.pid for row in alive if row.pid],
+    )
+
+
+def _state(alive: list[PoolRow], now: queues.Snapshot, active: int) -> str:
+    if not alive:
+        return "stopped"
+    if all(row.state == "stopping" for row in alive):
+        return "stopping"
+    if now.paused:
+        return "paused"
+    if active or now.counts.eligible:
+        return "running"
+    return "waiting" if now.counts.pending else "idle"
+
+
+def _waiting_reason(
+    tx: Tx, state: str, rows: list[PoolRow], now: queues.Snapshot, *, busy: bool
+) -> str | None:
+    counts = now.counts
+    own_reason = next((row.waiting_reason for row in rows if row.waiting_reason), None)
+    if state == "stopping":
+        return f"stopping once {count(counts.in_flight, 'running item')} finished"
+    if now.paused:
+        return f"paused; `guida workers resume {counts.queue}` goes on"
+    if state == "stopped":
+        return f"not running: {own_reason}" if own_reason else "not running" if counts.pending else None
+    if counts.eligible or busy:
+        return own_reason
+    reasons = []
+    if now.cooling:
+        reasons.append(f"{count(now.cooling, 'item')} in groups that are cooling down")
+    if delayed := counts.delayed - now.cooling:
+        reasons.append(f"{count(delayed, 'item')} delayed")
+    if now.next_eligible_at:
+        reasons[-1] += f", next in {span(now.next_eligible_at - tx.now)}"
+    if counts.held:
+        reasons.append(f"{count(counts.held, 'item')} held: {holds.first_reason(tx, counts.queue)}")
+    return "; ".join(reasons) or (None if counts.in_flight else "the queue is empty")

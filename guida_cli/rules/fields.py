@@ -1,0 +1,49 @@
+"""Finding a field in a record, as people name it."""
+
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import urlsplit
+
+from guida_cli.config.validation import suggest
+from guida_cli.errors import UsageError
+
+
+def field(record: Any, path: str) -> Any:
+    """`path` is a field's name, or names joined by dots. Letter case counts only between two fields."""
+    if isinstance(record, dict) and path in record:
+        return record[path]
+    if isinstance(record, dict) and (name := _spelling(record, path)) is not None:
+        return record[name]
+    value = record
+    for step in path.split("."):
+        if isinstance(value, list) and step.isdecimal() and len(step) < 10 and int(step) < len(value):
+            value = value[int(step)]
+        elif isinstance(value, dict) and (name := _spelling(value, step)) is not None:
+            value = value[name]
+        else:
+            hint = suggest(step, value) if isinstance(value, dict) else ""
+            raise UsageError(f'there is no field "{path}"{hint}')
+    return value
+
+
+def group_of(record: Any, path: str) -> Any:
+    """As `field`, but "host" is the host of the record's URL, with its port if it names one."""
+    if path != "host":
+        return field(record, path)
+    if isinstance(record, dict) and _spelling(record, "url") is None and _spelling(record, "host"):
+        return field(record, "host")
+    url = record if isinstance(record, str) else field(record, "url")
+    try:
+        host = urlsplit(url.strip()).netloc.rpartition("@")[2].lower()
+    except (ValueError, AttributeError):
+        host = ""
+    if not host:
+        raise UsageError(f"the URL {url!r:.80} has no host to group by")
+    return host
+
+
+def _spelling(record: Mapping[str, Any], name: str) -> str | None:
+    if name in record:
+        return name
+    alike = [key for key in record if key.casefold() == name.casefold()]
+    return alike[0] if len(alike) == 1 else None

@@ -1,0 +1,35 @@
+"""Making users' text fit to store, and counting things in words."""
+
+from guida_cli.errors import UsageError
+
+LONGEST_MESSAGE = 8000
+LONGEST_KEY = 8000
+
+
+def storable(text: str) -> str:
+    """Databases refuse a NUL and half a surrogate pair, so each is spelled out."""
+    if not text.isascii():
+        text = text.encode(errors="backslashreplace").decode()
+    return text.replace("\0", "\\x00")
+
+
+def message(text: str) -> str:
+    """An error or a log line, cut to a size worth keeping."""
+    if len(text) > LONGEST_MESSAGE:
+        text = f"{text[:LONGEST_MESSAGE]}… ({len(text) - LONGEST_MESSAGE:,} more characters)"
+    return storable(text)
+
+
+def key_text(value: object, kind: str = "key") -> str:
+    """A key or a group, which may be given as text or as a number."""
+    if isinstance(value, str):
+        if 0 < len(value) <= LONGEST_KEY:
+            return storable(value)
+        raise UsageError(f"a {kind} is 1 to {LONGEST_KEY:,} characters long, not {len(value):,}")
+    if isinstance(value, int | float) and not isinstance(value, bool):
+        return str(value)
+    raise UsageError(f"a {kind} is text or a number, not {value!r:.80}")
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

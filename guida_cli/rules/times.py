@@ -1,0 +1,27 @@
+"""Instants and spans as text."""
+
+from datetime import UTC, datetime
+from typing import overload
+
+
+@overload
+def iso(instant: float) -> str: ...
+@overload
+def iso(instant: float | None) -> str | None: ...
+def iso(instant: float | None) -> str | None:
+    """As JavaScript's `toISOString` writes it."""
+    if instant is None:
+        return None
+    return datetime.fromtimestamp(instant, UTC).isoformat(timespec="milliseconds")[:-6] + "Z"
+
+
+def span(seconds: float) -> str:
+    """A length of time to two units, such as "3m 20s"."""
+    if seconds < 9.95:
+        return f"{round(max(seconds, 0), 2 if seconds < 1 else 1):g}s"
+    minutes, rest = divmod(round(seconds), 60)
+    hours, minutes = divmod(minutes, 60)
+    days, hours = divmod(hours, 24)
+    parts = [(days, "d"), (hours, "h"), (minutes, "m"), (rest, "s")]
+    first = next(index for index, (count, _) in enumerate(parts) if count)
+    return " ".join(f"{count}{unit}" for count, unit in parts[first : first + 2] if count)

@@ -1,0 +1,61 @@
+"""What becomes of an item when an attempt ends."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+LONGEST_BACKOFF = 300.0
+# A crash is blamed on everything in flight. From the second on an item runs alone, so only a culprit goes on.
+SUSPECT_AFTER_CRASHES = 2
+DEAD_AFTER_CRASHES = 5
+
+
+class Fate(Struct, frozen=True):
+    state: Literal["done", "dead", "waiting"]
+    error: str | None = None
+    delay: float = 0.0
+    refund: bool = False
+    """The attempt does not count."""
+    crashes: int = 0
+    """The item's crashes in a row, from now on."""
+
+    @property
+    def is_retry(self) -> bool:
+        return self.state == "waiting" and not self.refund
+
+
+COMMITTED = Fate("done")
+
+
+def aborted(error: str, *, attempts: int, max_retries: int, retry_delay: float, jitter: float) -> Fate:
+    """`attempts` includes the one that failed, and `jitter` lies between 0 and 1."""
+    if attempts > max_retries:
+        return rejected(error)
+    return Fate("waiting", error, backoff(attempts, retry_delay, jitter))
+
+
+def rejected(error: str) -> Fate:
+    return Fate("dead", error)
+
+
+def deferred(delay: float) -> Fate:
+    return Fate("waiting", delay=delay, refund=True)
+
+
+def released(crashes: int) -> Fate:
+    """The attempt was cut short through no fault of the item."""
+    return Fate("waiting", refund=True, crashes=crashes)
+
+
+def crashed(cause: str, crashes: int) -> Fate:
+    """`crashes` counts those before this one."""
+    crashes += 1
+    if crashes >= DEAD_AFTER_CRASHES:
+        return Fate("dead", f"the item crashed its worker {crashes} times in a row: {cause}", crashes=crashes)
+    return Fate("waiting", cause, refund=True, crashes=crashes)
+
+
+def backoff(attempts: int, first_delay: float, jitter: float) -> float:
+    """Doubles from `first_delay`, plus up to a quarter. The cap never shortens the delay that was asked for."""
+    doubled = first_delay * 2.0 ** min(attempts - 1, 64)
+    return min(doubled * (1 + jitter / 4), max(LONGEST_BACKOFF, first_delay))

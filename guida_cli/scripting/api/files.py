@@ -1,0 +1,80 @@
+"""`g.workspace`: the workspace's files."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct
+
+from guida_cli.errors import UsageError
+from guida_cli.operations.results import to_file
+from guida_cli.operations.workspace import STATE_FOLDER
+from guida_cli.rules.times import iso
+from guida_cli.scripting.scope import Scope
+
+
+class File(Struct, frozen=True):
+    path: str
+    content: str
+
+
+class Entry(Struct, frozen=True, rename="camel"):
+    path: str
+    name: str
+    type: Literal["file", "directory"]
+    size: int
+    modified_at: str
+
+
+class Files:
+    """Files in the workspace. Paths are relative to it and cannot lead out. Writes take effect at once."""
+
+    def __init__(self, scope: Scope) -> None:
+        self._scope = scope
+
+    def read_file(self, path: str, *, encoding: str = "utf-8-sig") -> File:
+        """A text file's content."""
+        file = self._scope.path(path)
+        with _explained("read", path):
+            return File(self._scope.workspace.shown(file), file.read_bytes().decode(encoding))
+
+    def write_file(self, path: str, content: str, *, append: bool = False) -> Entry:
+        """Writes UTF-8 text, and makes the folders on the way. A file is replaced whole or not at all."""
+        file = self._scope.path(path)
+        with _explained("write", path):
+            data = content.encode()
+            if append and file.exists():
+                with file.open("ab") as out:
+                    out.write(data)
+            else:
+                to_file(file, lambda out: out.write(data))
+            return self._entry(file)
+
+    def list(self, path: str = ".") -> list[Entry]:
+        """What a folder holds, by name."""
+        folder = self._scope.path(path)
+        with _explained("list", path):
+            inside = sorted(folder.iterdir())
+            return [self._entry(one) for one in inside if one.name != STATE_FOLDER and one.exists()]
+
+    def get_entry(self, path: str) -> Entry | None:
+        """A file or a folder, or null if there is none."""
+        file = self._scope.path(path)
+        with _explained("read", path):
+            return self._entry(file) if file.exists() else None
+
+    def _entry(self, path: Path) -> Entry:
+        stat = path.stat()
+        kind: Literal["file", "directory"] = "directory" if path.is_dir() else "file"
+        return Entry(self._scope.workspace.shown(path), path.name, kind, stat.st_size, iso(stat.st_mtime))
+
+
+@contextmanager
+def _explained(verb: str, path: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise UsageError(f'cannot {verb} "{path}": {error.strerror}') from None
+    except (UnicodeError, LookupError) as error:
+        raise UsageError(f'cannot {verb} "{path}" as text: {error}') from None

@@ -1,0 +1,70 @@
+"""`g.http`: requests without a browser."""
+
+from typing import Any
+from urllib.parse import urlencode
+
+from guida_cli.formats.jsontext import dumps
+from guida_cli.scripting.api.kinds import seconds
+from guida_cli.scripting.http_client import Response
+from guida_cli.scripting.scope import Scope
+
+Headers = dict[str, str | int]
+Body = str | list[Any] | dict[str, Any]
+
+_FORM = "application/x-www-form-urlencoded"
+
+
+class Http:
+    """Requests without a browser. Any status is an answer, so check `ok`; only a network failure throws."""
+
+    def __init__(self, scope: Scope) -> None:
+        self._scope = scope
+
+    async def request(
+        self,
+        method: str,
+        url: str,
+        *,
+        headers: Headers | None = None,
+        body: Body | None = None,
+        content_type: str | None = None,
+        timeout: float = 30_000,
+    ) -> Response:
+        """Sends a request and follows redirects.
+
+        A `body` that is not text is sent as JSON, or as a form if that is the `contentType`.
+        """
+        sent = {name.title(): str(value) for name, value in (headers or {}).items()}
+        if content_type:
+            sent["Content-Type"] = content_type
+        data = None if body is None else _encode(body, sent)
+        return await self._scope.desk.http.request(method.upper(), url, sent, data, seconds(timeout))
+
+    async def get(self, url: str, *, headers: Headers | None = None, timeout: float = 30_000) -> Response:
+        """A GET request."""
+        return await self.request("GET", url, headers=headers, timeout=timeout)
+
+    async def post(
+        self,
+        url: str,
+        body: Body | None = None,
+        *,
+        headers: Headers | None = None,
+        content_type: str | None = None,
+        timeout: float = 30_000,
+    ) -> Response:
+        """A POST request. The body may be given among the options."""
+        return await self.request(
+            "POST", url, headers=headers, body=body, content_type=content_type, timeout=timeout
+        )
+
+
+def _encode(body: Body | bytes, headers: dict[str, str]) -> bytes:
+    if isinstance(body, bytes):
+        return body
+    if isinstance(body, str):
+        headers.setdefault("Content-Type", "text/plain; charset=utf-8")
+        return body.encode()
+    if headers.setdefault("Content-Type", "application/json").startswith(_FORM):
+        return urlencode(body, doseq=True).encode()
+    return dumps(body).encode()

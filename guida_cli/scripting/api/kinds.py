@@ -1,0 +1,17 @@
+"""The kinds of argument that several namespaces take."""
+
+from typing import Annotated
+
+from msgspec import Meta
+
+from guida_cli.config.durations import MAX_SECONDS
+from guida_cli.errors import UsageError
+
+Count = Annotated[int, Meta(ge=0)]
+Key = str | int | float
+
+
+def seconds(milliseconds: float) -> float:
+    if not (isinstance(milliseconds, int | float) and 0 <= milliseconds <= MAX_SECONDS * 1000):
+        raise UsageError(f"expected milliseconds, from 0 to 100 years, not {milliseconds!r:.80}")
+    return milliseconds / 1000

@@ -1,0 +1,153 @@
+"""`g.queue`: adding items, and giving verdicts on them."""
+
+import asyncio
+import builtins
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from guida_cli.config.names import DEAD_PREFIX, check_name, check_queue_name
+from guida_cli.config.queues import PoolConfig
+from guida_cli.errors import UsageError
+from guida_cli.formats.jsontext import payload
+from guida_cli.operations import enqueueing
+from guida_cli.operations.dead_letters import queue_of
+from guida_cli.operations.queues import names
+from guida_cli.rules import verdicts
+from guida_cli.rules.text import key_text
+from guida_cli.scripting.api.kinds import Count, Key, seconds
+from guida_cli.scripting.journal import QUEUES, WORK
+from guida_cli.scripting.scope import Loan, Scope
+from guida_cli.store import checkouts, enqueue, items, lanes, queues
+from guida_cli.store.items import Item, Selection
+from guida_cli.store.states import WAITING, State
+from guida_cli.store.transaction import Tx
+
+_POLL_SECONDS = 0.02
+
+
+class Queue:
+    """Durable queues. Times are in milliseconds. In the calls that read, `dead_NAME` names the dead letters."""
+
+    def __init__(self, scope: Scope) -> None:
+        self._scope = scope
+
+    def enqueue(
+        self,
+        name: str,
+        data: Any,
+        *,
+        priority: int = 0,
+        max_retries: int | None = None,
+        group: Key | None = None,
+        key: Key | None = None,
+        again: bool = False,
+        delay: float = 0,
+    ) -> None:
+        """Adds an item. Higher priorities go first.
+
+        An item with a `key` is skipped if the queue has that key, even done or dead. With `again`, it is
+        skipped only while its twin is unfinished.
+        """
+        check_queue_name(name)
+        entry = enqueueing.entry(payload(data), data, key, group)
+        options = enqueueing.options(priority, seconds(delay), max_retries, again)
+        self._scope.journal.write(
+            (*QUEUES, name), lambda tx: enqueue.add(tx, name, [entry], options), new_work=True
+        )
+
+    def commit(self, id: int | None = None) -> None:
+        """Marks an item as done. In each verdict, the id defaults to the current item's."""
+        self._scope.give(self._scope.loan(id), verdicts.COMMITTED)
+
+    def abort(self, id: int | None = None, error: str | None = None, *, retry: bool = True) -> bool:
+        """Fails this attempt. Returns true if that makes the item a dead letter, as `retry: false` does."""
+        loan = self._scope.loan(id)
+        fate = loan.failed(self._scope.clean(str(error or "the script aborted the item")), retry=retry)
+        self._scope.give(loan, fate)
+        return fate.state == "dead"
+
+    def defer(self, id: int | None, ms: float) -> None:
+        """Puts an item back for later, at no cost in attempts."""
+        self._scope.give(self._scope.loan(id), verdicts.deferred(seconds(ms)))
+
+    def dequeue(self, name: str) -> Item | None:
+        """Checks out the next eligible item, or gives null. It needs a verdict before the script ends."""
+        scope = self._scope
+        scope.check_open()
+        declared = (pool for pool in scope.workspace.config.pools if pool.queue == name)
+        pool = next(declared, None) or PoolConfig(check_queue_name(name), script="")
+        borrower = checkouts.Borrower(
+            scope.process.presence.id, "manual", "", lanes.Order.of(pool), scope.task_id
+        )
+        with scope.workspace.db.write() as tx:
+            taken = checkouts.take(tx, name, 1, borrower)
+        for checkout in taken:
+            loan = scope.loans[checkout.id] = Loan(checkout, pool)
+            return items.from_row(checkout.row, default_retries=loan.max_retries)
+        return None
+
+    async def wait_for_item(self, name: str, *, timeout: float = 30_000) -> Item | None:
+        """As `dequeue`, but waits for an item. Gives null at the timeout."""
+        deadline = time.monotonic() + seconds(timeout)
+        while (item := self.dequeue(name)) is None and time.monotonic() < deadline:
+            await asyncio.sleep(_POLL_SECONDS)
+        return item
+
+    def peek(self, name: str) -> Item | None:
+        """The first item that `list` would give, or null."""
+        return next(iter(self.list(name, limit=1)), None)
+
+    def count(self, name: str) -> int:
+        """How many items are pending: eligible, delayed or held."""
+        queue = queue_of(check_name(name, "queue"))
+        counts = self._scope.journal.read(WORK, lambda tx: queues.snapshot(tx, queue, 0).counts)
+        return counts.dead if name.startswith(DEAD_PREFIX) else counts.pending
+
+    def list(self, name: str, *, limit: Count | None = None, offset: Count = 0) -> list[Item]:
+        """The pending items: the eligible in their order, then the delayed, then the held."""
+        queue, states = _meaning(name)
+        return self._scope.journal.read(
+            WORK, lambda tx: items.get(tx, items.in_order(tx, queue, states, limit, offset))
+        )
+
+    def clear(self, name: str) -> int:
+        """Removes the pending and the done items, which frees their keys. Returns how many there were."""
+        queue, states = _meaning(name)
+        if states == WAITING:
+            states = (*WAITING, "done")
+        # Chosen now: by the time that a per-item script's writes land, others may have added more.
+        ids = self._scope.journal.read(WORK, lambda tx: items.find(tx, Selection(queue), states))
+        return self._scope.journal.change(WORK, lambda tx: enqueue.remove(tx, ids, states))
+
+    def queues(self) -> builtins.list[str]:
+        """The names of all queues."""
+        return self._scope.journal.read(WORK, lambda tx: names(self._scope.workspace, tx))
+
+    def cooldown(self, name: str, group: Key, ms: float) -> None:
+        """Keeps a group's items back for a while. It takes effect at once, whatever the verdict."""
+        self._scope.check_open()
+        with self._scope.workspace.db.write() as tx:
+            lanes.cool(tx, check_queue_name(name), key_text(group, "group"), seconds(ms))
+
+    def dead_letter(self, name: str, *, limit: Count | None = None, offset: Count = 0) -> builtins.list[Item]:
+        """A queue's dead letters, each with `deadLetterId` and `deadLetteredAt`."""
+        return self.list(DEAD_PREFIX + queue_of(name), limit=limit, offset=offset)
+
+    def retry(self, name: str | int, dead_letter_id: int | None = None) -> bool:
+        """Gives a dead letter a fresh count of attempts. The id alone will do. False if there is no such."""
+        if dead_letter_id is not None:
+            selection = Selection(queue_of(str(name)), [dead_letter_id])
+        elif str(name).isdecimal():
+            selection = Selection(ids=[int(name)])
+        else:
+            raise UsageError(f'retry needs the deadLetterId of an item in "{name}"')
+
+        def revive(tx: Tx) -> bool:
+            return bool(enqueue.revive(tx, items.find(tx, selection, ["dead"])))
+
+        return self._scope.journal.change(WORK, revive)
+
+
+def _meaning(name: str) -> tuple[str, Sequence[State]]:
+    return queue_of(check_name(name, "queue")), ["dead"] if name.startswith(DEAD_PREFIX) else WAITING

@@ -1,0 +1,79 @@
+"""`g` itself."""
+
+import asyncio
+from typing import Any
+
+from guida_cli.formats.jsontext import dumps, loads
+from guida_cli.scripting.api.dom import Dom
+from guida_cli.scripting.api.files import Files
+from guida_cli.scripting.api.http import Http
+from guida_cli.scripting.api.kinds import seconds
+from guida_cli.scripting.api.nav import Nav
+from guida_cli.scripting.api.queue import Queue
+from guida_cli.scripting.api.store import Store
+from guida_cli.scripting.api.worker import Worker
+from guida_cli.scripting.api.workers import Workers
+from guida_cli.scripting.api.workflow import Workflow
+from guida_cli.scripting.scope import Scope
+
+
+class G:
+    """Everything that guida gives a script."""
+
+    worker: Worker
+    queue: Queue
+    store: Store
+    workers: Workers
+    nav: Nav
+    dom: Dom
+    http: Http
+    workspace: Files
+    workflow: Workflow
+
+    def __init__(self, scope: Scope) -> None:
+        self._scope = scope
+        self.worker = Worker(scope)
+        self.queue = Queue(scope)
+        self.store = Store(scope)
+        self.workers = Workers(scope)
+        self.nav = Nav(scope)
+        self.dom = Dom(scope)
+        self.http = Http(scope)
+        self.workspace = Files(scope)
+        self.workflow = Workflow(scope)
+
+    @property
+    def input(self) -> Any:
+        """What the script was started with. For a per-item script, that is the item's data."""
+        item = self._scope.item
+        return loads(item.checkout.data) if item else self._scope.input
+
+    def log(self, *values: Any) -> None:
+        """Writes a line to the task's log, and to standard error."""
+        self._scope.check_open()
+        self._scope.log(" ".join(map(_as_text, values)))
+
+    async def sleep(self, ms: float) -> None:
+        """Waits that many milliseconds."""
+        self._scope.check_open()
+        await asyncio.sleep(seconds(ms))
+
+    def secret(self, name: str) -> str:
+        """An environment variable, which from then on is masked in logs, errors and snapshots.
+
+        Throws if it is not set. Uncaught, that stops the pool and costs the item no attempt.
+        """
+        return self._scope.process.secrets.read(name)
+
+    async def page(self) -> Any:
+        """The tab's Playwright page. Only in Python scripts with `async def main`."""
+        return await self._scope.tab().page()
+
+
+def _as_text(value: Any) -> str:
+    if isinstance(value, str | BaseException):
+        return str(value)
+    try:
+        return dumps(value)
+    except (TypeError, RecursionError):
+        return repr(value)

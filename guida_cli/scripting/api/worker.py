@@ -1,0 +1,98 @@
+"""`g.worker`: the item that a per-item script is run for."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from guida_cli.errors import UsageError
+from guida_cli.formats.jsontext import loads
+from guida_cli.rules.envelopes import missing_fields
+from guida_cli.scripting.api.workflow_items import LedgerItems
+from guida_cli.scripting.scope import Loan, Scope
+from guida_cli.store import items
+from guida_cli.store.ledger import LedgerItem
+
+
+class Context(Struct, frozen=True, rename="camel"):
+    item: items.Item
+    tab_id: str
+    queue_name: str
+
+
+class Envelope(Struct, frozen=True, rename="camel"):
+    workflow_name: str
+    run_id: str
+    item_id: str
+    item_key: str
+    payload: Any
+
+
+class CurrentLedgerItem:
+    """The ledger item of the current queue item, which still needs its own commit, abort or defer."""
+
+    def __init__(self, scope: Scope) -> None:
+        self._scope = scope
+
+    def get_context(self) -> Envelope:
+        """The item's envelope. Throws if it has none."""
+        data = loads(_current(self._scope).checkout.data)
+        if missing := missing_fields(data):
+            raise UsageError(f"this item has no workflow envelope: it lacks {', '.join(missing)}")
+        return Envelope(
+            data["workflowName"], data["runId"], data["itemId"], data["itemKey"], data.get("payload")
+        )
+
+    def get_item(self) -> LedgerItem | None:
+        """The ledger item."""
+        return LedgerItems(self._scope).get_by_id(self._id())
+
+    def claim(self) -> LedgerItem:
+        """Sets it to running, as its checkout did, so that the verdict moves it."""
+        return LedgerItems(self._scope).set_state(self._id(), state="running")
+
+    def complete(self) -> LedgerItem:
+        """Sets it to completed."""
+        return LedgerItems(self._scope).complete(self._id())
+
+    def fail(self, error: str | None = None) -> LedgerItem:
+        """Sets it to failed."""
+        return LedgerItems(self._scope).fail(self._id(), error)
+
+    def release(self) -> LedgerItem:
+        """Sets it back to pending."""
+        return LedgerItems(self._scope).release(self._id())
+
+    def retry(self, error: str | None = None) -> LedgerItem:
+        """Sets it to retry_ready."""
+        return LedgerItems(self._scope).retry(self._id(), error)
+
+    def dead_letter(self, reason: str | None = None) -> LedgerItem:
+        """Sets it to dead."""
+        return LedgerItems(self._scope).dead_letter(self._id(), reason)
+
+    def _id(self) -> str:
+        return self.get_context().item_id
+
+
+class Worker:
+    """The item that this script is run for."""
+
+    workflow: CurrentLedgerItem
+
+    def __init__(self, scope: Scope) -> None:
+        self._scope = scope
+        self.workflow = CurrentLedgerItem(scope)
+
+    def get_context(self) -> Context:
+        """The item, the worker's tab and the queue. The item's `attempts` includes this one."""
+        loan = _current(self._scope)
+        item = items.from_row(loan.checkout.row, default_retries=loan.max_retries)
+        return Context(item, self._scope.tab().id, item.queue)
+
+
+def _current(scope: Scope) -> Loan:
+    if scope.item is None:
+        raise UsageError(
+            "this script is not run for a queue item; `guida workers run-one QUEUE` runs it for one"
+        )
+    return scope.item

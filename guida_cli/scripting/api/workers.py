@@ -1,0 +1,68 @@
+"""`g.workers`: starting and steering pools."""
+
+from typing import Any
+
+from msgspec import structs
+
+from guida_cli.config.browser import Layout
+from guida_cli.config.queues import PoolConfig, QueuesConfig
+from guida_cli.config.validation import convert
+from guida_cli.operations import workers as operations
+from guida_cli.operations.workers import PoolStatus
+from guida_cli.operations.workspace import Workspace
+from guida_cli.scripting.scope import Scope
+
+
+class Workers:
+    """Pools, wherever they run. With no queue named, a call applies to all. Each takes effect at once."""
+
+    def __init__(self, scope: Scope) -> None:
+        self._scope = scope
+
+    def start(
+        self,
+        *,
+        workers: list[dict[str, Any] | str] | None = None,
+        clear_tabs: bool = False,
+        layout: Layout | None = None,
+    ) -> None:
+        """Starts pools that go on after this script ends, until their queues have drained.
+
+        Each is written as in queues.json, or is the name of a declared pool's queue. With none, all
+        declared pools start. A queue that this process is working already is left as it is.
+        """
+        workspace = self._workspace
+        pools = [
+            workspace.pool(one)
+            if isinstance(one, str)
+            else convert(one, PoolConfig, "g.workers.start", f"workers[{index}]")
+            for index, one in enumerate(workers or ())
+        ]
+        chosen = QueuesConfig(pools=workspace.declared_pools() if workers is None else tuple(pools)).pools
+        self._scope.process.start_pools(
+            [
+                structs.replace(p, clear_tabs=p.clear_tabs or clear_tabs, layout=p.layout or layout)
+                for p in chosen
+            ]
+        )
+
+    def stop(self, queue: str | None = None) -> None:
+        """Stops pools once their running items have finished."""
+        operations.stop(self._workspace, queue)
+
+    def pause(self, queue: str | None = None) -> None:
+        """Stops checkouts. Running items finish."""
+        operations.set_paused(self._workspace, queue, True)
+
+    def resume(self, queue: str | None = None) -> None:
+        """Ends a pause."""
+        operations.set_paused(self._workspace, queue, False)
+
+    def status(self) -> list[PoolStatus]:
+        """One object for each pool that is declared, running, or was the last to work its queue."""
+        return operations.status(self._workspace)
+
+    @property
+    def _workspace(self) -> Workspace:
+        self._scope.check_open()
+        return self._scope.workspace

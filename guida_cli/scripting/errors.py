@@ -1,0 +1,97 @@
+"""How a script can fail, and how that is put into words."""
+
+import traceback
+from collections.abc import Iterable
+from pathlib import Path
+from types import FrameType
+
+from msgspec import Struct
+
+from guida_cli.browser.errors import BrowserUnavailable
+from guida_cli.errors import GuidaError, PermanentError, UsageError
+
+_PACKAGE = str(Path(__file__).parent.parent)
+
+
+class SetupError(UsageError):
+    """The script cannot work for any item: it is missing or malformed, or lacks a module or a secret."""
+
+
+class HostDied(GuidaError):
+    """The process that ran the script died under it."""
+
+
+class Stopped(BaseException):
+    """Raised inside a script whose attempt is over. Not an Exception, so that scripts do not catch it."""
+
+
+class Failure(Struct, frozen=True):
+    """What a script threw."""
+
+    message: str
+    trace: str = ""
+    error: BaseException | None = None
+
+    @property
+    def is_permanent(self) -> bool:
+        return isinstance(self.error, PermanentError)
+
+    @property
+    def is_setup(self) -> bool:
+        return isinstance(self.error, SetupError | BrowserUnavailable)
+
+
+def is_guidas(file: str) -> bool:
+    return file.startswith(_PACKAGE)
+
+
+class Source(Struct, frozen=True):
+    """A script's file, and the workspace that holds the rest of the user's code."""
+
+    path: Path
+    root: Path
+
+    @property
+    def name(self) -> str:
+        return self._shown(self.path)
+
+    def owns(self, file: str) -> bool:
+        path = Path(file)
+        installed = is_guidas(file) or {"site-packages", "node_modules"}.intersection(path.parts)
+        return path == self.path or (path.is_relative_to(self.root) and not installed)
+
+    def locate(self, innermost_first: Iterable[tuple[str, int | None]]) -> str:
+        """The innermost line of the user's own code that an error passed through."""
+        places = (f"{self._shown(Path(file))}:{line}" for file, line in innermost_first if self.owns(file))
+        return next(places, self.name)
+
+    def frame_in_charge(self, frame: FrameType | None) -> FrameType | None:
+        """The innermost frame of the user's code, unless that has called into guida."""
+        while frame and not self.owns(frame.f_code.co_filename):
+            if is_guidas(frame.f_code.co_filename):
+                return None
+            frame = frame.f_back
+        return frame
+
+    def _shown(self, path: Path) -> str:
+        return str(path.relative_to(self.root) if path.is_relative_to(self.root) else path)
+
+
+def describe(error: BaseException, source: Source) -> Failure:
+    summary = traceback.TracebackException.from_exception(error)
+    summary.stack[:] = [frame for frame in summary.stack if not is_guidas(frame.filename)]
+    places = [(frame.filename, frame.lineno) for frame in summary.stack]
+    if isinstance(error, SyntaxError):
+        places.append((error.filename or "", error.lineno))
+        what = f"{type(error).__name__}: {error.msg}"
+    else:
+        what = in_words(error)
+    trace = "" if isinstance(error, GuidaError) else "".join(summary.format()).strip()
+    cause = SetupError(what) if isinstance(error, ImportError) else error
+    return Failure(f"{source.locate(places[::-1])}: {what}", trace, cause)
+
+
+def in_words(error: BaseException) -> str:
+    if isinstance(error, GuidaError):
+        return str(error)
+    return traceback.format_exception_only(error)[0].strip()

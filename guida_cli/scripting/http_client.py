@@ -1,0 +1,114 @@
+"""Requests without a browser."""
+
+import asyncio
+import os
+from http import HTTPStatus
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+from guida_cli.browser import urls
+from guida_cli.config.browser import BrowserOptions
+from guida_cli.errors import PermanentError
+
+if TYPE_CHECKING:
+    import aiohttp
+
+MAX_BODY_BYTES = 64 * 1024 * 1024
+_PHRASES = {status.value: status.phrase for status in HTTPStatus}
+
+
+class Response(Struct, frozen=True, rename="camel"):
+    """A server's answer. Header names are in lower case."""
+
+    status: int
+    status_text: str
+    ok: bool
+    url: str
+    headers: dict[str, str]
+    body: str
+
+
+class HttpClient:
+    """Connections and cookies that workers share, with their pool's proxy, user agent and locale."""
+
+    def __init__(self, options: BrowserOptions) -> None:
+        self._options = options
+        self._session: aiohttp.ClientSession | None = None
+
+    async def request(
+        self, method: str, url: str, headers: dict[str, str], body: bytes | None, seconds: float
+    ) -> Response:
+        import aiohttp
+
+        url = urls.check_url(url)
+        try:
+            async with (
+                asyncio.timeout(seconds),
+                self._open().request(method, url, headers=headers, data=body) as response,
+            ):
+                return await _read(response)
+        except TimeoutError:
+            raise urls.unreachable(url, f"no whole answer within {seconds * 1000:g} ms") from None
+        except (aiohttp.InvalidURL, aiohttp.NonHttpUrlClientError) as error:
+            raise urls.refused(url, f"{urls.shown(str(error))} is not a valid http(s) URL") from None
+        except aiohttp.TooManyRedirects:
+            raise urls.unreachable(url, "too many redirects") from None
+        except aiohttp.ClientError as error:
+            raise urls.unreachable(url, _reason(error)) from None
+
+    def forget_cookies(self) -> None:
+        if self._session:
+            self._session.cookie_jar.clear()
+
+    async def close(self) -> None:
+        if self._session:
+            await self._session.close()
+
+    def _open(self) -> "aiohttp.ClientSession":
+        import aiohttp
+
+        if self._session is None:
+            options = self._options
+            wishes = {"User-Agent": options.user_agent, "Accept-Language": options.locale}
+            self._session = aiohttp.ClientSession(
+                connector=aiohttp.TCPConnector(limit=0),
+                # aiohttp would otherwise drop the cookies of a server that is known by its address.
+                cookie_jar=aiohttp.CookieJar(unsafe=True, quote_cookie=False),
+                headers={name: value for name, value in wishes.items() if value},
+                proxy=options.proxy,
+                timeout=aiohttp.ClientTimeout(),
+                max_field_size=65536,
+            )
+        return self._session
+
+
+async def _read(response: "aiohttp.ClientResponse") -> Response:
+    body = bytearray()
+    async for chunk in response.content.iter_any():
+        body += chunk
+        if len(body) > MAX_BODY_BYTES:
+            where = urls.shown(str(response.url))
+            raise PermanentError(f"{where} is larger than the limit of {MAX_BODY_BYTES >> 20} MiB")
+    headers: dict[str, str] = {}
+    for name, value in response.headers.items():
+        name = name.lower()
+        headers[name] = f"{headers[name]}, {value}" if name in headers else value
+    return Response(
+        status=response.status,
+        status_text=response.reason or _PHRASES.get(response.status, ""),
+        ok=200 <= response.status < 300,
+        url=str(response.url),
+        headers=headers,
+        body=body.decode(response.charset or "utf-8", "replace"),
+    )
+
+
+def _reason(error: Exception) -> str:
+    import aiohttp
+
+    if isinstance(error, aiohttp.ClientResponseError):
+        return f"{error.status} {error.message}"
+    if type(error) is aiohttp.ClientConnectorError and (error.errno or 0) > 0:
+        return os.strerror(error.errno or 0)
+    return str(error) or type(error).__name__

@@ -1,0 +1,101 @@
+"""Python scripts: `async def main` runs on guida's event loop, and a plain `def` on a thread."""
+
+import asyncio
+import inspect
+import sys
+from collections.abc import Callable
+from importlib.machinery import SourceFileLoader
+from types import FrameType, ModuleType
+from typing import Any
+
+from guida_cli.scripting.api.root import G
+from guida_cli.scripting.errors import SetupError, Source, Stopped, describe
+from guida_cli.scripting.hosts import Ended, Host, OnEnd
+from guida_cli.scripting.printing import RUNNING, Running
+from guida_cli.scripting.scope import Scope
+
+Main = Callable[[Any], Any]
+
+
+class PythonScript:
+    def __init__(self, source: Source, code: bytes) -> None:
+        self.source = source
+        self._main = _main_of(_import(source, code), source)
+
+    def new_host(self) -> Host:
+        if inspect.iscoroutinefunction(self._main):
+            return LoopHost(self._main, self.source)
+        from guida_cli.scripting.python_thread import ThreadHost
+
+        return ThreadHost(self._main, self.source)
+
+
+class LoopHost:
+    starting = False
+
+    def __init__(self, main: Main, source: Source) -> None:
+        self._main = main
+        self._source = source
+        self._task: asyncio.Task[None] | None = None
+
+    def run(self, scope: Scope, on_end: OnEnd) -> None:
+        self._task = asyncio.create_task(self._run(scope, on_end))
+
+    def abandon(self) -> None:
+        if self._task:
+            self._task.cancel()
+
+    def close(self) -> None:
+        self.abandon()
+
+    async def _run(self, scope: Scope, on_end: OnEnd) -> None:
+        running = Running(scope, self._source)
+        RUNNING.set(running)
+        try:
+            ended = Ended(await self._main(G(scope)))
+        except BaseException as error:
+            ended = ended_by(error, self._source)
+        running.flush()
+        on_end(ended)
+
+
+def ended_by(error: BaseException, source: Source) -> Ended:
+    if isinstance(error, SystemExit) and not error.code:
+        return Ended()
+    return Ended(failure=describe(error, source))
+
+
+def stop_at(frame: FrameType | None, source: Source) -> None:
+    """From a signal handler: raises in a script that is holding the event loop, if that is safe here."""
+    if not (own := source.frame_in_charge(frame)):
+        return
+
+    def raise_again(*_: object) -> None:
+        raise Stopped
+
+    # A bare `except:` would swallow the first, so the next line that the script reaches raises a second.
+    own.f_trace = raise_again
+    sys.settrace(lambda *_: None)
+    raise Stopped
+
+
+def _import(source: Source, code: bytes) -> ModuleType:
+    # Last on the path, so that a script called queue.py cannot hide the standard library's.
+    sys.path += [str(folder) for folder in (source.path.parent, source.root) if str(folder) not in sys.path]
+    name = f"guida_script:{source.name}"
+    module = sys.modules[name] = ModuleType(name)
+    module.__file__ = str(source.path)
+    try:
+        exec(SourceFileLoader(name, module.__file__).source_to_code(code, module.__file__), vars(module))
+    except (Exception, SystemExit) as error:
+        raise SetupError(describe(error, source).message) from None
+    return module
+
+
+def _main_of(module: ModuleType, source: Source) -> Main:
+    main: Main = getattr(module, "main", None)  # type: ignore[assignment]
+    try:
+        inspect.signature(main).bind(None)
+    except (TypeError, ValueError):
+        raise SetupError(f"{source.name}: a script needs `async def main(g)` or `def main(g)`") from None
+    return main

@@ -1,0 +1,165 @@
+"""One execution of a script: what `g` can reach, and what the script has done so far."""
+
+import random
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol
+
+from msgspec import Struct
+
+from guida_cli.config.queues import PoolConfig
+from guida_cli.errors import UsageError
+from guida_cli.operations.presence import Presence
+from guida_cli.operations.workspace import Workspace
+from guida_cli.rules import verdicts
+from guida_cli.rules.text import message
+from guida_cli.rules.verdicts import Fate
+from guida_cli.scripting.errors import Stopped
+from guida_cli.scripting.journal import HeldBack, Immediate
+from guida_cli.scripting.secrets import Secrets
+from guida_cli.store import checkouts
+from guida_cli.store.checkouts import Checkout, Landing, Verdict
+from guida_cli.store.tasks import LogLine
+
+if TYPE_CHECKING:
+    from guida_cli.browser.tab import Tab
+    from guida_cli.scripting.http_client import HttpClient
+
+LOG_LINES_KEPT = 10_000
+
+
+class Process(Protocol):
+    """What a script needs from the process that runs it."""
+
+    workspace: Workspace
+    presence: Presence
+    secrets: Secrets
+
+    def start_pools(self, pools: Sequence[PoolConfig]) -> None: ...
+
+
+class Desk(Protocol):
+    """What a script needs from its worker."""
+
+    @property
+    def tab(self) -> "Tab": ...
+    @property
+    def http(self) -> "HttpClient": ...
+
+
+class Loan(Struct):
+    """An item that a script holds, and its verdict once it has one."""
+
+    checkout: Checkout
+    pool: PoolConfig
+    fate: Fate | None = None
+
+    @property
+    def max_retries(self) -> int:
+        return self.pool.max_retries if self.checkout.max_retries is None else self.checkout.max_retries
+
+    def failed(self, error: str, *, retry: bool = True) -> Fate:
+        if not retry:
+            return verdicts.rejected(error)
+        return verdicts.aborted(
+            error,
+            attempts=self.checkout.attempts,
+            max_retries=self.max_retries,
+            retry_delay=self.pool.retry_delay,
+            jitter=random.random(),
+        )
+
+
+class Scope:
+    def __init__(
+        self,
+        process: Process,
+        desk: Desk,
+        task_id: int,
+        *,
+        input: Any = None,
+        item: Loan | None = None,
+        echo: Callable[[str], None],
+    ) -> None:
+        self.process = process
+        self.workspace = process.workspace
+        self.task_id = task_id
+        self.input = input
+        self.item = item
+        """The item that a per-item script is run for."""
+        self.loans = {item.checkout.id: item} if item else {}
+        self.log_lines: list[LogLine] = []
+        self.unstable: list[str] = []
+        self.closed = False
+        self._journal = (HeldBack if item else Immediate)(self.workspace.db)
+        self._desk = desk
+        self._echo = echo
+
+    @property
+    def journal(self) -> Immediate:
+        self.check_open()
+        return self._journal
+
+    @property
+    def desk(self) -> Desk:
+        self.check_open()
+        return self._desk
+
+    @property
+    def secrets(self) -> Sequence[str]:
+        return self.process.secrets.spellings
+
+    def check_open(self) -> None:
+        if self.closed:
+            raise Stopped
+
+    def tab(self, browser_tab_id: str | None = None) -> "Tab":
+        tab = self.desk.tab
+        if browser_tab_id not in (None, tab.id):
+            raise UsageError(f'the tab "{browser_tab_id}" is not this worker\'s; its own is "{tab.id}"')
+        return tab
+
+    def path(self, relative: str) -> Path:
+        self.check_open()
+        return self.workspace.path(relative)
+
+    def note_unstable(self, url: str) -> None:
+        self.unstable.append(url)
+
+    def clean(self, text: str) -> str:
+        """Text as it may be stored and shown."""
+        return message(self.process.secrets.mask(text))
+
+    def log(self, text: str, *, echo: bool = True) -> None:
+        text, number = self.clean(text), len(self.log_lines)
+        if echo:
+            self._echo(text)
+        if number == LOG_LINES_KEPT:
+            text = f"(a task keeps its first {LOG_LINES_KEPT:,} lines)"
+        if number <= LOG_LINES_KEPT:
+            self.log_lines.append((self.task_id, number, time.time(), text))
+
+    def loan(self, id: int | None) -> Loan:
+        """The item that is about to get a verdict."""
+        self.check_open()
+        loan = self.item if id is None else self.loans.get(id)
+        if loan is None:
+            holding = f"; it holds item {self.item.checkout.id}" if self.item else ""
+            raise UsageError(f"this script has not checked out an item {id!r:.80}{holding}")
+        if loan.fate:
+            raise UsageError(f"item {loan.checkout.id} has its verdict already, and that stands")
+        return loan
+
+    def give(self, loan: Loan, fate: Fate) -> None:
+        loan.fate = fate
+        if self.item is None:
+            del self.loans[loan.checkout.id]
+            with self.workspace.db.write() as tx:
+                [accepted] = checkouts.land(tx, [Landing([Verdict(loan.checkout, fate)])])
+            if not accepted:
+                raise UsageError(f"the lease on item {loan.checkout.id} was lost, so the verdict is refused")
+
+    def writes(self, fate: Fate) -> list[checkouts.Write]:
+        """What lands with the script's own verdict. A retry will make its new items again."""
+        return self._journal.held_back(new_work=not fate.is_retry)

@@ -1,0 +1,144 @@
+"""Lending items to workers, and landing what the workers bring back."""
+
+from collections.abc import Callable, Sequence
+
+from msgspec import Struct
+
+from guida_cli.rules import verdicts
+from guida_cli.rules.verdicts import SUSPECT_AFTER_CRASHES, Fate
+from guida_cli.store import items, lanes, ledger, states, tasks
+from guida_cli.store.transaction import Row, Tx, chunks, marks
+
+Write = Callable[[Tx], object]
+
+
+class Borrower(Struct, frozen=True):
+    process_id: str
+    channel: tasks.Channel
+    script: str
+    order: lanes.Order = lanes.Order()
+    task_id: int | None = None
+    """A running task that takes items for itself. Otherwise each item gets a task of its own."""
+
+
+class Checkout(Struct, frozen=True):
+    id: int
+    token: int
+    """The id of the task that holds the item. Only a verdict with the latest token counts."""
+    queue: str
+    data: str
+    attempts: int
+    max_retries: int | None
+    crashes: int
+    run_id: str | None
+    row: Row
+
+
+class Verdict(Struct, frozen=True):
+    checkout: Checkout
+    fate: Fate
+
+
+class Landing(Struct, frozen=True):
+    """What stands or falls together: all of it lands, or none if any lease was lost."""
+
+    verdicts: Sequence[Verdict]
+    writes: Sequence[Write] = ()
+
+
+def take(tx: Tx, queue: str, wanted: int, borrower: Borrower) -> list[Checkout]:
+    lanes.wake(tx, queue)
+    chosen = lanes.next_up(tx, queue, wanted, borrower.order)
+    if chosen and borrower.task_id is None:
+        chosen = _keep_suspects_apart(tx, queue, chosen, borrower.process_id)
+    if not chosen:
+        return []
+    ids = [row[0] for row in chosen]
+    if borrower.task_id is None:
+        tasks.start_for_items(tx, ids, borrower.channel, borrower.script, borrower.process_id)
+    moved = states.move(
+        tx,
+        *(ids, "ready", "running"),
+        "attempts = attempts + 1, last_attempt_at = ?, process_id = ?, token = COALESCE(?, "
+        "(SELECT MAX(t.id) FROM tasks t WHERE t.status = 'running' AND t.item_id = items.id))",
+        *(tx.now, borrower.process_id, borrower.task_id),
+    )
+    lanes.served(tx, queue, [row[3] for row in chosen], borrower.order)
+    ledger.follow(tx, ledger.links(moved), "checked_out")
+    taken = {checkout.id: checkout for checkout in _in_flight(tx, f"id IN ({marks(ids)})", *ids)}
+    return [taken[id] for id in ids]
+
+
+def land(tx: Tx, landings: Sequence[Landing]) -> list[bool]:
+    """Returns whether each landing was accepted."""
+    ids = [verdict.checkout.id for landing in landings for verdict in landing.verdicts]
+    tokens = {
+        id: token
+        for chunk in chunks(ids)
+        for id, token in tx.rows(
+            f"SELECT id, token FROM items WHERE id IN ({marks(chunk)}) AND state = 'running'", *chunk
+        )
+    }
+    accepted = [all(tokens.get(v.checkout.id) == v.checkout.token for v in one.verdicts) for one in landings]
+    by_fate: dict[Fate, list[int]] = {}
+    writes: list[Write] = []
+    for landing, is_accepted in zip(landings, accepted, strict=True):
+        if is_accepted:
+            writes += landing.writes
+            for verdict in landing.verdicts:
+                by_fate.setdefault(verdict.fate, []).append(verdict.checkout.id)
+    # The item finishes first, so that a script can enqueue its own key again. The ledger follows last,
+    # so that it sees whether the script has set the state or handed the item on.
+    moved = {fate: _settle(tx, ids, fate) for fate, ids in by_fate.items()}
+    for write in writes:
+        write(tx)
+    for fate, rows in moved.items():
+        ledger.follow(tx, ledger.links(rows), _event(fate), fate.error)
+    return accepted
+
+
+def abandoned(tx: Tx) -> list[Checkout]:
+    """Items in flight whose task has ended without a verdict on them."""
+    return _in_flight(tx, "token NOT IN (SELECT id FROM tasks WHERE status = 'running')")
+
+
+def recover(tx: Tx, cause: str) -> int:
+    orphans = abandoned(tx)
+    land(tx, [Landing([Verdict(one, verdicts.crashed(cause, one.crashes))]) for one in orphans])
+    return len(orphans)
+
+
+def _in_flight(tx: Tx, where: str, *parameters: object) -> list[Checkout]:
+    rows = tx.rows(
+        f"SELECT {items.COLUMNS}, token, crashes, run_id FROM items WHERE state = 'running' AND {where}",
+        *parameters,
+    )
+    return [Checkout(r[0], r[-3], r[1], r[4], r[7], r[8], r[-2], r[-1], r) for r in rows]
+
+
+def _keep_suspects_apart(tx: Tx, queue: str, chosen: list[Row], process_id: str) -> list[Row]:
+    """An item that was in flight for several crashes runs alone in its pool, and beside no other suspect."""
+    mine = "FROM items WHERE state = 'running' AND process_id = ?"
+    suspects = tx.column(f"SELECT queue {mine} AND crashes >= ?", process_id, SUSPECT_AFTER_CRASHES)
+    if queue in suspects:
+        return []
+    first = next((index for index, row in enumerate(chosen) if row[2] >= SUSPECT_AFTER_CRASHES), None)
+    if first != 0:
+        return chosen[:first]
+    return [] if suspects or tx.value(f"SELECT 1 {mine} AND queue = ?", process_id, queue) else chosen[:1]
+
+
+def _settle(tx: Tx, ids: Sequence[int], fate: Fate) -> list[Row]:
+    changes = "attempts = attempts - ?, crashes = ?, last_error = COALESCE(?, last_error)"
+    values = (int(fate.refund), fate.crashes, fate.error)
+    if fate.state != "waiting":
+        changes += ", finished_at = ?, hold_reason = NULL"
+        return states.move(tx, ids, "running", fate.state, changes, *values, tx.now)
+    tx.run(f"UPDATE items SET due_at = ? WHERE id IN ({marks(ids)})", tx.now + fate.delay, *ids)
+    return states.move(tx, ids, "running", "waiting", changes, *values)
+
+
+def _event(fate: Fate) -> ledger.QueueEvent:
+    if fate.state == "waiting":
+        return "aborted" if fate.is_retry else "released"
+    return "committed" if fate.state == "done" else "dead_lettered"

@@ -1,0 +1,128 @@
+"""Reading items."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from msgspec import Struct
+
+from guida_cli.formats.jsontext import loads
+from guida_cli.rules.times import iso
+from guida_cli.store import lanes
+from guida_cli.store.states import State
+from guida_cli.store.transaction import NO_LIMIT, Row, Tx, chunks, conditions, marks, page
+
+Parse = Callable[[str], Any]
+
+COLUMNS = """id, queue, state, key, data, priority, group_key, attempts, max_retries, enqueued_at, due_at,
+    last_attempt_at, finished_at, last_error, hold_reason, ledger_id"""
+_ORDER = {"delayed": "due_at, id"}
+
+
+class Item(Struct, frozen=True, rename="camel"):
+    id: int
+    queue: str
+    state: State
+    key: str | None
+    data: Any
+    priority: int
+    group_key: str | None
+    attempts: int
+    max_retries: int | None
+    enqueued_at: str
+    due_at: str | None
+    last_attempt_at: str | None
+    last_error: str | None
+    hold_reason: str | None
+    ledger_item_id: str | None
+    dead_letter_id: int | None
+    dead_lettered_at: str | None
+
+
+class Selection(Struct, frozen=True):
+    """The items that meet every condition given."""
+
+    queue: str | None = None
+    ids: Sequence[int] = ()
+    key: str | None = None
+    group: str | None = None
+    run_id: str | None = None
+
+
+def from_row(row: Row, parse: Parse = loads, default_retries: int | None = None) -> Item:
+    id, queue, state, key, data, priority, group, attempts, retries, enqueued, due, *rest = row
+    attempted, finished, error, hold_reason, ledger_id = rest[:5]
+    dead = state == "dead"
+    return Item(
+        id=id,
+        queue=queue,
+        state=state,
+        key=key,
+        data=parse(data),
+        priority=priority,
+        group_key=group or None,
+        attempts=attempts,
+        max_retries=default_retries if retries is None else retries,
+        enqueued_at=iso(enqueued),
+        due_at=iso(due) if state == "delayed" else None,
+        last_attempt_at=iso(attempted),
+        last_error=error,
+        hold_reason=hold_reason,
+        ledger_item_id=ledger_id,
+        dead_letter_id=id if dead else None,
+        dead_lettered_at=iso(finished) if dead else None,
+    )
+
+
+def get(tx: Tx, ids: Sequence[int], parse: Parse = loads) -> list[Item]:
+    """Those that exist, in the order asked for."""
+    found = {
+        row[0]: from_row(row, parse)
+        for chunk in chunks(ids)
+        for row in tx.rows(f"SELECT {COLUMNS} FROM items WHERE id IN ({marks(chunk)})", *chunk)
+    }
+    return [found[id] for id in ids if id in found]
+
+
+def in_order(tx: Tx, queue: str, states: Sequence[State], limit: int | None, offset: int = 0) -> list[int]:
+    """A page of ids: state after state, each in the order that its items will be worked."""
+    end = NO_LIMIT if limit is None else min(offset + limit, NO_LIMIT)
+    ids: list[int] = []
+    for state in states:
+        if state == "ready":
+            ids += lanes.line_up(tx, queue, end - len(ids))
+        else:
+            ids += tx.column(
+                f"SELECT id FROM items WHERE state = '{state}' AND queue = ? "
+                f"ORDER BY {_ORDER.get(state, 'id')} {page(end - len(ids))}",
+                queue,
+            )
+    return ids[offset:]
+
+
+def find(tx: Tx, selection: Selection, states: Sequence[State]) -> list[int]:
+    where, values = conditions(
+        {
+            "queue = ?": selection.queue,
+            "key = ?": selection.key,
+            "group_key = ?": selection.group,
+            "run_id = ?": selection.run_id,
+        }
+    )
+    ids: list[int] = []
+    for state in states:
+        sql = f"SELECT id FROM items WHERE state = '{state}' AND {where}"
+        if not selection.ids:
+            ids += tx.column(sql, *values)
+        for chunk in chunks(selection.ids):
+            ids += tx.column(f"{sql} AND id IN ({marks(chunk)})", *values, *chunk)
+    return ids
+
+
+def dead_errors(tx: Tx, queue: str, after: int, limit: int) -> list[Row]:
+    """A page of dead letters' ids and last errors."""
+    return tx.rows(
+        "SELECT id, last_error FROM items WHERE state = 'dead' AND queue = ? AND id > ? ORDER BY id LIMIT ?",
+        queue,
+        after,
+        limit,
+    )

@@ -1,0 +1,101 @@
+"""Which ready items come next: by priority, then by age or by their group's turn, past cooling groups."""
+
+from collections.abc import Sequence
+from typing import Self
+
+from msgspec import Struct
+
+from guida_cli.config.queues import PoolConfig
+from guida_cli.store import states
+from guida_cli.store.transaction import Row, Tx
+
+_DUE_AT_ONCE = 10_000
+_OPEN = "queue = ? AND head_id IS NOT NULL AND cool_until IS NULL"
+_FRONT = """SELECT id, priority, crashes, group_key FROM items
+    WHERE state = 'ready' AND queue = ? AND group_key = ? ORDER BY priority DESC, id LIMIT ?"""
+
+
+class Order(Struct, frozen=True):
+    round_robin: bool = False
+    cooldown: float = 0.0
+
+    @classmethod
+    def of(cls, pool: PoolConfig) -> Self:
+        return cls(pool.dequeue == "round-robin", float(pool.group_cooldown))
+
+
+def wake(tx: Tx, queue: str) -> None:
+    """Readies the items that have come due, and reopens the lanes that have cooled."""
+    due = tx.column(
+        "SELECT id FROM items WHERE state = 'delayed' AND queue = ? AND due_at <= ? ORDER BY due_at LIMIT ?",
+        *(queue, tx.now, _DUE_AT_ONCE),
+    )
+    if due:
+        states.reconsider(tx, due, ["delayed"])
+    tx.run("UPDATE lanes SET cool_until = NULL WHERE queue = ? AND cool_until <= ?", queue, tx.now)
+    tx.tally.save_lanes()
+
+
+def next_up(tx: Tx, queue: str, wanted: int, order: Order) -> list[Row]:
+    """The id, priority, crashes and group of the items to check out next."""
+    turn = "served_at," if order.round_robin else ""
+    groups = tx.column(
+        f"SELECT group_key FROM lanes WHERE {_OPEN} ORDER BY head_priority DESC, {turn} head_id LIMIT ?",
+        queue,
+        wanted,
+    )
+    return _merge(tx, queue, groups, wanted, order)
+
+
+def line_up(tx: Tx, queue: str, limit: int) -> list[int]:
+    """Ready items by priority and age, with those of cooling groups last."""
+    tx.tally.save_lanes()
+    ids = [row[0] for row in next_up(tx, queue, limit, Order())]
+    cooling = tx.column(
+        "SELECT group_key FROM lanes WHERE queue = ? AND cool_until IS NOT NULL AND head_id IS NOT NULL "
+        "ORDER BY head_priority DESC, head_id LIMIT ?",
+        queue,
+        limit - len(ids),
+    )
+    return ids + [row[0] for row in _merge(tx, queue, cooling, limit - len(ids), Order())]
+
+
+def served(tx: Tx, queue: str, groups: Sequence[str], order: Order) -> None:
+    """Sends the groups of a checkout to the back of the line, in order, and starts their cooldowns."""
+    if order.round_robin:
+        tx.run_many(
+            "UPDATE lanes SET served_at = ? WHERE queue = ? AND group_key = ?",
+            [(tx.now + rank * 1e-6, queue, group) for rank, group in enumerate(groups, 1)],
+        )
+    if order.cooldown:
+        for group in filter(None, groups):
+            cool(tx, queue, group, order.cooldown)
+
+
+def cool(tx: Tx, queue: str, group: str, seconds: float) -> None:
+    """A cooldown never shortens an earlier one, but zero ends it."""
+    tx.run(
+        """INSERT INTO lanes (queue, group_key, served_at, cool_until) VALUES (?, ?, ?, ?)
+           ON CONFLICT (queue, group_key) DO UPDATE SET cool_until = excluded.cool_until
+           WHERE ? OR lanes.cool_until IS NULL OR lanes.cool_until < excluded.cool_until""",
+        *(queue, group, tx.now, tx.now + seconds, not seconds),
+    )
+
+
+def cooling(tx: Tx, queue: str, limit: int) -> list[Row]:
+    """Each cooling group, with the end of its cooldown and its ready items."""
+    return tx.rows(
+        "SELECT group_key, cool_until, ready FROM lanes WHERE queue = ? AND cool_until > ? "
+        "ORDER BY cool_until LIMIT ?",
+        *(queue, tx.now, limit),
+    )
+
+
+def _merge(tx: Tx, queue: str, groups: Sequence[str], wanted: int, order: Order) -> list[Row]:
+    ranked: list[tuple[tuple[int, ...], Row]] = []
+    for rank, group in enumerate(groups):
+        # Each lane ahead of this one supplies at least its head.
+        most = 1 if order.cooldown and group else wanted - rank
+        for depth, row in enumerate(tx.rows(_FRONT, queue, group, most)):
+            ranked.append(((-row[1], depth, rank) if order.round_robin else (-row[1], row[0]), row))
+    return [row for _, row in sorted(ranked)[:wanted]]

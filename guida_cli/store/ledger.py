@@ -1,0 +1,152 @@
+"""Ledger items: what happened to each business item, and how its queue item moves it."""
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from guida_cli.formats.jsontext import loads
+from guida_cli.rules.envelopes import ledger_id
+from guida_cli.rules.times import iso
+from guida_cli.store import ledger_events
+from guida_cli.store.transaction import Row, Tx, chunks, conditions, marks, page
+
+State = Literal["pending", "running", "retry_ready", "completed", "failed", "dead", "skipped", "cancelled"]
+QueueEvent = Literal["checked_out", "committed", "aborted", "released", "dead_lettered", "retried", "removed"]
+Link = tuple[str, int]
+"""A ledger item's id and a queue item's."""
+
+UNFINISHED: tuple[State, ...] = ("pending", "running", "retry_ready")
+
+# For each event, the states that it moves a ledger item from, the state that it moves it to, and the
+# change in attempts. Verdicts move only a running item, so a state that the script has set stands.
+_MOVES: dict[QueueEvent, tuple[tuple[State, ...], State, int]] = {
+    "checked_out": ((*UNFINISHED, "failed", "dead"), "running", 1),
+    "committed": (("running",), "completed", 0),
+    "aborted": (("running",), "retry_ready", 0),
+    "released": (("running",), "pending", -1),
+    "dead_lettered": (("running",), "dead", 0),
+    "retried": ((*UNFINISHED, "failed", "dead"), "retry_ready", 0),
+    "removed": (UNFINISHED, "cancelled", 0),
+}
+_COLUMNS = """id, workflow, item_key, run_id, stage, state, priority, attempts, max_attempts, metadata,
+    last_error, queue_item_id, created_at, updated_at"""
+
+
+class LedgerItem(Struct, frozen=True, rename="camel"):
+    id: str
+    workflow_name: str
+    item_key: str
+    run_id: str | None
+    stage: str | None
+    state: State
+    priority: int
+    attempts: int
+    max_attempts: int | None
+    metadata: Any
+    last_error: str | None
+    queue_item_id: int | None
+    created_at: str
+    updated_at: str
+
+
+class Fields(Struct, frozen=True):
+    """What to set on ledger items. None keeps an item's value, or gives a new item the default."""
+
+    workflow: str
+    run_id: str | None = None
+    stage: str | None = None
+    state: State | None = None
+    priority: int | None = None
+    max_attempts: int | None = None
+    metadata: str | None = None
+
+
+class Query(Struct, frozen=True):
+    workflow: str | None = None
+    run_id: str | None = None
+    stage: str | None = None
+    state: State | None = None
+    item_key: str | None = None
+
+
+def links(changed: Sequence[Row]) -> list[Link]:
+    """The enveloped ones among the rows that `states` returns."""
+    return [(row[4], row[3]) for row in changed if row[4]]
+
+
+def upsert(tx: Tx, fields: Fields, item_keys: Sequence[str]) -> None:
+    kept = ("run_id", "stage", "max_attempts", "metadata")
+    for chunk in chunks(item_keys):
+        tx.run(
+            f"""INSERT INTO ledger_items (id, item_key, workflow, {", ".join(kept)}, state, priority,
+                    created_at, updated_at)
+                SELECT column1, column2, ?, ?, ?, ?, ?, ?, ?, ?, ?
+                FROM (VALUES {",".join(["(?,?)"] * len(chunk))}) AS keys WHERE TRUE
+                ON CONFLICT (id) DO UPDATE SET updated_at = excluded.updated_at,
+                    {", ".join(f"{c} = COALESCE(excluded.{c}, ledger_items.{c})" for c in kept)},
+                    state = COALESCE(?, ledger_items.state), priority = COALESCE(?, ledger_items.priority)""",
+            *(fields.workflow, fields.run_id, fields.stage, fields.max_attempts, fields.metadata),
+            *(fields.state or "pending", fields.priority or 0, tx.now, tx.now),
+            *[value for key in chunk for value in (ledger_id(fields.workflow, key), key)],
+            *(fields.state, fields.priority),
+        )
+
+
+def enqueued(tx: Tx, new: Sequence[Link], queue: str) -> None:
+    """Hands ledger items to new queue items. Their earlier queue items no longer move them."""
+    tx.run_many(
+        "UPDATE ledger_items SET queue_item_id = ?, state = 'pending', updated_at = ? WHERE id = ?",
+        [(queue_item_id, tx.now, id) for id, queue_item_id in new],
+    )
+    ledger_events.record(tx, [id for id, _ in new], "enqueued", queue)
+
+
+def follow(tx: Tx, changed: Sequence[Link], event: QueueEvent, error: str | None = None) -> None:
+    """Records what happened to queue items, and moves the ledger items that still belong to them."""
+    sources, target, attempts = _MOVES[event]
+    for chunk in chunks(changed):
+        ids, queue_item_ids = zip(*chunk, strict=True)
+        tx.run(
+            f"""UPDATE ledger_items
+                SET state = ?, attempts = attempts + ?, last_error = COALESCE(?, last_error), updated_at = ?
+                WHERE id IN ({marks(ids)}) AND queue_item_id IN ({marks(ids)}) AND state IN ({marks(sources)})""",
+            *(target, attempts, error, tx.now, *ids, *queue_item_ids, *sources),
+        )
+        ledger_events.record(tx, ids, event, error)
+
+
+def set_state(
+    tx: Tx, id: str, state: State | None, stage: str | None = None, note: str | None = None
+) -> None:
+    error = note if state in ("failed", "dead", "retry_ready") else None
+    tx.run(
+        """UPDATE ledger_items SET state = COALESCE(?, state), stage = COALESCE(?, stage),
+           last_error = COALESCE(?, last_error), updated_at = ? WHERE id = ?""",
+        *(state, stage, error, tx.now, id),
+    )
+    said = [stage and f"stage {stage}", note]
+    ledger_events.record(tx, [id], state or "stage_changed", ": ".join(filter(None, said)) or None)
+
+
+def get(tx: Tx, id: str) -> LedgerItem | None:
+    row = tx.row(f"SELECT {_COLUMNS} FROM ledger_items WHERE id = ?", id)
+    return _item(row) if row else None
+
+
+def query(tx: Tx, wanted: Query, limit: int | None, offset: int = 0) -> list[LedgerItem]:
+    where, values = conditions(
+        {
+            "workflow = ?": wanted.workflow,
+            "run_id = ?": wanted.run_id,
+            "stage = ?": wanted.stage,
+            "state = ?": wanted.state,
+            "item_key = ?": wanted.item_key,
+        }
+    )
+    sql = f"SELECT {_COLUMNS} FROM ledger_items WHERE {where} ORDER BY position {page(limit, offset)}"
+    return [_item(row) for row in tx.rows(sql, *values)]
+
+
+def _item(row: Row) -> LedgerItem:
+    return LedgerItem(*row[:9], row[9] and loads(row[9]), row[10], row[11], iso(row[12]), iso(row[13]))  # type: ignore[call-arg]

@@ -1,0 +1,89 @@
+"""Each queue's counts, and its pause switch."""
+
+from msgspec import Struct
+
+from guida_cli.store.transaction import Tx
+
+_COOLING_GROUPS = "SELECT group_key FROM lanes WHERE queue = ? AND cool_until > ?"
+
+
+class Counts(Struct, frozen=True, rename="camel"):
+    queue: str
+    pending: int
+    eligible: int
+    delayed: int
+    held: int
+    in_flight: int
+    done: int
+    dead: int
+
+
+class Snapshot(Struct, frozen=True):
+    counts: Counts
+    paused: bool
+    cooling: int
+    """How many of the delayed items wait for their group to cool."""
+    importing: int
+    """How many of the eligible items an import has yet to unpack. Some may prove to be duplicates."""
+    exact: bool
+    next_eligible_at: float | None
+
+    @property
+    def at_rest(self) -> bool:
+        """Nothing more will happen here unless someone steps in."""
+        return not (self.counts.eligible or self.counts.delayed or self.counts.in_flight)
+
+
+def names(tx: Tx) -> list[str]:
+    tx.tally.save()
+    return tx.column("SELECT name FROM queues ORDER BY name")
+
+
+def snapshot(tx: Tx, queue: str, count_due_up_to: int = 2**62) -> Snapshot:
+    """Costs the same at any depth, but for delayed items that came due while no worker ran."""
+    tx.tally.save()
+    paused, ready, delayed, held, running, done, dead = tx.row(
+        "SELECT paused, ready, delayed, held, running, done, dead FROM queues WHERE name = ?", queue
+    ) or (False, 0, 0, 0, 0, 0, 0)
+    [(cooling, cooled_at)] = tx.rows(
+        "SELECT COALESCE(SUM(ready), 0), MIN(cool_until) FROM lanes "
+        "WHERE queue = ? AND cool_until > ? AND ready > 0",
+        queue,
+        tx.now,
+    )
+    due, due_at = _due(tx, queue, count_due_up_to) if delayed else (0, None)
+    importing = tx.value("SELECT COALESCE(SUM(waiting), 0) FROM imports WHERE queue = ? AND accepted", queue)
+    counts = Counts(
+        queue=queue,
+        pending=ready + delayed + held + importing,
+        eligible=ready - cooling + due + importing,
+        delayed=delayed + cooling - due,
+        held=held,
+        in_flight=running,
+        done=done,
+        dead=dead,
+    )
+    next_at = min(filter(None, (cooled_at, due_at)), default=None)
+    return Snapshot(
+        counts, bool(paused), cooling, importing, not importing and due < count_due_up_to, next_at
+    )
+
+
+def declare(tx: Tx, queue: str) -> None:
+    tx.run("INSERT INTO queues (name) VALUES (?) ON CONFLICT DO NOTHING", queue)
+
+
+def set_paused(tx: Tx, queue: str, paused: bool) -> None:
+    declare(tx, queue)
+    tx.run("UPDATE queues SET paused = ? WHERE name = ?", paused, queue)
+
+
+def _due(tx: Tx, queue: str, most: int) -> tuple[int, float | None]:
+    """How many delayed items are eligible by now, and when the next one comes due."""
+    delayed = "FROM items WHERE state = 'delayed' AND queue = ?"
+    due = tx.value(
+        f"SELECT COUNT(*) FROM (SELECT 1 {delayed} AND due_at <= ? "
+        f"AND group_key NOT IN ({_COOLING_GROUPS}) LIMIT ?) AS due",
+        *(queue, tx.now, queue, tx.now, most),
+    )
+    return due, tx.value(f"SELECT MIN(due_at) {delayed} AND due_at > ?", queue, tx.now)

@@ -1,0 +1,90 @@
+"""Results: JSON values by collection and key."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from guida_cli.formats.jsontext import loads
+from guida_cli.rules.times import iso
+from guida_cli.store.items import Parse
+from guida_cli.store.transaction import Row, Tx, page
+
+Sort = Literal["createdAt", "updatedAt", "key"]
+Direction = Literal["asc", "desc"]
+
+_COLUMNS = "key, data, created_at, updated_at, id"
+_SORTS = {"createdAt": "id {0}", "updatedAt": "updated_at {0}, id {0}", "key": "key {0}"}
+_DIRECTIONS = {"asc": "ASC", "desc": "DESC"}
+
+
+class Result(Struct, frozen=True, rename="camel"):
+    key: str
+    data: Any
+    created_at: str
+    updated_at: str
+
+
+class Collection(Struct, frozen=True):
+    collection: str
+    count: int
+
+
+def put(collection: str, key: str, data: str, tx: Tx) -> None:
+    """The transaction comes last, so that a `partial` of this can wait for one."""
+    tx.run(
+        """INSERT INTO results (collection, key, data, created_at, updated_at) VALUES (?, ?, ?, ?, ?)
+           ON CONFLICT (collection, key) DO UPDATE SET data = excluded.data, updated_at = excluded.updated_at""",
+        *(collection, key, data, tx.now, tx.now),
+    )
+
+
+def get(tx: Tx, collection: str, key: str, parse: Parse = loads) -> Result | None:
+    row = tx.row(f"SELECT {_COLUMNS} FROM results WHERE collection = ? AND key = ?", collection, key)
+    return from_row(row, parse) if row else None
+
+
+def in_order(
+    tx: Tx,
+    collection: str,
+    sort: Sort,
+    order: Direction,
+    limit: int | None,
+    offset: int,
+    parse: Parse = loads,
+) -> list[Result]:
+    by = _SORTS[sort].format(_DIRECTIONS[order])
+    rows = tx.rows(
+        f"SELECT {_COLUMNS} FROM results WHERE collection = ? ORDER BY {by} {page(limit, offset)}", collection
+    )
+    return [from_row(row, parse) for row in rows]
+
+
+def after(tx: Tx, collection: str, position: int, limit: int) -> list[Row]:
+    """The rows that follow a position, oldest first. A row's last column is its own position."""
+    return tx.rows(
+        f"SELECT {_COLUMNS} FROM results WHERE collection = ? AND id > ? ORDER BY id LIMIT ?",
+        *(collection, position, limit),
+    )
+
+
+def from_row(row: Row, parse: Parse = loads) -> Result:
+    created = iso(row[2])
+    return Result(row[0], parse(row[1]), created, created if row[2] == row[3] else iso(row[3]))
+
+
+def delete(tx: Tx, collection: str, key: str) -> bool:
+    return bool(tx.run("DELETE FROM results WHERE collection = ? AND key = ?", collection, key))
+
+
+def clear(tx: Tx, collection: str) -> int:
+    return tx.run("DELETE FROM results WHERE collection = ?", collection)
+
+
+def count(tx: Tx, collection: str) -> int:
+    number: int = tx.value("SELECT COUNT(*) FROM results WHERE collection = ?", collection)
+    return number
+
+
+def collections(tx: Tx) -> list[Collection]:
+    rows = tx.rows("SELECT collection, COUNT(*) FROM results GROUP BY collection ORDER BY collection")
+    return [Collection(*row) for row in rows]

@@ -1,0 +1,202 @@
+"""Tasks: the record of each execution, with its log and the page that it failed on."""
+
+import zlib
+from collections.abc import Iterable, Sequence
+from typing import Literal
+
+from msgspec import Struct
+
+from guida_cli.rules.times import iso
+from guida_cli.store.transaction import Row, Tx, conditions, marks, page
+
+Channel = Literal["worker", "scheduler", "batch", "dispatch", "manual"]
+Status = Literal["running", "succeeded", "deferred", "failed", "timeout", "cancelled", "interrupted"]
+LogLine = tuple[int, int, float, str]
+"""The task's id, the line's number, its time and its text."""
+
+_COLUMNS = """id, channel, name, script, status, item_id, COALESCE(correlation_id, 'task-' || id),
+    started_at, finished_at, error, warning, EXISTS (SELECT 1 FROM snapshots WHERE task_id = tasks.id)"""
+_START = "INSERT INTO tasks (channel, script, process_id, started_at, status, name, item_id, correlation_id)"
+
+
+class Task(Struct, frozen=True, rename="camel"):
+    id: int
+    channel: Channel
+    name: str
+    script: str
+    status: Status
+    item_id: int | None
+    correlation_id: str
+    started_at: str
+    finished_at: str | None
+    seconds: float
+    error: str | None
+    warning: str | None
+    has_snapshot: bool
+
+
+class Line(Struct, frozen=True):
+    at: str
+    text: str
+
+
+class Page(Struct, frozen=True):
+    url: str
+    html: str
+    screenshot: bytes | None
+
+
+class Start(Struct, frozen=True):
+    channel: Channel
+    name: str
+    script: str
+    process_id: str
+    correlation_id: str | None = None
+
+
+class End(Struct, frozen=True):
+    id: int
+    status: Status
+    error: str | None = None
+    warning: str | None = None
+    log: Sequence[LogLine] = ()
+    page: Page | None = None
+
+
+class Filter(Struct, frozen=True):
+    channel: Channel | None = None
+    name: str | None = None
+    status: Status | None = None
+    item_id: int | None = None
+    correlation_id: str | None = None
+    within: float | None = None
+    """Started no more than this many seconds ago."""
+
+
+def start(tx: Tx, starts: Sequence[Start]) -> list[int]:
+    return [
+        tx.value(
+            f"{_START} VALUES (?, ?, ?, ?, 'running', ?, NULL, ?) RETURNING id",
+            *(one.channel, one.script, one.process_id, tx.now, one.name, one.correlation_id),
+        )
+        for one in starts
+    ]
+
+
+def start_for_items(tx: Tx, ids: Sequence[int], channel: Channel, script: str, process_id: str) -> None:
+    tx.run(
+        f"{_START} SELECT ?, ?, ?, ?, 'running', queue, id, COALESCE(run_id, 'item-' || id) "
+        f"FROM items WHERE id IN ({marks(ids)})",
+        *(channel, script, process_id, tx.now, *ids),
+    )
+
+
+def end(tx: Tx, ends: Sequence[End]) -> None:
+    alike: dict[tuple[Status, str | None, str | None], list[int]] = {}
+    for one in ends:
+        alike.setdefault((one.status, one.error, one.warning), []).append(one.id)
+        if one.log:
+            append_log(tx, one.log)
+        if one.page:
+            tx.run(
+                "INSERT INTO snapshots (task_id, url, html, screenshot) SELECT id, ?, ?, ? FROM tasks WHERE id = ?",
+                *(one.page.url, zlib.compress(one.page.html.encode()), one.page.screenshot, one.id),
+            )
+    for outcome, ids in alike.items():
+        tx.run(
+            f"UPDATE tasks SET status = ?, error = ?, warning = ?, finished_at = ? WHERE id IN ({marks(ids)})",
+            *(*outcome, tx.now, *ids),
+        )
+
+
+def append_log(tx: Tx, lines: Iterable[LogLine]) -> None:
+    """A line that is there already is skipped, so a running task's log can be saved early."""
+    tx.run_many(
+        "INSERT INTO task_logs (task_id, number, at, text) SELECT id, ?, ?, ? FROM tasks WHERE id = ? "
+        "ON CONFLICT DO NOTHING",
+        [(*line[1:], line[0]) for line in lines],
+    )
+
+
+def get(tx: Tx, id: int) -> Task | None:
+    row = tx.row(f"SELECT {_COLUMNS} FROM tasks WHERE id = ?", id)
+    return _task(tx, row) if row else None
+
+
+def latest(tx: Tx, wanted: Filter, limit: int | None, offset: int = 0) -> list[Task]:
+    where, values = conditions(
+        {
+            "channel = ?": wanted.channel,
+            "name = ?": wanted.name,
+            "status = ?": wanted.status,
+            "item_id = ?": wanted.item_id,
+            "COALESCE(correlation_id, 'task-' || id) = ?": wanted.correlation_id,
+            "started_at >= ?": None if wanted.within is None else tx.now - wanted.within,
+        }
+    )
+    rows = tx.rows(
+        f"SELECT {_COLUMNS} FROM tasks WHERE {where} ORDER BY id DESC {page(limit, offset)}", *values
+    )
+    return [_task(tx, row) for row in rows]
+
+
+def failures_of(tx: Tx, item_id: int) -> list[Task]:
+    rows = tx.rows(
+        f"SELECT {_COLUMNS} FROM tasks WHERE error IS NOT NULL AND item_id = ? ORDER BY id", item_id
+    )
+    return [_task(tx, row) for row in rows]
+
+
+def log(tx: Tx, id: int) -> list[Line]:
+    rows = tx.rows("SELECT at, text FROM task_logs WHERE task_id = ? ORDER BY number", id)
+    return [Line(iso(at), text) for at, text in rows]
+
+
+def failed_page(tx: Tx, id: int) -> Page | None:
+    row = tx.row("SELECT url, html, screenshot FROM snapshots WHERE task_id = ?", id)
+    return Page(row[0], zlib.decompress(row[1]).decode(), row[2]) if row else None
+
+
+def request_cancel(tx: Tx, id: int) -> bool:
+    return bool(tx.run("UPDATE tasks SET cancel_requested = TRUE WHERE id = ? AND status = 'running'", id))
+
+
+def to_cancel(tx: Tx, process_id: str) -> list[int]:
+    return tx.column(
+        "SELECT id FROM tasks WHERE status = 'running' AND cancel_requested AND process_id = ?", process_id
+    )
+
+
+def interrupt_orphans(tx: Tx, cause: str) -> None:
+    """Ends the running tasks of processes that are gone."""
+    tx.run(
+        "UPDATE tasks SET status = 'interrupted', error = ?, finished_at = ? "
+        "WHERE status = 'running' AND process_id NOT IN (SELECT id FROM processes)",
+        cause,
+        tx.now,
+    )
+
+
+def expired(tx: Tx, age: float, *, failures_too: bool) -> list[int]:
+    """The history of an item that is dead or unfinished never expires."""
+    cutoff = tx.now - age
+    # Ids rise with time, so the search can stop at the first recent task.
+    first_recent = tx.value("SELECT id FROM tasks WHERE started_at > ? ORDER BY id LIMIT 1", cutoff)
+    return tx.column(
+        """SELECT id FROM tasks WHERE id < ? AND finished_at <= ? AND (status IN ('succeeded', 'deferred')
+           OR ? AND NOT EXISTS (SELECT 1 FROM items WHERE id = tasks.item_id AND state <> 'done'))""",
+        *(first_recent or 2**62, cutoff, failures_too),
+    )
+
+
+def delete(tx: Tx, ids: Sequence[int]) -> int:
+    return tx.run(f"DELETE FROM tasks WHERE id IN ({marks(ids)})", *ids)
+
+
+def _task(tx: Tx, row: Row) -> Task:
+    id, channel, name, script, status, item_id, correlation, started, finished, error, warning, has_page = row
+    seconds = round((finished or tx.now) - started, 3)
+    times = (iso(started), iso(finished), seconds)
+    return Task(
+        id, channel, name, script, status, item_id, correlation, *times, error, warning, bool(has_page)
+    )
