@@ -60,6 +60,8 @@ class LoopHost:
 
 
 def ended_by(error: BaseException, source: Source) -> Ended:
+    if isinstance(error, Stopped):
+        sys.settrace(None)
     if isinstance(error, SystemExit) and not error.code:
         return Ended()
     return Ended(failure=describe(error, source))
@@ -70,8 +72,10 @@ def stop_at(frame: FrameType | None, source: Source) -> None:
     if not (own := source.frame_in_charge(frame)):
         return
 
-    def raise_again(*_: object) -> None:
-        raise Stopped
+    def raise_again(frame: FrameType, event: str, _: object) -> Any:
+        if event == "line":
+            raise Stopped
+        return raise_again
 
     # A bare `except:` would swallow the first, so the next line that the script reaches raises a second.
     own.f_trace = raise_again

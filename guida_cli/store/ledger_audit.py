@@ -79,7 +79,8 @@ def differences(
             WHERE {where} AND {_WHICH} IS NOT NULL ORDER BY l.position""",
         *values,
     ):
-        yield Difference(*[*found, _CHECKS[which].problem, _CHECKS[which].repair])
+        found += [_CHECKS[which].problem, _CHECKS[which].repair]
+        yield Difference(*found)
     if workflow is None and item_id is None:
         yield from _strays(tx, run_id)
 

@@ -104,7 +104,7 @@ def touching(tx: Tx, queue: str) -> list[str]:
 def _run(tx: Tx, row: Row) -> Run:
     id, workflow, status, source, metadata, error, hold_reason, started, finished = row
     by_state = tx.rows("SELECT state, COUNT(*) FROM ledger_items WHERE run_id = ? GROUP BY state", id)
-    counts = dict(by_state)
+    counts: dict[str, int] = dict(by_state)
     status = status or _implied_status(counts)
     if status != "running" and finished is None:
         finished = tx.value("SELECT MAX(updated_at) FROM ledger_items WHERE run_id = ?", id)
