@@ -25,6 +25,9 @@ class Tx:
         """The store's clock when the transaction began, in seconds since 1970."""
         self.tally = Tally(self)
 
+    def lock(self, name: str) -> None:
+        """Keeps out other writers that ask for this name, until the end. SQLite has one writer anyway."""
+
     def run(self, sql: str, *parameters: Any) -> int:
         """Returns how many rows changed."""
         changed: int = self._connection.execute(sql, parameters).rowcount
