@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from guida_cli.browser.errors import PageError, reason
+from guida_cli.browser.evaluation import call, read
+from guida_cli.browser.settle import wait_until_stable
 from guida_cli.browser.tab import Tab
 from guida_cli.browser.urls import bad_status, check_url, unreachable
 
@@ -15,6 +17,8 @@ if TYPE_CHECKING:
     from playwright.async_api import Locator
 
 ElementState = Literal["attached", "detached", "visible", "hidden"]
+
+_LOOKS_MILLISECONDS = 3000
 
 # The source is spliced in, since a page's content security policy may forbid eval.
 _EVALUATE = """async (argument) => {
@@ -60,15 +64,20 @@ async def scroll(tab: Tab, selector: str | None, by: float | None, timeout: floa
         async with _element(tab, selector, "could not be scrolled to", timeout) as element:
             await element.scroll_into_view_if_needed(timeout=timeout)
     async with tab.showing() as window:
-        await window.run(_SCROLL, (by or 0) if selector else by)
+        await call(window, _SCROLL, (by or 0) if selector else by)
 
 
 async def evaluate(tab: Tab, source: str, argument: object) -> Any:
     async with tab.showing() as window:
-        return await window.run(_EVALUATE % source.strip().rstrip(";"), argument)
+        return await call(window, _EVALUATE % source.strip().rstrip(";"), argument)
 
 
 async def screenshot(tab: Tab, path: Path, selector: str | None, full_page: bool, timeout: float) -> None:
+    if tab.window and tab.window.curtain.down:
+        # Lazy images, backgrounds and fonts start to load only when the page is drawn.
+        async with tab.showing() as window:
+            await read(window, _SCROLL, 0)
+        await wait_until_stable(tab, min(timeout, _LOOKS_MILLISECONDS), looks=True)
     if selector:
         async with _element(tab, selector, "was not visible", timeout) as element:
             await element.screenshot(path=path, timeout=timeout)

@@ -22,14 +22,15 @@ class Driver:
         self._playwright: Playwright | None = None
         self.pid: int | None = None
 
-    async def start(self) -> "Playwright":
+    async def start(self, *, curtain: bool) -> "Playwright":
         """Only one driver may be starting at a time, since it is set up through the environment."""
         from playwright.async_api import async_playwright
 
         options = f"--require {json.dumps(str(_PRELOAD), ensure_ascii=False)}"
+        settings = {"GUIDA_DRIVER_FOLDER": str(self._folder), "GUIDA_DRIVER_CURTAIN": "on" if curtain else ""}
         lifeline = await asyncio.start_unix_server(self._watch, self._folder / "lifeline")
         try:
-            with _environment(NODE_OPTIONS=options, GUIDA_DRIVER_FOLDER=str(self._folder)):
+            with _environment(NODE_OPTIONS=options, **settings):
                 self._playwright = await async_playwright().start()
         finally:
             lifeline.close()

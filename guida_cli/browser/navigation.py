@@ -1,12 +1,15 @@
 """Opening pages, so that a failure is an error and never a page to read."""
 
+import asyncio
 import re
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
 from guida_cli.browser.errors import NavigationError, PageError, reason
+from guida_cli.browser.handover import Handover, Interference
 from guida_cli.browser.tab import Tab
 from guida_cli.browser.urls import bad_status, check_url, refused, unreachable
 from guida_cli.browser.window import Shows, Window
@@ -15,6 +18,8 @@ if TYPE_CHECKING:
     from playwright.async_api import Response
 
 _NEVER_OPENS = ("ERR_UNSAFE_PORT", "ERR_UNSAFE_REDIRECT", "ERR_INVALID_URL", "invalid URL")
+
+Move = Callable[..., Awaitable["Response | None"]]
 
 
 class Visit(Struct, frozen=True, rename="camel"):
@@ -28,15 +33,11 @@ async def navigate(tab: Tab, url: str, *, timeout: float, allow_error_status: bo
     try:
         url = check_url(url)
         await _obey_robots(tab, url)
-        # To the browser, a URL that differs only after the # is a place on the page that it has.
-        async with tab.showing() if "#" in url else tab.driving() as window:
-            window.errors_allowed = allow_error_status
-            visit = await _load(
-                tab,
-                window,
-                url,
-                lambda: window.page.goto(url, timeout=timeout, wait_until="domcontentloaded"),
-            )
+        try:
+            visit = await _open(tab, url, timeout, allow_error_status)
+        except Interference:
+            tab.drop_window()
+            visit = await _open(tab, url, timeout, allow_error_status)
         if visit.url != url:
             await _obey_robots(tab, visit.url)
     except NavigationError:
@@ -52,20 +53,14 @@ async def back(tab: Tab, *, timeout: float) -> Visit:
         earlier = history["entries"][: history["currentIndex"]]
         if not earlier or earlier[-1]["url"] == "about:blank":
             raise PageError("there is no page to go back to: this item opened none before the current one")
-        url = earlier[-1]["url"]
-        return await _load(
-            tab, window, url, lambda: window.page.go_back(timeout=timeout, wait_until="domcontentloaded")
-        )
+        return await _load(tab, window, earlier[-1]["url"], window.page.go_back, timeout)
 
 
 async def reload(tab: Tab, *, timeout: float) -> Visit:
     async with tab.showing() as window:
-        url = window.page.url
-        if url == "about:blank":
+        if window.page.url == "about:blank":
             raise PageError("there is no page to reload: navigate to a URL first")
-        return await _load(
-            tab, window, url, lambda: window.page.reload(timeout=timeout, wait_until="domcontentloaded")
-        )
+        return await _load(tab, window, window.page.url, window.page.reload, timeout)
 
 
 async def _obey_robots(tab: Tab, url: str) -> None:
@@ -74,23 +69,38 @@ async def _obey_robots(tab: Tab, url: str) -> None:
             await robots.check(url, window.profile.context.request)
 
 
-async def _load(tab: Tab, window: Window, url: str, go: Callable[[], Awaitable["Response | None"]]) -> Visit:
-    from playwright.async_api import Error, TimeoutError
+async def _open(tab: Tab, url: str, timeout: float, allow_error_status: bool) -> Visit:
+    # To the browser, a URL that differs only after the # is a place on the page that it has.
+    async with tab.showing(drawn=False) if "#" in url else tab.driving() as window:
+        window.errors_allowed = allow_error_status
+        if not window.lent:
+            await window.curtain.lower()
+        return await _load(tab, window, url, partial(window.page.goto, url), timeout)
+
+
+async def _load(tab: Tab, window: Window, url: str, move: Move, timeout: float) -> Visit:
+    from playwright.async_api import Error
+    from playwright.async_api import TimeoutError as PlaywrightTimeout
 
     window.shows = Shows.LEFTOVER
     window.failed_navigation = None
     try:
-        response = await go()
-    except TimeoutError as error:
+        # Playwright would wait out its timeout for the rest of a page whose connection has dropped.
+        async with Handover(window), asyncio.timeout(None) as window.loading:
+            try:
+                response = await move(timeout=timeout, wait_until="domcontentloaded")
+            finally:
+                window.loading = None
+    except PlaywrightTimeout:
         # The page may be spinning, or may yet arrive under a later call.
         tab.drop_window()
-        raise unreachable(url, reason(error).rstrip(".").lower()) from None
-    except Error as error:
+        raise unreachable(url, f"it did not load within {timeout:g} ms") from None
+    except (Error, TimeoutError) as error:
         return await _without_a_page(window, url, reason(error))
-    await window.forget_earlier_items()
     if response:
         window.shows = Shows.ERROR
         _check_status(window, response)
+        window.refresh = response.headers.get("refresh")
     window.shows = Shows.OWN
     return Visit(window.page.url, window.status)
 
@@ -103,9 +113,10 @@ async def _without_a_page(window: Window, url: str, failure: str) -> Visit:
         raise refused(url, _code(failure))
     # DevTools answers once the browser's own error page is in, which would interrupt the next navigation.
     await window.devtools.send("Page.getFrameTree")
-    response = window.failed_navigation and await window.failed_navigation.response()
+    request = window.failed_navigation
+    response = await request.response() if request else None
     if not response or not (response.status >= 400 or response.status in (204, 205)):
-        raise unreachable(url, _code(failure))
+        raise unreachable(url, (request and request.failure) or _code(failure))
     _check_status(window, response)
     return Visit(response.url, response.status)
 

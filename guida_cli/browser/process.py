@@ -37,6 +37,7 @@ class BrowserProcess:
         self.mourners: set[Callable[[], None]] = set()
         self._on_death = on_death
         self._executable = find_browser(headed=headed)
+        self.has_curtain = "headless" in self._executable.name and not headed
         if headed and sys.platform == "linux" and not {"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys():
             raise BrowserUnavailable("there is no display to show windows on. Leave out --headed.")
         self._scratch = Scratch()
@@ -74,7 +75,7 @@ class BrowserProcess:
         await asyncio.to_thread(self._scratch.remove)
 
     async def _launch(self) -> None:
-        playwright = await self.driver.start()
+        playwright = await self.driver.start(curtain=self.has_curtain)
         self.browser = await playwright.chromium.launch(
             executable_path=self._executable,
             headless=not self.headed,

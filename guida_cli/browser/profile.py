@@ -1,7 +1,6 @@
 """A set of cookies and storage, with a pool's options applied: a Playwright browser context."""
 
 import asyncio
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -12,7 +11,7 @@ from guida_cli.browser.supervisor import Supervisor
 from guida_cli.config.browser import BrowserOptions
 
 if TYPE_CHECKING:
-    from playwright.async_api import BrowserContext, StorageState
+    from playwright.async_api import BrowserContext, Page, StorageState
 
 
 class Profile:
@@ -33,7 +32,8 @@ class Profile:
         try:
             settings = _settings(options, headed=process.headed)
             context = await process.browser.new_context(storage_state=state, **settings)
-            await context.add_init_script(_settle_script())
+            curtain = _script("curtain.js") if process.has_curtain else ""
+            await context.add_init_script(curtain + _script("window.js") + _script("settle.js"))
         except Exception:
             process.profiles -= 1
             if await process.answers():
@@ -45,13 +45,26 @@ class Profile:
     def usable(self) -> bool:
         return not (self._closed or self.process.dead)
 
+    async def new_page(self) -> "Page":
+        page = await self.context.new_page()
+        if not self.process.headed:
+            return page
+        # A profile's pages are tabs of one window. A popup has its own, which can be small enough to tile.
+        async with page, page.expect_popup() as opened:
+            await page.evaluate("void open('about:blank', '', 'popup,noopener,width=1280,height=720')")
+        return await opened.value
+
     async def close(self) -> None:
         if self._released:
             return
+        usable = self.usable
         self._released = self._closed = True
-        with suppress(Exception):
-            async with asyncio.timeout(CLOSE_SECONDS):
-                await self.context.close()
+        if usable:
+            try:
+                async with asyncio.timeout(CLOSE_SECONDS):
+                    await self.context.close()
+            except Exception:
+                self._supervisor.check(self.process)
         self.process.profiles -= 1
         self._supervisor.release(self.process)
 
@@ -77,5 +90,5 @@ def _settings(options: BrowserOptions, *, headed: bool) -> dict[str, Any]:
 
 
 @cache
-def _settle_script() -> str:
-    return Path(__file__).with_name("settle.js").read_text(encoding="utf-8")
+def _script(name: str) -> str:
+    return Path(__file__).with_name(name).read_text(encoding="utf-8")

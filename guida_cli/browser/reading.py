@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from guida_cli.browser.errors import PageError
+from guida_cli.browser.evaluation import read
 from guida_cli.browser.tab import Tab
 
 _VALUE = """const value = (element, attribute) => {
@@ -58,9 +59,9 @@ def split_field(field: str) -> tuple[str, str | None]:
 
 
 async def _read(tab: Tab, function: str, *arguments: object) -> Any:
-    async with tab.showing() as window:
+    async with tab.showing(drawn=False) as window:
         try:
-            return await window.read(function, *arguments)
+            return await read(window, function, *arguments)
         except PageError as error:
             if invalid := re.search(r": ('.*') is not a valid selector", str(error)):
                 raise PageError(f"{invalid[1]} is not a valid CSS selector") from None

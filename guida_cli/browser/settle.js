@@ -1,49 +1,52 @@
 // Runs before a page's own scripts, and keeps account of the work that may still change the page.
 //
-// Requests and short timers hold a wait. Code that keeps coming back is a "routine": a chain of
-// timers, an interval, an animation, a request that is repeated. It may be a step towards content, or
-// a clock that will never end, and only time tells. So a routine holds the wait for a limited time,
-// which is shorter once it is seen to rewrite the page in place. Runs that add to the page are free.
+// Requests and short timers hold a wait. Work that keeps coming back is a "routine": a chain of timers,
+// an interval, an animation, a repeated request. It may be a step towards content or a clock that will
+// never end, and only time tells. So a routine holds the wait for a limited time, the shorter the more
+// it acts like a clock. Runs that add to the page are free.
 (() => {
   if (window !== top) return;
 
   const SHORT_TIMER = 1500;
-  const SLOW_TICK = 1000;
-  const PATIENCE = 1600;
-  const PATIENCE_WITH_REWRITES = 600;
+  const SLOW_TICK = 900;
+  const PATIENCE = { chain: 2500, poll: 1600, loop: 1000, clock: 600 };
   const FIRST_MESSAGE = 500;
+  const SHORT_REDIRECT = 5000;
   const FRAME = 16;
-  const COMPILING = 30;
 
-  const { setTimeout, clearTimeout, requestAnimationFrame, Promise, MutationObserver } = window;
+  const { setTimeout, clearTimeout, requestAnimationFrame, Promise, scheduler } = window;
+  const { apply, construct } = Reflect;
+  const { toString } = Function.prototype;
   const now = performance.now.bind(performance);
-  const postTask = scheduler.postTask.bind(scheduler);
-  const sourceOf = Function.prototype.call.bind(Function.prototype.toString);
 
   const pending = new Set();
   let routines = new Map();
-  let lastRun = null;
+  let waiting = null;
+  let running = null; // The timer whose task this is, and whether the wait had given up on it.
+  let lastRun = null; // What the next change to the page is put down to.
   let events = 0;
   let wake = () => {};
 
   function routineOf(work) {
-    work.key ??= `${Math.round(Math.log2(work.delay + 1))} ${sourceOf(work.callback)}`;
-    if (!routines.has(work.key)) routines.set(work.key, { runs: 0, spent: 0, rewrites: false });
+    work.key ??= `${Math.round(Math.log2(work.delay + 1))} ${apply(toString, work.callback, [])}`;
+    if (!routines.has(work.key)) routines.set(work.key, { runs: 0, spent: 0 });
     return routines.get(work.key);
   }
 
   function holds(work) {
-    if (work.cause && !holds(work.cause)) return false;
-    if (work.delay > SHORT_TIMER || (work.interval && work.delay >= SLOW_TICK)) return false;
+    if (work.cause?.dismissed || work.delay > SHORT_TIMER) return false;
+    if (work.interval && work.delay >= SLOW_TICK) return false;
     if (!work.key && !work.callback) return true;
-    const { runs, spent, rewrites } = routineOf(work);
-    if (!runs) return true;
-    if (work.delay >= SLOW_TICK * 0.9 || (work.interval && rewrites)) return false;
-    return spent + work.delay <= (rewrites ? PATIENCE_WITH_REWRITES : PATIENCE);
+    const { runs, spent, polls, effect } = routineOf(work);
+    if (!runs) return spent <= PATIENCE.loop;
+    if (work.delay >= SLOW_TICK && (effect || polls)) return false;
+    if (effect === "rewrites") return !work.interval && spent + work.delay <= PATIENCE.clock;
+    return spent + work.delay <= PATIENCE[work.interval || work.frame ? "loop" : polls ? "poll" : "chain"];
   }
 
   function begin(work) {
     pending.add(work);
+    if (work.frame) wake();
     return work;
   }
 
@@ -52,7 +55,6 @@
   }
 
   function charge(work, time) {
-    if (!waiting || !(work.key || work.callback)) return;
     if (holds(work)) events++;
     const routine = routineOf(work);
     routine.runs++;
@@ -61,62 +63,71 @@
   }
 
   // A proxy keeps the native function's name, length and look.
-  function wrap(owner, name, apply) {
-    if (owner?.[name]) owner[name] = new Proxy(owner[name], { apply });
+  function wrap(owner, name, trap) {
+    if (owner[name]) owner[name] = new Proxy(owner[name], { apply: trap });
   }
 
   // Timers
 
-  let running = null;
-
   function watchTimers(set, clear, describe, armed = new Map()) {
     wrap(window, set, (native, self, [callback, ...rest]) => {
+      const work = { callback, since: now(), ...describe(rest[0]) };
       if (typeof callback !== "function") {
-        if (set === "setTimeout" && !(rest[0] > SHORT_TIMER)) holdFor(Number(rest[0]) + 1);
-        return Reflect.apply(native, self, [callback, ...rest]);
+        if (!work.interval && work.delay <= SHORT_TIMER) holdUntil((done) => setTimeout(done, work.delay + 1));
+        return apply(native, self, [callback, ...rest]);
       }
-      const work = { callback, ...describe(rest[0]) };
-      const id = Reflect.apply(native, self, [run, ...rest]);
+      const id = apply(native, self, [run, ...rest]);
       armed.set(id, begin(work));
       return id;
 
       function run(...args) {
-        charge(work, Math.max(work.delay, 4));
-        if (!work.interval) armed.delete(id), pending.delete(work);
-        running = work;
-        try {
-          return Reflect.apply(callback, this, args);
-        } finally {
-          running = null;
-          wake();
+        if (waiting) noteRun(work);
+        if (!work.interval) {
+          armed.delete(id);
+          end(work);
         }
+        return apply(callback, this, args);
       }
     });
     wrap(window, clear, (native, self, args) => {
-      end(armed.get(Number(args[0])));
+      const work = armed.get(Number(args[0]));
       armed.delete(Number(args[0]));
-      return Reflect.apply(native, self, args);
+      // A timer that is forever put off never runs. An interval that ends itself was no clock.
+      if (work && waiting) routineOf(work).spent += now() - work.since;
+      if (work && work === running?.work) running.dismissed = false;
+      end(work);
+      return apply(native, self, args);
     });
   }
 
-  function holdFor(time) {
-    const work = begin({ delay: 0 });
-    setTimeout(() => end(work), time);
+  function noteRun(work) {
+    const run = (running = { work, dismissed: routineOf(work).runs > 0 && !holds(work) });
+    charge(work, Math.max(work.delay, 4));
+    // The run lasts through its microtasks, where code goes on after `await sleep()`.
+    const over = () => {
+      if (running === run) running = null;
+      wake();
+    };
+    scheduler.postTask(over, { priority: "user-blocking" });
+  }
+
+  function holdUntil(start, traits) {
+    const work = begin({ delay: 0, ...traits });
+    start(() => end(work));
   }
 
   const timers = new Map(); // Either of the two clears cancels either kind.
-  const milliseconds = (delay) => Math.max(Number(delay) || 0, 0);
-  watchTimers("setTimeout", "clearTimeout", (delay) => ({ delay: milliseconds(delay) }), timers);
-  watchTimers("setInterval", "clearInterval", (delay) => ({ delay: milliseconds(delay), interval: true }), timers);
-  watchTimers("requestAnimationFrame", "cancelAnimationFrame", () => ({ delay: FRAME }));
-  watchTimers("requestIdleCallback", "cancelIdleCallback", () => ({ delay: FRAME }));
+  const after = (delay) => ({ delay: Math.max(Number(delay) || 0, 0) });
+  watchTimers("setTimeout", "clearTimeout", after, timers);
+  watchTimers("setInterval", "clearInterval", (delay) => ({ ...after(delay), interval: true }), timers);
+  watchTimers("requestAnimationFrame", "cancelAnimationFrame", () => ({ delay: FRAME, frame: true }));
+  watchTimers("requestIdleCallback", "cancelIdleCallback", () => ({ delay: FRAME, frame: true }));
 
   // Observers report after the next frame, and lazy content waits for them.
   for (const observer of [IntersectionObserver, ResizeObserver]) {
     wrap(observer.prototype, "observe", (native, self, args) => {
-      const work = begin({ delay: 0, cause: running });
-      requestAnimationFrame(() => setTimeout(() => end(work)));
-      return Reflect.apply(native, self, args);
+      holdUntil((done) => requestAnimationFrame(() => setTimeout(done)), { frame: true, cause: running });
+      return apply(native, self, args);
     });
   }
 
@@ -125,42 +136,43 @@
   function request(key, cause = running) {
     const work = begin({ key, cause, delay: 0 });
     const started = now();
-    const done = () => {
-      if (!pending.has(work)) return;
-      charge(cause ?? work, now() - started);
+    return () => {
+      if (waiting && pending.has(work) && key) {
+        const time = now() - started;
+        charge(work, time);
+        if (cause) charge(cause.work, time);
+        lastRun.routine.polls = true;
+      }
       end(work);
     };
-    return { work, done };
   }
 
-  const describeRequest = (url, body) => `${url} ${typeof body === "string" ? body : body ? now() : ""}`;
-  const answered = new WeakMap();
+  const keyOf = (url, body) => `${url} ${typeof body === "string" ? body : body ? now() : ""}`;
+  const causes = new WeakMap();
 
   wrap(window, "fetch", (native, self, args) => {
     const [target, options] = args;
-    const body = options?.body ?? (target instanceof Request && target.method !== "GET");
-    const { work, done } = request(describeRequest(target?.url ?? target, body));
-    const noted = (response) => (answered.set(response, work), response);
-    return Reflect.apply(native, self, args).then(noted).finally(done);
+    const cause = running;
+    const done = request(keyOf(target?.url ?? target, options?.body ?? target?.method === "POST"));
+    const noted = (response) => (causes.set(response, cause), response);
+    return apply(native, self, args).then(noted).finally(done);
   });
 
   // fetch() resolves at the headers, and the body may be long in coming.
-  const reading = (response) => request(undefined, answered.get(response)?.cause).done;
+  const reading = (response) => request(null, causes.get(response));
   for (const name of ["arrayBuffer", "blob", "bytes", "formData", "json", "text"]) {
-    wrap(Response.prototype, name, (native, self, args) => Reflect.apply(native, self, args).finally(reading(self)));
+    wrap(Response.prototype, name, (native, self, args) => apply(native, self, args).finally(reading(self)));
   }
 
   const body = Object.getOwnPropertyDescriptor(Response.prototype, "body");
-  const bodyOf = Function.prototype.call.bind(body.get);
   wrap(body, "get", (native, self) => {
-    if (answered.has(self) && !self.bodyUsed && !self.headers.get("content-type")?.includes("event-stream")) {
+    if (causes.has(self) && !self.bodyUsed && !self.headers.get("content-type")?.includes("event-stream")) {
       const done = reading(self);
-      answered.delete(self);
-      const copy = bodyOf(self.clone());
-      if (copy) copy.pipeTo(new WritableStream()).then(done, done);
-      else done();
+      causes.delete(self);
+      const copy = apply(native, self.clone(), []);
+      Promise.resolve(copy?.pipeTo(new WritableStream())).then(done, done);
     }
-    return bodyOf(self);
+    return apply(native, self, []);
   });
   Object.defineProperty(Response.prototype, "body", body);
 
@@ -168,15 +180,16 @@
   wrap(XMLHttpRequest.prototype, "open", (native, self, args) => {
     opened.get(self)?.done?.();
     opened.set(self, { url: args[1] });
-    return Reflect.apply(native, self, args);
+    return apply(native, self, args);
   });
   wrap(XMLHttpRequest.prototype, "send", (native, self, args) => {
-    const result = Reflect.apply(native, self, args);
+    const result = apply(native, self, args);
     const sent = opened.get(self);
-    if (sent && self.readyState !== XMLHttpRequest.DONE) {
-      sent.done = request(describeRequest(sent.url, args[0])).done;
+    const over = () => self.readyState === self.DONE || self.readyState === self.UNSENT;
+    if (sent && !over()) {
+      sent.done = request(keyOf(sent.url, args[0]));
       // A load handler may have sent the object on its next request by the time that this one ends.
-      self.addEventListener("loadend", () => self.readyState % 4 === 0 && sent.done());
+      self.addEventListener("loadend", () => over() && sent.done());
     }
     return result;
   });
@@ -185,8 +198,8 @@
   for (const name of ["EventSource", "WebSocket", "Worker"]) {
     window[name] = new Proxy(window[name], {
       construct(native, args, target) {
-        const channel = Reflect.construct(native, args, target);
-        const { done } = request(`${name} ${args[0]}`);
+        const channel = construct(native, args, target);
+        const done = request(`${name} ${args[0]}`);
         for (const event of ["message", "error"]) channel.addEventListener(event, done, { once: true });
         setTimeout(done, FIRST_MESSAGE);
         return channel;
@@ -194,83 +207,109 @@
     });
   }
 
-  // Scripts. Which ones are still loading is known only outside the page; see settle.py.
+  // Resources. Which ones are still loading is known only outside the page; see settle.py.
 
   const loaded = new Set();
-  let lastScriptAt = -Infinity;
+  let compiledAt = 0;
   function noteLoaded(entries) {
-    for (const { name, initiatorType, responseEnd } of entries) {
-      if (["img", "css", "fetch", "xmlhttprequest", "beacon"].includes(initiatorType)) continue;
+    for (const { name, initiatorType, responseEnd, decodedBodySize } of entries) {
+      if (initiatorType === "fetch" || initiatorType === "xmlhttprequest") continue;
       loaded.add(name.split("#")[0]);
-      if (initiatorType === "script") lastScriptAt = Math.max(lastScriptAt, responseEnd);
+      // Nothing tells when a script that came late has been compiled and run.
+      if (initiatorType === "script" && !(responseEnd <= loadedAt && hasTag(name))) {
+        compiledAt = Math.max(compiledAt, responseEnd + 30 + decodedBodySize / 5000);
+      }
     }
+    wake();
   }
-  const resources = new PerformanceObserver((list) => (noteLoaded(list.getEntries()), wake()));
+  const hasTag = (url) => [...document.scripts].some((script) => script.src === url);
+  const resources = new PerformanceObserver((list) => noteLoaded(list.getEntries()));
   resources.observe({ type: "resource" });
+
+  let loadedAt = Infinity;
+  addEventListener("load", () => {
+    loadedAt = now();
+    wake();
+  });
+
+  // Changes
+
+  let growth = 0; // Against the most that the page has held.
+  const sizeOf = (nodes) => [...nodes].reduce((size, node) => size + 1 + (node.textContent?.length ?? 0), 0);
+  const changes = new MutationObserver((records) => {
+    for (const { type, target, oldValue, addedNodes, removedNodes } of records) {
+      growth += type === "characterData" ? target.length - oldValue.length : 0;
+      growth += sizeOf(addedNodes) - sizeOf(removedNodes);
+    }
+    if (growth > 0) events++;
+    if (lastRun) lastRun.routine.effect = growth > 0 ? "grows" : "rewrites";
+    if (lastRun && growth > 0) lastRun.routine.spent -= lastRun.time;
+    growth = Math.min(growth, 0);
+    lastRun = null;
+  });
+  const EVERY_CHANGE = { subtree: true, childList: true, attributes: true, characterDataOldValue: true };
 
   // The wait
 
-  let waiting = null;
-  let growth = 0;
-  let mostGrowth = 0;
-
-  const sizeOf = (nodes) => [...nodes].reduce((size, node) => size + 1 + node.textContent?.length || 0, 0);
-  const changes = new MutationObserver((records) => {
-    for (const { type, target, oldValue, addedNodes, removedNodes } of records) {
-      if (type === "characterData") growth += target.length - oldValue.length;
-      else growth += sizeOf(addedNodes) - sizeOf(removedNodes);
-    }
-    const grew = growth > mostGrowth;
-    mostGrowth = Math.max(growth, mostGrowth);
-    if (grew) events++;
-    if (lastRun) {
-      lastRun.routine.rewrites = !grew;
-      if (grew) lastRun.routine.spent -= lastRun.time;
-    }
-    lastRun = null;
-  });
-
-  function aboutToRefresh() {
-    const content = document.querySelector("meta[http-equiv=refresh i]")?.content;
-    const delay = parseFloat(content) * 1000;
-    const since = now() - (performance.getEntriesByType("navigation")[0]?.loadEventEnd ?? 0);
-    return delay <= (/[;,]\s*\S/.test(content) ? 5000 : SHORT_TIMER) && since < delay + 1000;
+  function aboutToRefresh(header) {
+    const refresh = header ?? document.querySelector("meta[http-equiv=refresh i]")?.content;
+    const delay = parseFloat(refresh) * 1000;
+    const redirects = /[;,]\s*\S/.test(refresh);
+    return delay <= (redirects ? SHORT_REDIRECT : 0) && now() < loadedAt + delay + 1000;
   }
 
-  function busy(scripts) {
+  function busy(wait) {
     noteLoaded(resources.takeRecords());
-    if (document.readyState !== "complete" || scripts.some((url) => !loaded.has(url))) return true;
-    for (const work of pending) if (holds(work)) return true;
-    return aboutToRefresh();
+    if (document.readyState !== "complete" || now() < compiledAt) return true;
+    if (now() < wait.recheckAt && wait.loading.some((url) => !loaded.has(url))) return true;
+    return [...pending].some(holds) || aboutToRefresh(wait.refresh);
   }
 
-  const nextEvent = (time) =>
+  const nextEvent = () =>
     new Promise((resolve) => {
-      const timer = setTimeout(resolve, time);
-      wake = () => (clearTimeout(timer), resolve());
+      const timer = setTimeout(resolve, now() < compiledAt ? 10 : 50);
+      wake = () => {
+        clearTimeout(timer);
+        resolve();
+      };
     });
+
   // Resolves when the page has no task ready to run, such as a slice of a framework's rendering.
-  const idle = () => postTask(() => {}, { priority: "background" });
+  const idle = () => scheduler.postTask(() => {}, { priority: "background" });
 
-  addEventListener("load", () => wake());
+  let lastNumber = null;
 
-  let lastWait = null;
-  async function settle(wait, scripts) {
-    // What was a clock before a click may be the answer to it now.
-    if (wait !== lastWait) (routines = new Map()), (growth = mostGrowth = 0), (lastRun = null);
-    lastWait = wait;
-    const token = (waiting = {});
-    const giveUpOnScripts = now() + 250;
-    while (document.readyState === "loading") await nextEvent(50);
-    changes.observe(document, { subtree: true, childList: true, attributes: true, characterDataOldValue: true });
-    while (waiting === token) {
-      const before = events;
-      if (busy(now() < giveUpOnScripts ? scripts : [])) await nextEvent(50);
-      else if (scripts.length && now() < lastScriptAt + COMPILING) await nextEvent(COMPILING);
-      else if ((await idle(), events === before && !busy([]))) break;
+  // Resolves to the resources that have loaded, or to null to be drawn and asked again.
+  async function settle(wait) {
+    if (wait.number !== lastNumber) {
+      // What was a clock before a click may be the answer to it now.
+      routines = new Map();
+      growth = 0;
+      lastRun = null;
     }
-    if (waiting === token) changes.disconnect(), (waiting = null);
-    return [...loaded];
+    lastNumber = wait.number;
+    waiting = wait;
+    wait.recheckAt = now() + 250;
+    changes.observe(document, EVERY_CHANGE);
+    try {
+      while (waiting === wait) {
+        if (!wait.drawn && [...pending].some((work) => work.frame)) return null;
+        // A page whose connection has dropped stays loading for good, which is seen only outside.
+        if (document.readyState === "loading" && now() > wait.recheckAt) return null;
+        const before = events;
+        if (busy(wait)) {
+          await nextEvent();
+        } else {
+          await idle();
+          if (events === before && !busy(wait)) return [...loaded];
+        }
+      }
+    } finally {
+      if (waiting === wait) {
+        changes.disconnect();
+        waiting = null;
+      }
+    }
   }
 
   Object.defineProperty(window, Symbol.for("guida.settle"), { value: settle });

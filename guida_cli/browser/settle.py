@@ -4,43 +4,54 @@ import asyncio
 import itertools
 from typing import Any
 
+from guida_cli.browser.evaluation import read
 from guida_cli.browser.tab import Tab
 from guida_cli.browser.window import Window
 
-_SETTLE = "(...args) => window[Symbol.for('guida.settle')]?.(...args) ?? []"
+_SETTLE = "(wait) => window[Symbol.for('guida.settle')]?.(wait) ?? []"
 
 _waits = itertools.count(1)
 
 
-async def wait_until_stable(tab: Tab, timeout: float) -> bool:
-    async with tab.showing() as window:
+async def wait_until_stable(tab: Tab, timeout: float, *, looks: bool = False) -> bool:
+    """With `looks`, it also waits for what matters only to the eye: late images and fonts."""
+    async with tab.showing(drawn=looks) as window:
         try:
             async with asyncio.timeout(timeout / 1000):
-                await _settle(window)
+                await _settle(window, ("Script", "Stylesheet", "Image", "Font") if looks else ("Script",))
         except TimeoutError:
             return False
         return True
 
 
-async def _settle(window: Window) -> None:
-    wait = next(_waits)
+async def _settle(window: Window, kinds: tuple[str, ...]) -> None:
+    number = next(_waits)
     loading: list[str] = []
     while True:
         navigations = window.navigations
-        loaded = await window.read(_SETTLE, wait, loading)
+        wait = {
+            "number": number,
+            "loading": loading,
+            "drawn": not window.curtain.down,
+            "refresh": window.refresh,
+        }
+        loaded = await read(window, _SETTLE, wait)
+        if loaded is None:
+            await window.curtain.lift()
+            continue
         # A page cannot see an import() in flight, but DevTools can. It also holds this
         # answer back while the page is navigating, which is how a redirect is noticed.
         tree = await window.devtools.send("Page.getResourceTree")
-        loading = _scripts_loading(tree["frameTree"]["resources"], set(loaded))
+        loading = _still_loading(tree["frameTree"]["resources"], kinds, set(loaded))
         if not loading and navigations == window.navigations:
             return
 
 
-def _scripts_loading(resources: list[dict[str, Any]], loaded: set[str]) -> list[str]:
+def _still_loading(resources: list[dict[str, Any]], kinds: tuple[str, ...], loaded: set[str]) -> list[str]:
     return [
         resource["url"]
         for resource in resources
-        if resource["type"] == "Script"
+        if resource["type"] in kinds
         and resource["url"].startswith("http")
         and resource["url"] not in loaded
         and not (resource.get("failed") or resource.get("canceled"))

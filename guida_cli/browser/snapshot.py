@@ -33,6 +33,7 @@ async def take_snapshot(window: Window, secrets: Sequence[str]) -> Snapshot | No
     with suppress(Exception):
         async with asyncio.timeout(SNAPSHOT_SECONDS):
             source = await page.content()
+            await window.curtain.lift()
             covers = [cover for frame in page.frames for cover in await _covers(frame, pattern)]
             screenshot = await page.screenshot(mask=covers, mask_color="#000")
     if url == "about:blank" and "<body></body>" in source:

@@ -43,6 +43,10 @@ class Supervisor:
         if process.dead or (self.is_spent(process) and not process.profiles):
             self._retire(process)
 
+    def check(self, process: BrowserProcess) -> None:
+        """Holds checkouts until a browser that seems frozen has answered or been replaced."""
+        self.chore(process.answers(), holds_checkouts=True)
+
     def chore(self, work: Coroutine[Any, Any, T], *, holds_checkouts: bool = False) -> asyncio.Task[T]:
         """Runs work that no item's cancellation may cut short. Its failure is for whoever awaits it."""
         task = asyncio.create_task(work)

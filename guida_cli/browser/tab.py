@@ -82,13 +82,18 @@ class Tab:
             raise
 
     @asynccontextmanager
-    async def showing(self) -> AsyncIterator[Window]:
-        """The window, showing a page that this item opened, or else a blank one."""
+    async def showing(self, *, drawn: bool = True) -> AsyncIterator[Window]:
+        """The window, showing a page that this item opened, or else a blank one.
+
+        Only a call that needs neither layout nor frames may do without it being drawn.
+        """
+        if self.window and self.window.shows is not Shows.OWN:
+            async with self.driving() as window:
+                if window.shows is not Shows.OWN and not await window.blank():
+                    self.drop_window()
         async with self.driving() as window:
-            blank = window.shows is Shows.OWN or await window.blank()
-        if not blank:
-            self.drop_window()
-        async with self.driving() as window:
+            if drawn:
+                await window.curtain.lift()
             yield window
 
     def drop_window(self) -> asyncio.Future[None]:
@@ -125,18 +130,27 @@ class Tab:
             window = await Window.open(
                 profile, group.supervisor, owns_profile=group.options.isolation == "item"
             )
+            try:
+                await self._arrange(window)
+            except BaseException:
+                await window.close()
+                raise
             self.window = window
-            if group.layout and group.supervisor.headed:
-                async with window.guard():
-                    await place(window, group.layout, self._index, group.count)
             return window
         finally:
             self.opening = None
 
+    async def _arrange(self, window: Window) -> None:
+        async with window.guard():
+            if window.profile.process.has_curtain:
+                await window.curtain.hang()
+            elif self.group.layout and self.group.supervisor.headed:
+                await place(window, self.group.layout, self._index, self.group.count)
+
     async def _check_browser(self) -> None:
         """A window that would not open in the item's time may mean that the browser has frozen."""
         process = await self.group.supervisor.process(images=self.group.options.images)
-        await process.answers()
+        self.group.supervisor.check(process)
 
     @staticmethod
     async def _close_window(window: Window | None) -> None:

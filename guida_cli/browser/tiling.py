@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from msgspec import convert
 
+from guida_cli.browser.evaluation import evaluate
 from guida_cli.browser.window import Window
 from guida_cli.config.browser import Layout
 
@@ -25,8 +26,8 @@ def tile(screen: Area, layout: Layout, index: int, count: int) -> Area:
 
 
 async def place(window: Window, layout: Layout, index: int, count: int) -> None:
-    sides = await window.evaluate(
-        "[screen.availLeft, screen.availTop, screen.availWidth, screen.availHeight]"
+    sides = await evaluate(
+        window, "[screen.availLeft, screen.availTop, screen.availWidth, screen.availHeight]"
     )
     bounds = tile(convert(sides, Area), layout, index, count)._asdict()
     found = await window.devtools.send("Browser.getWindowForTarget")

@@ -1,31 +1,22 @@
 """One Playwright page with its DevTools session, and the translation of its failures."""
 
 import asyncio
-import json
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from enum import Enum, auto
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 
+from guida_cli.browser.curtain import Curtain
 from guida_cli.browser.errors import BrowserLost, PageError, reason
 from guida_cli.browser.process import CLOSE_SECONDS
 from guida_cli.browser.profile import Profile
 from guida_cli.browser.supervisor import Supervisor
-from guida_cli.browser.urls import bad_status, unreachable
 from guida_cli.errors import GuidaError
 
 if TYPE_CHECKING:
     from playwright.async_api import CDPSession, Download, Frame, Page, Request
 
 BLANK_SECONDS = 3
-
-# Evaluates to a list that holds the value, or to what is wrong with the page.
-_READ = """(async () => {
-  const { name: url, responseStatus: status } = performance.getEntriesByType("navigation")[0] ?? {};
-  if (location.protocol === "chrome-error:" || (status >= 400 && %s)) return { url, status };
-  return [await (%s)(...%s)];
-})()"""
-_DOCUMENT_WENT = ("navigated or closed", "context was destroyed", "Cannot find default execution context")
 
 
 class Shows(Enum):
@@ -35,10 +26,6 @@ class Shows(Enum):
     """An error page that the current item ran into: fit for a snapshot, and not for a result."""
     LEFTOVER = auto()
     """A page that the current item did not ask for, or not last."""
-
-
-class DocumentGone(PageError):
-    """The page navigated while a script ran in it."""
 
 
 class Window:
@@ -54,17 +41,21 @@ class Window:
         self.supervisor = supervisor
         self.page = page
         self.devtools = devtools
+        self.curtain = Curtain(devtools, supervisor)
         self.shows = Shows.OWN
         self.status = 200
+        self.refresh: str | None = None
         self.loss: BrowserLost | None = None
         self.in_use = False
         self.lent = False
-        self.has_own_history = False
+        self.inherited = False
         self.errors_allowed = False
         self.awaits_download = False
         self.pages_loaded = 0
         self.navigations = 0
         self.failed_navigation: Request | None = None
+        self.cut_short = False
+        self.loading: asyncio.Timeout | None = None
         self._owns_profile = owns_profile
         self._popups: list[Page] = []
         self._calls: set[asyncio.Timeout] = set()
@@ -78,7 +69,7 @@ class Window:
     @classmethod
     async def open(cls, profile: Profile, supervisor: Supervisor, *, owns_profile: bool) -> Self:
         try:
-            page = await profile.context.new_page()
+            page = await profile.new_page()
             devtools = await profile.context.new_cdp_session(page)
         except Exception as error:
             if owns_profile:
@@ -111,65 +102,29 @@ class Window:
                 raise
             raise PageError(reason(error)) from None
 
-    async def run(self, function: str, *arguments: object) -> Any:
-        """Calls a JavaScript function in the page, in one round trip. Refuses to read an error page."""
-        strict = not (self.errors_allowed or self.lent)
-        # As JSON.parse reads it, a key named __proto__ stays a key.
-        values = f"JSON.parse({json.dumps(json.dumps(arguments))})"
-        outcome = await self.evaluate(_READ % (json.dumps(strict), function, values))
-        if isinstance(outcome, list):
-            return outcome[0]
-        if outcome.get("status", 0) < 400:
-            request = self.failed_navigation
-            raise unreachable(outcome["url"], (request and request.failure) or "the page failed to load")
-        if not strict:
-            await self.blank()
-            return await self.run(function, *arguments)
-        raise bad_status(outcome["url"], outcome["status"])
-
-    async def read(self, function: str, *arguments: object) -> Any:
-        """Like `run`, for a function that is safe to call again if the page navigates under it."""
-        while True:
-            with suppress(DocumentGone):
-                return await self.run(function, *arguments)
-
-    async def evaluate(self, expression: str) -> Any:
-        from playwright.async_api import Error
-
-        request = {"expression": expression, "awaitPromise": True, "returnByValue": True}
-        try:
-            answer = await self.devtools.send("Runtime.evaluate", request)
-        except Error as error:
-            if self.usable and any(sign in error.message for sign in _DOCUMENT_WENT):
-                raise DocumentGone("the page navigated while the script was running in it") from None
-            raise
-        if thrown := answer.get("exceptionDetails"):
-            exception = thrown.get("exception", {})
-            text = exception.get("description") or str(exception.get("value", thrown["text"]))
-            raise PageError(text.partition("\n")[0])
-        return answer["result"].get("value")
-
     async def blank(self) -> bool:
         """Leaves the page. False if it would not let go."""
         from playwright.async_api import Error
 
         try:
             await self.page.goto("about:blank", timeout=BLANK_SECONDS * 1000)
+            await self.forget_earlier_items()
         except Error:
             return False
         self.shows = Shows.OWN
-        await self.forget_earlier_items()
         return True
 
     async def forget_earlier_items(self) -> None:
         """Puts their pages out of reach of going back."""
-        if not self.has_own_history:
+        if self.inherited:
             await self.devtools.send("Page.resetNavigationHistory")
-            self.has_own_history = True
+            self.inherited = False
 
     def end_item(self) -> None:
         self.shows = Shows.LEFTOVER
-        self.in_use = self.has_own_history = self.errors_allowed = False
+        self.inherited = True
+        self.in_use = self.errors_allowed = False
+        self.curtain.stop_timer()
         self._close_popups()
 
     async def close(self) -> None:
@@ -178,11 +133,13 @@ class Window:
         self.end_item()
         if self._owns_profile:
             await self.profile.close()
+        if not self.profile.usable:
+            return
         try:
             async with asyncio.timeout(CLOSE_SECONDS):
                 await self.page.close()
         except Exception:
-            self.supervisor.chore(process.answers(), holds_checkouts=True)
+            self.supervisor.check(process)
 
     def _lose(self, loss: BrowserLost) -> None:
         self.loss = self.loss or loss
@@ -197,6 +154,7 @@ class Window:
 
     def _on_navigated(self, frame: "Frame") -> None:
         if frame.parent_frame is None:
+            self.refresh, self.cut_short = None, False
             self.navigations += 1
             self.pages_loaded += 1
             self.profile.process.pages_loaded += 1
@@ -205,6 +163,9 @@ class Window:
         with suppress(Exception):  # A service worker's request has no frame to ask about.
             if request.is_navigation_request() and request.frame.parent_frame is None:
                 self.failed_navigation = request
+                self.cut_short = request.failure != "net::ERR_ABORTED"
+                if self.cut_short and self.loading:
+                    self.loading.reschedule(0)
 
     def _on_popup(self, popup: "Page") -> None:
         popup.on("popup", self._on_popup)

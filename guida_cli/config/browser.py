@@ -1,6 +1,8 @@
 """The `browser` table of a pool."""
 
+import re
 from typing import Annotated, Literal
+from urllib.parse import urlsplit
 
 from msgspec import Meta, Struct
 
@@ -24,3 +26,35 @@ class BrowserOptions(Struct, frozen=True, forbid_unknown_fields=True, rename="ca
     viewport: Annotated[Viewport | None, Meta(description="The page's size in pixels.")] = None
     locale: Annotated[str | None, Meta(description="A language tag, such as de-DE.")] = None
     robots: Annotated[bool, Meta(description="Whether to refuse URLs that robots.txt disallows.")] = False
+
+    def __post_init__(self) -> None:
+        if self.proxy is not None:
+            _check_proxy(self.proxy)
+        if self.user_agent is not None and not (self.user_agent.isascii() and self.user_agent.isprintable()):
+            raise ValueError("userAgent must be one line of ASCII text")
+        if self.locale is not None and not re.fullmatch(r"[A-Za-z]{2,3}(-[A-Za-z0-9]{1,8})*", self.locale):
+            raise ValueError(f"locale must be a language tag such as de-DE, not {self.locale!r}")
+
+
+def _check_proxy(proxy: str) -> None:
+    """No message repeats the value, which may hold a password."""
+    try:
+        parts = urlsplit(proxy)
+        host, _ = parts.hostname, parts.port
+    except ValueError:
+        host = None
+    if (
+        not host
+        or parts.scheme not in ("http", "https", "socks5")
+        or parts.path.strip("/")
+        or parts.query
+        or parts.fragment
+    ):
+        raise ValueError(
+            "proxy must look like http://user:password@host:3128, with http, https or socks5, "
+            "and with any special characters in the password percent-encoded"
+        )
+    if parts.scheme == "socks5" and parts.username:
+        raise ValueError(
+            "proxy cannot have a user name with socks5: Chromium signs in to http(s) proxies only"
+        )

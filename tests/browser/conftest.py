@@ -1,0 +1,40 @@
+import pytest
+import pytest_asyncio
+
+from guida_cli.browser.chromium import Chromium
+from guida_cli.config.browser import BrowserOptions
+from tests.browser.site import Site
+from tests.browser.worker import Worker
+
+
+@pytest.fixture
+def site():
+    site = Site()
+    yield site
+    site.close()
+
+
+@pytest_asyncio.fixture(scope="module", loop_scope="module")
+async def chromium():
+    chromium = Chromium()
+    yield chromium
+    await chromium.close()
+
+
+@pytest_asyncio.fixture(loop_scope="module")
+async def pool(chromium, tmp_path):
+    """Makes a group of tabs with the given options, and returns a worker for each."""
+    groups = []
+
+    def pool(count=1, **options):
+        groups.append(chromium.tabs(BrowserOptions(**options), count=count))
+        return [Worker(groups[-1].tab(index), tmp_path) for index in range(count)]
+
+    yield pool
+    for group in groups:
+        await group.close()
+
+
+@pytest.fixture
+def g(pool):
+    return pool()[0]
