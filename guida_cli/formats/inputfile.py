@@ -29,13 +29,17 @@ _GARBLED = re.compile(
 
 
 class InputFile:
-    def __init__(self, name: str, binary: IO[bytes], encoding: str | None, sheet: str | None) -> None:
+    def __init__(
+        self, name: str, binary: IO[bytes], encoding: str | None, sheet: str | None, records: str | None
+    ) -> None:
         self.name = name
+        self.records = records
+        """The path to the repeated node. It is empty where a user could have given one, and otherwise None."""
         self.sheet = sheet
         self.unit = "line"
         """What a record's place counts. A reader whose places are not lines says so here."""
         self._binary = binary
-        self._named_encoding = encoding
+        self.named_encoding = encoding
         self._encoding = encoding
 
     def where(self, place: int | None) -> str:
@@ -70,7 +74,7 @@ class InputFile:
     def blocks(self) -> Iterator[str]:
         """The text in pieces, none of which ends inside a CRLF."""
         encoding = self._encoding = self._encoding or self._guess_encoding()
-        guessed_code_page = encoding == "cp1252" and not self._named_encoding
+        guessed_code_page = encoding == "cp1252" and not self.named_encoding
         decode = codecs.getincrementaldecoder(encoding)("guida.mark")
         decoder = io.IncrementalNewlineDecoder(decode, translate=False)
         binary, line, at_start = self.binary(), 1, True

@@ -12,7 +12,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import IO, Self, cast
+from typing import IO, Any, Self, cast
 
 from guida_cli.errors import UsageError
 from guida_cli.formats.inputfile import InputFile
@@ -30,16 +30,25 @@ _READERS = {
     "jsonl": "lines:read_json",
     "yaml": "yaml_document:read",
     "sitemap": "sitemap:read",
+    "xml": "xml_document:read",
     "urls": "lines:read_urls",
 }
-READ_FORMATS = tuple(_READERS)
-_OTHER_NAMES = {"tab": "tsv", "xlsm": "xlsx", "ndjson": "jsonl", "yml": "yaml", "xml": "sitemap"}
+_DOCUMENTS = {
+    "json": "json_document",
+    "jsonl": "json_document",
+    "yaml": "yaml_document",
+    "xml": "xml_document",
+}
+READ_FORMATS = tuple(name for name in _READERS if name != "xml")
+_OTHER_NAMES = {"tab": "tsv", "xlsm": "xlsx", "ndjson": "jsonl", "yml": "yaml"}
 _URL_COLUMN = re.compile(r"\w*(url|link|page|address|site)s?", re.IGNORECASE)
 _YAML_START = re.compile(r"---|%YAML|-(\s|$)|[\w-]+:(\s|$)")
 
 
 class RecordSource:
     """The records of a file, streamed. A path of None is standard input.
+
+    `records` is the path to the repeated node, or empty for the top level. Without it, XML is a sitemap.
 
     Every problem is a UsageError, and can come at any point of the iteration.
     """
@@ -49,14 +58,17 @@ class RecordSource:
 
     def __init__(
         self,
-        path: Path | None,
+        path: Path | IO[bytes] | None,
         *,
+        name: str | None = None,
         format: str | None = None,
         encoding: str | None = None,
         sheet: str | None = None,
+        records: str | None = None,
     ) -> None:
         self._path = path
-        self._name = "standard input" if path is None else str(path)
+        self._name = name or ("standard input" if path is None else str(path))
+        self._record_path = records
         self._format = _known_format(format) if format else None
         self._encoding = _known_encoding(encoding) if encoding else None
         self._sheet = sheet
@@ -65,8 +77,11 @@ class RecordSource:
         with ExitStack() as stack, self._explaining():
             self._raw = self._open(stack)
             self.size = os.fstat(self._raw.fileno()).st_size
-            self._file = InputFile(self._name, self._unpack(stack), self._encoding, self._sheet)
-            self._records = self._read(self._choose_format())
+            self._file = InputFile(
+                self._name, self._unpack(stack), self._encoding, self._sheet, self._record_path
+            )
+            self._chosen_format = self._choose_format()
+            self._records = self._read(self._chosen_format)
             self._stack = stack.pop_all()
         return self
 
@@ -85,14 +100,30 @@ class RecordSource:
         """Such as "orders.csv, line 12"."""
         return self._file.where(record.place)
 
+    def whole(self) -> Any:
+        """The one value that a JSON, YAML or XML file is."""
+        with self._explaining():
+            return self._document_reader("read_whole", "this must be")(self._file).value
+
     def _read(self, format: str) -> Iterator[Record]:
         with self._explaining():
-            yield from pkgutil.resolve_name(f"guida_cli.formats.readers.{_READERS[format]}")(self._file)
+            if self._record_path:
+                yield from self._document_reader("read", "a records path is for")(self._file)
+            else:
+                yield from _reader(_READERS[format])(self._file)
+
+    def _document_reader(self, function: str, need: str) -> Any:
+        if self._chosen_format not in _DOCUMENTS:
+            raise self._file.error(None, f"{need} JSON, YAML or XML, and it is {self._chosen_format}.")
+        return _reader(f"{_DOCUMENTS[self._chosen_format]}:{function}")
 
     def _open(self, stack: ExitStack) -> IO[bytes]:
         """The file, or a copy of a pipe: readers look at the start and then go back to it."""
         if self._path is None:
             stream: IO[bytes] = sys.stdin.buffer
+        elif not isinstance(self._path, Path):
+            self._path.seek(0)
+            return self._path
         else:
             stream = stack.enter_context(self._path.open("rb"))
             if stat.S_ISREG(os.fstat(stream.fileno()).st_mode):
@@ -122,7 +153,7 @@ class RecordSource:
             raise self._file.error(
                 None, f"--sheet is for xlsx workbooks, and this is {format}. Leave it out."
             )
-        return format
+        return "sitemap" if format == "xml" and self._record_path is None else format
 
     @contextmanager
     def _explaining(self) -> Iterator[None]:
@@ -138,6 +169,10 @@ class RecordSource:
             ) from None
 
 
+def _reader(name: str) -> Any:
+    return pkgutil.resolve_name(f"guida_cli.formats.readers.{name}")
+
+
 def _format_named(name: str) -> str | None:
     return name if name in _READERS else _OTHER_NAMES.get(name)
 
@@ -147,7 +182,7 @@ def _format_of(head: str) -> str:
     content = (line for line in map(str.strip, head.split("\n")) if line and not line.startswith("# "))
     first, second = next(content, ""), next(content, "")
     if first.startswith("<"):
-        return "sitemap"
+        return "xml"
     if first.startswith("{") and first.endswith("}"):
         return "jsonl"
     if first.startswith(("{", "[")):

@@ -3,7 +3,7 @@
 import os
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from guida_cli.config import queues
 from guida_cli.config.queues import PoolConfig, QueuesConfig
@@ -11,7 +11,11 @@ from guida_cli.config.validation import suggest
 from guida_cli.errors import UsageError
 from guida_cli.store.database import Database
 
-CONFIG_FILES = (queues.FILE_NAME, "schedules.toml")
+if TYPE_CHECKING:
+    from guida_cli.config.schedules import Schedules
+
+SCHEDULES_FILE = "schedules.toml"
+CONFIG_FILES = (queues.FILE_NAME, SCHEDULES_FILE)
 STATE_FOLDER = ".guida"
 
 
@@ -44,6 +48,19 @@ class Workspace:
     def config(self) -> QueuesConfig:
         path = self.root / queues.FILE_NAME
         return queues.load_queues(path) if path.exists() else QueuesConfig()
+
+    @cached_property
+    def schedules(self) -> "Schedules":
+        """A running scheduler replaces it when the file is edited."""
+        from guida_cli.config.schedules import Schedules, load_schedules
+
+        path = self.root / SCHEDULES_FILE
+        return load_schedules(path) if path.exists() else Schedules()
+
+    def declared_schedules(self) -> "Schedules":
+        if not (self.root / SCHEDULES_FILE).exists():
+            raise self._no_config(SCHEDULES_FILE, "guida schedule add")
+        return self.schedules
 
     def declared_pools(self) -> tuple[PoolConfig, ...]:
         if not (self.root / queues.FILE_NAME).exists():
@@ -95,10 +112,10 @@ class Workspace:
             self.db.close()
             del self.db
 
-    def _no_config(self) -> UsageError:
+    def _no_config(self, file: str = queues.FILE_NAME, maker: str = "guida init") -> UsageError:
         return UsageError(
-            f"there is no {queues.FILE_NAME} in {self.root}. Go to your workspace, name it with "
-            "`guida -w DIR`, or start one with `guida init`"
+            f"there is no {file} in {self.root}. Go to your workspace, name it with "
+            f"`guida -w DIR`, or start one with `{maker}`"
         )
 
 

@@ -20,10 +20,19 @@ def field(record: Any, path: str) -> Any:
             value = value[int(step)]
         elif isinstance(value, dict) and (name := _spelling(value, step)) is not None:
             value = value[name]
+        elif step == "0" and not isinstance(value, list):
+            continue  # XML cannot tell a list of one from its only member.
         else:
             hint = suggest(step, value) if isinstance(value, dict) else ""
             raise UsageError(f'there is no field "{path}"{hint}')
     return value
+
+
+def mapped(record: Any, paths: Mapping[str, str] | None) -> Any:
+    """A field for each path, or the record whole. A path may end in `[]` (always a list) and `?` (optional)."""
+    if paths is None:
+        return record
+    return {name: _pick(record, path) for name, path in paths.items()}
 
 
 def group_of(record: Any, path: str) -> Any:
@@ -42,8 +51,27 @@ def group_of(record: Any, path: str) -> Any:
     return host
 
 
+def _pick(record: Any, path: str) -> Any:
+    if path == ".":
+        return record
+    if not path.endswith(("?", "[]")) or (isinstance(record, dict) and path in record):
+        return field(record, path)
+    required = path.removesuffix("?")
+    try:
+        value = field(record, required.removesuffix("[]"))
+    except UsageError:
+        if required == path:
+            raise
+        value = None
+    if required.endswith("[]") and not isinstance(value, list):
+        return [] if value is None else [value]
+    return value
+
+
 def _spelling(record: Mapping[str, Any], name: str) -> str | None:
     if name in record:
         return name
+    # An XML attribute keeps its @ only where an element has the same name.
+    name = name.removeprefix("@")
     alike = [key for key in record if key.casefold() == name.casefold()]
     return alike[0] if len(alike) == 1 else None

@@ -3,12 +3,14 @@
 import io
 import json
 import re
+from collections import deque
 from collections.abc import Iterator
 from itertools import count
 
 from guida_cli.errors import UsageError
 from guida_cli.formats import jsontext
 from guida_cli.formats.inputfile import InputFile
+from guida_cli.formats.readers.path import RecordPath
 from guida_cli.formats.readers.wrapper import refuse_wrapper
 from guida_cli.formats.record import Record, quote
 
@@ -20,10 +22,28 @@ _MARGIN = 16
 
 def read(file: InputFile) -> Iterator[Record]:
     scanner = _Scanner(file)
-    if scanner.take("["):
+    if file.records:
+        path = RecordPath(file)
+        while scanner.peek():
+            yield from scanner.along(path)
+        path.check_found()
+    elif scanner.peek() == "[":
         yield from scanner.list_members()
+        if scanner.peek():
+            raise scanner.error(
+                "there is more after the end of the list. Join the lists into one, "
+                "or add --format jsonl if each line is one record.",
+            )
     else:
         yield from refuse_wrapper(file, scanner.values(), as_one="put [ ] around it")
+
+
+def read_whole(file: InputFile) -> Record:
+    scanner = _Scanner(file)
+    record = scanner.value()
+    if scanner.peek():
+        raise scanner.error("there is more after the end of the value. Keep one.")
+    return record
 
 
 class _Scanner:
@@ -43,31 +63,73 @@ class _Scanner:
 
     def values(self) -> Iterator[Record]:
         for self._number in count(1):
-            if not self._peek():
+            if not self.peek():
                 return
-            yield self._value()
+            yield self.value()
 
     def list_members(self) -> Iterator[Record]:
-        if not self.take("]"):
-            yield self._value()
-            while self.take(","):
-                self._number += 1
-                yield self._value()
-            if not self.take("]"):
-                raise self._not_json("Expecting ',' or ']'")
-        if self._peek():
-            raise self._file.error(
-                self._place(),
-                "there is more after the end of the list. Join the lists into one, "
-                "or add --format jsonl if each line is one record.",
-            )
+        for self._number in self._members("[", "]"):
+            yield self.value()
 
-    def take(self, mark: str) -> bool:
-        found = self._peek() == mark
+    def along(self, path: RecordPath, depth: int = 0) -> Iterator[Record]:
+        """The records in the next value, which lies `depth` steps along the path."""
+        if depth == len(path.steps):
+            yield from self._records_here(path)
+        elif self.peek() == "[":
+            members = 0
+            for _ in self._members("[", "]"):
+                members += 1
+                yield from self._along_object(path, depth)
+            if not members:
+                path.ends_in_empty_list()
+        else:
+            yield from self._along_object(path, depth)
+
+    def error(self, problem: str) -> UsageError:
+        return self._file.error(self._place(), problem)
+
+    def _along_object(self, path: RecordPath, depth: int) -> Iterator[Record]:
+        if self.peek() != "{":
+            self.value()
+            return
+        for _ in self._members("{", "}"):
+            if self.peek() != '"':
+                raise self._not_json("Expecting property name enclosed in double quotes")
+            name = self.value().value
+            if not self._take(":"):
+                raise self._not_json("Expecting ':' delimiter")
+            if path.follows(depth, name):
+                yield from self.along(path, depth + 1)
+            elif self.peek() == "[":
+                # A member at a time, since another list may be longer than one value is allowed to be.
+                deque(self.list_members(), maxlen=0)
+            else:
+                self.value()
+
+    def _records_here(self, path: RecordPath) -> Iterator[Record]:
+        if self.peek() == "[":
+            yield from self.list_members()
+        else:
+            yield from path.lone(self.value())
+
+    def _members(self, opening: str, closing: str) -> Iterator[int]:
+        """Stops before each member, for the caller to read it."""
+        self._take(opening)
+        if self._take(closing):
+            return
+        for number in count(1):
+            yield number
+            if not self._take(","):
+                break
+        if not self._take(closing):
+            raise self._not_json(f"Expecting ',' or '{closing}'")
+
+    def _take(self, mark: str) -> bool:
+        found = self.peek() == mark
         self._at += found
         return found
 
-    def _peek(self) -> str:
+    def peek(self) -> str:
         while not (token := _find_token(self._buffer, self._at)):
             self._at = len(self._buffer)
             if not self._read_more():
@@ -75,8 +137,8 @@ class _Scanner:
         self._at = token.start()
         return token[0]
 
-    def _value(self) -> Record:
-        self._peek()
+    def value(self) -> Record:
+        self.peek()
         place = self._place()
         while True:
             try:

@@ -12,10 +12,13 @@ def refuse_wrapper(file: InputFile, records: Iterator[Record], as_one: str) -> I
     """A file's top-level values. Stops at a lone object that could as well be a collection of records."""
     first = list(islice(records, 2))
     if len(first) == 1 and isinstance(first[0].value, dict) and (held := _held_records(first[0].value)):
+        as_many = (
+            "save them as a plain list" if file.records is None else 'name their path with records = "…"'
+        )
         raise file.error(
             None,
             f"the file is one object that holds {held}, so it could be one record or many. "
-            f"For many, save them as a plain list. For one, {as_one}.",
+            f"For many, {as_many}. For one, {as_one}.",
         )
     return chain(first, records)
 

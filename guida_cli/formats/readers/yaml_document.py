@@ -6,7 +6,8 @@ the YAML 1.1 rules that turn 01067 into 567, NO into false and 12:30 into 750.
 
 import re
 from collections.abc import Iterator
-from itertools import chain, takewhile
+from contextlib import contextmanager
+from itertools import chain, islice, takewhile
 from typing import Any
 
 import yaml
@@ -14,6 +15,7 @@ import yaml
 from guida_cli.errors import UsageError
 from guida_cli.formats import jsontext
 from guida_cli.formats.inputfile import InputFile
+from guida_cli.formats.readers.path import RecordPath
 from guida_cli.formats.readers.wrapper import refuse_wrapper
 from guida_cli.formats.record import Record, quote
 
@@ -35,7 +37,18 @@ _Node = str | dict[str, str]
 
 
 def read(file: InputFile) -> Iterator[Record]:
-    return _Reader(file).records()
+    reader = _Reader(file)
+    with reader.explaining():
+        yield from reader.along(RecordPath(file)) if file.records else reader.records()
+
+
+def read_whole(file: InputFile) -> Record:
+    reader = _Reader(file)
+    with reader.explaining():
+        documents = [reader.record(event) for event in islice(reader.documents(), 2)]
+    if len(documents) != 1:
+        raise file.error(None, f"this has {'several documents' if documents else 'no data'}. It needs one.")
+    return documents[0]
 
 
 class _Reader:
@@ -63,12 +76,25 @@ class _Reader:
 
     def records(self) -> Iterator[Record]:
         records = self._top_level()
+        if first := next(records, None):
+            records = chain([first], records)
+            if not self._has_list:
+                records = refuse_wrapper(self._file, records, as_one="make it a list of one")
+            yield from records
+
+    def documents(self) -> Iterator[Any]:
+        """The first event of each, for the caller to read on from."""
+        return (event for event in self._events if isinstance(event, yaml.NodeEvent))
+
+    def along(self, path: RecordPath) -> Iterator[Record]:
+        for event in self.documents():
+            yield from self._along(event, path, 0)
+        path.check_found()
+
+    @contextmanager
+    def explaining(self) -> Iterator[None]:
         try:
-            if first := next(records, None):
-                records = chain([first], records)
-                if not self._has_list:
-                    records = refuse_wrapper(self._file, records, as_one="make it a list of one")
-                yield from records
+            yield
         except yaml.MarkedYAMLError as error:
             raise self._not_yaml(error) from None
         except yaml.reader.ReaderError as error:
@@ -93,16 +119,50 @@ class _Reader:
         for event in self._events:
             if isinstance(event, yaml.SequenceStartEvent):
                 self._has_list = True
-                yield from map(self._record, self._until(yaml.SequenceEndEvent))
+                yield from map(self.record, self._until(yaml.SequenceEndEvent))
             elif isinstance(event, yaml.MappingStartEvent):
-                yield self._record(event)
+                yield self.record(event)
             elif isinstance(event, yaml.ScalarEvent) and event.value:
                 raise self._error(event, f"{quote(event.value)} is not a list. Start each record with '- '.")
+
+    def _along(self, event: Any, path: RecordPath, depth: int) -> Iterator[Record]:
+        is_list = type(event) is yaml.SequenceStartEvent
+        if type(event) is yaml.AliasEvent:
+            raise self._error(event, "the records path cannot follow an alias. Point it at the anchor.")
+        if depth == len(path.steps):
+            if is_list:
+                yield from map(self.record, self._until(yaml.SequenceEndEvent))
+            elif type(event) is not yaml.ScalarEvent or _scalar(event) != "null":
+                yield from path.lone(self.record(event))
+            return
+        empty = True
+        for member in self._until(yaml.SequenceEndEvent) if is_list else [event]:
+            empty = False
+            if type(member) is not yaml.MappingStartEvent:
+                self._skip(member, depth)
+                continue
+            for key in self._until(yaml.MappingEndEvent):
+                if path.follows(depth, self._name(key)):
+                    yield from self._along(next(self._events), path, depth + 1)
+                else:
+                    self._skip(next(self._events), depth)
+        if empty:
+            path.ends_in_empty_list()
+
+    def _skip(self, event: Any, depth: int) -> None:
+        """It is still read, for its anchors."""
+        self._record_start, self._record_aliases = self._characters_read, 0
+        self._node(event, depth)
+
+    def _name(self, key: Any) -> str:
+        if type(key) is not yaml.ScalarEvent:
+            raise self._error(key, "a key must be plain text. Put it in quotes.")
+        return str(key.value)
 
     def _until(self, end: type) -> Iterator[Any]:
         return takewhile(lambda event: type(event) is not end, self._events)
 
-    def _record(self, event: Any) -> Record:
+    def record(self, event: Any) -> Record:
         self._place = event.start_mark.line + 1
         self._record_start, self._record_aliases = self._characters_read, 0
         text = _as_text(self._node(event, depth=0))
@@ -141,9 +201,7 @@ class _Reader:
         merged: dict[str, str] = {}
         members: dict[str, str] = {}
         for key in self._until(yaml.MappingEndEvent):
-            if type(key) is not yaml.ScalarEvent:
-                raise self._error(key, "a key must be plain text. Put it in quotes.")
-            if key.value in members:
+            if self._name(key) in members:
                 raise self._error(
                     key, f"the key {quote(key.value)} comes twice. Is a '- ' missing before it?"
                 )

@@ -1,0 +1,27 @@
+"""Where a batch or a dispatcher gets its records, and what it makes of each."""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+Text = Annotated[str, Meta(min_length=1, pattern=r"^[^\x00]*$")]
+
+
+class Feed(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    producer: Annotated[Text | None, Meta(description="A script that returns the list.")] = None
+    source: Annotated[Text | None, Meta(description="A file that holds the list.")] = None
+    records: Annotated[
+        Text | None, Meta(description="The path to the repeated node, such as orders.order.")
+    ] = None
+    map: Annotated[
+        dict[str, Text] | None, Meta(description="Each field of g.input, and its path in the record.")
+    ] = None
+    format: Annotated[Text | None, Meta(description="The source's format, if its name does not tell.")] = None
+    encoding: Annotated[Text | None, Meta(description="The source's encoding, such as cp1250.")] = None
+    sheet: Annotated[Text | None, Meta(description="The sheet to read, if the source is a workbook.")] = None
+
+    def __post_init__(self) -> None:
+        if self.producer and self.source:
+            raise ValueError("the records come from a producer or from a source; remove one of the two")
+        if self.map == {}:
+            raise ValueError("map is empty; name some fields, or remove it to pass each record whole")

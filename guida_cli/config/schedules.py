@@ -1,0 +1,209 @@
+"""`schedules.toml`: the workspace's tasks, servers and dispatchers."""
+
+import tomllib
+from datetime import date
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct, field, to_builtins
+
+from guida_cli.config.dispatch import DispatcherConfig, ServerConfig
+from guida_cli.config.durations import Duration
+from guida_cli.config.feeds import Feed, Text
+from guida_cli.config.names import check_name
+from guida_cli.config.queues import MAX_CONCURRENCY, MAX_RETRIES
+from guida_cli.config.validation import convert, suggest
+from guida_cli.errors import UsageError
+
+FILE_NAME = "schedules.toml"
+WORK_KEYS = ("process", "command", "drain", "dispatch", "batch")
+TIMING_KEYS = ("once", "every", "daily", "weekly", "monthly", "cron")
+DEFAULT_TIMEOUT = 3600.0
+
+Overlap = Literal["skip", "queue", "allow"]
+Missed = Literal["once", "skip", "all"]
+Alert = Literal["failure", "timeout", "success"]
+TimeOfDay = Annotated[str, Meta(description='A time of day, such as "02:30".')]
+
+
+class Weekly(Struct, frozen=True, forbid_unknown_fields=True):
+    days: Annotated[tuple[str, ...], Meta(min_length=1, description='Such as ["mon", "thu"].')]
+    at: TimeOfDay
+
+
+class Monthly(Struct, frozen=True, forbid_unknown_fields=True):
+    day: Annotated[int, Meta(ge=1, le=31, description="In a shorter month, its last day.")]
+    at: TimeOfDay
+
+
+class BatchConfig(Feed, frozen=True, kw_only=True):
+    """A consumer, run once for each record of a producer or a source."""
+
+    consumer: Annotated[Text, Meta(description="A script, whose g.input is the mapped record.")]
+    workers: Annotated[int, Meta(ge=1, le=MAX_CONCURRENCY, description="Records at a time.")] = 1
+    timeout: Annotated[Duration, Meta(description="The most time for one record.")] = field(
+        default_factory=lambda: Duration(120)
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not (self.producer or self.source):
+            raise ValueError('a batch needs a "producer" script or a "source" file')
+        if not self.timeout:
+            raise ValueError("timeout must be more than 0")
+
+
+class TaskConfig(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """Some work, and when it runs. A task with no schedule runs on demand only."""
+
+    process: Annotated[Text | None, Meta(description="A .js or .py script.")] = None
+    command: Annotated[
+        Annotated[tuple[str, ...], Meta(min_length=1)] | None,
+        Meta(description="A program and its arguments. It runs without a shell."),
+    ] = None
+    drain: Annotated[Text | None, Meta(description="A queue to work until it is empty.")] = None
+    dispatch: Annotated[Text | None, Meta(description="A dispatcher to start.")] = None
+    batch: BatchConfig | None = None
+
+    once: Annotated[str | None, Meta(description="A date and time.")] = None
+    every: Annotated[Duration | None, Meta(description="The time from one run to the next.")] = None
+    daily: TimeOfDay | None = None
+    weekly: Weekly | None = None
+    monthly: Monthly | None = None
+    cron: Annotated[str | None, Meta(description="Five fields, as in a crontab.")] = None
+    timezone: Annotated[str | None, Meta(description="Such as Europe/Berlin. By default, the machine's.")] = (
+        None
+    )
+    days_off: Annotated[tuple[date, ...], Meta(description="Days on which it does not run.")] = field(
+        default=(), name="except"
+    )
+
+    input: Annotated[dict[str, Any] | None, Meta(description="g.input. Its texts may hold ${…}.")] = None
+    input_file: Annotated[Text | None, Meta(description="The input, as JSON, YAML or XML.")] = None
+
+    overlap: Annotated[Overlap, Meta(description="What to do while the last run is going on.")] = "skip"
+    missed: Annotated[Missed, Meta(description="What to do about times that passed unserved.")] = "once"
+    timeout: Annotated[Duration | None, Meta(description="The most time for one attempt.")] = None
+    retries: Annotated[int, Meta(ge=0, le=MAX_RETRIES, description="Attempts after the first.")] = 0
+    retry_wait: Annotated[Duration, Meta(description="The wait before each retry.")] = field(
+        default_factory=lambda: Duration(30)
+    )
+    budget: Annotated[Duration | None, Meta(description="The most time for all attempts and waits.")] = None
+    alerts: Annotated[tuple[Alert, ...], Meta(description="Endings to flag in the log.")] = (
+        "failure",
+        "timeout",
+    )
+
+    def __post_init__(self) -> None:
+        for keys in (WORK_KEYS, TIMING_KEYS, ("input", "input_file")):
+            if len(given := self._given(keys)) > 1:
+                raise ValueError(f'"{given[0]}" and "{given[1]}" do not go together; keep one')
+        if not self._given(WORK_KEYS):
+            raise ValueError(f"there is nothing to run; add one of {', '.join(WORK_KEYS)}")
+        for key in ("timeout", "budget"):
+            if getattr(self, key) == 0:
+                raise ValueError(f"{key} must be more than 0")
+        if self.drain and self._given(("input", "input_file")):
+            raise ValueError("a drain takes no input, since each item brings its own")
+
+    @property
+    def kind(self) -> str:
+        return self._given(WORK_KEYS)[0]
+
+    @property
+    def timing_key(self) -> str | None:
+        return next(iter(self._given(TIMING_KEYS)), None)
+
+    @property
+    def attempt_timeout(self) -> float | None:
+        return self.timeout or (DEFAULT_TIMEOUT if self.process or self.command else None)
+
+    def _given(self, keys: tuple[str, ...]) -> list[str]:
+        return [key for key in keys if getattr(self, key) is not None]
+
+
+class SchedulesConfig(Struct, frozen=True, forbid_unknown_fields=True):
+    """guida's schedules.toml."""
+
+    parameters: Annotated[dict[str, Any], Meta(description="Values for ${param('name')}.")] = {}
+    tasks: dict[str, TaskConfig] = {}
+    servers: dict[str, ServerConfig] = {}
+    dispatchers: dict[str, DispatcherConfig] = {}
+
+
+class Schedules(SchedulesConfig, frozen=True):
+    """The file as it was read. A task that is wrong is set aside, so that the others can run."""
+
+    broken: dict[str, str] = {}
+    """What is wrong with each of those tasks."""
+
+    @property
+    def task_names(self) -> list[str]:
+        return [*self.tasks, *self.broken]
+
+    def check_declared(self, name: str) -> None:
+        if name not in self.tasks and name not in self.broken:
+            hint = suggest(name, self.task_names) or "; `guida schedule add` declares one"
+            raise UsageError(f'{FILE_NAME} has no task "{name}"{hint}')
+
+    def task(self, name: str) -> TaskConfig:
+        self.check_declared(name)
+        if name in self.broken:
+            raise UsageError(self.broken[name])
+        return self.tasks[name]
+
+
+class _Tables(Struct, forbid_unknown_fields=True):
+    parameters: dict[str, Any] = {}
+    tasks: dict[str, Any] = {}
+    servers: dict[str, Any] = {}
+    dispatchers: dict[str, Any] = {}
+
+
+def load_schedules(path: Path) -> Schedules:
+    return parse_schedules(read_text(path))
+
+
+def read_text(path: Path) -> str:
+    """With its line ends and its byte order mark, if it has one."""
+    try:
+        return path.read_bytes().decode()
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise UsageError(f"{FILE_NAME}, line {line}: not UTF-8 text; save the file as UTF-8") from None
+    except OSError as error:
+        raise UsageError(f"cannot read {FILE_NAME}: {error.strerror}") from None
+
+
+def parse_schedules(text: str) -> Schedules:
+    try:
+        # TOML's own dates and times become text, so that both spellings of one mean the same.
+        data = to_builtins(tomllib.loads(text.removeprefix("\ufeff")))
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"{FILE_NAME}: not valid TOML: {error}") from None
+    tables = convert(data, _Tables, FILE_NAME)
+    tasks, broken = {}, {}
+    for name, table in tables.tasks.items():
+        try:
+            tasks[name] = _entry("task", name, table, TaskConfig)
+        except UsageError as error:
+            broken[name] = str(error)
+    return Schedules(
+        tables.parameters,
+        tasks,
+        {name: _entry("server", name, table, ServerConfig) for name, table in tables.servers.items()},
+        {name: _entry("dispatcher", name, t, DispatcherConfig) for name, t in tables.dispatchers.items()},
+        broken,
+    )
+
+
+def task_error(name: str, key: str, problem: object) -> UsageError:
+    return UsageError(f"{FILE_NAME}: tasks.{name}.{key}: {problem}")
+
+
+def _entry(kind: str, name: str, table: Any, model: type[Any]) -> Any:
+    try:
+        check_name(name, kind)
+    except UsageError as error:
+        raise UsageError(f"{FILE_NAME}: {error}") from None
+    return convert(table, model, FILE_NAME, f"{kind}s.{name}")

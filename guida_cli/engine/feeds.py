@@ -1,0 +1,159 @@
+"""A feed's records: from a producer or a source, along the `records` path, and through the `map`."""
+
+import asyncio
+import re
+import tempfile
+import threading
+from collections.abc import AsyncIterator, Iterable, Iterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Any
+
+from guida_cli.config.feeds import Feed
+from guida_cli.config.schedules import DEFAULT_TIMEOUT, FILE_NAME
+from guida_cli.engine import solo
+from guida_cli.errors import GuidaError, UsageError
+from guida_cli.formats import jsontext
+from guida_cli.formats.records import RecordSource
+from guida_cli.rules import fields
+from guida_cli.store import tasks
+
+if TYPE_CHECKING:
+    from guida_cli.engine.engine import Engine
+
+_OPTION = re.compile(r"--(format|encoding|sheet)\b")
+
+
+class ProducerFailed(GuidaError):
+    def __init__(self, message: str, status: tasks.Status = "failed") -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class Supply:
+    """A list that was read to its end and set aside on disk, so that its source is free to change."""
+
+    def __init__(self, feed: Feed, spool: IO[bytes], total: int) -> None:
+        self.total = total
+        self._feed = feed
+        self._spool = spool
+
+    def __iter__(self) -> Iterator[Any]:
+        """The mapped records. Raises UsageError at one that lacks a mapped field."""
+        return mapped(self._feed, self.unmapped())
+
+    def unmapped(self) -> Iterator[Any]:
+        self._spool.seek(0)
+        return map(jsontext.loads, self._spool)
+
+
+def mapped(feed: Feed, records: Iterable[Any]) -> Iterator[Any]:
+    for number, record in enumerate(records, 1):
+        try:
+            yield fields.mapped(record, feed.map)
+        except UsageError as error:
+            raise UsageError(f"record {number:,} cannot be mapped: {error}") from None
+
+
+@asynccontextmanager
+async def supply(
+    engine: "Engine",
+    feed: Feed,
+    name: str,
+    channel: tasks.Channel,
+    *,
+    file: Path | None = None,
+    input: Any = None,
+    correlation_id: str | None = None,
+    timeout: float = DEFAULT_TIMEOUT,
+) -> AsyncIterator[Supply]:
+    """`file` stands in for the feed's own producer or source. A producer runs as a task of that name.
+
+    Raises ProducerFailed, or UsageError for a bad file or a producer that cannot run at all.
+    """
+    folder = engine.workspace.private_folder()
+    with tempfile.TemporaryFile(dir=folder) as spool:
+        if file or feed.source:
+            total = await _spool(_source(feed, file, engine), spool)
+        elif feed.producer:
+            start = tasks.Start(channel, name, feed.producer, engine.presence.id, correlation_id)
+            product = await _produce(engine, start, {} if input is None else input, timeout)
+            try:
+                with tempfile.TemporaryFile(dir=folder) as text:
+                    source = _product(feed, product, text)
+                    del product
+                    total = await _spool(source, spool)
+            except UsageError as error:
+                raise ProducerFailed(str(error)) from None
+        else:
+            raise UsageError(
+                f'"{name}" has no producer and no source in {FILE_NAME}; add one, or give a file'
+            )
+        yield Supply(feed, spool, total)
+
+
+def _source(feed: Feed, file: Path | None, engine: "Engine") -> RecordSource:
+    path = file or engine.workspace.root / str(feed.source)
+    return RecordSource(
+        path,
+        name=engine.workspace.shown(path),
+        format=None if file and feed.source else feed.format,
+        encoding=feed.encoding,
+        sheet=feed.sheet,
+        records=feed.records or "",
+    )
+
+
+async def _produce(engine: "Engine", start: tasks.Start, input: Any, timeout: float) -> Any:
+    outcome = await solo.run(engine, await solo.load(engine, start.script), start, input, timeout)
+    if outcome.setup_error:
+        raise outcome.setup_error
+    if outcome.task.status != "succeeded":
+        failure = f"the producer failed (task {outcome.task.id}): {outcome.task.error}"
+        raise ProducerFailed(failure, outcome.task.status)
+    return outcome.value
+
+
+def _product(feed: Feed, value: Any, file: IO[bytes]) -> RecordSource:
+    """What a producer returned, as a file, so that one set of readers serves. Text is a document's own."""
+    name = f"what {feed.producer} returned"
+    if isinstance(value, str) and (feed.records or feed.format or value.lstrip().startswith(("[", "<"))):
+        text, format = value, feed.format
+    elif isinstance(value, list | tuple) or (isinstance(value, dict) and feed.records):
+        try:
+            text, format = jsontext.dumps(value), "json"
+        except (TypeError, RecursionError) as error:
+            raise UsageError(f"{name} is not JSON: {error}") from None
+    elif isinstance(value, dict):
+        raise UsageError(f'{name} is an object. Return the list, or name its path with records = "…"')
+    else:
+        what = "nothing" if value is None else f"{value!r:.60}"
+        raise UsageError(f"{feed.producer} returned {what}. Return a list, an empty one if there is no work")
+    file.write(text.encode(errors="backslashreplace"))
+    file.flush()
+    return RecordSource(file, name=name, format=format, encoding="utf-8", records=feed.records or "")
+
+
+async def _spool(source: RecordSource, spool: IO[bytes]) -> int:
+    """On a thread, since a long file must not hold up other work."""
+    given_up = threading.Event()
+
+    def copy() -> int:
+        total = 0
+        with source:
+            for record in source:
+                if given_up.is_set():
+                    break
+                spool.write(f"{record.text}\n".encode())
+                total += 1
+        return total
+
+    try:
+        return await asyncio.to_thread(copy)
+    except UsageError as error:
+        # Readers advise in the words of `enqueue`.
+        raise UsageError(_OPTION.sub(r"the key \1", str(error))) from None
+    except OSError as error:
+        raise GuidaError(f"cannot set the records aside: {error.strerror}. Check the disk") from None
+    finally:
+        given_up.set()
