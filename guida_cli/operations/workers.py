@@ -149,13 +149,19 @@ def _waiting_reason(
     counts = now.counts
     own_reason = next((row.waiting_reason for row in rows if row.waiting_reason), None)
     if state == "stopping":
-        return f"stopping once {count(counts.in_flight, 'running item')} finished"
+        return f"stopping, with {count(counts.in_flight, 'item')} still to finish"
     if now.paused:
         return f"paused; `guida workers resume {counts.queue}` goes on"
     if state == "stopped":
-        return f"not running: {own_reason}" if own_reason else "not running" if counts.pending else None
+        off = f"not running: {own_reason}" if own_reason else "not running" if counts.pending else None
+        return "; ".join(filter(None, [off, *_kept_back(tx, now)])) or None
     if counts.eligible or busy:
         return own_reason
+    return "; ".join(_kept_back(tx, now)) or (None if counts.in_flight else "the queue is empty")
+
+
+def _kept_back(tx: Tx, now: queues.Snapshot) -> list[str]:
+    counts = now.counts
     reasons = []
     if now.cooling:
         reasons.append(f"{count(now.cooling, 'item')} in groups that are cooling down")
@@ -165,4 +171,4 @@ def _waiting_reason(
         reasons[-1] += f", next in {span(now.next_eligible_at - tx.now)}"
     if counts.held:
         reasons.append(f"{count(counts.held, 'item')} held: {holds.first_reason(tx, counts.queue)}")
-    return "; ".join(reasons) or (None if counts.in_flight else "the queue is empty")
+    return reasons

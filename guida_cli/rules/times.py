@@ -1,6 +1,7 @@
 """Instants and spans as text."""
 
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import overload
 
 
@@ -12,7 +13,13 @@ def iso(instant: float | None) -> str | None:
     """As JavaScript's `toISOString` writes it."""
     if instant is None:
         return None
-    return datetime.fromtimestamp(instant, UTC).isoformat(timespec="milliseconds")[:-6] + "Z"
+    second, milliseconds = divmod(int(instant * 1000), 1000)
+    return f"{_to_the_second(second)}.{milliseconds:03}Z"
+
+
+@lru_cache(256)
+def _to_the_second(second: int) -> str:
+    return datetime.fromtimestamp(second, UTC).isoformat()[:-6]
 
 
 def span(seconds: float) -> str:

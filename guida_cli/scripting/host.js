@@ -62,12 +62,17 @@ const CALL = Symbol("call");
 const runs = new AsyncLocalStorage();
 let socket, events, body, latest;
 let calls = 0;
+let unsent = "";
 let buffer = Buffer.allocUnsafe(65536);
 
 class RunOver extends Error {}
 
-function send(message) {
-  const bytes = Buffer.from(`${JSON.stringify(message)}\n`);
+// Writes that only wait for the verdict travel with the next message, which saves waking Python for each.
+function send(message, withNext = false) {
+  unsent += `${JSON.stringify(message)}\n`;
+  if (withNext && unsent.length < 65536) return;
+  const bytes = Buffer.from(unsent);
+  unsent = "";
   for (let sent = 0; sent < bytes.length; ) sent += fs.writeSync(socket, bytes, sent);
 }
 
@@ -109,13 +114,14 @@ function binding(name, kind) {
     const run = currentRun();
     const number = ++calls;
     while (values.length && values.at(-1) === undefined) values.pop();
-    const post = (how) => send([how, number, name, values.map(argument)]);
-    if (kind === "tell" && run.context) {
+    const post = (how) => send([how, number, name, values.map(argument)], how === "tell" && kind === "note");
+    const returnsNothing = kind === "tell" || kind === "note";
+    if (returnsNothing && run.context) {
       // A per-item script's writes only wait for its verdict, so there is no answer to wait for.
       run.sites.set(number, siteOf(call));
       return post("tell");
     }
-    if (kind === "tell" || kind === "ask") {
+    if (returnsNothing || kind === "ask") {
       post("ask");
       const [value, thrown] = receive();
       if (thrown) throw errorOf(thrown, number);

@@ -110,7 +110,8 @@ class _Run:
 
     def receive(self, kind: str, *content: Any) -> None:
         match kind, content:
-            case "end", (value, thrown, self._stray):
+            case "end", (value, thrown, stray):
+                self._stray = stray
                 self._finish(value, thrown)
             case "site", (stack,):
                 assert self._refused is not None
@@ -180,9 +181,12 @@ class _Run:
 
 
 def _kind(call: Call) -> str:
+    """How host.js makes a call: whether it waits, and how soon it sends."""
     if call.is_async:
         # A request may be the very thing that the item is for, so it is seen through even if not awaited.
         return "finish" if call.path.startswith("http.") else "start"
+    if call.path in ("store.put", "queue.enqueue"):
+        return "note"
     return "tell" if call.returns is None and not call.path.startswith("workers.") else "ask"
 
 

@@ -1,0 +1,124 @@
+"""Imports and exports, through the command."""
+
+import csv
+import json
+import resource
+import subprocess
+
+import pytest
+
+from guida_cli.store import imports
+from tests.harness import GUIDA, until
+
+COMMIT = (
+    "async def main(g):\n  g.store.put('out', g.worker.get_context().item.id, g.input)\n  g.queue.commit()"
+)
+
+
+def numbered(project, count, *more):
+    return project.write("many.jsonl", "".join(f'{{"n": {n}}}\n' for n in range(count)) + "".join(more))
+
+
+def test_a_spreadsheets_csv_comes_back_out_as_it_went_in(project):
+    (project.root / "in.CSV").write_bytes(
+        "Orders\r\n\r\nZip;Note\r\n01067;=größe\r\nNO;-5\r\n".encode("utf-16")
+    )
+    project.pool("copy.js", "g.store.put('out', g.input.Zip, g.input); g.queue.commit()")
+    assert project.json("enqueue", "q", "--file", "in.CSV", "--key", "zip") == {"added": 2, "skipped": 0}
+    project.drain()
+    rows = [json.loads(line) for line in project.guida("store", "export", "out").stdout.splitlines()]
+    assert [list(row) for row in rows] == [["key", "data", "createdAt", "updatedAt"]] * 2
+    assert [row["data"] for row in rows] == [{"Zip": "01067", "Note": "=größe"}, {"Zip": "NO", "Note": "-5"}]
+    project.guida("store", "export", "out", "-o", "out.csv")
+    with (project.root / "out.csv").open(encoding="utf-8-sig") as file:
+        assert [row["Note"] for row in csv.DictReader(file)] == ["'=größe", "-5"]
+    assert project.json("store", "get", "out", "NO")["data"]["Note"] == "-5"
+    assert [row["key"] for row in project.json("store", "search", "out", "GRÖ")] == ["01067"]
+    assert project.json("store", "list") == [{"collection": "out", "count": 2}]
+
+
+@pytest.mark.parametrize("count", [3, 25_000], ids=["small", "staged"])
+@pytest.mark.parametrize(("bad", "message"), [("{oops", "not"), ('{"m": 1}', 'there is no field "n"')])
+def test_a_bad_record_names_its_line_and_nothing_is_enqueued(project, count, bad, message):
+    numbered(project, count, bad)
+    said = project.guida("enqueue", "q", "--file", "many.jsonl", "--key", "n", code=2).stderr
+    assert f"many.jsonl, line {count + 1}" in said and message in said
+    with project.reading() as tx:
+        assert [tx.value(f"SELECT COUNT(*) FROM {table}") for table in ("items", "import_chunks")] == [0, 0]
+
+
+def test_a_bad_argument_is_named_and_nothing_is_enqueued(project):
+    assert "'example.com'" in project.guida("enqueue", "q", "1", "example.com", code=2).stderr
+    assert project.counts().pending == 0
+
+
+@pytest.mark.parametrize("accepted", [False, True])
+def test_a_killed_import_leaves_all_or_none(project, accepted):
+    numbered(project, 200_000)
+    project.workspace.db.change_mark()
+    importer = project.start("enqueue", "q", "--file", "many.jsonl")
+
+    def kill_in_mid_work():
+        with project.workspace.db.write() as tx:
+            if tx.value("SELECT 1 FROM imports WHERE accepted = ? AND waiting > 0", accepted):
+                importer.kill()
+                return importer.wait()
+        assert importer.poll() is None
+        return None
+
+    until(kill_in_mid_work)
+    total = 200_000 if accepted else 0
+    assert project.counts().pending == total
+    project.pool("commit.py", COMMIT)
+    project.guida("workers", "pause")
+    project.start("workers", "start")
+
+    def unpacked():
+        with project.reading() as tx:
+            return not imports.unfinished(tx)
+
+    until(unpacked)
+    with project.reading() as tx:
+        assert tx.row("SELECT COUNT(*), COUNT(DISTINCT data) FROM items") == (total, total)
+
+
+def test_several_processes_work_during_an_import_and_no_item_runs_twice(project):
+    project.pool("commit.py", COMMIT, concurrency=16)
+    numbered(project, 25_000)
+    pools = [project.start("workers", "start") for _ in range(3)]
+    project.guida("enqueue", "q", "--file", "many.jsonl")
+    until(lambda: project.counts().done == 25_000)
+    project.guida("workers", "stop")
+    assert [pool.wait() for pool in pools] == [0, 0, 0]
+    with project.reading() as tx:
+        assert tx.row("SELECT COUNT(*), COUNT(DISTINCT item_id) FROM tasks") == (25_000, 25_000)
+
+
+def test_an_export_whose_reader_stalls_holds_no_snapshot(project):
+    project.pool("commit.py", COMMIT, concurrency=32)
+    project.enqueue(["x" * 200] * 3000)
+    project.drain()
+    with subprocess.Popen(
+        [*GUIDA, "store", "export", "out"], cwd=project.root, stdout=subprocess.PIPE
+    ) as export:
+        export.stdout.readline()
+        project.enqueue([1])
+        # This waits for every reader, and empties the log only if none holds an old snapshot.
+        assert project.workspace.db._writer.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone() == (0, 0, 0)
+        assert len(export.stdout.readlines()) == 2999
+
+
+def test_a_full_disk_is_a_clear_stop_that_loses_nothing(project):
+    project.pool(
+        "big.py", "async def main(g):\n  g.store.put('out', g.input, 'x' * 50_000)\n  g.queue.commit()"
+    )
+    project.enqueue(range(100))
+
+    def shrink_disk():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (2_000_000, 2_000_000))
+
+    [said] = project.guida("workers", "start", "--drain", code=1, preexec_fn=shrink_disk).stderr.splitlines()
+    assert "free space" in said
+    assert 0 < len(project.results()) == project.counts().done < 100
+    project.drain()
+    assert len(project.results()) == project.counts().done == 100

@@ -1,0 +1,180 @@
+"""Random operations on a real store: no item is ever lost, doubled, or at odds with the ledger."""
+
+from collections import Counter
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from hypothesis import settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
+
+from guida_cli.engine import outcomes
+from guida_cli.operations import enqueueing
+from guida_cli.operations.workspace import Workspace
+from guida_cli.rules import verdicts
+from guida_cli.store import (
+    checkouts,
+    enqueue,
+    holds,
+    items,
+    lanes,
+    ledger,
+    ledger_audit,
+    ledger_runs,
+    processes,
+    queues,
+    results,
+    states,
+    tasks,
+)
+
+FIELDS = ledger.Fields("w", "run", "first")
+KEYS = st.sampled_from("abcdef")
+GROUPS = st.sampled_from(["", "x", "y"])
+PROCESSES = st.sampled_from(["one", "two"])
+REASONS = st.sampled_from(["why", None, None])
+FATES = st.sampled_from(
+    [
+        verdicts.COMMITTED,
+        verdicts.rejected("no"),
+        verdicts.Fate("waiting", "again", 5),
+        verdicts.deferred(0),
+        verdicts.released(0),
+    ]
+)
+
+
+class Items(RuleBasedStateMachine):
+    def __init__(self):
+        super().__init__()
+        self.folder = TemporaryDirectory()
+        self.workspace = Workspace(Path(self.folder.name))
+        self.now = 1000.0
+        self.total = 0
+        self.commits = 0
+        self.lent = []
+        with self.write() as tx:
+            ledger_runs.start(tx, "run", "w", None)
+
+    def teardown(self):
+        self.workspace.close()
+        self.folder.cleanup()
+
+    @contextmanager
+    def write(self):
+        with self.workspace.db.write() as tx:
+            tx.now = self.now
+            yield tx
+
+    @rule(
+        keys=st.lists(KEYS, min_size=1),
+        group=GROUPS,
+        priority=st.integers(0, 1),
+        delay=st.sampled_from([0, 5]),
+        again=st.booleans(),
+    )
+    def add(self, keys, group, priority, delay, again):
+        entries = [enqueueing.enveloped("1", FIELDS, key, group) for key in keys]
+        with self.write() as tx:
+            self.total += enqueue.add(tx, "q", entries, enqueue.Options(priority, delay, None, again, FIELDS))
+
+    @rule(
+        process=PROCESSES,
+        wanted=st.integers(1, 3),
+        order=st.builds(lanes.Order, st.booleans(), st.sampled_from([0, 3])),
+    )
+    def take(self, process, wanted, order):
+        with self.write() as tx:
+            processes.renew(tx, processes.Process(process, "host", 1), 30)
+            eligible = queues.snapshot(tx, "q").counts.eligible
+            suspects = tx.value("SELECT COUNT(*) FROM items WHERE crashes >= 2")
+            taken = checkouts.take(tx, "q", wanted, checkouts.Borrower(process, "worker", "s", order))
+        assert len(taken) <= min(eligible, wanted)
+        assert suspects or (
+            bool(taken) == bool(eligible) and (order.cooldown or len(taken) == min(eligible, wanted))
+        )
+        assert not {one.id for one in taken} & {one.id for one, _, valid in self.lent if valid}
+        self.lent += [(one, process, True) for one in taken]
+
+    @precondition(lambda self: self.lent)
+    @rule(data=st.data(), fate=FATES, hand_on=st.booleans())
+    def give_verdict(self, data, fate, hand_on):
+        checkout, _, valid = self.lent.pop(data.draw(st.integers(0, len(self.lent) - 1)))
+        writes = []
+        if fate.state == "done":
+            writes.append(partial(results.put, "out", str(checkout.token), "1"))
+            if hand_on:
+                writes.append(partial(self.hand_on, items.from_row(checkout.row).data["itemKey"]))
+        landing = checkouts.Landing([checkouts.Verdict(checkout, fate)], writes)
+        with self.write() as tx:
+            assert outcomes.land(tx, [outcomes.Outcome(tasks.End(checkout.token, "succeeded"), landing)]) == [
+                valid
+            ]
+        self.commits += valid and fate.state == "done"
+
+    def hand_on(self, key, tx):
+        fields = ledger.Fields("w", "run", "second")
+        self.total += enqueue.add(
+            tx, "q", [enqueueing.enveloped("2", fields, key, "")], enqueue.Options(workflow=fields)
+        )
+
+    @rule(process=PROCESSES)
+    def crash(self, process):
+        with self.write() as tx:
+            processes.retire(tx, [process])
+        self.lent = [(one, owner, valid and owner != process) for one, owner, valid in self.lent]
+
+    @rule(kind=st.sampled_from(["item", "group", "run"]), id=st.integers(1, 8), reason=REASONS)
+    def hold_or_release(self, kind, id, reason):
+        with self.write() as tx:
+            if kind == "item":
+                holds.set_on_items(tx, items.Selection("q", [id]), reason)
+            elif kind == "group":
+                holds.set_on_group(tx, "q", "x", reason)
+            else:
+                holds.set_on_run(tx, "run", reason)
+
+    @rule(seconds=st.sampled_from([1, 10]))
+    def wait(self, seconds):
+        self.now += seconds
+
+    @rule(ids=st.lists(st.integers(1, 8), unique=True, min_size=1))
+    def retry(self, ids):
+        with self.write() as tx:
+            enqueue.revive(tx, ids)
+
+    @rule(id=st.integers(1, 8))
+    def remove(self, id):
+        with self.write() as tx:
+            self.total -= enqueue.remove(tx, [id], [*states.WAITING, "done", "dead"])
+
+    @invariant()
+    def everything_adds_up(self):
+        with self.write() as tx:
+            held_groups, run_held = dict(holds.groups(tx, "q")), ledger_runs.get(tx, "run").held
+            cooling = {row[0] for row in lanes.cooling(tx, "q", 10)}
+            found = Counter()
+            for state, group, due, hold in tx.rows("SELECT state, group_key, due_at, hold_reason FROM items"):
+                if state in states.WAITING:
+                    waits = due > self.now or group in cooling
+                    state = (
+                        "held"
+                        if hold or run_held or group in held_groups
+                        else "delayed"
+                        if waits
+                        else "eligible"
+                    )
+                found[state] += 1
+            counts = queues.snapshot(tx, "q").counts
+            kept = Counter(eligible=counts.eligible, delayed=counts.delayed, held=counts.held)
+            kept.update(running=counts.in_flight, done=counts.done, dead=counts.dead)
+            assert kept == found and found.total() == self.total
+            assert counts.in_flight == sum(valid for *_, valid in self.lent)
+            assert results.count(tx, "out") == self.commits
+            assert list(ledger_audit.differences(tx)) == []
+
+
+TestItems = Items.TestCase
+TestItems.settings = settings(max_examples=60, stateful_step_count=50)
