@@ -1,4 +1,4 @@
-// Runs one script for one worker. It holds no rules: `g` is a list of names whose calls go to Python.
+// Runs one script, one execution at a time. It holds no rules: `g` is a list of names whose calls go to Python.
 "use strict";
 
 const { AsyncLocalStorage } = require("node:async_hooks");
@@ -152,10 +152,11 @@ function makeG(kinds) {
 
 function end(run, value, thrown, stray = false) {
   if (run.over) return;
+  const took = performance.now() - run.began;
   try {
-    send(["end", value, thrown, stray]);
+    send(["end", value, thrown, stray, took]);
   } catch (error) {
-    send(["end", null, described(error), stray]);
+    send(["end", null, described(error), stray, took]);
   }
   run.over = true;
   run.timers.forEach(clearTimeout);
@@ -188,8 +189,8 @@ const handlers = {
     body = compile(script);
     send(["ready"]);
   },
-  run(given) {
-    latest = { ...given, over: false, sites: new Map(), pending: new Map(), timers: [] };
+  run({ context, input }) {
+    latest = { context, input, began: performance.now(), over: false, sites: new Map(), pending: new Map(), timers: [] };
     runs.run(latest, execute, latest);
   },
   settle(number, value, thrown) {

@@ -3,10 +3,10 @@
 import asyncio
 import os
 import socket
-from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from subprocess import DEVNULL
+from typing import Any, Protocol
 
 from guida_cli.formats.jsontext import dumps, loads
 from guida_cli.scripting.errors import SetupError
@@ -24,12 +24,17 @@ def command(*arguments: str) -> list[str]:
     return [str(node), "--disable-warning=ExperimentalWarning", str(_HOST), *arguments]
 
 
+class Listener(Protocol):
+    def receive(self, message: list[Any]) -> None: ...
+    def died(self, status: int) -> None: ...
+
+
 class Node:
     """Node blocks on one socket for the answer to a synchronous call. All else reaches its event loop."""
 
-    def __init__(self, cwd: Path, on_message: Callable[[list[Any]], None], on_death: Callable[[int], None]):
-        self._on_message = on_message
-        self._on_death = on_death
+    def __init__(self, cwd: Path, setup: Any) -> None:
+        self.listener: Listener | None = None
+        self.starting = True
         self._received = bytearray()
         self._loop = asyncio.get_running_loop()
         calls, their_calls = socket.socketpair()
@@ -38,13 +43,15 @@ class Node:
         with their_calls, their_events:
             theirs = (their_calls.fileno(), their_events.fileno())
             try:
-                with open(os.devnull) as nothing:  # noqa: PTH123
-                    self._child = Tethered(
-                        command(*map(str, theirs)), cwd=cwd, stdin=nothing, pass_fds=theirs
-                    )
+                self._child = Tethered(command(*map(str, theirs)), cwd=cwd, stdin=DEVNULL, pass_fds=theirs)
             except OSError as error:
                 raise SetupError(f"cannot start Node: {error.strerror}; try fewer workers") from None
         self._loop.add_reader(calls, self._receive)
+        self.send(["setup", setup])
+
+    @property
+    def is_alive(self) -> bool:
+        return self._calls.is_open
 
     def answer(self, message: Any) -> None:
         self._calls.send(message)
@@ -53,8 +60,11 @@ class Node:
         self._events.send(message)
 
     def kill(self) -> int:
-        self._loop.remove_reader(self._calls.socket)
         status = self._child.kill()
+        if not self.is_alive:
+            return status
+        self.starting = False
+        self._loop.remove_reader(self._calls.socket)
         self._calls.close()
         self._events.close()
         return status
@@ -63,18 +73,22 @@ class Node:
         try:
             data = self._calls.socket.recv(65536)
         except BlockingIOError:
-            return None
+            return
         except ConnectionError:
             data = b""
         if not data:
-            return self._on_death(self.kill())
+            status = self.kill()
+            if self.listener:
+                self.listener.died(status)
+            return
         self._received += data
         if b"\n" in data:
             *lines, self._received = self._received.split(b"\n")
             for line in lines:
-                if self._calls.is_open:
-                    self._on_message(loads(bytes(line)))
-        return None
+                if self.starting:
+                    self.starting = False  # Its first line only says that it is ready.
+                elif self.listener:
+                    self.listener.receive(loads(bytes(line)))
 
 
 class _Outlet:
