@@ -1,0 +1,35 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+
+.PHONY: demo test lint bench browser test-tools
+
+demo: browser
+	$(BIN)/guida demo
+
+test: test-tools
+	$(BIN)/pytest --quiet --numprocesses 3 --dist worksteal $(ARGS)
+
+lint: .venv/dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
+
+bench: test-tools
+	$(BIN)/python -m benchmarks $(ARGS)
+
+browser: .venv/installed
+	$(BIN)/guida browser install
+
+test-tools: .venv/dev browser
+	sh tests/install-tools.sh
+
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(INSTALL) --editable .
+	touch $@
+
+.venv/dev: .venv/installed
+	$(INSTALL) --editable '.[dev]'
+	touch $@
