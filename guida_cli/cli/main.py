@@ -20,6 +20,7 @@ COMMANDS = {
     "check": ("setup:check", _START, "Validate the config and the scripts."),
     "doctor": ("setup:doctor", _START, "Check the browser and the store, and say what to do."),
     "browser": ("setup:browser", _START, "Get a browser."),
+    "login": ("login:login", _START, "Sign in by hand once, for pools to start signed in."),
     "schema": ("setup:schema", _START, "Print a config file's JSON Schema, for editors."),
     "enqueue": ("enqueue:enqueue", _WORK, "Add items to a queue, from arguments or a file."),
     "workers": ("workers:app", _WORK, "Start, watch and steer pools."),
@@ -36,6 +37,8 @@ COMMANDS = {
     "store": ("store:app", _INSPECT, "Read and export results."),
     "ledger": ("ledger:app", _INSPECT, "Account for every item of a workflow."),
     "tasks": ("tasks:app", _INSPECT, "List, read and cancel executions."),
+    "metrics": ("metrics:metrics", _INSPECT, "Print queue depths, rates and schedule health for Prometheus."),
+    "db": ("db:app", _INSPECT, "Back the store up, or copy it between SQLite and PostgreSQL."),
     "prune": ("tasks:prune", _INSPECT, "Delete old tasks."),
 }
 _LAST_THREADS_SECONDS = 3

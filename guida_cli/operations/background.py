@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -77,8 +78,8 @@ def detach(workspace: Workspace, arguments: Sequence[str], relay: Callable[[str]
         ready = json.decode(line, type=Ready) if line else None
         exit_code = ready.exit_code if ready else process.wait()
         relay(written.read())
-    # Nobody will wait for it, and Popen would warn of that.
-    process.returncode = exit_code
+    # A caller that lives on, as the console does, would otherwise collect zombies.
+    threading.Thread(target=process.wait, daemon=True).start()
     return Detached(process.pid, log, exit_code, ready)
 
 
