@@ -7,21 +7,17 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import TYPE_CHECKING, Any, TextIO
 
+from guida_cli.formats.terminal import STYLES as STYLES
+from guida_cli.formats.terminal import cell as cell
+from guida_cli.formats.terminal import local_time as local_time
+from guida_cli.formats.terminal import safe as safe
+from guida_cli.formats.terminal import text_of as text_of
+
 if TYPE_CHECKING:
     from rich.console import Console
     from rich.table import Table
 
-STYLES = {
-    **dict.fromkeys(("running", "succeeded", "completed", "done", "ready", "ok"), "green"),
-    **dict.fromkeys(
-        ("waiting", "paused", "stopping", "held", "delayed", "retry_ready", "interrupted"), "yellow"
-    ),
-    **dict.fromkeys(("failed", "dead", "timeout"), "red"),
-    **dict.fromkeys(("stopped", "idle", "cancelled", "skipped", "deferred"), "dim"),
-}
-_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _CONTROLS_IN_JSON = re.compile("[\x7f-\x9f]")
-_LONGEST_CELL = 300
 _WIDE_FROM = 24
 
 
@@ -47,13 +43,6 @@ def console(stream: TextIO) -> "Console":
     from rich.console import Console
 
     return Console(file=stream, markup=False, highlight=False, emoji=False)
-
-
-def safe(text: str, *, lines: bool = False) -> str:
-    """Control characters spelled out, so that a page cannot steer the terminal or forge a log line."""
-    if lines:
-        return "\n  ".join(map(safe, text.replace("\t", "    ").split("\n")))
-    return _CONTROLS.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
 def say(text: str = "", style: str = "", *, to: TextIO | None = None) -> None:
@@ -126,28 +115,3 @@ def fields(pairs: dict[str, Any]) -> None:
     width = max(map(len, shown))
     for name, value in shown.items():
         say(f"{name.ljust(width)}  {text_of(value)}")
-
-
-def cell(value: Any) -> str:
-    text = text_of(value)
-    return safe(text if len(text) <= _LONGEST_CELL else f"{text[:_LONGEST_CELL]}…")
-
-
-def text_of(value: Any) -> str:
-    if value is None:
-        return "-"
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    if isinstance(value, int | float):
-        return f"{value:,}"
-    if isinstance(value, str):
-        return value
-    from guida_cli.formats.jsontext import dumps
-
-    return dumps(value)
-
-
-def local_time(instant: str | None) -> str | None:
-    from datetime import datetime
-
-    return instant and f"{datetime.fromisoformat(instant).astimezone():%Y-%m-%d %H:%M:%S}"

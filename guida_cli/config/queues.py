@@ -1,4 +1,4 @@
-"""`queues.json`: the workspace's pools."""
+"""`queues.json`: the workspace's pools and reviews."""
 
 import json
 from collections import Counter
@@ -11,6 +11,7 @@ from msgspec import Meta, Struct, field
 from guida_cli.config.browser import BrowserOptions, Layout
 from guida_cli.config.durations import Duration
 from guida_cli.config.names import check_queue_name
+from guida_cli.config.reviews import ReviewConfig
 from guida_cli.config.validation import convert
 from guida_cli.errors import UsageError
 
@@ -74,6 +75,7 @@ class QueuesConfig(Struct, frozen=True, forbid_unknown_fields=True, rename="came
 
     schema: str | None = field(default=None, name="$schema")
     pools: tuple[PoolConfig, ...] = ()
+    reviews: tuple[ReviewConfig, ...] = ()
     retention: Annotated[Duration, Meta(description="How long successful tasks are kept.")] = field(
         default_factory=lambda: Duration(7 * 86400)
     )
@@ -81,6 +83,8 @@ class QueuesConfig(Struct, frozen=True, forbid_unknown_fields=True, rename="came
     def __post_init__(self) -> None:
         if queue := _repeated(pool.queue for pool in self.pools):
             raise ValueError(f'two pools work the queue "{queue}"; keep one, and raise its concurrency')
+        if queue := _repeated(review.queue for review in self.reviews):
+            raise ValueError(f'two reviews decide the queue "{queue}"; keep one, with the actions of both')
 
 
 def load_queues(path: Path) -> QueuesConfig:

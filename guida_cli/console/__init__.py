@@ -1,0 +1,1 @@
+"""The full-screen faces: the console, and the review screen."""
