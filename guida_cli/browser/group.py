@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from guida_cli.browser.errors import BrowserLost
+from guida_cli.browser.process import CLOSE_SECONDS
 from guida_cli.browser.profile import Profile
 from guida_cli.browser.robots import Robots
 from guida_cli.browser.supervisor import Supervisor
@@ -46,7 +47,8 @@ class TabGroup:
     async def close(self) -> None:
         self._closed = True
         self._idle.set()
-        await asyncio.shield(self.supervisor.chore(self._close()))
+        # A tab that is still opening is closed once it has opened, without keeping the caller.
+        await asyncio.wait([self.supervisor.chore(self._close())], timeout=CLOSE_SECONDS)
 
     async def profile(self) -> Profile:
         """The profile for a new window, which is the window's alone under item isolation."""
@@ -117,5 +119,6 @@ class TabGroup:
 
     async def _close(self) -> None:
         await asyncio.gather(*[tab.close() for tab in self._tabs.values()])
-        if self._shared:
-            await self._shared.close()
+        async with self._changing_profile:
+            if self._shared:
+                await self._shared.close()

@@ -119,6 +119,8 @@ def _diagnose(error: Exception) -> str:
             "its sandbox does not work here. Allow unprivileged user namespaces, or set GUIDA_BROWSER to "
             "a browser that brings its own sandbox, such as Google Chrome or Debian's with chromium-sandbox."
         )
+    if "path too long" in log:
+        return "the temporary folder's path is too long for a socket. Set TMPDIR to a shorter one."
     if re.search(r"Missing X server|XServer", log):
         return "it cannot reach the display. Check DISPLAY, or leave out --headed."
     complaints = re.findall(r"\[err\] (.+)", log)

@@ -1,11 +1,13 @@
 """A set of cookies and storage, with a pool's options applied: a Playwright browser context."""
 
 import asyncio
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 from urllib.parse import unquote, urlsplit
 
+from guida_cli.browser.errors import BrowserUnavailable, reason
 from guida_cli.browser.process import CLOSE_SECONDS, BrowserProcess
 from guida_cli.browser.supervisor import Supervisor
 from guida_cli.config.browser import BrowserOptions
@@ -31,13 +33,15 @@ class Profile:
         process.profiles += 1
         try:
             settings = _settings(options, headed=process.headed)
-            context = await process.browser.new_context(storage_state=state, **settings)
+            context = await process.browser.new_context(**settings)
+            if state:
+                await _restore(context, state)
             curtain = _script("curtain.js") if process.has_curtain else ""
             await context.add_init_script(curtain + _script("window.js") + _script("settle.js"))
-        except Exception:
+        except Exception as error:
             process.profiles -= 1
             if await process.answers():
-                raise
+                raise BrowserUnavailable(f"the browser refused the pool's options: {reason(error)}") from None
             raise process.loss() from None
         return cls(supervisor, process, context)
 
@@ -70,6 +74,22 @@ class Profile:
 
     def _on_close(self, _: object) -> None:
         self._closed = True
+
+
+async def _restore(context: "BrowserContext", state: "StorageState") -> None:
+    """Sites write this state, and one piece that the browser will not take back must not cost the rest."""
+    from playwright.async_api import Error
+
+    if state["origins"]:
+        with suppress(Error):
+            await context.set_storage_state({"cookies": [], "origins": state["origins"]})
+    cookies: list[Any] = state["cookies"]
+    try:
+        await context.add_cookies(cookies)
+    except Error:
+        for cookie in cookies:
+            with suppress(Error):
+                await context.add_cookies([cookie])
 
 
 def _settings(options: BrowserOptions, *, headed: bool) -> dict[str, Any]:

@@ -258,10 +258,13 @@
     return delay <= (redirects ? SHORT_REDIRECT : 0) && now() < loadedAt + delay + 1000;
   }
 
+  const isLoading = (image) => !image.complete && image.loading !== "lazy";
+
   function busy(wait) {
     noteLoaded(resources.takeRecords());
     if (document.readyState !== "complete" || now() < compiledAt) return true;
     if (now() < wait.recheckAt && wait.loading.some((url) => !loaded.has(url))) return true;
+    if (wait.images && [...document.images].some(isLoading)) return true;
     return [...pending].some(holds) || aboutToRefresh(wait.refresh);
   }
 

@@ -103,7 +103,7 @@ class Tab:
 
     async def close(self) -> None:
         if self.opening:
-            await asyncio.wait([self.opening], timeout=2)
+            await asyncio.wait([self.opening])
         await self.drop_window()
 
     def _can_serve_again(self, window: Window) -> bool:

@@ -155,6 +155,8 @@ class Window:
     def _on_navigated(self, frame: "Frame") -> None:
         if frame.parent_frame is None:
             self.refresh, self.cut_short = None, False
+            if self.lent and not self.loading and frame.url.startswith("http"):
+                self.shows = Shows.OWN  # The script went there itself.
             self.navigations += 1
             self.pages_loaded += 1
             self.profile.process.pages_loaded += 1

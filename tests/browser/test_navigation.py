@@ -195,6 +195,9 @@ async def test_nothing_that_a_script_does_to_its_page_reaches_later_items(g, sit
     await page.route("**", lambda route: route.fulfill(body="<h1>routed</h1>", content_type="text/html"))
     await page.goto(url)
     assert await g.title() == "routed"
+    await failure(g.nav.navigate_to_url("ftp://127.0.0.1/"))
+    await page.goto(url)
+    assert await g.title() == "routed"
     await page.context.new_page()
     await g.next_item()
     assert await g.item(url) == "real"

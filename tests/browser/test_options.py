@@ -42,7 +42,8 @@ async def test_item_isolation_gives_each_item_fresh_cookies_and_storage(pool, si
 async def test_groups_with_and_without_images_run_side_by_side(pool, site):
     for images in (True, False, True):
         image = site.page("", kind="image/png")
-        await pool(images=images)[0].title(site.page(f"<img src={image}>"))
+        script = "fetch('/').then(() => document.body.innerHTML += '<img src=/late>')"
+        await pool(images=images)[0].title(site.page(f"<img src={image}><script>{script}</script>"))
         assert bool(site.asked_for(image)) == images
 
 

@@ -23,6 +23,7 @@ LATE = {
         x.onload = () => { x.onload = () => show(x.response); x.open('GET', '/stream'); x.send() }""",
     "timer": "setTimeout(show, 800, 'done')",
     "timer of a second": "setTimeout(show, 1000, 'done')",
+    "fetch after a second": "setTimeout(() => text('/slow').then(show), 1000)",
     "timer as text": "setTimeout('show(`done`)', 200)",
     "chain of timers": "setTimeout(() => setTimeout(() => setTimeout(show, 300, 'done'), 300), 300)",
     "chain of sleeps": "(async () => { for (let n = 0; n < 4; n++) await sleep(200); show('done') })()",
@@ -36,6 +37,8 @@ LATE = {
         port1.onmessage = () => ++n < 2000 ? port2.postMessage(0) : show('done');
         onload = () => port2.postMessage(0)""",
     "observer": "onload = () => new IntersectionObserver(() => text('/slow').then(show)).observe(clock)",
+    "image": "sleep(50).then(() => clock.innerHTML = '<img src=/slow onerror=show(`done`)>')",
+    "worker": "new Worker('/worker.js').onmessage = event => show(event.data)",
     "import": "onload = () => import('/module.js').then(module => show(module.title))",
     "import of imports": "sleep(50).then(() => import('/outer.js')).then(module => show(module.title))",
     "import that fails": "sleep(50).then(() => import('/missing.js')).catch(() => show('done'))",
@@ -88,6 +91,7 @@ def resources(site):
     site.page("export * from '/module.js'", path="/outer.js", **script)
     site.page("show('done')", path="/script.js", **script)
     site.page(f"{PRELUDE}<script>text('/slow').then(show)</script>", path="/final", delay=0.2)
+    site.page("postMessage('done')", path="/worker.js", kind="text/javascript")
     site.route(stream, "/stream")
     site.route(events, "/events")
     site.route(lambda request: request.drop(), "/drop")

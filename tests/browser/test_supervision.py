@@ -12,7 +12,7 @@ from guida_cli.browser.errors import BrowserLost, BrowserUnavailable
 from guida_cli.config.browser import BrowserOptions
 from tests.browser.worker import Worker, descendants, eventually, living
 
-SIGN_IN = """<h1>wait</h1><script>localStorage.token = 'kept';
+SIGN_IN = """<h1>wait</h1><script>localStorage.token = 'kept'; document.cookie = 'nameless; path=/odd';
 const opening = indexedDB.open('db');
 opening.onupgradeneeded = () => opening.result.createObjectStore('s').put('stored', 'k');
 opening.onsuccess = () => { opening.result.close(); document.body.append(document.createElement('hr')) };
@@ -191,6 +191,12 @@ async def test_closing_in_mid_launch_leaves_nothing_running(chromium, site):
     item.cancel()
     await chromium.close()
     await eventually(lambda: not descendants(os.getpid()) & living().keys() - before)
+
+
+async def test_the_sandbox_is_on_except_as_root(chromium):
+    process = await chromium.supervisor.process(images=True)
+    command = subprocess.check_output(["ps", "-ww", "-o", "args=", "-p", str(process.pid)], text=True).split()
+    assert ("--no-sandbox" in command) == (os.geteuid() == 0)
 
 
 async def test_a_browser_that_cannot_start_says_why(chromium, tmp_path, monkeypatch):
