@@ -2,13 +2,28 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.harness import Project
+from tests.postgres import Postgres
 
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 settings.load_profile("seeded")
 
 
+@pytest.fixture(scope="session")
+def postgres():
+    server = Postgres()
+    yield server
+    server.close()
+
+
 @pytest.fixture
-def project(tmp_path):
-    made = Project(tmp_path)
+def store():
+    return "sqlite"
+
+
+@pytest.fixture
+def project(tmp_path, store, request):
+    made = Project(
+        tmp_path, request.getfixturevalue("postgres").new_database() if store == "postgres" else None
+    )
     yield made
     made.close()

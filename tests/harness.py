@@ -9,10 +9,15 @@ import time
 from contextlib import contextmanager, suppress
 from textwrap import dedent
 
+import pytest
+
 from guida_cli.operations.workspace import Workspace
 
 GUIDA = [sys.executable, "-m", "guida_cli"]
 PATIENCE = 60
+
+both_stores = pytest.mark.parametrize("store", ["sqlite", "postgres"])
+"""Runs a test that uses `project` once on each database."""
 
 
 def until(condition, what="the condition"):
@@ -25,11 +30,14 @@ def until(condition, what="the condition"):
 
 
 class Project:
-    def __init__(self, root):
+    def __init__(self, root, database_url=None):
         self.root = root
         self.env = {k: v for k, v in os.environ.items() if not k.startswith("GUIDA_") or k == "GUIDA_BROWSER"}
         self._started = []
         self.workspace = Workspace(root)
+        self.workspace.database_url = database_url
+        if database_url:
+            self.env["GUIDA_DATABASE_URL"] = database_url
 
     def write(self, name, text):
         path = self.root / name

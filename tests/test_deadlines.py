@@ -6,7 +6,7 @@ import signal
 import psutil
 import pytest
 
-from tests.harness import until
+from tests.harness import both_stores, until
 
 STUCK = {
     "stuck.js": """
@@ -180,6 +180,7 @@ def test_the_grace_period_ends_even_a_script_that_holds_the_loop(project):
     assert project.counts().eligible == 1
 
 
+@both_stores
 def test_after_a_kill_nothing_is_left_running_and_a_restart_needs_no_lease_to_run_out(project):
     project.env["GUIDA_LEASE"] = "1h"
     project.pool(
@@ -206,6 +207,7 @@ def is_alive(process):
         return False
 
 
+@both_stores
 def test_a_worker_that_was_suspended_past_its_lease_has_its_verdict_refused(project):
     project.env["GUIDA_LEASE"] = "2s"
     project.pool("gated.py", GATED)

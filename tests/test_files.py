@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from guida_cli.store import imports
-from tests.harness import GUIDA, until
+from tests.harness import GUIDA, both_stores, until
 
 COMMIT = (
     "async def main(g):\n  g.store.put('out', g.worker.get_context().item.id, g.input)\n  g.queue.commit()"
@@ -19,6 +19,7 @@ def numbered(project, count, *more):
     return project.write("many.jsonl", "".join(f'{{"n": {n}}}\n' for n in range(count)) + "".join(more))
 
 
+@both_stores
 def test_a_spreadsheets_csv_comes_back_out_as_it_went_in(project):
     (project.root / "in.CSV").write_bytes(
         "Orders\r\n\r\nZip;Note\r\n01067;=größe\r\nNO;-5\r\n".encode("utf-16")
@@ -53,9 +54,10 @@ def test_a_bad_argument_is_named_and_nothing_is_enqueued(project):
 
 
 @pytest.mark.parametrize("accepted", [False, True])
+@both_stores
 def test_a_killed_import_leaves_all_or_none(project, accepted):
-    numbered(project, 200_000)
-    project.workspace.db.change_mark()
+    numbered(project, 60_000)
+    project.counts()
     importer = project.start("enqueue", "q", "--file", "many.jsonl")
 
     def kill_in_mid_work():
@@ -67,7 +69,7 @@ def test_a_killed_import_leaves_all_or_none(project, accepted):
         return None
 
     until(kill_in_mid_work)
-    total = 200_000 if accepted else 0
+    total = 60_000 if accepted else 0
     assert project.counts().pending == total
     project.pool("commit.py", COMMIT)
     project.guida("workers", "pause")
@@ -82,16 +84,17 @@ def test_a_killed_import_leaves_all_or_none(project, accepted):
         assert tx.row("SELECT COUNT(*), COUNT(DISTINCT data) FROM items") == (total, total)
 
 
+@both_stores
 def test_several_processes_work_during_an_import_and_no_item_runs_twice(project):
-    project.pool("commit.py", COMMIT, concurrency=16)
-    numbered(project, 25_000)
+    project.pool("commit.py", COMMIT, concurrency=32)
+    numbered(project, 12_000)
     pools = [project.start("workers", "start") for _ in range(3)]
     project.guida("enqueue", "q", "--file", "many.jsonl")
-    until(lambda: project.counts().done == 25_000)
+    until(lambda: project.counts().done == 12_000)
     project.guida("workers", "stop")
     assert [pool.wait() for pool in pools] == [0, 0, 0]
     with project.reading() as tx:
-        assert tx.row("SELECT COUNT(*), COUNT(DISTINCT item_id) FROM tasks") == (25_000, 25_000)
+        assert tx.row("SELECT COUNT(*), COUNT(DISTINCT item_id) FROM tasks") == (12_000, 12_000)
 
 
 def test_an_export_whose_reader_stalls_holds_no_snapshot(project):

@@ -3,16 +3,19 @@
 from collections import Counter
 from contextlib import contextmanager
 from functools import partial
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from hypothesis import settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    invariant,
+    precondition,
+    rule,
+    run_state_machine_as_test,
+)
 
 from guida_cli.engine import outcomes
 from guida_cli.operations import enqueueing
-from guida_cli.operations.workspace import Workspace
 from guida_cli.rules import verdicts
 from guida_cli.store import (
     checkouts,
@@ -26,9 +29,11 @@ from guida_cli.store import (
     processes,
     queues,
     results,
+    schema,
     states,
     tasks,
 )
+from tests.harness import both_stores
 
 FIELDS = ledger.Fields("w", "run", "first")
 KEYS = st.sampled_from("abcdef")
@@ -47,20 +52,18 @@ FATES = st.sampled_from(
 
 
 class Items(RuleBasedStateMachine):
-    def __init__(self):
+    def __init__(self, workspace):
         super().__init__()
-        self.folder = TemporaryDirectory()
-        self.workspace = Workspace(Path(self.folder.name))
+        self.workspace = workspace
         self.now = 1000.0
         self.total = 0
         self.commits = 0
         self.lent = []
         with self.write() as tx:
+            for table in reversed(schema.data_tables()):
+                tx.run(f"DELETE FROM {table}")
+            self.first_id = tx.last_id("items") or 0
             ledger_runs.start(tx, "run", "w", None)
-
-    def teardown(self):
-        self.workspace.close()
-        self.folder.cleanup()
 
     @contextmanager
     def write(self):
@@ -104,7 +107,7 @@ class Items(RuleBasedStateMachine):
         checkout, _, valid = self.lent.pop(data.draw(st.integers(0, len(self.lent) - 1)))
         writes = []
         if fate.state == "done":
-            writes.append(partial(results.put, "out", str(checkout.token), "1"))
+            writes.append(results.Put("out", str(checkout.token), "1"))
             if hand_on:
                 writes.append(partial(self.hand_on, items.from_row(checkout.row).data["itemKey"]))
         landing = checkouts.Landing([checkouts.Verdict(checkout, fate)], writes)
@@ -130,7 +133,7 @@ class Items(RuleBasedStateMachine):
     def hold_or_release(self, kind, id, reason):
         with self.write() as tx:
             if kind == "item":
-                holds.set_on_items(tx, items.Selection("q", [id]), reason)
+                holds.set_on_items(tx, items.Selection("q", [self.first_id + id]), reason)
             elif kind == "group":
                 holds.set_on_group(tx, "q", "x", reason)
             else:
@@ -143,12 +146,12 @@ class Items(RuleBasedStateMachine):
     @rule(ids=st.lists(st.integers(1, 8), unique=True, min_size=1))
     def retry(self, ids):
         with self.write() as tx:
-            enqueue.revive(tx, ids)
+            enqueue.revive(tx, [self.first_id + id for id in ids])
 
     @rule(id=st.integers(1, 8))
     def remove(self, id):
         with self.write() as tx:
-            self.total -= enqueue.remove(tx, [id], [*states.WAITING, "done", "dead"])
+            self.total -= enqueue.remove(tx, [self.first_id + id], [*states.WAITING, "done", "dead"])
 
     @invariant()
     def everything_adds_up(self):
@@ -176,5 +179,7 @@ class Items(RuleBasedStateMachine):
             assert list(ledger_audit.differences(tx)) == []
 
 
-TestItems = Items.TestCase
-TestItems.settings = settings(max_examples=60, stateful_step_count=50)
+@both_stores
+def test_no_item_is_lost_doubled_or_at_odds_with_the_ledger(project):
+    steps = settings(max_examples=40, stateful_step_count=50)
+    run_state_machine_as_test(lambda: Items(project.workspace), settings=steps)

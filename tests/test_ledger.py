@@ -1,5 +1,7 @@
 """The workflow ledger, and how queue items move it."""
 
+from tests.harness import both_stores
+
 HAND_ON = """
     const { itemKey, payload } = g.worker.workflow.getContext();
     if (payload.how === "skip") g.workflow.items.setState(g.worker.workflow.getItem().id, { state: "skipped" });
@@ -25,6 +27,7 @@ def events(project, key):
     return [event["eventType"] for event in project.json("ledger", "show", "w", key)["events"]]
 
 
+@both_stores
 def test_verdicts_move_the_ledger_unless_the_script_set_the_state_or_handed_the_item_on(project):
     project.write("first.js", HAND_ON)
     project.write("second.js", "g.queue.commit()")
@@ -60,6 +63,7 @@ def test_verdicts_move_the_ledger_unless_the_script_set_the_state_or_handed_the_
     assert project.json("ledger", "reconcile")["differences"] == []
 
 
+@both_stores
 def test_again_reopens_a_finished_item_in_a_new_run(project):
     project.pool("commit.js", "g.queue.commit()")
     start(project, "a")
@@ -72,6 +76,7 @@ def test_again_reopens_a_finished_item_in_a_new_run(project):
     assert states(project) == {"k0": ("q", "cancelled")}
 
 
+@both_stores
 def test_a_hold_on_a_run_keeps_its_items_back(project):
     project.pool("commit.js", "g.queue.commit()")
     run_id = start(project, "a", "b")
@@ -83,6 +88,7 @@ def test_a_hold_on_a_run_keeps_its_items_back(project):
     assert project.drain()["ledgerRuns"][0]["status"] == "completed"
 
 
+@both_stores
 def test_an_item_without_an_envelope_is_dead_lettered_unrun(project):
     project.pool("run.js", "g.store.put('out', 'ran', 1); g.queue.commit()", requiresWorkflowEnvelope=True)
     project.enqueue([{"workflowName": "w", "itemKey": "k"}])
@@ -91,6 +97,7 @@ def test_an_item_without_an_envelope_is_dead_lettered_unrun(project):
     assert project.results() == {}
 
 
+@both_stores
 def test_scripts_keep_a_ledger_by_hand(project):
     seen = project.run(
         "ledger.py",
@@ -124,6 +131,7 @@ def test_scripts_keep_a_ledger_by_hand(project):
     ]
 
 
+@both_stores
 def test_reconcile_lists_each_difference_and_fixes_those_with_one_safe_repair(project):
     project.pool(
         "odd.js",

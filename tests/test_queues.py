@@ -8,6 +8,7 @@ import pytest
 
 from guida_cli.rules.causes import cause_of
 from guida_cli.rules.verdicts import backoff
+from tests.harness import both_stores
 
 RECORD = """
     async def main(g):
@@ -20,6 +21,7 @@ def worked(project):
     return list(project.results().values())
 
 
+@both_stores
 def test_higher_priority_goes_first_then_the_oldest_whatever_the_group(project):
     project.pool("record.py", RECORD)
     project.enqueue(["low"], "--priority", "-1")
@@ -33,6 +35,7 @@ def test_higher_priority_goes_first_then_the_oldest_whatever_the_group(project):
     assert worked(project) == order
 
 
+@both_stores
 def test_round_robin_takes_hosts_in_turn(project):
     project.pool("record.py", RECORD, dequeue="round-robin")
     project.enqueue([{"url": f"http://{host}.test/"} for host in "aaabbc"], "--group-by", "host")
@@ -40,6 +43,7 @@ def test_round_robin_takes_hosts_in_turn(project):
     assert "".join(data["url"][7] for data in worked(project)) == "abcaba"
 
 
+@both_stores
 def test_a_group_cooldown_spaces_its_checkouts_across_workers(project):
     project.pool("record.py", RECORD, groupCooldown="200ms", concurrency=4)
     project.enqueue([{"g": group} for group in "aaaabb"], "--group-by", "g")
@@ -52,6 +56,7 @@ def test_a_group_cooldown_spaces_its_checkouts_across_workers(project):
     assert started[5] < started[2]
 
 
+@both_stores
 def test_cooling_items_count_as_delayed(project):
     project.enqueue([1, 2], "--group", "a")
     project.enqueue([3])
@@ -63,6 +68,7 @@ def test_cooling_items_count_as_delayed(project):
     assert project.counts().eligible == 3
 
 
+@both_stores
 def test_a_key_is_known_until_it_is_cleared_and_again_skips_only_the_unfinished(project):
     project.pool("record.py", RECORD)
     assert project.enqueue([{"id": 1}, {"ID": "1"}, {"id": 2}], "--key", "id") == {"added": 2, "skipped": 1}
@@ -77,6 +83,7 @@ def test_a_key_is_known_until_it_is_cleared_and_again_skips_only_the_unfinished(
     assert project.enqueue([{"id": 1}, {"id": 2}], "--key", "id")["added"] == 2
 
 
+@both_stores
 def test_held_work_waits_with_its_reason_and_a_drain_says_so(project):
     project.pool("record.py", RECORD)
     project.enqueue(["free", "own hold"])
@@ -96,6 +103,7 @@ def test_held_work_waits_with_its_reason_and_a_drain_says_so(project):
     assert project.drain()["done"] == 3
 
 
+@both_stores
 def test_dead_letters_are_grouped_by_cause_and_retried_with_their_history(project):
     project.pool(
         "fail.js",
@@ -124,6 +132,7 @@ def test_dead_letters_are_grouped_by_cause_and_retried_with_their_history(projec
     assert project.drain()["done"] == 5
 
 
+@both_stores
 def test_hostile_text_is_stored_and_shown_as_text(project):
     nasty = "[/x] \x1b[2J \0 \ud800 \x9b"
     project.pool("throw.js", "throw new Error(g.input.text)", maxRetries=0)

@@ -6,7 +6,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from tests.harness import until
+from tests.harness import both_stores, until
 
 BIG = 9007199254740993
 
@@ -218,6 +218,7 @@ def test_run_detached_returns_the_result_and_leaves_the_pools_working(project):
     assert project.counts().done == 5
 
 
+@both_stores
 def test_scripts_read_and_retry_dead_letters(project):
     project.pool("die.js", "g.queue.abort(null, 'no')", maxRetries=0)
     project.enqueue([{"id": BIG}, 2, 3])

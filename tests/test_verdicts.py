@@ -2,6 +2,8 @@
 
 import pytest
 
+from tests.harness import both_stores
+
 SAME_IN_BOTH = {
     "work.js": """
         async function main() {
@@ -37,6 +39,7 @@ SAME_IN_BOTH["blocking.py"] = SAME_IN_BOTH["work.py"].replace("async def", "def"
 
 
 @pytest.mark.parametrize("script", SAME_IN_BOTH)
+@both_stores
 def test_writes_land_with_the_verdict_and_only_with_one(project, script):
     project.pool(script, SAME_IN_BOTH[script], concurrency=2)
     ways = ["commit", "abort", "reject", "throw", "late throw", "defer", "nothing"]
@@ -61,6 +64,7 @@ def test_writes_land_with_the_verdict_and_only_with_one(project, script):
     assert dead["throw"]["lastError"] == f"{script}:{line}: {kind}: boom"
 
 
+@both_stores
 def test_a_script_reads_its_own_writes_and_nobody_else_does(project):
     project.pool(
         "own.py",
@@ -110,6 +114,7 @@ def test_a_refused_call_fails_the_attempt_at_its_line_though_a_commit_follows(pr
     assert project.results() == {}
 
 
+@both_stores
 def test_a_drain_waits_for_what_its_items_add_and_for_their_retries(project):
     project.write(
         "parent.py",
@@ -140,6 +145,7 @@ def test_a_drain_waits_for_what_its_items_add_and_for_their_retries(project):
     ]
 
 
+@both_stores
 def test_items_that_a_script_dequeues_need_verdicts_too(project):
     project.enqueue(["a", "b", "c"])
     taken = project.run(

@@ -3,15 +3,19 @@
 import asyncio
 import shutil
 import subprocess
-from collections.abc import Callable
-from contextlib import chdir
+import time
+from collections.abc import Callable, Iterator
+from contextlib import chdir, contextmanager
 
 from msgspec import Struct
 
 from guida_cli.browser.chromium import Chromium
 from guida_cli.browser.locate import find_browser
+from guida_cli.config.schedules import task_error
 from guida_cli.errors import GuidaError, UsageError
-from guida_cli.operations.workspace import Workspace
+from guida_cli.operations import schedules
+from guida_cli.operations.workspace import SCHEDULES_FILE, Workspace
+from guida_cli.rules.jobs import Job
 from guida_cli.rules.text import count
 from guida_cli.scripting import hosts, node, printing
 
@@ -25,18 +29,42 @@ class Finding(Struct, frozen=True):
 
 
 def problems(workspace: Workspace) -> list[str]:
-    try:
-        scripts = [pool.script for pool in workspace.declared_pools()]
-    except UsageError as error:
-        return [str(error)]
-    found = []
+    found: list[str] = []
+    scripts: list[str | None] = []
+
+    @contextmanager
+    def noting() -> Iterator[None]:
+        try:
+            yield
+        except UsageError as error:
+            found.append(str(error))
+
+    with noting():
+        scheduled = (workspace.configured().root / SCHEDULES_FILE).exists()
+        scripts += [
+            pool.script for pool in (workspace.config.pools if scheduled else workspace.declared_pools())
+        ]
+    with noting():
+        declared = workspace.schedules
+        for dispatcher in declared.dispatchers.values():
+            scripts += [dispatcher.producer, dispatcher.child]
+        for task in declared.tasks.values():
+            scripts += [task.batch.producer, task.batch.consumer] if task.batch else [task.process]
+        for name in declared.task_names:
+            with noting():
+                _check_task(workspace, Job.of(declared, name))
     with printing.captured(), chdir(workspace.root):
-        for script in dict.fromkeys(scripts):
-            try:
+        for script in dict.fromkeys(filter(None, scripts)):
+            with noting():
                 hosts.load(workspace.root, script)
-            except UsageError as error:
-                found.append(str(error))
     return found
+
+
+def contents(workspace: Workspace) -> str:
+    """What the workspace declares, such as "2 pools, 1 task"."""
+    declared = workspace.schedules
+    tables = {"pool": workspace.config.pools, "task": declared.tasks, "dispatcher": declared.dispatchers}
+    return ", ".join(count(len(table), noun) for noun, table in tables.items() if table) or "nothing declared"
 
 
 def examine(workspace: Workspace) -> list[Finding]:
@@ -55,26 +83,40 @@ def examine(workspace: Workspace) -> list[Finding]:
     return findings
 
 
+def _check_task(workspace: Workspace, job: Job) -> None:
+    order = schedules.order_for(workspace, job, time.time(), time.time())
+    if job.task.drain:
+        try:
+            workspace.pool(job.task.drain)
+        except UsageError as error:
+            raise task_error(job.name, "drain", error) from None
+    if order.command:
+        program = order.command[0]
+        if not shutil.which(workspace.root / program if "/" in program else program):
+            raise task_error(job.name, "command", f'there is no program "{program}" that can be run')
+
+
 def _workspace(workspace: Workspace) -> str:
     if not workspace.has_config:
         return f"none in {workspace.root}; `guida init` starts one"
     if found := problems(workspace):
         raise UsageError("; ".join(found))
-    return f"{workspace.root}, with {count(len(workspace.config.pools), 'pool')}"
+    return f"{workspace.root}, with {contents(workspace)}"
 
 
 def _store(workspace: Workspace) -> str:
-    if not (workspace.has_config or workspace.state_dir.exists()):
+    if not (workspace.has_config or workspace.state_dir.exists() or workspace.database_url):
         return "none yet"
-    if damage := workspace.db.verify():
-        raise UsageError(f"{workspace.db.path} is damaged ({damage[0]}); restore it from a backup")
-    with workspace.db.write():
+    db = workspace.db
+    if damage := db.verify():
+        raise UsageError(f"{db.name} is not sound: {damage[0]}")
+    with db.write():
         free = shutil.disk_usage(workspace.state_dir).free
     if free < _LOW_DISK_BYTES:
         raise UsageError(
-            f"only {free >> 20} MB are free beside {workspace.db.path}; make room, or `guida prune`"
+            f"only {free >> 20} MB are free in {workspace.state_dir}; make room, or `guida prune`"
         )
-    return f"{workspace.shown(workspace.db.path)} is sound, with {free / 1e9:.1f} GB free"
+    return f"{db.name} is sound, with {free / 1e9:.1f} GB free here"
 
 
 async def _browser() -> str:

@@ -60,19 +60,21 @@ class Committer:
             self._loop.call_soon_threadsafe(self._answer, self._write(group))
 
     def _write(self, group: _Requests) -> list[tuple[asyncio.Future[Any], Any]]:
-        answers: list[tuple[asyncio.Future[Any], Any]] = []
+        def run_steps(tx: Tx) -> list[tuple[asyncio.Future[Any], Any]]:
+            answers: list[tuple[asyncio.Future[Any], Any]] = []
+            for step, requests in group.items():
+                results = step(tx, [request for request, _ in requests])
+                answers += zip([answer for _, answer in requests], results, strict=True)
+            return answers
+
         try:
-            with self._db.write() as tx:
-                for step, requests in group.items():
-                    results = step(tx, [request for request, _ in requests])
-                    answers += zip([answer for _, answer in requests], results, strict=True)
+            return self._db.transact(run_steps)
         except Exception as error:
             alone = [{step: [request]} for step, requests in group.items() for request in requests]
             if len(alone) == 1 or isinstance(error, StoreError):
                 return [(answer, error) for requests in group.values() for _, answer in requests]
             # One bad request must not take its neighbours with it.
             return [answer for one in alone for answer in self._write(one)]
-        return answers
 
     def _answer(self, answers: list[tuple[asyncio.Future[Any], Any]]) -> None:
         for answer, result in answers:

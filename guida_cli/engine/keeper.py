@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 
 from guida_cli.engine.deadlines import Deadlines
 from guida_cli.operations import enqueueing, presence
@@ -10,6 +11,7 @@ from guida_cli.operations import tasks as task_operations
 from guida_cli.operations.presence import Presence
 from guida_cli.operations.workspace import Workspace
 from guida_cli.store import tasks
+from guida_cli.store.database import StoreInterrupted
 
 _ROUND_SECONDS = 0.25
 _PRUNE_SECONDS = 3600
@@ -39,12 +41,13 @@ class Keeper(threading.Thread):
         try:
             busy = False
             while not self._closing.wait(0.005 if busy else _ROUND_SECONDS):
-                self._renew_lease()
-                self._obey_cancels()
-                self._save_logs()
-                presence.recover(self._workspace)
-                busy = enqueueing.unpack_a_chunk(self._workspace, 0 if busy else _IMPORT_IDLE_SECONDS)
-                self._prune_some()
+                with suppress(StoreInterrupted):
+                    self._renew_lease()
+                    self._obey_cancels()
+                    self._save_logs()
+                    self._recover_others()
+                    busy = enqueueing.unpack_a_chunk(self._workspace, 0 if busy else _IMPORT_IDLE_SECONDS)
+                    self._prune_some()
         except Exception as error:
             self._on_failure(error)
 
@@ -54,8 +57,12 @@ class Keeper(threading.Thread):
 
     def _renew_lease(self) -> None:
         if self._me.needs_renewal:
-            with self._workspace.db.write() as tx:
-                self._me.renew(tx)
+            self._workspace.db.transact(self._me.renew, quiet=True)
+
+    def _recover_others(self) -> None:
+        # While the server was away nobody could renew a lease, so the others get time to do that.
+        if time.monotonic() - self._workspace.db.reconnected_at > self._me.lease / 2:
+            presence.recover(self._workspace)
 
     def _obey_cancels(self) -> None:
         if running := dict(self._deadlines.running):
@@ -67,8 +74,7 @@ class Keeper(threading.Thread):
         """So that a running task can be read, and a killed one leaves its log."""
         logs = {id: list(one.scope.log_lines) for id, one in dict(self._deadlines.running).items()}
         if new := [line for id, log in logs.items() for line in log[self._lines_saved.get(id, 0) :]]:
-            with self._workspace.db.write() as tx:
-                tasks.append_log(tx, new)
+            self._workspace.db.transact(lambda tx: tasks.append_log(tx, new), quiet=True)
         self._lines_saved = {id: len(log) for id, log in logs.items()}
 
     def _prune_some(self) -> None:

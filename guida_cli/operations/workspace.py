@@ -1,6 +1,5 @@
 """A workspace: the folder with the config, the scripts and the store."""
 
-import os
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -9,6 +8,7 @@ from guida_cli.config import queues
 from guida_cli.config.queues import PoolConfig, QueuesConfig
 from guida_cli.config.validation import suggest
 from guida_cli.errors import UsageError
+from guida_cli.operations import stores
 from guida_cli.store.database import Database
 
 if TYPE_CHECKING:
@@ -23,6 +23,7 @@ class Workspace:
     def __init__(self, root: Path) -> None:
         self.root = root.resolve()
         self.state_dir = self.root / STATE_FOLDER
+        self.database_url = stores.configured_url()
 
     @classmethod
     def find(cls, given: Path | None = None) -> Self:
@@ -40,8 +41,13 @@ class Workspace:
 
     def existing(self) -> Self:
         """For commands that only look: in the wrong folder, an empty answer would mislead."""
-        if not (self.has_config or self.state_dir.is_dir()):
+        if not (self.has_config or self.state_dir.is_dir() or self.database_url):
             raise self._no_config()
+        return self
+
+    def configured(self) -> Self:
+        if not self.has_config:
+            raise self._no_config(" or ".join(CONFIG_FILES))
         return self
 
     @cached_property
@@ -77,9 +83,7 @@ class Workspace:
 
     @cached_property
     def db(self) -> Database:
-        if os.environ.get("GUIDA_DATABASE_URL"):
-            raise UsageError("GUIDA_DATABASE_URL is set, but this guida keeps its store in SQLite only")
-        return Database(self.private_folder() / "store.db")
+        return stores.open_own(self.private_folder(), self.database_url)
 
     def private_folder(self, name: str = "") -> Path:
         """The state folder, or a folder in it, made if need be."""

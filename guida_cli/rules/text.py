@@ -3,7 +3,8 @@
 from guida_cli.errors import UsageError
 
 LONGEST_MESSAGE = 8000
-LONGEST_KEY = 8000
+LONGEST_GROUP = 300
+LONGEST_KEY = 32_000
 
 
 def storable(text: str) -> str:
@@ -23,9 +24,10 @@ def message(text: str) -> str:
 def key_text(value: object, kind: str = "key") -> str:
     """A key or a group, which may be given as text or as a number."""
     if isinstance(value, str):
-        if 0 < len(value) <= LONGEST_KEY:
+        longest = LONGEST_GROUP if kind == "group" else LONGEST_KEY
+        if 0 < len(value) <= longest:
             return storable(value)
-        raise UsageError(f"a {kind} is 1 to {LONGEST_KEY:,} characters long, not {len(value):,}")
+        raise UsageError(f"a {kind} is 1 to {longest:,} characters long, not {len(value):,}")
     if isinstance(value, int | float) and not isinstance(value, bool):
         return str(value)
     raise UsageError(f"a {kind} is text or a number, not {value!r:.80}")

@@ -21,6 +21,8 @@ LEDGER: Subject = (*WORK, "ledger")
 class Immediate:
     """Each write is its own transaction."""
 
+    wrote = False
+
     def __init__(self, db: Database) -> None:
         self._db = db
 
@@ -29,8 +31,8 @@ class Immediate:
 
     def change(self, subject: Subject, write: Callable[[Tx], T], *, new_work: bool = False) -> T:
         """A write whose result, or whose error, the script needs now."""
-        with self._db.write() as tx:
-            return write(tx)
+        self.wrote = True
+        return self._db.transact(write)
 
     def read(self, subject: Subject, read: Callable[[Tx], T]) -> T:
         with self._db.read() as tx:
@@ -66,10 +68,12 @@ class HeldBack(Immediate):
         return [write for _, write, is_new_work in self._writes if new_work or not is_new_work]
 
     def _rehearse(self, earlier: list[Write], then: Callable[[Tx], T]) -> T:
-        with self._db.write(keep=False) as tx:
+        def rehearsal(tx: Tx) -> T:
             for write in earlier:
                 write(tx)
             return then(tx)
+
+        return self._db.transact(rehearsal, keep=False)
 
     def _bearing_on(self, subject: Subject) -> list[Write]:
         for index in range(self._indexed, len(self._writes)):

@@ -1,15 +1,19 @@
 """Lending items to workers, and landing what the workers bring back."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from itertools import groupby
+from typing import cast
 
 from msgspec import Struct
 
 from guida_cli.rules import verdicts
 from guida_cli.rules.verdicts import SUSPECT_AFTER_CRASHES, Fate
-from guida_cli.store import items, lanes, ledger, states, tasks
+from guida_cli.store import items, lanes, ledger, results, states, tasks
 from guida_cli.store.transaction import Row, Tx, chunks, marks
 
 Write = Callable[[Tx], object]
+
+_COLUMNS = f"{items.COLUMNS}, token, crashes, run_id"
 
 
 class Borrower(Struct, frozen=True):
@@ -62,10 +66,11 @@ def take(tx: Tx, queue: str, wanted: int, borrower: Borrower) -> list[Checkout]:
         "attempts = attempts + 1, last_attempt_at = ?, process_id = ?, token = COALESCE(?, "
         "(SELECT MAX(t.id) FROM tasks t WHERE t.status = 'running' AND t.item_id = items.id))",
         *(tx.now, borrower.process_id, borrower.task_id),
+        more=_COLUMNS,
     )
     lanes.served(tx, queue, [row[3] for row in chosen], borrower.order)
     ledger.follow(tx, ledger.links(moved), "checked_out")
-    taken = {checkout.id: checkout for checkout in _in_flight(tx, f"id IN ({marks(ids)})", *ids)}
+    taken = {row[3]: _checkout(row[5:]) for row in moved}
     return [taken[id] for id in ids]
 
 
@@ -90,30 +95,31 @@ def land(tx: Tx, landings: Sequence[Landing]) -> list[bool]:
     # The item finishes first, so that a script can enqueue its own key again. The ledger follows last,
     # so that it sees whether the script has set the state or handed the item on.
     moved = {fate: _settle(tx, ids, fate) for fate, ids in by_fate.items()}
-    for write in writes:
-        write(tx)
+    for kind, alike in groupby(writes, type):
+        if kind is results.Put:
+            results.put_all(tx, cast(Iterable[results.Put], alike))
+        else:
+            for write in alike:
+                write(tx)
     for fate, rows in moved.items():
         ledger.follow(tx, ledger.links(rows), _event(fate), fate.error)
     return accepted
 
 
-def abandoned(tx: Tx) -> list[Checkout]:
-    """Items in flight whose task has ended without a verdict on them."""
-    return _in_flight(tx, "token NOT IN (SELECT id FROM tasks WHERE status = 'running')")
-
-
 def recover(tx: Tx, cause: str) -> int:
-    orphans = abandoned(tx)
-    land(tx, [Landing([Verdict(one, verdicts.crashed(cause, one.crashes))]) for one in orphans])
-    return len(orphans)
-
-
-def _in_flight(tx: Tx, where: str, *parameters: object) -> list[Checkout]:
+    """Takes back the items in flight whose task has ended without a verdict on them."""
+    tx.alone()
     rows = tx.rows(
-        f"SELECT {items.COLUMNS}, token, crashes, run_id FROM items WHERE state = 'running' AND {where}",
-        *parameters,
+        f"SELECT {_COLUMNS} FROM items "
+        "WHERE state = 'running' AND token NOT IN (SELECT id FROM tasks WHERE status = 'running')"
     )
-    return [Checkout(r[0], r[-3], r[1], r[4], r[7], r[8], r[-2], r[-1], r) for r in rows]
+    land(tx, [Landing([Verdict(one, verdicts.crashed(cause, one.crashes))]) for one in map(_checkout, rows)])
+    return len(rows)
+
+
+def _checkout(row: Row) -> Checkout:
+    token, crashes, run_id = row[-3:]
+    return Checkout(row[0], token, row[1], row[4], row[7], row[8], crashes, run_id, row)
 
 
 def _keep_suspects_apart(tx: Tx, queue: str, chosen: list[Row], process_id: str) -> list[Row]:

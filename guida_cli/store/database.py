@@ -1,143 +1,59 @@
-"""The connection to SQLite. Every other module here writes SQL that PostgreSQL takes too."""
+"""What both databases offer. Every table module writes SQL that both take."""
 
-import fcntl
-import os
-import sqlite3
-import threading
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import TypeVar
 
-from guida_cli.errors import GuidaError, UsageError
-from guida_cli.store import schema
+from guida_cli.errors import GuidaError
 from guida_cli.store.transaction import Tx
 
-_OLDEST_SQLITE = (3, 35)
-_COLUMN_TYPES = {"serial": "INTEGER PRIMARY KEY AUTOINCREMENT", "bytes": "BLOB"}
-_OUTSIDE_LOCK_WAIT = 600
-_WAL_BYTES_KEPT = 32 * 1024 * 1024
+T = TypeVar("T")
 
 
 class StoreError(GuidaError):
     """The store cannot be read or written, as when the disk is full."""
 
 
-class Database:
+class StoreInterrupted(StoreError):
+    """The connection broke under a transaction, which is undone. Another try may well work."""
+
+
+class Database(ABC):
     """One workspace's store. Any thread may use it."""
 
-    def __init__(self, path: Path) -> None:
-        if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
-            raise UsageError(f"guida needs SQLite 3.35 or later; this Python has {sqlite3.sqlite_version}")
-        self.path = path
-        self._thread_lock = threading.Lock()
-        self._idle_readers: list[sqlite3.Connection] = []
-        try:
-            # Made here, since SQLite would let others read it, and gives its side files the same mode.
-            if not path.exists():
-                path.touch(0o600)
-            self._lock_file = os.open(path.with_suffix(".lock"), os.O_CREAT | os.O_RDWR, 0o600)
-            self._writer = self._connect()
-            self._watcher = self._connect()
-            self._prepare()
-        except (sqlite3.Error, OSError) as error:
-            raise self._failure(error) from error
-        except GuidaError:
-            self.close()
-            raise
+    name: str
+    """Where it is, with no password."""
+    reconnected_at = float("-inf")
+    """By the monotonic clock."""
 
-    def _connect(self) -> sqlite3.Connection:
-        return sqlite3.connect(
-            self.path,
-            timeout=_OUTSIDE_LOCK_WAIT,
-            isolation_level=None,
-            check_same_thread=False,
-            cached_statements=512,
-        )
+    @abstractmethod
+    def write(self, *, keep: bool = True) -> AbstractContextManager[Tx]:
+        """A transaction beside no other writer, durable once the block ends. Without `keep`, it is undone."""
 
-    def _prepare(self) -> None:
-        version = self._version()
-        self._writer.executescript(
-            "PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; PRAGMA temp_store = MEMORY;"
-            f"PRAGMA cache_size = -32768; PRAGMA journal_size_limit = {_WAL_BYTES_KEPT};"
-        )
-        if version < schema.VERSION:
-            with self._turn():
-                self._writer.execute("PRAGMA journal_mode = WAL")
-            with self.write() as tx:
-                schema.migrate(tx, self._version(), _COLUMN_TYPES)
+    def transact(self, change: Callable[[Tx], T], *, keep: bool = True, quiet: bool = False) -> T:
+        """For writes that a running process makes again and again.
 
-    def _version(self) -> int:
-        tx = Tx(self._writer, time.time())
-        if not tx.value("SELECT 1 FROM sqlite_master WHERE name = 'meta'"):
-            return 0
-        return schema.supported_version(tx, str(self.path))
+        On PostgreSQL these run side by side, and are run again after a deadlock or a restart. So `change`
+        must alter nothing but the store. A `quiet` one does not wake other processes.
+        """
+        with self.write(keep=keep) as tx:
+            return change(tx)
 
-    @contextmanager
-    def write(self, *, keep: bool = True) -> Iterator[Tx]:
-        """A transaction that is durable once the block ends. With `keep` off it is a rehearsal, and undone."""
-        with self._turn(), self._transaction(self._writer, "BEGIN IMMEDIATE") as tx:
-            yield tx
-            if keep:
-                tx.tally.save()
-                self._writer.execute("COMMIT")
+    @abstractmethod
+    def read(self) -> AbstractContextManager[Tx]:
+        """One consistent snapshot. Keep it short: while it is open, the database cannot tidy up."""
 
-    @contextmanager
-    def read(self) -> Iterator[Tx]:
-        """One consistent snapshot. Keep it short: while it is open, the write-ahead log can only grow."""
-        try:
-            connection = self._idle_readers.pop()
-        except IndexError:
-            connection = self._connect()
-        try:
-            with self._transaction(connection, "BEGIN") as tx:
-                yield tx
-        finally:
-            self._idle_readers.append(connection)
-
+    @abstractmethod
     def change_mark(self) -> int:
-        """A number that changes whenever anyone commits, and is cheap enough to poll."""
-        try:
-            mark: int = self._watcher.execute("PRAGMA data_version").fetchone()[0]
-        except sqlite3.Error as error:
-            raise self._failure(error) from error
-        return mark
+        """A number that changes when anyone commits news, and is cheap enough to poll."""
 
+    @abstractmethod
     def verify(self) -> list[str]:
-        """What is damaged in the file."""
-        with self.read() as tx:
-            return [line for line in tx.column("PRAGMA quick_check(5)") if line != "ok"]
+        """What is damaged."""
 
-    def close(self) -> None:
-        with self._thread_lock:
-            for connection in (*self._idle_readers, self._watcher, self._writer):
-                connection.close()
-            os.close(self._lock_file)
+    def stop_waiting(self) -> None:  # noqa: B027
+        """From now on, a server that is away is an error. Safe from a signal handler."""
 
-    @contextmanager
-    def _turn(self) -> Iterator[None]:
-        # SQLite's own waiters sleep and try again, and a busy writer starves them. The kernel wakes these.
-        with self._thread_lock:
-            try:
-                fcntl.lockf(self._lock_file, fcntl.LOCK_EX)
-                yield
-            finally:
-                fcntl.lockf(self._lock_file, fcntl.LOCK_UN)
-
-    @contextmanager
-    def _transaction(self, connection: sqlite3.Connection, begin: str) -> Iterator[Tx]:
-        try:
-            connection.execute(begin)
-            yield Tx(connection, time.time())
-        except sqlite3.DatabaseError as error:
-            if type(error) in (sqlite3.OperationalError, sqlite3.DatabaseError):
-                raise self._failure(error) from error
-            raise
-        finally:
-            connection.rollback()
-
-    def _failure(self, error: Exception) -> StoreError:
-        return StoreError(
-            f"the store {self.path} failed: {error}. Check its disk's free space and its permissions; "
-            "whatever was reported as done is saved"
-        )
+    @abstractmethod
+    def close(self) -> None: ...

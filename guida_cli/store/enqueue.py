@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from guida_cli.store import ledger, states
 from guida_cli.store.states import Entry, State
-from guida_cli.store.transaction import Tx, chunks, marks
+from guida_cli.store.transaction import Tx, chunks, indexable, marks
 
 
 class Options(Struct, frozen=True):
@@ -21,7 +21,7 @@ class Options(Struct, frozen=True):
 def add(tx: Tx, queue: str, entries: Sequence[Entry], options: Options) -> int:
     """Returns how many were added. The rest had a key that the queue already knows."""
     if options.again:
-        _free_finished_keys(tx, queue, [entry.key for entry in entries if entry.key])
+        _free_finished_keys(tx, queue, [indexable(entry.key) for entry in entries if entry.key])
     added = states.insert(
         tx, queue, entries, priority=options.priority, delay=options.delay, max_retries=options.max_retries
     )
@@ -48,6 +48,7 @@ def revive(tx: Tx, ids: Sequence[int], source: State = "dead") -> int:
 
 
 def _free_finished_keys(tx: Tx, queue: str, keys: Sequence[str]) -> None:
+    tx.tally.lock()
     for chunk in chunks(keys):
         tx.run(
             f"UPDATE items SET key = NULL WHERE queue = ? AND key IN ({marks(chunk)}) "

@@ -24,6 +24,7 @@ def set_on_group(tx: Tx, queue: str, group: str, reason: str | None) -> int:
 
 
 def set_on_run(tx: Tx, run_id: str, reason: str | None) -> int:
+    tx.alone()
     tx.run("UPDATE ledger_runs SET hold_reason = ? WHERE id = ?", reason, run_id)
     return _apply(tx, Selection(run_id=run_id), reason)
 

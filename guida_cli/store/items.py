@@ -9,7 +9,7 @@ from guida_cli.formats.jsontext import loads
 from guida_cli.rules.times import iso
 from guida_cli.store import lanes
 from guida_cli.store.states import State
-from guida_cli.store.transaction import NO_LIMIT, Row, Tx, chunks, conditions, marks, page
+from guida_cli.store.transaction import NO_LIMIT, Row, Tx, chunks, conditions, indexable, marks, page
 
 Parse = Callable[[str], Any]
 
@@ -103,7 +103,7 @@ def find(tx: Tx, selection: Selection, states: Sequence[State]) -> list[int]:
     where, values = conditions(
         {
             "queue = ?": selection.queue,
-            "key = ?": selection.key,
+            "key = ?": selection.key and indexable(selection.key),
             "group_key = ?": selection.group,
             "run_id = ?": selection.run_id,
         }

@@ -31,13 +31,19 @@ def wake(tx: Tx, queue: str) -> None:
         *(queue, tx.now, _DUE_AT_ONCE),
     )
     if due:
+        tx.tally.lock()
         states.reconsider(tx, due, ["delayed"])
-    tx.run("UPDATE lanes SET cool_until = NULL WHERE queue = ? AND cool_until <= ?", queue, tx.now)
+    cooled = "queue = ? AND cool_until <= ?"
+    if tx.value(f"SELECT 1 FROM lanes WHERE {cooled} LIMIT 1", queue, tx.now):
+        tx.tally.lock()
+        tx.run(f"UPDATE lanes SET cool_until = NULL WHERE {cooled}", queue, tx.now)
     tx.tally.save_lanes()
 
 
 def next_up(tx: Tx, queue: str, wanted: int, order: Order) -> list[Row]:
     """The id, priority, crashes and group of the items to check out next."""
+    if order.round_robin or order.cooldown:
+        tx.tally.lock()
     turn = "served_at," if order.round_robin else ""
     groups = tx.column(
         f"SELECT group_key FROM lanes WHERE {_OPEN} ORDER BY head_priority DESC, {turn} head_id LIMIT ?",
@@ -74,6 +80,7 @@ def served(tx: Tx, queue: str, groups: Sequence[str], order: Order) -> None:
 
 def cool(tx: Tx, queue: str, group: str, seconds: float) -> None:
     """A cooldown never shortens an earlier one, but zero ends it."""
+    tx.tally.lock()
     tx.run(
         """INSERT INTO lanes (queue, group_key, served_at, cool_until) VALUES (?, ?, ?, ?)
            ON CONFLICT (queue, group_key) DO UPDATE SET cool_until = excluded.cool_until
@@ -96,6 +103,6 @@ def _merge(tx: Tx, queue: str, groups: Sequence[str], wanted: int, order: Order)
     for rank, group in enumerate(groups):
         # Each lane ahead of this one supplies at least its head.
         most = 1 if order.cooldown and group else wanted - rank
-        for depth, row in enumerate(tx.rows(_FRONT, queue, group, most)):
+        for depth, row in enumerate(tx.rows(f"{_FRONT} {tx.skip_locked}", queue, group, most)):
             ranked.append(((-row[1], depth, rank) if order.round_robin else (-row[1], row[0]), row))
     return [row for _, row in sorted(ranked)[:wanted]]

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from guida_cli.formats.jsontext import loads
 from guida_cli.rules.times import iso
-from guida_cli.store.transaction import Tx, chunks, marks
+from guida_cli.store.transaction import Tx, chunks, indexable, marks
 
 
 class Event(Struct, frozen=True, rename="camel"):
@@ -34,6 +34,7 @@ def record(
     idempotency_key: str | None = None,
 ) -> int:
     """Returns how many events were new."""
+    idempotency_key = idempotency_key and indexable(idempotency_key)
     return sum(
         tx.run(
             "INSERT INTO ledger_events (item_id, event_type, message, data, idempotency_key, at) "
@@ -56,9 +57,9 @@ def attach(tx: Tx, item_id: str, kind: str, ref: str, metadata: str | None) -> b
     """False if the item has that artifact already, as it may after a retry."""
     return bool(
         tx.run(
-            "INSERT INTO ledger_artifacts (item_id, kind, ref, metadata, at) VALUES (?, ?, ?, ?, ?) "
+            "INSERT INTO ledger_artifacts (item_id, identity, kind, ref, metadata, at) VALUES (?, ?, ?, ?, ?, ?) "
             "ON CONFLICT DO NOTHING",
-            *(item_id, kind, ref, metadata, tx.now),
+            *(item_id, indexable(f"{kind}\n{ref}"), kind, ref, metadata, tx.now),
         )
     )
 

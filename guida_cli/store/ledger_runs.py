@@ -58,6 +58,7 @@ def finish(tx: Tx, id: str, status: Status, error: str | None = None) -> None:
 
 
 def cancel(tx: Tx, id: str) -> None:
+    tx.alone()
     enqueue.remove(tx, items.find(tx, items.Selection(run_id=id), WAITING), WAITING)
     finish(tx, id, "cancelled")
 

@@ -1,5 +1,6 @@
 """Results: JSON values by collection and key."""
 
+from collections.abc import Iterable
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -7,12 +8,12 @@ from msgspec import Struct
 from guida_cli.formats.jsontext import loads
 from guida_cli.rules.times import iso
 from guida_cli.store.items import Parse
-from guida_cli.store.transaction import Row, Tx, page
+from guida_cli.store.transaction import Row, Tx, chunks, indexable, page
 
 Sort = Literal["createdAt", "updatedAt", "key"]
 Direction = Literal["asc", "desc"]
 
-_COLUMNS = "key, data, created_at, updated_at, id"
+_COLUMNS = "COALESCE(long_key, key), data, created_at, updated_at, id"
 _SORTS = {"createdAt": "id {0}", "updatedAt": "updated_at {0}, id {0}", "key": "key {0}"}
 _DIRECTIONS = {"asc": "ASC", "desc": "DESC"}
 
@@ -29,17 +30,37 @@ class Collection(Struct, frozen=True):
     count: int
 
 
-def put(collection: str, key: str, data: str, tx: Tx) -> None:
-    """The transaction comes last, so that a `partial` of this can wait for one."""
-    tx.run(
-        """INSERT INTO results (collection, key, data, created_at, updated_at) VALUES (?, ?, ?, ?, ?)
-           ON CONFLICT (collection, key) DO UPDATE SET data = excluded.data, updated_at = excluded.updated_at""",
-        *(collection, key, data, tx.now, tx.now),
-    )
+class Put(Struct, frozen=True):
+    """A write that is plain data, so that many can share a statement."""
+
+    collection: str
+    key: str
+    data: str
+
+    def __call__(self, tx: Tx) -> None:
+        put_all(tx, [self])
+
+
+def put_all(tx: Tx, puts: Iterable[Put]) -> None:
+    latest = {(put.collection, put.key): put.data for put in puts}
+    for chunk in chunks(list(latest.items())):
+        values: list[str] = []
+        for (collection, key), data in chunk:
+            indexed = indexable(key)
+            values += (collection, indexed, "" if indexed is key else key, data)
+        tx.run(
+            f"""INSERT INTO results (created_at, updated_at, collection, key, long_key, data)
+                SELECT ?, ?, column1, column2, NULLIF(column3, ''), column4
+                FROM (VALUES {",".join(["(?,?,?,?)"] * len(chunk))}) AS puts WHERE TRUE
+                ON CONFLICT (collection, key) DO UPDATE SET data = excluded.data, updated_at = excluded.updated_at""",
+            *(tx.now, tx.now, *values),
+        )
 
 
 def get(tx: Tx, collection: str, key: str, parse: Parse = loads) -> Result | None:
-    row = tx.row(f"SELECT {_COLUMNS} FROM results WHERE collection = ? AND key = ?", collection, key)
+    row = tx.row(
+        f"SELECT {_COLUMNS} FROM results WHERE collection = ? AND key = ?", collection, indexable(key)
+    )
     return from_row(row, parse) if row else None
 
 
@@ -73,7 +94,7 @@ def from_row(row: Row, parse: Parse = loads) -> Result:
 
 
 def delete(tx: Tx, collection: str, key: str) -> bool:
-    return bool(tx.run("DELETE FROM results WHERE collection = ? AND key = ?", collection, key))
+    return bool(tx.run("DELETE FROM results WHERE collection = ? AND key = ?", collection, indexable(key)))
 
 
 def clear(tx: Tx, collection: str) -> int:

@@ -15,7 +15,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from guida_cli.store.transaction import Row, Tx, chunks, marks
+from guida_cli.store.transaction import Row, Tx, chunks, indexable, marks
 
 State = Literal["ready", "delayed", "held", "running", "done", "dead"]
 Target = Literal["waiting", "running", "done", "dead"]
@@ -54,8 +54,9 @@ def insert(
     tx: Tx, queue: str, entries: Sequence[Entry], *, priority: int, delay: float, max_retries: int | None
 ) -> list[Row]:
     """Skips entries whose key the queue has. Returns the others as `move` does."""
+    tx.tally.lock()
     added: list[Row] = []
-    for chunk in chunks(entries):
+    for chunk in chunks(_without_known_keys(tx, queue, entries) if tx.concurrent else entries):
         added += tx.rows(
             f"""INSERT INTO items (state, priority, max_retries, enqueued_at,
                     queue, due_at, hold_reason, data, key, group_key, ledger_id, run_id)
@@ -66,18 +67,28 @@ def insert(
                 ) AS items WHERE TRUE
                 ON CONFLICT DO NOTHING RETURNING {_CHANGED}""",
             *(tx.now, priority, max_retries, tx.now, queue, tx.now + delay),
-            *[value for e in chunk for value in (e.data, e.key, e.group, e.ledger_id, e.run_id)],
+            *[
+                value
+                for e in chunk
+                for value in (e.data, e.key and indexable(e.key), e.group, e.ledger_id, e.run_id)
+            ],
         )
     _count(tx, added, 1)
     return added
 
 
 def move(
-    tx: Tx, ids: Sequence[int], source: State, target: Target, also: str = "", *parameters: Any
+    tx: Tx,
+    ids: Sequence[int],
+    source: State,
+    target: Target,
+    also: str = "",
+    *parameters: Any,
+    more: str = "",
 ) -> list[Row]:
     """Moves those of `ids` that are in `source`, and sets the columns in `also`.
 
-    Returns a row of queue, group, new state, id and ledger id for each item that moved.
+    Returns a row of queue, group, new state, id, ledger id and `more` columns for each that moved.
     """
     assert target in TRANSITIONS[source], f"an item cannot go from {source} to {target}"
     state, values = (_WAITING_STATE, (tx.now,)) if target == "waiting" else (f"'{target}'", ())
@@ -85,7 +96,7 @@ def move(
     for chunk in chunks(ids):
         moved += tx.rows(
             f"UPDATE items SET state = {state}{also and ', '}{also} "
-            f"WHERE id IN ({marks(chunk)}) AND state = '{source}' RETURNING {_CHANGED}",
+            f"WHERE id IN ({marks(chunk)}) AND state = '{source}' RETURNING {_CHANGED}{more and ', '}{more}",
             *values,
             *parameters,
             *chunk,
@@ -113,6 +124,16 @@ def delete(tx: Tx, ids: Sequence[int], sources: Sequence[State]) -> list[Row]:
         )
     _count(tx, deleted, -1)
     return deleted
+
+
+def _without_known_keys(tx: Tx, queue: str, entries: Sequence[Entry]) -> Sequence[Entry]:
+    """ON CONFLICT would wait for whoever is changing the twin, who in turn is waiting for our lock."""
+    known: set[str] = set()
+    for keys in chunks([indexable(entry.key) for entry in entries if entry.key]):
+        known.update(
+            tx.column(f"SELECT key FROM items WHERE queue = ? AND key IN ({marks(keys)})", queue, *keys)
+        )
+    return [entry for entry in entries if indexable(entry.key) not in known]
 
 
 def _count(tx: Tx, changed: list[Row], sign: int, source: State | None = None) -> None:

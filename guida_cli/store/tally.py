@@ -27,14 +27,27 @@ class Tally:
         self._tx = tx
         self._queues: dict[str, dict[str, int]] = defaultdict(lambda: dict.fromkeys(STATES, 0))
         self._lanes: dict[tuple[str, str], int] = defaultdict(int)
+        self._changes_seen = self._work_added = False
+
+    @property
+    def only_used_work_up(self) -> bool:
+        """Items were checked out or finished, and none came to wait. No other process needs waking."""
+        return self._changes_seen and not self._work_added
+
+    def lock(self) -> None:
+        """Whoever adds items, or changes lanes or counts, takes this first. One lock cannot deadlock."""
+        self._tx.lock("queues")
 
     def add(self, queue: str, group: str, state: str, change: int) -> None:
         self._queues[queue][state] += change
+        self._changes_seen = True
+        self._work_added |= change > 0 and state in ("ready", "delayed", "held")
         if state == "ready":
             self._lanes[queue, group] += change
 
     def save_lanes(self) -> None:
         if self._lanes:
+            self.lock()
             lanes = sorted(self._lanes)
             self._tx.run_many(_ADD_TO_LANE, [(*lane, self._lanes[lane], self._tx.now) for lane in lanes])
             self._tx.run_many(_FIND_HEAD, lanes)
@@ -43,4 +56,5 @@ class Tally:
     def save(self) -> None:
         self.save_lanes()
         for queue in sorted(self._queues):
+            self.lock()
             self._tx.run(_ADD_TO_QUEUE, queue, *self._queues.pop(queue).values())

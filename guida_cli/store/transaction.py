@@ -1,6 +1,8 @@
 """A transaction, as the table modules see it."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
+from hashlib import blake2b
 from typing import Any, Protocol, TypeVar
 
 from guida_cli.store.tally import Tally
@@ -11,6 +13,7 @@ Row = tuple[Any, ...]
 NO_LIMIT = 2**62
 # With five columns a row, a statement stays under SQLite's limit of 32,766 parameters.
 ROWS_PER_STATEMENT = 2000
+_KEY_BYTES = 1800
 
 
 class Connection(Protocol):
@@ -18,26 +21,37 @@ class Connection(Protocol):
     def executemany(self, sql: str, rows: Any, /) -> Any: ...
 
 
-class Tx:
+class Tx(ABC):
+    concurrent = False
+    """Whether other writers may be running beside this one."""
+    skip_locked = ""
+    """Ends a SELECT of rows to take, so that two writers never choose the same ones."""
+
     def __init__(self, connection: Connection, now: float) -> None:
         self._connection = connection
         self.now = now
         """The store's clock when the transaction began, in seconds since 1970."""
         self.tally = Tally(self)
 
-    def lock(self, name: str) -> None:
-        """Keeps out other writers that ask for this name, until the end. SQLite has one writer anyway."""
+    def lock(self, name: str) -> None:  # noqa: B027
+        """Keeps out other writers that ask for this name, until the end."""
+
+    def alone(self) -> None:  # noqa: B027
+        """Keeps out all other writers. For rare changes that must see every item."""
+
+    def take_long(self) -> None:  # noqa: B027
+        """Asks not to be taken for frozen, however long this transaction pauses."""
 
     def run(self, sql: str, *parameters: Any) -> int:
         """Returns how many rows changed."""
-        changed: int = self._connection.execute(sql, parameters).rowcount
+        changed: int = self._execute(sql, parameters).rowcount
         return changed
 
     def run_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
         self._connection.executemany(sql, rows)
 
     def rows(self, sql: str, *parameters: Any) -> list[Row]:
-        rows: list[Row] = self._connection.execute(sql, parameters).fetchall()
+        rows: list[Row] = self._execute(sql, parameters).fetchall()
         return rows
 
     def row(self, sql: str, *parameters: Any) -> Row | None:
@@ -49,12 +63,38 @@ class Tx:
         return rows[0][0] if rows else None
 
     def column(self, sql: str, *parameters: Any) -> list[Any]:
-        return [row[0] for row in self._connection.execute(sql, parameters)]
+        return [row[0] for row in self._execute(sql, parameters)]
+
+    def _execute(self, sql: str, parameters: Sequence[Any]) -> Any:
+        return self._connection.execute(sql, parameters)
+
+    @abstractmethod
+    def columns(self, table: str) -> list[str]:
+        """This and the next four are for copying a store."""
+
+    @abstractmethod
+    def dump(self, table: str) -> Iterator[Row]: ...
+
+    @abstractmethod
+    def load(self, table: str, rows: Iterable[Row]) -> None: ...
+
+    @abstractmethod
+    def last_id(self, table: str) -> int | None: ...
+
+    @abstractmethod
+    def set_last_id(self, table: str, id: int) -> None: ...
 
 
 def marks(values: Sequence[object]) -> str:
     """The placeholders of an `IN (…)` list."""
     return ",".join("?" * len(values))
+
+
+def indexable(key: str) -> str:
+    """PostgreSQL indexes up to 2,704 bytes, so a longer key stands as its start and its hash."""
+    if len(key) <= _KEY_BYTES // 4 or len(encoded := key.encode()) <= _KEY_BYTES:
+        return key
+    return f"{key[: _KEY_BYTES // 5]}…{blake2b(encoded, digest_size=16).hexdigest()}"
 
 
 def chunks(values: Sequence[T], size: int = ROWS_PER_STATEMENT) -> Iterator[Sequence[T]]:

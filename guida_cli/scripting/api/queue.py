@@ -80,9 +80,7 @@ class Queue:
         borrower = checkouts.Borrower(
             scope.process.presence.id, "manual", "", lanes.Order.of(pool), scope.task_id
         )
-        with scope.workspace.db.write() as tx:
-            taken = checkouts.take(tx, name, 1, borrower)
-        for checkout in taken:
+        for checkout in scope.workspace.db.transact(lambda tx: checkouts.take(tx, name, 1, borrower)):
             loan = scope.loans[checkout.id] = Loan(checkout, pool)
             return items.from_row(checkout.row, default_retries=loan.max_retries)
         return None
@@ -127,8 +125,8 @@ class Queue:
     def cooldown(self, name: str, group: Key, ms: float) -> None:
         """Keeps a group's items back for a while. It takes effect at once, whatever the verdict."""
         self._scope.check_open()
-        with self._scope.workspace.db.write() as tx:
-            lanes.cool(tx, check_queue_name(name), key_text(group, "group"), seconds(ms))
+        cooldown = check_queue_name(name), key_text(group, "group"), seconds(ms)
+        self._scope.workspace.db.transact(lambda tx: lanes.cool(tx, *cooldown))
 
     def dead_letter(self, name: str, *, limit: Count | None = None, offset: Count = 0) -> builtins.list[Item]:
         """A queue's dead letters, each with `deadLetterId` and `deadLetteredAt`."""

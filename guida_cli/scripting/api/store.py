@@ -1,7 +1,6 @@
 """`g.store`: results."""
 
 import builtins
-from functools import partial
 from typing import Any
 
 from guida_cli.config.names import check_name
@@ -24,9 +23,7 @@ class Store:
     def put(self, collection: str, key: Key, data: Any) -> None:
         """Stores a value, in place of any that the key had."""
         key = key_text(key)
-        self._scope.journal.write(
-            _about(collection, key), partial(results.put, collection, key, payload(data))
-        )
+        self._scope.journal.write(_about(collection, key), results.Put(collection, key, payload(data)))
 
     def get(self, collection: str, key: Key) -> Result | None:
         """The value with its key and times, or null."""

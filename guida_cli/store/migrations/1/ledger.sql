@@ -45,9 +45,10 @@ CREATE UNIQUE INDEX ledger_events_once ON ledger_events (item_id, idempotency_ke
 CREATE TABLE ledger_artifacts (
     id {serial},
     item_id TEXT NOT NULL,
+    identity TEXT NOT NULL,             -- the kind and the ref, short enough to index
     kind TEXT NOT NULL,
     ref TEXT NOT NULL,
     metadata TEXT,
     at DOUBLE PRECISION NOT NULL,
-    UNIQUE (item_id, kind, ref)
+    UNIQUE (item_id, identity)
 );

@@ -1,0 +1,133 @@
+"""Connections to PostgreSQL: opening them, keeping a few, and waiting for a server that is away."""
+
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from threading import BoundedSemaphore
+from typing import Any
+
+import psycopg
+from psycopg.conninfo import conninfo_to_dict
+from psycopg.types.numeric import Int8BinaryDumper, IntLoader
+
+from guida_cli.errors import UsageError
+from guida_cli.store.database import StoreError
+
+Connection = psycopg.Connection[Any]
+
+PATIENCE_SECONDS = 15 * 60
+_MOST_CONNECTIONS = 6
+_MOST_IDLE = 2
+# The user's URL may set any of these otherwise. They turn a dead peer into an error within a minute.
+_DEFAULTS = {
+    "application_name": "guida",
+    "connect_timeout": 10,
+    "keepalives_idle": 15,
+    "keepalives_interval": 5,
+    "keepalives_count": 4,
+    "tcp_user_timeout": 45_000,
+}
+# A queue's statistics are always out of date, and every statement here has an index made for it.
+_SETTINGS = """SET search_path = guida; SET enable_seqscan = off; SET enable_bitmapscan = off; SET jit = off;
+    SET client_min_messages = warning; SET default_transaction_isolation = 'read committed';
+    SELECT set_config('synchronous_commit', 'on', FALSE) WHERE current_setting('synchronous_commit') = 'off'"""
+
+
+class Connections:
+    def __init__(self, url: str) -> None:
+        self._parameters = _DEFAULTS | _parsed(url)
+        self.name = _name(self._parameters)
+        self.patient = False
+        self.reconnected_at = float("-inf")
+        self._idle: list[Connection] = []
+        self._room = BoundedSemaphore(_MOST_CONNECTIONS)
+
+    @contextmanager
+    def borrow(self) -> Iterator[list[Connection]]:
+        """Gives a list of one, in which the borrower may put a new connection for one that broke."""
+        with self._room:
+            try:
+                held = [self._idle.pop()]
+            except IndexError:
+                held = [self.open()]
+            try:
+                yield held
+            finally:
+                self._take_back(held[0])
+
+    def open(self) -> Connection:
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while True:
+            try:
+                return self._connect()
+            except psycopg.Error as error:
+                if not self.patient or time.monotonic() > deadline:
+                    raise StoreError(f"cannot connect to {self.name}: {self.reason(error)}") from None
+            time.sleep(0.2)
+
+    def replace(self, held: list[Connection]) -> None:
+        held[0].close()
+        held[0] = self.open()
+        self.reconnected_at = time.monotonic()
+
+    def reason(self, error: Exception) -> str:
+        words = str(error).strip().partition("\n")[0].removeprefix("connection failed: ")
+        password = self._parameters.get("password") or os.environ.get("PGPASSWORD")
+        return words.replace(str(password), "***") if password else words
+
+    def close(self) -> None:
+        while self._idle:
+            self._idle.pop().close()
+
+    def _connect(self) -> Connection:
+        parameters: dict[str, Any] = self._parameters | {"client_encoding": "UTF8"}
+        connection = psycopg.connect(autocommit=True, cursor_factory=psycopg.RawCursor, **parameters)
+        try:
+            connection.execute(_SETTINGS)
+        except psycopg.Error:
+            connection.close()
+            raise
+        connection.prepared_max = 500
+        # One type for every integer, or each size would need a prepared statement of its own.
+        connection.adapters.register_dumper(int, Int8BinaryDumper)
+        # A SUM of integers is the only numeric that guida reads.
+        connection.adapters.register_loader("numeric", IntLoader)
+        return connection
+
+    def _take_back(self, connection: Connection) -> None:
+        try:
+            if connection.info.transaction_status:
+                # Not `rollback()`, after which psycopg forgets its prepared statements.
+                connection.pgconn.exec_(b"ROLLBACK")
+        except psycopg.Error:
+            connection.close()
+        if connection.closed or connection.info.transaction_status or len(self._idle) >= _MOST_IDLE:
+            connection.close()
+        else:
+            self._idle.append(connection)
+
+
+def _parsed(url: str) -> dict[str, Any]:
+    # libpq's own messages quote the URL, and with a stray @ or / it takes part of the password for the host.
+    malformed = UsageError(
+        "the database URL is malformed. Write it as postgresql://USER:PASSWORD@HOST:PORT/DATABASE, "
+        "with any @ : / ? or % in the password percent-encoded"
+    )
+    scheme, _, rest = url.partition("://")
+    authority, _, tail = rest.partition("/")
+    if scheme not in ("postgresql", "postgres") or authority.count("@") > 1 or "@" in tail.partition("?")[0]:
+        raise malformed
+    try:
+        parameters = conninfo_to_dict(url)
+    except (psycopg.Error, UnicodeError):
+        raise malformed from None
+    if str(parameters.get("port", "")).strip("0123456789,"):
+        raise malformed
+    return parameters
+
+
+def _name(parameters: dict[str, Any]) -> str:
+    user = f"{parameters['user']}{':***' * ('password' in parameters)}@" if "user" in parameters else ""
+    port = f":{parameters['port']}" if "port" in parameters else ""
+    return f"postgresql://{user}{parameters.get('host', '')}{port}/{parameters.get('dbname', '')}"

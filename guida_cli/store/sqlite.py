@@ -1,0 +1,166 @@
+"""The store in SQLite: one file, and one writer at a time."""
+
+import fcntl
+import os
+import sqlite3
+import threading
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from guida_cli.errors import GuidaError, UsageError
+from guida_cli.store import schema
+from guida_cli.store.database import Database, StoreError
+from guida_cli.store.transaction import Row, Tx, marks
+
+_OLDEST_SQLITE = (3, 35)
+_COLUMN_TYPES = {"{serial}": "INTEGER PRIMARY KEY AUTOINCREMENT", "{bytes}": "BLOB"}
+_OUTSIDE_LOCK_WAIT = 600
+_WAL_BYTES_KEPT = 32 * 1024 * 1024
+
+
+class SqliteTx(Tx):
+    def columns(self, table: str) -> list[str]:
+        return self.column("SELECT name FROM pragma_table_info(?) ORDER BY cid", table)
+
+    def dump(self, table: str) -> Iterator[Row]:
+        yield from self._execute(f"SELECT * FROM {table}", ())
+
+    def load(self, table: str, rows: Iterable[Row]) -> None:
+        self.run_many(f"INSERT INTO {table} VALUES ({marks(self.columns(table))})", rows)
+
+    def last_id(self, table: str) -> int | None:
+        last: int | None = self.value("SELECT seq FROM sqlite_sequence WHERE name = ?", table)
+        return last
+
+    def set_last_id(self, table: str, id: int) -> None:
+        self.run("DELETE FROM sqlite_sequence WHERE name = ?", table)
+        self.run("INSERT INTO sqlite_sequence (name, seq) VALUES (?, ?)", table, id)
+
+
+class Sqlite(Database):
+    def __init__(self, path: Path) -> None:
+        if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+            raise UsageError(f"guida needs SQLite 3.35 or later; this Python has {sqlite3.sqlite_version}")
+        self.path = path
+        self.name = str(path)
+        self._thread_lock = threading.Lock()
+        self._idle_readers: list[sqlite3.Connection] = []
+        try:
+            # Made here, since SQLite would let others read it, and gives its side files the same mode.
+            if not path.exists():
+                path.touch(0o600)
+            self._lock_file = os.open(path.with_suffix(".lock"), os.O_CREAT | os.O_RDWR, 0o600)
+            self._writer = self._connect()
+            self._watcher = self._connect()
+            self._prepare()
+        except (sqlite3.Error, OSError) as error:
+            raise self._failure(error) from error
+        except GuidaError:
+            self.close()
+            raise
+
+    def _connect(self) -> sqlite3.Connection:
+        return sqlite3.connect(
+            self.path,
+            timeout=_OUTSIDE_LOCK_WAIT,
+            isolation_level=None,
+            check_same_thread=False,
+            cached_statements=512,
+        )
+
+    def _prepare(self) -> None:
+        version = self._version()
+        self._writer.executescript(
+            "PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; PRAGMA temp_store = MEMORY;"
+            f"PRAGMA cache_size = -32768; PRAGMA journal_size_limit = {_WAL_BYTES_KEPT};"
+        )
+        if version < schema.VERSION:
+            with self._turn():
+                self._writer.execute("PRAGMA journal_mode = WAL")
+            with self.write() as tx:
+                schema.migrate(tx, self._version(), _COLUMN_TYPES)
+
+    def _version(self) -> int:
+        tx = SqliteTx(self._writer, time.time())
+        if not tx.value("SELECT 1 FROM sqlite_master WHERE name = 'meta'"):
+            return 0
+        return schema.supported_version(tx, self.name)
+
+    @contextmanager
+    def write(self, *, keep: bool = True) -> Iterator[Tx]:
+        with self._turn(), self._transaction(self._writer, "BEGIN IMMEDIATE") as tx:
+            yield tx
+            if keep:
+                tx.tally.save()
+                self._writer.execute("COMMIT")
+
+    @contextmanager
+    def read(self) -> Iterator[Tx]:
+        try:
+            connection = self._idle_readers.pop()
+        except IndexError:
+            connection = self._connect()
+        try:
+            with self._transaction(connection, "BEGIN") as tx:
+                yield tx
+        finally:
+            self._idle_readers.append(connection)
+
+    def change_mark(self) -> int:
+        try:
+            mark: int = self._watcher.execute("PRAGMA data_version").fetchone()[0]
+        except sqlite3.Error as error:
+            raise self._failure(error) from error
+        return mark
+
+    def verify(self) -> list[str]:
+        with self.read() as tx:
+            return [line for line in tx.column("PRAGMA quick_check(5)") if line != "ok"]
+
+    def back_up(self, target: Path) -> None:
+        """Writers go on meanwhile. The copy is one snapshot, in one file."""
+        try:
+            with closing(self._connect()) as connection:
+                connection.execute("VACUUM INTO ?", [str(target)])
+            with closing(sqlite3.connect(target)) as copy:
+                copy.execute("PRAGMA journal_mode = WAL")
+        except sqlite3.Error as error:
+            raise GuidaError(
+                f"the backup failed: {error}. Check the free space and the permissions"
+            ) from None
+
+    def close(self) -> None:
+        with self._thread_lock:
+            for connection in (*self._idle_readers, self._watcher, self._writer):
+                connection.close()
+            os.close(self._lock_file)
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        # SQLite's own waiters sleep and try again, and a busy writer starves them. The kernel wakes these.
+        with self._thread_lock:
+            try:
+                fcntl.lockf(self._lock_file, fcntl.LOCK_EX)
+                yield
+            finally:
+                fcntl.lockf(self._lock_file, fcntl.LOCK_UN)
+
+    @contextmanager
+    def _transaction(self, connection: sqlite3.Connection, begin: str) -> Iterator[Tx]:
+        try:
+            connection.execute(begin)
+            yield SqliteTx(connection, time.time())
+        except sqlite3.DatabaseError as error:
+            if type(error) in (sqlite3.OperationalError, sqlite3.DatabaseError):
+                raise self._failure(error) from error
+            raise
+        finally:
+            connection.rollback()
+
+    def _failure(self, error: Exception) -> StoreError:
+        return StoreError(
+            f"the store {self.path} failed: {error}. Check its disk's free space and its permissions; "
+            "whatever was reported as done is saved"
+        )

@@ -1,0 +1,67 @@
+"""A throwaway PostgreSQL on loopback."""
+
+import os
+import pwd
+import shutil
+import socket
+import subprocess
+import tempfile
+from itertools import count
+from pathlib import Path
+
+import psycopg
+
+PASSWORD = "pa55-w0rd"
+
+
+class Postgres:
+    def __init__(self):
+        installed = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
+        self._bin = Path(shutil.which("initdb") or installed[-1]).parent
+        self._folder = Path(tempfile.mkdtemp(prefix="guida-postgres-"))
+        self._numbers = count()
+        # PostgreSQL refuses to run as root.
+        self._user = pwd.getpwnam("nobody").pw_uid if os.geteuid() == 0 else None
+        (self._folder / "password").write_text(PASSWORD)
+        if self._user:
+            os.chown(self._folder, self._user, -1)
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            self.port = free.getsockname()[1]
+        self._run(
+            "initdb",
+            "--no-sync",
+            "-U",
+            "guida",
+            "--pwfile=password",
+            "-A",
+            "password",
+            "-E",
+            "UTF8",
+            "--no-locale",
+        )
+        self.start()
+
+    def url(self, database):
+        return f"postgresql://guida:{PASSWORD}@127.0.0.1:{self.port}/{database}"
+
+    def new_database(self):
+        name = f"store{next(self._numbers)}"
+        with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        return self.url(name)
+
+    def start(self):
+        settings = f"-p {self.port} -c listen_addresses=127.0.0.1 -c unix_socket_directories=''"
+        self._run("pg_ctl", "start", "--wait", "--log", "log", "-o", settings)
+
+    def stop(self, mode="immediate"):
+        """By default as a crash would."""
+        self._run("pg_ctl", "stop", "--wait", "--mode", mode)
+
+    def close(self):
+        self.stop()
+        shutil.rmtree(self._folder)
+
+    def _run(self, program, *arguments):
+        command = [self._bin / program, *arguments, "-D", "data"]
+        subprocess.run(command, cwd=self._folder, user=self._user, check=True, stdout=subprocess.DEVNULL)
