@@ -5,13 +5,13 @@ from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from guida_cli.cli import output, running
+from guida_cli.cli import dispatch_view, output, running
 from guida_cli.cli.options import Detach, Grace, Headed, any_workspace, duration_option
 from guida_cli.engine import manual
 from guida_cli.engine.outcomes import Outcome
 from guida_cli.errors import UsageError
 from guida_cli.formats import jsontext
-from guida_cli.operations import background
+from guida_cli.operations import background, dispatches
 from guida_cli.operations.workspace import Workspace
 
 
@@ -24,9 +24,15 @@ def run(
     grace: Grace = 30,
     json: Annotated[bool, Option("--json", help="Changes nothing: the result is always JSON.")] = False,
 ) -> None:
-    """Pools that the script starts go on after it ends, and the command stays until they have drained."""
+    """Pools and dispatches that the script starts go on after it ends, and the command stays for them.
+
+    With the input {"_disparo": ID}, it prints that dispatch's status and does not run the script.
+    """
     workspace = any_workspace()
     name, given = _name_of(workspace, script), _parsed(input)
+    if isinstance(given, dict) and "_disparo" in given:
+        output.as_json(dispatches.status(workspace.existing(), str(given["_disparo"])))
+        raise Exit
     caller = background.Caller.find()
     if detach and not caller:
         _relay(running.go_to_background(workspace))
@@ -35,12 +41,19 @@ def run(
     async def work() -> int:
         exit_code, result = _report(await manual.run_script(engine, name, given, timeout))
         if caller:
-            caller.release(background.Ready(exit_code, [result, bool(engine.pools.started)]))
+            caller.release(
+                background.Ready(exit_code, [result, bool(engine.pools.started) or engine.dispatches.busy])
+            )
         elif result is not None:
             output.json_text(result)
         summary = await running.watch_pools(engine)
         running.show_summary(summary, output.stderr())
-        return exit_code or summary.exit_code
+        ended = running.dispatches_of(engine)
+        for status in ended:
+            dispatch_view.show_account(status, output.stderr())
+        return exit_code or min(
+            filter(None, [summary.exit_code, *(one.exit_code for one in ended)]), default=0
+        )
 
     running.leave(engine, engine.run(work))
 

@@ -3,22 +3,27 @@
 import os
 import sys
 import time
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from typing import TYPE_CHECKING, NoReturn, TextIO
 
 from typer import Exit
 
-from guida_cli.cli import output, pool_view
+from guida_cli.cli import dispatch_view, output, pool_view
 from guida_cli.cli.ledger import show_runs
+from guida_cli.cli.live import live
 from guida_cli.engine.engine import Engine
-from guida_cli.operations import background, workers
+from guida_cli.operations import background, dispatches, workers
 from guida_cli.operations.workspace import Workspace
 from guida_cli.rules.text import count
 
 if TYPE_CHECKING:
+    from rich.console import RenderableType
+
     from guida_cli.engine.summary import QueueAccount, Summary
 
 INTERRUPTED = 130
+
+_Work = tuple[list[workers.PoolStatus], list[dispatches.DispatchStatus]]
 
 
 class Log:
@@ -43,14 +48,39 @@ def new_engine(workspace: Workspace, *, headed: bool, grace: float) -> Engine:
 
 
 async def watch_pools(engine: Engine) -> "Summary":
-    """Shows this process's pools until they end."""
+    """Shows this process's pools and dispatches until they end. Either kind may start the other."""
+    with showing(engine):
+        while True:
+            await engine.dispatches.finish()
+            summary = await engine.pools.finish()
+            if not engine.dispatches.busy:
+                return summary
 
-    def read() -> list[workers.PoolStatus]:
+
+def showing(engine: Engine) -> AbstractContextManager[None]:
+    """A live table of this process's work."""
+
+    def read() -> _Work:
         mine = {pool.config.queue for pool in engine.pools.started}
-        return [status for status in workers.status(engine.workspace) if status.queue in mine]
+        pools = [status for status in workers.status(engine.workspace) if status.queue in mine]
+        return pools, [status for status in dispatches_of(engine) if not status.finished_at]
 
-    with pool_view.live(read, output.stderr()):
-        return await engine.pools.finish()
+    return live(read, _renderable, _lines, output.stderr())
+
+
+def dispatches_of(engine: Engine) -> list[dispatches.DispatchStatus]:
+    return [dispatches.status(engine.workspace, id) for id in list(engine.dispatches.latest.values())]
+
+
+def _renderable(work: _Work) -> "RenderableType":
+    from rich.console import Group
+
+    pools, handed_out = work
+    return Group(*([pool_view.renderable(pools)] if pools else []), dispatch_view.renderable(handed_out))
+
+
+def _lines(work: _Work) -> str:
+    return f"{pool_view.plain_lines(work[0])}\n{dispatch_view.lines(work[1])}".strip()
 
 
 def leave(engine: Engine, exit_code: int) -> NoReturn:

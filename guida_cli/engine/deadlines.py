@@ -95,7 +95,8 @@ class Deadlines:
     def _tick(self) -> None:
         elapsed = self._elapsed()
         for execution in list(self.running.values()):
-            execution.charge(elapsed)
+            if not execution.scope.traffic.excused:
+                execution.charge(elapsed)
         self._stop_if_due()
         self._ticking = self._ticking and bool(self.running)
         if self._ticking:

@@ -1,6 +1,7 @@
 """One guida process that runs scripts: what its pools and other work share, and how it all stops."""
 
 import asyncio
+import os
 import resource
 import signal
 from collections.abc import Awaitable, Callable, Coroutine, Iterator, Sequence
@@ -8,12 +9,17 @@ from contextlib import AsyncExitStack, contextmanager, suppress
 from typing import Any, Protocol, TypeVar
 
 from guida_cli.browser.chromium import Chromium
+from guida_cli.config.durations import parse_duration
 from guida_cli.config.queues import PoolConfig
 from guida_cli.engine.committer import Committer
 from guida_cli.engine.deadlines import Deadlines
+from guida_cli.engine.dispatches import Dispatches
+from guida_cli.engine.gates import Gates
 from guida_cli.engine.keeper import Keeper
 from guida_cli.engine.pools import Pools
+from guida_cli.engine.servers import Servers
 from guida_cli.engine.watcher import Watcher
+from guida_cli.errors import UsageError
 from guida_cli.operations import presence
 from guida_cli.operations.workspace import Workspace
 from guida_cli.rules.times import span
@@ -41,8 +47,9 @@ class Engine:
         self.workspace = workspace
         self.reporter = reporter
         self.secrets = Secrets()
-        self.interrupted = False
-        """A signal asked guida to stop."""
+        self.signal: int | None = None
+        """The signal that asked guida to stop."""
+        self.outage_limit = _outage_limit()
         self.stopping = asyncio.Event()
         """Once set, no new work starts."""
         self._headed = headed
@@ -63,6 +70,10 @@ class Engine:
         if self._failure:
             raise self._failure
         return result
+
+    @property
+    def interrupted(self) -> bool:
+        return self.signal is not None
 
     def load(self, script: str) -> hosts.Script:
         return hosts.load(self.workspace.root, script)
@@ -103,8 +114,11 @@ class Engine:
             stack.callback(keeper.close)
             self.watcher = Watcher(db)
             self.spawn(self.watcher.run())
+            self.gates, self.servers = Gates(self), Servers(self)
             self.pools = Pools(self)
             stack.push_async_callback(self.pools.close)
+            self.dispatches = Dispatches(self)
+            stack.push_async_callback(self.dispatches.close)
             return await work()
 
     @contextmanager
@@ -119,10 +133,10 @@ class Engine:
             for number, handler in earlier.items():
                 signal.signal(number, handler)
 
-    def _on_signal(self, *_: object) -> None:
+    def _on_signal(self, number: int, _: object) -> None:
         if self.interrupted:
             return self._stop(grace=0)
-        self.interrupted = True
+        self.signal = number
         if self.deadlines.running:
             words = f"stopping: running work has {span(self._grace)} to finish; Ctrl-C again cuts it off now"
             self.loop.call_soon_threadsafe(self.reporter.warn, words)
@@ -150,6 +164,14 @@ async def _end_other_tasks() -> None:
         for task in others:
             task.cancel()
         await asyncio.wait(others, timeout=1)
+
+
+def _outage_limit() -> float:
+    """How long a drain or a child waits for a host."""
+    try:
+        return parse_duration(os.environ.get("GUIDA_OUTAGE_LIMIT", "15m"))
+    except ValueError as error:
+        raise UsageError(f"GUIDA_OUTAGE_LIMIT: {error}") from None
 
 
 def _allow_many_files() -> None:

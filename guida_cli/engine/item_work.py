@@ -43,7 +43,7 @@ def tell(reporter: "Reporter", checkout: Checkout, outcome: Outcome, *, accepted
         )
     elif fate and fate.error:
         reporter.warn(f"{_label(checkout)} goes back with no attempt lost: {fate.error}")
-    if outcome.task.warning:
+    if outcome.task.warning and not outcome.put_off:
         reporter.warn(f"{_label(checkout)}: {outcome.task.warning}")
 
 

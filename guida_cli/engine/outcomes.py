@@ -5,6 +5,7 @@ from typing import Any
 
 from msgspec import Struct, structs
 
+from guida_cli.browser.errors import BrowserLost
 from guida_cli.engine.deadlines import Execution
 from guida_cli.errors import GuidaError, UsageError
 from guida_cli.rules import verdicts
@@ -30,6 +31,11 @@ class Outcome(Struct, frozen=True):
     setup_error: UsageError | None = None
     """Set if the script could not work, whatever its input."""
     unstable: int = 0
+    put_off: bool = False
+    """The item went back to wait for its host."""
+    wrote: bool = False
+    in_doubt: bool = False
+    """Something was cut off that may have had its effect."""
 
 
 class Mishap(Struct, frozen=True):
@@ -40,10 +46,13 @@ class Mishap(Struct, frozen=True):
     crash: bool = False
     blameless: bool = False
     permanent: bool = False
+    delay: float = 0.0
 
     def fate_of(self, loan: Loan) -> Fate:
         if self.crash:
             return verdicts.crashed(self.error, loan.checkout.crashes)
+        if self.status == "deferred":
+            return verdicts.deferred(self.delay)
         if self.blameless:
             return verdicts.released(loan.checkout.crashes)
         return loan.failed(self.error, retry=not self.permanent)
@@ -69,9 +78,13 @@ def conclude(execution: Execution, ended: Ended, browser_trouble: GuidaError | N
         status, error = (mishap.status, mishap.error) if mishap else ("succeeded", None)
         task = tasks.End(scope.task_id, status, error, "; ".join(warnings) or None, scope.log_lines)
         landing = Landing(list(_dequeued(scope, mishap, verdicts_stand=True)))
-        return Outcome(task, landing, ended.value, None, setup_error, len(scope.unstable))
+        in_doubt = scope.traffic.in_doubt or isinstance(browser_trouble, BrowserLost)
+        return Outcome(
+            task, landing, ended.value, None, setup_error, len(scope.unstable), False, scope.wrote, in_doubt
+        )
     excuse = _excuse(execution, setup_error, browser_trouble)
     fate = _standing_verdict(item, mishap, excuse)
+    put_off = False
     if fate:
         status, error, writes = _status_of(fate), fate.error, scope.writes(fate)
         warnings += [f"after its verdict: {mishap.error}"] if mishap else []
@@ -79,11 +92,13 @@ def conclude(execution: Execution, ended: Ended, browser_trouble: GuidaError | N
         cause = mishap if mishap in (_SHUT_DOWN, _CANCELLED) else excuse or mishap
         cause = cause or _NO_VERDICT
         fate, status, error, writes = cause.fate_of(item), cause.status, cause.error, []
+        if put_off := status == "deferred":
+            error, warnings = None, [*warnings, cause.error]
     given = [Verdict(item.checkout, fate)]
     if len(scope.loans) > 1:
         given += _dequeued(scope, mishap, verdicts_stand=fate is item.fate and not fate.is_retry)
     task = tasks.End(scope.task_id, status, error, "; ".join(warnings) or None, scope.log_lines)
-    return Outcome(task, Landing(given, writes), None, fate, setup_error, len(scope.unstable))
+    return Outcome(task, Landing(given, writes), None, fate, setup_error, len(scope.unstable), put_off)
 
 
 def unrun(loan: Loan, error: str) -> Outcome:
@@ -131,6 +146,8 @@ def _excuse(
         return Mishap("failed", str(setup_error), blameless=True)
     if trouble:
         return Mishap("interrupted", str(trouble), crash=True)
+    if put_off := execution.scope.traffic.put_off:
+        return Mishap("deferred", put_off[0], delay=put_off[1])
     return _HELD_UP if execution.held_up else None
 
 

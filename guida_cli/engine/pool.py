@@ -9,10 +9,13 @@ from typing import TYPE_CHECKING
 
 from guida_cli.config.queues import PoolConfig
 from guida_cli.engine import item_work, outcomes
+from guida_cli.engine.meter import Meter
 from guida_cli.engine.outcomes import Outcome
 from guida_cli.engine.runner import Crew, Worker
 from guida_cli.engine.summary import Totals
 from guida_cli.errors import UsageError
+from guida_cli.rules.causes import cause_of
+from guida_cli.rules.times import span
 from guida_cli.scripting.hosts import Script
 from guida_cli.store import checkouts, pools, queues
 from guida_cli.store.checkouts import Checkout
@@ -23,6 +26,8 @@ if TYPE_CHECKING:
 
 _REPORT_SECONDS = 0.5
 _THROUGHPUT_SECONDS = 60
+_PUT_OFF_FREELY = 50
+_PUT_OFF_REST = 0.5
 
 
 class Pool:
@@ -39,6 +44,10 @@ class Pool:
         self._has_work = asyncio.Event()
         self._stopping = asyncio.Event()
         self._throttled = 0
+        self._put_off = 0
+        """Items in a row that went back to wait for their host."""
+        self._put_off_since = 0.0
+        self._warned_of = ""
         with engine.workspace.db.write() as tx:
             self._id = pools.register(tx, engine.presence.id, config)
             self._paused_from_the_start = queues.snapshot(tx, config.queue, 0).paused
@@ -49,7 +58,7 @@ class Pool:
             engine, self._script, config.concurrency, config.browser, config.layout, config.clear_tabs
         )
         self._has_work.set()
-        chores = [engine.spawn(self._report()), engine.spawn(self._stop_with_engine())]
+        chores = [engine.spawn(self._report(crew.meter)), engine.spawn(self._stop_with_engine())]
         try:
             await asyncio.wait([engine.spawn(self._work(worker)) for worker in crew.workers])
         finally:
@@ -97,6 +106,33 @@ class Pool:
             # Not awaited, so that this verdict and the next checkout share a transaction.
             landed = engine.committer.submit(self._land, outcome)
             landed.add_done_callback(partial(self._on_landed, checkout, outcome))
+            if outcome.put_off:
+                await self._after_putting_off(str(outcome.task.warning))
+            else:
+                self._put_off = 0
+
+    async def _after_putting_off(self, why: str) -> None:
+        """Items for other hosts may lie behind, so the pool looks on; but it does not race through the queue."""
+        self._put_off += 1
+        if self._put_off == 1:
+            self._put_off_since = time.monotonic()
+        if self._put_off > _PUT_OFF_FREELY:
+            await asyncio.sleep(_PUT_OFF_REST)
+        if self._warned_of != (trouble := cause_of(why)):
+            self._warned_of = trouble
+            self._engine.reporter.warn(f"{self.config.queue}: items wait, at no cost in attempts: {why}")
+
+    def _give_up_if_due(self, reason: str | None) -> None:
+        waited = time.monotonic() - self._put_off_since
+        if (
+            self.drain
+            and self._put_off
+            and reason
+            and waited >= self._engine.outage_limit
+            and not self.stopping
+        ):
+            self._engine.reporter.warn(f"{self.config.queue}: giving up after {span(waited)}: {reason}")
+            self.stop()
 
     async def _await_turn(self, earliest: float) -> bool:
         if self._interval and (early := earliest - time.monotonic()) > 0:
@@ -141,7 +177,7 @@ class Pool:
         self.stop()
         await self._engine.committer.write(lambda tx: pools.request_stop(tx, id=self._id))
 
-    async def _report(self) -> None:
+    async def _report(self, meter: Meter) -> None:
         """Tells the store what only this process knows."""
         samples = deque([(time.monotonic(), 0)], maxlen=int(_THROUGHPUT_SECONDS / _REPORT_SECONDS))
         reported: tuple[float, str | None] = (0.0, None)
@@ -152,7 +188,9 @@ class Pool:
             while len(samples) > 2 and samples[1][1] == samples[0][1] and not self._has_work.is_set():
                 samples.popleft()
             (since, before), (until, finished) = samples[0], samples[-1]
-            news = (round((finished - before) / (until - since) * 60, 1), self._waiting_reason())
+            held_up = meter.waiting_reason()
+            self._give_up_if_due(held_up)
+            news = (round((finished - before) / (until - since) * 60, 1), held_up or self._waiting_reason())
             if news != reported:
                 reported = news
                 await self._engine.committer.write(partial(_report, self._id, *news))

@@ -9,7 +9,10 @@ from guida_cli.browser.errors import BrowserLost
 from guida_cli.config.browser import BrowserOptions, Layout
 from guida_cli.engine import outcomes
 from guida_cli.engine.deadlines import Execution
+from guida_cli.engine.meter import Meter
 from guida_cli.engine.outcomes import Outcome
+from guida_cli.engine.reins import Reins
+from guida_cli.engine.traffic import Manner, Traffic
 from guida_cli.errors import GuidaError
 from guida_cli.rules.text import storable
 from guida_cli.scripting.hosts import Script
@@ -39,6 +42,7 @@ class Crew:
         self.options = options
         self.tabs = engine.chromium.tabs(options, count=size, layout=layout, clear=clear_tabs)
         self.http = HttpClient(options)
+        self.meter = Meter()
         self.workers = [Worker(self, index) for index in range(size)]
 
     async def close(self) -> None:
@@ -49,19 +53,41 @@ class Crew:
 
 class Worker:
     def __init__(self, crew: Crew, index: int) -> None:
+        self._crew = crew
         self._engine = crew.engine
         self._isolated = crew.options.isolation == "item"
         self._host = crew.script.new_host()
         self.tab = crew.tabs.tab(index)
         self.http = HttpClient(crew.options) if self._isolated else crew.http
+        self.traffic = Traffic(crew, "plain", None)
+        """Its latest execution's."""
 
     async def run(
-        self, task_id: int, label: str, *, timeout: float | None, input: Any = None, item: Loan | None = None
+        self,
+        task_id: int,
+        label: str,
+        *,
+        timeout: float | None,
+        input: Any = None,
+        item: Loan | None = None,
+        patient: bool = False,
+        reins: Reins | None = None,
     ) -> Outcome:
-        """The task must have been started. It is for the caller to land the outcome."""
+        """The task must have been started. It is for the caller to land the outcome.
+
+        A `patient` run waits for its servers and hosts on time that is not its own, as a child does.
+        """
         engine = self._engine
+        manner: Manner = "item" if item else "patient" if patient or reins else "plain"
+        traffic = self.traffic = Traffic(self._crew, manner, reins)
         scope = Scope(
-            engine, self, task_id, input=input, item=item, echo=lambda text: engine.reporter.log(label, text)
+            engine,
+            self,
+            task_id,
+            traffic,
+            input=input,
+            item=item,
+            echo=lambda text: engine.reporter.log(label, text),
         )
         execution = Execution(scope, timeout, self._is_warming_up)
         engine.deadlines.watch(execution)
@@ -73,6 +99,7 @@ class Worker:
         if execution.stopped:
             self._host.abandon()
         outcome = outcomes.conclude(execution, ended, self._browser_trouble())
+        traffic.close(succeeded=outcome.task.status == "succeeded")
         if self.tab.used:
             outcome = await self._leave_tab(outcome, stuck=bool(execution.stopped))
         if self._isolated:

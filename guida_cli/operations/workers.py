@@ -157,7 +157,8 @@ def _waiting_reason(
         return "; ".join(filter(None, [off, *_kept_back(tx, now)])) or None
     if counts.eligible or busy:
         return own_reason
-    return "; ".join(_kept_back(tx, now)) or (None if counts.in_flight else "the queue is empty")
+    reasons = filter(None, [own_reason if counts.delayed else None, *_kept_back(tx, now)])
+    return "; ".join(reasons) or (None if counts.in_flight else "the queue is empty")
 
 
 def _kept_back(tx: Tx, now: queues.Snapshot) -> list[str]:

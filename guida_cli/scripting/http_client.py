@@ -3,13 +3,14 @@
 import asyncio
 import os
 from http import HTTPStatus
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
 
 from guida_cli.browser import urls
 from guida_cli.config.browser import BrowserOptions
 from guida_cli.errors import PermanentError
+from guida_cli.scripting.traffic import Reply
 
 if TYPE_CHECKING:
     import aiohttp
@@ -38,24 +39,42 @@ class HttpClient:
 
     async def request(
         self, method: str, url: str, headers: dict[str, str], body: bytes | None, seconds: float
-    ) -> Response:
+    ) -> Reply[Response]:
         import aiohttp
 
-        url = urls.check_url(url)
+        hops, connected = 0, True
+
+        def count_hop(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> Any:
+            nonlocal hops
+            hops += 1
+            return send(request)
+
         try:
             async with (
                 asyncio.timeout(seconds),
-                self._open().request(method, url, headers=headers, data=body) as response,
+                self._open().request(method, url, headers=headers, data=body, middlewares=[count_hop]) as raw,
             ):
-                return await _read(response)
+                response = await _read(raw)
+            return Reply(response, response.status, response.headers.get("retry-after"), hops > 1)
         except TimeoutError:
-            raise urls.unreachable(url, f"no whole answer within {seconds * 1000:g} ms") from None
+            why = f"no whole answer within {seconds * 1000:g} ms"
         except (aiohttp.InvalidURL, aiohttp.NonHttpUrlClientError) as error:
             raise urls.refused(url, f"{urls.shown(str(error))} is not a valid http(s) URL") from None
         except aiohttp.TooManyRedirects:
             raise urls.unreachable(url, "too many redirects") from None
         except aiohttp.ClientError as error:
-            raise urls.unreachable(url, _reason(error)) from None
+            why, connected = _reason(error), not isinstance(error, aiohttp.ClientConnectorError)
+        return Reply(urls.unreachable(url, why), redirected=hops > 1, connected=connected)
+
+    async def status_of(self, url: str, seconds: float) -> int | None:
+        """None if nothing answers. It follows no redirect and reads no body."""
+        import aiohttp
+
+        try:
+            async with asyncio.timeout(seconds), self._open().get(url, allow_redirects=False) as response:
+                return response.status
+        except (TimeoutError, aiohttp.ClientError):
+            return None
 
     def forget_cookies(self) -> None:
         if self._session:

@@ -18,6 +18,7 @@ from guida_cli.rules.verdicts import Fate
 from guida_cli.scripting.errors import Stopped
 from guida_cli.scripting.journal import HeldBack, Immediate
 from guida_cli.scripting.secrets import Secrets
+from guida_cli.scripting.traffic import Traffic
 from guida_cli.store import checkouts
 from guida_cli.store.checkouts import Checkout, Landing, Verdict
 from guida_cli.store.tasks import LogLine
@@ -36,6 +37,7 @@ class Process(Protocol):
     presence: Presence
     secrets: Secrets
 
+    def load(self, script: str) -> object: ...
     def start_pools(self, pools: Sequence[PoolConfig]) -> None: ...
 
 
@@ -77,6 +79,7 @@ class Scope:
         process: Process,
         desk: Desk,
         task_id: int,
+        traffic: Traffic,
         *,
         input: Any = None,
         item: Loan | None = None,
@@ -85,6 +88,7 @@ class Scope:
         self.process = process
         self.workspace = process.workspace
         self.task_id = task_id
+        self.traffic = traffic
         self.input = input
         self.item = item
         """The item that a per-item script is run for."""
@@ -92,6 +96,7 @@ class Scope:
         self.log_lines: list[LogLine] = []
         self.unstable: list[str] = []
         self.closed = False
+        self._reached_out = False
         self._journal = (HeldBack if item else Immediate)(self.workspace.db)
         self._desk = desk
         self._echo = echo
@@ -105,6 +110,11 @@ class Scope:
     def desk(self) -> Desk:
         self.check_open()
         return self._desk
+
+    @property
+    def wrote(self) -> bool:
+        """It may have changed the store or a file."""
+        return self._journal.wrote or self._reached_out
 
     @property
     def secrets(self) -> Sequence[str]:
@@ -122,6 +132,7 @@ class Scope:
 
     def path(self, relative: str) -> Path:
         self.check_open()
+        self._reached_out = True
         return self.workspace.path(relative)
 
     def note_unstable(self, url: str) -> None:

@@ -1,12 +1,15 @@
 """`g.http`: requests without a browser."""
 
+from functools import partial
 from typing import Any
 from urllib.parse import urlencode
 
+from guida_cli.browser.urls import check_url
 from guida_cli.formats.jsontext import dumps
 from guida_cli.scripting.api.kinds import seconds
 from guida_cli.scripting.http_client import Response
 from guida_cli.scripting.scope import Scope
+from guida_cli.scripting.traffic import IDEMPOTENT
 
 Headers = dict[str, str | int]
 Body = str | list[Any] | dict[str, Any]
@@ -38,7 +41,9 @@ class Http:
         if content_type:
             sent["Content-Type"] = content_type
         data = None if body is None else _encode(body, sent)
-        return await self._scope.desk.http.request(method.upper(), url, sent, data, seconds(timeout))
+        method, url = method.upper(), check_url(url)
+        attempt = partial(self._scope.desk.http.request, method, url, sent, data, seconds(timeout))
+        return await self._scope.traffic.send(url, attempt, idempotent=method in IDEMPOTENT)
 
     async def get(self, url: str, *, headers: Headers | None = None, timeout: float = 30_000) -> Response:
         """A GET request."""

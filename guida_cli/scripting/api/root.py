@@ -4,12 +4,14 @@ import asyncio
 from typing import Any
 
 from guida_cli.formats.jsontext import dumps, loads
+from guida_cli.scripting.api.dispatch import Dispatch
 from guida_cli.scripting.api.dom import Dom
 from guida_cli.scripting.api.files import Files
 from guida_cli.scripting.api.http import Http
 from guida_cli.scripting.api.kinds import seconds
 from guida_cli.scripting.api.nav import Nav
 from guida_cli.scripting.api.queue import Queue
+from guida_cli.scripting.api.server import Server
 from guida_cli.scripting.api.store import Store
 from guida_cli.scripting.api.worker import Worker
 from guida_cli.scripting.api.workers import Workers
@@ -29,6 +31,8 @@ class G:
     http: Http
     workspace: Files
     workflow: Workflow
+    dispatch: Dispatch
+    server: Server
 
     def __init__(self, scope: Scope) -> None:
         self._scope = scope
@@ -41,6 +45,8 @@ class G:
         self.http = Http(scope)
         self.workspace = Files(scope)
         self.workflow = Workflow(scope)
+        self.dispatch = Dispatch(scope)
+        self.server = Server(scope)
 
     @property
     def input(self) -> Any:

@@ -1,0 +1,90 @@
+"""The dispatch commands that run scripts, kept apart so that the others need not load the engine."""
+
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import NoReturn
+
+from msgspec import Struct
+from typer import Exit
+
+from guida_cli.cli import dispatch_view, output, running
+from guida_cli.engine import feeds
+from guida_cli.engine.engine import Engine
+from guida_cli.operations import background, dispatch_control, dispatches
+from guida_cli.operations.dispatches import DispatchStatus
+from guida_cli.operations.workspace import Workspace
+
+Begin = Callable[[Engine, Callable[[str], None]], Awaitable[str]]
+"""Gets a dispatch under way and returns its id. It may announce the id sooner."""
+
+
+class Session(Struct, frozen=True):
+    """One dispatch, seen through in this process or in one in the background."""
+
+    workspace: Workspace
+    headed: bool
+    detach: bool
+    grace: float
+    json: bool
+
+    def run(self, begin: Begin) -> None:
+        self._run(begin, background.Caller.find())
+
+    def resume(self, id: str, tell: Callable[[DispatchStatus], None]) -> None:
+        caller = background.Caller.find()
+        resumed = dispatch_control.resume(self.workspace, id)
+
+        async def begin(*_: object) -> str:
+            return resumed.id
+
+        if resumed.state == "interrupted":
+            self._run(begin, caller)
+        elif caller:
+            caller.release(background.Ready(result=resumed.id))
+        else:
+            tell(resumed)
+
+    def _run(self, begin: Begin, caller: background.Caller | None) -> None:
+        if self.detach and not caller:
+            self._leave_to_background()
+        engine = running.new_engine(self.workspace, headed=self.headed, grace=self.grace)
+        announced: set[str] = set()
+
+        def announce(id: str) -> None:
+            if id not in announced and not caller:
+                output.say(id, "bold", to=output.stderr() if self.json else None)
+            announced.add(id)
+
+        async def work() -> DispatchStatus:
+            announce(id := await begin(engine, announce))
+            await engine.dispatches.take_up(id)
+            if caller:
+                caller.release(background.Ready(result=id))
+            with running.showing(engine):
+                status = await engine.dispatches.wait(id)
+            running.show_summary(await running.watch_pools(engine), output.stderr())
+            return status
+
+        status = engine.run(work)
+        output.as_json(status) if self.json else dispatch_view.show_account(status)
+        running.leave(engine, status.exit_code)
+
+    def _leave_to_background(self) -> NoReturn:
+        detached = running.go_to_background(self.workspace)
+        assert detached.ready
+        status = dispatches.status(self.workspace, detached.ready.result)
+        output.result(status, status.id, json=self.json)
+        output.note(f"It goes on in process {detached.pid}, which logs to {detached.log}.")
+        raise Exit
+
+
+def count_records(workspace: Workspace, name: str, file: Path | None) -> int:
+    """Runs the producer, if there is one, and checks that every record can be mapped."""
+    config = dispatches.declared(workspace, name)
+    engine = running.new_engine(workspace, headed=False, grace=0)
+
+    async def work() -> int:
+        async with feeds.supply(engine, config, name, "dispatch", file=file) as supply:
+            return sum(1 for _ in supply)
+
+    return engine.run(work)

@@ -1,0 +1,169 @@
+"""Opening and steering dispatches. Whichever process runs one obeys within a moment."""
+
+import secrets
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from msgspec import structs
+
+from guida_cli.config.dispatch import Rules
+from guida_cli.errors import UsageError
+from guida_cli.operations.dispatches import SUSPENDED, DispatchStatus, declared, find, status_of, tend
+from guida_cli.operations.workspace import Workspace
+from guida_cli.rules import profiles
+from guida_cli.rules.regulator import Decision, children, within_range
+from guida_cli.rules.times import span
+from guida_cli.store import dispatch_history, dispatch_records, dispatches
+from guida_cli.store.dispatch_records import Unsuccessful
+from guida_cli.store.dispatches import UNDER_WAY, Dispatch, New, State
+from guida_cli.store.transaction import Tx
+
+_STEP = 1.25
+
+
+def draft(
+    workspace: Workspace,
+    name: str,
+    process_id: str | None,
+    correlation_id: str | None = None,
+    rules: Rules | None = None,
+) -> New:
+    """A dispatch that is not in the store yet."""
+    config = declared(workspace, name)
+    config = structs.replace(config, rules=rules or config.rules)
+    tend(workspace)
+    with workspace.db.read() as tx:
+        profile = dispatch_history.profile(tx, name).under(config)
+    outset = profiles.outset(config, profile, workspace.schedules.servers)
+    return New(f"d-{secrets.token_hex(5)}", name, config, outset, process_id, correlation_id)
+
+
+def refusal(tx: Tx, name: str) -> str | None:
+    """Why the dispatcher cannot start now. The answer holds until the transaction ends."""
+    tx.lock(f"dispatcher {name}")
+    if dispatches.suspended(tx):
+        return SUSPENDED
+    earlier = next((one for one in dispatches.open_ones(tx) if one.dispatcher == name), None)
+    if earlier is None:
+        return None
+    if earlier.process_id and earlier.state != "stopped":
+        return f'the dispatcher "{name}" is busy with {earlier.id}; wait for it, or stop and discard it'
+    return (
+        f'the dispatcher "{name}" is busy with {earlier.id}, which has '
+        f"{children(earlier.total - earlier.launched)} left to launch: "
+        f"`guida dispatch resume {earlier.id}` or `guida dispatch discard {earlier.id}`"
+    )
+
+
+def begin(tx: Tx, new: New) -> None:
+    """The dispatch is then `loading`, until its records are in."""
+    if why := refusal(tx, new.dispatcher):
+        raise UsageError(why)
+    dispatches.create(tx, new)
+    dispatch_history.save_profile(
+        tx, new.dispatcher, dispatch_history.profile(tx, new.dispatcher).under(new.config)
+    )
+
+
+def begin_with(tx: Tx, new: New, records: Sequence[str], *, promised: bool) -> None:
+    """If a script has been `promised` the id, it is too late to refuse: the records fail, and can be redone."""
+    if promised and (why := refusal(tx, new.dispatcher)):
+        dispatches.create(tx, new, failure=why)
+        dispatch_records.add(tx, new.id, records, failure=why)
+    else:
+        begin(tx, new)
+        dispatch_records.add(tx, new.id, records)
+        dispatches.move(tx, new.id, "running", None)
+
+
+def redo(tx: Tx, id: str, new: New, *, unknown: bool) -> None:
+    begin(tx, new)
+    states: list[Unsuccessful] = ["failed", "unknown"] if unknown else ["failed"]
+    if not dispatch_records.hand_on(tx, id, new.id, states):
+        left = dispatch_records.casualties(tx, id, 1)
+        hint = "; its unknown ones may have had their effect, and --unknown runs them again" if left else ""
+        raise UsageError(f"{id} has no failed record left to redo{hint}")
+    dispatches.move(tx, new.id, "running", f"redoing records of {id}")
+    dispatches.change(tx, id, reason=f"redone as {new.id}")
+
+
+def pause(workspace: Workspace, id: str) -> DispatchStatus:
+    """Running children go on, but for those that have yet to send their first request."""
+    with _steering(workspace, id, "paused", *UNDER_WAY) as (tx, dispatch):
+        dispatches.pause(tx, dispatch, "operator", "paused by the operator")
+        return _noted(tx, dispatch.id)
+
+
+def extend(workspace: Workspace, id: str, seconds: float | None = None) -> DispatchStatus:
+    """By default, by the dispatcher's pause timeout."""
+    with _steering(workspace, id, "extended", "paused") as (tx, dispatch):
+        seconds = dispatch.config.pause_timeout if seconds is None else seconds
+        dispatches.change(tx, dispatch.id, pause_until=(dispatch.pause_until or tx.now) + seconds)
+        return _noted(tx, dispatch.id, f"pause extended by {span(seconds)}")
+
+
+def resume(workspace: Workspace, id: str) -> DispatchStatus:
+    """If the answer is `interrupted`, it is for the caller to give the dispatch a process."""
+    with _steering(workspace, id, "resumed", *UNDER_WAY, "stopped") as (tx, dispatch):
+        dispatches.move(tx, dispatch.id, "running", "resumed by the operator")
+        return _noted(tx, dispatch.id)
+
+
+def stop(workspace: Workspace, id: str) -> DispatchStatus:
+    """The records that have not been launched wait for `resume` or `discard`."""
+    with _steering(workspace, id, "stopped", *UNDER_WAY, "stopped", "loading") as (tx, dispatch):
+        if dispatch.state == "loading":
+            dispatches.abandon_loading(tx, dispatch.id, "stopped before its list was read")
+        else:
+            dispatches.move(tx, dispatch.id, "stopped", "stopped by the operator")
+        return _noted(tx, dispatch.id)
+
+
+def discard(workspace: Workspace, id: str) -> DispatchStatus:
+    """Drops the records that have not been launched, which frees the dispatcher."""
+    with _steering(workspace, id, "discarded", *UNDER_WAY, "stopped") as (tx, dispatch):
+        if dispatch.process_id:
+            advice = "wait for its last children" if dispatch.state == "stopped" else "stop it first"
+            raise UsageError(f"{dispatch.id} is still at work; {advice}")
+        dropped = dispatch_records.drop_waiting(tx, dispatch.id)
+        dispatches.move(tx, dispatch.id, "discarded", f"{children(dropped)} never launched")
+        return _noted(tx, dispatch.id)
+
+
+def change_pace(workspace: Workspace, id: str, *, faster: bool, to: int | None = None) -> DispatchStatus:
+    """By a step, or to a percent. After `slower`, the regulator stays under that pace until a `faster`."""
+    word = "faster" if faster else "slower"
+    with _steering(workspace, id, f"made {word}", *UNDER_WAY, "stopped") as (tx, dispatch):
+        now = dispatch.percent
+        step = max(now * _STEP, now + 1) if faster else min(now / _STEP, now - 1)
+        percent = within_range(to or step)
+        if percent != now and (percent > now) != faster:
+            raise UsageError(f"{dispatch.id} is at {now}%, so {percent}% is not {word}")
+        reason = f"{word} by the operator: {now}% to {percent}%"
+        dispatches.change(tx, dispatch.id, percent=percent, percent_limit=None if faster else percent)
+        if dispatch.state == "running":
+            dispatches.change(tx, dispatch.id, reason=reason)
+        return _noted(tx, dispatch.id, reason)
+
+
+def set_suspended(workspace: Workspace, suspended: bool) -> None:
+    """The emergency brake, for every process on this store and for those that start later."""
+    with workspace.db.write() as tx:
+        dispatches.set_suspended(tx, suspended)
+
+
+@contextmanager
+def _steering(workspace: Workspace, id: str, done: str, *states: State) -> Iterator[tuple[Tx, Dispatch]]:
+    tend(workspace)
+    with workspace.db.write() as tx:
+        dispatch = dispatches.locked(tx, find(tx, id).id)
+        if dispatch.state not in states:
+            raise UsageError(f"{dispatch.id} is {dispatch.state}, so it cannot be {done}")
+        yield tx, dispatch
+
+
+def _noted(tx: Tx, id: str, reason: str | None = None) -> DispatchStatus:
+    dispatch = dispatches.locked(tx, id)
+    decision = Decision("operator", dispatch.percent, reason or dispatch.reason or dispatch.state)
+    dispatch_history.record_decision(tx, id, decision)
+    return status_of(tx, dispatch)

@@ -1,0 +1,120 @@
+"""A dispatch's records. One is marked as running, durably, before its child starts: so none starts twice."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Literal
+
+from msgspec import Struct
+
+from guida_cli.formats.jsontext import loads
+from guida_cli.store import tasks
+from guida_cli.store.transaction import Tx, marks, page
+
+Result = Literal["succeeded", "failed", "unknown", "waiting"]
+"""`waiting` is for a child that a stop held back before it had done anything."""
+Unsuccessful = Literal["failed", "unknown"]
+
+
+class Launch(Struct, frozen=True):
+    number: int
+    data: str
+    task_id: int
+
+
+class Ending(Struct, frozen=True):
+    launch: Launch
+    result: Result
+    error: str | None
+
+
+class Casualty(Struct, frozen=True, rename="camel"):
+    """A record whose child did not succeed."""
+
+    number: int
+    state: Unsuccessful
+    task_id: int | None
+    error: str | None
+    data: object
+
+
+def add(tx: Tx, id: str, records: Sequence[str], failure: str | None = None) -> None:
+    """With a `failure`, the records count as failed from the start."""
+    state, failed = ("failed", len(records)) if failure else ("waiting", 0)
+    total = tx.value(
+        "UPDATE dispatches SET total = total + ?, launched = launched + ?, failed = failed + ? WHERE id = ? "
+        "RETURNING total",
+        *(len(records), failed, failed, id),
+    )
+    tx.run_many(
+        "INSERT INTO dispatch_records (dispatch_id, number, state, data, error) VALUES (?, ?, ?, ?, ?)",
+        [(id, number, state, data, failure) for number, data in enumerate(records, total - len(records) + 1)],
+    )
+
+
+def launch(tx: Tx, id: str, most: int, task: tasks.Start) -> list[Launch]:
+    rows = tx.rows(
+        "SELECT number, data FROM dispatch_records WHERE dispatch_id = ? AND state = 'waiting' "
+        "ORDER BY number LIMIT ?",
+        *(id, most),
+    )
+    task_ids = tasks.start(tx, [task] * len(rows))
+    launches = [Launch(number, data, task_id) for (number, data), task_id in zip(rows, task_ids, strict=True)]
+    tx.run_many(
+        "UPDATE dispatch_records SET state = 'running', task_id = ? WHERE dispatch_id = ? AND number = ?",
+        [(one.task_id, id, one.number) for one in launches],
+    )
+    tx.run("UPDATE dispatches SET launched = launched + ? WHERE id = ?", len(launches), id)
+    return launches
+
+
+def end(tx: Tx, id: str, endings: Sequence[Ending]) -> None:
+    """A child that was written off meanwhile stays unknown."""
+    mine = "WHERE dispatch_id = ? AND number = ? AND state = 'running'"
+    ended = Counter[Result]()
+    for one in endings:
+        if one.result == "succeeded":
+            ended[one.result] += tx.run(f"DELETE FROM dispatch_records {mine}", id, one.launch.number)
+        else:
+            ended[one.result] += tx.run(
+                f"UPDATE dispatch_records SET state = ?, error = ? {mine}",
+                *(one.result, one.error, id, one.launch.number),
+            )
+    tx.run(
+        "UPDATE dispatches SET succeeded = succeeded + ?, failed = failed + ?, unknown = unknown + ?, "
+        "launched = launched - ? WHERE id = ?",
+        *(ended["succeeded"], ended["failed"], ended["unknown"], ended["waiting"], id),
+    )
+
+
+def write_off_running(tx: Tx, id: str, error: str) -> None:
+    lost = tx.run(
+        "UPDATE dispatch_records SET state = 'unknown', error = ? WHERE dispatch_id = ? AND state = 'running'",
+        *(error, id),
+    )
+    tx.run("UPDATE dispatches SET unknown = unknown + ? WHERE id = ?", lost, id)
+
+
+def drop_waiting(tx: Tx, id: str) -> int:
+    return tx.run("DELETE FROM dispatch_records WHERE dispatch_id = ? AND state = 'waiting'", id)
+
+
+def hand_on(tx: Tx, source: str, target: str, states: Sequence[Unsuccessful]) -> int:
+    """Moves records to another dispatch, under their old numbers, so that none can be redone twice."""
+    moved = tx.run(
+        "UPDATE dispatch_records SET dispatch_id = ?, state = 'waiting', task_id = NULL, error = NULL "
+        f"WHERE dispatch_id = ? AND state IN ({marks(states)})",
+        *(target, source, *states),
+    )
+    tx.run("UPDATE dispatches SET total = ? WHERE id = ?", moved, target)
+    return moved
+
+
+def casualties(tx: Tx, id: str, limit: int | None, offset: int = 0) -> list[Casualty]:
+    rows = tx.rows(
+        "SELECT number, state, task_id, error, data FROM dispatch_records "
+        f"WHERE dispatch_id = ? AND state IN ('failed', 'unknown') ORDER BY number {page(limit, offset)}",
+        id,
+    )
+    return [
+        Casualty(number, state, task_id, error, loads(data)) for number, state, task_id, error, data in rows
+    ]

@@ -1,0 +1,46 @@
+"""What processes tell each other about hosts that refuse or are down."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from guida_cli.rules.gates import LONGEST_WAIT
+from guida_cli.store.transaction import Tx
+
+_REMEMBERED = 600
+
+
+class News(Struct, frozen=True):
+    host: str
+    closed_for: float
+    """Seconds from now, since no two machines' clocks agree."""
+    rate: float | None
+    outage: str | None
+    process_id: str
+    changed_at: float = 0.0
+
+
+def tell(tx: Tx, news: Sequence[News]) -> list[None]:
+    """A step for the committer. One process's short wait never cuts another's long one."""
+    tx.run("DELETE FROM hosts WHERE changed_at < ?", tx.now - LONGEST_WAIT - _REMEMBERED)
+    tx.run_many(
+        """INSERT INTO hosts (host, closed_until, rate, outage, process_id, changed_at) VALUES (?, ?, ?, ?, ?, ?)
+           ON CONFLICT (host) DO UPDATE SET rate = excluded.rate, outage = excluded.outage,
+               process_id = excluded.process_id, changed_at = excluded.changed_at,
+               closed_until = CASE WHEN hosts.outage IS NULL AND hosts.closed_until > excluded.closed_until
+                   THEN hosts.closed_until ELSE excluded.closed_until END""",
+        [
+            (one.host, tx.now + one.closed_for, one.rate, one.outage, one.process_id, tx.now)
+            for one in sorted(news, key=lambda one: one.host)
+        ],
+    )
+    return [None] * len(news)
+
+
+def changed_since(tx: Tx, instant: float) -> list[News]:
+    rows = tx.rows(
+        "SELECT host, closed_until - ?, rate, outage, process_id, changed_at FROM hosts "
+        "WHERE changed_at > ? AND closed_until > ?",
+        *(tx.now, instant, tx.now - _REMEMBERED),
+    )
+    return [News(*row) for row in rows]
