@@ -44,7 +44,8 @@ def test_pause_resume_and_stop_act_on_a_detached_pool(project):
             2,
             4,
         )
-        assert status["pids"] == [started["pid"]] and status["remainingKnown"]
+        assert [(m["pid"], m["activeWorkers"]) for m in status["machines"]] == [(started["pid"], 2)]
+        assert status["remainingKnown"]
 
         project.guida("workers", "pause")
         project.write("go-0", "")

@@ -15,6 +15,16 @@ from guida_cli.store.transaction import Tx
 _COUNT_DUE_UP_TO = 5000
 
 
+class Machine(Struct, frozen=True, rename="camel"):
+    """One process that works a queue."""
+
+    host: str
+    pid: int
+    concurrency: int
+    active_workers: int
+    processed: int
+
+
 class PoolStatus(Struct, frozen=True, rename="camel"):
     """One queue's pool. If several processes work the queue, their figures are added up."""
 
@@ -44,7 +54,7 @@ class PoolStatus(Struct, frozen=True, rename="camel"):
     active_run_one_count: int
     run_one_task_id: int | None
     in_flight: list[InFlight]
-    pids: list[int]
+    machines: list[Machine]
 
 
 def status(workspace: Workspace) -> list[PoolStatus]:
@@ -127,8 +137,14 @@ def _status(tx: Tx, queue: str, rows: list[PoolRow], declared: PoolConfig | None
         active_run_one_count=len(run_ones),
         run_one_task_id=max(run_ones, default=None),
         in_flight=in_flight,
-        pids=[row.pid for row in alive if row.pid],
+        machines=[_machine(row, in_flight) for row in alive],
     )
+
+
+def _machine(row: PoolRow, in_flight: list[InFlight]) -> Machine:
+    assert row.host is not None and row.pid is not None
+    active = sum(one.channel == "worker" and one.process_id == row.process_id for one in in_flight)
+    return Machine(row.host, row.pid, row.concurrency, active, row.processed)
 
 
 def _state(alive: list[PoolRow], now: queues.Snapshot, active: int) -> str:

@@ -21,6 +21,8 @@ class PoolRow(Struct, frozen=True):
     throughput: float
     waiting_reason: str | None
     state: str
+    process_id: str
+    host: str | None
     pid: int | None
 
 
@@ -31,6 +33,7 @@ class InFlight(Struct, frozen=True, rename="camel"):
     attempts: int
     seconds: float
     channel: str
+    process_id: str
 
 
 def register(tx: Tx, process_id: str, config: PoolConfig) -> int:
@@ -92,10 +95,9 @@ def process_died(tx: Tx, process_id: str) -> None:
 
 def every(tx: Tx) -> list[PoolRow]:
     rows = tx.rows(
-        f"""SELECT id, queue, script, concurrency, throttle, processed, failed, retried, throughput,
-                waiting_reason, CASE WHEN {_ALIVE} THEN state ELSE 'stopped' END,
-                (SELECT pid FROM processes p WHERE p.id = process_id)
-            FROM pools ORDER BY id"""
+        f"""SELECT pools.id, queue, script, concurrency, throttle, processed, failed, retried, throughput,
+                waiting_reason, CASE WHEN {_ALIVE} THEN state ELSE 'stopped' END, process_id, host, pid
+            FROM pools LEFT JOIN processes p ON p.id = process_id ORDER BY pools.id"""
     )
     return [PoolRow(*row) for row in rows]
 
@@ -103,11 +105,11 @@ def every(tx: Tx) -> list[PoolRow]:
 def in_flight(tx: Tx, queue: str) -> list[InFlight]:
     rows = tx.rows(
         """SELECT items.id, token, key, attempts, last_attempt_at,
-               CASE WHEN tasks.item_id IS NULL THEN 'script' ELSE channel END
+               CASE WHEN tasks.item_id IS NULL THEN 'script' ELSE channel END, items.process_id
            FROM items JOIN tasks ON tasks.id = token WHERE state = 'running' AND queue = ? ORDER BY items.id""",
         queue,
     )
     return [
-        InFlight(id, task_id, key, attempts, round(tx.now - since, 3), channel)
-        for id, task_id, key, attempts, since, channel in rows
+        InFlight(id, task_id, key, attempts, round(tx.now - since, 3), channel, process_id)
+        for id, task_id, key, attempts, since, channel, process_id in rows
     ]

@@ -1,0 +1,135 @@
+"""Several processes on one PostgreSQL: beside Procrastinate, scaling out, and through failures."""
+
+import json
+import time
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from statistics import median
+
+import psycopg
+
+from benchmarks import report
+from benchmarks.contenders.items import FOLDER
+from benchmarks.measure import BenchmarkError, measure
+from benchmarks.peers import python_peer
+from benchmarks.trivial import TrivialQueue
+from benchmarks.workspace import temporary_workspace
+from tests.postgres import Postgres
+
+WORKERS = 32
+WAITING_WORKERS = 8
+_STEADY_RATE = """SELECT (COUNT(*) / (MAX(finished_at) - MIN(started_at)))::float8
+    FROM guida.tasks WHERE status = 'succeeded'"""
+
+
+def add_options(parser: ArgumentParser) -> None:
+    parser.add_argument("--items", type=int, default=100_000, help="for the failures (default: %(default)s)")
+
+
+def run(options: Namespace) -> None:
+    with closing(Postgres()) as server:
+        version = _ask(server.url("postgres"), "SHOW server_version").split()[0]
+        report.print_text(f"PostgreSQL {version} on loopback, with its default settings, on the same cores.")
+        _beside_procrastinate(server, options.items // 5)
+        _scaling(server)
+        with _queue(server) as queue:
+            delays = queue.pickup_seconds(50)
+        report.print_text(
+            f"An idle worker picks up a new item in {median(delays) * 1000:.0f} ms at the median, and "
+            f"{delays[-1] * 1000:.0f} ms at worst, over {len(delays)} items."
+        )
+        _failures(server, options.items)
+
+
+@contextmanager
+def _queue(server: Postgres) -> Iterator[TrivialQueue]:
+    with temporary_workspace() as workspace:
+        yield TrivialQueue(workspace, {"GUIDA_DATABASE_URL": server.new_database()})
+
+
+def _ask(url: str, sql: str):
+    with psycopg.connect(url) as connection:
+        return connection.execute(sql).fetchone()[0]
+
+
+def _beside_procrastinate(server: Postgres, items: int) -> None:
+    peer = python_peer("procrastinate")
+    command = [
+        peer.interpreter,
+        FOLDER / "procrastinate_queue.py",
+        server.new_database(),
+        str(items // 4),
+        str(WORKERS),
+    ]
+    theirs = items // 4 / float(measure(command).stdout)
+    with _queue(server) as queue:
+        queue.declare("guida_script.py", WORKERS)
+        queue.fill(items)
+        ours = items / queue.guida("workers", "start", "--drain").seconds
+        queue.check(items)
+    rates = {
+        f"Procrastinate {peer.version}, worker loop only, no result": theirs,
+        "guida, whole command": ours,
+    }
+    rows = [
+        {"Contender": name, "Items a second": f"{r:,.0f}", "Ratio": f"{r / theirs:.2f}x"}
+        for name, r in rates.items()
+    ]
+    report.print_table(f"Trivial items, one process, {WORKERS} workers", rows)
+
+
+def _scaling(server: Postgres) -> None:
+    rates = {}
+    for processes in (1, 4):
+        with _queue(server) as queue:
+            items = processes * WAITING_WORKERS * 150
+            queue.declare("guida_script.py", WAITING_WORKERS)
+            queue.fill(items, wait=100)
+            _await_all([queue.start("--drain") for _ in range(processes)])
+            queue.check(items)
+            rates[processes] = _ask(queue.env["GUIDA_DATABASE_URL"], _STEADY_RATE)
+    rows = [
+        {"Processes": str(n), "Items a second": f"{r:,.1f}", "Ratio": f"{r / rates[1]:.2f}x"}
+        for n, r in rates.items()
+    ]
+    report.print_table(f"Items that wait 100 ms, {WAITING_WORKERS} workers a process", rows)
+
+
+def _failures(server: Postgres, items: int) -> None:
+    with _queue(server) as queue:
+        queue.declare("guida_script.py", WORKERS)
+        queue.fill(items)
+        url = queue.env["GUIDA_DATABASE_URL"]
+
+        def await_done(share: float) -> None:
+            while _ask(url, "SELECT done FROM guida.queues") < share * items:
+                time.sleep(0.05)
+
+        started = time.perf_counter()
+        killed, *survivors = (queue.start("--drain") for _ in range(4))
+        await_done(0.3)
+        killed.kill()
+        killed.wait()
+        await_done(0.5)
+        server.stop()
+        server.start()
+        _await_all(survivors)
+        seconds = time.perf_counter() - started
+        queue.check(items)
+        landed = _ask(url, "SELECT COUNT(*) FROM guida.tasks WHERE status = 'succeeded'")
+        rewritten = _ask(url, "SELECT COUNT(*) FROM guida.results WHERE created_at <> updated_at")
+        [counts] = json.loads(queue.guida("queue", "list", "--json").stdout)
+        if (landed, counts["done"], rewritten) != (items, items, 0):
+            raise BenchmarkError(
+                f"{landed} attempts landed and {rewritten} results were written twice: {counts}"
+            )
+    report.print_text(
+        f"Four processes on {items:,} items, with one killed and the server crashed and restarted midway: "
+        f"each result landed exactly once, in {seconds:.1f} s ({items / seconds:,.0f} a second)."
+    )
+
+
+def _await_all(processes) -> None:
+    if any(codes := [process.wait() for process in processes]):
+        raise BenchmarkError(f"guida exited with {codes}.")
