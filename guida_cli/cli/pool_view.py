@@ -1,8 +1,6 @@
 """Pools' status as a table, still or live."""
 
-import threading
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, TextIO
 
 from guida_cli.cli import output
@@ -13,21 +11,20 @@ if TYPE_CHECKING:
     from rich.console import RenderableType
 
 _COLUMNS = ["Queue", "State", "Busy", "Eligible", "Delayed", "Held", "Done", "Dead", "Per min", "Left"]
-_PLAIN_SECONDS = 60
 
 
 def show(pools: Sequence[PoolStatus], to: TextIO | None = None) -> None:
     output.table(_COLUMNS, map(_row, pools), to=to)
-    for reason in _reasons(pools):
-        output.say(reason, "dim", to=to)
+    for note in _notes(pools):
+        output.say(note, "dim", to=to)
 
 
 def renderable(pools: Sequence[PoolStatus]) -> "RenderableType":
     from rich.console import Group
     from rich.text import Text
 
-    reasons = (Text(output.safe(reason), "dim") for reason in _reasons(pools))
-    return Group(output.rich_table(_COLUMNS, map(_row, pools)), *reasons) if pools else ""
+    notes = (Text(output.safe(note), "dim") for note in _notes(pools))
+    return Group(output.rich_table(_COLUMNS, map(_row, pools)), *notes) if pools else ""
 
 
 def plain_lines(pools: Sequence[PoolStatus]) -> str:
@@ -36,42 +33,6 @@ def plain_lines(pools: Sequence[PoolStatus]) -> str:
         f"{p.remaining:,} left" + (f" ({p.waiting_reason})" if p.waiting_reason else "")
         for p in pools
     )
-
-
-@contextmanager
-def live(
-    read: Callable[[], Sequence[PoolStatus]], stream: TextIO, every: float = _PLAIN_SECONDS
-) -> Iterator[None]:
-    """A table that keeps itself up to date. Off a terminal, a line for each pool whenever that has changed."""
-    if stream.isatty():
-        from rich.live import Live
-
-        with Live(
-            get_renderable=lambda: renderable(read()),
-            console=output.console(stream),
-            transient=True,
-            redirect_stdout=False,
-            redirect_stderr=False,
-        ):
-            yield
-        return
-    over = threading.Event()
-
-    def print_changes() -> None:
-        shown = ""
-        while not over.wait(every):
-            if (lines := plain_lines(read())) != shown:
-                for line in lines.splitlines():
-                    output.say(line, to=stream)
-                shown = lines
-
-    thread = threading.Thread(target=print_changes, daemon=True)
-    thread.start()
-    try:
-        yield
-    finally:
-        over.set()
-        thread.join()
 
 
 def _row(pool: PoolStatus) -> tuple[Any, ...]:
@@ -89,5 +50,15 @@ def _row(pool: PoolStatus) -> tuple[Any, ...]:
     )
 
 
-def _reasons(pools: Sequence[PoolStatus]) -> list[str]:
-    return [f"{pool.queue}: {pool.waiting_reason}" for pool in pools if pool.waiting_reason]
+def _notes(pools: Sequence[PoolStatus]) -> list[str]:
+    notes = []
+    for pool in pools:
+        if pool.waiting_reason:
+            notes.append(f"{pool.queue}: {pool.waiting_reason}")
+        if len(pool.machines) > 1:
+            notes += [
+                f"{pool.queue}: process {one.pid} on {one.host}, {one.active_workers}/{one.concurrency} busy, "
+                f"{one.processed:,} done"
+                for one in pool.machines
+            ]
+    return notes

@@ -7,6 +7,7 @@ from msgspec import structs
 from typer import Argument, Option
 
 from guida_cli.cli import options, output, pool_view
+from guida_cli.cli.live import live
 from guida_cli.cli.options import Detach, Grace, Headed, Json, Queue, workspace
 from guida_cli.config.queues import MAX_CONCURRENCY
 from guida_cli.operations import queues, workers
@@ -68,7 +69,7 @@ def status(
 
     found = read()
     if watch and not json:
-        with pool_view.live(read, output.stdout(), every=1):
+        with live(read, pool_view.renderable, pool_view.plain_lines, output.stdout(), every=1):
             time.sleep(10**9)
     elif json:
         output.as_json(found)

@@ -54,6 +54,10 @@ class Action(Struct, frozen=True, forbid_unknown_fields=True):
         return self.then
 
     @property
+    def move(self) -> Handover | None:
+        return self.then if isinstance(self.then, Handover) and self.then.move else None
+
+    @property
     def target(self) -> str | None:
         """The queue or the script that gets the item."""
         return self.then.move or self.then.script if isinstance(self.then, Handover) else None

@@ -40,7 +40,10 @@ class QueueDetail(queues.Counts, frozen=True):
 
 def names(workspace: Workspace, tx: Tx) -> list[str]:
     """Queues that are declared, or have ever had an item or a pool."""
-    return sorted({*queues.names(tx), *(pool.queue for pool in workspace.config.pools)})
+    config = workspace.config
+    return sorted(
+        {*queues.names(tx), *(pool.queue for pool in config.pools), *(one.queue for one in config.reviews)}
+    )
 
 
 def known(workspace: Workspace, queue: str) -> str:

@@ -53,11 +53,17 @@ class Landing(Struct, frozen=True):
 def take(tx: Tx, queue: str, wanted: int, borrower: Borrower) -> list[Checkout]:
     lanes.wake(tx, queue)
     chosen = lanes.next_up(tx, queue, wanted, borrower.order)
-    if chosen and borrower.task_id is None:
+    if chosen and borrower.task_id is None and borrower.channel != "review":
         chosen = _keep_suspects_apart(tx, queue, chosen, borrower.process_id)
     if not chosen:
         return []
-    ids = [row[0] for row in chosen]
+    taken = lend(tx, [row[0] for row in chosen], borrower)
+    lanes.served(tx, queue, [row[3] for row in chosen], borrower.order)
+    return taken
+
+
+def lend(tx: Tx, ids: Sequence[int], borrower: Borrower) -> list[Checkout]:
+    """The items must be ready, and out of other writers' reach."""
     if borrower.task_id is None:
         tasks.start_for_items(tx, ids, borrower.channel, borrower.script, borrower.process_id)
     moved = states.move(
@@ -68,7 +74,6 @@ def take(tx: Tx, queue: str, wanted: int, borrower: Borrower) -> list[Checkout]:
         *(tx.now, borrower.process_id, borrower.task_id),
         more=_COLUMNS,
     )
-    lanes.served(tx, queue, [row[3] for row in chosen], borrower.order)
     ledger.follow(tx, ledger.links(moved), "checked_out")
     taken = {row[3]: _checkout(row[5:]) for row in moved}
     return [taken[id] for id in ids]
@@ -110,11 +115,19 @@ def recover(tx: Tx, cause: str) -> int:
     """Takes back the items in flight whose task has ended without a verdict on them."""
     tx.alone()
     rows = tx.rows(
-        f"SELECT {_COLUMNS} FROM items "
+        f"SELECT {_COLUMNS}, (SELECT channel FROM tasks WHERE tasks.id = items.token) FROM items "
         "WHERE state = 'running' AND token NOT IN (SELECT id FROM tasks WHERE status = 'running')"
     )
-    land(tx, [Landing([Verdict(one, verdicts.crashed(cause, one.crashes))]) for one in map(_checkout, rows)])
+    land(tx, [Landing([_abandoned(_checkout(row[:-1]), row[-1], cause)]) for row in rows])
     return len(rows)
+
+
+def _abandoned(checkout: Checkout, channel: tasks.Channel | None, cause: str) -> Verdict:
+    """An item that was only being looked at cannot have caused the crash."""
+    crashes = checkout.crashes
+    return Verdict(
+        checkout, verdicts.released(crashes) if channel == "review" else verdicts.crashed(cause, crashes)
+    )
 
 
 def _checkout(row: Row) -> Checkout:

@@ -9,7 +9,7 @@ from msgspec import Struct
 from guida_cli.rules.times import iso
 from guida_cli.store.transaction import Row, Tx, conditions, marks, page
 
-Channel = Literal["worker", "scheduler", "batch", "dispatch", "manual"]
+Channel = Literal["worker", "scheduler", "batch", "dispatch", "manual", "review"]
 Status = Literal["running", "succeeded", "deferred", "failed", "timeout", "cancelled", "interrupted"]
 LogLine = tuple[int, int, float, str]
 """The task's id, the line's number, its time and its text."""

@@ -1,0 +1,248 @@
+"""The console: a tab for each kind of thing, each with its own trail of views."""
+
+import asyncio
+import time
+from collections.abc import Callable, Coroutine
+from functools import partial
+from typing import Any, ClassVar
+
+from textual import events
+from textual.app import App, ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Container, VerticalScroll
+from textual.content import Content
+from textual.geometry import Size
+from textual.widgets import Static
+
+from guida_cli.console import text
+from guida_cli.console.place import PAGE, Place
+from guida_cli.console.table import Table
+from guida_cli.console.view import Ask, Control, Instead, Question, Step, View
+from guida_cli.console.views import TABS
+from guida_cli.console.views.help import Help
+from guida_cli.console.widgets import Confirm, KeyBar, Notice, Prompt, Shortcut, key_of
+from guida_cli.errors import GuidaError
+from guida_cli.formats.terminal import safe
+from guida_cli.operations.workspace import Workspace
+
+_REFRESH_SECONDS = 1.0
+_REST_FACTOR = 4
+"""After a slow read the console rests this many times as long, so that it never competes with the workers."""
+
+
+class ConsoleApp(App[None]):
+    CSS_PATH = "screens.tcss"
+    ENABLE_COMMAND_PALETTE = False
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+c,ctrl+q", "quit", priority=True)]
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__()
+        self.workspace = workspace
+        self.trails = [[Place(view(workspace))] for view in TABS.values()]
+        self.tab = 0
+        self.notice = Notice("notice")
+        self.working = False
+        """A control is under way. Its key, pressed again meanwhile, must not start a second pool."""
+        self._tabs, self._crumbs, self._detail = Static(id="heading"), Static(id="crumbs"), Static()
+        self._table, self._trouble, self._keys = Table(), Notice("trouble"), KeyBar(id="controls")
+        self._pane = VerticalScroll(self._detail, id="detail")
+        self._described: object = None
+
+    @property
+    def place(self) -> Place:
+        return self.trails[self.tab][-1]
+
+    def compose(self) -> ComposeResult:
+        yield from (self._tabs, self._crumbs, Container(self._table, self._pane, id="body"))
+        yield from (self._trouble, self.notice, self._keys)
+
+    def on_mount(self) -> None:
+        self._arrive()
+
+    def on_resize(self) -> None:
+        self.call_after_refresh(self._arrive)
+
+    def on_key(self, event: events.Key) -> None:
+        self._press(key_of(event))
+
+    def on_key_bar_pressed(self, event: KeyBar.Pressed) -> None:
+        self._press(event.key)
+
+    def on_data_table_row_selected(self) -> None:
+        self._press("enter")
+
+    def on_data_table_row_highlighted(self) -> None:
+        if self._follow_cursor():
+            self._show_keys()
+            self._restart("detail", self._describe)
+
+    def action_tab(self, index: int) -> None:
+        """The current tab's own key leads back to its start."""
+        if index == self.tab:
+            del self.trails[index][1:]
+        self.tab = index
+        self.notice.say()
+        self._arrive()
+
+    def action_back_to(self, depth: int) -> None:
+        del self.trails[self.tab][max(depth, 1) :]
+        self._arrive()
+
+    def _press(self, key: str) -> None:
+        if len(self.screen_stack) > 1:
+            return
+        self._follow_cursor()
+        if key.isdecimal() and 1 <= int(key) <= len(TABS):
+            self.action_tab(int(key) - 1)
+        elif move := next((move for shortcut, move in self._moves().items() if shortcut.key == key), None):
+            self.notice.say()
+            move()
+        elif control := next((control for control in self.place.controls if control.key == key), None):
+            self._take(control.step, control)
+
+    def _moves(self) -> dict[Shortcut, Callable[[], object]]:
+        place, depth = self.place, len(self.trails[self.tab])
+        moves: dict[Shortcut, Callable[[], object]] = {}
+        if place.offset:
+            moves[Shortcut("[", "Previous")] = partial(self._turn_to, place.offset - PAGE)
+        if place.sheet and place.sheet.has_more:
+            moves[Shortcut("]", "Next")] = partial(self._turn_to, place.offset + PAGE)
+        if depth > 1:
+            moves[Shortcut("escape", "Back")] = partial(self.action_back_to, depth - 1)
+        if not isinstance(place.view, Help):
+            moves[Shortcut("?", "Help")] = partial(self._open, Help(self.workspace))
+        return moves | {Shortcut("q", "Quit"): self.exit}
+
+    def _take(self, step: Step, control: Control) -> None:
+        if isinstance(step, str):
+            self.notice.say(step)
+            self._arrive()
+        elif isinstance(step, View):
+            self._open(step)
+        elif isinstance(step, Instead):
+            self.trails[self.tab].pop()
+            self._open(step.view)
+        elif isinstance(step, Question):
+            self.notice.say()
+            self.push_screen(Confirm(step.text), lambda yes: self._take(step.if_yes if yes else "", control))
+        elif isinstance(step, Ask):
+            self.notice.say()
+            self.push_screen(
+                Prompt(step.text, step.default),
+                lambda answer: self._take(partial(step.then, answer) if answer else "", control),
+            )
+        elif not self.working:
+            self.working = True
+            self.notice.say(f"{control.label}…")
+            self.run_worker(self._work(step, control))
+
+    async def _work(self, work: Callable[[], Step], control: Control) -> None:
+        try:
+            step = await asyncio.to_thread(work)
+        except GuidaError as error:
+            self.notice.say(str(error), bad=True)
+            return
+        finally:
+            self.working = False
+        self._take(step, control)
+
+    def _open(self, view: View[Any]) -> None:
+        self.notice.say()
+        self.trails[self.tab].append(Place(view))
+        self._arrive()
+
+    def _turn_to(self, offset: int) -> None:
+        self.place.turn_to(offset)
+        self._arrive()
+
+    def _follow_cursor(self) -> bool:
+        place, line = self.place, self._table.cursor_row
+        moved = bool(place.sheet and place.line != line < len(place.sheet.records))
+        if moved:
+            place.line = line
+        return moved
+
+    def _arrive(self) -> None:
+        """Shows what is known of the place at once, and starts to keep it fresh."""
+        self.workers.cancel_group(self, "detail")
+        self._draw()
+        self._restart("refresh", self._keep_fresh)
+
+    def _restart(self, group: str, work: Callable[[], Coroutine[None, None, Any]]) -> None:
+        self.run_worker(work, group=group, exclusive=True)
+
+    async def _keep_fresh(self) -> None:
+        place = self.place
+        while True:
+            started = time.monotonic()
+            try:
+                sheet = await asyncio.to_thread(place.read, place.offset)
+            except GuidaError as error:
+                place.trouble = str(error)
+            else:
+                if place.offset and not sheet.records:
+                    return self._turn_to(place.offset - PAGE)
+                self._follow_cursor()
+                place.take(sheet)
+            self._draw()
+            await self._describe()
+            await asyncio.sleep(max(_REFRESH_SECONDS, _REST_FACTOR * (time.monotonic() - started)))
+
+    async def _describe(self) -> None:
+        place = self.place
+        if (record := place.record) is None:
+            return
+        subject = (place.view, place.identity)
+        room = Size(max(self._pane.content_size.width - 1, 20), self._pane.content_size.height)
+        try:
+            detail = await asyncio.to_thread(place.view.detail, record, room)
+        except GuidaError as error:
+            detail = text.words(str(error), "red")
+        if subject == (self.place.view, self.place.identity):
+            self._detail.update(detail)
+            if subject != self._described:
+                self._pane.scroll_home(animate=False)
+            self._described = subject
+
+    def _draw(self) -> None:
+        place, sheet = self.place, self.place.sheet
+        listed = bool(place.view.columns and sheet and sheet.records)
+        self._tabs.update(_tabs(self.tab))
+        self._crumbs.update(_crumbs(self.trails[self.tab], self.workspace.root.name))
+        self._table.display = listed
+        self._pane.set_class(listed, "below")
+        self._table.show(
+            place.view.columns, sheet.rows if sheet and listed else (), place.line, self.size.width
+        )
+        if place.record is None or not isinstance(self._described, tuple) or self._described[0] != place.view:
+            self._detail.update(text.words(sheet.when_empty if sheet else "", "dim"))
+            self._described = None
+            self.screen_stack[0].set_focus(self._table if listed else self._pane)
+        self._trouble.say(place.trouble or "", bad=True)
+        self._show_keys()
+
+    def _show_keys(self) -> None:
+        self._keys.show([*(Shortcut(one.key, one.label) for one in self.place.controls), *self._moves()])
+
+
+def _tabs(current: int) -> Content:
+    return Content("").join(
+        Content.assemble((f" {index + 1} ", "$text-accent"), f"{name} ")
+        .stylize_before("bold $text on $primary" if index == current else "")
+        .stylize(f"@click=app.tab({index})")
+        for index, name in enumerate(TABS)
+    )
+
+
+def _crumbs(trail: list[Place], workspace: str) -> Content:
+    *before, here = trail
+    links = [
+        Content.styled(safe(place.view.title), f"@click=app.back_to({depth})")
+        for depth, place in list(enumerate(before, 1))[-2:]
+    ]
+    crumbs = Content(" / ").join(
+        [safe(workspace), *links, Content.styled(safe(here.view.title), "bold $text")]
+    )
+    if (sheet := here.sheet) and (here.offset or sheet.has_more):
+        crumbs += f"   {here.offset + 1:,} to {here.offset + len(sheet.records):,}"
+    return crumbs

@@ -1,0 +1,227 @@
+"""The review screen: one item at a time, with a button and a key for each action."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from typing import ClassVar
+
+from rich.console import RenderableType
+from rich.text import Text
+from textual import events
+from textual.app import App, ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import VerticalScroll
+from textual.content import Content
+from textual.widgets import Static
+
+from guida_cli.config.reviews import Action
+from guida_cli.console import text
+from guida_cli.console.widgets import KeyBar, Notice, Prompt, Shortcut, key_of
+from guida_cli.engine.decisions import LATER_SECONDS, Receipt
+from guida_cli.engine.engine import Engine
+from guida_cli.engine.review import LATER_KEY, Card, Review
+from guida_cli.errors import GuidaError
+from guida_cli.formats.terminal import safe
+from guida_cli.rules.text import count
+from guida_cli.rules.times import span
+
+_NOTE_KEY, _RELOAD_KEY = "#", "@"
+
+
+class ReviewApp(App[None]):
+    CSS_PATH = "screens.tcss"
+    ENABLE_COMMAND_PALETTE = False
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("ctrl+c,ctrl+q", "quit", priority=True),
+        Binding("left", "turn(-1)"),
+        Binding("right", "turn(1)"),
+    ]
+
+    def __init__(self, engine: Engine, review: Review) -> None:
+        super().__init__()
+        self.review = review
+        self.notice = Notice("notice")
+        self.busy = False
+        """A choice is on its way to the store. Keys pressed meanwhile would decide an item unseen."""
+        self._engine = engine
+        self._leaving = False
+        self._shown: Card | None = None
+        self._heading, self._hand, self._body = Static(id="heading"), Static(id="hand"), Static()
+        self._pane = VerticalScroll(self._body, id="item")
+        self._commands = KeyBar(id="commands")
+
+    def compose(self) -> ComposeResult:
+        yield from (self._heading, self._hand, self._pane, self.notice)
+        yield KeyBar(
+            [Shortcut(action.key, action.label) for action in self.review.config.actions], id="actions"
+        )
+        yield self._commands
+
+    def on_mount(self) -> None:
+        # Textual asks for eager tasks where Python has them. The engine counts on a task starting later.
+        asyncio.get_running_loop().set_task_factory(None)
+        self.review.on_change, self.review.on_key = self._redraw, self._on_page_key
+        self._redraw()
+        self.run_worker(self._leave_when_stopped())
+
+    def on_unmount(self) -> None:
+        self.review.on_change, self.review.on_key = lambda: None, lambda card, key: None
+
+    def on_key(self, event: events.Key) -> None:
+        if len(self.screen_stack) == 1:
+            self._press(key_of(event))
+
+    def on_key_bar_pressed(self, event: KeyBar.Pressed) -> None:
+        if len(self.screen_stack) == 1:
+            self._press(event.key)
+
+    def action_turn(self, step: int) -> None:
+        if (card := self.review.current) and not self.busy:
+            self.action_select((self.review.cards.index(card) + step) % len(self.review.cards))
+
+    def action_select(self, index: int) -> None:
+        for card in self.review.cards[index : index + 1]:
+            self.review.select(card)
+
+    async def action_quit(self) -> None:
+        if self._leaving:
+            self._engine.deadlines.stop_all()
+        elif self.busy:
+            self._leaving = True
+            self.notice.say("Leaving once this decision has landed. Press q again to cut it off.")
+        else:
+            self.exit()
+
+    async def _leave_when_stopped(self) -> None:
+        await self._engine.stopping.wait()
+        self.exit()
+
+    def _on_page_key(self, card: Card, key: str) -> None:
+        """It is meant for the page that the reviewer is looking at."""
+        if not self.busy and len(self.screen_stack) == 1:
+            self.review.select(card)
+            self.call_later(self._press, key)
+
+    def _press(self, key: str) -> None:
+        card = self.review.current
+        actions: dict[str, Action | None] = {action.key: action for action in self.review.config.actions}
+        if key == "q":
+            self.call_later(self.action_quit)
+        elif self.busy:
+            return
+        elif key == "u":
+            self._perform(self.review.undo, lambda undone: f"Undid {_named(undone)}.")
+        elif card and key in actions | {LATER_KEY: None}:
+            if (action := actions.get(key)) and action.effect == "script":
+                self.notice.say(f"Running {action.target}…")
+            self._perform(lambda: self.review.decide(card, action), _what_happened)
+        elif card and key == _NOTE_KEY:
+            question = f"A note to record with the decision on item {card.item.id}:"
+            self.push_screen(Prompt(question, card.note or ""), lambda note: self._set_note(card, note))
+        elif card and key == _RELOAD_KEY:
+            self.review.reload(card)
+
+    def _perform(self, step: Callable[[], Awaitable[Receipt]], words: Callable[[Receipt], str]) -> None:
+        async def perform() -> None:
+            try:
+                self.notice.say(words(await step()))
+            except GuidaError as error:
+                self.notice.say(str(error), bad=True)
+            self.busy = False
+            self._redraw()
+            if self._leaving:
+                self.exit()
+
+        self.busy = True
+        # The engine's task, and not the screen's: a screen that closes must not cut a decision short.
+        self._engine.spawn(perform())
+
+    def _set_note(self, card: Card, note: str | None) -> None:
+        if note is not None:
+            card.note = note or None
+            self._redraw()
+
+    def _redraw(self) -> None:
+        if not self.is_running:
+            return
+        review, card = self.review, self.review.current
+        self._heading.update(_heading(review))
+        self._hand.update(
+            Content(" ").join(_tab(one, index, one is card) for index, one in enumerate(review.cards))
+        )
+        self._body.update(_item(card, review.pages) if card else _nothing_left(review))
+        if card is not self._shown:
+            self._shown = card
+            self._pane.scroll_home(animate=False)
+        last = review.receipts[-1].choice if review.receipts else None
+        offered = {
+            Shortcut("u", f"Undo {last.label}" if last else ""): last and last.effect != "script",
+            Shortcut(LATER_KEY, "Later"): card,
+            Shortcut(_NOTE_KEY, "Note"): card,
+            Shortcut(_RELOAD_KEY, "Reload page"): card and card.url and review.pages,
+            Shortcut("q", "Quit"): True,
+        }
+        self._commands.show([shortcut for shortcut, applies in offered.items() if applies])
+
+
+def _heading(review: Review) -> Content:
+    figures = [f"{len(review.receipts):,} decided"]
+    if counts := review.counts:
+        mine = len(review.cards)
+        figures.append(f"{counts.eligible + mine:,} to go")
+        others = {"with others": counts.in_flight - mine, "delayed": counts.delayed, "held": counts.held}
+        figures += [f"{number:,} {state}" for state, number in others.items() if number > 0]
+    return Content.assemble((f"Review {safe(review.config.queue)}", "bold"), "   ", " · ".join(figures))
+
+
+def _tab(card: Card, index: int, current: bool) -> Content:
+    mark = " …" if card.viewer.loading else " !" if card.viewer.trouble else ""
+    style = "bold $text on $primary" if current else "$text-muted on $panel"
+    return Content.styled(f" #{card.item.id}{mark} ", style).stylize(f"@click=app.select({index})")
+
+
+def _item(card: Card, pages: bool) -> RenderableType:
+    item = card.item
+    page = Text.assemble(text.words(card.url or ""), " (loading)" if card.viewer.loading else "")
+    return text.stack(
+        text.payload(text.payload_of(item)),
+        text.facts(
+            {
+                "Note": card.note and text.words(card.note, "yellow"),
+                "Page": page if card.url and pages else None,
+                "Page failed": text.words(card.viewer.trouble, "red") if card.viewer.trouble else None,
+                "Key": item.key,
+                "Group": item.group_key,
+                "Enqueued": text.clock(item.enqueued_at),
+                "Last error": item.last_error and text.words(item.last_error, "red"),
+            }
+        ),
+    )
+
+
+def _nothing_left(review: Review) -> RenderableType:
+    if review.counts is None:
+        return ""
+    queue, counts = review.config.queue, review.counts
+    waiting = f"{count(counts.delayed + counts.held, 'item')} delayed or held will appear when free. "
+    return text.stack(
+        text.words(f"Nothing to review in {queue} right now.", "bold"),
+        text.words(
+            f"{waiting if counts.pending else ''}New items appear here as they arrive: `guida enqueue {queue} …`",
+            "dim",
+        ),
+    )
+
+
+def _named(receipt: Receipt) -> str:
+    return f'"{receipt.choice.label}" on #{receipt.item.id}'
+
+
+def _what_happened(receipt: Receipt) -> str:
+    choice = receipt.choice
+    became = {"done": "done", "dead": "a dead letter"}.get(receipt.left.state, "back in the queue")
+    effects = {
+        "move": f"moved to {choice.target}",
+        "later": f"back in {span(LATER_SECONDS)}",
+        "script": f"{became}. A script cannot be undone",
+    }
+    return f"{choice.label}: #{receipt.item.id} is {effects.get(choice.effect, became)}."

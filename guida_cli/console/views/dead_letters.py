@@ -1,0 +1,96 @@
+"""A queue's dead letters, one by one and by cause."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from rich.console import RenderableType
+from textual.geometry import Size
+
+from guida_cli.console import text
+from guida_cli.console.view import Control, Question, Step, View
+from guida_cli.console.views import items
+from guida_cli.operations import dead_letters, queues
+from guida_cli.operations.dead_letters import Cause
+from guida_cli.operations.workspace import Workspace
+from guida_cli.rules.text import count
+from guida_cli.store.items import Item
+
+
+@dataclass(frozen=True)
+class DeadLetters(View[Item]):
+    queue: str
+    match: str | None = None
+
+    columns = ("Item", "Died", "Tries", "Error", "Payload")
+
+    @property
+    def title(self) -> str:
+        return self.match or f"{self.queue}: dead letters"
+
+    def read(self, limit: int, offset: int) -> list[Item]:
+        return dead_letters.page(self.workspace, self.queue, self.match, limit, offset)
+
+    def cells(self, item: Item) -> Sequence[Any]:
+        error = (item.last_error or "").partition("\n")[0]
+        return f"#{item.id}", text.clock(item.dead_lettered_at), item.attempts, error, text.payload_of(item)
+
+    def detail(self, item: Item, room: Size) -> RenderableType:
+        return items.describe(item)
+
+    def when_empty(self) -> str:
+        return f"{self.queue} has no dead letters{' with this cause' if self.match else ''}."
+
+    def controls(self, item: Item) -> Iterator[Control]:
+        yield Control("enter", "Open", items.OneItem(self.workspace, item.id))
+        yield from items.controls(self.workspace, item)
+        if self.match is None:
+            yield Control("c", "By cause", Causes(self.workspace, self.queue))
+        yield Control("R", "Retry all", partial(_retry, self.workspace, self.queue, self.match))
+        yield Control("X", "Delete all", partial(_purge, self.workspace, self.queue, self.match))
+
+
+@dataclass(frozen=True)
+class Causes(View[Cause]):
+    queue: str
+
+    title = "by cause"
+    columns = ("Cause", "Dead letters")
+
+    def read(self, limit: int, offset: int) -> list[Cause]:
+        return dead_letters.causes(self.workspace, self.queue)[offset:][:limit]
+
+    def cells(self, cause: Cause) -> Sequence[Any]:
+        return cause.cause, cause.count
+
+    def detail(self, cause: Cause, room: Size) -> RenderableType:
+        return text.facts({"For example": f"#{cause.example_id}", "Error": cause.example_error})
+
+    def when_empty(self) -> str:
+        return f"{self.queue} has no dead letters."
+
+    def controls(self, cause: Cause) -> Iterator[Control]:
+        yield Control("enter", "Dead letters", DeadLetters(self.workspace, self.queue, cause.cause))
+        yield Control("r", "Retry these", partial(_retry, self.workspace, self.queue, cause.cause))
+        yield Control("x", "Delete these", partial(_purge, self.workspace, self.queue, cause.cause))
+
+
+def _retry(workspace: Workspace, queue: str, match: str | None) -> Step:
+    ids = dead_letters.select(workspace, queue, (), match)
+    return Question(
+        f"Put {_named(ids, queue, match)} back in the queue?",
+        lambda: f"Retrying {count(dead_letters.retry(workspace, ids), 'dead letter')}.",
+    )
+
+
+def _purge(workspace: Workspace, queue: str, match: str | None) -> Step:
+    ids = dead_letters.select(workspace, queue, (), match)
+    return Question(
+        f"Delete {_named(ids, queue, match)} for good?",
+        lambda: f"Deleted {count(queues.remove(workspace, ids, ['dead']), 'dead letter')}.",
+    )
+
+
+def _named(ids: Sequence[int], queue: str, match: str | None) -> str:
+    return f"{count(len(ids), 'dead letter')} of {queue}" + (f' with "{match}"' if match else "")

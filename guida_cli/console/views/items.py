@@ -1,0 +1,131 @@
+"""A queue's items, and one item with its payload."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+from rich.console import RenderableType
+from textual.geometry import Size
+
+from guida_cli.console import text
+from guida_cli.console.view import Control, Instead, Question, View, following
+from guida_cli.console.views import ledger, tasks
+from guida_cli.operations import dead_letters, queues
+from guida_cli.operations.workspace import Workspace
+from guida_cli.store.items import Item, Selection
+from guida_cli.store.states import WAITING, State
+from guida_cli.store.tasks import Filter
+
+_KINDS: dict[str, Sequence[State]] = {
+    "pending": WAITING,
+    "in flight": ["running"],
+    "delayed": ["delayed"],
+    "held": ["held"],
+}
+
+
+@dataclass(frozen=True)
+class Items(View[Item]):
+    queue: str
+    kind: str = "pending"
+
+    columns = ("Item", "State", "Tries", "Payload")
+
+    @property
+    def title(self) -> str:
+        return f"{self.queue}: {self.kind}"
+
+    def read(self, limit: int, offset: int) -> list[Item]:
+        return queues.peek(self.workspace, self.queue, _KINDS[self.kind], limit, offset)
+
+    def cells(self, item: Item) -> Sequence[Any]:
+        return f"#{item.id}", item.state, item.attempts, text.payload_of(item)
+
+    def detail(self, item: Item, room: Size) -> RenderableType:
+        return describe(item)
+
+    def when_empty(self) -> str:
+        return f"No item of {self.queue} is {self.kind}."
+
+    def controls(self, item: Item) -> Iterator[Control]:
+        yield Control("enter", "Open", OneItem(self.workspace, item.id))
+        yield from controls(self.workspace, item)
+
+    def general_controls(self) -> Iterator[Control]:
+        kind = following(list(_KINDS), self.kind)
+        yield Control("f", f"Show {kind}", Instead(replace(self, kind=kind)))
+
+
+@dataclass(frozen=True)
+class OneItem(View[dead_letters.History]):
+    id: int
+
+    @property
+    def title(self) -> str:
+        return f"item #{self.id}"
+
+    def read(self, limit: int, offset: int) -> list[dead_letters.History]:
+        return [dead_letters.history(self.workspace, self.id)]
+
+    def detail(self, item: dead_letters.History, room: Size) -> RenderableType:
+        errors = [(text.clock(task.started_at), task.status, task.error) for task in item.errors]
+        return text.stack(
+            describe(item),
+            text.section("Attempts that went wrong", errors),
+            tasks.saved_page(self.workspace, item.snapshot),
+        )
+
+    def controls(self, item: dead_letters.History) -> Iterator[Control]:
+        return controls(self.workspace, item)
+
+
+def describe(item: Item) -> RenderableType:
+    return text.stack(
+        text.words(item.last_error, "red") if item.last_error else None,
+        text.payload(text.payload_of(item)),
+        text.facts(
+            {
+                "State": f"{item.state} in {item.queue}",
+                "Held": item.hold_reason,
+                "Due": text.clock(item.due_at),
+                "Key": item.key,
+                "Group": item.group_key,
+                "Priority": item.priority or None,
+                "Attempts": item.attempts or None,
+                "Enqueued": text.clock(item.enqueued_at),
+                "Last attempt": text.clock(item.last_attempt_at),
+                "Ledger item": item.ledger_item_id,
+            }
+        ),
+    )
+
+
+def controls(workspace: Workspace, item: Item) -> Iterator[Control]:
+    if item.ledger_item_id:
+        yield Control("g", "Ledger", ledger.OneLedgerItem(workspace, item.ledger_item_id))
+    yield Control("t", "Tasks", tasks.Tasks(workspace, Filter(item_id=item.id)))
+    if item.state == "dead":
+        yield Control("r", "Retry", partial(_retry, workspace, item))
+    elif item.hold_reason:
+        yield Control("l", "Release", partial(_set_hold, workspace, item, None))
+    elif item.state != "done":
+        yield Control("h", "Hold", partial(_set_hold, workspace, item, queues.DEFAULT_HOLD_REASON))
+    if item.state != "running":
+        question = f"Delete item #{item.id} of {item.queue}, which is {item.state}?"
+        yield Control("x", "Delete", Question(question, partial(_delete, workspace, item)))
+
+
+def _retry(workspace: Workspace, item: Item) -> str:
+    retried = dead_letters.retry(workspace, [item.id])
+    return f"#{item.id} is {f'back in {item.queue}' if retried else 'no longer a dead letter'}."
+
+
+def _set_hold(workspace: Workspace, item: Item, reason: str | None) -> str:
+    queues.set_hold(workspace, Selection(item.queue, [item.id]), reason)
+    return f"{'Holding' if reason else 'Released'} #{item.id}."
+
+
+def _delete(workspace: Workspace, item: Item) -> str:
+    deleted = queues.remove(workspace, [item.id], WAITING if item.state in WAITING else [item.state])
+    return f"Deleted #{item.id}." if deleted else f"#{item.id} has moved on meanwhile, and was not deleted."

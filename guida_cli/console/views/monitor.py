@@ -1,0 +1,128 @@
+"""One dispatch: its live plot, the regulator's decisions, its controls, and its failed records."""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from rich.console import Group, RenderableType
+from textual.geometry import Size
+
+from guida_cli.console import plot, text
+from guida_cli.console.view import Control, Question, View
+from guida_cli.console.views import tasks
+from guida_cli.operations import dispatch_control, dispatches, launch
+from guida_cli.operations.dispatches import DispatchStatus, Monitor
+from guida_cli.operations.workspace import Workspace
+from guida_cli.rules.times import span
+from guida_cli.store.dispatch_records import Casualty
+
+_DECISIONS_SHOWN = 50
+_PLOT_LINES = (8, 18)
+_LINES_BESIDE_PLOT = 5
+_PLOTTING = threading.Lock()
+"""plotext draws on one figure for the whole process."""
+
+
+@dataclass(frozen=True)
+class Monitoring(View[Monitor]):
+    id: str
+
+    @property
+    def title(self) -> str:
+        return self.id
+
+    def read(self, limit: int, offset: int) -> list[Monitor]:
+        return [dispatches.monitor(self.workspace, self.id, _DECISIONS_SHOWN)]
+
+    def detail(self, monitor: Monitor, room: Size) -> RenderableType:
+        decided = [(text.clock(one.at), one.rule, one.reason) for one in reversed(monitor.decisions)]
+        upper = room.with_height(room.height - min(len(decided) + 2, 5))
+        return text.stack(describe(monitor, upper), text.section("Decisions, the newest first", decided))
+
+    def controls(self, monitor: Monitor) -> Iterator[Control]:
+        return steering(self.workspace, monitor.status)
+
+
+@dataclass(frozen=True)
+class Casualties(View[Casualty]):
+    id: str
+
+    title = "failed and unknown"
+    columns = ("Record", "State", "Error", "Data")
+
+    def read(self, limit: int, offset: int) -> list[Casualty]:
+        return dispatches.casualties(self.workspace, self.id, limit, offset)
+
+    def cells(self, one: Casualty) -> Sequence[Any]:
+        return str(one.number), one.state, one.error, one.data
+
+    def detail(self, one: Casualty, room: Size) -> RenderableType:
+        return text.stack(text.words(one.error, "red") if one.error else None, text.payload(one.data))
+
+    def when_empty(self) -> str:
+        return f"{self.id} has no failed or unknown record that has not been redone."
+
+    def controls(self, one: Casualty) -> Iterator[Control]:
+        if one.task_id is not None:
+            yield Control("enter", "Log", tasks.OneTask(self.workspace, one.task_id))
+        failed = f"Run the failed records of {self.id} again, as a new dispatch?"
+        yield Control("r", "Redo failed", Question(failed, partial(self._redo, unknown=False)))
+        both = "Run the unknown records again too? They were cut off, and may have had their effect already."
+        yield Control("R", "Redo with unknown", Question(both, partial(self._redo, unknown=True)))
+
+    def _redo(self, *, unknown: bool) -> "Monitoring":
+        return Monitoring(
+            self.workspace, launch.redo_dispatch(self.workspace, self.id, unknown=unknown).dispatch_id
+        )
+
+
+def describe(monitor: Monitor, room: Size) -> RenderableType:
+    status = monitor.status
+    bad = status.failed + status.unknown
+    left = f", about {span(status.seconds_left)} left" if status.seconds_left else ""
+    until = f", until {text.clock(status.pause_ends_at)}" if status.pause_ends_at else ""
+    headline = (
+        f"{status.id} is {status.state}{until}, at {status.percent}% with {status.running:,} running{left}"
+    )
+    with _PLOTTING:
+        lowest, highest = _PLOT_LINES
+        drawn = plot.plot(monitor, room.width, min(max(room.height - _LINES_BESIDE_PLOT, lowest), highest))
+    return Group(
+        text.progress(status.succeeded, bad, status.total - status.succeeded - bad, room.width),
+        text.words(headline),
+        *([text.words(status.reason, "yellow")] if status.reason else []),
+        drawn,
+        *(text.words(fact, "dim") for fact in plot.facts(monitor)),
+    )
+
+
+def steering(workspace: Workspace, dispatch: DispatchStatus) -> Iterator[Control]:
+    def step(operation: Callable[[Workspace, str], DispatchStatus]) -> Callable[[], str]:
+        return lambda: _told(operation(workspace, dispatch.id))
+
+    state = dispatch.state
+    if state in ("running", "suspended"):
+        yield Control("p", "Pause", step(dispatch_control.pause))
+    if state in ("paused", "stopped", "interrupted"):
+        yield Control("r", "Resume", step(launch.resume_dispatch))
+    if state == "paused":
+        yield Control("e", "Extend", step(dispatch_control.extend))
+    if state in ("running", "suspended", "paused"):
+        yield Control("-", "Slower", step(partial(dispatch_control.change_pace, faster=False)))
+        yield Control("+", "Faster", step(partial(dispatch_control.change_pace, faster=True)))
+    if state in ("loading", "running", "suspended", "paused"):
+        yield Control("x", "Stop", step(dispatch_control.stop))
+    if state in ("stopped", "interrupted"):
+        question = (
+            f"Drop the {dispatch.total - dispatch.launched:,} records that {dispatch.id} has not launched?"
+        )
+        yield Control("X", "Discard", Question(question, step(dispatch_control.discard)))
+    if dispatch.failed or dispatch.unknown:
+        yield Control("f", "Failures", Casualties(workspace, dispatch.id))
+
+
+def _told(dispatch: DispatchStatus) -> str:
+    until = f" until {text.clock(dispatch.pause_ends_at)}" if dispatch.pause_ends_at else ""
+    return f"{dispatch.id} is {dispatch.state}{until}, at {dispatch.percent}%."

@@ -1,0 +1,132 @@
+"""Pools, running or not, and steering them."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any
+
+from rich.console import RenderableType
+from rich.text import Text
+from textual.geometry import Size
+
+from guida_cli.console import text
+from guida_cli.console.view import Control, View
+from guida_cli.console.views import dead_letters, items, tasks
+from guida_cli.operations import launch, workers
+from guida_cli.operations.workers import Machine, PoolStatus
+from guida_cli.operations.workspace import Workspace
+from guida_cli.rules.text import count
+from guida_cli.rules.times import span
+from guida_cli.store.tasks import Filter
+
+_IN_FLIGHT_SHOWN = 50
+
+
+class Pools(View[PoolStatus]):
+    title = "Pools"
+    columns = ("Queue", "State", "Busy", "Waiting", "Done", "Dead", "Per min", "Time left")
+
+    def read(self, limit: int, offset: int) -> list[PoolStatus]:
+        return workers.status(self.workspace)[offset:][:limit]
+
+    def cells(self, pool: PoolStatus) -> Sequence[Any]:
+        waiting = pool.remaining if pool.remaining_known else Text(f"~{pool.remaining:,}", justify="right")
+        busy = f"{pool.active_workers}/{pool.concurrency}"
+        dead = text.alarming(pool.failed)
+        return (
+            pool.queue,
+            pool.state,
+            busy,
+            waiting,
+            pool.processed,
+            dead,
+            round(pool.throughput),
+            _left(pool),
+        )
+
+    def detail(self, pool: PoolStatus, room: Size) -> RenderableType:
+        return text.stack(summary(pool), in_flight(pool))
+
+    def when_empty(self) -> str:
+        return 'No pool is declared or running. Add one under "pools" in queues.json.'
+
+    def controls(self, pool: PoolStatus) -> Iterator[Control]:
+        here = self.workspace
+        yield Control("enter", "Items", items.Items(here, pool.queue))
+        yield Control("d", "Dead letters", dead_letters.DeadLetters(here, pool.queue))
+        yield Control("t", "Tasks", tasks.Tasks(here, Filter(name=pool.queue)))
+        yield from steering(here, pool)
+        if pool.state == "stopped":
+            yield Control("D", "Drain", partial(_start, here, [pool.queue], drain=True))
+        yield Control("S", "Start all", self._start_all)
+        yield Control("P", "Pause all", partial(_set_paused, here, None, True))
+        yield Control("R", "Resume all", partial(_set_paused, here, None, False))
+        yield Control("X", "Stop all", partial(_stop, here, None))
+
+    def _start_all(self) -> str:
+        running = {pool.queue for pool in workers.status(self.workspace) if pool.state != "stopped"}
+        stopped = [pool.queue for pool in self.workspace.declared_pools() if pool.queue not in running]
+        return _start(self.workspace, stopped) if stopped else "Every declared pool is running."
+
+
+def steering(workspace: Workspace, pool: PoolStatus) -> Iterator[Control]:
+    queue = pool.queue
+    if pool.state == "stopped":
+        yield Control("s", "Start", partial(_start, workspace, [queue]))
+    else:
+        yield Control("x", "Stop", partial(_stop, workspace, queue))
+    if pool.paused:
+        yield Control("r", "Resume", partial(_set_paused, workspace, queue, False))
+    elif pool.state != "stopped":
+        yield Control("p", "Pause", partial(_set_paused, workspace, queue, True))
+    yield Control("o", "Run one", lambda: tasks.OneTask(workspace, launch.one_item(workspace, queue).task_id))
+
+
+def summary(pool: PoolStatus) -> RenderableType:
+    pace = f"each at most {pool.throttle:g} items a minute" if pool.throttle else "no throttle"
+    so_far = f"{pool.processed:,} done, {pool.failed:,} dead, {count(pool.retried, 'attempt')} retried"
+    return text.facts(
+        {
+            "Waiting": text.words(pool.waiting_reason, "yellow") if pool.waiting_reason else None,
+            "Pool": f"{pool.script}, {count(pool.concurrency, 'worker')}, {pace}",
+            "Last run" if pool.state == "stopped" else "This run": (
+                so_far if pool.processed or pool.failed or pool.retried else None
+            ),
+            "Pace": f"{pool.throughput:,.0f} a minute, about {_left(pool)} left" if _left(pool) else None,
+            "Process": "\n".join(_process(one, pool) for one in pool.machines) or None,
+        }
+    )
+
+
+def in_flight(pool: PoolStatus) -> RenderableType | None:
+    rows = [
+        (f"#{one.item_id}", span(one.seconds), f"attempt {one.attempts}", one.key)
+        for one in pool.in_flight[:_IN_FLIGHT_SHOWN]
+    ]
+    return text.section("In flight", rows)
+
+
+def _process(machine: Machine, pool: PoolStatus) -> str:
+    if len(pool.machines) == 1:
+        return str(machine.pid)
+    return f"{machine.pid} on {machine.host}, with {machine.active_workers} of {machine.concurrency} busy"
+
+
+def _left(pool: PoolStatus) -> str | None:
+    return None if pool.seconds_left is None else span(max(round(pool.seconds_left), 1))
+
+
+def _start(workspace: Workspace, queues: list[str], *, drain: bool = False) -> str:
+    started = launch.pools(workspace, queues, drain=drain)
+    until = "until nothing is left" if drain else "and goes on after you quit"
+    return f"Process {started.pid} works {', '.join(queues)} {until}."
+
+
+def _stop(workspace: Workspace, queue: str | None) -> str:
+    stopping = workers.stop(workspace, queue)
+    return (
+        f"Stopping {', '.join(stopping)}. Running items finish first." if stopping else "No pool is running."
+    )
+
+
+def _set_paused(workspace: Workspace, queue: str | None, paused: bool) -> str:
+    return f"{'Paused' if paused else 'Resumed'} {', '.join(workers.set_paused(workspace, queue, paused))}."

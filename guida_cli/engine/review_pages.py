@@ -1,0 +1,89 @@
+"""A reviewer's browser windows. Each shows one item's page, and is used again for a later item."""
+
+import asyncio
+from contextlib import suppress
+from pathlib import Path
+from typing import Protocol
+
+from guida_cli.browser import navigation
+from guida_cli.browser.tab import Tab
+from guida_cli.browser.window import Window
+from guida_cli.errors import GuidaError
+
+_LOAD_MILLISECONDS = 30_000
+_WORLD = "guida-review"
+
+
+class Owner(Protocol):
+    def window_opened(self) -> None: ...
+    def page_loaded(self) -> None: ...
+    def key_pressed(self, viewer: "Viewer", key: str) -> None: ...
+
+
+class Viewer:
+    def __init__(self, tab: Tab, owner: Owner) -> None:
+        self.tab = tab
+        self.loading = False
+        self.trouble: str | None = None
+        self._owner = owner
+        self._listening: Window | None = None
+        self._work: asyncio.Task[None] | None = None
+
+    def show(self, url: str | None) -> None:
+        """Returns at once. With no URL the window goes blank, so that it shows no other item's page."""
+        if self._work:
+            self._work.cancel()
+        self.loading, self.trouble = url is not None, None
+        self._work = asyncio.create_task(self._load(url, self._work))
+
+    async def loaded(self) -> None:
+        while self._work and not self._work.done():
+            await asyncio.wait([self._work])
+
+    async def raise_window(self) -> None:
+        if (window := self.tab.window) and window.usable:
+            with suppress(GuidaError):
+                async with window.guard():
+                    await window.page.bring_to_front()
+
+    async def _load(self, url: str | None, earlier: asyncio.Task[None] | None) -> None:
+        if earlier:
+            await asyncio.wait([earlier])
+        try:
+            await self.tab.finish()
+            if url or self.tab.window:
+                await self._blank()
+            if url:
+                visit = await navigation.navigate(
+                    self.tab, url, timeout=_LOAD_MILLISECONDS, allow_error_status=True
+                )
+                self.trouble = f"it answered {visit.status}" if visit.status >= 400 else None
+        except GuidaError as error:
+            self.trouble = str(error)
+        self.loading = False
+        self._owner.page_loaded()
+
+    async def _blank(self) -> None:
+        """Until a slow page arrives, the window would still show the item before it."""
+        async with self.tab.showing() as window:
+            if window is not self._listening:
+                await self._listen(window)
+                self._listening = window
+                self._owner.window_opened()
+
+    async def _listen(self, window: Window) -> None:
+        """A window that comes to the front takes the keyboard, so the shortcuts must work in it too."""
+        source = Path(__file__).with_name("review_keys.js").read_text(encoding="utf-8")
+        send = window.devtools.send
+        await send("Page.enable")
+        await send("Runtime.enable")
+        await send("Runtime.addBinding", {"name": "guidaKey", "executionContextName": _WORLD})
+        await send(
+            "Page.addScriptToEvaluateOnNewDocument",
+            {"source": source, "worldName": _WORLD, "runImmediately": True},
+        )
+        window.devtools.on("Runtime.bindingCalled", self._on_binding)
+
+    def _on_binding(self, call: dict[str, str]) -> None:
+        if call["name"] == "guidaKey":
+            self._owner.key_pressed(self, call["payload"])

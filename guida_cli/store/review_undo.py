@@ -1,0 +1,74 @@
+"""What a decision leaves behind, and putting that back as it was."""
+
+from msgspec import Struct
+
+from guida_cli.store import states
+from guida_cli.store.items import Item
+from guida_cli.store.ledger import LedgerItem
+from guida_cli.store.states import State
+from guida_cli.store.transaction import Tx
+
+
+class Footprint(Struct, frozen=True):
+    """Enough of an item to tell whether anything has happened to it."""
+
+    id: int
+    state: State
+    key: str | None
+    token: int | None
+
+    def is_like(self, other: "Footprint | None") -> bool:
+        """Coming due, or a hold, only changes how an item waits."""
+        if other is None or (self.key, self.token) != (other.key, other.token):
+            return False
+        return self.state == other.state or {self.state, other.state} <= set(states.WAITING)
+
+
+def footprint(tx: Tx, id: int) -> Footprint | None:
+    row = tx.row("SELECT id, state, key, token FROM items WHERE id = ?", id)
+    return Footprint(*row) if row else None
+
+
+def holder_of(tx: Tx, queue: str, key: str) -> Footprint | None:
+    row = tx.row("SELECT id, state, key, token FROM items WHERE queue = ? AND key = ?", queue, key)
+    return Footprint(*row) if row else None
+
+
+def newest(tx: Tx, queue: str) -> Footprint:
+    """The item that this transaction has just added."""
+    return Footprint(
+        *tx.rows("SELECT id, state, key, token FROM items WHERE queue = ? ORDER BY id DESC LIMIT 1", queue)[0]
+    )
+
+
+def ledger_mark(tx: Tx, ledger_id: str | None) -> tuple[object, ...] | None:
+    """Changes whenever a ledger item does, or its run is ended."""
+    return tx.row(
+        """SELECT updated_at, (SELECT MAX(id) FROM ledger_events e WHERE e.item_id = l.id),
+               (SELECT status FROM ledger_runs r WHERE r.id = l.run_id)
+           FROM ledger_items l WHERE id = ?""",
+        ledger_id,
+    )
+
+
+def restore_key(tx: Tx, twin: Footprint) -> None:
+    tx.run("UPDATE items SET key = ? WHERE id = ?", twin.key, twin.id)
+
+
+def restore_item(tx: Tx, checked_out: Item, source: State) -> None:
+    """To what it was before its checkout."""
+    tx.run("UPDATE items SET due_at = ? WHERE id = ?", tx.now, checked_out.id)
+    changes = "attempts = ?, last_error = ?, finished_at = NULL"
+    states.move(
+        tx, [checked_out.id], source, "waiting", changes, checked_out.attempts - 1, checked_out.last_error
+    )
+
+
+def restore_ledger_item(tx: Tx, checked_out: LedgerItem) -> None:
+    running = checked_out.state == "running"
+    tx.run(
+        "UPDATE ledger_items SET state = ?, attempts = ?, stage = ?, last_error = ?, queue_item_id = ?, "
+        "updated_at = ? WHERE id = ?",
+        *("pending" if running else checked_out.state, checked_out.attempts - running, checked_out.stage),
+        *(checked_out.last_error, checked_out.queue_item_id, tx.now, checked_out.id),
+    )
