@@ -9,6 +9,7 @@ from guida_cli.engine.summary import Summary
 from guida_cli.operations import background, workers
 from guida_cli.operations.workspace import Workspace
 from guida_cli.rules.times import span
+from guida_cli.store.checkouts import Checkout
 
 
 def start(
@@ -45,10 +46,15 @@ def start(
 
 
 def run_one(workspace: Workspace, pool: PoolConfig, *, headed: bool, grace: float, json: bool) -> None:
+    caller = background.Caller.find()
     engine = running.new_engine(workspace, headed=headed, grace=grace)
 
+    def on_start(checkout: Checkout) -> None:
+        if caller:
+            caller.release(background.Ready(result=[checkout.id, checkout.token]))
+
     async def work() -> manual.Attempt | None:
-        attempt = await manual.run_one(engine, pool)
+        attempt = await manual.run_one(engine, pool, on_start)
         await running.watch_pools(engine)
         return attempt
 

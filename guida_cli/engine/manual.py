@@ -1,5 +1,6 @@
 """Executions that a person asks for: a script by itself, or a pool's next item."""
 
+from collections.abc import Callable
 from typing import Any
 
 from msgspec import Struct
@@ -31,12 +32,15 @@ async def run_script(engine: Engine, name: str, input: Any, timeout: float | Non
         await crew.close()
 
 
-async def run_one(engine: Engine, pool: PoolConfig) -> Attempt | None:
+async def run_one(
+    engine: Engine, pool: PoolConfig, on_start: Callable[[checkouts.Checkout], None]
+) -> Attempt | None:
     """Works the next eligible item, even of a paused pool. None if there is none."""
     crew = Crew(engine, engine.load(pool.script), 1, pool.browser)
     try:
         borrower = item_work.borrower(engine, pool, "manual")
         for checkout in await engine.committer.write(lambda tx: checkouts.take(tx, pool.queue, 1, borrower)):
+            on_start(checkout)
             with engine.pools.fed():
                 outcome = await item_work.attempt(crew.workers[0], checkout, pool)
                 return Attempt(checkout, outcome, await engine.committer.submit(outcomes.land, outcome))
