@@ -11,10 +11,10 @@ from typer import Argument, Exit
 from guida_cli.cli import options, output
 from guida_cli.cli.options import Json, any_workspace
 from guida_cli.config.queues import QueuesConfig
+from guida_cli.config.schedules import SchedulesConfig
 from guida_cli.config.validation import json_schema
 from guida_cli.engine import checks
 from guida_cli.operations import starter
-from guida_cli.rules.text import count
 
 browser = options.group()
 
@@ -47,7 +47,7 @@ def check(json: Json = False) -> None:
     if json:
         output.as_json({"ok": not problems, "problems": problems})
     elif not problems:
-        output.say(f"All is well: {count(len(workspace.config.pools), 'pool')}.", "green")
+        output.say(f"All is well: {checks.contents(workspace)}.", "green")
     for problem in problems:
         output.error(problem)
     raise Exit(2 if problems else 0)
@@ -66,9 +66,11 @@ def doctor(json: Json = False) -> None:
 
 
 def schema(
-    name: Annotated[Literal["queues"], Argument(help="The config file.")] = "queues", json: Json = False
+    name: Annotated[Literal["queues", "schedules"], Argument(help="The config file.")] = "queues",
+    json: Json = False,
 ) -> None:
-    output.json_text(msgspec_json.format(msgspec_json.encode(json_schema(QueuesConfig))).decode())
+    model = QueuesConfig if name == "queues" else SchedulesConfig
+    output.json_text(msgspec_json.format(msgspec_json.encode(json_schema(model))).decode())
 
 
 @browser.command()

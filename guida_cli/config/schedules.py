@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, field, to_builtins
 
+from guida_cli.config.browser import BrowserOptions
 from guida_cli.config.dispatch import DispatcherConfig, ServerConfig
 from guida_cli.config.durations import Duration
 from guida_cli.config.feeds import Feed, Text
@@ -44,6 +45,7 @@ class BatchConfig(Feed, frozen=True, kw_only=True):
     timeout: Annotated[Duration, Meta(description="The most time for one record.")] = field(
         default_factory=lambda: Duration(120)
     )
+    browser: BrowserOptions = BrowserOptions()
 
     def __post_init__(self) -> None:
         super().__post_init__()

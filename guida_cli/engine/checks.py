@@ -4,7 +4,7 @@ import asyncio
 import shutil
 import subprocess
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sized
 from contextlib import chdir, contextmanager
 
 from msgspec import Struct
@@ -40,10 +40,11 @@ def problems(workspace: Workspace) -> list[str]:
             found.append(str(error))
 
     with noting():
-        scheduled = (workspace.configured().root / SCHEDULES_FILE).exists()
-        scripts += [
-            pool.script for pool in (workspace.config.pools if scheduled else workspace.declared_pools())
-        ]
+        config = workspace.configured().config
+        if not (config.reviews or (workspace.root / SCHEDULES_FILE).exists()):
+            workspace.declared_pools()
+        scripts += [pool.script for pool in config.pools]
+        scripts += [script for review in config.reviews for script in review.scripts]
     with noting():
         declared = workspace.schedules
         for dispatcher in declared.dispatchers.values():
@@ -63,7 +64,8 @@ def problems(workspace: Workspace) -> list[str]:
 def contents(workspace: Workspace) -> str:
     """What the workspace declares, such as "2 pools, 1 task"."""
     declared = workspace.schedules
-    tables = {"pool": workspace.config.pools, "task": declared.tasks, "dispatcher": declared.dispatchers}
+    tables: dict[str, Sized] = {"pool": workspace.config.pools, "review": workspace.config.reviews}
+    tables |= {"task": declared.tasks, "dispatcher": declared.dispatchers}
     return ", ".join(count(len(table), noun) for noun, table in tables.items() if table) or "nothing declared"
 
 

@@ -7,11 +7,12 @@ import threading
 from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import asynccontextmanager
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any, Literal
 
 from guida_cli.config.feeds import Feed
 from guida_cli.config.schedules import DEFAULT_TIMEOUT, FILE_NAME
 from guida_cli.engine import solo
+from guida_cli.engine.outcomes import Outcome
 from guida_cli.errors import GuidaError, UsageError
 from guida_cli.formats import jsontext
 from guida_cli.formats.records import RecordSource
@@ -23,9 +24,11 @@ if TYPE_CHECKING:
 
 _OPTION = re.compile(r"--(format|encoding|sheet)\b")
 
+Cause = Literal["failed", "timeout", "cancelled", "interrupted"]
+
 
 class ProducerFailed(GuidaError):
-    def __init__(self, message: str, status: tasks.Status = "failed") -> None:
+    def __init__(self, message: str, status: Cause = "failed") -> None:
         super().__init__(message)
         self.status = status
 
@@ -43,8 +46,12 @@ class Supply:
         return mapped(self._feed, self.unmapped())
 
     def unmapped(self) -> Iterator[Any]:
+        return map(jsontext.loads, self.lines())
+
+    def lines(self) -> Iterator[bytes]:
+        """Each record's JSON text."""
         self._spool.seek(0)
-        return map(jsontext.loads, self._spool)
+        return iter(self._spool)
 
 
 def mapped(feed: Feed, records: Iterable[Any]) -> Iterator[Any]:
@@ -105,12 +112,19 @@ def _source(feed: Feed, file: Path | None, engine: "Engine") -> RecordSource:
 
 
 async def _produce(engine: "Engine", start: tasks.Start, input: Any, timeout: float) -> Any:
-    outcome = await solo.run(engine, await solo.load(engine, start.script), start, input, timeout)
+    script = await solo.load(engine, start.script)
+    started: list[int] = []
+
+    async def run() -> Outcome:
+        started.append(await engine.committer.submit(tasks.start, start))
+        return await solo.run(engine, script, started[0], start.name, input, timeout)
+
+    outcome = await solo.see_through(engine, run(), started)
     if outcome.setup_error:
         raise outcome.setup_error
-    if outcome.task.status != "succeeded":
+    if (status := outcome.task.status) != "succeeded":
         failure = f"the producer failed (task {outcome.task.id}): {outcome.task.error}"
-        raise ProducerFailed(failure, outcome.task.status)
+        raise ProducerFailed(failure, "failed" if status == "running" or status == "deferred" else status)
     return outcome.value
 
 

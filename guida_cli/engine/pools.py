@@ -3,18 +3,22 @@
 import asyncio
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import Context
 from typing import TYPE_CHECKING
 
+from msgspec import structs
+
 from guida_cli.config.queues import PoolConfig
 from guida_cli.engine.pool import Pool
-from guida_cli.engine.summary import Summary, summarise
+from guida_cli.engine.summary import Summary, Totals, summarise
 from guida_cli.errors import UsageError
 from guida_cli.store.transaction import Tx
 
 if TYPE_CHECKING:
     from guida_cli.engine.engine import Engine
+
+_RETIRING_POLL_SECONDS = 0.02
 
 
 class Pools:
@@ -23,6 +27,8 @@ class Pools:
         self._engine = engine
         self._running: set[asyncio.Task[None]] = set()
         self._feeders = 0
+        self._worked_off: dict[asyncio.Event, Pool] = {}
+        """Drains that depend on no other pool or script, each with the event of its end."""
         self._starting = threading.Lock()
         engine.watcher.onlookers.append(self._look)
 
@@ -38,6 +44,30 @@ class Pools:
                 # A fresh context, or the pool would count as part of the script that started it.
                 engine.loop.call_soon_threadsafe(self._launch, pool, context=Context())
         return [working[config.queue] for config in configs]
+
+    async def work_off(self, config: PoolConfig, within: float) -> Summary:
+        """Drains one queue for at most that many seconds. A pool that is on it already does the work, and goes on."""
+        others = list(self.started)
+        [pool] = self.start([config], drain=True)
+        before, at_rest = structs.replace(pool.totals), asyncio.Event()
+        self._worked_off[at_rest] = pool
+        self._engine.watcher.look_within()
+        try:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(at_rest.wait(), within)
+        finally:
+            del self._worked_off[at_rest]
+            if pool not in others:
+                await self._retire(pool)
+        if pool.error:
+            raise pool.error
+        totals = Totals(pool.totals.done - before.done, pool.totals.dead - before.dead)
+        return summarise(self._engine.workspace, [(config.queue, totals)])
+
+    def forget_drained(self) -> None:
+        """For a process that goes on for months, whose scripts start pools again and again."""
+        with self._starting:
+            self.started = [pool for pool in self.started if not (pool.drain and pool.ended)]
 
     @contextmanager
     def fed(self) -> Iterator[None]:
@@ -64,6 +94,15 @@ class Pools:
             pool.stop()
         await self._wait()
 
+    async def _retire(self, pool: Pool) -> None:
+        pool.stop()
+        while self._running and not pool.ended:
+            await asyncio.sleep(_RETIRING_POLL_SECONDS)
+        # Its last verdicts are on their way to the disk.
+        await self._engine.committer.write(lambda tx: None)
+        with self._starting:
+            self.started = [other for other in self.started if other is not pool]
+
     async def _wait(self) -> None:
         await asyncio.sleep(0)
         while self._running:
@@ -83,10 +122,11 @@ class Pools:
     def _look(self, tx: Tx) -> None:
         """One snapshot decides for all pools, since an item in one may yet add items to another."""
         alive = [pool for pool in self.started if not pool.ended]
-        could_end = [pool.look(tx) for pool in alive]
-        if not self._feeders and all(
-            at_rest or not pool.drain for pool, at_rest in zip(alive, could_end, strict=True)
-        ):
+        could_end = {pool: pool.look(tx) for pool in alive}
+        for at_rest, pool in self._worked_off.items():
+            if pool.ended or could_end[pool]:
+                at_rest.set()
+        if not self._feeders and all(could_end[pool] or not pool.drain for pool in alive):
             for pool in alive:
                 if pool.drain:
                     pool.stop()

@@ -1,9 +1,12 @@
 """A task that runs by itself, as a scheduled run's attempt or a producer does."""
 
 import asyncio
+from collections.abc import Awaitable, Callable, Collection, Coroutine
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from msgspec import structs
 
 from guida_cli.engine import outcomes
 from guida_cli.engine.outcomes import Outcome
@@ -15,19 +18,44 @@ from guida_cli.store import tasks
 if TYPE_CHECKING:
     from guida_cli.engine.engine import Engine
 
+T = TypeVar("T")
+
+_INSIST_SECONDS = 0.05
+
 
 async def run(
-    engine: "Engine", script: Script, start: tasks.Start, input: Any, timeout: float | None
+    engine: "Engine",
+    script: Script,
+    task_id: int,
+    label: str,
+    input: Any,
+    timeout: float | None,
+    settle: Callable[[tasks.End], Awaitable[tasks.End]] | None = None,
 ) -> Outcome:
-    task_id = await engine.committer.submit(tasks.start, start)
+    """The task must have been started. `settle` has the last word on its record."""
     crew = Crew(engine, script)
     try:
         with engine.pools.fed():
-            outcome = await crew.workers[0].run(task_id, start.name, timeout=timeout, input=input)
+            outcome = await crew.workers[0].run(task_id, label, timeout=timeout, input=input)
+            if settle:
+                outcome = structs.replace(outcome, task=await settle(outcome.task))
             await engine.committer.submit(outcomes.land, outcome)
         return outcome
     finally:
         await crew.close()
+
+
+async def see_through(engine: "Engine", work: Coroutine[Any, Any, T], task_ids: Collection[int]) -> T:
+    """If the caller is cancelled, so are these tasks, and the work still gets to record how they ended."""
+    working = asyncio.create_task(work)
+    try:
+        return await asyncio.shield(working)
+    except asyncio.CancelledError:
+        while not working.done():
+            for id in engine.deadlines.running.keys() & task_ids:
+                engine.deadlines.running[id].stop("cancelled")
+            await asyncio.wait([working], timeout=_INSIST_SECONDS)
+        raise
 
 
 async def load(engine: "Engine", name: str) -> Script:

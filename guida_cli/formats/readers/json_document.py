@@ -68,7 +68,8 @@ class _Scanner:
             yield self.value()
 
     def list_members(self) -> Iterator[Record]:
-        for self._number in self._members("[", "]"):
+        for number in self._members("[", "]"):
+            self._number = number
             yield self.value()
 
     def along(self, path: RecordPath, depth: int = 0) -> Iterator[Record]:

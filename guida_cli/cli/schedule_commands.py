@@ -1,0 +1,137 @@
+"""The commands that run scheduled work, kept apart so that the others need not load the engine."""
+
+import asyncio
+import shlex
+from collections.abc import Callable, Mapping
+from contextlib import nullcontext
+from typing import Any, NoReturn
+
+from typer import Exit
+
+from guida_cli.cli import output, progress, running
+from guida_cli.engine import scheduled_run
+from guida_cli.engine.engine import Engine
+from guida_cli.engine.scheduled_run import Result
+from guida_cli.engine.scheduler import Scheduler
+from guida_cli.operations import background, schedules
+from guida_cli.operations.workspace import Workspace
+from guida_cli.rules.jobs import Job
+from guida_cli.rules.text import count
+from guida_cli.store.schedule_runs import Run
+
+_BAR_SECONDS = 0.2
+_WORST_FIRST = (2, 1, 3, 0)
+
+
+def run_now(
+    workspace: Workspace,
+    job: Job,
+    as_json: Callable[[Run], Any] | None,
+    *,
+    strict: bool,
+    headed: bool,
+    detach: bool,
+    grace: float,
+) -> NoReturn:
+    caller = _caller(workspace, f"Running {job.name}", detach=detach, json=bool(as_json))
+    engine = running.new_engine(workspace, headed=headed, grace=grace)
+
+    async def work() -> int:
+        run = await scheduled_run.request(engine, job)
+        if caller and run.status != "skipped":
+            caller.release(background.Ready(result=run.id))
+        result = Result(run) if run.status == "skipped" else await _with_bar(engine, job, run)
+        if as_json:
+            output.as_json(as_json(result.run))
+        elif job.task.batch:
+            _show_batch(result.run)
+        if run.status == "skipped":
+            output.error(f"{job.name} was skipped, since {run.reason}: `guida schedule history {job.name}`")
+        return _worst([result.exit_code(strict=strict), await _finish_what_scripts_started(engine)])
+
+    running.leave(engine, engine.run(work))
+
+
+def tick(
+    workspace: Workspace, jobs: Mapping[str, Job], *, broken: bool, strict: bool, grace: float, json: bool
+) -> NoReturn:
+    engine = running.new_engine(workspace, headed=False, grace=grace)
+
+    async def work() -> int:
+        results = await Scheduler(engine).tick(jobs)
+        if json:
+            output.as_json([result.run for result in results])
+        # A time that its task's own policy skips is no failure of the tick.
+        codes = [result.exit_code(strict=strict) for result in results if result.run.started_at]
+        return _worst([2 if broken else 0, *codes, await _finish_what_scripts_started(engine)])
+
+    running.leave(engine, engine.run(work))
+
+
+def serve(
+    workspace: Workspace, *, everything: bool, headed: bool, detach: bool, grace: float, json: bool
+) -> NoReturn:
+    """The scheduler, and with `everything` the declared pools and unfinished dispatches too."""
+    caller = _caller(workspace, "guida is up" if everything else "Scheduling", detach=detach, json=json)
+    engine = running.new_engine(workspace, headed=headed, grace=grace)
+
+    async def work() -> None:
+        if everything:
+            engine.pools.start(workspace.config.pools, drain=False)
+            engine.dispatches.carry_on()
+        with running.showing(engine) if everything else nullcontext():
+            await Scheduler(engine).serve(lambda: caller and caller.release(background.Ready()))
+        summary = await running.watch_pools(engine)
+        if json:
+            output.as_json(summary)
+        else:
+            running.show_summary(summary)
+
+    engine.run(work)
+    running.leave(engine, 0)
+
+
+def _caller(workspace: Workspace, doing: str, *, detach: bool, json: bool) -> background.Caller | None:
+    """With `detach`, only the background process comes back from here."""
+    caller = background.Caller.find()
+    if detach and not caller:
+        detached = running.go_to_background(workspace)
+        words = f"{doing} in process {detached.pid}, which logs to {detached.log}."
+        output.result({"pid": detached.pid, "log": str(detached.log)}, words, json=json)
+        raise Exit
+    return caller
+
+
+async def _with_bar(engine: Engine, job: Job, run: Run) -> Result:
+    working = engine.spawn(scheduled_run.in_turn(engine, job, run))
+    with progress.Bar() as bar:
+        while job.task.batch and (await asyncio.wait([working], timeout=_BAR_SECONDS))[1]:
+            run = schedules.run_with_id(engine.workspace, run.id)
+            bar.show(output.safe(job.name), (run.succeeded or 0) + (run.failed or 0), run.total)
+        return await working
+
+
+def _show_batch(run: Run) -> None:
+    if run.total is None:
+        return
+    left = run.total - (run.succeeded or 0) - (run.failed or 0)
+    words = f"{run.name}: {count(run.total, 'record')}, {run.succeeded:,} succeeded, {run.failed:,} failed"
+    output.say(
+        words + (f", {left:,} not started" if left else ""), "yellow" if left or run.failed else "green"
+    )
+    if run.failed:
+        output.say(
+            f"  Each failed record, and why: `guida batch failures {shlex.quote(run.name)} --run {run.id}`"
+        )
+
+
+async def _finish_what_scripts_started(engine: Engine) -> int:
+    if not (engine.pools.started or engine.dispatches.busy):
+        return 0
+    summary = await running.watch_pools(engine)
+    running.show_summary(summary, output.stderr())
+    return _worst([one.exit_code for one in running.dispatches_of(engine)] + [summary.exit_code])
+
+
+def _worst(codes: list[int]) -> int:
+    return min(codes, key=_WORST_FIRST.index)

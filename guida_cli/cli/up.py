@@ -1,0 +1,11 @@
+"""`guida up`."""
+
+from guida_cli.cli import schedule_commands
+from guida_cli.cli.options import Detach, Grace, Headed, Json, any_workspace
+
+
+def up(headed: Headed = False, detach: Detach = False, grace: Grace = 30, json: Json = False) -> None:
+    """It goes on until it is stopped. Edits of schedules.toml apply at once."""
+    workspace = any_workspace().configured()
+    _ = workspace.schedules
+    schedule_commands.serve(workspace, everything=True, headed=headed, detach=detach, grace=grace, json=json)

@@ -1,0 +1,53 @@
+"""Adding a task to `schedules.toml`."""
+
+import fcntl
+import time
+from typing import Any
+
+import tomli_w
+
+from guida_cli.config.schedules import FILE_NAME, load_schedules, parse_schedules, read_text, task_error
+from guida_cli.errors import UsageError
+from guida_cli.operations.workspace import Workspace
+from guida_cli.rules.jobs import Job
+from guida_cli.rules.timetables import Once
+
+
+def add_task(workspace: Workspace, name: str, table: dict[str, Any]) -> None:
+    """The table is appended, so that the rest of the file stays as it is, comments included."""
+    try:
+        with (workspace.private_folder() / "declaring.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            addition = check_task(workspace, name, table)
+            with (workspace.root / FILE_NAME).open("ab") as file:
+                file.write(addition.encode())
+    except OSError as error:
+        raise UsageError(f"cannot write {FILE_NAME}: {error.strerror}") from None
+    workspace.schedules = load_schedules(workspace.root / FILE_NAME)
+
+
+def check_task(workspace: Workspace, name: str, table: dict[str, Any]) -> str:
+    """Returns the text that would declare it."""
+    path = workspace.root / FILE_NAME
+    before = read_text(path) if path.exists() else ""
+    if name in parse_schedules(before).task_names:
+        raise UsageError(f'{FILE_NAME} has a task "{name}" already; edit it there, or choose another name')
+    addition = _addition(before, name, table)
+    job = Job.of(parse_schedules(before + addition), name)
+    if job.timetable and isinstance(job.timetable.rule, Once) and job.timetable.rule.at < time.time():
+        raise task_error(name, "once", f"{job.task.once} has passed; choose a time to come")
+    return addition
+
+
+def _addition(before: str, name: str, table: dict[str, Any]) -> str:
+    try:
+        text = tomli_w.dumps({"tasks": {name: table}})
+        text.encode()
+    except TypeError:
+        raise task_error(
+            name, "input", "TOML has no null; leave the field out, or use an input file"
+        ) from None
+    except UnicodeError:
+        raise UsageError("an option has bytes that are not UTF-8 text") from None
+    gap = "" if not before else "\n" if before.endswith("\n") else "\n\n"
+    return (gap + text).replace("\n", "\r\n" if "\r\n" in before else "\n")

@@ -1,0 +1,138 @@
+"""A declared task, checked and ready to plan."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from datetime import tzinfo
+from pathlib import PurePath
+from typing import Any, Self
+
+from msgspec import Struct
+
+from guida_cli.config.schedules import Schedules, TaskConfig, task_error
+from guida_cli.config.validation import suggest
+from guida_cli.errors import UsageError
+from guida_cli.formats import jsontext
+from guida_cli.rules.expressions import OWN_EXPRESSION, BadExpression, Resolver
+from guida_cli.rules.times import span
+from guida_cli.rules.timetables import Timetable
+from guida_cli.rules.zones import zone_named
+
+_SHELLS = {"sh", "bash", "dash", "zsh", "ksh", "ash", "fish", "csh", "tcsh"}
+_ANY_MOMENT = 1e9
+
+
+class Order(Struct, frozen=True):
+    """What one run is given, with every expression resolved."""
+
+    input: Any
+    command: list[str]
+    source: str | None
+
+
+class Job(Struct, frozen=True):
+    name: str
+    task: TaskConfig
+    timetable: Timetable | None
+    parameters: Mapping[str, Any]
+
+    @classmethod
+    def of(cls, schedules: Schedules, name: str) -> Self:
+        """Raises UsageError, which names the task and the key."""
+        task = schedules.task(name)
+        if task.dispatch and task.dispatch not in schedules.dispatchers:
+            hint = suggest(task.dispatch, schedules.dispatchers)
+            raise task_error(name, "dispatch", f'there is no dispatcher "{task.dispatch}"{hint}')
+        # The machine's zone takes a moment to find, unless the environment names it.
+        if task.timezone is not None or "TZ" in os.environ:
+            with _blaming(name, "timezone"):
+                zone_named(task.timezone)
+        with _blaming(name, task.timing_key or ""):
+            job = cls(name, task, Timetable.of(task), schedules.parameters)
+        job.order(task.input, Resolver(job.parameters, "UTC", _ANY_MOMENT, _ANY_MOMENT))
+        return job
+
+    @property
+    def zone(self) -> tzinfo:
+        with _blaming(self.name, "timezone"):
+            return zone_named(self.task.timezone)
+
+    @property
+    def work(self) -> str:
+        """What it runs, in a few words."""
+        task = self.task
+        if task.batch:
+            return f"batch {task.batch.consumer}"
+        return task.process or (" ".join(task.command or ()) or f"{task.kind} {task.drain or task.dispatch}")
+
+    @property
+    def timing(self) -> str:
+        """When it runs, in a few words."""
+        task, key = self.task, self.task.timing_key
+        if task.weekly:
+            return f"weekly {','.join(task.weekly.days)} {task.weekly.at}"
+        if task.monthly:
+            return f"monthly {task.monthly.day} {task.monthly.at}"
+        if task.every:
+            return f"every {span(task.every)}"
+        return f"{key} {getattr(task, key)}" if key else "on demand"
+
+    def order(self, input: Any, resolver: Resolver) -> Order:
+        task, key = self.task, "input_file" if self.task.input_file else "input"
+        source = task.batch and task.batch.source
+        with _blaming(self.name, key):
+            try:
+                resolved = resolver.resolve({} if input is None else input, key)
+                jsontext.payload(resolved)
+            except (UsageError, RecursionError) as error:
+                raise ValueError(error) from None
+            command = list(_arguments(task.command or (), resolver))
+            return Order(resolved, command, resolver.text(source, "batch.source") if source else None)
+
+
+def jobs_of(schedules: Schedules) -> tuple[dict[str, Job], dict[str, str]]:
+    """The tasks that can run, and what is wrong with each of the others."""
+    jobs, problems = {}, {}
+    for name in schedules.task_names:
+        try:
+            jobs[name] = Job.of(schedules, name)
+        except UsageError as error:
+            problems[name] = str(error)
+    return jobs, problems
+
+
+def _arguments(command: tuple[str, ...], resolver: Resolver) -> Iterator[str]:
+    """A shell's own script is left as it is: its `${…}` is the shell's, and a value there would be code."""
+    script = _shell_script_in(command)
+    for index, argument in enumerate(command):
+        key = f"command[{index}]"
+        if index == script and OWN_EXPRESSION.search(argument):
+            raise BadExpression(
+                key,
+                "a shell would run the value as code. Pass it as an argument, "
+                """as in ["sh", "-c", 'echo "$1"', "sh", "${today()}"]""",
+            )
+        text = argument if index == script else resolver.text(argument, key)
+        if "\0" in text:
+            raise BadExpression(key, "an argument cannot hold a NUL")
+        yield text
+
+
+def _shell_script_in(command: tuple[str, ...]) -> int | None:
+    """The place of the text that follows a shell's -c."""
+    shell = flag = False
+    for index, argument in enumerate(command):
+        if flag and not argument.startswith("-"):
+            return index
+        flag = flag or (shell and bool(re.fullmatch(r"-[abd-zA-Z]*c[a-zA-Z]*", argument)))
+        shell = shell or PurePath(argument).name in _SHELLS
+    return None
+
+
+@contextmanager
+def _blaming(name: str, key: str) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise task_error(name, error.key if isinstance(error, BadExpression) else key, error) from None

@@ -1,0 +1,189 @@
+"""The runs of scheduled tasks, and the planned times that did not become one.
+
+queued ──> running ──> succeeded, failed, timeout, stopped, cancelled or interrupted
+skipped and missed never start.
+"""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from msgspec import Struct
+
+from guida_cli.rules.firing import Admission
+from guida_cli.rules.text import message
+from guida_cli.rules.times import iso
+from guida_cli.store.transaction import Row, Tx, conditions, page
+
+Status = Literal[
+    "queued",
+    "running",
+    "succeeded",
+    "failed",
+    "timeout",
+    "stopped",
+    "cancelled",
+    "interrupted",
+    "skipped",
+    "missed",
+]
+
+RUNS_KEPT = 1000
+"""Of each task."""
+
+_COLUMNS = """id, name, status, planned_at, started_at, finished_at, attempts, task_id, reason,
+    total, succeeded, failed"""
+_UNFINISHED = "status IN ('running', 'queued')"
+_ORPHANED = f"{_UNFINISHED} AND process_id IS NOT NULL AND process_id NOT IN (SELECT id FROM processes)"
+
+
+class Run(Struct, frozen=True, rename="camel"):
+    id: int
+    name: str
+    status: Status
+    planned_at: str | None
+    started_at: str | None
+    finished_at: str | None
+    seconds: float | None
+    attempts: int
+    task_id: int | None
+    """That of its latest attempt."""
+    correlation_id: str
+    reason: str | None
+    total: int | None
+    """With the two that follow, it counts a batch's records, a drain's items or a dispatch's children."""
+    succeeded: int | None
+    failed: int | None
+
+
+class Unfinished(Struct, frozen=True):
+    id: int
+    name: str
+    planned_at: float | None
+    running: bool
+    process_id: str | None
+
+
+class Counts(Struct):
+    total: int = 0
+    succeeded: int = 0
+    failed: int = 0
+
+
+def correlation_id(id: int) -> str:
+    """What the tasks of a run have in common."""
+    return f"run-{id}"
+
+
+def add(tx: Tx, name: str, admission: Admission, process_id: str | None) -> Run | None:
+    """None if that planned time has had its turn."""
+    started = tx.now if admission.status == "running" else None
+    row = tx.row(
+        f"""INSERT INTO schedule_runs (name, planned_at, status, reason, process_id, started_at)
+            VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING RETURNING {_COLUMNS}""",
+        *(name, admission.planned_at, admission.status, admission.reason, process_id, started),
+    )
+    return _run(tx, row) if row else None
+
+
+def unfinished(tx: Tx) -> list[Unfinished]:
+    """The oldest first."""
+    rows = tx.rows(
+        f"SELECT id, name, planned_at, status, process_id FROM schedule_runs WHERE {_UNFINISHED} ORDER BY id"
+    )
+    return [Unfinished(id, name, at, status == "running", owner) for id, name, at, status, owner in rows]
+
+
+def start(tx: Tx, id: int, process_id: str) -> Run | None:
+    """None if the run is no longer queued."""
+    row = tx.row(
+        f"""UPDATE schedule_runs SET status = 'running', process_id = ?, started_at = ?
+            WHERE id = ? AND status = 'queued' RETURNING {_COLUMNS}""",
+        *(process_id, tx.now, id),
+    )
+    return _run(tx, row) if row else None
+
+
+def note_attempts(tx: Tx, attempts: Sequence[tuple[int, int]]) -> None:
+    """Each is a task's id and its run's."""
+    tx.run_many("UPDATE schedule_runs SET attempts = attempts + 1, task_id = ? WHERE id = ?", attempts)
+
+
+def set_counts(tx: Tx, id: int, counts: Counts) -> None:
+    tx.run(
+        "UPDATE schedule_runs SET total = ?, succeeded = ?, failed = ? WHERE id = ?",
+        *(counts.total, counts.succeeded, counts.failed, id),
+    )
+
+
+def finish(tx: Tx, id: int, status: Status, reason: str | None) -> Run:
+    [row] = tx.rows(
+        f"UPDATE schedule_runs SET status = ?, reason = ?, finished_at = ? WHERE id = ? RETURNING {_COLUMNS}",
+        *(status, reason and message(reason), tx.now, id),
+    )
+    return _run(tx, row)
+
+
+def cancel_queued(tx: Tx, name: str, reason: str) -> None:
+    """Leaves those that a person asked for."""
+    tx.run(
+        f"""UPDATE schedule_runs SET status = 'cancelled', reason = ?
+            WHERE {_UNFINISHED} AND process_id IS NULL AND name = ?""",
+        *(reason, name),
+    )
+
+
+def has_orphans(tx: Tx) -> bool:
+    return bool(tx.value(f"SELECT 1 FROM schedule_runs WHERE {_ORPHANED} LIMIT 1"))
+
+
+def interrupt_orphans(tx: Tx) -> list[Run]:
+    rows = tx.rows(
+        f"""UPDATE schedule_runs SET status = 'interrupted', reason = ?, finished_at = ?
+            WHERE {_ORPHANED} RETURNING {_COLUMNS}""",
+        *("its process died or stopped answering", tx.now),
+    )
+    return [_run(tx, row) for row in rows]
+
+
+def forget_old(tx: Tx, name: str) -> None:
+    tx.run(
+        f"""DELETE FROM schedule_runs WHERE name = ? AND NOT {_UNFINISHED}
+            AND id <= (SELECT id FROM schedule_runs WHERE name = ? ORDER BY id DESC {page(1, RUNS_KEPT)})""",
+        *(name, name),
+    )
+
+
+def get(tx: Tx, id: int) -> Run | None:
+    row = tx.row(f"SELECT {_COLUMNS} FROM schedule_runs WHERE id = ?", id)
+    return _run(tx, row) if row else None
+
+
+def latest(
+    tx: Tx,
+    name: str | None,
+    limit: int | None,
+    offset: int = 0,
+    *,
+    status: Status | None = None,
+    started: bool | None = None,
+    finished: bool | None = None,
+) -> list[Run]:
+    where, values = conditions(
+        {
+            "name = ?": name,
+            "status = ?": status,
+            "(started_at IS NOT NULL) = ?": started,
+            "(finished_at IS NOT NULL) = ?": finished,
+        }
+    )
+    rows = tx.rows(
+        f"SELECT {_COLUMNS} FROM schedule_runs WHERE {where} ORDER BY id DESC {page(limit, offset)}", *values
+    )
+    return [_run(tx, row) for row in rows]
+
+
+def _run(tx: Tx, row: Row) -> Run:
+    id, name, status, planned, started, finished, attempts, task_id, *rest = row
+    seconds = None if started is None else round(max((finished or tx.now) - started, 0), 3)
+    times = (iso(planned), iso(started), iso(finished), seconds)
+    return Run(id, name, status, *times, attempts, task_id, correlation_id(id), *rest)

@@ -1,0 +1,49 @@
+"""Each scheduled task's plan: when it runs next, and whether it is enabled."""
+
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from guida_cli.store.transaction import Tx
+
+
+class Plan(Struct, frozen=True):
+    name: str
+    enabled: bool = True
+    rule: str = ""
+    days: str = ""
+    next_at: float | None = None
+
+
+def lock(tx: Tx) -> None:
+    """Before a plan or the unfinished runs are read, to be acted on."""
+    tx.lock("schedules")
+
+
+def plans(tx: Tx) -> dict[str, Plan]:
+    rows = tx.rows("SELECT name, enabled, rule, days, next_at FROM schedules")
+    return {name: Plan(name, bool(enabled), *rest) for name, enabled, *rest in rows}
+
+
+def save(tx: Tx, changed: Iterable[Plan]) -> None:
+    tx.run_many(
+        """INSERT INTO schedules (name, enabled, rule, days, next_at) VALUES (?, ?, ?, ?, ?)
+           ON CONFLICT (name) DO UPDATE SET enabled = excluded.enabled, rule = excluded.rule,
+               days = excluded.days, next_at = excluded.next_at""",
+        [(plan.name, plan.enabled, plan.rule, plan.days, plan.next_at) for plan in changed],
+    )
+
+
+def due(tx: Tx) -> dict[str, float]:
+    """The first due time of each task that has one, the oldest first."""
+    rows = tx.rows(
+        "SELECT name, next_at FROM schedules WHERE enabled AND next_at <= ? ORDER BY next_at", tx.now
+    )
+    return dict(rows)
+
+
+def next_time(tx: Tx) -> float | None:
+    soonest: float | None = tx.value(
+        "SELECT MIN(next_at) FROM schedules WHERE enabled AND next_at > ?", tx.now
+    )
+    return soonest
