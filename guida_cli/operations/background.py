@@ -30,6 +30,8 @@ class Detached(Struct, frozen=True):
     exit_code: int
     ready: Ready | None
     """None if the process ended first. Its log says why."""
+    reaper: threading.Thread
+    """It ends when the process does. Without it, a caller that lives on would collect zombies."""
 
 
 class Caller:
@@ -78,9 +80,9 @@ def detach(workspace: Workspace, arguments: Sequence[str], relay: Callable[[str]
         ready = json.decode(line, type=Ready) if line else None
         exit_code = ready.exit_code if ready else process.wait()
         relay(written.read())
-    # A caller that lives on, as the console does, would otherwise collect zombies.
-    threading.Thread(target=process.wait, daemon=True).start()
-    return Detached(process.pid, log, exit_code, ready)
+    reaper = threading.Thread(target=process.wait, daemon=True)
+    reaper.start()
+    return Detached(process.pid, log, exit_code, ready, reaper)
 
 
 def _new_log(workspace: Workspace) -> Path:

@@ -4,6 +4,7 @@ Each call blocks until the work is under way, which takes as long as starting gu
 """
 
 import re
+import threading
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,11 +12,13 @@ from msgspec import Struct
 
 from guida_cli.config.dispatch import Rules
 from guida_cli.errors import UsageError
-from guida_cli.operations import background, dispatches
+from guida_cli.operations import background, dispatch_control, dispatches, workers
 from guida_cli.operations.workspace import Workspace
 
 _ERROR = re.compile(r"^guida: (.*(?:\n  .*)*)", re.MULTILINE)
 _LAST_WORDS = 1000
+_POLL_SECONDS = 0.01
+_starting_pools = threading.Lock()
 
 
 class Launched(Struct, frozen=True, rename="camel"):
@@ -42,39 +45,71 @@ class DispatchLaunched(Launched, frozen=True):
 
 
 def pools(workspace: Workspace, queues: Sequence[str] = (), *, drain: bool = False) -> PoolsLaunched:
-    """With no queue named, every declared pool."""
+    """With no queue named, every declared pool. One that is running is left out: a second would double its pace."""
     chosen = [workspace.pool(queue) for queue in dict.fromkeys(queues)] or workspace.declared_pools()
-    names = [pool.queue for pool in chosen]
-    pid, log, _ = _launch(workspace, ["workers", "start", *(["--drain"] if drain else [])], names)
-    return PoolsLaunched(pid, log, names)
+    with _starting_pools:
+        running = {
+            pool.queue for pool in workers.status(workspace) if pool.state not in ("stopped", "stopping")
+        }
+        if not (names := [pool.queue for pool in chosen if pool.queue not in running]):
+            raise UsageError(f"already running: {', '.join(pool.queue for pool in chosen)}")
+        child = _detach(workspace, ["workers", "start", *(["--drain"] if drain else [])], names)
+        # A pool writes its row a moment after it starts, and until then would be shown as stopped.
+        while child.reaper.is_alive() and child.pid not in _working(workspace):
+            child.reaper.join(_POLL_SECONDS)
+    return PoolsLaunched(child.pid, str(child.log), names)
 
 
 def one_item(workspace: Workspace, queue: str) -> ItemLaunched:
     """The next eligible item, even of a paused pool."""
-    pid, log, (item_id, task_id) = _launch(workspace, ["workers", "run-one"], [workspace.pool(queue).queue])
+    pid, log, (item_id, task_id) = _launch(workspace, ["workers", "run-one"], workspace.pool(queue).queue)
     return ItemLaunched(pid, log, item_id, task_id)
 
 
 def scheduled_task(workspace: Workspace, name: str) -> RunLaunched:
     workspace.declared_schedules().check_declared(name)
-    return RunLaunched(*_launch(workspace, ["schedule", "run"], [name]))
+    return RunLaunched(*_launch(workspace, ["schedule", "run"], name))
 
 
 def dispatch(workspace: Workspace, name: str, rules: Rules | None = None) -> DispatchLaunched:
     """Over the dispatcher's own producer or source."""
     dispatches.declared(workspace, name)
     options = ["--rules", rules] if rules else []
-    return DispatchLaunched(*_launch(workspace, ["dispatch", "start", *options], [name]))
+    return DispatchLaunched(*_launch(workspace, ["dispatch", "start", *options], name))
 
 
-def _launch(workspace: Workspace, command: Sequence[str], names: Sequence[str]) -> tuple[int, str, Any]:
+def redo_dispatch(workspace: Workspace, id: str, *, unknown: bool = False) -> DispatchLaunched:
+    options = ["--unknown"] if unknown else []
+    earlier = dispatches.status(workspace, id)
+    return DispatchLaunched(*_launch(workspace, ["dispatch", "redo", *options], earlier.id))
+
+
+def resume_dispatch(workspace: Workspace, id: str) -> dispatches.DispatchStatus:
+    """In the process that has it, else in a new one."""
+    resumed = dispatch_control.resume(workspace, id)
+    if resumed.state == "interrupted":
+        _launch(workspace, ["dispatch", "resume"], resumed.id)
+    return dispatches.status(workspace, resumed.id)
+
+
+def _working(workspace: Workspace) -> set[int]:
+    return {machine.pid for pool in workers.status(workspace) for machine in pool.machines}
+
+
+def _launch(workspace: Workspace, command: Sequence[str], name: str) -> tuple[int, str, Any]:
     """Returns the process's id, its log, and what it answered."""
+    child = _detach(workspace, command, [name])
+    assert child.ready
+    return child.pid, str(child.log), child.ready.result
+
+
+def _detach(workspace: Workspace, command: Sequence[str], names: Sequence[str]) -> background.Detached:
     written: list[str] = []
     # After the two dashes, a name such as `--headed` is only a name.
-    detached = background.detach(workspace, [*command, "--", *names], written.append)
-    if detached.ready is None:
-        raise UsageError(_refusal("".join(written), detached.exit_code))
-    return detached.pid, str(detached.log), detached.ready.result
+    child = background.detach(workspace, [*command, "--", *names], written.append)
+    if child.ready is None:
+        raise UsageError(_refusal("".join(written), child.exit_code))
+    return child
 
 
 def _refusal(log: str, exit_code: int) -> str:

@@ -1,0 +1,107 @@
+"""A tool is a Struct of its arguments, whose docstring is what the client's model reads."""
+
+import re
+import time
+from collections.abc import Callable, Sequence
+from typing import Annotated, Any, ClassVar, TypeVar, get_type_hints
+
+import msgspec
+from mcp import types
+from msgspec import Meta, Struct
+
+from guida_cli.mcp import replies
+from guida_cli.mcp.replies import Page
+from guida_cli.operations.workspace import Workspace
+
+T = TypeVar("T")
+
+_POLL_SECONDS = 0.1
+_ANY_VALUE = {"description": "Any JSON value."}
+
+Id = Annotated[int, Meta(ge=0, lt=2**53)]
+Offset = Annotated[int, Meta(ge=0, lt=2**53, description="The nextOffset of the previous answer.")]
+Queue = Annotated[str, Meta(description="A queue's name, as list_queues gives it.")]
+# Clients commonly give a call up after a minute.
+Patience = Annotated[float, Meta(ge=0, le=50, description="The most seconds to wait. 0 answers at once.")]
+
+
+def _effect(*, reads: bool = False, destroys: bool = False, runs: bool = False) -> types.ToolAnnotations:
+    return types.ToolAnnotations(
+        read_only_hint=reads, destructive_hint=destroys, idempotent_hint=reads, open_world_hint=runs
+    )
+
+
+READS = _effect(reads=True)
+STEERS = _effect()
+RUNS = _effect(runs=True)
+"""It makes the workspace's scripts run, and they reach other systems."""
+DESTROYS = _effect(destroys=True)
+RUNS_AT_A_RISK = _effect(destroys=True, runs=True)
+
+
+class Tool(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, rename="camel"):
+    effect: ClassVar[types.ToolAnnotations]
+
+    def run(self, workspace: Workspace) -> Struct:
+        raise NotImplementedError
+
+
+class Paged(Tool, frozen=True, kw_only=True):
+    effect = READS
+
+    limit: Annotated[int, Meta(ge=1, le=200, description="The most entries. Large ones come fewer.")] = 20
+    offset: Offset = 0
+
+    def page(self, read: Callable[[int, int], Sequence[T]]) -> Page[T]:
+        """`read` takes a limit and an offset."""
+        return Page.of(read(self.limit + 1, self.offset), self.limit, self.offset)
+
+    def page_of_first(self, read: Callable[[int], Sequence[T]]) -> Page[T]:
+        """`read` takes only a limit."""
+        return self.page(lambda limit, offset: read(offset + limit)[offset:][:limit])
+
+    def page_of_all(self, entries: Sequence[T]) -> Page[T]:
+        return self.page_of_first(lambda _: entries)
+
+
+class Changed(Struct, frozen=True):
+    """How many things the call concerned."""
+
+    count: int
+
+
+def awaited(read: Callable[[], T], is_over: Callable[[T], bool], seconds: float) -> T:
+    """The first reading that is over, or the one at which the time ran out."""
+    deadline = time.monotonic() + seconds
+    while not is_over(reading := read()) and time.monotonic() < deadline:
+        time.sleep(_POLL_SECONDS)
+    return reading
+
+
+def name_of(tool: type[Tool]) -> str:
+    return "_".join(_words(tool))
+
+
+def described(tool: type[Tool]) -> types.Tool:
+    arguments, answer = _schema(tool), _schema(get_type_hints(tool.run)["return"])
+    answer["properties"] |= replies.EXTRA_PROPERTIES
+    return types.Tool(
+        name=name_of(tool),
+        title=" ".join(_words(tool)).capitalize(),
+        description=" ".join(arguments.pop("description").split()),
+        input_schema=arguments,
+        output_schema=answer,
+        annotations=tool.effect,
+    )
+
+
+def _words(tool: type[Tool]) -> list[str]:
+    return [word.lower() for word in re.findall("[A-Z][a-z]*", tool.__name__)]
+
+
+def _schema(model: Any) -> dict[str, Any]:
+    """The protocol wants an object at the root, where msgspec puts a reference."""
+    (reference,), definitions = msgspec.json.schema_components([model], schema_hook=lambda _: _ANY_VALUE)
+    root = definitions.pop(reference["$ref"].rpartition("/")[2])
+    del root["title"]
+    return {**root, "$defs": definitions} if definitions else root

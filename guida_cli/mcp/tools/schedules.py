@@ -1,0 +1,97 @@
+"""Tools for scheduled tasks and batches."""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from guida_cli.mcp.replies import Page
+from guida_cli.mcp.tool import READS, RUNS, Id, Paged, Patience, Tool, awaited
+from guida_cli.operations import launch, schedules
+from guida_cli.operations.schedules import TaskStatus
+from guida_cli.operations.workspace import Workspace
+from guida_cli.store.batches import FailedRecord
+from guida_cli.store.schedule_runs import Run, Status
+
+Name = Annotated[str, Meta(description="A scheduled task's name, as list_schedules gives it.")]
+
+
+class Times(Struct, frozen=True):
+    times: list[str]
+
+
+class ListSchedules(Paged, frozen=True):
+    """The declared tasks and batches, each with its state, health, last run and next run."""
+
+    def run(self, workspace: Workspace) -> Page[TaskStatus]:
+        return self.page_of_all(schedules.status(workspace))
+
+
+class GetNextRuns(Tool, frozen=True):
+    """A scheduled task's next planned times. They fire only while a scheduler runs."""
+
+    effect = READS
+    name: Name
+    count: Annotated[int, Meta(ge=1, le=200)] = 5
+
+    def run(self, workspace: Workspace) -> Times:
+        return Times(schedules.upcoming(workspace, self.name, self.count))
+
+
+class RunSchedule(Tool, frozen=True):
+    """Run a declared task or batch now, with its declared input, in a background process.
+
+    get_schedule_run tells how it went.
+    """
+
+    effect = RUNS
+    name: Name
+
+    def run(self, workspace: Workspace) -> launch.RunLaunched:
+        return launch.scheduled_task(workspace, self.name)
+
+
+class SetScheduleEnabled(Tool, frozen=True):
+    """Turn a task's schedule off or on. A run that is going on finishes, and missed times are not made up for."""
+
+    effect = RUNS
+    name: Name
+    enabled: bool
+
+    def run(self, workspace: Workspace) -> TaskStatus:
+        (schedules.enable if self.enabled else schedules.disable)(workspace, self.name)
+        return next(task for task in schedules.status(workspace) if task.name == self.name)
+
+
+class ListScheduleRuns(Paged, frozen=True):
+    """Runs of scheduled tasks, and planned times that were skipped or missed, the newest first."""
+
+    name: Name | None = None
+    status: Status | None = None
+
+    def run(self, workspace: Workspace) -> Page[Run]:
+        return self.page(lambda *bounds: schedules.history(workspace, self.name, *bounds, status=self.status))
+
+
+class GetScheduleRun(Tool, frozen=True):
+    """One run. With `waitSeconds`, the answer comes as soon as it has ended."""
+
+    effect = READS
+    run_id: Id
+    wait_seconds: Patience = 0
+
+    def run(self, workspace: Workspace) -> Run:
+        return awaited(
+            lambda: schedules.run_with_id(workspace, self.run_id),
+            lambda run: run.status not in ("queued", "running"),
+            self.wait_seconds,
+        )
+
+
+class ListBatchFailures(Paged, frozen=True):
+    """The records that failed in a batch's run, with their errors."""
+
+    run_id: Id
+
+    def run(self, workspace: Workspace) -> Page[FailedRecord]:
+        run = schedules.run_with_id(workspace, self.run_id)
+        return self.page(lambda limit, offset: schedules.failed_records(workspace, run, limit, offset))
