@@ -68,7 +68,15 @@ class _Commands(TyperGroup):
             single.command(name)(found)
             command = typer.main.get_command(single)
         command.name, command.help = name, f"{summary}\n\n{command.help or ''}".strip()
+        if ctx.resilient_parsing:
+            from guida_cli.cli import completion
+
+            completion.attach(command, name)
         return command
+
+    def shell_complete(self, ctx: Any, incomplete: str) -> Any:
+        self._listing = True
+        return super().shell_complete(ctx, incomplete)
 
     def format_help(self, ctx: Any, formatter: Any) -> None:
         self._listing = True

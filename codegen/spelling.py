@@ -1,0 +1,136 @@
+"""Types and signatures, as TypeScript and Python spell them."""
+
+import json
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from inspect import Parameter
+
+from msgspec import inspect as types
+
+from codegen.surface import accepted
+from guida_cli.config.durations import Duration
+from guida_cli.scripting.catalog import PYTHON_ONLY, Call, camel
+
+# JavaScript's side of `g` turns an error or a function into its text.
+_ALSO_TAKEN = {"error": "Error", "reason": "Error", "dom.evaluate.source": "((argument: any) => unknown)"}
+
+
+@dataclass(frozen=True)
+class Language:
+    plain: dict[type, str]
+    sequence: str
+    mapping: str
+    literal: Callable[[list[str]], str]
+
+    def spell(self, kind: types.Type) -> str:
+        return " | ".join(self.choices(kind))
+
+    def choices(self, kind: types.Type) -> list[str]:
+        match kind:
+            case types.Metadata():
+                return self.choices(kind.type)
+            case types.UnionType():
+                return list(dict.fromkeys(choice for one in kind.types for choice in self.choices(one)))
+            case types.LiteralType():
+                return [self.literal([json.dumps(value) for value in kind.values])]
+            case types.CollectionType():
+                return [self.sequence.format(self.spell(kind.item_type))]
+            case types.DictType():
+                return [self.mapping.format(self.spell(kind.value_type))]
+            case types.StructType():
+                return [kind.cls.__name__]
+            case types.CustomType():
+                return [self.plain[kind.cls]]
+        return [self.plain[type(kind)]]
+
+
+_PLAIN = {
+    types.AnyType: ("any", "Any"),
+    types.NoneType: ("null", "None"),
+    types.BoolType: ("boolean", "bool"),
+    types.IntType: ("number", "int"),
+    types.FloatType: ("number", "float"),
+    types.StrType: ("string", "str"),
+    Duration: ("number | string", "float | str"),
+}
+TYPESCRIPT = Language(
+    {kind: both[0] for kind, both in _PLAIN.items()}, "Array<{}>", "Record<string, {}>", " | ".join
+)
+PYTHON = Language(
+    {kind: both[1] for kind, both in _PLAIN.items()},
+    "list[{}]",
+    "dict[str, {}]",
+    lambda values: f"Literal[{', '.join(values)}]",
+)
+
+
+def python_parameters(call: Call) -> list[str]:
+    def spelled(one: Parameter) -> str:
+        star = "*" if one.kind is one.VAR_POSITIONAL else ""
+        default = "" if one.default is one.empty else f" = {one.default!r}".replace("'", '"')
+        return f"{star}{one.name}: {PYTHON.spell(types.type_info(one.annotation))}{default}"
+
+    first = [spelled(one) for one in call.parameters if one not in call.options]
+    return [*first, "*", *map(spelled, call.options)] if call.options else first
+
+
+def python_result(call: Call) -> str:
+    return str(call.returns) if call.path in PYTHON_ONLY else PYTHON.spell(types.type_info(call.returns))
+
+
+def typescript_result(call: Call) -> str:
+    result = "void" if call.returns is None else TYPESCRIPT.spell(types.type_info(call.returns))
+    return f"Promise<{result}>" if call.is_async else result
+
+
+@dataclass(frozen=True)
+class Form:
+    """One way to write a call in JavaScript."""
+
+    positional: list[str]
+    options: list[str]
+    needs_options: bool = False
+
+    def spell(self) -> str:
+        if not self.options:
+            return ", ".join(self.positional)
+        options = "".join(f"  {option};\n" for option in self.options)
+        return ", ".join([*self.positional, f"options{'' if self.needs_options else '?'}: {{\n{options}}}"])
+
+
+def typescript_forms(call: Call) -> Iterator[Form]:
+    """As `Call` reads arguments, an object in the place of an optional one is the options."""
+    if rest := [one for one in call.parameters if one.kind is one.VAR_POSITIONAL]:
+        yield Form([f"...{_member(call, rest[0])}[]"], [])
+        return
+    options = _members(call, call.options)
+    needs_options = any(one.default is one.empty for one in call.options)
+    ambiguous = [one for one in call.positional if one.default is not one.empty and _objects(call, one)]
+    yield Form(
+        [_member(call, one, objects=one not in ambiguous) for one in call.positional], options, needs_options
+    )
+    if ambiguous:
+        yield Form([_member(call, one).replace("?:", ":", 1) for one in call.positional], options, True)
+    for index, one in enumerate(call.positional):
+        if options and one.default is not one.empty and not isinstance(accepted(call, one), types.AnyType):
+            before = [member.replace("?:", ":", 1) for member in _members(call, call.positional[:index])]
+            yield Form(before, _members(call, call.positional[index:]) + options, True)
+
+
+def _members(call: Call, parameters: Sequence[Parameter]) -> list[str]:
+    return [_member(call, one) for one in parameters]
+
+
+def _member(call: Call, one: Parameter, *, objects: bool = True) -> str:
+    choices = TYPESCRIPT.choices(accepted(call, one))
+    if not objects:
+        choices = [choice for choice in choices if choice not in _objects(call, one)]
+    if {"string", "number"} <= set(choices):
+        choices.insert(choices.index("number") + 1, "bigint")
+    if also := _ALSO_TAKEN.get(one.name) or _ALSO_TAKEN.get(f"{call.path}.{one.name}"):
+        choices.insert(1, also)
+    return f"{camel(one.name)}{'' if one.default is one.empty else '?'}: {' | '.join(choices)}"
+
+
+def _objects(call: Call, one: Parameter) -> list[str]:
+    return [choice for choice in TYPESCRIPT.choices(accepted(call, one)) if choice.startswith("Record<")]
