@@ -1,7 +1,7 @@
 """`g` itself."""
 
 import asyncio
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from guida_cli.formats.jsontext import dumps, loads
 from guida_cli.scripting.api.dispatch import Dispatch
@@ -17,6 +17,9 @@ from guida_cli.scripting.api.worker import Worker
 from guida_cli.scripting.api.workers import Workers
 from guida_cli.scripting.api.workflow import Workflow
 from guida_cli.scripting.scope import Scope
+
+if TYPE_CHECKING:
+    from playwright.async_api import Page
 
 
 class G:
@@ -71,7 +74,7 @@ class G:
         """
         return self._scope.process.secrets.read(name)
 
-    async def page(self) -> Any:
+    async def page(self) -> "Page":
         """The tab's Playwright page. Only in Python scripts with `async def main`."""
         return await self._scope.tab().page()
 
