@@ -21,6 +21,7 @@ def text() -> str:
         f"// {GENERATED}\n\n"
         f"{_comment(doc(namespaces[0].kind))}declare const g: Guida.G;\n\n"
         f"declare namespace Guida {{\n{body}}}\n\n"
+        "declare var __dirname: string;\ndeclare var __filename: string;\n\n"
         "// Node's own modules load, untyped, where @types/node is not installed.\n"
         'declare module "node:*";\n'
     )

@@ -22,7 +22,7 @@ _EXCERPT = MAX_CHARACTERS // 2 - 100
 """Escaping its quotes can double it."""
 _CHARACTERS_FOR_AN_ENTRY = 100
 _CUTS_NAMED = 10
-_PAST_A_DOUBLE = re.compile(r"[:,\[]\s*-?\d{16}")
+_PAST_A_DOUBLE = re.compile(r"[:,\[]\s*-?(?:\d{16}|[\d.]+[eE][+-]?\d{3})")
 
 
 class Page(Struct, Generic[T], frozen=True, rename="camel"):

@@ -1,13 +1,17 @@
 """What the server refuses, and how it behaves on the wire."""
 
 import json
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from jsonschema import Draft202012Validator
 from mcp import MCPError
 
+from guida_cli.mcp.tool import name_of
+from guida_cli.mcp.tools import TOOLS
 from tests.harness import GUIDA
 
 GUARDED = {
@@ -113,3 +117,15 @@ def test_a_missing_workspace_or_extra_is_explained(project):
     )
     assert (done.returncode, done.stdout) == (2, "")
     assert "pip install '.[mcp]'" in done.stderr
+
+
+def test_the_manual_lists_each_tool_in_its_column():
+    manual = (Path(__file__).parents[2] / "docs/mcp.md").read_text("utf-8")
+    rows = [line.split("|")[2:5] for line in manual.splitlines() if line.count("|") == 5][2:]
+    listed = {
+        name: column for row in rows for column, cell in enumerate(row) for name in re.findall(r"\w+", cell)
+    }
+    assert listed == {
+        name_of(tool): 0 if tool.effect.read_only_hint else 2 if tool.effect.destructive_hint else 1
+        for tool in TOOLS
+    }

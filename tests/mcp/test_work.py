@@ -22,7 +22,7 @@ def numbers(*values):
     return [{"n": n} for n in values]
 
 
-@pytest.mark.parametrize("mode", ["auto", "legacy"])
+@pytest.mark.parametrize(("mode", "store"), [("auto", "sqlite"), ("legacy", "sqlite"), ("auto", "postgres")])
 async def test_a_client_enqueues_drains_reads_results_and_retries_a_dead_letter(project, connect, mode):
     project.pool("a.py", DOUBLE, maxRetries=1)
     async with connect(mode=mode) as call:

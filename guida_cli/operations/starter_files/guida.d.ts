@@ -788,5 +788,8 @@ declare namespace Guida {
   }
 }
 
+declare var __dirname: string;
+declare var __filename: string;
+
 // Node's own modules load, untyped, where @types/node is not installed.
 declare module "node:*";
