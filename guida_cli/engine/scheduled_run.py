@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
 from functools import partial
@@ -62,10 +63,7 @@ async def execute(engine: "Engine", job: Job, run: Run) -> Result:
 
 async def request(engine: "Engine", job: Job) -> Run:
     """Asks for a run on demand. It comes back running, queued or skipped."""
-    *dead, run = await engine.committer.write(lambda tx: agenda.request(tx, job, engine.presence.id))
-    for other in dead:
-        announce(engine.reporter, other, job if other.name == job.name else None)
-    return run
+    return await _ask(engine, job, lambda tx: agenda.request(tx, job, engine.presence.id))
 
 
 async def in_turn(engine: "Engine", job: Job, run: Run) -> Result:
@@ -75,7 +73,7 @@ async def in_turn(engine: "Engine", job: Job, run: Run) -> Result:
         engine.reporter.log(job.name, "waiting for the run before it to end")
     while run.status == "queued":
         if await _pause(engine, _TURN_POLL_SECONDS):
-            run = await engine.committer.write(lambda tx: agenda.start_in_turn(tx, id, me))
+            run = await _ask(engine, job, lambda tx: agenda.start_in_turn(tx, id, me))
         else:
             why = "guida stopped before its turn came"
             run = await engine.committer.write(
@@ -100,6 +98,13 @@ def account(run: Run) -> str:
     if run.total is not None:
         words += f" ({run.succeeded:,} of {run.total:,} succeeded, {run.failed:,} failed)"
     return f"{words}: {run.reason}" if run.reason else words
+
+
+async def _ask(engine: "Engine", job: Job, step: Callable[[Tx], list[Run]]) -> Run:
+    *dead, run = await engine.committer.write(step)
+    for other in dead:
+        announce(engine.reporter, other, job if other.name == job.name else None)
+    return run
 
 
 async def _attempts(engine: "Engine", job: Job, run: Run) -> Ending:

@@ -11,7 +11,7 @@ from guida_cli.operations.workspace import SCHEDULES_FILE, Workspace
 from guida_cli.rules import firing
 from guida_cli.rules.jobs import Job
 from guida_cli.rules.timetables import Interval, Once
-from guida_cli.store import processes, schedule_runs, schedules
+from guida_cli.store import schedule_runs, schedules
 from guida_cli.store.schedule_runs import Run, Unfinished
 from guida_cli.store.schedules import Plan
 from guida_cli.store.transaction import Tx
@@ -100,15 +100,14 @@ def request(tx: Tx, job: Job, process_id: str) -> list[Run]:
     return [*ended, run]
 
 
-def start_in_turn(tx: Tx, id: int, process_id: str) -> Run:
-    """A queued run on demand goes ahead of those that no process has yet. Returns it as it is now."""
-    schedules.lock(tx)
-    run, alive = schedule_runs.get(tx, id), processes.leases(tx)
+def start_in_turn(tx: Tx, id: int, process_id: str) -> list[Run]:
+    """A queued run on demand goes ahead of those that no process has yet. It comes last, as from `request`."""
+    ended, run = carry_on(tx, (), process_id), schedule_runs.get(tx, id)
     assert run
     earlier = (other for other in schedule_runs.unfinished(tx) if other.name == run.name and other.id < id)
-    if any(other.process_id in alive for other in earlier):
-        return run
-    return schedule_runs.start(tx, id, process_id) or run
+    if not any(other.process_id for other in earlier):
+        run = schedule_runs.start(tx, id, process_id) or run
+    return [*ended, run]
 
 
 def _new_plans(tx: Tx, jobs: Iterable[Job], since: float | None) -> list[Plan]:

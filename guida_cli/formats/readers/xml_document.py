@@ -52,6 +52,8 @@ def _repeated(file: InputFile, path: RecordPath) -> Iterator[Element]:
             follows = wanted and (depth >= last or path.follows(depth, _local(element.tag)))
             if wanted and depth == last - 1 and not follows:
                 others[element.tag] += 1
+            elif not wanted and depth == last:
+                others[opened[-1][0].tag] += 1
             opened.append((element, depth + 1, follows))
             continue
         _, depth, wanted = opened.pop()
@@ -59,7 +61,8 @@ def _repeated(file: InputFile, path: RecordPath) -> Iterator[Element]:
             yield element
         if opened and not (wanted and depth > last):
             opened[-1][0].remove(element)
-    # XML writes an empty list as a parent with no such children.
+    # XML writes an empty list as a parent with no such children. One that has others which repeat, or which
+    # have parts, is more likely a list under another name.
     if not path.lacks_only_the_last_step or path.nearest() or max(others.values(), default=0) > 1:
         path.check_found()
 
