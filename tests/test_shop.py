@@ -114,3 +114,15 @@ def test_a_port_in_use_is_named(shop):
     port = urlsplit(shop).port
     with pytest.raises(UsageError, match=f"127.0.0.1:{port}.*in use"), serve_shop(port):
         pass
+
+
+def test_the_till_turns_a_crowd_away_and_says_when_to_come_back(shop):
+    def charge(_):
+        with closing(http.client.HTTPConnection(urlsplit(shop).netloc)) as connection:
+            connection.request("POST", "/till/charge", "{}")
+            response = connection.getresponse()
+            return response.status, response.getheader("Retry-After")
+
+    assert charge(0) == (200, None)
+    with ThreadPoolExecutor(40) as crowd:
+        assert set(crowd.map(charge, range(40))) == {(200, None), (429, "1")}

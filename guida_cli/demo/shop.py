@@ -1,4 +1,7 @@
-"""A small shop on loopback, with the troubles of a real one: late content, a flaky page and a broken one."""
+"""A small shop on loopback, with the troubles of a real one: late content, a flaky page and a broken one.
+
+It also has a till that struggles under a crowd.
+"""
 
 import socket
 import threading
@@ -12,6 +15,7 @@ from socketserver import ThreadingTCPServer
 
 from guida_cli.demo import shop_pages
 from guida_cli.demo.products import PRODUCTS, Behaviour, Product
+from guida_cli.demo.till import Till
 from guida_cli.errors import UsageError
 
 __all__ = ["PRODUCTS", "Behaviour", "Product", "serve_shop"]
@@ -46,6 +50,7 @@ class _Reply:
 
 _NOT_FOUND = _Reply(shop_pages.error_page("There is no such page"), HTTPStatus.NOT_FOUND)
 _FAILURE = _Reply(shop_pages.error_page("Something went wrong"), HTTPStatus.INTERNAL_SERVER_ERROR)
+_CROWDED = _Reply(shop_pages.error_page("Every clerk is busy"), HTTPStatus.TOO_MANY_REQUESTS)
 
 
 class _Shop:
@@ -85,6 +90,7 @@ class _Server(ThreadingTCPServer):
 
     def __init__(self, port: int) -> None:
         self.shop = _Shop()
+        self.till = Till()
         super().__init__((HOST, port), _Handler)
 
 
@@ -96,11 +102,25 @@ class _Handler(BaseHTTPRequestHandler):
             super().handle()
 
     def do_GET(self) -> None:
-        reply = self.server.shop.answer(self.path.partition("?")[0])
+        self._send(self.server.shop.answer(self.path.partition("?")[0]))
+
+    def do_POST(self) -> None:
+        length = self.headers.get("Content-Length", "")
+        self.rfile.read(int(length) if length.isdecimal() else 0)
+        if self.path != "/till/charge":
+            self._send(_NOT_FOUND)
+        elif receipt := self.server.till.charge():
+            self._send(_Reply(f'{{"receipt": {receipt}}}', media_type="application/json"))
+        else:
+            self._send(_CROWDED)
+
+    def _send(self, reply: _Reply) -> None:
         body = reply.text.encode()
         self.send_response(reply.status)
         self.send_header("Content-Type", f"{reply.media_type}; charset=utf-8")
         self.send_header("Content-Length", str(len(body)))
+        if reply is _CROWDED:
+            self.send_header("Retry-After", "1")
         self.end_headers()
         self.wfile.write(body)
 

@@ -37,7 +37,8 @@ class DispatchRun:
         self._dispatch = dispatch
         self._config = config = dispatch.config
         self._carried_on = carried_on
-        self._suspended = False
+        self._suspended = True
+        """Until the first look at the store."""
         self._crew = Crew(engine, script, config.max_running, config.browser)
         self._idle = self._crew.workers[::-1]
         self._running: dict[int, Worker] = {}

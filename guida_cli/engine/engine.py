@@ -47,6 +47,7 @@ class Engine:
         self.workspace = workspace
         self.reporter = reporter
         self.secrets = Secrets()
+        self.secrets.add_password_of(workspace.database_url)
         self.signal: int | None = None
         """The signal that asked guida to stop."""
         self.outage_limit = _outage_limit()
@@ -137,6 +138,7 @@ class Engine:
         if self.interrupted:
             return self._stop(grace=0)
         self.signal = number
+        self.workspace.db.stop_waiting()
         if self.deadlines.running:
             words = f"stopping: running work has {span(self._grace)} to finish; Ctrl-C again cuts it off now"
             self.loop.call_soon_threadsafe(self.reporter.warn, words)

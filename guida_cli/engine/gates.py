@@ -79,15 +79,17 @@ class Gate:
             elif await self._slot():
                 return True
 
-    def served(self, sent_at: float) -> None:
+    def served(self, sent_at: float, *, well: bool) -> None:
+        """An error of the host's own shows that it is up, but not that it could take more."""
         self.answered, self.served_at, self._unavailable = True, time.monotonic(), 0
-        self._served.append(sent_at)
+        if well:
+            self._served.append(sent_at)
         if sent_at < self._changed_at:
             return
         self._closures = 0
         if self.outage:
             self._recover()
-        elif self.pace:
+        elif self.pace and well:
             self.pace = rules.after_success(self.pace)
 
     def refused(self, sent_at: float, asked: float | None) -> None:

@@ -209,8 +209,8 @@ class Traffic:
     ) -> bool:
         """Tells the gate and the meter how a request went. True if it is safe and worthwhile to resend."""
         meter = self._crew.meter
-        if reply.status not in (429, *_SILENT):
-            gate.served(sent_at)
+        if reply.status and reply.status not in (429, *_SILENT):
+            gate.served(sent_at, well=reply.status < 500)
             meter.now.answers += 1
             meter.now.latency += time.monotonic() - sent_at
             return False

@@ -94,8 +94,7 @@ def tend(workspace: Workspace) -> None:
     with workspace.db.read() as tx:
         needed = dispatches.neglected(tx)
     if needed:
-        with workspace.db.write() as tx:
-            dispatches.tend(tx)
+        workspace.db.transact(dispatches.tend)
 
 
 def find(tx: Tx, id: str) -> Dispatch:

@@ -16,7 +16,7 @@ LONGEST_GUESS = 60.0
 LONGEST_PROBE_GAP = 5.0
 
 _SHORTEST_WAIT = 0.1
-_MARGIN = 0.95
+_MARGIN = 0.96
 _CLIMB = 0.2
 """Of the pace, for each second of successes."""
 _BOLDNESS = 0.02
@@ -67,8 +67,8 @@ def after_refusal(earlier: Pace | None, served: Sequence[float], refused_at: flo
         return Pace(rate, earlier.target if earlier else _UNLIMITED_FROM, 0)
     # A host that counts by the minute asks for longer waits than one that counts by the second.
     window = min(max(wait, 1.0), LONGEST_GUESS)
-    span = min(max(refused_at - served[0], window), 2 * window) if earlier else window
-    lately = (len(served) - bisect_left(served, refused_at - span)) / span
+    recent = served[bisect_left(served, refused_at - (2 if earlier else 1) * window) :]
+    lately = len(recent) / max(refused_at - recent[0], window) if recent else 0
     proven = len(served) / (max(refused_at - served[0], 0) + window)
     limit = max(lately, proven)
     if earlier:

@@ -166,8 +166,8 @@ class Scope:
         loan.fate = fate
         if self.item is None:
             del self.loans[loan.checkout.id]
-            with self.workspace.db.write() as tx:
-                [accepted] = checkouts.land(tx, [Landing([Verdict(loan.checkout, fate)])])
+            landing = Landing([Verdict(loan.checkout, fate)])
+            [accepted] = self.workspace.db.transact(lambda tx: checkouts.land(tx, [landing]))
             if not accepted:
                 raise UsageError(f"the lease on item {loan.checkout.id} was lost, so the verdict is refused")
 

@@ -1,12 +1,26 @@
 """`g.nav`: opening pages."""
 
+from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import TYPE_CHECKING
 
 from guida_cli.browser import navigation
+from guida_cli.browser.errors import NavigationError
 from guida_cli.browser.navigation import Visit
+from guida_cli.browser.urls import check_url
+from guida_cli.errors import PermanentError
+from guida_cli.scripting.traffic import Reply
 
 if TYPE_CHECKING:
+    from guida_cli.browser.tab import Tab
     from guida_cli.scripting.scope import Scope
+
+_NOT_CONNECTED = (
+    "ERR_CONNECTION_REFUSED",
+    "ERR_NAME_NOT_RESOLVED",
+    "ERR_ADDRESS_UNREACHABLE",
+    "ERR_INTERNET_DISCONNECTED",
+)
 
 
 class Nav:
@@ -29,12 +43,35 @@ class Nav:
         Uncaught, a 404 or 410 dead-letters the item at once. After a failure the tab is blank.
         """
         tab = self._scope.tab(browser_tab_id)
-        return await navigation.navigate(tab, url, timeout=timeout, allow_error_status=allow_error_status)
+        move = partial(navigation.navigate, tab, url, timeout=timeout, allow_error_status=allow_error_status)
+        try:
+            checked = check_url(url)
+        except NavigationError:
+            return await move()  # It refuses the URL too, and leaves the tab blank.
+        return await self._scope.traffic.send(checked, partial(_reply, tab, move), idempotent=True)
 
     async def back(self, *, browser_tab_id: str | None = None, timeout: float = 30_000) -> Visit:
         """Goes back one page. Throws if this item opened no earlier page."""
-        return await navigation.back(self._scope.tab(browser_tab_id), timeout=timeout)
+        return await self._revisit(navigation.back, self._scope.tab(browser_tab_id), timeout)
 
     async def reload(self, *, browser_tab_id: str | None = None, timeout: float = 30_000) -> Visit:
         """Loads the current page again."""
-        return await navigation.reload(self._scope.tab(browser_tab_id), timeout=timeout)
+        return await self._revisit(navigation.reload, self._scope.tab(browser_tab_id), timeout)
+
+    async def _revisit(self, how: Callable[..., Awaitable[Visit]], tab: "Tab", timeout: float) -> Visit:
+        """It passes the current page's gate, and is not sent again: a refusal has left that page."""
+        move = partial(how, tab, timeout=timeout)
+        url = tab.window.page.url if tab.window else ""
+        if not url.startswith("http"):
+            return await move()
+        return await self._scope.traffic.send(url, partial(_reply, tab, move, once=True), idempotent=False)
+
+
+async def _reply(tab: "Tab", move: Callable[[], Awaitable[Visit]], *, once: bool = False) -> Reply[Visit]:
+    try:
+        visit = await move()
+    except NavigationError as error:
+        if isinstance(error, PermanentError) and error.status is None:
+            raise
+        return Reply(error, error.status, error.retry_after, once, not str(error).endswith(_NOT_CONNECTED))
+    return Reply(visit, visit.status, None, once)
