@@ -48,7 +48,7 @@ def test_init_again_refreshes_what_it_generated_and_nothing_else(project):
         for name in ("jsconfig.json", "queues.json", "guida-types/queues.schema.json")
     ]
     (project.root / "scripts/page.py").unlink()
-    assert project.json("init")["written"] == ["guida-types/guida.d.ts"]
+    assert project.guida("init").stdout == f"Wrote guida-types/guida.d.ts in {project.root}.\n"
     assert declarations.read_text() == current
     assert [file.read_text() for file in mine] == ["{}"] * 3
 

@@ -10,7 +10,7 @@ from typer import Argument, Exit
 
 from guida_cli.cli import options, output
 from guida_cli.cli.options import Json, any_workspace
-from guida_cli.config.queues import QueuesConfig
+from guida_cli.config.queues import FILE_NAME, QueuesConfig
 from guida_cli.config.schedules import SchedulesConfig
 from guida_cli.config.validation import json_schema
 from guida_cli.engine import checks
@@ -23,14 +23,16 @@ def init(
     folder: Annotated[Path | None, Argument(help="By default the one given with -w, else this one.")] = None,
     json: Json = False,
 ) -> None:
-    """Files that exist are left as they are."""
+    """In an existing workspace, it adds or refreshes the types and schemas for editors. Your files stay."""
     root = folder or Path(os.environ.get("GUIDA_WORKSPACE") or ".")
     written = starter.write(root, starter.FILES)
     if json:
         return output.as_json({"workspace": str(root.resolve()), "written": written})
     if not written:
-        return output.say(f"{root.resolve()} has the starter's files already.")
+        return output.say(f"{root.resolve()} is a workspace already, and its files for editors are current.")
     output.say(f"Wrote {', '.join(written)} in {root.resolve()}.")
+    if FILE_NAME not in written:
+        return None
     steps = [] if root.resolve() == Path.cwd() else [f"cd {shlex.quote(str(root))}"]
     steps += [
         "guida enqueue pages https://example.com/",
