@@ -66,6 +66,16 @@ def line_up(tx: Tx, queue: str, limit: int) -> list[int]:
     return ids + [row[0] for row in _merge(tx, queue, cooling, limit - len(ids), Order())]
 
 
+def longest_wait(tx: Tx, queue: str) -> float:
+    """The seconds for which the item that is next in line has been due."""
+    ready = [
+        tx.value("SELECT due_at FROM items WHERE id = ?", row[0]) for row in next_up(tx, queue, 1, Order())
+    ]
+    delayed = tx.value("SELECT MIN(due_at) FROM items WHERE state = 'delayed' AND queue = ?", queue)
+    due_at: float = min([*ready, delayed or tx.now, tx.now])
+    return tx.now - due_at
+
+
 def served(tx: Tx, queue: str, groups: Sequence[str], order: Order) -> None:
     """Sends the groups of a checkout to the back of the line, in order, and starts their cooldowns."""
     if order.round_robin:
