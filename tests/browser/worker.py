@@ -7,7 +7,17 @@ from guida_cli.scripting.api.dom import Dom
 from guida_cli.scripting.api.nav import Nav
 
 
+class NoGates:
+    async def send(self, url, attempt, *, idempotent):
+        result = (await attempt()).result
+        if isinstance(result, Exception):
+            raise result
+        return result
+
+
 class Worker:
+    traffic = NoGates()
+
     def __init__(self, tab, folder=None):
         self.own_tab = tab
         self.folder = folder
