@@ -1,5 +1,6 @@
 """`guida schedule`."""
 
+from datetime import date, datetime
 from typing import Annotated
 
 from typer import Argument, Exit, Option
@@ -164,10 +165,20 @@ def tick(strict: Strict = False, grace: Grace = 30, json: Json = False) -> None:
 
 
 def _task_row(task: schedules.TaskStatus) -> tuple[str | None, ...]:
-    last = f"{output.local_time(task.last_run.started_at)} {task.last_run.status}" if task.last_run else None
     state = f"{task.state}, {task.queued} queued" if task.queued else task.state
     health = None if task.health == "unknown" else task.health
-    return task.name, task.schedule, state, health, last, output.local_time(task.next_run_at)
+    last = _when(task.last_run.started_at) if task.last_run else None
+    return task.name, task.schedule, state, health, last, _when(task.next_run_at)
+
+
+def _when(instant: str | None) -> str | None:
+    """Briefly on a terminal, where the table must fit."""
+    if instant is None or not output.stdout().isatty():
+        return output.local_time(instant)
+    moment, today = datetime.fromisoformat(instant).astimezone(), date.today()
+    if moment.date() == today:
+        return f"{moment:%H:%M:%S}"
+    return f"{moment:%d %b %H:%M}" if abs(moment.date() - today).days < 180 else f"{moment:%Y-%m-%d}"
 
 
 def _run_row(run: Run) -> tuple[str | None, ...]:
@@ -180,7 +191,7 @@ def _run_row(run: Run) -> tuple[str | None, ...]:
         str(run.id),
         run.name,
         run.status,
-        output.local_time(run.planned_at or run.started_at),
+        _when(run.planned_at or run.started_at or run.finished_at),
         None if run.seconds is None else span(run.seconds),
         str(run.task_id) if run.task_id else None,
         "; ".join(filter(None, details)) or None,

@@ -75,12 +75,16 @@ def serve(
     caller = _caller(workspace, "guida is up" if everything else "Scheduling", detach=detach, json=json)
     engine = running.new_engine(workspace, headed=headed, grace=grace)
 
+    def ready() -> None:
+        if caller:
+            caller.release(background.Ready())
+
     async def work() -> None:
         if everything:
             engine.pools.start(workspace.config.pools, drain=False)
             engine.dispatches.carry_on()
         with running.showing(engine) if everything else nullcontext():
-            await Scheduler(engine).serve(lambda: caller and caller.release(background.Ready()))
+            await Scheduler(engine).serve(ready)
         summary = await running.watch_pools(engine)
         if json:
             output.as_json(summary)

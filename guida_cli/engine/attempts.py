@@ -68,7 +68,7 @@ class Attempt:
         )
 
     async def _script(self, name: str) -> Ending:
-        script = await solo.load(self._engine, name)
+        script = await solo.load_for_one_run(self._engine, name)
         task_id = await self._start_task()
         return _ending_of(
             await solo.run(self._engine, script, task_id, self._job.name, self._order.input, self._timeout)

@@ -112,7 +112,7 @@ def _source(feed: Feed, file: Path | None, engine: "Engine") -> RecordSource:
 
 
 async def _produce(engine: "Engine", start: tasks.Start, input: Any, timeout: float) -> Any:
-    script = await solo.load(engine, start.script)
+    script = await solo.load_for_one_run(engine, start.script)
     started: list[int] = []
 
     async def run() -> Outcome:

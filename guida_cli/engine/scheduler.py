@@ -30,7 +30,7 @@ class Scheduler:
         self._running: set[asyncio.Task[Result]] = set()
         self._wake = asyncio.Event()
 
-    async def serve(self, ready: Callable[[], object]) -> None:
+    async def serve(self, ready: Callable[[], None]) -> None:
         """Until the engine stops, and then until the runs that it started have ended."""
         engine = self._engine
         declared = Declarations(engine.workspace, engine.reporter.warn)

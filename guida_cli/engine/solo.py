@@ -2,9 +2,10 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Collection, Coroutine
+from contextvars import copy_context
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from msgspec import structs
 
@@ -12,7 +13,11 @@ from guida_cli.engine import outcomes
 from guida_cli.engine.outcomes import Outcome
 from guida_cli.engine.runner import Crew
 from guida_cli.scripting import hosts
-from guida_cli.scripting.hosts import Script
+from guida_cli.scripting.errors import Failure, SetupError, Source, Stopped
+from guida_cli.scripting.hosts import Ended, Host, OnEnd, Script
+from guida_cli.scripting.printing import RUNNING, Running
+from guida_cli.scripting.python import ended_by
+from guida_cli.scripting.scope import Scope
 from guida_cli.store import tasks
 
 if TYPE_CHECKING:
@@ -65,6 +70,48 @@ async def load(engine: "Engine", name: str) -> Script:
         return engine.load(name)
     facts = (root / name).stat()
     return await asyncio.to_thread(_checked, root, name, (facts.st_ctime_ns, facts.st_size))
+
+
+async def load_for_one_run(engine: "Engine", name: str) -> Script:
+    return (
+        _LatePython(engine.workspace.root, name) if name.lower().endswith(".py") else await load(engine, name)
+    )
+
+
+class _LatePython:
+    """It is imported as part of its run, so that its top level is under the deadline too, and prints to the log."""
+
+    starting = False
+
+    def __init__(self, root: Path, name: str) -> None:
+        self.source = Source((root / name).resolve(), root)
+        self._name = name
+        self._host: Host | None = None
+
+    def new_host(self) -> Self:
+        return self
+
+    def run(self, scope: Scope, on_end: OnEnd) -> None:
+        try:
+            self._host = copy_context().run(self._import, scope).new_host()
+        except SetupError as error:
+            on_end(Ended(failure=Failure(str(error), error=error)))
+        except Stopped as stop:
+            on_end(ended_by(stop, self.source))
+        else:
+            self._host.run(scope, on_end)
+
+    def abandon(self) -> None:
+        if self._host:
+            self._host.abandon()
+
+    def close(self) -> None:
+        if self._host:
+            self._host.close()
+
+    def _import(self, scope: Scope) -> Script:
+        RUNNING.set(Running(scope, self.source))
+        return hosts.load(self.source.root, self._name)
 
 
 @lru_cache(maxsize=1024)

@@ -6,6 +6,7 @@ import re
 import warnings
 from collections.abc import Callable, Mapping
 from datetime import datetime, timedelta
+from functools import lru_cache
 from typing import Any
 
 from guida_cli.config.durations import parse_duration
@@ -109,6 +110,7 @@ class Resolver:
         return read
 
 
+@lru_cache(maxsize=1024)
 def _parsed(text: str) -> ast.expr:
     if len(text) > _LONGEST:
         raise ValueError(f"an expression has at most {_LONGEST} characters")

@@ -1,6 +1,5 @@
 """A declared task, checked and ready to plan."""
 
-import os
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -44,19 +43,16 @@ class Job(Struct, frozen=True):
         if task.dispatch and task.dispatch not in schedules.dispatchers:
             hint = suggest(task.dispatch, schedules.dispatchers)
             raise task_error(name, "dispatch", f'there is no dispatcher "{task.dispatch}"{hint}')
-        # The machine's zone takes a moment to find, unless the environment names it.
-        if task.timezone is not None or "TZ" in os.environ:
-            with _blaming(name, "timezone"):
-                zone_named(task.timezone)
+        with _blaming(name, "timezone"):
+            zone_named(task.timezone)
         with _blaming(name, task.timing_key or ""):
             job = cls(name, task, Timetable.of(task), schedules.parameters)
-        job.order(task.input, Resolver(job.parameters, "UTC", _ANY_MOMENT, _ANY_MOMENT))
+        job.order(task.input, Resolver(job.parameters, task.timezone, _ANY_MOMENT, _ANY_MOMENT))
         return job
 
     @property
     def zone(self) -> tzinfo:
-        with _blaming(self.name, "timezone"):
-            return zone_named(self.task.timezone)
+        return zone_named(self.task.timezone)
 
     @property
     def work(self) -> str:

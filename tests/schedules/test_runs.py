@@ -60,7 +60,9 @@ def test_a_command_gets_its_input_and_arguments_as_data(project, declare):
         [parameters]
         odd = '{ODD}'
         [tasks.t]
-        command = ["sh", "-c", 'cat > input; printf %s "${{1}}" > argument; echo bad >&2; exit 4', "sh", "${{param('odd')}}"]
+        command = [
+            "sh", "-c", 'cat > input; printf %s "${{1}}" > argument; echo bad >&2; exit 4', "sh", "${{param('odd')}}"
+        ]
         input = {{ n = 1 }}
         [tasks.unsafe]
         command = ["sh", "-ec", "echo ${{param('odd')}}"]
@@ -118,7 +120,8 @@ def test_retries_go_on_until_an_attempt_succeeds(project, declare):
             1,
             "ALERT timeout",
         ),
-        ("retries = 2", "def main(:", 2, "failed", 0, "ALERT failure"),
+        ("timeout = 0.3", "while True:\n  pass", 1, "timeout", 1, "ALERT timeout"),
+        ("retries = 2", "def main(:", 2, "failed", 1, "ALERT failure"),
     ],
 )
 def test_how_runs_fail(project, declare, lines, script, code, status, attempts, alert):
