@@ -2,13 +2,11 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Hashable
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any
 
-from textual import events
-from textual.app import App, ComposeResult
-from textual.binding import Binding, BindingType
+from textual.app import ComposeResult
 from textual.containers import Container, VerticalScroll
 from textual.content import Content
 from textual.geometry import Size
@@ -20,7 +18,7 @@ from guida_cli.console.table import Table
 from guida_cli.console.view import Ask, Control, Instead, Question, Step, View
 from guida_cli.console.views import TABS
 from guida_cli.console.views.help import Help
-from guida_cli.console.widgets import Confirm, KeyBar, Notice, Prompt, Shortcut, key_of
+from guida_cli.console.widgets import Confirm, FullScreen, KeyBar, Notice, Prompt, Shortcut
 from guida_cli.errors import GuidaError
 from guida_cli.formats.terminal import safe
 from guida_cli.operations.workspace import Workspace
@@ -30,19 +28,14 @@ _REST_FACTOR = 4
 """After a slow read the console rests this many times as long, so that it never competes with the workers."""
 
 
-class ConsoleApp(App[None]):
-    CSS_PATH = "screens.tcss"
-    ENABLE_COMMAND_PALETTE = False
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+c,ctrl+q", "quit", priority=True)]
-
+class ConsoleApp(FullScreen):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
         self.workspace = workspace
         self.trails = [[Place(view(workspace))] for view in TABS.values()]
         self.tab = 0
-        self.notice = Notice("notice")
-        self.working = False
-        """A control is under way. Its key, pressed again meanwhile, must not start a second pool."""
+        self.working: set[Hashable] = set()
+        """The controls under way. A key that is pressed twice must not start a second pool."""
         self._tabs, self._crumbs, self._detail = Static(id="heading"), Static(id="crumbs"), Static()
         self._table, self._trouble, self._keys = Table(), Notice("trouble"), KeyBar(id="controls")
         self._pane = VerticalScroll(self._detail, id="detail")
@@ -62,14 +55,8 @@ class ConsoleApp(App[None]):
     def on_resize(self) -> None:
         self.call_after_refresh(self._arrive)
 
-    def on_key(self, event: events.Key) -> None:
-        self._press(key_of(event))
-
-    def on_key_bar_pressed(self, event: KeyBar.Pressed) -> None:
-        self._press(event.key)
-
     def on_data_table_row_selected(self) -> None:
-        self._press("enter")
+        self.press("enter")
 
     def on_data_table_row_highlighted(self) -> None:
         if self._follow_cursor():
@@ -88,8 +75,8 @@ class ConsoleApp(App[None]):
         del self.trails[self.tab][max(depth, 1) :]
         self._arrive()
 
-    def _press(self, key: str) -> None:
-        if len(self.screen_stack) > 1:
+    def press(self, key: str) -> None:
+        if self.is_asking:
             return
         self._follow_cursor()
         if key.isdecimal() and 1 <= int(key) <= len(TABS):
@@ -131,20 +118,22 @@ class ConsoleApp(App[None]):
                 Prompt(step.text, step.default),
                 lambda answer: self._take(partial(step.then, answer) if answer else "", control),
             )
-        elif not self.working:
-            self.working = True
+        elif (errand := (self.place.view, self.place.identity, control.key)) not in self.working:
+            self.working.add(errand)
             self.notice.say(f"{control.label}…")
-            self.run_worker(self._work(step, control))
+            self.run_worker(self._work(step, control, self.place, errand))
 
-    async def _work(self, work: Callable[[], Step], control: Control) -> None:
+    async def _work(self, work: Callable[[], Step], control: Control, place: Place, errand: Hashable) -> None:
         try:
             step = await asyncio.to_thread(work)
         except GuidaError as error:
             self.notice.say(str(error), bad=True)
             return
         finally:
-            self.working = False
-        self._take(step, control)
+            self.working.remove(errand)
+        # A view or a question would come as a surprise to someone who has gone elsewhere meanwhile.
+        still_there = place is self.place and not self.is_asking
+        self._take(step if still_there or isinstance(step, str) else "", control)
 
     def _open(self, view: View[Any]) -> None:
         self.notice.say()
@@ -184,6 +173,8 @@ class ConsoleApp(App[None]):
                     return self._turn_to(place.offset - PAGE)
                 self._follow_cursor()
                 place.take(sheet)
+            if not self.working:
+                self.notice.fade()
             self._draw()
             await self._describe()
             await asyncio.sleep(max(_REFRESH_SECONDS, _REST_FACTOR * (time.monotonic() - started)))

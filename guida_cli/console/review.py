@@ -6,8 +6,7 @@ from typing import ClassVar
 
 from rich.console import RenderableType
 from rich.text import Text
-from textual import events
-from textual.app import App, ComposeResult
+from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import VerticalScroll
 from textual.content import Content
@@ -15,7 +14,7 @@ from textual.widgets import Static
 
 from guida_cli.config.reviews import Action
 from guida_cli.console import text
-from guida_cli.console.widgets import KeyBar, Notice, Prompt, Shortcut, key_of
+from guida_cli.console.widgets import FullScreen, KeyBar, Prompt, Shortcut
 from guida_cli.engine.decisions import LATER_SECONDS, Receipt
 from guida_cli.engine.engine import Engine
 from guida_cli.engine.review import LATER_KEY, Card, Review
@@ -27,11 +26,8 @@ from guida_cli.rules.times import span
 _NOTE_KEY, _RELOAD_KEY = "#", "@"
 
 
-class ReviewApp(App[None]):
-    CSS_PATH = "screens.tcss"
-    ENABLE_COMMAND_PALETTE = False
+class ReviewApp(FullScreen):
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("ctrl+c,ctrl+q", "quit", priority=True),
         Binding("left", "turn(-1)"),
         Binding("right", "turn(1)"),
     ]
@@ -39,7 +35,6 @@ class ReviewApp(App[None]):
     def __init__(self, engine: Engine, review: Review) -> None:
         super().__init__()
         self.review = review
-        self.notice = Notice("notice")
         self.busy = False
         """A choice is on its way to the store. Keys pressed meanwhile would decide an item unseen."""
         self._engine = engine
@@ -66,14 +61,6 @@ class ReviewApp(App[None]):
     def on_unmount(self) -> None:
         self.review.on_change, self.review.on_key = lambda: None, lambda card, key: None
 
-    def on_key(self, event: events.Key) -> None:
-        if len(self.screen_stack) == 1:
-            self._press(key_of(event))
-
-    def on_key_bar_pressed(self, event: KeyBar.Pressed) -> None:
-        if len(self.screen_stack) == 1:
-            self._press(event.key)
-
     def action_turn(self, step: int) -> None:
         if (card := self.review.current) and not self.busy:
             self.action_select((self.review.cards.index(card) + step) % len(self.review.cards))
@@ -97,11 +84,13 @@ class ReviewApp(App[None]):
 
     def _on_page_key(self, card: Card, key: str) -> None:
         """It is meant for the page that the reviewer is looking at."""
-        if not self.busy and len(self.screen_stack) == 1:
+        if not self.busy and not self.is_asking:
             self.review.select(card)
-            self.call_later(self._press, key)
+            self.call_later(self.press, key)
 
-    def _press(self, key: str) -> None:
+    def press(self, key: str) -> None:
+        if self.is_asking:
+            return
         card = self.review.current
         actions: dict[str, Action | None] = {action.key: action for action in self.review.config.actions}
         if key == "q":
@@ -145,9 +134,7 @@ class ReviewApp(App[None]):
             return
         review, card = self.review, self.review.current
         self._heading.update(_heading(review))
-        self._hand.update(
-            Content(" ").join(_tab(one, index, one is card) for index, one in enumerate(review.cards))
-        )
+        self._hand.update(_hand(review))
         self._body.update(_item(card, review.pages) if card else _nothing_left(review))
         if card is not self._shown:
             self._shown = card
@@ -164,13 +151,18 @@ class ReviewApp(App[None]):
 
 
 def _heading(review: Review) -> Content:
-    figures = [f"{len(review.receipts):,} decided"]
+    figures = [f"{len(review.decided):,} decided"]
     if counts := review.counts:
         mine = len(review.cards)
         figures.append(f"{counts.eligible + mine:,} to go")
         others = {"with others": counts.in_flight - mine, "delayed": counts.delayed, "held": counts.held}
         figures += [f"{number:,} {state}" for state, number in others.items() if number > 0]
-    return Content.assemble((f"Review {safe(review.config.queue)}", "bold"), "   ", " · ".join(figures))
+    return Content.assemble((f" Review {safe(review.config.queue)}", "bold"), "   ", " · ".join(figures))
+
+
+def _hand(review: Review) -> Content:
+    tabs = [_tab(card, index, card is review.current) for index, card in enumerate(review.cards)]
+    return Content(" ").join([*tabs, " ← → to switch"] if len(tabs) > 1 else tabs)
 
 
 def _tab(card: Card, index: int, current: bool) -> Content:

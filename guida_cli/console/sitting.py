@@ -32,7 +32,7 @@ class Sitting:
                 await show(self._app)
             finally:
                 await review.close()
-            return [receipt.choice for receipt in review.receipts]
+            return review.decided
 
         return self.engine.run(sit)
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import ClassVar
 
+from rich.cells import set_cell_size
 from rich.text import Text
 from textual.binding import Binding, BindingType
 from textual.coordinate import Coordinate
@@ -34,6 +35,9 @@ class Table(DataTable[Text]):
                 self.move_cursor(row=line, animate=False)
         self._headings, self._shown = headings, rows
 
+    def action_select_cursor(self) -> None:
+        """Enter is a control like any other key, and must not count twice."""
+
     def _update(self, rows: Sequence[Sequence[Text]]) -> None:
         for line, (row, before) in enumerate(zip(rows, self._shown, strict=True)):
             for column, (cell, old) in enumerate(zip(row, before, strict=True)):
@@ -61,6 +65,10 @@ def fit(widths: Sequence[int], room: int) -> list[int]:
 
 
 def _cut(cell: Text, width: int) -> Text:
+    """From the middle: it is by their ends that URLs differ, and errors say what went wrong."""
     shown = cell.copy()
-    shown.truncate(width, overflow="ellipsis")
+    if shown.cell_len > width:
+        head = set_cell_size(shown.plain, width // 3)
+        tail = set_cell_size(shown.plain[::-1], width - 1 - width // 3)[::-1]
+        shown.plain = f"{head}…{tail}"
     return shown

@@ -17,18 +17,19 @@ from guida_cli.formats.terminal import STYLES, local_time, safe, text_of
 from guida_cli.store.items import Item
 
 _LONGEST_PAYLOAD = 20_000
+_WIDEST_LABEL = 30
 _JSON_STYLES = {"json.key": "cyan", "json.number": "magenta", "json.str": "", "json.brace": "dim"}
 
 
 def styled(value: Any) -> Text:
     if isinstance(value, Text):
         return value
-    text = safe(text_of(value), lines=True)
+    text = _safe_lines(text_of(value))
     return Text(text, STYLES.get(text, "dim" if value is None or text == "0" else ""))
 
 
 def words(text: str, style: str = "") -> Text:
-    return Text(safe(text, lines=True), style)
+    return Text(_safe_lines(text), style)
 
 
 def alarming(number: int) -> Text:
@@ -47,7 +48,12 @@ def lines(rows: Iterable[Sequence[Any]]) -> Table:
     for row in rows:
         while len(grid.columns) < len(row):
             last = len(grid.columns) == len(row) - 1
-            grid.add_column(style="" if grid.columns else "dim", no_wrap=not last, overflow="fold")
+            grid.add_column(
+                style="" if grid.columns else "dim",
+                no_wrap=not last,
+                max_width=None if last else _WIDEST_LABEL,
+                overflow="fold" if last else "ellipsis",
+            )
         grid.add_row(*(styled("" if value is None else value) for value in row))
     return grid
 
@@ -84,7 +90,7 @@ def payload(data: Any) -> Text:
         return words(f"{text[:_LONGEST_PAYLOAD]}… ({len(text) - _LONGEST_PAYLOAD:,} more characters)")
     with suppress(msgspec.DecodeError):  # Half a surrogate pair.
         text = msgspec.json.format(text)
-    shown = JSONHighlighter()(Text("\n".join(map(safe, text.split("\n"))), overflow="fold"))
+    shown = JSONHighlighter()(Text(_safe_lines(text), overflow="fold"))
     shown.spans = [span._replace(style=_JSON_STYLES.get(str(span.style), "yellow")) for span in shown.spans]
     return shown
 
@@ -99,3 +105,7 @@ def stack(*parts: RenderableType | None) -> Group:
     """Those that are there, with a blank line between them."""
     present = [part for part in parts if part is not None and not (isinstance(part, Table) and not part.rows)]
     return Group(*[piece for part in present for piece in ("", part)][1:])
+
+
+def _safe_lines(text: str) -> str:
+    return "\n".join(map(safe, text.expandtabs(4).split("\n")))

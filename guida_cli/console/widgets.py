@@ -1,13 +1,15 @@
-"""What both screens are made of: a bar of buttons with their keys, a message line, and two dialogs."""
+"""What both screens are made of: their frame, buttons with their keys, a message line, and two dialogs."""
 
+import time
 from collections.abc import Sequence
 from typing import ClassVar
 
 from msgspec import Struct
 from rich.cells import cell_len
+from rich.terminal_theme import TerminalTheme
 from textual import events
-from textual.app import ComposeResult
-from textual.binding import BindingType
+from textual.app import App, ComposeResult
+from textual.binding import Binding, BindingType
 from textual.containers import HorizontalGroup, VerticalGroup
 from textual.content import Content
 from textual.message import Message
@@ -18,16 +20,43 @@ from guida_cli.formats.terminal import safe
 
 _KEY_NAMES = {"enter": "Enter", "escape": "Esc"}
 _LONGEST_NOTICE = 400
+_NOTICE_SECONDS = 8
+
+# Black, red, green, yellow, blue, magenta, cyan and white. Textual's own red is hard to read on its blue.
+_COLOURS = [(18, 18, 18), (255, 123, 114), (126, 211, 133), (240, 198, 104)]
+_COLOURS += [(121, 184, 255), (210, 168, 255), (118, 208, 224), (224, 224, 224)]
+
+
+class FullScreen(App[None]):
+    CSS_PATH = "screens.tcss"
+    ENABLE_COMMAND_PALETTE = False
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+c,ctrl+q", "quit", priority=True)]
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.ansi_theme_dark = TerminalTheme(_COLOURS[0], _COLOURS[-1], _COLOURS)
+        self.notice = Notice("notice")
+
+    @property
+    def is_asking(self) -> bool:
+        """A dialog is open, and the keys are its own."""
+        return len(self.screen_stack) > 1
+
+    def on_key(self, event: events.Key) -> None:
+        self.press(event.character if event.is_printable and event.character else event.key)
+
+    def on_key_bar_pressed(self, event: "KeyBar.Pressed") -> None:
+        self.press(event.key)
+
+    def press(self, key: str) -> None:
+        """A key, or its button."""
+        raise NotImplementedError
 
 
 class Shortcut(Struct, frozen=True):
     key: str
     """A character, `enter` or `escape`."""
     label: str
-
-
-def key_of(event: events.Key) -> str:
-    return event.character if event.is_printable and event.character else event.key
 
 
 class KeyBar(VerticalGroup):
@@ -82,6 +111,7 @@ class Notice(Static):
         super().__init__(id=id, markup=False)
         self.text = ""
         self.display = False
+        self._said_at = 0.0
 
     def say(self, text: str = "", *, bad: bool = False) -> None:
         if text != self.text:
@@ -89,6 +119,12 @@ class Notice(Static):
             self.update(safe(text[:_LONGEST_NOTICE], lines=True))
             self.display = bool(text)
         self.set_class(bad, "bad")
+        self._said_at = time.monotonic()
+
+    def fade(self) -> None:
+        """Good news goes after a while, since it stops being true."""
+        if not self.has_class("bad") and time.monotonic() - self._said_at > _NOTICE_SECONDS:
+            self.say()
 
 
 class Confirm(ModalScreen[bool]):
@@ -109,6 +145,7 @@ class Confirm(ModalScreen[bool]):
             self.dismiss(event.key == "y")
 
     def on_key_bar_pressed(self, event: KeyBar.Pressed) -> None:
+        event.stop()
         self.dismiss(event.key == "y")
 
 
@@ -129,4 +166,5 @@ class Prompt(ModalScreen[str | None]):
         self.dismiss(event.value.strip())
 
     def on_key_bar_pressed(self, event: KeyBar.Pressed) -> None:
+        event.stop()
         self.dismiss(self.query_one(Input).value.strip() if event.key == "enter" else None)

@@ -8,7 +8,6 @@ from guida_cli.config.reviews import Handover
 from guida_cli.engine import outcomes
 from guida_cli.engine.outcomes import Outcome
 from guida_cli.errors import GuidaError
-from guida_cli.formats.jsontext import dumps
 from guida_cli.rules import envelopes, verdicts
 from guida_cli.rules.text import message
 from guida_cli.rules.verdicts import Fate
@@ -27,7 +26,7 @@ from guida_cli.store.checkouts import Borrower, Checkout, Landing, Verdict
 from guida_cli.store.ledger import LedgerItem
 from guida_cli.store.review_undo import Footprint
 from guida_cli.store.reviews import Choice
-from guida_cli.store.transaction import Tx
+from guida_cli.store.transaction import Tx, indexable
 
 LATER_SECONDS = 300
 
@@ -80,7 +79,7 @@ def decide(
     ledger_item = ledger.get(tx, item.ledger_item_id) if item.ledger_item_id else None
     if outcomes.land(tx, [outcome]) != [True]:
         return None
-    id = reviews.record(tx, item, checkout.token, choice, dumps(choice))
+    id = reviews.record(tx, item, ledger_item.item_key if ledger_item else item.key, checkout.token, choice)
     move = _move(tx, checkout, ledger_item, handover, undo_window) if handover else None
     # A script may have cleared its own queue.
     left = review_undo.footprint(tx, item.id) or Footprint(item.id, "done", None, None)
@@ -146,13 +145,17 @@ def _move(
     key = item.key
     if ledger_item and key:
         key = envelopes.queue_key(ledger_item.workflow_name, queue, ledger_item.item_key)
-    twin = review_undo.holder_of(tx, queue, key) if key else None
+    twin = review_undo.holder_of(tx, queue, indexable(key)) if key else None
     entry = states.Entry(
         checkout.data, key or "", item.group_key or "", item.ledger_item_id or "", checkout.run_id or ""
     )
     if not enqueue.add(tx, queue, [entry], enqueue.Options(item.priority, undo_window, again=handover.again)):
-        holder = f", on item {twin.id}, which is {twin.state}" if twin else ""
-        raise Refused(f'nothing was moved: the queue "{queue}" has the key "{key}" already{holder}')
+        assert twin
+        finished = twin.state in ("done", "dead")
+        raise Refused(
+            f'nothing was moved: "{queue}" has this key already, on item {twin.id}, which is {twin.state}. '
+            + ('An action with "again": true would move it' if finished else "Choose another action")
+        )
     if ledger_item:
         ledger.set_state(tx, ledger_item.id, None, stage=queue)
     return Move(review_undo.newest(tx, queue), twin)

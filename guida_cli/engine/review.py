@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from functools import partial
 
-from msgspec import Raw, Struct, to_builtins
+from msgspec import Raw, Struct
 
 from guida_cli.browser.errors import BrowserUnavailable
 from guida_cli.config.queues import PoolConfig
@@ -64,6 +64,10 @@ class Review:
         self._turn = asyncio.Lock()
         self._closed = False
 
+    @property
+    def decided(self) -> list[Choice]:
+        return [receipt.choice for receipt in self.receipts if receipt.choice.effect != "later"]
+
     async def run(self) -> None:
         """Keeps the hand full, and the counts true, until the review is closed."""
         if self.pages:
@@ -100,7 +104,7 @@ class Review:
                 raise Refused(f"item {card.item.id} is no longer yours, so nothing was decided")
             choice = self._choice(card, action)
             if choice.effect == "script":
-                outcome = await self._run_script(card, choice)
+                outcome = await self._run_script(card, str(choice.target))
             else:
                 outcome = decisions.outcome_of(card.checkout, choice, time.time())
             handover = action.move if action else None
@@ -166,8 +170,7 @@ class Review:
             return Choice(LATER_KEY, "Later", "later", None, self._reviewer, note)
         return Choice(action.key, action.label, action.effect, action.target, self._reviewer, note)
 
-    async def _run_script(self, card: Card, choice: Choice) -> Outcome:
-        script = str(choice.target)
+    async def _run_script(self, card: Card, script: str) -> Outcome:
         [worker] = self._crews[script].workers
         # The script finds the page as the reviewer left it.
         await card.viewer.loaded()
@@ -175,9 +178,7 @@ class Review:
         loan = Loan(card.checkout, PoolConfig(self.config.queue, script))
         # The screen has taken over standard output since the engine started.
         with printing.captured():
-            outcome = await worker.run(
-                card.checkout.token, script, timeout=self.config.timeout, input=to_builtins(choice), item=loan
-            )
+            outcome = await worker.run(card.checkout.token, script, timeout=self.config.timeout, item=loan)
         if outcome.fate is loan.fate:
             return outcome
         kept = await self._engine.committer.write(
@@ -186,7 +187,7 @@ class Review:
         self._drop(card)
         if kept:
             self._deal(kept, first=True).note = card.note
-        raise GuidaError(f"{script} decided nothing (task {outcome.task.id}): {outcome.task.error}")
+        raise GuidaError(f"nothing was decided, since task {outcome.task.id} failed: {outcome.task.error}")
 
     async def _tend(self) -> None:
         if self._closed:

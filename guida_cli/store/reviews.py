@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from guida_cli.config.reviews import Effect
+from guida_cli.formats.jsontext import dumps
 from guida_cli.rules.times import iso
 from guida_cli.store import ledger_events
 from guida_cli.store.items import Item
@@ -30,15 +31,16 @@ class Decision(Choice, frozen=True):
     queue: str
     item_id: int
     item_key: str | None
+    """Its key in the ledger, else in the queue."""
     ledger_item_id: str | None
     task_id: int
     decided_at: str
     undone_at: str | None
 
 
-def record(tx: Tx, item: Item, task_id: int, choice: Choice, as_json: str) -> int:
+def record(tx: Tx, item: Item, key: str | None, task_id: int, choice: Choice) -> int:
     if item.ledger_item_id:
-        ledger_events.record(tx, [item.ledger_item_id], "reviewed", choice.words, as_json)
+        ledger_events.record(tx, [item.ledger_item_id], "reviewed", choice.words, dumps(choice))
     if choice.effect == "script":
         tx.run("UPDATE tasks SET script = ? WHERE id = ?", choice.target, task_id)
     id: int = tx.value(
@@ -46,7 +48,7 @@ def record(tx: Tx, item: Item, task_id: int, choice: Choice, as_json: str) -> in
                queue, item_id, item_key, ledger_id, task_id, decided_at)
            VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id""",
         *(choice.action, choice.label, choice.effect, choice.target, choice.reviewer, choice.note),
-        *(item.queue, item.id, item.key, item.ledger_item_id, task_id, tx.now),
+        *(item.queue, item.id, key, item.ledger_item_id, task_id, tx.now),
     )
     return id
 

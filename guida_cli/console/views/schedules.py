@@ -24,7 +24,7 @@ _FAILED_RECORDS_SHOWN = 20
 
 class Schedules(View[TaskStatus]):
     title = "Schedules"
-    columns = ("Task", "Schedule", "State", "Health", "Next run")
+    columns = ("Task", "Schedule", "State", "Health", "Next run, here")
 
     def read(self, limit: int, offset: int) -> list[TaskStatus]:
         return schedules.status(self.workspace)[offset:][:limit]
@@ -40,7 +40,7 @@ class Schedules(View[TaskStatus]):
                 "Broken": task.error and text.words(task.error, "red"),
                 "Work": task.work,
                 "Schedule": f"{task.schedule}, in {task.timezone}" if task.next_run_at else task.schedule,
-                "Planned": ", ".join(str(text.clock(time)) for time in upcoming) or None,
+                "Planned": "\n".join(time.replace("T", " ") for time in upcoming) or None,
                 "Fired by": "`guida up`, `guida schedule start` or `tick`; not by this console"
                 if upcoming
                 else None,

@@ -1,0 +1,54 @@
+from contextlib import asynccontextmanager
+
+import pytest
+from msgspec import structs
+
+from guida_cli.console.app import ConsoleApp
+from guida_cli.console.sitting import Sitting
+from guida_cli.operations import reviews, workers
+from tests.browser.conftest import site  # noqa: F401
+from tests.browser.test_windows import display  # noqa: F401
+from tests.console.user import Terminal, User
+from tests.harness import until
+
+
+@pytest.fixture
+def console(project):
+    """Opens the console. Pools that it starts are stopped after the test."""
+
+    @asynccontextmanager
+    async def console(size=(80, 24)):
+        async with ConsoleApp(project.workspace).run_test(size=size) as pilot:
+            yield User(pilot)
+
+    yield console
+    if workers.stop(project.workspace, None):
+        until(lambda: all(pool.state == "stopped" for pool in workers.status(project.workspace)))
+
+
+@pytest.fixture
+def review(project):
+    """As a decorator, sits the function's user down at a review of the queue q, there and then."""
+
+    def review(act, *, pages=False, **changes):
+        async def show(app):
+            async with app.run_test() as pilot:
+                await act(User(pilot))
+
+        config = structs.replace(reviews.declared(project.workspace, "q"), **changes)
+        return Sitting(project.workspace, config, "ana", pages=pages).run(show)
+
+    return review
+
+
+@pytest.fixture
+def terminal(project):
+    opened = []
+
+    def terminal(*arguments):
+        opened.append(Terminal(project, *arguments))
+        return opened[-1]
+
+    yield terminal
+    for one in opened:
+        one.close()
