@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo test lint bench browser test-tools
+.PHONY: demo test lint chaos docs bench browser test-tools
 
 demo: browser
 	$(BIN)/guida demo
@@ -15,6 +15,12 @@ lint: .venv/dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
+
+chaos: test-tools
+	$(BIN)/python -m tests.chaos $(ARGS)
+
+docs: .venv/dev
+	$(BIN)/python -m codegen
 
 bench: test-tools
 	$(BIN)/python -m benchmarks $(ARGS)

@@ -9,6 +9,7 @@ import time
 from contextlib import contextmanager, suppress
 from textwrap import dedent
 
+import psutil
 import pytest
 
 from guida_cli.operations.workspace import Workspace
@@ -27,6 +28,13 @@ def until(condition, what="the condition"):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
         time.sleep(0.02)
     return value
+
+
+def is_alive(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
 
 
 class Project:

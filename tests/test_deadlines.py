@@ -6,7 +6,7 @@ import signal
 import psutil
 import pytest
 
-from tests.harness import both_stores, until
+from tests.harness import both_stores, is_alive, until
 
 STUCK = {
     "stuck.js": """
@@ -198,13 +198,6 @@ def test_after_a_kill_nothing_is_left_running_and_a_restart_needs_no_lease_to_ru
     until(lambda: not any(map(is_alive, children)), "Node to go")
     assert project.drain()["done"] == 1
     assert [task["status"] for task in project.json("tasks", "list")] == ["succeeded", "interrupted"]
-
-
-def is_alive(process):
-    try:
-        return process.status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
 
 
 @both_stores

@@ -52,7 +52,9 @@ def crashed(cause: str, crashes: int) -> Fate:
     crashes += 1
     if crashes >= DEAD_AFTER_CRASHES:
         return Fate("dead", f"the item crashed its worker {crashes} times in a row: {cause}", crashes=crashes)
-    return Fate("waiting", cause, refund=True, crashes=crashes)
+    # A suspect stands back a little, or it would be first in line whenever a process has only just started.
+    delay = 0.25 * 2**crashes if crashes > SUSPECT_AFTER_CRASHES else 0.0
+    return Fate("waiting", cause, delay, refund=True, crashes=crashes)
 
 
 def backoff(attempts: int, first_delay: float, jitter: float) -> float:
