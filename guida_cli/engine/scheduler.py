@@ -11,6 +11,7 @@ from guida_cli.engine.declarations import Declarations
 from guida_cli.engine.scheduled_run import Result
 from guida_cli.errors import UsageError
 from guida_cli.operations import agenda
+from guida_cli.rules.firing import CLOCK_CORRECTION
 from guida_cli.rules.jobs import Job
 from guida_cli.rules.text import count
 from guida_cli.store import schedules
@@ -36,10 +37,13 @@ class Scheduler:
         declared = Declarations(engine.workspace, engine.reporter.warn)
         await self._adopt(declared.jobs)
         ready()
-        refreshed_at = time.monotonic()
+        refreshed_at, before = time.monotonic(), 0.0
         while not engine.stopping.is_set():
             with engine.workspace.db.read() as tx:
                 has_work, next_at, now = agenda.has_work(tx, declared.jobs), schedules.next_time(tx), tx.now
+            if before - now >= CLOCK_CORRECTION:
+                await self._adopt(declared.jobs)
+            before = now
             if has_work:
                 await self._step(declared.jobs, agenda.fire)
             else:

@@ -36,20 +36,23 @@ def plan_of(job: Job, stored: Plan | None, now: float, since: float | None = Non
     """The stored plan, unless the task's timing has been edited. A new one covers the times after `since`."""
     stored = stored or Plan(job.name)
     timetable, wanted = job.timetable, _planned(job, None, enabled=stored.enabled)
-    if (stored.rule, stored.days) == (wanted.rule, wanted.days):
+    if (stored.rule, stored.days) == (
+        wanted.rule,
+        wanted.days,
+    ) and stored.as_of - now < firing.CLOCK_CORRECTION:
         return stored
     if timetable is None:
         return wanted
     since, anchor = since or now, None
     if stored.rule == wanted.rule:
-        # Only the zone or the days off have changed: the rhythm stays, and so does a time that is due.
+        # Only the zone, the days off or the clock has changed: the rhythm stays, and so does a time that is due.
         anchor = stored.next_at
         since = min(now, (anchor or now) - _JUST_BEFORE)
     elif isinstance(timetable.rule, Once):
         since = 0
     elif isinstance(timetable.rule, Interval):
         since = now
-    return structs.replace(wanted, next_at=next(timetable.after(since, anchor), None))
+    return structs.replace(wanted, next_at=next(timetable.after(since, anchor), None), as_of=now)
 
 
 def adopt(tx: Tx, jobs: Iterable[Job], since: float | None = None) -> None:
@@ -57,10 +60,10 @@ def adopt(tx: Tx, jobs: Iterable[Job], since: float | None = None) -> None:
     schedules.save(tx, _new_plans(tx, jobs, since))
 
 
-def has_work(tx: Tx, names: Collection[str]) -> bool:
+def has_work(tx: Tx, jobs: Mapping[str, Job]) -> bool:
     """Whether `fire` would do anything."""
-    is_due = any(name in names for name in schedules.due(tx))
-    return is_due or schedule_runs.has_orphans(tx) or any(_startable(tx, names))
+    is_due = any(name in jobs and jobs[name].timetable for name in schedules.due(tx))
+    return is_due or schedule_runs.has_orphans(tx) or any(_startable(tx, jobs))
 
 
 def fire(tx: Tx, jobs: Mapping[str, Job], process_id: str, *, ticking: bool = False) -> list[Run]:

@@ -14,6 +14,8 @@ MOST_QUEUED = 100
 """Of one task, whether they wait because of an overlap or to make up for missed times."""
 LATE_FOR_A_SCHEDULER = 60
 LATE_FOR_A_TICK = 3600
+CLOCK_CORRECTION = 3 * 3600
+"""A clock that goes back by more than this was wrong, and so are the plans that were made by it."""
 
 
 class Admission(Struct, frozen=True):

@@ -13,6 +13,7 @@ class Plan(Struct, frozen=True):
     rule: str = ""
     days: str = ""
     next_at: float | None = None
+    as_of: float = 0.0
 
 
 def lock(tx: Tx) -> None:
@@ -21,16 +22,16 @@ def lock(tx: Tx) -> None:
 
 
 def plans(tx: Tx) -> dict[str, Plan]:
-    rows = tx.rows("SELECT name, enabled, rule, days, next_at FROM schedules")
+    rows = tx.rows("SELECT name, enabled, rule, days, next_at, as_of FROM schedules")
     return {name: Plan(name, bool(enabled), *rest) for name, enabled, *rest in rows}
 
 
 def save(tx: Tx, changed: Iterable[Plan]) -> None:
     tx.run_many(
-        """INSERT INTO schedules (name, enabled, rule, days, next_at) VALUES (?, ?, ?, ?, ?)
+        """INSERT INTO schedules (name, enabled, rule, days, next_at, as_of) VALUES (?, ?, ?, ?, ?, ?)
            ON CONFLICT (name) DO UPDATE SET enabled = excluded.enabled, rule = excluded.rule,
-               days = excluded.days, next_at = excluded.next_at""",
-        [(plan.name, plan.enabled, plan.rule, plan.days, plan.next_at) for plan in changed],
+               days = excluded.days, next_at = excluded.next_at, as_of = excluded.as_of""",
+        [(plan.name, plan.enabled, plan.rule, plan.days, plan.next_at, tx.now) for plan in changed],
     )
 
 

@@ -96,6 +96,13 @@ def test_a_year_of_missed_seconds_is_capped(clock):
     assert "from 2027-01-01T00:00:01+00:00 to 2027-12-31T23:58:20+00:00" in runs_of(clock.project)[0].reason
 
 
+def test_a_clock_that_was_a_year_ahead_does_not_silence_a_task_once_it_is_put_right(clock):
+    clock.load(HOURLY)
+    assert clock.work(365 * DAY) == [365 * DAY]
+    clock.load(HOURLY, 600)
+    assert clock.work(HOUR) == [HOUR]
+
+
 def test_a_tick_may_be_an_hour_late(clock):
     clock.load('daily = "02:00"\ntimezone = "UTC"\nmissed = "skip"')
     assert clock.work(3 * HOUR - 1, ticking=True) == [2 * HOUR]

@@ -4,7 +4,8 @@ CREATE TABLE schedules (
     enabled BOOLEAN NOT NULL DEFAULT TRUE,
     rule TEXT NOT NULL DEFAULT '',      -- the timing that next_at was planned from
     days TEXT NOT NULL DEFAULT '',      -- and its zone and days off
-    next_at DOUBLE PRECISION
+    next_at DOUBLE PRECISION,
+    as_of DOUBLE PRECISION NOT NULL     -- what the clock said when the row was written
 );
 CREATE INDEX schedules_next ON schedules (next_at) WHERE enabled;
 
