@@ -6,10 +6,11 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING
 
-from guida_cli.browser.errors import BrowserLost
+from guida_cli.browser.errors import BrowserLost, BrowserUnavailable
 from guida_cli.browser.snapshot import Snapshot, take_snapshot
 from guida_cli.browser.tiling import place
 from guida_cli.browser.window import Shows, Window
+from guida_cli.errors import GuidaError
 
 if TYPE_CHECKING:
     from playwright.async_api import Page
@@ -30,12 +31,17 @@ class Tab:
         self.opening: asyncio.Task[Window] | None = None
         self._index = index
         self._held: Window | None = None
-        self._lost = False
+        self._trouble: GuidaError | None = None
+
+    @property
+    def trouble(self) -> GuidaError | None:
+        """The loss or lack of a browser that befell the current item, even if its script caught the error."""
+        return self._trouble or (self._held.loss if self._held else None)
 
     @property
     def lost(self) -> bool:
         """Whether the browser, its driver or the renderer died while the current item was using the tab."""
-        return self._lost or bool(self._held and self._held.loss)
+        return isinstance(self.trouble, BrowserLost)
 
     @property
     def url(self) -> str:
@@ -56,7 +62,7 @@ class Tab:
     async def finish(self, *, discard: bool = False) -> None:
         """Ends the current item's use of the tab. `discard` replaces a tab that may be stuck."""
         window, self._held = self._held, None
-        self.used = self._lost = False
+        self.used, self._trouble = False, None
         closing = None
         if window:
             window.end_item()
@@ -77,8 +83,8 @@ class Tab:
             window = await self._hold()
             async with window.guard():
                 yield window
-        except BrowserLost:
-            self._lost = True
+        except (BrowserLost, BrowserUnavailable) as trouble:
+            self._trouble = trouble
             raise
 
     @asynccontextmanager

@@ -2,7 +2,7 @@
 
 import re
 from typing import Annotated, Literal
-from urllib.parse import urlsplit
+from urllib.parse import SplitResult, urlsplit
 
 from msgspec import Meta, Struct
 
@@ -26,30 +26,54 @@ class BrowserOptions(Struct, frozen=True, forbid_unknown_fields=True, rename="ca
     viewport: Annotated[Viewport | None, Meta(description="The page's size in pixels.")] = None
     locale: Annotated[str | None, Meta(description="A language tag, such as de-DE.")] = None
     robots: Annotated[bool, Meta(description="Whether to refuse URLs that robots.txt disallows.")] = False
+    session: Annotated[str | None, Meta(description="A sign-in that `guida login` saved.")] = None
+    endpoint: Annotated[str | None, Meta(description="A remote Chromium's DevTools URL.")] = None
+    render: Literal["browser", "http"] = "browser"
 
     def __post_init__(self) -> None:
         if self.proxy is not None:
             _check_proxy(self.proxy)
+        if self.session is not None:
+            check_session_name(self.session)
+        if self.endpoint is not None:
+            _check_endpoint(self.endpoint)
         if self.user_agent is not None and not (self.user_agent.isascii() and self.user_agent.isprintable()):
             raise ValueError("userAgent must be one line of ASCII text")
         if self.locale is not None and not re.fullmatch(r"[A-Za-z]{2,3}(-[A-Za-z0-9]{1,8})*", self.locale):
             raise ValueError(f"locale must be a language tag such as de-DE, not {self.locale!r}")
 
 
-def _check_proxy(proxy: str) -> None:
-    """No message repeats the value, which may hold a password."""
+def check_session_name(name: str) -> str:
+    """It becomes a file's name."""
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.@-]{0,99}", name):
+        raise ValueError(
+            "a session's name is up to 100 letters, digits and _ . @ -, and starts with a letter or digit, "
+            f"not {name!r:.80}"
+        )
+    return name
+
+
+def _parts_of(url: str, *schemes: str) -> SplitResult | None:
+    """None if it is malformed. No message may repeat the URL, which can hold a password."""
     try:
-        parts = urlsplit(proxy)
+        parts = urlsplit(url)
         host, _ = parts.hostname, parts.port
     except ValueError:
-        host = None
-    if (
-        not host
-        or parts.scheme not in ("http", "https", "socks5")
-        or parts.path.strip("/")
-        or parts.query
-        or parts.fragment
-    ):
+        return None
+    return parts if host and parts.scheme in schemes and not parts.fragment else None
+
+
+def _check_endpoint(endpoint: str) -> None:
+    if not _parts_of(endpoint, "http", "https", "ws", "wss"):
+        raise ValueError(
+            "endpoint must be a DevTools URL such as http://host:9222, with http, https, ws or wss, "
+            "and with any special characters in a password or token percent-encoded"
+        )
+
+
+def _check_proxy(proxy: str) -> None:
+    parts = _parts_of(proxy, "http", "https", "socks5")
+    if not parts or parts.path.strip("/") or parts.query:
         raise ValueError(
             "proxy must look like http://user:password@host:3128, with http, https or socks5, "
             "and with any special characters in the password percent-encoded"

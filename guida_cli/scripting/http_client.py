@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from msgspec import Struct
 
 from guida_cli.browser import urls
+from guida_cli.browser.session import Session
 from guida_cli.config.browser import BrowserOptions
 from guida_cli.errors import PermanentError
 from guida_cli.scripting.traffic import Reply
@@ -33,8 +34,9 @@ class Response(Struct, frozen=True, rename="camel"):
 class HttpClient:
     """Connections and cookies that workers share, with their pool's proxy, user agent and locale."""
 
-    def __init__(self, options: BrowserOptions) -> None:
+    def __init__(self, options: BrowserOptions, sign_in: Session | None = None) -> None:
         self._options = options
+        self._sign_in = sign_in
         self._session: aiohttp.ClientSession | None = None
 
     async def request(
@@ -42,6 +44,8 @@ class HttpClient:
     ) -> Reply[Response]:
         import aiohttp
 
+        if self._sign_in:
+            await self._sign_in.hear_from_pages()
         hops, connected = 0, True
 
         def count_hop(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> Any:
@@ -87,13 +91,16 @@ class HttpClient:
     def _open(self) -> "aiohttp.ClientSession":
         import aiohttp
 
+        from guida_cli.scripting.session_jar import SessionJar
+
         if self._session is None:
-            options = self._options
+            options, sign_in = self._options, self._sign_in
+            # aiohttp would otherwise drop the cookies of a server that is known by its address.
+            jar = SessionJar(sign_in) if sign_in else aiohttp.CookieJar(unsafe=True, quote_cookie=False)
             wishes = {"User-Agent": options.user_agent, "Accept-Language": options.locale}
             self._session = aiohttp.ClientSession(
                 connector=aiohttp.TCPConnector(limit=0),
-                # aiohttp would otherwise drop the cookies of a server that is known by its address.
-                cookie_jar=aiohttp.CookieJar(unsafe=True, quote_cookie=False),
+                cookie_jar=jar,
                 headers={name: value for name, value in wishes.items() if value},
                 proxy=options.proxy,
                 timeout=aiohttp.ClientTimeout(),
