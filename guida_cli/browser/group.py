@@ -3,12 +3,14 @@
 import asyncio
 import time
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from guida_cli.browser.endpoint import close_existing_tabs
 from guida_cli.browser.errors import BrowserLost
 from guida_cli.browser.process import CLOSE_SECONDS
 from guida_cli.browser.profile import Profile
 from guida_cli.browser.robots import Robots
+from guida_cli.browser.session import Session
 from guida_cli.browser.supervisor import Supervisor
 from guida_cli.browser.tab import Tab
 from guida_cli.config.browser import BrowserOptions, Layout
@@ -22,16 +24,27 @@ STORAGE_SECONDS = 120
 
 class TabGroup:
     def __init__(
-        self, supervisor: Supervisor, options: BrowserOptions, *, count: int, layout: Layout | None
+        self,
+        supervisor: Supervisor,
+        options: BrowserOptions,
+        session: Session | None,
+        *,
+        count: int,
+        layout: Layout | None,
+        clear: bool,
     ) -> None:
         self.supervisor = supervisor
         self.options = options
+        self.session = session
         self.count = count
         self.layout = layout
         self.robots = Robots(options.user_agent) if options.robots else None
         self._tabs: dict[int, Tab] = {}
         self._shared: Profile | None = None
-        self._state: StorageState = {"cookies": [], "origins": []}
+        self._state: StorageState | None = None
+        self._outdated: list[Profile] = []
+        """Profiles of an earlier sign-in, which items may still be using."""
+        self._must_clear = bool(clear and options.endpoint)
         self._changing_profile = asyncio.Lock()
         self._idle = asyncio.Event()
         self._moving: asyncio.Task[None] | None = None
@@ -55,17 +68,21 @@ class TabGroup:
         if self._closed:
             raise BrowserLost("the tab has been closed")
         if self.options.isolation == "item":
-            return await Profile.open(self.supervisor, self.options)
+            return await self._open_profile()
         async with self._changing_profile:
+            if self._shared and self._shared.outdated:
+                self._outdated.append(self._shared)
+                self._shared = self._state = None
             if not (self._shared and self._shared.usable):
                 if self._shared:
                     await self._shared.close()
-                self._shared = await Profile.open(self.supervisor, self.options, self._state)
+                self._shared = await self._open_profile()
             return self._shared
 
     def item_finished(self) -> None:
         if not self._busy:
             self._idle.set()
+        self._close_outdated()
         profile, now = self._shared, time.monotonic()
         if not profile or not profile.usable or self._moving:
             return
@@ -87,9 +104,29 @@ class TabGroup:
     def _busy(self) -> bool:
         return any(tab.used for tab in self._tabs.values())
 
+    async def _open_profile(self) -> Profile:
+        profile = await Profile.open(self.supervisor, self.options, self.session, self._state)
+        if self._must_clear:
+            self._must_clear = False
+            with suppress(Exception):  # A tab may close by itself meanwhile.
+                await close_existing_tabs(profile.process.devtools)
+        return profile
+
+    def _close_outdated(self) -> None:
+        for profile in list(self._outdated):
+            if not any(tab.may_be_using(profile) for tab in self._tabs.values()):
+                self._outdated.remove(profile)
+                self.supervisor.chore(profile.close())
+
     async def _back_up_cookies(self, profile: Profile) -> None:
         """A browser that crashes cannot be asked for them."""
-        self._state["cookies"] = await profile.context.cookies()  # type: ignore[typeddict-item]
+        cookies: list[Any] = await profile.context.cookies()
+        if profile is self._shared:
+            signed_in_with = self.session.origins if self.session else []
+            self._state = {
+                "cookies": cookies,
+                "origins": self._state["origins"] if self._state else signed_in_with,
+            }
 
     async def _move(self, profile: Profile) -> None:
         """Leaves a spent browser between items, so that nothing is stored after the state is taken."""
@@ -114,11 +151,13 @@ class TabGroup:
             with suppress(Exception):
                 async with asyncio.timeout(STORAGE_SECONDS):
                     await self._back_up_cookies(profile)
-                    self._state = await profile.context.storage_state(indexed_db=True)
+                    if profile is self._shared:
+                        self._state = await profile.context.storage_state(indexed_db=True)
             await profile.close()
 
     async def _close(self) -> None:
         await asyncio.gather(*[tab.close() for tab in self._tabs.values()])
         async with self._changing_profile:
-            if self._shared:
-                await self._shared.close()
+            for profile in filter(None, [self._shared, *self._outdated]):
+                await profile.exchange_cookies()
+                await profile.close()

@@ -43,6 +43,10 @@ def find_browser(*, headed: bool = False) -> Path:
     )
 
 
+def has_display() -> bool:
+    return sys.platform != "linux" or any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY")))
+
+
 def _installed(names: tuple[str, ...]) -> Iterator[Path]:
     return (Path(found) for name in names if (found := shutil.which(name)))
 

@@ -1,19 +1,21 @@
-"""One running Chromium with its driver, from launch to death."""
+"""One Chromium with its driver, from launch to death. For a remote one, that is a connection's life."""
 
 import asyncio
 import os
 import re
 import signal
-import sys
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
 from guida_cli.browser.driver import Driver
+from guida_cli.browser.endpoint import Endpoint
 from guida_cli.browser.errors import BrowserLost, BrowserUnavailable, reason
 from guida_cli.browser.flags import flags
-from guida_cli.browser.locate import find_browser
+from guida_cli.browser.locate import find_browser, has_display
 from guida_cli.browser.scratch import Scratch, clear_abandoned
+from guida_cli.config.browser import BrowserOptions
 
 if TYPE_CHECKING:
     from playwright.async_api import Browser, CDPSession
@@ -23,22 +25,33 @@ ANSWER_SECONDS = 10
 CLOSE_SECONDS = 4
 
 
+class Kind(NamedTuple):
+    """The options that are a whole browser's, so that pools which differ in them cannot share one."""
+
+    images: bool = True
+    endpoint: str | None = None
+
+    @classmethod
+    def of(cls, options: BrowserOptions) -> "Kind":
+        return cls(endpoint=options.endpoint) if options.endpoint else cls(options.images)
+
+
 class BrowserProcess:
     browser: "Browser"
     devtools: "CDPSession"
 
-    def __init__(self, *, headed: bool, images: bool, on_death: Callable[["BrowserProcess"], None]) -> None:
-        self.headed = headed
-        self.images = images
+    def __init__(self, kind: Kind, *, headed: bool, on_death: Callable[["BrowserProcess"], None]) -> None:
+        self.kind = kind
+        self.headed = headed and not kind.endpoint
         self.dead = False
         self.pid: int | None = None
         self.pages_loaded = 0
         self.profiles = 0
         self.mourners: set[Callable[[], None]] = set()
         self._on_death = on_death
-        self._executable = find_browser(headed=headed)
-        self.has_curtain = "headless" in self._executable.name and not headed
-        if headed and sys.platform == "linux" and not {"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys():
+        self._source = Endpoint(kind.endpoint) if kind.endpoint else find_browser(headed=headed)
+        self.has_curtain = isinstance(self._source, Path) and "headless" in self._source.name and not headed
+        if self.headed and not has_display():
             raise BrowserUnavailable("there is no display to show windows on. Leave out --headed.")
         self._scratch = Scratch()
         self.driver = Driver(self._scratch.path, self._died)
@@ -49,7 +62,9 @@ class BrowserProcess:
                 await asyncio.to_thread(clear_abandoned)
                 await self._launch()
         except Exception as error:
-            raise BrowserUnavailable(f"{self._executable} cannot start: {_diagnose(error)}") from None
+            if isinstance(self._source, Endpoint):
+                raise self._source.unavailable(error) from None
+            raise BrowserUnavailable(f"{self._source} cannot start: {_diagnose(error)}") from None
 
     async def answers(self) -> bool:
         """Whether the browser still works. One that has frozen is given up for dead."""
@@ -61,6 +76,8 @@ class BrowserProcess:
         return not self.dead
 
     def loss(self) -> BrowserLost:
+        if isinstance(self._source, Endpoint):
+            return BrowserLost(f"the connection to the browser at {self._source} dropped")
         return BrowserLost("the browser died while the tab was in use")
 
     async def close(self) -> None:
@@ -76,19 +93,27 @@ class BrowserProcess:
 
     async def _launch(self) -> None:
         playwright = await self.driver.start(curtain=self.has_curtain)
-        self.browser = await playwright.chromium.launch(
-            executable_path=self._executable,
+        if isinstance(self._source, Endpoint):
+            # Its id stays unknown, so nothing here can kill it. It drops guida's profiles with the connection.
+            await self._attach(await self._source.connect(playwright))
+            return
+        browser = await playwright.chromium.launch(
+            executable_path=self._source,
             headless=not self.headed,
-            args=flags(headed=self.headed, images=self.images),
+            args=flags(headed=self.headed, images=self.kind.images),
             chromium_sandbox=os.geteuid() != 0,
             handle_sigint=False,
             handle_sigterm=False,
             handle_sighup=False,
         )
-        self.browser.on("disconnected", lambda _: self._died())
-        self.devtools = await self.browser.new_browser_cdp_session()
+        await self._attach(browser)
         processes = (await self.devtools.send("SystemInfo.getProcessInfo"))["processInfo"]
         self.pid = next(process["id"] for process in processes if process["type"] == "browser")
+
+    async def _attach(self, browser: "Browser") -> None:
+        self.browser = browser
+        browser.on("disconnected", lambda _: self._died())
+        self.devtools = await browser.new_browser_cdp_session()
 
     def _died(self) -> None:
         if not self.dead:

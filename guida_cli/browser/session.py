@@ -7,6 +7,9 @@ from contextlib import suppress
 from guida_cli.browser.session_files import Cookie, CookieKey, SessionFile, SignIn, keyed
 from guida_cli.errors import UsageError
 
+# A site may push a cookie's expiry back with every answer, which is not worth a write each time.
+_SLACK_SECONDS = 60
+
 
 class Session:
     """One to a name in a process. It follows only the sign-in's own cookies, so that items stay isolated."""
@@ -85,23 +88,27 @@ class Copy:
         """The cookies that the holder must now set."""
         if not self.behind:
             return []
-        news = {key: cookie for key, cookie in self.session.cookies.items() if cookie != self._has.get(key)}
+        news = {key: cookie for key, cookie in self.session.cookies.items() if self._lacks(key, cookie)}
         self._edition, self._has = self.session.edition, self._has | news
         return list(news.values())
 
     def report(self, cookies: Iterable[Cookie]) -> None:
+        if self.outdated:
+            return
         changed = {
             key: cookie
             for key, cookie in keyed(cookies).items()
-            if key in self._has and _is_renewed(self._has[key], cookie, self.session.cookies.get(key))
+            if key in self._has and self._lacks(key, cookie) and not self._is_superseded(key, cookie)
         }
         self._has |= changed
-        if not self.outdated:
-            self.session.rotate(changed)
+        self.session.rotate(changed)
 
+    def _lacks(self, key: CookieKey, cookie: Cookie) -> bool:
+        had = self._has.get(key)
+        return (
+            not had or had["value"] != cookie["value"] or cookie["expires"] > had["expires"] + _SLACK_SECONDS
+        )
 
-def _is_renewed(had: Cookie, has: Cookie, latest: Cookie | None) -> bool:
-    """A new value, or a longer life for the latest value. Holders round the time differently."""
-    if has["value"] != had["value"]:
-        return True
-    return latest is not None and has["value"] == latest["value"] and has["expires"] > had["expires"] + 60
+    def _is_superseded(self, key: CookieKey, cookie: Cookie) -> bool:
+        """A longer life for a value that has been rotated elsewhere must not bring it back."""
+        return cookie["value"] == self._has[key]["value"] != self.session.cookies.get(key, cookie)["value"]

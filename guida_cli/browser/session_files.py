@@ -11,10 +11,7 @@ from typing import Any, NotRequired, TypedDict
 import msgspec
 
 from guida_cli.config.browser import check_session_name
-from guida_cli.config.validation import suggest
 from guida_cli.errors import UsageError
-
-FOLDER = "sessions"
 
 
 class Cookie(TypedDict):
@@ -66,8 +63,9 @@ class SessionFile:
         try:
             return msgspec.json.decode(self.path.read_bytes(), type=SignIn)
         except FileNotFoundError:
-            nearest = suggest(self.name, [path.stem for path in self.path.parent.glob("*.json")])
-            raise UsageError(f'there is no session "{self.name}"{nearest or "."} {advice}') from None
+            others = ", ".join(sorted(path.stem for path in self.path.parent.glob("*.json")))
+            known = f" (saved: {others})" if others else ""
+            raise UsageError(f'there is no session "{self.name}"{known}. {advice}') from None
         except OSError as error:
             raise UsageError(f"cannot read {self.path}: {error.strerror}") from None
         except msgspec.DecodeError as error:

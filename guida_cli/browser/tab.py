@@ -7,6 +7,8 @@ from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING
 
 from guida_cli.browser.errors import BrowserLost, BrowserUnavailable
+from guida_cli.browser.process import Kind
+from guida_cli.browser.profile import Profile
 from guida_cli.browser.snapshot import Snapshot, take_snapshot
 from guida_cli.browser.tiling import place
 from guida_cli.browser.window import Shows, Window
@@ -36,6 +38,9 @@ class Tab:
     @property
     def trouble(self) -> GuidaError | None:
         """The loss or lack of a browser that befell the current item, even if its script caught the error."""
+        group = self.group
+        if self.used and self.opening and group.supervisor.is_reconnecting(Kind.of(group.options)):
+            return BrowserLost("the remote browser did not come back in time")
         return self._trouble or (self._held.loss if self._held else None)
 
     @property
@@ -46,6 +51,9 @@ class Tab:
     @property
     def url(self) -> str:
         return self._held.page.url if self._held else "about:blank"
+
+    def may_be_using(self, profile: Profile) -> bool:
+        return self.used and (self._held is None or self._held.profile is profile)
 
     async def page(self) -> "Page":
         """The Playwright page. There is no undoing what a script does to it, so it goes with the item."""
@@ -61,6 +69,8 @@ class Tab:
 
     async def finish(self, *, discard: bool = False) -> None:
         """Ends the current item's use of the tab. `discard` replaces a tab that may be stuck."""
+        if self._held:
+            await self._held.profile.exchange_cookies()
         window, self._held = self._held, None
         self.used, self._trouble = False, None
         closing = None
@@ -82,7 +92,12 @@ class Tab:
         try:
             window = await self._hold()
             async with window.guard():
-                yield window
+                if (sign_in := window.profile.sign_in) and sign_in.behind:
+                    await window.profile.exchange_cookies()
+                try:
+                    yield window
+                finally:
+                    window.profile.note_use()
         except (BrowserLost, BrowserUnavailable) as trouble:
             self._trouble = trouble
             raise
@@ -120,7 +135,7 @@ class Tab:
         self.used = True
         if self._held and self._held.loss:
             raise self._held.loss
-        if self.window and not self.window.usable:
+        if self.window and (not self.window.usable or (self.window.profile.outdated and not self._held)):
             self.drop_window()
         if not (window := self.window):
             self.opening = self.opening or self.group.supervisor.chore(self._open())
@@ -150,12 +165,12 @@ class Tab:
         async with window.guard():
             if window.profile.process.has_curtain:
                 await window.curtain.hang()
-            elif self.group.layout and self.group.supervisor.headed:
+            elif self.group.layout and window.profile.process.headed:
                 await place(window, self.group.layout, self._index, self.group.count)
 
     async def _check_browser(self) -> None:
         """A window that would not open in the item's time may mean that the browser has frozen."""
-        process = await self.group.supervisor.process(images=self.group.options.images)
+        process = await self.group.supervisor.process(Kind.of(self.group.options))
         self.group.supervisor.check(process)
 
     @staticmethod

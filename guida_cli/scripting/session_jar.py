@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from contextvars import ContextVar
 from email.utils import formatdate, parsedate_to_datetime
 from http.cookies import BaseCookie, Morsel
 
@@ -11,6 +12,8 @@ from yarl import URL
 
 from guida_cli.browser.session import Copy, Session
 from guida_cli.browser.session_files import Cookie
+
+_SENT_WITH: ContextVar[Copy] = ContextVar("sent_with")
 
 
 class SessionJar(CookieJar):
@@ -26,9 +29,13 @@ class SessionJar(CookieJar):
         for cookie in self._copy.take_news():
             if "partitionKey" not in cookie:
                 super().update_cookies_from_headers([_header(cookie)], _origin(cookie))
+        _SENT_WITH.set(self._copy)
         return super().filter_cookies(request_url)
 
     def update_cookies_from_headers(self, headers: Sequence[str], response_url: URL) -> None:
+        # An answer to the sign-in before this one would overwrite its cookies.
+        if _SENT_WITH.get(self._copy).outdated:
+            return
         answer = CookieJar(unsafe=True, quote_cookie=False)
         answer.update_cookies_from_headers(headers, response_url)
         super().update_cookies_from_headers(headers, response_url)

@@ -5,6 +5,7 @@ from msgspec import Struct
 from guida_cli.store.transaction import Tx
 
 _COOLING_GROUPS = "SELECT group_key FROM lanes WHERE queue = ? AND cool_until > ?"
+_NO_HOLD = "hold_reason = NULL, hold_signed_in_at = NULL"
 
 
 class Counts(Struct, frozen=True, rename="camel"):
@@ -21,6 +22,8 @@ class Counts(Struct, frozen=True, rename="camel"):
 class Snapshot(Struct, frozen=True):
     counts: Counts
     paused: bool
+    hold_reason: str | None
+    """Why, if it was a script that paused it."""
     cooling: int
     """How many of the delayed items wait for their group to cool."""
     importing: int
@@ -42,9 +45,10 @@ def names(tx: Tx) -> list[str]:
 def snapshot(tx: Tx, queue: str, count_due_up_to: int = 2**62) -> Snapshot:
     """Costs the same at any depth, but for delayed items that came due while no worker ran."""
     tx.tally.save()
-    paused, ready, delayed, held, running, done, dead = tx.row(
-        "SELECT paused, ready, delayed, held, running, done, dead FROM queues WHERE name = ?", queue
-    ) or (False, 0, 0, 0, 0, 0, 0)
+    paused, reason, ready, delayed, held, running, done, dead = tx.row(
+        "SELECT paused, hold_reason, ready, delayed, held, running, done, dead FROM queues WHERE name = ?",
+        queue,
+    ) or (False, None, 0, 0, 0, 0, 0, 0)
     [(cooling, cooled_at)] = tx.rows(
         "SELECT COALESCE(SUM(ready), 0), MIN(cool_until) FROM lanes "
         "WHERE queue = ? AND cool_until > ? AND ready > 0",
@@ -65,7 +69,7 @@ def snapshot(tx: Tx, queue: str, count_due_up_to: int = 2**62) -> Snapshot:
     )
     next_at = min(filter(None, (cooled_at, due_at)), default=None)
     return Snapshot(
-        counts, bool(paused), cooling, importing, not importing and due < count_due_up_to, next_at
+        counts, bool(paused), reason, cooling, importing, not importing and due < count_due_up_to, next_at
     )
 
 
@@ -75,7 +79,23 @@ def declare(tx: Tx, queue: str) -> None:
 
 def set_paused(tx: Tx, queue: str, paused: bool) -> None:
     declare(tx, queue)
-    tx.run("UPDATE queues SET paused = ? WHERE name = ?", paused, queue)
+    tx.run(f"UPDATE queues SET paused = ?, {_NO_HOLD} WHERE name = ?", paused, queue)
+
+
+def hold(tx: Tx, queue: str, reason: str, signed_in_at: float | None) -> None:
+    """A pause that is there already stands, so that no sign-in lifts an operator's."""
+    tx.run(
+        "UPDATE queues SET paused = TRUE, hold_reason = ?, hold_signed_in_at = ? WHERE name = ? AND NOT paused",
+        *(reason, signed_in_at, queue),
+    )
+
+
+def lift_hold(tx: Tx, queue: str, signed_in_at: float) -> None:
+    """Only a hold that was placed under an earlier sign-in."""
+    tx.run(
+        f"UPDATE queues SET paused = FALSE, {_NO_HOLD} WHERE name = ? AND hold_signed_in_at < ?",
+        *(queue, signed_in_at),
+    )
 
 
 def _due(tx: Tx, queue: str, most: int) -> tuple[int, float | None]:

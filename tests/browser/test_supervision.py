@@ -9,6 +9,7 @@ import pytest
 
 from guida_cli.browser.chromium import Chromium
 from guida_cli.browser.errors import BrowserLost, BrowserUnavailable
+from guida_cli.browser.process import Kind
 from guida_cli.config.browser import BrowserOptions
 from tests.browser.worker import Worker, descendants, eventually, living
 
@@ -194,7 +195,7 @@ async def test_closing_in_mid_launch_leaves_nothing_running(chromium, site):
 
 
 async def test_the_sandbox_is_on_except_as_root(chromium):
-    process = await chromium.supervisor.process(images=True)
+    process = await chromium.supervisor.process(Kind())
     command = subprocess.check_output(["ps", "-ww", "-o", "args=", "-p", str(process.pid)], text=True).split()
     assert ("--no-sandbox" in command) == (os.geteuid() == 0)
 

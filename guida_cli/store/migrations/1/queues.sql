@@ -31,6 +31,9 @@ CREATE UNIQUE INDEX items_key ON items (queue, key) WHERE key IS NOT NULL;
 CREATE TABLE queues (
     name TEXT PRIMARY KEY,
     paused BOOLEAN NOT NULL DEFAULT FALSE,
+    -- Set if a script paused the queue: why, and the time of the sign-in that it was using.
+    hold_reason TEXT,
+    hold_signed_in_at DOUBLE PRECISION,
     ready BIGINT NOT NULL DEFAULT 0,
     delayed BIGINT NOT NULL DEFAULT 0,
     held BIGINT NOT NULL DEFAULT 0,
