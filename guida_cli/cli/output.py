@@ -14,11 +14,9 @@ from guida_cli.formats.terminal import safe as safe
 from guida_cli.formats.terminal import text_of as text_of
 
 if TYPE_CHECKING:
-    from rich.console import Console
-    from rich.table import Table
+    from rich.console import Console, RenderableType
 
 _CONTROLS_IN_JSON = re.compile("[\x7f-\x9f]")
-_WIDE_FROM = 24
 
 
 def prepare() -> None:
@@ -49,7 +47,11 @@ def say(text: str = "", style: str = "", *, to: TextIO | None = None) -> None:
     stream = to or stdout()
     text = safe(text, lines=True)
     if stream.isatty():
-        console(stream).print(text, style=style, soft_wrap=True)
+        from rich.segment import Segment, Segments
+        from rich.style import Style
+
+        # Not print's own `style` and `soft_wrap`, which would apply to a live table below the line too.
+        console(stream).print(Segments([Segment(text, Style.parse(style)), Segment.line()]), crop=False)
     else:
         stream.write(f"{text}\n")
         stream.flush()
@@ -92,21 +94,10 @@ def table(columns: Sequence[str], rows: Iterable[Sequence[Any]], *, to: TextIO |
     return stream.flush()
 
 
-def rich_table(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> "Table":
-    from rich import box
-    from rich.table import Table
-    from rich.text import Text
+def rich_table(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> "RenderableType":
+    from guida_cli.console.fitting import FittingTable
 
-    rows = list(rows)
-    made = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for index, name in enumerate(columns):
-        values = [row[index] for row in rows if row[index] is not None]
-        numbers = bool(values) and all(type(value) in (int, float) for value in values)
-        wide = any(len(cell(value)) > _WIDE_FROM for value in values)
-        made.add_column(name, justify="right" if numbers else "left", no_wrap=not wide, overflow="fold")
-    for row in rows:
-        made.add_row(*(Text(text, STYLES.get(text, "")) for text in map(cell, row)))
-    return made
+    return FittingTable(columns, list(rows))
 
 
 def fields(pairs: dict[str, Any]) -> None:

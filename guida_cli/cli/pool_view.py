@@ -10,7 +10,7 @@ from guida_cli.rules.times import span
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
-_COLUMNS = ["Queue", "State", "Busy", "Eligible", "Delayed", "Held", "Done", "Dead", "Per min", "Left"]
+_COLUMNS = ["Queue", "State", "Busy", "Eligible", "Delayed", "Held", "Done", "Dead", "Per min", "ETA"]
 
 
 def show(pools: Sequence[PoolStatus], to: TextIO | None = None) -> None:
@@ -23,8 +23,14 @@ def renderable(pools: Sequence[PoolStatus]) -> "RenderableType":
     from rich.console import Group
     from rich.text import Text
 
-    notes = (Text(output.safe(note), "dim") for note in _notes(pools))
-    return Group(output.rich_table(_COLUMNS, map(_row, pools)), *notes) if pools else ""
+    if not pools:
+        return Text("No pool is declared or running.", "dim")
+    notes = _notes(pools)
+    if all(pool.state == "idle" for pool in pools):
+        notes = ["Waiting for new items, which `guida enqueue` adds. Ctrl-C ends this command."]
+    return Group(
+        output.rich_table(_COLUMNS, map(_row, pools)), *(Text(output.safe(note), "dim") for note in notes)
+    )
 
 
 def plain_lines(pools: Sequence[PoolStatus]) -> str:

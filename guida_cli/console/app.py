@@ -24,6 +24,7 @@ from guida_cli.formats.terminal import safe
 from guida_cli.operations.workspace import Workspace
 
 _REFRESH_SECONDS = 1.0
+_PATIENCE_SECONDS = 0.3
 _REST_FACTOR = 4
 """After a slow read the console rests this many times as long, so that it never competes with the workers."""
 
@@ -156,6 +157,11 @@ class ConsoleApp(FullScreen):
         self.workers.cancel_group(self, "detail")
         self._draw()
         self._restart("refresh", self._keep_fresh)
+        self.set_timer(_PATIENCE_SECONDS, partial(self._admit_delay, self.place))
+
+    def _admit_delay(self, place: Place) -> None:
+        if place is self.place and not (place.sheet or place.trouble):
+            self._detail.update(text.words("Reading…", "dim"))
 
     def _restart(self, group: str, work: Callable[[], Coroutine[None, None, Any]]) -> None:
         self.run_worker(work, group=group, exclusive=True)
@@ -176,6 +182,7 @@ class ConsoleApp(FullScreen):
             if not self.working:
                 self.notice.fade()
             self._draw()
+            await self.wait_for_refresh()  # The room for details is known only then.
             await self._describe()
             await asyncio.sleep(max(_REFRESH_SECONDS, _REST_FACTOR * (time.monotonic() - started)))
 

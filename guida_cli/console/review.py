@@ -83,10 +83,11 @@ class ReviewApp(FullScreen):
         self.exit()
 
     def _on_page_key(self, card: Card, key: str) -> None:
-        """It is meant for the page that the reviewer is looking at."""
-        if not self.busy and not self.is_asking:
-            self.review.select(card)
+        """A window in the background may have the keyboard, so a key there only turns to its item."""
+        if card is self.review.current:
             self.call_later(self.press, key)
+        else:
+            self.review.select(card)
 
     def press(self, key: str) -> None:
         if self.is_asking:

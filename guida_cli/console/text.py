@@ -76,12 +76,11 @@ def progress(good: int, bad: int, left: int, width: int) -> Text:
     """A bar in which even one failure, or one item left, can be seen."""
     total = good + bad + left
     label = f" {good + bad:,} of {total:,}"
-    room = max(width - len(label), 3)
-    red, grey = (min(math.ceil(part * room / (total or 1)), room) for part in (bad, left))
-    grey = min(grey, room - red) if total else room
-    return Text.assemble(
-        ("━" * (room - red - grey), "green"), ("━" * red, "red"), ("━" * grey, "grey27"), label
-    )
+    room = max(width - len(label), 10)
+    cells = [math.ceil(part * room / total) for part in (good, bad, left)] if total else [0, 0, room]
+    cells[cells.index(max(cells))] -= sum(cells) - room
+    bar = [("━" * length, style) for length, style in zip(cells, ("green", "red", "grey27"), strict=True)]
+    return Text.assemble(*bar, label)
 
 
 def payload(data: Any) -> Text:

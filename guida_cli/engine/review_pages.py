@@ -26,12 +26,14 @@ class Viewer:
         self.loading = False
         self.trouble: str | None = None
         self._owner = owner
+        self._visiting = False
         self._listening: Window | None = None
         self._work: asyncio.Task[None] | None = None
 
     def show(self, url: str | None) -> None:
         """Returns at once. With no URL the window goes blank, so that it shows no other item's page."""
-        if self._work:
+        # Only a visit is cut short. A window that was interrupted while going blank would be replaced.
+        if self._work and self._visiting:
             self._work.cancel()
         self.loading, self.trouble = url is not None, None
         self._work = asyncio.create_task(self._load(url, self._work))
@@ -49,19 +51,31 @@ class Viewer:
     async def _load(self, url: str | None, earlier: asyncio.Task[None] | None) -> None:
         if earlier:
             await asyncio.wait([earlier])
+        trouble = None
         try:
             await self.tab.finish()
             if url or self.tab.window:
                 await self._blank()
-            if url:
-                visit = await navigation.navigate(
-                    self.tab, url, timeout=_LOAD_MILLISECONDS, allow_error_status=True
-                )
-                self.trouble = f"it answered {visit.status}" if visit.status >= 400 else None
+            if url and self._is_latest():
+                trouble = await self._visit(url)
         except GuidaError as error:
-            self.trouble = str(error)
-        self.loading = False
-        self._owner.page_loaded()
+            trouble = str(error)
+        if self._is_latest():
+            self.loading, self.trouble = False, trouble
+            self._owner.page_loaded()
+
+    def _is_latest(self) -> bool:
+        return self._work is asyncio.current_task()
+
+    async def _visit(self, url: str) -> str | None:
+        self._visiting = True
+        try:
+            visit = await navigation.navigate(
+                self.tab, url, timeout=_LOAD_MILLISECONDS, allow_error_status=True
+            )
+        finally:
+            self._visiting = False
+        return f"it answered {visit.status}" if visit.status >= 400 else None
 
     async def _blank(self) -> None:
         """Until a slow page arrives, the window would still show the item before it."""

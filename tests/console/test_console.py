@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from guida_cli.console.table import fit
+from guida_cli.console.text import progress
 from guida_cli.operations import queues, workers
 from guida_cli.store.items import Selection
 from guida_cli.store.states import WAITING
@@ -276,3 +277,10 @@ def test_columns_fit_and_only_the_widest_are_cut(widths, room):
     fitted = fit(widths, room)
     assert min(sum(widths), room - len(widths)) <= sum(fitted) <= room
     assert all(new in (old, max(fitted)) for old, new in zip(widths, fitted, strict=True))
+
+
+@given(st.tuples(*[st.integers(0, 3) | st.integers(0, 10**7)] * 3).filter(any), st.integers(50, 250))
+def test_a_progress_bar_fills_its_line_and_hides_no_share(shares, width):
+    bar = progress(*shares, width)
+    assert bar.cell_len == width
+    assert len([span for span in bar.spans if span.end > span.start]) == sum(map(bool, shares))

@@ -30,9 +30,14 @@ def test_pages_load_ahead_and_take_the_reviewers_keys_but_not_their_own(project,
     async def act(user):
         await user.sees(shows("a"), "#1 #2 ←")
         assert [len(site.asked_for(urls[name])) for name in "abc"] == [1, 1, 0]
-        await page_of(user).keyboard.press("a")
+        first = page_of(user)
+        await first.keyboard.press("a")
         await user.sees(shows("b"), "#2 #3 ←")
         assert [len(site.asked_for(urls[name])) for name in "abc"] == [1, 1, 1]
+        assert first.url == urls["c"]
+        await first.keyboard.press("r")
+        await user.sees(shows("c"))
+        await user.press("left", shows("b"))
         await page_of(user).locator("input").press_sequentially("rare")
         await user.press("s", shows("c"), "#3 #4 !")
         await page_of(user).close()
