@@ -47,7 +47,7 @@ class Http(_Http):
         content_type: str | None = None,
         timeout: float = 30000,
     ) -> Response:
-        """A POST request. The body may be given among the options."""
+        """A POST request. In JavaScript a last object is the options, so write `post(url, {body: record})`."""
 
 class Dom(_Dom):
     def wait_for_dom_stable(self, *, browser_tab_id: str | None = None, timeout: float = 10000) -> Stability:

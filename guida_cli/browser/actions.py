@@ -7,8 +7,8 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from guida_cli.browser.errors import PageError, reason
 from guida_cli.browser.evaluation import call, read
+from guida_cli.browser.refusals import not_in_time
 from guida_cli.browser.settle import wait_until_stable
 from guida_cli.browser.tab import Tab
 from guida_cli.browser.urls import bad_status, check_url, unreachable
@@ -88,10 +88,14 @@ async def screenshot(tab: Tab, path: Path, selector: str | None, full_page: bool
 
 async def download(tab: Tab, source: str, path: Path, timeout: float) -> None:
     """Saves what a URL holds, or what a click on an element downloads."""
-    if re.match(r"\s*[a-z]+://", source, re.IGNORECASE):
+    if names_a_url(source):
         await _download_url(tab, check_url(source), path, timeout)
     else:
         await _download_by_click(tab, source, path, timeout)
+
+
+def names_a_url(source: str) -> bool:
+    return bool(re.match(r"\s*[a-z]+://", source, re.IGNORECASE))
 
 
 async def _download_by_click(tab: Tab, selector: str, path: Path, timeout: float) -> None:
@@ -110,22 +114,14 @@ async def _download_by_click(tab: Tab, selector: str, path: Path, timeout: float
 
 
 async def _download_url(tab: Tab, url: str, path: Path, timeout: float) -> None:
-    from playwright.async_api import Error
-
     async with tab.driving() as window:
-        client = window.profile.context.request
         if robots := tab.group.robots:
-            await robots.check(url, client)
-        try:
-            response = await client.get(url, timeout=timeout)
-            body = await response.body()
-            await response.dispose()
-        except Error as error:
-            raise unreachable(url, reason(error)) from None
-        if response.status >= 400:
-            raise bad_status(response.url, response.status, response.headers.get("retry-after"))
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(body)
+            await robots.check(url, window.profile.fetch)
+        answer = await window.profile.fetch(url, timeout)
+    if answer.status >= 400:
+        raise bad_status(answer.url, answer.status, answer.retry_after)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(answer.body)
 
 
 @asynccontextmanager
@@ -136,4 +132,4 @@ async def _element(tab: Tab, selector: str, failure: str, timeout: float) -> Asy
         try:
             yield window.page.locator(f"css={selector}").first
         except TimeoutError:
-            raise PageError(f"{selector!r} {failure} within {timeout:g} ms") from None
+            raise not_in_time(selector, failure, timeout) from None

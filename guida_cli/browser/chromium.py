@@ -34,13 +34,23 @@ class Chromium:
         self, options: BrowserOptions, *, count: int, layout: Layout | None = None, clear: bool = False
     ) -> TabGroup:
         """Tabs that share cookies and storage. `clear` first closes pages that no worker is using."""
-        session = self._session(options.session) if options.session else None
+        session = self.session(options)
         if clear:
             for other in self._groups:
                 other.close_strays()
         group = TabGroup(self.supervisor, options, session, count=count, layout=layout, clear=clear)
         self._groups.add(group)
         return group
+
+    def session(self, options: BrowserOptions) -> Session | None:
+        """The sign-in that the options name. Raises UsageError if it has not been saved."""
+        if not (name := options.session):
+            return None
+        file = SessionFile(self._session_folder, name)
+        if name not in self._sessions or not file.path.exists():
+            self._sessions[name] = Session(file, self.supervisor.warn)
+        self._sessions[name].refresh()
+        return self._sessions[name]
 
     async def ready(self) -> None:
         """Returns at once, unless the browser is being replaced."""
@@ -59,10 +69,3 @@ class Chromium:
         await asyncio.shield(self.supervisor.close())
         for session in self._sessions.values():
             await session.close()
-
-    def _session(self, name: str) -> Session:
-        file = SessionFile(self._session_folder, name)
-        if name not in self._sessions or not file.path.exists():
-            self._sessions[name] = Session(file, self.supervisor.warn)
-        self._sessions[name].refresh()
-        return self._sessions[name]

@@ -9,10 +9,10 @@ from guida_cli.browser.endpoint import close_existing_tabs
 from guida_cli.browser.errors import BrowserLost
 from guida_cli.browser.process import CLOSE_SECONDS
 from guida_cli.browser.profile import Profile
+from guida_cli.browser.rendered import RenderedTab
 from guida_cli.browser.robots import Robots
 from guida_cli.browser.session import Session
 from guida_cli.browser.supervisor import Supervisor
-from guida_cli.browser.tab import Tab
 from guida_cli.config.browser import BrowserOptions, Layout
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ class TabGroup:
         self.count = count
         self.layout = layout
         self.robots = Robots(options.user_agent) if options.robots else None
-        self._tabs: dict[int, Tab] = {}
+        self._tabs: dict[int, RenderedTab] = {}
         self._shared: Profile | None = None
         self._state: StorageState | None = None
         self._outdated: list[Profile] = []
@@ -52,9 +52,9 @@ class TabGroup:
         self._next_move = self._next_backup = 0.0
         self._closed = False
 
-    def tab(self, index: int) -> Tab:
+    def tab(self, index: int) -> RenderedTab:
         if index not in self._tabs:
-            self._tabs[index] = Tab(self, index)
+            self._tabs[index] = RenderedTab(self, index)
         return self._tabs[index]
 
     async def close(self) -> None:

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from guida_cli.browser.errors import NavigationError, PageError, reason
+from guida_cli.browser import refusals
+from guida_cli.browser.errors import NavigationError, reason
 from guida_cli.browser.handover import Handover, Interference
 from guida_cli.browser.tab import Tab
 from guida_cli.browser.urls import bad_status, check_url, refused, unreachable
@@ -52,21 +53,21 @@ async def back(tab: Tab, *, timeout: float) -> Visit:
         history = await window.devtools.send("Page.getNavigationHistory")
         earlier = history["entries"][: history["currentIndex"]]
         if not earlier or earlier[-1]["url"] == "about:blank":
-            raise PageError("there is no page to go back to: this item opened none before the current one")
+            raise refusals.no_earlier_page()
         return await _load(tab, window, earlier[-1]["url"], window.page.go_back, timeout)
 
 
 async def reload(tab: Tab, *, timeout: float) -> Visit:
     async with tab.showing() as window:
         if window.page.url == "about:blank":
-            raise PageError("there is no page to reload: navigate to a URL first")
+            raise refusals.nothing_to_reload()
         return await _load(tab, window, window.page.url, window.page.reload, timeout)
 
 
 async def _obey_robots(tab: Tab, url: str) -> None:
     if robots := tab.group.robots:
         async with tab.driving() as window:
-            await robots.check(url, window.profile.context.request)
+            await robots.check(url, window.profile.fetch)
 
 
 async def _open(tab: Tab, url: str, timeout: float, allow_error_status: bool) -> Visit:
@@ -94,7 +95,7 @@ async def _load(tab: Tab, window: Window, url: str, move: Move, timeout: float) 
     except PlaywrightTimeout:
         # The page may be spinning, or may yet arrive under a later call.
         tab.drop_window()
-        raise unreachable(url, f"it did not load within {timeout:g} ms") from None
+        raise refusals.too_slow(url, timeout) from None
     except (Error, TimeoutError) as error:
         return await _without_a_page(window, url, reason(error))
     if response:
@@ -108,15 +109,14 @@ async def _load(tab: Tab, window: Window, url: str, move: Move, timeout: float) 
 async def _without_a_page(window: Window, url: str, failure: str) -> Visit:
     """The browser also calls it a failure when a status comes with nothing to show."""
     if "Download is starting" in failure:
-        raise refused(url, "it is a download, not a page. Save it with g.dom.download")
-    if any(sign in failure for sign in _NEVER_OPENS):
-        raise refused(url, _code(failure))
+        raise refusals.not_a_page(url)
     # DevTools answers once the browser's own error page is in, which would interrupt the next navigation.
     await window.devtools.send("Page.getFrameTree")
     request = window.failed_navigation
     response = await request.response() if request else None
     if not response or not (response.status >= 400 or response.status in (204, 205)):
-        raise unreachable(url, (request and request.failure) or _code(failure))
+        why = (request and request.failure) or _code(failure)
+        raise (refused if any(sign in why for sign in _NEVER_OPENS) else unreachable)(url, why)
     _check_status(window, response)
     return Visit(response.url, response.status)
 

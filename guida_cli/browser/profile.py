@@ -9,8 +9,10 @@ from urllib.parse import unquote, urlsplit
 
 from guida_cli.browser.errors import BrowserUnavailable, reason
 from guida_cli.browser.process import ANSWER_SECONDS, CLOSE_SECONDS, BrowserProcess, Kind
+from guida_cli.browser.robots import Answer
 from guida_cli.browser.session import Copy, Session
 from guida_cli.browser.supervisor import Supervisor
+from guida_cli.browser.urls import unreachable
 from guida_cli.config.browser import BrowserOptions
 
 if TYPE_CHECKING:
@@ -80,6 +82,18 @@ class Profile:
     def note_use(self) -> None:
         if self.sign_in and self.usable:
             self.sign_in.session.unheard.add(self.exchange_cookies)
+
+    async def fetch(self, url: str, timeout: float | None = None) -> Answer:
+        """A GET with the profile's cookies and proxy, outside any page."""
+        from playwright.async_api import Error
+
+        try:
+            response = await self.context.request.get(url, timeout=timeout)
+            body = await response.body()
+            await response.dispose()
+        except Error as error:
+            raise unreachable(url, reason(error)) from None
+        return Answer(response.url, response.status, response.headers.get("retry-after"), body)
 
     async def new_page(self) -> "Page":
         page = await self.context.new_page()

@@ -1,11 +1,12 @@
 """Reading the page, one round trip a call."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from guida_cli.browser.errors import PageError
 from guida_cli.browser.evaluation import read
+from guida_cli.browser.refusals import bad_selector
 from guida_cli.browser.tab import Tab
 
 _VALUE = """const value = (element, attribute) => {
@@ -28,7 +29,7 @@ _RECORDS = f"""(selector, fields) => {{ {_VALUE}
 _LINKS = """(selector) => [...document.querySelectorAll(selector)]
   .flatMap((element) => element.hasAttribute("href") ? [element] : [...element.querySelectorAll("a[href]")])
   .map((link) => {
-    if (typeof link.href === "string") return link.href;
+    if (typeof link.href === "string") return link.protocol === ":" ? "" : link.href;
     try { return new URL(link.getAttribute("href"), document.baseURI).href; } catch { return ""; }
   })"""
 
@@ -43,8 +44,11 @@ async def every(tab: Tab, selector: str, attribute: str | None = None) -> list[s
 
 
 async def links(tab: Tab, selector: str) -> list[str]:
-    found = await _read(tab, _LINKS, selector)
-    return list(dict.fromkeys(url for url in found if url.startswith(("http://", "https://"))))
+    return web_links(await _read(tab, _LINKS, selector))
+
+
+def web_links(urls: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(url for url in urls if url.startswith(("http://", "https://"))))
 
 
 async def records(tab: Tab, selector: str, fields: Mapping[str, str]) -> list[dict[str, str | None]]:
@@ -63,6 +67,6 @@ async def _read(tab: Tab, function: str, *arguments: object) -> Any:
         try:
             return await read(window, function, *arguments)
         except PageError as error:
-            if invalid := re.search(r": ('.*') is not a valid selector", str(error)):
-                raise PageError(f"{invalid[1]} is not a valid CSS selector") from None
+            if invalid := re.search(r": '(.*)' is not a valid selector", str(error)):
+                raise bad_selector(invalid[1]) from None
             raise

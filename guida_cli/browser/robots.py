@@ -2,20 +2,29 @@
 
 import asyncio
 import time
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import urlsplit
 
-from guida_cli.browser.errors import reason
-from guida_cli.browser.urls import bad_status, refused, unreachable
+from guida_cli.browser.urls import bad_status, refused
 
 if TYPE_CHECKING:
-    from playwright.async_api import APIRequestContext
     from protego import Protego
 
 FRESH_SECONDS = 24 * 3600
 MOST_SITES = 1000
 MOST_BYTES = 512 * 1024
+
+
+class Answer(NamedTuple):
+    url: str
+    status: int
+    retry_after: str | None
+    body: bytes
+
+
+Get = Callable[[str], Awaitable[Answer]]
 
 
 @dataclass
@@ -30,7 +39,7 @@ class Robots:
         self._agent = user_agent or "guida"
         self._sites: dict[str, _Site] = {}
 
-    async def check(self, url: str, client: "APIRequestContext") -> None:
+    async def check(self, url: str, get: Get) -> None:
         """Raises NavigationError if the URL is disallowed, or the rules cannot be had just now."""
         parts = urlsplit(url)
         address = f"{parts.scheme}://{parts.netloc}/robots.txt"
@@ -40,22 +49,18 @@ class Robots:
             del self._sites[next(iter(self._sites))]
         async with site.fetching:
             if site.rules is None or site.expires < time.monotonic():
-                site.rules = await _fetch(address, client)
+                site.rules = await _fetch(address, get)
                 site.expires = time.monotonic() + FRESH_SECONDS
         if not site.rules.can_fetch(url, self._agent):
             raise refused(url, "the site's robots.txt disallows it")
 
 
-async def _fetch(address: str, client: "APIRequestContext") -> "Protego":
-    from playwright.async_api import Error
+async def _fetch(address: str, get: Get) -> "Protego":
     from protego import Protego
 
-    try:
-        response = await client.get(address)
-        body = await response.body()
-        await response.dispose()
-    except Error as error:
-        raise unreachable(address, reason(error)) from None
-    if response.status >= 500 or response.status == 429:
-        raise bad_status(address, response.status, response.headers.get("retry-after"))
-    return Protego.parse(body[:MOST_BYTES].decode("utf-8-sig", "replace") if response.ok else "")
+    answer = await get(address)
+    if answer.status >= 500 or answer.status == 429:
+        raise bad_status(address, answer.status, answer.retry_after)
+    return Protego.parse(
+        answer.body[:MOST_BYTES].decode("utf-8-sig", "replace") if answer.status < 300 else ""
+    )

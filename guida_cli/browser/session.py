@@ -19,6 +19,7 @@ class Session:
         """Goes up whenever a cookie changes."""
         self.unheard: set[Callable[[], Awaitable[None]]] = set()
         """How to ask each profile whose pages may have rotated a cookie since it last reported."""
+        self.cookies: dict[CookieKey, Cookie] = {}
         self._file = file
         self._warn = warn
         self._unsaved: dict[CookieKey, Cookie] = {}

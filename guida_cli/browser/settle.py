@@ -34,7 +34,7 @@ async def _settle(window: Window, kinds: tuple[str, ...]) -> None:
             "loading": loading,
             "drawn": not window.curtain.down,
             "refresh": window.refresh,
-            "images": window.profile.process.images,
+            "images": window.profile.process.kind.images,
         }
         loaded = await read(window, _SETTLE, wait)
         if loaded is None:

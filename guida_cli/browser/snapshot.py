@@ -38,9 +38,13 @@ async def take_snapshot(window: Window, secrets: Sequence[str]) -> Snapshot | No
             screenshot = await page.screenshot(mask=covers, mask_color="#000")
     if url == "about:blank" and "<body></body>" in source:
         return None
-    if pattern:
-        url, source = pattern.sub("***", url), pattern.sub("***", source)
-    return Snapshot(url, source, screenshot)
+    return masked(Snapshot(url, source, screenshot), secrets)
+
+
+def masked(shot: Snapshot, secrets: Sequence[str]) -> Snapshot:
+    if not (pattern := _any_of(secrets)):
+        return shot
+    return Snapshot(pattern.sub("***", shot.url), pattern.sub("***", shot.html), shot.screenshot)
 
 
 async def _covers(frame: "Frame", pattern: re.Pattern[str] | None) -> list["Locator"]:

@@ -24,9 +24,13 @@ PAGES_PER_WINDOW = 500
 _ids = itertools.count(1)
 
 
+def new_tab_id() -> str:
+    return f"tab-{next(_ids)}"
+
+
 class Tab:
     def __init__(self, group: "TabGroup", index: int) -> None:
-        self.id = f"tab-{next(_ids)}"
+        self.id = new_tab_id()
         self.group = group
         self.used = False
         self.window: Window | None = None
@@ -42,11 +46,6 @@ class Tab:
         if self.used and self.opening and group.supervisor.is_reconnecting(Kind.of(group.options)):
             return BrowserLost("the remote browser did not come back in time")
         return self._trouble or (self._held.loss if self._held else None)
-
-    @property
-    def lost(self) -> bool:
-        """Whether the browser, its driver or the renderer died while the current item was using the tab."""
-        return isinstance(self.trouble, BrowserLost)
 
     @property
     def url(self) -> str:

@@ -1,10 +1,12 @@
 """`guida workers start` and `run-one`, kept apart so that the other commands need not load the engine."""
 
 from collections.abc import Sequence
+from typing import NoReturn
 
 from guida_cli.cli import output, running
 from guida_cli.config.queues import PoolConfig
 from guida_cli.engine import item_work, manual
+from guida_cli.engine.engine import Engine
 from guida_cli.engine.summary import Summary
 from guida_cli.operations import background, workers
 from guida_cli.operations.workspace import Workspace
@@ -60,10 +62,7 @@ def run_one(workspace: Workspace, pool: PoolConfig, *, headed: bool, grace: floa
 
     attempt = engine.run(work)
     if attempt is None:
-        [status] = (status for status in workers.status(workspace) if status.queue == pool.queue)
-        waiting = f"{status.delayed_item_count:,} delayed, {status.held_item_count:,} held"
-        output.result(None, f"No item of {pool.queue} is eligible ({waiting}).", json=json)
-        running.leave(engine, 3 if status.remaining else 0)
+        leave_without_an_item(engine, pool, json=json)
     if attempt.outcome.setup_error:
         raise attempt.outcome.setup_error
     item_work.tell(engine.reporter, attempt.checkout, attempt.outcome, accepted=attempt.accepted)
@@ -84,3 +83,10 @@ def run_one(workspace: Workspace, pool: PoolConfig, *, headed: bool, grace: floa
     }
     output.result(report, f"Item {attempt.checkout.id} is {became[state]} (task {task.id}).", json=json)
     running.leave(engine, 0 if attempt.accepted and task.status in ("succeeded", "deferred") else 1)
+
+
+def leave_without_an_item(engine: Engine, pool: PoolConfig, *, json: bool) -> NoReturn:
+    [status] = (status for status in workers.status(engine.workspace) if status.queue == pool.queue)
+    waiting = f"{status.delayed_item_count:,} delayed, {status.held_item_count:,} held"
+    output.result(None, f"No item of {pool.queue} is eligible ({waiting}).", json=json)
+    running.leave(engine, 3 if status.remaining else 0)

@@ -11,7 +11,7 @@ from guida_cli.engine import manual
 from guida_cli.engine.outcomes import Outcome
 from guida_cli.errors import UsageError
 from guida_cli.formats import jsontext
-from guida_cli.operations import background, dispatches
+from guida_cli.operations import background, dispatches, sessions
 from guida_cli.operations.workspace import Workspace
 
 
@@ -19,6 +19,7 @@ def run(
     script: Annotated[Path, Argument(help="A .js or .py file, from the workspace or from here.")],
     input: Annotated[str, Option(metavar="JSON", help="The script's g.input.")] = "{}",
     timeout: Annotated[float | None, duration_option("By default there is none.")] = None,
+    session: Annotated[str | None, Option(metavar="NAME", help="A sign-in that `guida login` saved.")] = None,
     headed: Headed = False,
     detach: Detach = False,
     grace: Grace = 30,
@@ -33,13 +34,14 @@ def run(
     if isinstance(given, dict) and "_disparo" in given:
         output.as_json(dispatches.status(workspace.existing(), str(given["_disparo"])))
         raise Exit
+    browser = sessions.options_to_use(workspace, session)
     caller = background.Caller.find()
     if detach and not caller:
         _relay(running.go_to_background(workspace))
     engine = running.new_engine(workspace, headed=headed, grace=grace)
 
     async def work() -> int:
-        exit_code, result = _report(await manual.run_script(engine, name, given, timeout))
+        exit_code, result = _report(await manual.run_script(engine, name, given, timeout, browser))
         if caller:
             caller.release(
                 background.Ready(exit_code, [result, bool(engine.pools.started) or engine.dispatches.busy])

@@ -128,6 +128,7 @@ def _advice(account: "QueueAccount") -> list[str]:
     advice = {
         f"{count(account.total_dead, 'dead letter')} in all: `guida dead-letter list {queue}`": account.total_dead,
         f"Held items wait for a release: `guida queue show {queue}`": account.held,
+        f"Its script put the pool on hold: {account.hold_reason}": account.hold_reason,
         f"The queue is paused: `guida workers resume {queue}`": account.paused,
         f"{count(account.unstable, 'attempt')} read a page that had not become stable: "
         f"`guida tasks list --queue {queue}`": account.unstable,

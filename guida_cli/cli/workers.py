@@ -46,12 +46,23 @@ def start(
 
 
 @app.command("run-one")
-def run_one(queue: Queue, headed: Headed = False, grace: Grace = 30, json: Json = False) -> None:
+def run_one(
+    queue: Queue,
+    compare: Annotated[
+        bool,
+        Option("--compare", help="Try it with and without a browser, land nothing, and show what differs."),
+    ] = False,
+    headed: Headed = False,
+    grace: Grace = 30,
+    json: Json = False,
+) -> None:
     """Work the next eligible item with its log on screen, even if the pool is paused."""
+    from guida_cli.cli import compare as comparing
     from guida_cli.cli import pool_commands
 
     here = options.any_workspace()
-    pool_commands.run_one(here, here.pool(queue), headed=headed, grace=grace, json=json)
+    work = comparing.run if compare else pool_commands.run_one
+    work(here, here.pool(queue), headed=headed, grace=grace, json=json)
 
 
 @app.command()

@@ -28,11 +28,15 @@ class BrowserOptions(Struct, frozen=True, forbid_unknown_fields=True, rename="ca
     robots: Annotated[bool, Meta(description="Whether to refuse URLs that robots.txt disallows.")] = False
     session: Annotated[str | None, Meta(description="A sign-in that `guida login` saved.")] = None
     endpoint: Annotated[str | None, Meta(description="A remote Chromium's DevTools URL.")] = None
-    render: Literal["browser", "http"] = "browser"
+    render: Annotated[
+        Literal["browser", "http"], Meta(description="`http` reads fetched HTML, and starts no browser.")
+    ] = "browser"
 
     def __post_init__(self) -> None:
         if self.proxy is not None:
             _check_proxy(self.proxy)
+            if self.render == "http" and self.proxy.lower().startswith("socks5"):
+                raise ValueError('a socks5 proxy needs the browser; "render": "http" takes http(s) proxies')
         if self.session is not None:
             check_session_name(self.session)
         if self.endpoint is not None:

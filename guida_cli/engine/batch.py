@@ -75,6 +75,7 @@ class Batch:
     async def run(self, order: Order, producer_timeout: float) -> Ending:
         engine, start = self._engine, self._start
         consumer = await solo.load(engine, self._config.consumer)
+        engine.chromium.session(self._config.browser)
         timeout = min(producer_timeout, max(self._deadline - time.monotonic(), 0.001))
         try:
             async with supply_for(

@@ -13,7 +13,7 @@ from guida_cli.browser.chromium import Chromium
 from guida_cli.browser.locate import find_browser
 from guida_cli.config.schedules import task_error
 from guida_cli.errors import GuidaError, UsageError
-from guida_cli.operations import schedules
+from guida_cli.operations import schedules, sessions
 from guida_cli.operations.workspace import SCHEDULES_FILE, Workspace
 from guida_cli.rules.jobs import Job
 from guida_cli.rules.text import count
@@ -54,6 +54,10 @@ def problems(workspace: Workspace) -> list[str]:
         for name in declared.task_names:
             with noting():
                 _check_task(workspace, Job.of(declared, name))
+    if not found:
+        for options in {options.session: options for options in sessions.in_use(workspace)}.values():
+            with noting():
+                sessions.signed_in_at(workspace, options)
     with printing.captured(), chdir(workspace.root):
         for script in dict.fromkeys(filter(None, scripts)):
             with noting():

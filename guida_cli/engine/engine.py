@@ -20,7 +20,7 @@ from guida_cli.engine.pools import Pools
 from guida_cli.engine.servers import Servers
 from guida_cli.engine.watcher import Watcher
 from guida_cli.errors import UsageError
-from guida_cli.operations import presence
+from guida_cli.operations import presence, sessions
 from guida_cli.operations.workspace import Workspace
 from guida_cli.rules.times import span
 from guida_cli.scripting import hosts, printing
@@ -108,7 +108,12 @@ class Engine:
             stack.callback(self.deadlines.close)
             stack.enter_context(self._handling_signals())
             stack.push_async_callback(_end_other_tasks)
-            self.chromium = Chromium(headed=self._headed)
+            self.chromium = Chromium(
+                headed=self._headed,
+                session_folder=sessions.folder(self.workspace),
+                patience=self.outage_limit,
+                warn=self.reporter.warn,
+            )
             stack.push_async_callback(self.chromium.close)
             keeper = Keeper(self.workspace, self.presence, self.deadlines, self.fail)
             keeper.start()

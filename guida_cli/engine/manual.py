@@ -5,6 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from guida_cli.config.browser import BrowserOptions
 from guida_cli.config.queues import PoolConfig
 from guida_cli.engine import item_work, outcomes
 from guida_cli.engine.engine import Engine
@@ -19,8 +20,10 @@ class Attempt(Struct, frozen=True):
     accepted: bool
 
 
-async def run_script(engine: Engine, name: str, input: Any, timeout: float | None) -> Outcome:
-    crew = Crew(engine, engine.load(name))
+async def run_script(
+    engine: Engine, name: str, input: Any, timeout: float | None, options: BrowserOptions
+) -> Outcome:
+    crew = Crew(engine, engine.load(name), 1, options)
     try:
         start = tasks.Start("manual", name, name, engine.presence.id)
         task_id = await engine.committer.submit(tasks.start, start)

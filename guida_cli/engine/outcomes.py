@@ -88,6 +88,7 @@ def conclude(execution: Execution, ended: Ended, browser_trouble: GuidaError | N
     if fate:
         status, error, writes = _status_of(fate), fate.error, scope.writes(fate)
         warnings += [f"after its verdict: {mishap.error}"] if mishap else []
+        warnings += [f"the pool is on hold: {scope.hold.reason}"] if scope.hold else []
     else:
         cause = mishap if mishap in (_SHUT_DOWN, _CANCELLED) else excuse or mishap
         cause = cause or _NO_VERDICT
@@ -96,7 +97,7 @@ def conclude(execution: Execution, ended: Ended, browser_trouble: GuidaError | N
             error, warnings = None, [*warnings, cause.error]
     given = [Verdict(item.checkout, fate)]
     if len(scope.loans) > 1:
-        given += _dequeued(scope, mishap, verdicts_stand=fate is item.fate and not fate.is_retry)
+        given += _dequeued(scope, mishap, verdicts_stand=scope.lands_whole(fate))
     task = tasks.End(scope.task_id, status, error, "; ".join(warnings) or None, scope.log_lines)
     return Outcome(task, Landing(given, writes), None, fate, setup_error, len(scope.unstable), put_off)
 

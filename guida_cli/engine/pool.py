@@ -14,6 +14,7 @@ from guida_cli.engine.outcomes import Outcome
 from guida_cli.engine.runner import Crew, Worker
 from guida_cli.engine.summary import Totals
 from guida_cli.errors import UsageError
+from guida_cli.operations import sessions
 from guida_cli.rules.causes import cause_of
 from guida_cli.rules.times import span
 from guida_cli.scripting.hosts import Script
@@ -48,7 +49,10 @@ class Pool:
         """Items in a row that went back to wait for their host."""
         self._put_off_since = 0.0
         self._warned_of = ""
+        signed_in_at = sessions.signed_in_at(engine.workspace, config.browser)
         with engine.workspace.db.write() as tx:
+            if signed_in_at:
+                queues.lift_hold(tx, config.queue, signed_in_at)
             self._id = pools.register(tx, engine.presence.id, config)
             self._paused_from_the_start = queues.snapshot(tx, config.queue, 0).paused
 
@@ -88,7 +92,7 @@ class Pool:
             self._engine.watcher.look_within(now.next_eligible_at - tx.now)
         # A drain waits out a pause that it met on the way, but cron's next one must not pile up behind it.
         self._paused_from_the_start &= now.paused
-        return now.at_rest or self._paused_from_the_start
+        return now.at_rest or self._paused_from_the_start or bool(now.hold_reason)
 
     async def _work(self, worker: Worker) -> None:
         engine = self._engine
@@ -142,6 +146,8 @@ class Pool:
             self._throttled -= 1
         await self._has_work.wait()
         await self._engine.chromium.ready()
+        while self._browser_absence() and not self.stopping:
+            await asyncio.sleep(_REPORT_SECONDS)
         return not (self._stopping.is_set() or self._engine.stopping.is_set())
 
     def _rest(self) -> None:
@@ -198,7 +204,10 @@ class Pool:
     def _waiting_reason(self) -> str | None:
         if self._throttled:
             return f"throttled to {self.config.per_minute:g} a minute for each worker"
-        return None
+        return self._browser_absence()
+
+    def _browser_absence(self) -> str | None:
+        return self._engine.chromium.absence(self.config.browser)
 
 
 def _report(id: int, throughput: float, reason: str | None, tx: Tx) -> None:

@@ -13,6 +13,7 @@ from guida_cli.config.queues import PoolConfig
 from guida_cli.engine.pool import Pool
 from guida_cli.engine.summary import Summary, Totals, summarise
 from guida_cli.errors import UsageError
+from guida_cli.operations import sessions
 from guida_cli.store.transaction import Tx
 
 if TYPE_CHECKING:
@@ -33,11 +34,13 @@ class Pools:
         engine.watcher.onlookers.append(self._look)
 
     def start(self, configs: Sequence[PoolConfig], *, drain: bool) -> list[Pool]:
-        """Starts all, or none if a script is unusable. Safe from any thread. Returns each queue's pool."""
+        """Starts all, or none if a script or a session is unusable. Safe from any thread. Returns each queue's pool."""
         engine = self._engine
         with self._starting:
             working = {pool.config.queue: pool for pool in self.started if not pool.stopping}
             scripts = [(c, engine.load(c.script)) for c in configs if c.queue not in working]
+            for config, _ in scripts:
+                sessions.signed_in_at(engine.workspace, config.browser)
             for config, script in scripts:
                 pool = working[config.queue] = Pool(engine, config, script, drain=drain)
                 self.started.append(pool)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Protocol
 
 from guida_cli.browser import navigation
-from guida_cli.browser.tab import Tab
+from guida_cli.browser.rendered import RenderedTab
 from guida_cli.browser.window import Window
 from guida_cli.errors import GuidaError
 
@@ -21,7 +21,7 @@ class Owner(Protocol):
 
 
 class Viewer:
-    def __init__(self, tab: Tab, owner: Owner) -> None:
+    def __init__(self, tab: RenderedTab, owner: Owner) -> None:
         self.tab = tab
         self.loading = False
         self.trouble: str | None = None

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec import structs
 
-from guida_cli.browser.errors import BrowserLost
+from guida_cli.browser.endpoint import Endpoint
+from guida_cli.browser.surface import Surfaces
 from guida_cli.config.browser import BrowserOptions, Layout
 from guida_cli.engine import outcomes
 from guida_cli.engine.deadlines import Execution
@@ -13,7 +14,6 @@ from guida_cli.engine.meter import Meter
 from guida_cli.engine.outcomes import Outcome
 from guida_cli.engine.reins import Reins
 from guida_cli.engine.traffic import Manner, Traffic
-from guida_cli.errors import GuidaError
 from guida_cli.rules.text import storable
 from guida_cli.scripting.hosts import Script
 from guida_cli.scripting.http_client import HttpClient
@@ -22,6 +22,7 @@ from guida_cli.store import tasks
 
 if TYPE_CHECKING:
     from guida_cli.engine.engine import Engine
+    from guida_cli.scripting.rehearsal import Rehearsal
 
 
 class Crew:
@@ -35,13 +36,24 @@ class Crew:
         options: BrowserOptions = BrowserOptions(),  # noqa: B008
         layout: Layout | None = None,
         clear_tabs: bool = False,
+        rehearsal: "Rehearsal | None" = None,
     ) -> None:
         engine.secrets.add_password_of(options.proxy)
+        for secret in Endpoint(options.endpoint).secrets if options.endpoint else ():
+            engine.secrets.add(secret)
         self.engine = engine
         self.script = script
         self.options = options
-        self.tabs = engine.chromium.tabs(options, count=size, layout=layout, clear=clear_tabs)
-        self.http = HttpClient(options)
+        self.rehearsal = rehearsal
+        self.session = engine.chromium.session(options)
+        self.tabs: Surfaces
+        if options.render == "http":
+            from guida_cli.browser.plain.group import PlainTabs
+
+            self.tabs = PlainTabs(options, self.session)
+        else:
+            self.tabs = engine.chromium.tabs(options, count=size, layout=layout, clear=clear_tabs)
+        self.http = HttpClient(options, self.session)
         self.meter = Meter()
         self.workers = [Worker(self, index) for index in range(size)]
 
@@ -58,7 +70,9 @@ class Worker:
         self._isolated = crew.options.isolation == "item"
         self._host = crew.script.new_host()
         self.tab = crew.tabs.tab(index)
-        self.http = HttpClient(crew.options) if self._isolated else crew.http
+        self.http = HttpClient(crew.options, crew.session) if self._isolated else crew.http
+        self.rehearsal = crew.rehearsal
+        self.signed_in_at: float | None = None
         self.traffic = Traffic(crew, "plain", None)
         """Its latest execution's."""
 
@@ -78,6 +92,9 @@ class Worker:
         A `patient` run waits for its servers and hosts on time that is not its own, as a child does.
         """
         engine = self._engine
+        if session := self._crew.session:
+            session.refresh()
+            self.signed_in_at = session.signed_in_at
         manner: Manner = "item" if item else "patient" if patient or reins else "plain"
         traffic = self.traffic = Traffic(self._crew, manner, reins)
         scope = Scope(
@@ -98,7 +115,7 @@ class Worker:
             engine.deadlines.forget(execution)
         if execution.stopped:
             self._host.abandon()
-        outcome = outcomes.conclude(execution, ended, self._browser_trouble())
+        outcome = outcomes.conclude(execution, ended, self.tab.trouble)
         traffic.close(succeeded=outcome.task.status == "succeeded")
         if self.tab.used:
             outcome = await self._leave_tab(outcome, stuck=bool(execution.stopped))
@@ -113,9 +130,6 @@ class Worker:
 
     def _is_warming_up(self) -> bool:
         return self._host.starting or self.tab.opening is not None
-
-    def _browser_trouble(self) -> GuidaError | None:
-        return BrowserLost("the browser died") if self.tab.lost else None
 
     async def _leave_tab(self, outcome: Outcome, *, stuck: bool) -> Outcome:
         # Lets calls that the script left unfinished be cancelled before the tab is touched.

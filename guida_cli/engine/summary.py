@@ -38,6 +38,7 @@ class QueueAccount(Struct, frozen=True, rename="camel"):
     held: int
     remaining: int
     paused: bool
+    hold_reason: str | None
     total_done: int
     total_dead: int
 
@@ -73,6 +74,7 @@ def summarise(workspace: Workspace, worked: Sequence[tuple[str, Totals]]) -> Sum
                     held=now.counts.held,
                     remaining=now.counts.pending,
                     paused=now.paused,
+                    hold_reason=now.hold_reason,
                     total_done=now.counts.done,
                     total_dead=now.counts.dead,
                 )

@@ -8,6 +8,7 @@ from msgspec import structs
 
 from guida_cli.config.dispatch import Rules
 from guida_cli.errors import UsageError
+from guida_cli.operations import sessions
 from guida_cli.operations.dispatches import SUSPENDED, DispatchStatus, declared, find, status_of, tend
 from guida_cli.operations.workspace import Workspace
 from guida_cli.rules import profiles
@@ -31,6 +32,7 @@ def draft(
     """A dispatch that is not in the store yet."""
     config = declared(workspace, name)
     config = structs.replace(config, rules=rules or config.rules)
+    sessions.signed_in_at(workspace, config.browser)
     tend(workspace)
     with workspace.db.read() as tx:
         profile = dispatch_history.profile(tx, name).under(config)

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from guida_cli.browser.session_files import SessionFile
 from guida_cli.config.browser import BrowserOptions
@@ -35,13 +35,25 @@ def signed_in_at(workspace: Workspace, options: BrowserOptions) -> float | None:
     return file(workspace, options.session).read().signed_in_at if options.session else None
 
 
-def options_for(workspace: Workspace, name: str) -> BrowserOptions:
-    """What the session's first user shows of itself, since a site may tie a sign-in to that."""
+def in_use(workspace: Workspace) -> list[BrowserOptions]:
+    """The `browser` tables that name a session."""
     config, declared = workspace.config, workspace.schedules
     users: list[Any] = [*config.pools, *config.reviews, *declared.dispatchers.values()]
     users += [task.batch for task in declared.tasks.values() if task.batch]
-    theirs = next((user.browser for user in users if user.browser.session == name), BrowserOptions())
+    return [user.browser for user in users if user.browser.session]
+
+
+def options_for(workspace: Workspace, name: str) -> BrowserOptions:
+    """What the session's first user shows of itself, since a site may tie a sign-in to that."""
+    theirs = next((options for options in in_use(workspace) if options.session == name), BrowserOptions())
     return BrowserOptions(proxy=theirs.proxy, user_agent=theirs.user_agent, locale=theirs.locale)
+
+
+def options_to_use(workspace: Workspace, name: str | None) -> BrowserOptions:
+    """For a script that is run by itself."""
+    if name is None:
+        return BrowserOptions()
+    return structs.replace(options_for(workspace, name), session=file(workspace, name).name)
 
 
 def save(workspace: Workspace, name: str, state: dict[str, Any]) -> Saved:

@@ -167,7 +167,8 @@ def _waiting_reason(
     if state == "stopping":
         return f"stopping, with {count(counts.in_flight, 'item')} still to finish"
     if now.paused:
-        return f"paused; `guida workers resume {counts.queue}` goes on"
+        why = f"on hold: {now.hold_reason}" if now.hold_reason else "paused"
+        return f"{why}; `guida workers resume {counts.queue}` goes on"
     if state == "stopped":
         off = f"not running: {own_reason}" if own_reason else "not running" if counts.pending else None
         return "; ".join(filter(None, [off, *_kept_back(tx, now)])) or None

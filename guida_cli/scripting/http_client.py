@@ -8,15 +8,12 @@ from typing import TYPE_CHECKING, Any
 from msgspec import Struct
 
 from guida_cli.browser import urls
-from guida_cli.browser.session import Session
-from guida_cli.config.browser import BrowserOptions
-from guida_cli.errors import PermanentError
+from guida_cli.browser.connections import Connections, body_of
 from guida_cli.scripting.traffic import Reply
 
 if TYPE_CHECKING:
     import aiohttp
 
-MAX_BODY_BYTES = 64 * 1024 * 1024
 _PHRASES = {status.value: status.phrase for status in HTTPStatus}
 
 
@@ -31,13 +28,8 @@ class Response(Struct, frozen=True, rename="camel"):
     body: str
 
 
-class HttpClient:
-    """Connections and cookies that workers share, with their pool's proxy, user agent and locale."""
-
-    def __init__(self, options: BrowserOptions, sign_in: Session | None = None) -> None:
-        self._options = options
-        self._sign_in = sign_in
-        self._session: aiohttp.ClientSession | None = None
+class HttpClient(Connections):
+    """What `g.http` sends its requests with."""
 
     async def request(
         self, method: str, url: str, headers: dict[str, str], body: bytes | None, seconds: float
@@ -56,7 +48,7 @@ class HttpClient:
         try:
             async with (
                 asyncio.timeout(seconds),
-                self._open().request(method, url, headers=headers, data=body, middlewares=[count_hop]) as raw,
+                self.client.request(method, url, headers=headers, data=body, middlewares=[count_hop]) as raw,
             ):
                 response = await _read(raw)
             return Reply(response, response.status, response.headers.get("retry-after"), hops > 1)
@@ -75,47 +67,16 @@ class HttpClient:
         import aiohttp
 
         try:
-            async with asyncio.timeout(seconds), self._open().get(url, allow_redirects=False) as response:
+            async with asyncio.timeout(seconds), self.client.get(url, allow_redirects=False) as response:
                 return response.status
         except (TimeoutError, aiohttp.ClientError):
             return None
 
-    def forget_cookies(self) -> None:
-        if self._session:
-            self._session.cookie_jar.clear()
-
-    async def close(self) -> None:
-        if self._session:
-            await self._session.close()
-
-    def _open(self) -> "aiohttp.ClientSession":
-        import aiohttp
-
-        from guida_cli.scripting.session_jar import SessionJar
-
-        if self._session is None:
-            options, sign_in = self._options, self._sign_in
-            # aiohttp would otherwise drop the cookies of a server that is known by its address.
-            jar = SessionJar(sign_in) if sign_in else aiohttp.CookieJar(unsafe=True, quote_cookie=False)
-            wishes = {"User-Agent": options.user_agent, "Accept-Language": options.locale}
-            self._session = aiohttp.ClientSession(
-                connector=aiohttp.TCPConnector(limit=0),
-                cookie_jar=jar,
-                headers={name: value for name, value in wishes.items() if value},
-                proxy=options.proxy,
-                timeout=aiohttp.ClientTimeout(),
-                max_field_size=65536,
-            )
-        return self._session
-
 
 async def _read(response: "aiohttp.ClientResponse") -> Response:
-    body = bytearray()
-    async for chunk in response.content.iter_any():
-        body += chunk
-        if len(body) > MAX_BODY_BYTES:
-            where = urls.shown(str(response.url))
-            raise PermanentError(f"{where} is larger than the limit of {MAX_BODY_BYTES >> 20} MiB")
+    from w3lib.encoding import resolve_encoding
+
+    body = await body_of(response)
     headers: dict[str, str] = {}
     for name, value in response.headers.items():
         name = name.lower()
@@ -126,7 +87,7 @@ async def _read(response: "aiohttp.ClientResponse") -> Response:
         ok=200 <= response.status < 300,
         url=str(response.url),
         headers=headers,
-        body=body.decode(response.charset or "utf-8", "replace"),
+        body=body.decode(resolve_encoding(response.charset or "") or "utf-8", "replace"),
     )
 
 

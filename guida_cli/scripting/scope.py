@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from guida_cli.config.queues import PoolConfig
 from guida_cli.errors import UsageError
+from guida_cli.operations import sessions
 from guida_cli.operations.presence import Presence
 from guida_cli.operations.workspace import Workspace
 from guida_cli.rules import verdicts
@@ -19,13 +20,15 @@ from guida_cli.scripting.errors import Stopped
 from guida_cli.scripting.journal import HeldBack, Immediate
 from guida_cli.scripting.secrets import Secrets
 from guida_cli.scripting.traffic import Traffic
-from guida_cli.store import checkouts
+from guida_cli.store import checkouts, queues
 from guida_cli.store.checkouts import Checkout, Landing, Verdict
 from guida_cli.store.tasks import LogLine
+from guida_cli.store.transaction import Tx
 
 if TYPE_CHECKING:
-    from guida_cli.browser.tab import Tab
+    from guida_cli.browser.surface import Surface
     from guida_cli.scripting.http_client import HttpClient
+    from guida_cli.scripting.rehearsal import Rehearsal
 
 LOG_LINES_KEPT = 10_000
 
@@ -45,9 +48,14 @@ class Desk(Protocol):
     """What a script needs from its worker."""
 
     @property
-    def tab(self) -> "Tab": ...
+    def tab(self) -> "Surface": ...
     @property
     def http(self) -> "HttpClient": ...
+    @property
+    def rehearsal(self) -> "Rehearsal | None": ...
+    @property
+    def signed_in_at(self) -> float | None:
+        """Which sign-in the current execution began with."""
 
 
 class Loan(Struct):
@@ -73,6 +81,17 @@ class Loan(Struct):
         )
 
 
+class Hold(Struct, frozen=True):
+    """A script's word that no item of its queue can work just now."""
+
+    queue: str
+    reason: str
+    signed_in_at: float | None
+
+    def __call__(self, tx: Tx) -> None:
+        queues.hold(tx, self.queue, self.reason, self.signed_in_at)
+
+
 class Scope:
     def __init__(
         self,
@@ -96,7 +115,9 @@ class Scope:
         self.log_lines: list[LogLine] = []
         self.unstable: list[str] = []
         self.closed = False
-        self._reached_out = False
+        self.rehearsal = desk.rehearsal
+        self.hold: Hold | None = None
+        self._reached_out = self._gave_up = False
         self._journal = (HeldBack if item else Immediate)(self.workspace.db)
         self._desk = desk
         self._echo = echo
@@ -124,7 +145,7 @@ class Scope:
         if self.closed:
             raise Stopped
 
-    def tab(self, browser_tab_id: str | None = None) -> "Tab":
+    def tab(self, browser_tab_id: str | None = None) -> "Surface":
         tab = self.desk.tab
         if browser_tab_id not in (None, tab.id):
             raise UsageError(f'the tab "{browser_tab_id}" is not this worker\'s; its own is "{tab.id}"')
@@ -171,6 +192,19 @@ class Scope:
             if not accepted:
                 raise UsageError(f"the lease on item {loan.checkout.id} was lost, so the verdict is refused")
 
+    def hold_pool(self, reason: str) -> None:
+        """If someone has signed in since the item began, the item only has to go again."""
+        loan, began_with = self.loan(None), self._desk.signed_in_at
+        self.give(loan, verdicts.released(0))
+        self._gave_up = True
+        if began_with == sessions.signed_in_at(self.workspace, loan.pool.browser):
+            self.hold = Hold(loan.checkout.queue, self.clean(reason), began_with)
+
+    def lands_whole(self, fate: Fate) -> bool:
+        return bool(self.item and fate is self.item.fate and not (fate.is_retry or self._gave_up))
+
     def writes(self, fate: Fate) -> list[checkouts.Write]:
         """What lands with the script's own verdict. A retry will make its new items again."""
+        if self._gave_up:
+            return [self.hold] if self.hold else []
         return self._journal.held_back(new_work=not fate.is_retry)

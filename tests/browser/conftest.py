@@ -2,6 +2,7 @@ import pytest
 import pytest_asyncio
 
 from guida_cli.browser.chromium import Chromium
+from guida_cli.browser.plain.group import PlainTabs
 from guida_cli.config.browser import BrowserOptions
 from tests.browser.site import Site
 from tests.browser.worker import Worker
@@ -27,7 +28,10 @@ async def pool(chromium, tmp_path):
     groups = []
 
     def pool(count=1, **options):
-        groups.append(chromium.tabs(BrowserOptions(**options), count=count))
+        chosen = BrowserOptions(**options)
+        groups.append(
+            PlainTabs(chosen, None) if chosen.render == "http" else chromium.tabs(chosen, count=count)
+        )
         return [Worker(groups[-1].tab(index), tmp_path) for index in range(count)]
 
     yield pool

@@ -23,15 +23,17 @@ class Handler(BaseHTTPRequestHandler):
     def begin(self, status=200, kind="text/html; charset=utf-8", headers=()):
         self.send_response(status)
         for name, value in {"Content-Type": kind, "Connection": "close", **dict(headers)}.items():
-            self.send_header(name, value)
+            if value is not None:
+                self.send_header(name, value)
         self.end_headers()
 
     def write(self, text):
-        self.wfile.write(text.encode())
+        self.wfile.write(text if isinstance(text, bytes) else text.encode())
 
     def answer(self, text, status=200, kind="text/html; charset=utf-8", headers=()):
-        self.begin(status, kind, {"Content-Length": len(text.encode()), **dict(headers)})
-        self.write(text)
+        body = text if isinstance(text, bytes) else text.encode()
+        self.begin(status, kind, {"Content-Length": len(body), **dict(headers)})
+        self.write(body)
 
     def pause(self, seconds=None):
         """Is a slow server, for so long or until the test ends."""

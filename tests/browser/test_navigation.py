@@ -160,7 +160,7 @@ async def test_a_spinning_page_costs_only_its_own_item(g, site, spin):
     assert await g.item(site.page("<h1>before</h1>")) == "before"
     with pytest.raises(TimeoutError):
         await asyncio.wait_for(g.title(site.page(f"<h1>spin</h1><script>{spin}</script>")), 1)
-    assert not g.own_tab.lost
+    assert g.own_tab.trouble is None
     await g.next_item(discard=True)
     assert await g.item(site.page("<h1>after</h1>")) == "after"
 
@@ -206,5 +206,5 @@ async def test_nothing_that_a_script_does_to_its_page_reaches_later_items(g, sit
     await (await g.own_tab.page()).close()
     assert await g.item(url) == "real"
     await (await g.own_tab.page()).context.close()
-    assert not g.own_tab.lost
+    assert g.own_tab.trouble is None
     assert await g.item(url) == "real"

@@ -81,7 +81,7 @@ async def test_a_killed_browser_is_relaunched_once_and_no_item_is_blamed(chromiu
             try:
                 titles.append(await worker.title(url))
             except BrowserLost:
-                losses.append(worker.own_tab.lost)
+                losses.append(isinstance(worker.own_tab.trouble, BrowserLost))
                 todo.append(number)
             await worker.next_item()
 
@@ -104,9 +104,9 @@ async def test_a_loss_is_known_even_if_the_script_caught_it_and_spares_idle_tabs
     os.kill(process_of(busy).driver.pid, signal.SIGKILL)
     with pytest.raises(Error):
         await page.title()
-    assert busy.own_tab.lost
+    assert isinstance(busy.own_tab.trouble, BrowserLost)
     assert await idle.title(site.page("<h1>fine</h1>")) == "fine"
-    assert not idle.own_tab.lost
+    assert idle.own_tab.trouble is None
 
 
 async def test_a_killed_renderer_costs_one_tab_and_no_relaunch(chromium, site):
@@ -119,7 +119,7 @@ async def test_a_killed_renderer_costs_one_tab_and_no_relaunch(chromium, site):
             os.kill(process["id"], signal.SIGKILL)
     with pytest.raises(BrowserLost, match="tab crashed"):
         await waiting
-    assert g.own_tab.lost
+    assert isinstance(g.own_tab.trouble, BrowserLost)
     await g.next_item()
     assert await g.item(site.page("<h1>next</h1>")) == "next"
     assert chromium.supervisor.launches == 1

@@ -48,6 +48,13 @@ declare namespace Guida {
     readonly workflow: CurrentLedgerItem;
     /** The item, the worker's tab and the queue. The item's `attempts` includes this one. */
     getContext(): Context;
+    /**
+     * In place of a verdict, when no item can work, as when the sign-in has expired.
+     *
+     * The item goes back with no attempt lost, none of its writes land, and the queue is paused with that
+     * reason. `guida workers resume` ends the hold, and so does starting the pool after a new `guida login`.
+     */
+    holdPool(reason: string | Error): void;
   }
 
   /** The ledger item of the current queue item, which still needs its own commit, abort or defer. */
@@ -336,19 +343,19 @@ declare namespace Guida {
       headers?: Record<string, string | number> | null;
       timeout?: number;
     }): Promise<Response>;
-    /** A POST request. The body may be given among the options. */
+    /** A POST request. In JavaScript a last object is the options, so write `post(url, {body: record})`. */
     post(url: string, body?: string | Array<any> | null, options?: {
       headers?: Record<string, string | number> | null;
       contentType?: string | null;
       timeout?: number;
     }): Promise<Response>;
-    /** A POST request. The body may be given among the options. */
+    /** A POST request. In JavaScript a last object is the options, so write `post(url, {body: record})`. */
     post(url: string, body: string | Array<any> | Record<string, any> | null, options: {
       headers?: Record<string, string | number> | null;
       contentType?: string | null;
       timeout?: number;
     }): Promise<Response>;
-    /** A POST request. The body may be given among the options. */
+    /** A POST request. In JavaScript a last object is the options, so write `post(url, {body: record})`. */
     post(url: string, options: {
       body?: string | Array<any> | Record<string, any> | null;
       headers?: Record<string, string | number> | null;
@@ -524,6 +531,12 @@ declare namespace Guida {
     locale?: string | null;
     /** Whether to refuse URLs that robots.txt disallows. */
     robots?: boolean;
+    /** A sign-in that `guida login` saved. */
+    session?: string | null;
+    /** A remote Chromium's DevTools URL. */
+    endpoint?: string | null;
+    /** `http` reads fetched HTML, and starts no browser. */
+    render?: "browser" | "http";
   }
 
   interface Context {

@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
 
-from guida_cli.browser import actions, reading, settle
 from guida_cli.browser.actions import ElementState
 
 if TYPE_CHECKING:
@@ -39,32 +38,32 @@ class Dom:
         `stable` is false, and the task says so.
         """
         tab = self._scope.tab(browser_tab_id)
-        stable = await settle.wait_until_stable(tab, timeout)
+        stable = await tab.wait_until_stable(timeout)
         if not stable:
             self._scope.note_unstable(tab.url)
         return Stability(stable)
 
     async def extract_content(self, selector: str, *, browser_tab_id: str | None = None) -> str | None:
         """The trimmed text of the first match, or null if nothing matches."""
-        return await reading.first(self._scope.tab(browser_tab_id), selector)
+        return await self._scope.tab(browser_tab_id).first(selector)
 
     async def extract_all(
         self, selector: str, *, attribute: str | None = None, browser_tab_id: str | None = None
     ) -> list[str | None]:
         """The trimmed text of every match, or with `attribute`, that attribute of each."""
-        return await reading.every(self._scope.tab(browser_tab_id), selector, attribute)
+        return await self._scope.tab(browser_tab_id).every(selector, attribute)
 
     async def extract_attribute(
         self, selector: str, attribute: str, *, browser_tab_id: str | None = None
     ) -> str | None:
         """An attribute of the first match, as written, or null if there is no match or no such attribute."""
-        return await reading.first(self._scope.tab(browser_tab_id), selector, attribute)
+        return await self._scope.tab(browser_tab_id).first(selector, attribute)
 
     async def extract_links(
         self, selector: str = "a[href]", *, browser_tab_id: str | None = None
     ) -> list[str]:
         """The absolute http and https URLs of the links that match, or lie inside a match, each once."""
-        return await reading.links(self._scope.tab(browser_tab_id), selector)
+        return await self._scope.tab(browser_tab_id).links(selector)
 
     async def extract_records(
         self, selector: str, fields: dict[str, str], *, browser_tab_id: str | None = None
@@ -74,7 +73,7 @@ class Dom:
         A field is a selector within the row: `".price"` takes its text and `"a@href"` an attribute.
         `"@data-id"` and `""` read the row itself. `href` and `src` come as absolute URLs.
         """
-        return await reading.records(self._scope.tab(browser_tab_id), selector, fields)
+        return await self._scope.tab(browser_tab_id).records(selector, fields)
 
     async def wait_for_selector(
         self,
@@ -85,19 +84,19 @@ class Dom:
         timeout: float = 10_000,
     ) -> None:
         """Waits until the first match is in the page, or is in another `state`. Throws at the timeout."""
-        await actions.wait_for(self._scope.tab(browser_tab_id), selector, state, timeout)
+        await self._scope.tab(browser_tab_id).wait_for(selector, state, timeout)
 
     async def click(
         self, selector: str, *, browser_tab_id: str | None = None, timeout: float = 10_000
     ) -> None:
         """Clicks the first match, once it is visible, enabled and still."""
-        await actions.click(self._scope.tab(browser_tab_id), selector, timeout)
+        await self._scope.tab(browser_tab_id).click(selector, timeout)
 
     async def fill(
         self, selector: str, value: str, *, browser_tab_id: str | None = None, timeout: float = 10_000
     ) -> None:
         """Replaces the text in an input, a text area or an editable element."""
-        await actions.fill(self._scope.tab(browser_tab_id), selector, value, timeout)
+        await self._scope.tab(browser_tab_id).fill(selector, value, timeout)
 
     async def select(
         self,
@@ -108,13 +107,13 @@ class Dom:
         timeout: float = 10_000,
     ) -> list[str]:
         """Chooses one or several options of a `<select>` by value or label, and returns their values."""
-        return await actions.select(self._scope.tab(browser_tab_id), selector, value, timeout)
+        return await self._scope.tab(browser_tab_id).select(selector, value, timeout)
 
     async def press(
         self, selector: str, key: str, *, browser_tab_id: str | None = None, timeout: float = 10_000
     ) -> None:
         """Focuses the first match and presses a key, such as `Enter`, `ArrowDown` or `Control+a`."""
-        await actions.press(self._scope.tab(browser_tab_id), selector, key, timeout)
+        await self._scope.tab(browser_tab_id).press(selector, key, timeout)
 
     async def scroll(
         self,
@@ -125,14 +124,14 @@ class Dom:
         timeout: float = 10_000,
     ) -> None:
         """Scrolls to the first match, or down `by` pixels (up if negative), or with neither to the bottom."""
-        await actions.scroll(self._scope.tab(browser_tab_id), selector, by, timeout)
+        await self._scope.tab(browser_tab_id).scroll(selector, by, timeout)
 
     async def evaluate(self, source: str, argument: Any = None, *, browser_tab_id: str | None = None) -> Any:
         """Runs a JavaScript expression or function in the page, and returns its awaited result as JSON.
 
         A function is called with `argument`. It runs in the page, so it cannot see the script's variables.
         """
-        return await actions.evaluate(self._scope.tab(browser_tab_id), source, argument)
+        return await self._scope.tab(browser_tab_id).evaluate(source, argument)
 
     async def screenshot(
         self,
@@ -145,7 +144,7 @@ class Dom:
     ) -> SavedFile:
         """Saves the viewport, the full page or one element as a .png or .jpg file in the workspace."""
         file = self._scope.path(path)
-        await actions.screenshot(self._scope.tab(browser_tab_id), file, selector, full_page, timeout)
+        await self._scope.tab(browser_tab_id).screenshot(file, selector, full_page, timeout)
         return SavedFile(path, file.stat().st_size)
 
     async def download(
@@ -156,5 +155,5 @@ class Dom:
         `source` is the file's URL, or the selector of a link or button that downloads it when clicked.
         """
         file = self._scope.path(path)
-        await actions.download(self._scope.tab(browser_tab_id), source, file, timeout)
+        await self._scope.tab(browser_tab_id).download(source, file, timeout)
         return SavedFile(path, file.stat().st_size)

@@ -41,9 +41,7 @@ class Http:
         if content_type:
             sent["Content-Type"] = content_type
         data = None if body is None else _encode(body, sent)
-        method, url = method.upper(), check_url(url)
-        attempt = partial(self._scope.desk.http.request, method, url, sent, data, seconds(timeout))
-        return await self._scope.traffic.send(url, attempt, idempotent=method in IDEMPOTENT)
+        return await self._send(method.upper(), check_url(url), sent, data, seconds(timeout))
 
     async def get(self, url: str, *, headers: Headers | None = None, timeout: float = 30_000) -> Response:
         """A GET request."""
@@ -58,10 +56,16 @@ class Http:
         content_type: str | None = None,
         timeout: float = 30_000,
     ) -> Response:
-        """A POST request. The body may be given among the options."""
+        """A POST request. In JavaScript a last object is the options, so write `post(url, {body: record})`."""
         return await self.request(
             "POST", url, headers=headers, body=body, content_type=content_type, timeout=timeout
         )
+
+    async def _send(
+        self, method: str, url: str, headers: dict[str, str], body: bytes | None, timeout: float
+    ) -> Response:
+        attempt = partial(self._scope.desk.http.request, method, url, headers, body, timeout)
+        return await self._scope.traffic.send(url, attempt, idempotent=method in IDEMPOTENT)
 
 
 def _encode(body: Body | bytes, headers: dict[str, str]) -> bytes:

@@ -4,7 +4,6 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
-from guida_cli.browser import navigation
 from guida_cli.browser.errors import NavigationError
 from guida_cli.browser.navigation import Visit
 from guida_cli.browser.urls import check_url
@@ -12,7 +11,6 @@ from guida_cli.errors import PermanentError
 from guida_cli.scripting.traffic import Reply
 
 if TYPE_CHECKING:
-    from guida_cli.browser.tab import Tab
     from guida_cli.scripting.scope import Scope
 
 _NOT_CONNECTED = (
@@ -43,31 +41,31 @@ class Nav:
         Uncaught, a 404 or 410 dead-letters the item at once. After a failure the tab is blank.
         """
         tab = self._scope.tab(browser_tab_id)
-        move = partial(navigation.navigate, tab, url, timeout=timeout, allow_error_status=allow_error_status)
+        move = partial(tab.navigate, url, timeout=timeout, allow_error_status=allow_error_status)
         try:
             checked = check_url(url)
         except NavigationError:
             return await move()  # It refuses the URL too, and leaves the tab blank.
-        return await self._scope.traffic.send(checked, partial(_reply, tab, move), idempotent=True)
+        return await self._scope.traffic.send(checked, partial(_reply, move), idempotent=True)
 
     async def back(self, *, browser_tab_id: str | None = None, timeout: float = 30_000) -> Visit:
         """Goes back one page. Throws if this item opened no earlier page."""
-        return await self._revisit(navigation.back, self._scope.tab(browser_tab_id), timeout)
+        tab = self._scope.tab(browser_tab_id)
+        return await self._revisit(tab.url, partial(tab.back, timeout=timeout))
 
     async def reload(self, *, browser_tab_id: str | None = None, timeout: float = 30_000) -> Visit:
         """Loads the current page again."""
-        return await self._revisit(navigation.reload, self._scope.tab(browser_tab_id), timeout)
+        tab = self._scope.tab(browser_tab_id)
+        return await self._revisit(tab.url, partial(tab.reload, timeout=timeout))
 
-    async def _revisit(self, how: Callable[..., Awaitable[Visit]], tab: "Tab", timeout: float) -> Visit:
+    async def _revisit(self, url: str, move: Callable[[], Awaitable[Visit]]) -> Visit:
         """It passes the current page's gate, and is not sent again: a refusal has left that page."""
-        move = partial(how, tab, timeout=timeout)
-        url = tab.window.page.url if tab.window else ""
         if not url.startswith("http"):
             return await move()
-        return await self._scope.traffic.send(url, partial(_reply, tab, move, once=True), idempotent=False)
+        return await self._scope.traffic.send(url, partial(_reply, move, once=True), idempotent=False)
 
 
-async def _reply(tab: "Tab", move: Callable[[], Awaitable[Visit]], *, once: bool = False) -> Reply[Visit]:
+async def _reply(move: Callable[[], Awaitable[Visit]], *, once: bool = False) -> Reply[Visit]:
     try:
         visit = await move()
     except NavigationError as error:

@@ -50,6 +50,8 @@ class G:
         self.workflow = Workflow(scope)
         self.dispatch = Dispatch(scope)
         self.server = Server(scope)
+        if scope.rehearsal:
+            scope.rehearsal.take_over(self, scope)
 
     @property
     def input(self) -> Any:

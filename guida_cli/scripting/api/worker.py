@@ -89,6 +89,15 @@ class Worker:
         item = items.from_row(loan.checkout.row, default_retries=loan.max_retries)
         return Context(item, self._scope.tab().id, item.queue)
 
+    def hold_pool(self, reason: str) -> None:
+        """In place of a verdict, when no item can work, as when the sign-in has expired.
+
+        The item goes back with no attempt lost, none of its writes land, and the queue is paused with that
+        reason. `guida workers resume` ends the hold, and so does starting the pool after a new `guida login`.
+        """
+        _current(self._scope)
+        self._scope.hold_pool(reason)
+
 
 def _current(scope: Scope) -> Loan:
     if scope.item is None:

@@ -50,7 +50,9 @@ class SessionJar(CookieJar):
         for cookie in self._copy.session.cookies.values():
             for new in morsels:
                 if (new.key, new["domain"], new["path"]) == (cookie["name"], _host(cookie), cookie["path"]):
-                    yield {**cookie, "value": new.coded_value, "expires": _expiry(new)}
+                    rotated = cookie.copy()
+                    rotated["value"], rotated["expires"] = new.coded_value, _expiry(new)
+                    yield rotated
 
 
 def _host(cookie: Cookie) -> str:
