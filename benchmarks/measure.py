@@ -80,11 +80,11 @@ def _peak_bytes(root: psutil.Process, ended: threading.Event, sample_every: floa
     peak = 0
     with suppress(psutil.NoSuchProcess):
         while not ended.wait(sample_every):
-            peak = max(peak, sum(map(_bytes_in_use, [root, *root.children(recursive=True)])))
+            peak = max(peak, sum(map(bytes_in_use, [root, *root.children(recursive=True)])))
     return peak
 
 
-def _bytes_in_use(process: psutil.Process) -> int:
+def bytes_in_use(process: psutil.Process) -> int:
     with suppress(psutil.NoSuchProcess):
         if sys.platform == "linux":
             return process.memory_full_info().pss

@@ -65,7 +65,8 @@ def run(options: Namespace) -> None:
         cell = Cell(rendering, images == "on", options.pages, browser)
         figures = {name: _time(contender, cell) for name, contender in contenders.items()}
         peers = [figures[name] for name in PEERS if name in figures]
-        report.print_table(str(cell), [_row(each, peers) for each in figures.values()])
+        limit = figures.get("devtools")
+        report.print_table(str(cell), [_row(each, peers, limit) for each in figures.values()])
 
 
 def _page_count(text: str) -> int:
@@ -109,13 +110,14 @@ def _check_titles(run_name: str, outcome: Outcome, titles: dict[str, str]) -> No
         )
 
 
-def _row(figures: Figures, peers: list[Figures]) -> dict[str, str]:
+def _row(figures: Figures, peers: list[Figures], limit: Figures | None) -> dict[str, str]:
     return {
         "Contender": figures.label,
         "Whole": f"{figures.whole_rate:.1f}",
         "Whole ratio": _ratio(figures.whole_rate, [peer.whole_rate for peer in peers]),
         "Steady": f"{figures.steady_rate:.1f}",
         "Steady ratio": _ratio(figures.steady_rate, [peer.steady_rate for peer in peers]),
+        "Of the limit": f"{figures.steady_rate / limit.steady_rate:.0%}" if limit else "-",
         "Images a page": f"{figures.images_a_page:.1f}",
         "Memory": f"{figures.peak_bytes / 1e6:.0f} MB" if figures.peak_bytes else "-",
     }

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Literal
 
 from benchmarks.measure import Command, Measurement, measure
-from benchmarks.peers import Peer, node_peer, python_peer
+from benchmarks.peers import NODE, Peer, node_peer, python_peer
 from benchmarks.site import HOST, Rendering
 from benchmarks.workspace import Workspace
 from guida_cli.browser.flags import flags
@@ -24,6 +24,7 @@ class Job:
     rendering: Rendering
     images: bool
     browser: str
+    tabs: int = TABS
 
 
 @dataclass(frozen=True)
@@ -39,14 +40,15 @@ class Guida:
     label: str
     script: str
     isolation: Literal["shared", "item"] = "shared"
+    render: Literal["browser", "http"] = "browser"
 
     def run(self, job: Job, workspace: Workspace) -> Outcome:
         shutil.copy(PROGRAMS / self.script, workspace.path)
-        browser = {"images": job.images, "isolation": self.isolation}
+        browser = {"images": job.images, "isolation": self.isolation, "render": self.render}
         pool = {
             "queue": "pages",
             "script": self.script,
-            "concurrency": TABS,
+            "concurrency": job.tabs,
             "throttle": 0,
             "browser": browser,
         }
@@ -73,7 +75,7 @@ class PeerProgram:
 
     def run(self, job: Job, workspace: Workspace) -> Outcome:
         job_file = workspace.write_json(
-            "job.json", {**vars(job), "tabs": TABS, "flags": _chromium_flags(job)}
+            "job.json", {**vars(job), "flags": _chromium_flags(job)}
         )
         command: Command = [self.peer.interpreter, PROGRAMS / self.program, job_file, *self.arguments]
         measurement = measure(command, cwd=workspace.path, env=self.peer.env)
@@ -112,6 +114,7 @@ CONTENDERS: dict[str, Callable[[], Contender]] = {
     "crawlee": _crawlee,
     "puppeteer-cluster": _puppeteer_cluster,
     "puppeteer-reused": lambda: _puppeteer_cluster(", custom tab reuse", "reuse-tabs"),
+    "devtools": lambda: PeerProgram("Bare DevTools, the limit", Peer("", NODE, {}), "bare_devtools.cjs"),
 }
 
 # The peers with their built-in ways of working. The fastest of them is the baseline of every ratio.
