@@ -97,16 +97,16 @@ async def _load(tab: Tab, window: Window, url: str, move: Move, timeout: float) 
         tab.drop_window()
         raise refusals.too_slow(url, timeout) from None
     except (Error, TimeoutError) as error:
-        return await _without_a_page(window, url, reason(error))
+        return await _without_a_page(tab, window, url, reason(error))
     if response:
         window.shows = Shows.ERROR
-        _check_status(window, response)
+        _check_status(tab, window, response)
         window.refresh = response.headers.get("refresh")
     window.shows = Shows.OWN
     return Visit(window.page.url, window.status)
 
 
-async def _without_a_page(window: Window, url: str, failure: str) -> Visit:
+async def _without_a_page(tab: Tab, window: Window, url: str, failure: str) -> Visit:
     """The browser also calls it a failure when a status comes with nothing to show."""
     if "Download is starting" in failure:
         raise refusals.not_a_page(url)
@@ -117,14 +117,14 @@ async def _without_a_page(window: Window, url: str, failure: str) -> Visit:
     if not response or not (response.status >= 400 or response.status in (204, 205)):
         why = (request and request.failure) or _code(failure)
         raise (refused if any(sign in why for sign in _NEVER_OPENS) else unreachable)(url, why)
-    _check_status(window, response)
+    _check_status(tab, window, response)
     return Visit(response.url, response.status)
 
 
-def _check_status(window: Window, response: "Response") -> None:
-    window.status = response.status
+def _check_status(tab: Tab, window: Window, response: "Response") -> None:
+    window.status, tab.retry_after = response.status, response.headers.get("retry-after")
     if response.status >= 400 and not window.errors_allowed:
-        raise bad_status(response.url, response.status, response.headers.get("retry-after"))
+        raise bad_status(response.url, response.status, tab.retry_after)
 
 
 def _code(failure: str) -> str:

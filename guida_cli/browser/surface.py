@@ -19,6 +19,8 @@ class Surface(Protocol):
     id: str
     used: bool
     """By the current item."""
+    retry_after: str | None
+    """The header of the latest answer, which the host's gate needs even if the script allows an error status."""
 
     @property
     def url(self) -> str: ...

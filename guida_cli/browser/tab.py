@@ -33,6 +33,7 @@ class Tab:
         self.id = new_tab_id()
         self.group = group
         self.used = False
+        self.retry_after: str | None = None
         self.window: Window | None = None
         self.opening: asyncio.Task[Window] | None = None
         self._index = index

@@ -74,9 +74,7 @@ class PeerProgram:
     arguments: tuple[str, ...] = ()
 
     def run(self, job: Job, workspace: Workspace) -> Outcome:
-        job_file = workspace.write_json(
-            "job.json", {**vars(job), "flags": _chromium_flags(job)}
-        )
+        job_file = workspace.write_json("job.json", {**vars(job), "flags": _chromium_flags(job)})
         command: Command = [self.peer.interpreter, PROGRAMS / self.program, job_file, *self.arguments]
         measurement = measure(command, cwd=workspace.path, env=self.peer.env)
         results = map(json.loads, measurement.stdout.splitlines())

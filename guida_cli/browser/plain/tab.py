@@ -42,6 +42,7 @@ class PlainTab:
         self.id = new_tab_id()
         self.used = False
         self.trouble: NeedsBrowser | None = None
+        self.retry_after: str | None = None
         self.connections = connections
         self._robots = robots
         self._isolated = isolated
@@ -208,8 +209,9 @@ class PlainTab:
         document = Document(
             fetch.url, status, kind, headers.get("Content-Type"), headers.get("Refresh"), body
         )
+        self.retry_after = headers.get("Retry-After")
         failed = status >= 400 and not self._errors_allowed
-        return document, bad_status(fetch.url, status, headers.get("Retry-After")) if failed else None
+        return document, bad_status(fetch.url, status, self.retry_after) if failed else None
 
     async def _save(self, url: str, path: Path, timeout: float, if_a_page: Exception | None = None) -> None:
         draft = path.with_name(f".{path.name}.{self.id}.part")

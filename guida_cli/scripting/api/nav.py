@@ -11,6 +11,7 @@ from guida_cli.errors import PermanentError
 from guida_cli.scripting.traffic import Reply
 
 if TYPE_CHECKING:
+    from guida_cli.browser.surface import Surface
     from guida_cli.scripting.scope import Scope
 
 _NOT_CONNECTED = (
@@ -46,30 +47,30 @@ class Nav:
             checked = check_url(url)
         except NavigationError:
             return await move()  # It refuses the URL too, and leaves the tab blank.
-        return await self._scope.traffic.send(checked, partial(_reply, move), idempotent=True)
+        return await self._scope.traffic.send(checked, partial(_reply, tab, move), idempotent=True)
 
     async def back(self, *, browser_tab_id: str | None = None, timeout: float = 30_000) -> Visit:
         """Goes back one page. Throws if this item opened no earlier page."""
         tab = self._scope.tab(browser_tab_id)
-        return await self._revisit(tab.url, partial(tab.back, timeout=timeout))
+        return await self._revisit(tab, partial(tab.back, timeout=timeout))
 
     async def reload(self, *, browser_tab_id: str | None = None, timeout: float = 30_000) -> Visit:
         """Loads the current page again."""
         tab = self._scope.tab(browser_tab_id)
-        return await self._revisit(tab.url, partial(tab.reload, timeout=timeout))
+        return await self._revisit(tab, partial(tab.reload, timeout=timeout))
 
-    async def _revisit(self, url: str, move: Callable[[], Awaitable[Visit]]) -> Visit:
+    async def _revisit(self, tab: "Surface", move: Callable[[], Awaitable[Visit]]) -> Visit:
         """It passes the current page's gate, and is not sent again: a refusal has left that page."""
-        if not url.startswith("http"):
+        if not (url := tab.url).startswith("http"):
             return await move()
-        return await self._scope.traffic.send(url, partial(_reply, move, once=True), idempotent=False)
+        return await self._scope.traffic.send(url, partial(_reply, tab, move, once=True), idempotent=False)
 
 
-async def _reply(move: Callable[[], Awaitable[Visit]], *, once: bool = False) -> Reply[Visit]:
+async def _reply(tab: "Surface", move: Callable[[], Awaitable[Visit]], *, once: bool = False) -> Reply[Visit]:
     try:
         visit = await move()
     except NavigationError as error:
         if isinstance(error, PermanentError) and error.status is None:
             raise
         return Reply(error, error.status, error.retry_after, once, not str(error).endswith(_NOT_CONNECTED))
-    return Reply(visit, visit.status, None, once)
+    return Reply(visit, visit.status, tab.retry_after, once)
