@@ -14,6 +14,7 @@ from guida_cli.errors import UsageError
 from guida_cli.formats.record import Record, record_from_argument
 from guida_cli.operations import enqueueing
 from guida_cli.rules.text import count, storable
+from guida_cli.store.database import StoreError
 
 _FILE, _ORDER, _KEYS = "Reading a file", "Order", "Keys and workflows"
 
@@ -82,7 +83,7 @@ def enqueue(
             )
         try:
             done = enqueueing.enqueue_records(any_workspace(), queue, records, plan, where, on_saving)
-        except KeyboardInterrupt:
+        except (KeyboardInterrupt, StoreError):
             if accepted:
                 output.note("Interrupted, but the whole file is accepted: workers will find every item.")
             raise

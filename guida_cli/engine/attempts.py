@@ -21,6 +21,7 @@ from guida_cli.rules.jobs import Job, Order
 from guida_cli.rules.text import count, storable
 from guida_cli.scripting.scope import Scope
 from guida_cli.store import schedule_runs, tasks
+from guida_cli.store.database import StoreInterrupted
 from guida_cli.store.schedule_runs import Counts
 from guida_cli.store.transaction import Tx
 
@@ -126,8 +127,7 @@ class Attempt:
         finally:
             # One that a shutdown cuts off is left as it is, to be carried on.
             if not (ended.done() or self._engine.stopping.is_set()):
-                with suppress(UsageError):
-                    dispatch_control.stop(self._engine.workspace, id)
+                self._stop_dispatch(id)
         status = await ended
         failed, advice = status.failed + status.unknown, f"`guida dispatch status {id}`"
         await self._count(status.total, status.succeeded, failed)
@@ -136,6 +136,13 @@ class Attempt:
         return (
             Ending("failed", f"{failed:,} of its children did not succeed: {advice}") if failed else SUCCEEDED
         )
+
+    def _stop_dispatch(self, id: str) -> None:
+        while True:
+            with suppress(StoreInterrupted):
+                with suppress(UsageError):
+                    dispatch_control.stop(self._engine.workspace, id)
+                return
 
     def _cut_short(self) -> Ending | None:
         if self._engine.stopping.is_set():

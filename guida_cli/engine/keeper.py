@@ -45,7 +45,8 @@ class Keeper(threading.Thread):
                     self._renew_lease()
                     self._obey_cancels()
                     self._save_logs()
-                    self._recover_others()
+                    if not self._me.just_woke:
+                        presence.recover(self._workspace)
                     busy = enqueueing.unpack_a_chunk(self._workspace, 0 if busy else _IMPORT_IDLE_SECONDS)
                     self._prune_some()
         except Exception as error:
@@ -58,11 +59,6 @@ class Keeper(threading.Thread):
     def _renew_lease(self) -> None:
         if self._me.needs_renewal:
             self._workspace.db.transact(self._me.renew, quiet=True)
-
-    def _recover_others(self) -> None:
-        # While the server was away nobody could renew a lease, so the others get time to do that.
-        if time.monotonic() - self._workspace.db.reconnected_at > self._me.lease / 2:
-            presence.recover(self._workspace)
 
     def _obey_cancels(self) -> None:
         if running := dict(self._deadlines.running):

@@ -39,6 +39,7 @@ class Scheduler:
         ready()
         refreshed_at, before = time.monotonic(), 0.0
         while not engine.stopping.is_set():
+            await engine.watcher.reach_store()
             with engine.workspace.db.read() as tx:
                 has_work, next_at, now = agenda.has_work(tx, declared.jobs), schedules.next_time(tx), tx.now
             if before - now >= CLOCK_CORRECTION:

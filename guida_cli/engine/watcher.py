@@ -10,6 +10,7 @@ from guida_cli.store.transaction import Tx
 Look = Callable[[Tx], None]
 
 _POLL_SECONDS = 0.02
+_AWAY_POLL_SECONDS = 0.2
 _LONGEST_UNLOOKED = 1.0
 
 
@@ -24,9 +25,15 @@ class Watcher:
     def look_within(self, seconds: float = 0.0) -> None:
         self._look_by = min(self._look_by, time.monotonic() + seconds)
 
+    async def reach_store(self) -> None:
+        """A read would hold the loop while the server is away, and running scripts' requests would time out."""
+        while self._db.is_away():
+            await asyncio.sleep(_AWAY_POLL_SECONDS)
+
     async def run(self) -> None:
         seen = None
         while True:
+            await self.reach_store()
             mark = self._db.change_mark()
             if mark != seen or time.monotonic() >= self._look_by:
                 seen, self._look_by = mark, time.monotonic() + _LONGEST_UNLOOKED

@@ -1,6 +1,7 @@
 """Turning records into queue items, all of them or none."""
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -82,9 +83,12 @@ def enqueue_records(
     first, second = next(chunks, []), next(chunks, None)
     if second is not None:
         return _import(workspace, queue, chain([first, second], chunks), plan, on_saving)
-    with workspace.db.write() as tx:
+
+    def add(tx: Tx) -> Enqueued:
         _start_run(tx, plan)
         return _report(tx, plan, len(first), enqueue.add(tx, queue, first, plan.options))
+
+    return workspace.db.transact(add, alone=True)
 
 
 def finish_imports(workspace: Workspace) -> None:
@@ -97,8 +101,7 @@ def unpack_a_chunk(workspace: Workspace, idle_for: float = 0.0) -> bool:
     with workspace.db.read() as tx:
         unfinished = imports.unfinished(tx, idle_for)
     if unfinished:
-        with workspace.db.write() as tx:
-            imports.unpack_chunk(tx, unfinished[0])
+        workspace.db.transact(lambda tx: imports.unpack_chunk(tx, unfinished[0]), alone=True)
     return bool(unfinished)
 
 
@@ -152,27 +155,25 @@ def _import(
     on_saving: Callable[[int, int], None],
 ) -> Enqueued:
     db, total = workspace.db, 0
-    with db.write() as tx:
-        id = imports.begin(tx, queue, plan.options)
+    id = db.transact(lambda tx: imports.begin(tx, queue, plan.options), alone=True)
     try:
         for chunk in chunks:
-            with db.write() as tx:
-                imports.stage(tx, id, chunk)
+            db.transact(partial(imports.stage, id=id, entries=chunk), alone=True)
             total += len(chunk)
     except BaseException:
-        with db.write() as tx:
-            imports.end(tx, id)
+        db.transact(lambda tx: imports.end(tx, id), alone=True)
         raise
-    with db.write() as tx:
+
+    def accept(tx: Tx) -> None:
         _start_run(tx, plan)
         imports.accept(tx, id)
+
+    db.transact(accept, alone=True)
     waiting = total
     while waiting:
         on_saving(total - waiting, total)
-        with db.write() as tx:
-            waiting = imports.unpack_chunk(tx, id)
-    with db.write() as tx:
-        return _report(tx, plan, total, imports.end(tx, id))
+        waiting = db.transact(lambda tx: imports.unpack_chunk(tx, id), alone=True)
+    return db.transact(lambda tx: _report(tx, plan, total, imports.end(tx, id)), alone=True)
 
 
 def _start_run(tx: Tx, plan: Plan) -> None:

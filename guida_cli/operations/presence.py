@@ -8,6 +8,7 @@ import fcntl
 import os
 import secrets
 import time
+from functools import partial
 from pathlib import Path
 
 from guida_cli.config.durations import parse_duration
@@ -29,6 +30,7 @@ class Presence:
         self._workspace = workspace
         self._process = processes.Process(self.id, os.uname().nodename, os.getpid())
         self._renewed_at = 0.0
+        self._woke_at = float("-inf")
         self._lock = (workspace.private_folder(_LOCKS) / self.id).open("w")
         fcntl.flock(self._lock, fcntl.LOCK_EX)
 
@@ -36,15 +38,25 @@ class Presence:
     def needs_renewal(self) -> bool:
         return not 0 <= time.time() - self._renewed_at < self.lease / 4
 
+    @property
+    def just_woke(self) -> bool:
+        """The machine slept or its clock jumped, so the others' leases prove nothing yet."""
+        self._notice_sleep()
+        return time.monotonic() - self._woke_at < self.lease / 2
+
     def renew(self, tx: Tx) -> None:
         if self.needs_renewal:
+            self._notice_sleep()
             processes.renew(tx, self._process, self.lease)
-            self._renewed_at = time.time()
+            tx.on_commit.append(partial(setattr, self, "_renewed_at", time.time()))
 
     def leave(self) -> None:
         self._lock.close()
-        with self._workspace.db.write() as tx:
-            _retire(self._workspace, tx, [self.id])
+        self._workspace.db.transact(lambda tx: _retire(self._workspace, tx, [self.id]), alone=True)
+
+    def _notice_sleep(self) -> None:
+        if self._renewed_at and time.time() - self._renewed_at > self.lease * 3 / 4:
+            self._woke_at = time.monotonic()
 
 
 def recover(workspace: Workspace) -> int:
@@ -52,13 +64,14 @@ def recover(workspace: Workspace) -> int:
     with workspace.db.read() as tx:
         if not _gone(workspace, tx):
             return 0
-    with workspace.db.write() as tx:
-        return _retire(workspace, tx, _gone(workspace, tx))
+    return workspace.db.transact(lambda tx: _retire(workspace, tx, _gone(workspace, tx)), alone=True)
 
 
 def _gone(workspace: Workspace, tx: Tx) -> list[str]:
-    locks = workspace.state_dir / _LOCKS
-    return [id for id, leased in processes.leases(tx).items() if not leased or _is_unlocked(locks / id)]
+    locks, leases = workspace.state_dir / _LOCKS, processes.leases(tx)
+    # While the server was away nobody could renew a lease, so everyone gets time to do that.
+    excused = all(leases.values()) or tx.in_touch_for() < _lease() / 2
+    return [id for id, leased in leases.items() if not (leased or excused) or _is_unlocked(locks / id)]
 
 
 def _retire(workspace: Workspace, tx: Tx, ids: list[str]) -> int:
@@ -67,7 +80,7 @@ def _retire(workspace: Workspace, tx: Tx, ids: list[str]) -> int:
         # A process that is only frozen keeps its file and its pools, since it may yet wake.
         if _is_unlocked(lock):
             pools.process_died(tx, id)
-            lock.unlink(missing_ok=True)
+            tx.on_commit.append(partial(lock.unlink, missing_ok=True))
     return processes.retire(tx, ids) if ids else 0
 
 

@@ -24,18 +24,19 @@ class Database(ABC):
 
     name: str
     """Where it is, with no password."""
-    reconnected_at = float("-inf")
-    """By the monotonic clock."""
 
     @abstractmethod
     def write(self, *, keep: bool = True) -> AbstractContextManager[Tx]:
         """A transaction beside no other writer, durable once the block ends. Without `keep`, it is undone."""
 
-    def transact(self, change: Callable[[Tx], T], *, keep: bool = True, quiet: bool = False) -> T:
+    def transact(
+        self, change: Callable[[Tx], T], *, keep: bool = True, quiet: bool = False, alone: bool = False
+    ) -> T:
         """For writes that a running process makes again and again.
 
         On PostgreSQL these run side by side, and are run again after a deadlock or a restart. So `change`
-        must alter nothing but the store. A `quiet` one does not wake other processes.
+        must alter nothing but the store. A `quiet` one does not wake other processes, and one that is
+        `alone` has no writer beside it, as in `write`.
         """
         with self.write(keep=keep) as tx:
             return change(tx)
@@ -51,6 +52,10 @@ class Database(ABC):
     @abstractmethod
     def verify(self) -> list[str]:
         """What is damaged."""
+
+    def is_away(self) -> bool:
+        """Whether a transaction would have to wait for the server. Ask on the thread of `change_mark`."""
+        return False
 
     def stop_waiting(self) -> None:  # noqa: B027
         """From now on, a server that is away is an error. Safe from a signal handler."""

@@ -60,17 +60,15 @@ class Postgres(Database):
             raise
         self._connections.patient = True
 
-    @property
-    def reconnected_at(self) -> float:  # type: ignore[override]
-        return self._connections.reconnected_at
-
     @contextmanager
     def write(self, *, keep: bool = True) -> Iterator[Tx]:
         with self._writing(_ALONE, keep=keep, quiet=False) as tx:
             yield tx
 
-    def transact(self, change: Callable[[Tx], T], *, keep: bool = True, quiet: bool = False) -> T:
-        begin = _SHARED
+    def transact(
+        self, change: Callable[[Tx], T], *, keep: bool = True, quiet: bool = False, alone: bool = False
+    ) -> T:
+        begin = _ALONE if alone else _SHARED
         while True:
             try:
                 with self._writing(begin, keep=keep, quiet=quiet) as tx:
@@ -89,22 +87,27 @@ class Postgres(Database):
                 return held[0]
 
             now = self._begin(held, _READ)
-            tx = PostgresTx(held[0], now, concurrent=False)
+            tx = PostgresTx(held[0], now, self._connections, concurrent=False)
             tx.restart = restart
             yield tx
 
     def change_mark(self) -> int:
         try:
-            if self._listener is None:
-                self._listener = self._connections.open()
-                self._listener.execute(f"LISTEN {_CHANNEL}")
-                self._mark = next(self._marks)
-            self._listener.pgconn.consume_input()
-            while self._listener.pgconn.notifies():
-                self._mark = next(self._marks)
+            if self._listener:
+                # Twice, as libpq reads a server's farewell in one call and finds it gone in the next.
+                self._listener.pgconn.consume_input()
+                self._listener.pgconn.consume_input()
+                while self._listener.pgconn.notifies():
+                    self._mark = next(self._marks)
         except psycopg.Error:
             self._close_listener()
+        if self._listener is None:
+            self._listen()
         return self._mark
+
+    def is_away(self) -> bool:
+        self.change_mark()
+        return self._listener is None and self._connections.away_since is not None
 
     def verify(self) -> list[str]:
         with self.read() as tx:
@@ -143,12 +146,13 @@ class Postgres(Database):
     def _writing(self, begin: str, *, keep: bool, quiet: bool) -> Iterator[Tx]:
         with self._connections.borrow() as held, self._explained(held):
             now = self._begin(held, begin)
-            tx = PostgresTx(held[0], now, concurrent=begin == _SHARED)
+            tx = PostgresTx(held[0], now, self._connections, concurrent=begin == _SHARED)
             yield tx
             if keep:
                 tx.tally.save()
                 if tx.changed:
                     self._commit(held, announce=not (quiet or tx.tally.only_used_work_up))
+                tx.committed()
 
     def _begin(self, held: list[Connection], begin: str) -> float:
         while True:
@@ -206,6 +210,15 @@ class Postgres(Database):
         return StoreInterrupted(
             f"the connection to {self.name} broke, so this change was not made; try again"
         )
+
+    def _listen(self) -> None:
+        self._listener = self._connections.open_if_up()
+        try:
+            if self._listener:
+                self._listener.execute(f"LISTEN {_CHANNEL}")
+                self._mark = next(self._marks)
+        except psycopg.Error:
+            self._close_listener()
 
     def _close_listener(self) -> None:
         if self._listener:

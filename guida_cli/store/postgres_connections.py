@@ -40,6 +40,7 @@ class Connections:
         self.name = _name(self._parameters)
         self.patient = False
         self.reconnected_at = float("-inf")
+        self.away_since: float | None = None
         self._idle: list[Connection] = []
         self._room = BoundedSemaphore(_MOST_CONNECTIONS)
 
@@ -57,14 +58,22 @@ class Connections:
                 self._take_back(held[0])
 
     def open(self) -> Connection:
-        deadline = time.monotonic() + PATIENCE_SECONDS
-        while True:
-            try:
-                return self._connect()
-            except psycopg.Error as error:
-                if not self.patient or time.monotonic() > deadline:
-                    raise StoreError(f"cannot connect to {self.name}: {self.reason(error)}") from None
+        while (connection := self.open_if_up()) is None:
             time.sleep(0.2)
+        return connection
+
+    def open_if_up(self) -> Connection | None:
+        """Raises StoreError once the server has been away for too long."""
+        try:
+            connection = self._connect()
+        except psycopg.Error as error:
+            away_since = self.away_since = self.away_since or time.monotonic()
+            if not self.patient or time.monotonic() - away_since > PATIENCE_SECONDS:
+                raise StoreError(f"cannot connect to {self.name}: {self.reason(error)}") from None
+            return None
+        if self.away_since:
+            self.away_since, self.reconnected_at = None, time.monotonic()
+        return connection
 
     def replace(self, held: list[Connection]) -> None:
         held[0].close()

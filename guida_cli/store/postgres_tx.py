@@ -1,6 +1,7 @@
 """Where a transaction on PostgreSQL differs: placeholders, locks, and moving whole tables."""
 
 import re
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import count
@@ -8,7 +9,7 @@ from typing import Any
 
 import psycopg
 
-from guida_cli.store.postgres_connections import Connection
+from guida_cli.store.postgres_connections import Connection, Connections
 from guida_cli.store.transaction import Row, Tx
 
 LOCK_CLASS = 0x67756964
@@ -20,7 +21,7 @@ class NeedsToBeAlone(Exception):
 
 
 class PostgresTx(Tx):
-    def __init__(self, connection: Connection, now: float, *, concurrent: bool) -> None:
+    def __init__(self, connection: Connection, now: float, owner: Connections, *, concurrent: bool) -> None:
         super().__init__(connection.cursor(), now)
         self.concurrent = concurrent
         self.skip_locked = "FOR UPDATE SKIP LOCKED" if concurrent else ""
@@ -28,6 +29,7 @@ class PostgresTx(Tx):
         self.restart: Callable[[], Connection] | None = None
         """For a reader, which can go on with a new snapshot if its connection breaks."""
         self._server = connection
+        self._owner = owner
         self._locks: set[str] = set()
 
     def lock(self, name: str) -> None:
@@ -41,6 +43,12 @@ class PostgresTx(Tx):
 
     def take_long(self) -> None:
         self.rows("SELECT set_config('idle_in_transaction_session_timeout', '0', TRUE)")
+
+    def in_touch_for(self) -> float:
+        up: float = self.value(
+            "SELECT EXTRACT(EPOCH FROM clock_timestamp() - pg_postmaster_start_time())::float8"
+        )
+        return min(up, time.monotonic() - self._owner.reconnected_at)
 
     def run_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
         rows = list(rows)

@@ -72,8 +72,10 @@ class Sqlite(Database):
 
     def _prepare(self) -> None:
         version = self._version()
+        # Without `fullfsync`, a commit on macOS gets only as far as the drive's cache.
         self._writer.executescript(
-            "PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; PRAGMA temp_store = MEMORY;"
+            "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;"
+            "PRAGMA foreign_keys = ON; PRAGMA temp_store = MEMORY;"
             f"PRAGMA cache_size = -32768; PRAGMA journal_size_limit = {_WAL_BYTES_KEPT};"
         )
         if version < schema.VERSION:
@@ -95,6 +97,7 @@ class Sqlite(Database):
             if keep:
                 tx.tally.save()
                 self._writer.execute("COMMIT")
+                tx.committed()
 
     @contextmanager
     def read(self) -> Iterator[Tx]:

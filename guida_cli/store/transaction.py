@@ -1,7 +1,7 @@
 """A transaction, as the table modules see it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from hashlib import blake2b
 from typing import Any, Protocol, TypeVar
 
@@ -32,6 +32,8 @@ class Tx(ABC):
         self.now = now
         """The store's clock when the transaction began, in seconds since 1970."""
         self.tally = Tally(self)
+        self.on_commit: list[Callable[[], object]] = []
+        """Called once the transaction is durable, and not if it is undone or run again."""
 
     def lock(self, name: str) -> None:  # noqa: B027
         """Keeps out other writers that ask for this name, until the end."""
@@ -41,6 +43,14 @@ class Tx(ABC):
 
     def take_long(self) -> None:  # noqa: B027
         """Asks not to be taken for frozen, however long this transaction pauses."""
+
+    def in_touch_for(self) -> float:
+        """The seconds since the store was last out of reach."""
+        return float("inf")
+
+    def committed(self) -> None:
+        for then in self.on_commit:
+            then()
 
     def run(self, sql: str, *parameters: Any) -> int:
         """Returns how many rows changed."""
