@@ -1,0 +1,67 @@
+"""The work of a checkout and of a status, counted in SQLite's own steps, which no busy machine disturbs."""
+
+import pytest
+
+from guida_cli.operations import workers
+from guida_cli.rules.verdicts import COMMITTED
+from guida_cli.store import checkouts, enqueue, holds, lanes, states
+from guida_cli.store.checkouts import Borrower, Landing, Verdict
+from guida_cli.store.states import Entry
+
+MANY = 5000
+
+
+def add(tx, number, group="", **options):
+    entries = [Entry("1", "", group.format(n)) for n in range(number)]
+    enqueue.add(tx, "q", entries, enqueue.Options(**options))
+
+
+def done(tx):
+    add(tx, MANY, priority=9)
+    ids = tx.column("SELECT id FROM items WHERE priority = 9")
+    states.move(tx, ids, "ready", "running")
+    states.move(tx, ids, "running", "done")
+
+
+def held(tx):
+    add(tx, MANY, "back", priority=9)
+    holds.set_on_group(tx, "q", "back", "not yet")
+
+
+def cooling(tx):
+    add(tx, MANY, "back", priority=9)
+    lanes.cool(tx, "q", "back", 3600)
+
+
+CROWDS = {
+    "ready": lambda tx: add(tx, MANY),
+    "ready, each in its own group": lambda tx: add(tx, MANY, "host {}"),
+    "delayed": lambda tx: add(tx, MANY, priority=9, delay=3600),
+    "done": done,
+    "held": held,
+    "cooling": cooling,
+}
+
+
+def steps_of_a_round(project):
+    db, steps = project.workspace.db, []
+    workers.status(project.workspace)
+    for connection in (db._writer, *db._idle_readers):
+        connection.set_progress_handler(lambda: steps.append(1), 1)
+    for order in (lanes.Order(), lanes.Order(round_robin=True)):
+        with db.write() as tx:
+            [item] = checkouts.take(tx, "q", 1, Borrower("me", "worker", "a.py", order))
+            assert checkouts.land(tx, [Landing([Verdict(item, COMMITTED)])]) == [True]
+    workers.status(project.workspace)
+    for connection in (db._writer, *db._idle_readers):
+        connection.set_progress_handler(None, 1)
+    return len(steps)
+
+
+@pytest.mark.parametrize("crowd", CROWDS)
+def test_checkout_and_status_do_no_more_work_in_a_crowded_queue(project, crowd):
+    project.pool("a.py", "")
+    project.workspace.db.transact(lambda tx: add(tx, 10))
+    small = steps_of_a_round(project)
+    project.workspace.db.transact(CROWDS[crowd])
+    assert steps_of_a_round(project) < small * 1.5 < MANY
