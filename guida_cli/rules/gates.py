@@ -38,8 +38,10 @@ class Pace(Struct, frozen=True):
 def retry_after(header: str | None, now: float) -> float | None:
     """The seconds that a Retry-After header asks for, capped. None if it makes no sense."""
     text = (header or "").strip()
-    if text.isascii() and text.replace(".", "", 1).isdigit():
-        seconds = float(text)
+    # A proxy may add its own, and the two then arrive joined.
+    parts = [part.strip() for part in text.split(",")]
+    if all(part.isascii() and part.replace(".", "", 1).isdigit() for part in parts):
+        seconds = max(map(float, parts))
     else:
         try:
             date = parsedate_to_datetime(text)

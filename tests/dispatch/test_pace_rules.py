@@ -84,6 +84,7 @@ def test_a_refusal_never_raises_the_pace_nor_stops_it(served, wait, rate):
     ("header", "seconds"),
     [
         ("5", 5),
+        ("5, 30", 30),
         (formatdate(NOW + 90, usegmt=True), 90),
         ("Friday, 15-Jan-27 08:01:00 GMT", 60),
         ("Fri Jan 15 08:01:00 2027", 60),
