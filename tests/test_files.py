@@ -4,6 +4,7 @@ import csv
 import json
 import resource
 import subprocess
+from functools import partial
 
 import pytest
 
@@ -46,6 +47,44 @@ def test_a_bad_record_names_its_line_and_nothing_is_enqueued(project, count, bad
     assert f"many.jsonl, line {count + 1}" in said and message in said
     with project.reading() as tx:
         assert [tx.value(f"SELECT COUNT(*) FROM {table}") for table in ("items", "import_chunks")] == [0, 0]
+
+
+def test_a_table_with_no_header_loses_no_row_in_silence(project):
+    project.write("people.csv", "Jo,Ely\nAl,Rye\n")
+    assert "'Jo', 'Ely'. If it is a record" in project.guida("enqueue", "a", "--file", "people.csv").stderr
+    assert project.json("enqueue", "b", "--file", "people.csv", "--columns", "name,town")["added"] == 2
+    project.write("note.py", "def main(g): g.store.put('out', str(g.input), g.input)")
+    batch = '[tasks.t.batch]\nsource = "people.csv"\nconsumer = "note.py"\n'
+    project.write("schedules.toml", batch)
+    assert "give the key columns" in project.guida("batch", "sample", "t").stderr
+    project.write("schedules.toml", batch + 'columns = ["name", "town"]')
+    project.guida("batch", "run", "t")
+    assert [person["name"] for person in project.results().values()] == ["Jo", "Al"]
+
+
+@pytest.mark.parametrize(
+    ("script", "code"),
+    [
+        (
+            "keep.js",
+            'g.store.put("out", g.input.id, g.input); g.queue.enqueue("next", g.input); g.queue.abort()',
+        ),
+        (
+            "keep.py",
+            "def main(g):\n  g.store.put('out', g.input['id'], g.input)\n"
+            "  g.queue.enqueue('next', g.input)\n  g.queue.abort()",
+        ),
+    ],
+    ids=["js", "py"],
+)
+def test_a_long_id_keeps_its_digits_from_import_to_dead_letter_and_export(project, script, code):
+    record = {"id": 9007199254740993, "more": [-9007199254740993, 2**64 + 1]}
+    project.pool(script, code, maxRetries=0)
+    project.enqueue([record], "--key", "id")
+    project.drain(code=1)
+    assert [item["data"] for item in project.dead() + project.json("queue", "peek", "next")] == [record] * 2
+    exported = json.loads(project.guida("store", "export", "out").stdout)
+    assert (exported["key"], exported["data"]) == ("9007199254740993", record)
 
 
 def test_a_bad_argument_is_named_and_nothing_is_enqueued(project):
@@ -109,6 +148,17 @@ def test_an_export_whose_reader_stalls_holds_no_snapshot(project):
         # This waits for every reader, and empties the log only if none holds an old snapshot.
         assert project.workspace.db._writer.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone() == (0, 0, 0)
         assert len(export.stdout.readlines()) == 2999
+
+
+def test_an_import_that_fills_the_disk_adds_none_or_says_that_all_are_in(project):
+    numbered(project, 25_000)
+    outcomes = set()
+    for queue, room in [("a", 500_000), ("b", 2_000_000)]:
+        shrink_disk = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (room, room))
+        said = project.guida("enqueue", queue, "--file", "many.jsonl", code=1, preexec_fn=shrink_disk).stderr
+        assert "free space" in said
+        outcomes.add(("the whole file is accepted" in said, project.counts(queue).pending))
+    assert outcomes == {(False, 0), (True, 25_000)}
 
 
 def test_a_full_disk_is_a_clear_stop_that_loses_nothing(project):

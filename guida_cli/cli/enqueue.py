@@ -31,6 +31,10 @@ def enqueue(
     ] = None,
     encoding: Annotated[str | None, Option(help="Such as cp1252.", rich_help_panel=_FILE)] = None,
     sheet: Annotated[str | None, Option(help="A workbook's sheet.", rich_help_panel=_FILE)] = None,
+    columns: Annotated[
+        str | None,
+        Option(metavar="A,B", help="The columns' names, for a table with no header.", rich_help_panel=_FILE),
+    ] = None,
     key: Annotated[
         str | None,
         Option(metavar="FIELD", help="Skip records whose key the queue has.", rich_help_panel=_KEYS),
@@ -76,7 +80,9 @@ def enqueue(
             from guida_cli.formats.records import RecordSource
 
             path = None if file == "-" else Path(file)
-            source = stack.enter_context(RecordSource(path, format=format, encoding=encoding, sheet=sheet))
+            names = None if columns is None else columns.split(",")
+            source = RecordSource(path, format=format, encoding=encoding, sheet=sheet, columns=names)
+            stack.enter_context(source)
             records, where = (
                 bar.over(source, lambda _: ("Reading", source.position, source.size)),
                 source.where,
@@ -87,6 +93,8 @@ def enqueue(
             if accepted:
                 output.note("Interrupted, but the whole file is accepted: workers will find every item.")
             raise
+    for guess in [] if file is None else source.guesses:
+        output.note(guess)
     _report(queue, done, again=again, json=json)
 
 

@@ -19,6 +19,10 @@ class Feed(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     format: Annotated[Text | None, Meta(description="The source's format, if its name does not tell.")] = None
     encoding: Annotated[Text | None, Meta(description="The source's encoding, such as cp1250.")] = None
     sheet: Annotated[Text | None, Meta(description="The sheet to read, if the source is a workbook.")] = None
+    columns: Annotated[
+        tuple[Text, ...] | None,
+        Meta(description="The columns' names, if the source is a table with no header."),
+    ] = None
 
     def __post_init__(self) -> None:
         if self.producer and self.source:

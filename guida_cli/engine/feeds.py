@@ -22,7 +22,7 @@ from guida_cli.store import tasks
 if TYPE_CHECKING:
     from guida_cli.engine.engine import Engine
 
-_OPTION = re.compile(r"--(format|encoding|sheet)\b")
+_OPTION = re.compile(r"--(format|encoding|sheet|columns)\b")
 
 Cause = Literal["failed", "timeout", "cancelled", "interrupted"]
 
@@ -81,7 +81,10 @@ async def supply(
     folder = engine.workspace.private_folder()
     with tempfile.TemporaryFile(dir=folder) as spool:
         if file or feed.source:
-            total = await _spool(_source(feed, file, engine), spool)
+            source = _source(feed, file, engine)
+            total = await _spool(source, spool)
+            for guess in source.guesses:
+                engine.reporter.log(name, _in_keys(guess))
         elif feed.producer:
             start = tasks.Start(channel, name, feed.producer, engine.presence.id, correlation_id)
             product = await _produce(engine, start, {} if input is None else input, timeout)
@@ -107,6 +110,7 @@ def _source(feed: Feed, file: Path | None, engine: "Engine") -> RecordSource:
         format=None if file and feed.source else feed.format,
         encoding=feed.encoding,
         sheet=feed.sheet,
+        columns=feed.columns,
         records=feed.records or "",
     )
 
@@ -148,6 +152,11 @@ def _product(feed: Feed, value: Any, file: IO[bytes]) -> RecordSource:
     return RecordSource(file, name=name, format=format, encoding="utf-8", records=feed.records or "")
 
 
+def _in_keys(advice: str) -> str:
+    """Readers advise in the words of `enqueue`."""
+    return _OPTION.sub(r"the key \1", advice)
+
+
 async def _spool(source: RecordSource, spool: IO[bytes]) -> int:
     """On a thread, since a long file must not hold up other work."""
     given_up = threading.Event()
@@ -165,8 +174,7 @@ async def _spool(source: RecordSource, spool: IO[bytes]) -> int:
     try:
         return await asyncio.to_thread(copy)
     except UsageError as error:
-        # Readers advise in the words of `enqueue`.
-        raise UsageError(_OPTION.sub(r"the key \1", str(error))) from None
+        raise UsageError(_in_keys(str(error))) from None
     except OSError as error:
         raise GuidaError(f"cannot set the records aside: {error.strerror}. Check the disk") from None
     finally:

@@ -3,7 +3,7 @@
 import codecs
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from typing import IO, Any
 
@@ -30,12 +30,21 @@ _GARBLED = re.compile(
 
 class InputFile:
     def __init__(
-        self, name: str, binary: IO[bytes], encoding: str | None, sheet: str | None, records: str | None
+        self,
+        name: str,
+        binary: IO[bytes],
+        encoding: str | None,
+        sheet: str | None,
+        records: str | None,
+        columns: Sequence[str] | None,
     ) -> None:
         self.name = name
         self.records = records
         """The path to the repeated node. It is empty where a user could have given one, and otherwise None."""
         self.sheet = sheet
+        self.columns = columns
+        self.guesses: dict[str, str] = {}
+        """By topic, each reading that could be wrong with no error to show it."""
         self.unit = "line"
         """What a record's place counts. A reader whose places are not lines says so here."""
         self._binary = binary
@@ -47,6 +56,9 @@ class InputFile:
 
     def error(self, place: int | None, problem: str) -> UsageError:
         return UsageError(f"{self.where(place)}: {problem}")
+
+    def guessed(self, topic: str, place: int | None, words: str) -> None:
+        self.guesses.setdefault(topic, f"{self.where(place)}: {words}")
 
     def past_limit(self, place: int, limit: UsageError) -> UsageError:
         return self.error(place, f"{limit}. Split the record, or keep its bulk in a file that it names.")
@@ -75,6 +87,8 @@ class InputFile:
         """The text in pieces, none of which ends inside a CRLF."""
         encoding = self._encoding = self._encoding or self._guess_encoding()
         guessed_code_page = encoding == "cp1252" and not self.named_encoding
+        if guessed_code_page:
+            self.guessed("encoding", None, "read as Windows-1252. If letters are wrong, give --encoding.")
         decode = codecs.getincrementaldecoder(encoding)("guida.mark")
         decoder = io.IncrementalNewlineDecoder(decode, translate=False)
         binary, line, at_start = self.binary(), 1, True

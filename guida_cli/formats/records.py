@@ -9,7 +9,7 @@ import stat
 import sys
 import tempfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, Any, Self, cast
@@ -65,6 +65,7 @@ class RecordSource:
         encoding: str | None = None,
         sheet: str | None = None,
         records: str | None = None,
+        columns: Sequence[str] | None = None,
     ) -> None:
         self._path = path
         self._name = name or ("standard input" if path is None else str(path))
@@ -72,13 +73,14 @@ class RecordSource:
         self._format = _known_format(format) if format else None
         self._encoding = _known_encoding(encoding) if encoding else None
         self._sheet = sheet
+        self._columns = None if columns is None else _column_names(columns)
 
     def __enter__(self) -> Self:
         with ExitStack() as stack, self._explaining():
             self._raw = self._open(stack)
             self.size = os.fstat(self._raw.fileno()).st_size
             self._file = InputFile(
-                self._name, self._unpack(stack), self._encoding, self._sheet, self._record_path
+                self._name, self._unpack(stack), self._encoding, self._sheet, self._record_path, self._columns
             )
             self._chosen_format = self._choose_format()
             self._records = self._read(self._chosen_format)
@@ -95,6 +97,11 @@ class RecordSource:
     def position(self) -> int:
         """How many of the file's bytes have been read."""
         return self.size if self._raw.closed else self._raw.tell()
+
+    @property
+    def guesses(self) -> list[str]:
+        """What the user should hear of how the file was read."""
+        return list(self._file.guesses.values())
 
     def where(self, record: Record) -> str:
         """Such as "orders.csv, line 12"."""
@@ -148,7 +155,10 @@ class RecordSource:
             )
         by_signature = "xlsx" if signature == b"PK\x03\x04" else None
         extension = Path(self._name.lower().removesuffix(".gz")).suffix
-        format = self._format or by_signature or _format_named(extension[1:]) or _format_of(self._file.head())
+        format = self._format or by_signature or _format_named(extension[1:])
+        format = format or ("csv" if self._columns else _format_of(self._file.head()))
+        if self._columns and format not in ("csv", "tsv", "xlsx"):
+            raise self._file.error(None, f"--columns is for tables, and this is {format}. Leave it out.")
         if self._sheet is not None and format != "xlsx":
             raise self._file.error(
                 None, f"--sheet is for xlsx workbooks, and this is {format}. Leave it out."
@@ -206,6 +216,13 @@ def _known_format(name: str) -> str:
     if format is None:
         raise UsageError(f"guida cannot read the format {quote(name)}. Use one of {', '.join(READ_FORMATS)}.")
     return format
+
+
+def _column_names(given: Sequence[str]) -> list[str]:
+    names = [name.strip() for name in given]
+    if not (names and all(names)) or len(set(names)) < len(names) or not "".join(names).isprintable():
+        raise UsageError("--columns needs a different name for each column, such as name and town.")
+    return names
 
 
 def _known_encoding(name: str) -> str:

@@ -25,6 +25,11 @@ class Files:
     def texts(self, name, content, **options):
         return [record.text for record in self.records(name, content, **options)]
 
+    def guesses(self, name, content, **options):
+        with RecordSource(self.save(name, content), name=name, **options) as source:
+            list(source)
+        return source.guesses
+
     def refusal(self, name, content, **options):
         with pytest.raises(UsageError) as caught:
             self.records(name, content, **options)

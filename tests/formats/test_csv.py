@@ -126,6 +126,36 @@ def test_an_ambiguous_or_broken_table_is_refused_with_its_line(files, content, m
     assert files.refusal("a.csv", content).startswith(f"a.csv, {message}")
 
 
+@pytest.mark.parametrize("top", ["", "Name;Town\n"])
+@pytest.mark.parametrize("name", ["a.csv", "a.txt"])
+def test_named_columns_keep_the_first_row_unless_it_spells_them(files, name, top):
+    content, columns = top + "Mary Ann;\n7;Rye\n", ["name", "town"]
+    people = [{"name": "Mary Ann", "town": ""}, {"name": "7", "town": "Rye"}]
+    assert files.values(name, content, columns=columns) == people
+    assert files.guesses(name, content, columns=columns) == []
+
+
+@pytest.mark.parametrize(
+    ("name", "columns", "message"),
+    [
+        ("a.csv", ["a"], "line 1: column 2 holds 'Ely' but has no name. Add one to --columns"),
+        ("a.csv", ["a", "b", "c"], "2 of the 3 cells that --columns calls for"),
+        ("a.csv", ["a", "a"], "a different name for each column"),
+        ("a.csv", ["a", "\udcff"], "a different name for each column"),
+        ("a.json", ["a", "b"], "--columns is for tables"),
+    ],
+)
+def test_named_columns_must_fit(files, name, columns, message):
+    assert message in files.refusal(name, "Jo,Ely\n", columns=columns)
+
+
+def test_every_row_that_is_left_out_and_a_guessed_code_page_are_told_of(files):
+    encoding, title, header = files.guesses("a.csv", "Mary Ann,,\nRenée,Ely,UK\nAl,Rye,UK\n".encode("cp1252"))
+    assert encoding.startswith("a.csv: read as Windows-1252")
+    assert title.startswith("a.csv, line 1: skipped as a title, from 'Mary Ann'")
+    assert header.startswith("a.csv, line 2: read as the columns' names: 'Renée', 'Ely', 'UK'")
+
+
 @quick
 @given(
     st.lists(st.lists(st.text('ab,;\t|" \r\né', max_size=5), min_size=2, max_size=2), max_size=5),

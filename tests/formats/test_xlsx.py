@@ -49,6 +49,13 @@ def test_the_table_is_found(files, sheets):
     assert files.values("a.xlsx", workbook(**sheets)) == RECORDS
 
 
+def test_sheets_that_are_left_out_and_hidden_rows_are_told_of(files):
+    content = with_xml(workbook(Orders=ORDERS, Notes=NOTES), b'<row r="2"', b'<row r="2" hidden="1"')
+    sheet, hidden, _ = files.guesses("a.xlsx", content)
+    assert "read only 'Orders'. For 'Notes', give --sheet" in sheet
+    assert "row 2: hidden and filtered rows are read too" in hidden
+
+
 def test_a_workbook_is_known_by_its_content(files):
     assert files.values("a.csv", workbook(Orders=ORDERS)) == RECORDS
 

@@ -10,6 +10,7 @@ Row = tuple[int, list[str]]
 """A place and its cells."""
 
 _MOST_TITLES = 8
+_NAMES_SHOWN = 5
 # No one names a column with a URL, an email address or a number, unless the number is a year.
 _is_value = re.compile(
     r"(?i)(\w+://|www\.).*|[^@\s]+@[^@\s.]+\.\S+|(?!(19|20)\d\d$)[-+]?\d+([.,]\d+)*"
@@ -20,27 +21,34 @@ _is_date = re.compile(r"\d{1,4}([-./])\d\d?\1\d{1,4}([ T].*)?").fullmatch
 
 @dataclass(frozen=True)
 class Header:
-    place: int
+    place: int | None
+    """None if the file has no such row."""
     names: list[str]
     """One for each cell of the row, and empty where a column has no name."""
     first_record: int
     """The index of the first row after the header."""
+    is_url_list: bool = False
 
 
 def find_header(file: InputFile, head: list[Row]) -> Header:
     """`head` is the table's first rows, empty ones included. The first is not empty."""
+    if file.columns:
+        return _given_header(list(file.columns), head)
     index = _skip_titles(file, head)
     place, cells = head[index]
+    if index:
+        title = quote(_filled(head[0][1])[0])
+        file.guessed("titles", head[0][0], f"skipped as a title, from {title} down to the table.")
     names = [cell.strip() for cell in cells]
     filled = _filled(cells)
     if len(filled) == 1 and is_url(filled[0]):
-        return Header(place, ["url" if name else "" for name in names], index)
+        return Header(place, ["url" if name else "" for name in names], index, is_url_list=True)
     value = filled[0] if _is_date(filled[0]) else next(filter(_is_value, filled), None)
     if value:
         raise file.error(
             place,
             f"{quote(value)} looks like a value, but the first row must name the columns. "
-            "Add a header row above it, or rename that column.",
+            "Name them with --columns, add a header row above it, or rename that column.",
         )
     seen = set()
     for name in filled:
@@ -48,7 +56,18 @@ def find_header(file: InputFile, head: list[Row]) -> Header:
             raise file.error(place, f"two columns are named {quote(name)}. Rename one of them.")
         seen.add(name)
     _refuse_units(file, [row for row in head[index + 1 :] if _filled(row[1])])
+    shown = ", ".join(map(quote, filled[:_NAMES_SHOWN])) + (", …" if len(filled) > _NAMES_SHOWN else "")
+    file.guessed("header", place, f"read as the columns' names: {shown}. If it is a record, give --columns.")
     return Header(place, names, index + 1)
+
+
+def _given_header(names: list[str], head: list[Row]) -> Header:
+    """Every row is a record, unless the first spells these very names."""
+    place, cells = head[0]
+    if [cell.casefold() for cell in _filled(cells)] == [name.casefold() for name in names]:
+        given = iter(names)
+        return Header(place, [next(given) if cell.strip() else "" for cell in cells], 1)
+    return Header(None, names, 0)
 
 
 def _refuse_units(file: InputFile, rows: list[Row]) -> None:

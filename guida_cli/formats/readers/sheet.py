@@ -15,8 +15,8 @@ UNCALCULATED = "f"
 """The `data_type` of a formula's cell that has no saved result."""
 
 
-def sheet_rows(sheet: Any) -> Iterator[tuple[int, list[Any]]]:
-    """The number and the filled cells of each row that the file has."""
+def sheet_rows(sheet: Any) -> Iterator[tuple[int, list[Any], bool]]:
+    """Each row that the file has: its number, its filled cells, and whether it is hidden."""
     book = sheet.parent
     with sheet._get_source() as source:
         parser = WorkSheetParser(
@@ -38,7 +38,8 @@ def sheet_rows(sheet: Any) -> Iterator[tuple[int, list[Any]]]:
                     and element.find(FORMULA_TAG) is not None
                 ):
                     cell.update(value="", data_type=UNCALCULATED)
-            yield number, [ReadOnlyCell(sheet, **cell) for cell in cells if cell["value"] is not None]
+            filled = [ReadOnlyCell(sheet, **cell) for cell in cells if cell["value"] is not None]
+            yield number, filled, row.get("hidden") in ("1", "true")
 
 
 def _row_elements(source: Any) -> Iterator[Any]:

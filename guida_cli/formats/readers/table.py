@@ -29,7 +29,7 @@ def read_table(file: InputFile, rows: Iterator[Row], *, pad: bool) -> Iterator[R
     columns = _Columns(file, header, body, pad)
     names, encode = columns.names, msgspec.json.Encoder().encode
     # The usual row is handled here with as few calls as can be: this loop sets the speed of an import.
-    usual_width = len(names) if names == header.names and header.first_record else -1
+    usual_width = len(names) if names == header.names and not header.is_url_list else -1
     last_name, record = names[-1], None
     for place, cells in chain(body, rows):
         if len(cells) != usual_width or not cells[0].strip() or cells[-1] == last_name:
@@ -56,7 +56,6 @@ class _Columns:
         # Some programs end every row with a separator, except the header.
         narrowest = min((len(row[1]) for row in first_rows if not is_empty(row)), default=0)
         self._most_cells = max(len(header.names), narrowest)
-        self._is_url_list = header.first_record == 0
 
     def fit(self, place: int, cells: list[str]) -> list[str]:
         """The cells of the named columns, or none if the row is no record."""
@@ -67,8 +66,8 @@ class _Columns:
             if not self._pad:
                 raise self._file.error(
                     place,
-                    f"the row has {len(cells)} of the {width} cells that the header on "
-                    f"{self._header_place} calls for. Add the others, even if empty, or delete the row.",
+                    f"the row has {len(cells)} of the {width} cells that "
+                    f"{self._the_header} calls for. Add the others, even if empty, or delete the row.",
                 )
             cells = cells + [""] * (width - len(cells))
         for index in chain(self._unnamed, range(len(self._header.names), len(cells))):
@@ -77,11 +76,11 @@ class _Columns:
         if len(cells) > self._most_cells and not self._pad:
             raise self._file.error(
                 place,
-                f"the row has {len(cells)} cells, and the header on {self._header_place} has {width}. "
+                f"the row has {len(cells)} cells, and {self._the_header} has {width}. "
                 "Remove the extra separator, or put quotes around the cell that it belongs to.",
             )
         named = [cells[index] for index in self._named]
-        if self._is_url_list:
+        if self._header.is_url_list:
             return [self._url(place, named[0].strip())]
         return [] if self._repeats_header(named) else named
 
@@ -89,7 +88,13 @@ class _Columns:
     def _header_place(self) -> str:
         return f"{self._file.unit.rpartition(' ')[2]} {self._header.place}"
 
+    @property
+    def _the_header(self) -> str:
+        return f"the header on {self._header_place}" if self._header.place else "--columns"
+
     def _nameless(self, index: int, cell: str) -> str:
+        if not self._header.place:
+            return f"column {index + 1} holds {quote(cell)} but has no name. Add one to --columns."
         problem = f"column {index + 1} holds {quote(cell)} but has no name on {self._header_place}. "
         fix = f"Name the column, or delete {self._header_place} if it is not the header."
         return problem + fix + ("" if self._pad else " A cell with the separator in it needs quotes.")

@@ -66,12 +66,14 @@ def _choose_sheet(file: InputFile, sheets: dict[str, Any]) -> Any:
     filled = [sheet for sheet in visible if _first_rows(sheet)] or visible
     if len(filled) > 1 and [sheet for sheet in filled if not _is_notes(sheet)] != filled[:1]:
         raise file.error(None, f"several sheets could hold the records. Give --sheet one of {names}.")
+    if others := ", ".join(quote(sheet.title) for sheet in filled[1:]):
+        file.guessed("sheet", None, f"read only {quote(filled[0].title)}. For {others}, give --sheet.")
     return filled[0]
 
 
 def _first_rows(sheet: Any) -> list[list[Any]]:
     return list(
-        islice(([cell.value for cell in cells] for _, cells in sheet_rows(sheet) if cells), HEAD_ROWS)
+        islice(([cell.value for cell in cells] for _, cells, _ in sheet_rows(sheet) if cells), HEAD_ROWS)
     )
 
 
@@ -85,7 +87,9 @@ def _is_notes(sheet: Any) -> bool:
 def _rows(file: InputFile, sheet: Any) -> Iterator[Row]:
     previous = 0
     with _explaining(file):
-        for place, cells in sheet_rows(sheet):
+        for place, cells, hidden in sheet_rows(sheet):
+            if hidden and cells:
+                file.guessed("hidden", place, "hidden and filtered rows are read too, from this one on.")
             if place > previous + 1:
                 yield place - 1, []  # Empty rows are not saved, and one may set a title apart.
             # One more cell stands for the empty ones to the right.
