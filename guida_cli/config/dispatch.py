@@ -7,7 +7,7 @@ from msgspec import Meta, Struct, field
 
 from guida_cli.config.browser import BrowserOptions
 from guida_cli.config.durations import Duration
-from guida_cli.config.feeds import Feed
+from guida_cli.config.feeds import Feed, Text
 
 MAX_INSTANCES = 1000
 MAX_BLOCK = 1000
@@ -37,7 +37,7 @@ class ServerConfig(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True
 class DispatcherConfig(Feed, frozen=True, forbid_unknown_fields=True, kw_only=True):
     """Hands a list out as independent child runs, a block at a time."""
 
-    child: Annotated[str, Meta(description="A .js or .py file. Its g.input is the mapped record.")]
+    child: Annotated[Text, Meta(description="A .js or .py file. Its g.input is the mapped record.")]
     block: Annotated[int, Meta(ge=1, le=MAX_BLOCK, description="Children in a block.")] = 10
     pause: Annotated[Duration, Meta(description="The time from one block to the next.")] = field(
         default_factory=lambda: Duration(1)

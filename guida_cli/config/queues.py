@@ -1,6 +1,7 @@
 """`queues.json`: the workspace's pools and reviews."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
@@ -18,6 +19,7 @@ from guida_cli.errors import UsageError
 FILE_NAME = "queues.json"
 MAX_CONCURRENCY = 1000
 MAX_RETRIES = 1_000_000
+_UNUSABLE = re.compile("[\0\ud800-\udfff]")
 
 PerMinute = Annotated[float, Meta(ge=0)]
 
@@ -89,7 +91,7 @@ class QueuesConfig(Struct, frozen=True, forbid_unknown_fields=True, rename="came
 
 def load_queues(path: Path) -> QueuesConfig:
     try:
-        data = json.loads(path.read_bytes(), object_pairs_hook=_without_repeats)
+        data = json.loads(path.read_bytes(), object_pairs_hook=_sound_object)
     except json.JSONDecodeError as error:
         place = f"line {error.lineno}, column {error.colno}"
         raise UsageError(f"{path.name}, {place}: not valid JSON: {error.msg}") from None
@@ -101,9 +103,12 @@ def load_queues(path: Path) -> QueuesConfig:
     return convert(data, QueuesConfig, path.name)
 
 
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _sound_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     if key := _repeated(key for key, _ in pairs):
         raise ValueError(f'the key "{key}" appears twice in one object')
+    for key, value in pairs:
+        if isinstance(value, str) and _UNUSABLE.search(value):
+            raise ValueError(f'the value of "{key}" holds a NUL or half a surrogate pair; remove it')
     return dict(pairs)
 
 

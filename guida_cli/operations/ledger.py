@@ -7,7 +7,7 @@ from guida_cli.operations import presence
 from guida_cli.operations.enqueueing import finish_imports
 from guida_cli.operations.workspace import Workspace
 from guida_cli.rules.envelopes import ledger_id
-from guida_cli.rules.text import key_text, message
+from guida_cli.rules.text import key_text, message, storable
 from guida_cli.store import holds, ledger, ledger_audit, ledger_events, ledger_runs
 from guida_cli.store.ledger import LedgerItem
 from guida_cli.store.ledger_audit import Difference
@@ -50,7 +50,7 @@ def items(workspace: Workspace, wanted: ledger.Query, limit: int | None, offset:
 
 def story(workspace: Workspace, name: str, key: str | None = None) -> Story:
     """`name` is a ledger item's id, or with a key, its workflow."""
-    id = name if key is None else ledger_id(name, key_text(key))
+    id = name if key is None else ledger_id(storable(name), key_text(key))
     with workspace.db.read() as tx:
         if (item := ledger.get(tx, id)) is None:
             what = f'item "{name}"' if key is None else f'item "{key}" in the workflow "{name}"'

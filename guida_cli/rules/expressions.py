@@ -85,6 +85,8 @@ class Resolver:
             return evaluator.eval(text, _parsed(text))
         except InvalidExpression:
             raise ValueError("an expression has only calls, quoted text, numbers, + and -") from None
+        except RecursionError:
+            raise ValueError("this is nested too deeply") from None
         except TypeError:
             raise ValueError("these values do not fit their function, or cannot be added up") from None
 

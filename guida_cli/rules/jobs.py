@@ -84,7 +84,7 @@ class Job(Struct, frozen=True):
             except (UsageError, RecursionError) as error:
                 raise ValueError(error) from None
             command = list(_arguments(task.command or (), resolver))
-            return Order(resolved, command, resolver.text(source, "batch.source") if source else None)
+            return Order(resolved, command, _word(source, "batch.source", resolver) if source else None)
 
 
 def jobs_of(schedules: Schedules) -> tuple[dict[str, Job], dict[str, str]]:
@@ -109,10 +109,14 @@ def _arguments(command: tuple[str, ...], resolver: Resolver) -> Iterator[str]:
                 "a shell would run the value as code. Pass it as an argument, "
                 """as in ["sh", "-c", 'echo "$1"', "sh", "${today()}"]""",
             )
-        text = argument if index == script else resolver.text(argument, key)
-        if "\0" in text:
-            raise BadExpression(key, "an argument cannot hold a NUL")
-        yield text
+        yield _word(argument, key, None if index == script else resolver)
+
+
+def _word(text: str, key: str, resolver: Resolver | None) -> str:
+    text = resolver.text(text, key) if resolver else text
+    if "\0" in text:
+        raise BadExpression(key, "an argument or a file's name cannot hold a NUL")
+    return text
 
 
 def _shell_script_in(command: tuple[str, ...]) -> int | None:

@@ -89,7 +89,7 @@ class PostgresTx(Tx):
 
     def _execute(self, sql: str, parameters: Sequence[Any]) -> Any:
         try:
-            cursor = self._connection.execute(_numbered(sql), parameters)
+            cursor = super()._execute(_numbered(sql), parameters)
         except psycopg.Error:
             if not (self.restart and self._server.closed):
                 raise

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from hashlib import blake2b
 from typing import Any, Protocol, TypeVar
 
+from guida_cli.errors import UsageError
 from guida_cli.store.tally import Tally
 
 T = TypeVar("T")
@@ -76,7 +77,10 @@ class Tx(ABC):
         return [row[0] for row in self._execute(sql, parameters)]
 
     def _execute(self, sql: str, parameters: Sequence[Any]) -> Any:
-        return self._connection.execute(sql, parameters)
+        try:
+            return self._connection.execute(sql, parameters)
+        except UnicodeEncodeError as error:
+            raise UsageError(f"{error.object!r:.80} has bytes that are not UTF-8; type it again") from None
 
     @abstractmethod
     def columns(self, table: str) -> list[str]:

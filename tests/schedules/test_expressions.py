@@ -46,6 +46,7 @@ def test_expressions_resolve_in_the_tasks_zone(text, value):
         ("${today}", r"write today\(\)"),
         ("${param('regoin')}", 'did you mean "region"'),
         ("${today()", "not closed"),
+        pytest.param("${" + "-" * 499 + "1}", "nested too deeply|not an expression", id="deep"),
         ("${}", "not an expression"),
         ("${today('YYYY-MM-DD')}", "neither an offset"),
         ("${today('%Q')}", "not a field of a format"),
