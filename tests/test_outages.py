@@ -1,5 +1,6 @@
 """PostgreSQL goes away, or the machine sleeps, under work that is going on."""
 
+import threading
 import time
 from types import SimpleNamespace
 
@@ -37,10 +38,10 @@ def test_an_outage_longer_than_leases_and_requests_costs_no_child_its_result(
     answer = target.holds()
     process = project.start(*command)
     until(lambda: target.busy == 4)
+    # Timed apart from the stop, which takes seconds on a busy disk.
+    threading.Timer(0.5, answer.set).start()
     postgres.stop("fast")
-    time.sleep(0.5)
-    answer.set()
-    time.sleep(2.7)
+    time.sleep(3.2)
     postgres.start()
     status = charge.reaches(state="completed")
     assert (status.succeeded, target.paths()) == (8, every_path(8)), process.output()

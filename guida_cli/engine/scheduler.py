@@ -39,9 +39,9 @@ class Scheduler:
         ready()
         refreshed_at, before = time.monotonic(), 0.0
         while not engine.stopping.is_set():
-            await engine.watcher.reach_store()
-            with engine.workspace.db.read() as tx:
-                has_work, next_at, now = agenda.has_work(tx, declared.jobs), schedules.next_time(tx), tx.now
+            has_work, next_at, now = await engine.watcher.read(
+                lambda tx: (agenda.has_work(tx, declared.jobs), schedules.next_time(tx), tx.now)
+            )
             if before - now >= CLOCK_CORRECTION:
                 await self._adopt(declared.jobs)
             before = now

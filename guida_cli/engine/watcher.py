@@ -3,10 +3,13 @@
 import asyncio
 import time
 from collections.abc import Callable
+from contextlib import suppress
+from typing import TypeVar
 
-from guida_cli.store.database import Database
+from guida_cli.store.database import Database, StoreInterrupted
 from guida_cli.store.transaction import Tx
 
+T = TypeVar("T")
 Look = Callable[[Tx], None]
 
 _POLL_SECONDS = 0.02
@@ -25,19 +28,22 @@ class Watcher:
     def look_within(self, seconds: float = 0.0) -> None:
         self._look_by = min(self._look_by, time.monotonic() + seconds)
 
-    async def reach_store(self) -> None:
-        """A read would hold the loop while the server is away, and running scripts' requests would time out."""
-        while self._db.is_away():
-            await asyncio.sleep(_AWAY_POLL_SECONDS)
-
     async def run(self) -> None:
         seen = None
         while True:
-            await self.reach_store()
             mark = self._db.change_mark()
             if mark != seen or time.monotonic() >= self._look_by:
                 seen, self._look_by = mark, time.monotonic() + _LONGEST_UNLOOKED
-                with self._db.read() as tx:
-                    for look in list(self.onlookers):
-                        look(tx)
+                await self.read(self._show)
             await asyncio.sleep(_POLL_SECONDS)
+
+    async def read(self, look: Callable[[Tx], T]) -> T:
+        """Lets the loop go on while the server is away. `look` is run again if it was cut off."""
+        while True:
+            with suppress(StoreInterrupted), self._db.read(wait=False) as tx:
+                return look(tx)
+            await asyncio.sleep(_AWAY_POLL_SECONDS)
+
+    def _show(self, tx: Tx) -> None:
+        for look in list(self.onlookers):
+            look(tx)

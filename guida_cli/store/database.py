@@ -42,8 +42,12 @@ class Database(ABC):
             return change(tx)
 
     @abstractmethod
-    def read(self) -> AbstractContextManager[Tx]:
-        """One consistent snapshot. Keep it short: while it is open, the database cannot tidy up."""
+    def read(self, *, wait: bool = True) -> AbstractContextManager[Tx]:
+        """One consistent snapshot. Keep it short: while it is open, the database cannot tidy up.
+
+        Without `wait`, a broken connection raises StoreInterrupted, where otherwise the read would go on
+        in a new snapshot. That is for the event loop, which running scripts' requests need meanwhile.
+        """
 
     @abstractmethod
     def change_mark(self) -> int:
@@ -52,10 +56,6 @@ class Database(ABC):
     @abstractmethod
     def verify(self) -> list[str]:
         """What is damaged."""
-
-    def is_away(self) -> bool:
-        """Whether a transaction would have to wait for the server. Ask on the thread of `change_mark`."""
-        return False
 
     def stop_waiting(self) -> None:  # noqa: B027
         """From now on, a server that is away is an error. Safe from a signal handler."""

@@ -79,23 +79,21 @@ class Postgres(Database):
                 continue
 
     @contextmanager
-    def read(self) -> Iterator[Tx]:
-        with self._connections.borrow() as held, self._explained(held):
+    def read(self, *, wait: bool = True) -> Iterator[Tx]:
+        with self._connections.borrow(wait=wait) as held, self._explained(held):
 
             def restart() -> Connection:
                 self._begin(held, _READ)
                 return held[0]
 
-            now = self._begin(held, _READ)
+            now = self._begin(held, _READ, wait=wait)
             tx = PostgresTx(held[0], now, self._connections, concurrent=False)
-            tx.restart = restart
+            tx.restart = restart if wait else None
             yield tx
 
     def change_mark(self) -> int:
         try:
             if self._listener:
-                # Twice, as libpq reads a server's farewell in one call and finds it gone in the next.
-                self._listener.pgconn.consume_input()
                 self._listener.pgconn.consume_input()
                 while self._listener.pgconn.notifies():
                     self._mark = next(self._marks)
@@ -104,10 +102,6 @@ class Postgres(Database):
         if self._listener is None:
             self._listen()
         return self._mark
-
-    def is_away(self) -> bool:
-        self.change_mark()
-        return self._listener is None and self._connections.away_since is not None
 
     def verify(self) -> list[str]:
         with self.read() as tx:
@@ -154,7 +148,7 @@ class Postgres(Database):
                     self._commit(held, announce=not (quiet or tx.tally.only_used_work_up))
                 tx.committed()
 
-    def _begin(self, held: list[Connection], begin: str) -> float:
+    def _begin(self, held: list[Connection], begin: str, *, wait: bool = True) -> float:
         while True:
             try:
                 cursor = held[0].execute(f"{begin}; {_CLOCK}", prepare=False)
@@ -165,7 +159,7 @@ class Postgres(Database):
             except psycopg.Error:
                 if not held[0].closed:
                     raise
-            self._connections.replace(held)
+            self._connections.replace(held, wait=wait)
 
     def _commit(self, held: list[Connection], *, announce: bool) -> None:
         """If the connection breaks here, only the receipt can tell whether the commit went through."""
@@ -212,12 +206,11 @@ class Postgres(Database):
         )
 
     def _listen(self) -> None:
-        self._listener = self._connections.open_if_up()
         try:
-            if self._listener:
-                self._listener.execute(f"LISTEN {_CHANNEL}")
-                self._mark = next(self._marks)
-        except psycopg.Error:
+            self._listener = self._connections.open(wait=False)
+            self._listener.execute(f"LISTEN {_CHANNEL}")
+            self._mark = next(self._marks)
+        except (psycopg.Error, StoreInterrupted):
             self._close_listener()
 
     def _close_listener(self) -> None:

@@ -12,13 +12,14 @@ from psycopg.conninfo import conninfo_to_dict
 from psycopg.types.numeric import Int8BinaryDumper, IntLoader
 
 from guida_cli.errors import UsageError
-from guida_cli.store.database import StoreError
+from guida_cli.store.database import StoreError, StoreInterrupted
 
 Connection = psycopg.Connection[Any]
 
 PATIENCE_SECONDS = 15 * 60
 _MOST_CONNECTIONS = 6
 _MOST_IDLE = 2
+_RETRY_SECONDS = 0.2
 # The user's URL may set any of these otherwise. They turn a dead peer into an error within a minute.
 _DEFAULTS = {
     "application_name": "guida",
@@ -40,44 +41,47 @@ class Connections:
         self.name = _name(self._parameters)
         self.patient = False
         self.reconnected_at = float("-inf")
-        self.away_since: float | None = None
+        self._away_since: float | None = None
         self._idle: list[Connection] = []
         self._room = BoundedSemaphore(_MOST_CONNECTIONS)
 
     @contextmanager
-    def borrow(self) -> Iterator[list[Connection]]:
+    def borrow(self, *, wait: bool = True) -> Iterator[list[Connection]]:
         """Gives a list of one, in which the borrower may put a new connection for one that broke."""
-        with self._room:
+        if not self._room.acquire(timeout=None if wait else _RETRY_SECONDS):
+            raise StoreInterrupted(f"every connection to {self.name} is in use")
+        try:
             try:
                 held = [self._idle.pop()]
             except IndexError:
-                held = [self.open()]
+                held = [self.open(wait=wait)]
             try:
                 yield held
             finally:
                 self._take_back(held[0])
+        finally:
+            self._room.release()
 
-    def open(self) -> Connection:
-        while (connection := self.open_if_up()) is None:
-            time.sleep(0.2)
-        return connection
-
-    def open_if_up(self) -> Connection | None:
-        """Raises StoreError once the server has been away for too long."""
-        try:
-            connection = self._connect()
-        except psycopg.Error as error:
-            away_since = self.away_since = self.away_since or time.monotonic()
+    def open(self, *, wait: bool) -> Connection:
+        while True:
+            try:
+                connection = self._connect()
+                break
+            except psycopg.Error as error:
+                problem = f"cannot connect to {self.name}: {self.reason(error)}"
+            away_since = self._away_since = self._away_since or time.monotonic()
             if not self.patient or time.monotonic() - away_since > PATIENCE_SECONDS:
-                raise StoreError(f"cannot connect to {self.name}: {self.reason(error)}") from None
-            return None
-        if self.away_since:
-            self.away_since, self.reconnected_at = None, time.monotonic()
+                raise StoreError(problem)
+            if not wait:
+                raise StoreInterrupted(problem)
+            time.sleep(_RETRY_SECONDS)
+        if self._away_since:
+            self._away_since, self.reconnected_at = None, time.monotonic()
         return connection
 
-    def replace(self, held: list[Connection]) -> None:
+    def replace(self, held: list[Connection], *, wait: bool) -> None:
         held[0].close()
-        held[0] = self.open()
+        held[0] = self.open(wait=wait)
         self.reconnected_at = time.monotonic()
 
     def reason(self, error: Exception) -> str:

@@ -100,7 +100,7 @@ class Sqlite(Database):
                 tx.committed()
 
     @contextmanager
-    def read(self) -> Iterator[Tx]:
+    def read(self, *, wait: bool = True) -> Iterator[Tx]:
         try:
             connection = self._idle_readers.pop()
         except IndexError:
