@@ -24,25 +24,30 @@ class Database(ABC):
 
     name: str
     """Where it is, with no password."""
-    reconnected_at = float("-inf")
-    """By the monotonic clock."""
 
     @abstractmethod
     def write(self, *, keep: bool = True) -> AbstractContextManager[Tx]:
         """A transaction beside no other writer, durable once the block ends. Without `keep`, it is undone."""
 
-    def transact(self, change: Callable[[Tx], T], *, keep: bool = True, quiet: bool = False) -> T:
+    def transact(
+        self, change: Callable[[Tx], T], *, keep: bool = True, quiet: bool = False, alone: bool = False
+    ) -> T:
         """For writes that a running process makes again and again.
 
         On PostgreSQL these run side by side, and are run again after a deadlock or a restart. So `change`
-        must alter nothing but the store. A `quiet` one does not wake other processes.
+        must alter nothing but the store. A `quiet` one does not wake other processes, and one that is
+        `alone` has no writer beside it, as in `write`.
         """
         with self.write(keep=keep) as tx:
             return change(tx)
 
     @abstractmethod
-    def read(self) -> AbstractContextManager[Tx]:
-        """One consistent snapshot. Keep it short: while it is open, the database cannot tidy up."""
+    def read(self, *, wait: bool = True) -> AbstractContextManager[Tx]:
+        """One consistent snapshot. Keep it short: while it is open, the database cannot tidy up.
+
+        Without `wait`, a broken connection raises StoreInterrupted, where otherwise the read would go on
+        in a new snapshot. That is for the event loop, which running scripts' requests need meanwhile.
+        """
 
     @abstractmethod
     def change_mark(self) -> int:

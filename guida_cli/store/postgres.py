@@ -60,17 +60,15 @@ class Postgres(Database):
             raise
         self._connections.patient = True
 
-    @property
-    def reconnected_at(self) -> float:  # type: ignore[override]
-        return self._connections.reconnected_at
-
     @contextmanager
     def write(self, *, keep: bool = True) -> Iterator[Tx]:
         with self._writing(_ALONE, keep=keep, quiet=False) as tx:
             yield tx
 
-    def transact(self, change: Callable[[Tx], T], *, keep: bool = True, quiet: bool = False) -> T:
-        begin = _SHARED
+    def transact(
+        self, change: Callable[[Tx], T], *, keep: bool = True, quiet: bool = False, alone: bool = False
+    ) -> T:
+        begin = _ALONE if alone else _SHARED
         while True:
             try:
                 with self._writing(begin, keep=keep, quiet=quiet) as tx:
@@ -81,29 +79,28 @@ class Postgres(Database):
                 continue
 
     @contextmanager
-    def read(self) -> Iterator[Tx]:
-        with self._connections.borrow() as held, self._explained(held):
+    def read(self, *, wait: bool = True) -> Iterator[Tx]:
+        with self._connections.borrow(wait=wait) as held, self._explained(held):
 
             def restart() -> Connection:
                 self._begin(held, _READ)
                 return held[0]
 
-            now = self._begin(held, _READ)
-            tx = PostgresTx(held[0], now, concurrent=False)
-            tx.restart = restart
+            now = self._begin(held, _READ, wait=wait)
+            tx = PostgresTx(held[0], now, self._connections, concurrent=False)
+            tx.restart = restart if wait else None
             yield tx
 
     def change_mark(self) -> int:
         try:
-            if self._listener is None:
-                self._listener = self._connections.open()
-                self._listener.execute(f"LISTEN {_CHANNEL}")
-                self._mark = next(self._marks)
-            self._listener.pgconn.consume_input()
-            while self._listener.pgconn.notifies():
-                self._mark = next(self._marks)
+            if self._listener:
+                self._listener.pgconn.consume_input()
+                while self._listener.pgconn.notifies():
+                    self._mark = next(self._marks)
         except psycopg.Error:
             self._close_listener()
+        if self._listener is None:
+            self._listen()
         return self._mark
 
     def verify(self) -> list[str]:
@@ -143,14 +140,15 @@ class Postgres(Database):
     def _writing(self, begin: str, *, keep: bool, quiet: bool) -> Iterator[Tx]:
         with self._connections.borrow() as held, self._explained(held):
             now = self._begin(held, begin)
-            tx = PostgresTx(held[0], now, concurrent=begin == _SHARED)
+            tx = PostgresTx(held[0], now, self._connections, concurrent=begin == _SHARED)
             yield tx
             if keep:
                 tx.tally.save()
                 if tx.changed:
                     self._commit(held, announce=not (quiet or tx.tally.only_used_work_up))
+                tx.committed()
 
-    def _begin(self, held: list[Connection], begin: str) -> float:
+    def _begin(self, held: list[Connection], begin: str, *, wait: bool = True) -> float:
         while True:
             try:
                 cursor = held[0].execute(f"{begin}; {_CLOCK}", prepare=False)
@@ -161,7 +159,7 @@ class Postgres(Database):
             except psycopg.Error:
                 if not held[0].closed:
                     raise
-            self._connections.replace(held)
+            self._connections.replace(held, wait=wait)
 
     def _commit(self, held: list[Connection], *, announce: bool) -> None:
         """If the connection breaks here, only the receipt can tell whether the commit went through."""
@@ -206,6 +204,14 @@ class Postgres(Database):
         return StoreInterrupted(
             f"the connection to {self.name} broke, so this change was not made; try again"
         )
+
+    def _listen(self) -> None:
+        try:
+            self._listener = self._connections.open(wait=False)
+            self._listener.execute(f"LISTEN {_CHANNEL}")
+            self._mark = next(self._marks)
+        except (psycopg.Error, StoreInterrupted):
+            self._close_listener()
 
     def _close_listener(self) -> None:
         if self._listener:
