@@ -218,3 +218,28 @@ def test_a_worker_that_was_suspended_past_its_lease_has_its_verdict_refused(proj
     assert frozen.wait() == 0
     assert "lease was lost" in frozen.output()
     assert (project.results(), project.counts().done) == ({"1": other.pid}, 1)
+
+
+def test_a_script_that_seizes_the_interpreter_ends_the_process_and_is_named(project):
+    project.pool("a.py", "import re\ndef main(g):\n    re.match('(a+)+$', 'a' * 60 + 'b')", timeout=0.1)
+    project.enqueue([1])
+    assert 'a.py", line 3' in project.guida("workers", "start", "--drain", code=-signal.SIGVTALRM).stderr
+    assert project.status()["remaining"] == 1
+
+
+def test_quick_javascript_in_line_behind_a_stuck_script_runs_once_and_at_no_cost(project):
+    script = """
+        require("fs").appendFileSync("ran", `${g.input}\\n`);
+        if (g.input === 100) for (;;);
+        if (g.input === 200) process.exit(1);
+        if (g.input === 300) g.store.put("out", null, 1);
+        if (g.input % 50 === 7) for (const until = Date.now() + 40; Date.now() < until; );
+        if (g.input % 50 === 9) await g.sleep(40);
+        g.queue.commit();
+    """
+    project.pool("a.js", script, concurrency=8, timeout=2, maxRetries=0)
+    project.enqueue(range(400))
+    assert project.drain(code=1)["done"] == 397
+    assert sorted(map(int, (project.root / "ran").read_text().split())) == list(range(400))
+    errors = {dead["data"]: dead["lastError"] for dead in project.dead()}
+    assert "timed out" in errors[100] and "exit(1)" in errors[200] and errors[300].startswith("a.js:4: ")

@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+import time
 from collections.abc import Callable, Sequence
 from queue import SimpleQueue
 from typing import Any, TypeVar
@@ -14,6 +15,7 @@ R = TypeVar("R")
 Step = Callable[[Tx, list[A]], Sequence[R]]
 """Handles a list of requests at once, and returns an answer for each."""
 
+_LONGEST_LINGER_SECONDS = 0.005
 _Requests = dict[Step[Any, Any], list[tuple[Any, asyncio.Future[Any]]]]
 
 
@@ -26,6 +28,9 @@ class Committer:
         self._first: _Requests = {}
         self._last: _Requests = {}
         self._busy = False
+        self._began = 0.0
+        self._expected = 0
+        self._lingering: asyncio.TimerHandle | None = None
         self._groups: SimpleQueue[_Requests | None] = SimpleQueue()
         self._thread = threading.Thread(target=self._write_groups, name="committer", daemon=True)
         self._thread.start()
@@ -37,6 +42,11 @@ class Committer:
         if not self._busy:
             self._busy = True
             self._loop.call_soon(self._hand_over)
+        elif self._lingering:
+            self._expected -= 1
+            if not self._expected:
+                self._lingering.cancel()
+                self._loop.call_soon(self._hand_over)
         return answer
 
     def write(self, change: Callable[[Tx], R]) -> asyncio.Future[R]:
@@ -51,7 +61,7 @@ class Committer:
 
     def _hand_over(self) -> None:
         group, self._first, self._last = self._first | self._last, {}, {}
-        self._busy = bool(group)
+        self._busy, self._lingering, self._began = bool(group), None, time.monotonic()
         if group:
             self._groups.put(group)
 
@@ -84,7 +94,10 @@ class Committer:
                 answer.set_exception(result)
             else:
                 answer.set_result(result)
-        self._loop.call_soon(self._hand_over)
+        # Quick workers are back in a moment. One group for them all costs half of what two do.
+        self._expected = len(answers)
+        moment = min(3 * (time.monotonic() - self._began), _LONGEST_LINGER_SECONDS)
+        self._lingering = self._loop.call_later(moment, self._hand_over)
 
 
 def _each(tx: Tx, changes: list[Callable[[Tx], R]]) -> list[R]:

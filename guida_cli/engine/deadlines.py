@@ -11,6 +11,7 @@ from collections.abc import Callable
 from types import FrameType
 from typing import Literal
 
+from guida_cli.engine.last_resort import LastResort
 from guida_cli.scripting import python
 from guida_cli.scripting.hosts import Ended
 from guida_cli.scripting.printing import RUNNING
@@ -66,10 +67,13 @@ class Deadlines:
         self._ticking = False
         self._charged_at = 0.0
         self._stop_all_at: float | None = None
+        self._last_resort = LastResort()
         self._earlier_handler = signal.signal(signal.SIGALRM, self._on_stall)
 
     def watch(self, execution: Execution) -> None:
         self.running[execution.scope.task_id] = execution
+        if not execution.timeout or execution.timeout > self._last_resort.longest:
+            self.show_life()
         if not self._ticking:
             self._ticking = True
             self._charged_at = time.monotonic()
@@ -78,6 +82,10 @@ class Deadlines:
     def forget(self, execution: Execution) -> None:
         del self.running[execution.scope.task_id]
 
+    def show_life(self) -> None:
+        """Python still runs. Safe from any thread."""
+        self._last_resort.put_off([execution.timeout for execution in list(self.running.values())])
+
     def stop_all(self, after: float = 0.0) -> None:
         """Also those that start later."""
         self._stop_all_at = min(time.monotonic() + after, self._stop_all_at or float("inf"))
@@ -85,6 +93,7 @@ class Deadlines:
 
     def close(self) -> None:
         self._ticking = False
+        self._last_resort.close()
         signal.setitimer(signal.ITIMER_REAL, 0)
         signal.signal(signal.SIGALRM, self._earlier_handler)
 
@@ -94,6 +103,7 @@ class Deadlines:
 
     def _tick(self) -> None:
         elapsed = self._elapsed()
+        self.show_life()
         for execution in list(self.running.values()):
             if not execution.scope.traffic.excused:
                 execution.charge(elapsed)

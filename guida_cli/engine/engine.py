@@ -8,6 +8,8 @@ from collections.abc import Awaitable, Callable, Coroutine, Iterator, Sequence
 from contextlib import AsyncExitStack, contextmanager, suppress
 from typing import Any, Protocol, TypeVar
 
+import uvloop
+
 from guida_cli.browser.chromium import Chromium
 from guida_cli.config.durations import parse_duration
 from guida_cli.config.queues import PoolConfig
@@ -48,6 +50,7 @@ class Engine:
         self.reporter = reporter
         self.secrets = Secrets()
         self.secrets.add_password_of(workspace.database_url)
+        self.secrets.add(os.environ.get("PGPASSWORD", ""))
         self.signal: int | None = None
         """The signal that asked guida to stop."""
         self.outage_limit = _outage_limit()
@@ -61,7 +64,7 @@ class Engine:
     def run(self, work: Callable[[], Awaitable[T]]) -> T:
         """Call it from the main thread. It raises whatever stopped the engine, such as a full disk."""
         _allow_many_files()
-        self.loop = asyncio.new_event_loop()
+        self.loop = uvloop.new_event_loop()
         self.loop.set_exception_handler(self._on_stray_error)
         try:
             with printing.captured():
@@ -99,8 +102,7 @@ class Engine:
         async with AsyncExitStack() as stack:
             self.presence = presence.Presence(self.workspace)
             stack.callback(self.presence.leave)
-            with db.write() as tx:
-                self.presence.renew(tx)
+            db.transact(self.presence.renew, alone=True)
             presence.recover(self.workspace)
             self.committer = Committer(db)
             stack.push_async_callback(self.committer.close)
@@ -182,7 +184,7 @@ def _outage_limit() -> float:
 
 
 def _allow_many_files() -> None:
-    """Each JavaScript worker takes three descriptors, and macOS starts a process with 256."""
+    """Each JavaScript worker takes five descriptors, and macOS starts a process with 256."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError):
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(10240, hard % 2**63)), hard))

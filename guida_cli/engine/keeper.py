@@ -41,6 +41,7 @@ class Keeper(threading.Thread):
         try:
             busy = False
             while not self._closing.wait(0.005 if busy else _ROUND_SECONDS):
+                self._deadlines.show_life()
                 with suppress(StoreInterrupted):
                     self._renew_lease()
                     self._obey_cancels()

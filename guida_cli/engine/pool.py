@@ -49,12 +49,7 @@ class Pool:
         """Items in a row that went back to wait for their host."""
         self._put_off_since = 0.0
         self._warned_of = ""
-        signed_in_at = sessions.signed_in_at(engine.workspace, config.browser)
-        with engine.workspace.db.write() as tx:
-            if signed_in_at:
-                queues.lift_hold(tx, config.queue, signed_in_at)
-            self._id = pools.register(tx, engine.presence.id, config)
-            self._paused_from_the_start = queues.snapshot(tx, config.queue, 0).paused
+        self._id, self._paused_from_the_start = engine.workspace.db.transact(self._register, alone=True)
 
     async def run(self) -> None:
         config, engine = self.config, self._engine
@@ -93,6 +88,13 @@ class Pool:
         # A drain waits out a pause that it met on the way, but cron's next one must not pile up behind it.
         self._paused_from_the_start &= now.paused
         return now.at_rest or self._paused_from_the_start or bool(now.hold_reason)
+
+    def _register(self, tx: Tx) -> tuple[int, bool]:
+        """Returns the pool's id, and whether its queue is paused."""
+        engine, config = self._engine, self.config
+        if signed_in_at := sessions.signed_in_at(engine.workspace, config.browser):
+            queues.lift_hold(tx, config.queue, signed_in_at)
+        return pools.register(tx, engine.presence.id, config), queues.snapshot(tx, config.queue, 0).paused
 
     async def _work(self, worker: Worker) -> None:
         engine = self._engine

@@ -74,10 +74,7 @@ def set_paused(workspace: Workspace, queue: str | None, paused: bool) -> list[st
         if not paused:
             worked |= {name for name in queues.names(tx) if queues.snapshot(tx, name, 0).paused}
     chosen = sorted(worked) if queue is None else [queue_operations.known(workspace, queue)]
-    with workspace.db.write() as tx:
-        for name in chosen:
-            queues.set_paused(tx, name, paused)
-    return chosen
+    return workspace.db.transact(lambda tx: _set_paused(tx, chosen, paused), alone=True)
 
 
 def stop(workspace: Workspace, queue: str | None) -> list[str]:
@@ -85,11 +82,13 @@ def stop(workspace: Workspace, queue: str | None) -> list[str]:
     if queue is not None:
         queue_operations.known(workspace, queue)
     presence.recover(workspace)
-    with workspace.db.write() as tx:
-        stopping = pools.request_stop(tx, queue)
-        for name in stopping:
-            queues.set_paused(tx, name, False)
-    return stopping
+    return workspace.db.transact(lambda tx: _set_paused(tx, pools.request_stop(tx, queue), False), alone=True)
+
+
+def _set_paused(tx: Tx, names: list[str], paused: bool) -> list[str]:
+    for name in names:
+        queues.set_paused(tx, name, paused)
+    return names
 
 
 def _status(tx: Tx, queue: str, rows: list[PoolRow], declared: PoolConfig | None) -> PoolStatus:

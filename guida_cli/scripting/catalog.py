@@ -35,6 +35,13 @@ class Call:
         """Calls with JavaScript's arguments: positional ones, then perhaps an object of options."""
         if self._takes_any_number:
             return self._method_of(g)(*arguments)
+        if len(arguments) == len(self._names) and not self._ends_with_options(arguments):
+            try:
+                values = msgspec.convert(arguments, self._row, strict=False)
+            except (msgspec.ValidationError, UnicodeError):
+                pass  # The slower way below has the words for it.
+            else:
+                return self._method_of(g)(*msgspec.structs.astuple(values))
         named = dict(arguments.pop()) if self._ends_with_options(arguments) else {}
         if len(arguments) > len(self._names):
             raise UsageError(f"g.{self.name} takes ({self._usage()}), but got {len(arguments)} arguments")
@@ -49,6 +56,10 @@ class Call:
             return bool(self.options)
         in_its_place = self.positional[len(arguments) - 1]
         return in_its_place.default is not in_its_place.empty and in_its_place.annotation is not Any
+
+    @cached_property
+    def _row(self) -> type[msgspec.Struct]:
+        return msgspec.defstruct("Row", [(p.name, p.annotation) for p in self.positional], array_like=True)
 
     @cached_property
     def _model(self) -> type[msgspec.Struct]:

@@ -2,19 +2,19 @@
 
 import asyncio
 import re
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 from typing import Any
 from urllib.parse import unquote
 
 from guida_cli.errors import GuidaError
-from guida_cli.scripting import node
 from guida_cli.scripting.api.root import G
 from guida_cli.scripting.catalog import Call, javascript_calls
-from guida_cli.scripting.errors import Failure, SetupError, Source, Stopped, in_words
-from guida_cli.scripting.hosts import Ended
+from guida_cli.scripting.errors import Failure, HostDied, SetupError, Source, Stopped, in_words
+from guida_cli.scripting.hosts import Ended, OnEnd
+from guida_cli.scripting.node import Node
 from guida_cli.scripting.scope import Scope
 
-_FRAME = re.compile(r"^\s+at (?:.*? \(|async )?(?:file://)?(/.+?):(\d+):\d+\)?$", re.MULTILINE)
+_FRAME = re.compile(r"^\s+at (?:.*? \(|async )?((?:file://)?/.+?):(\d+):\d+\)?$", re.MULTILINE)
 _SYNTAX_PLACE = re.compile(r"(/.+):(\d+)\n")
 _MISSING_MODULE = ("MODULE_NOT_FOUND", "ERR_MODULE_NOT_FOUND")
 
@@ -22,49 +22,51 @@ _MISSING_MODULE = ("MODULE_NOT_FOUND", "ERR_MODULE_NOT_FOUND")
 class Conversation:
     """One execution's calls from Node. Calls are numbered, so that errors can be traced to them."""
 
-    def __init__(self, process: node.Node, scope: Scope, source: Source) -> None:
-        self.left_running = False
-        """The script ended by an error elsewhere than in its main, which may still be going."""
-        self.milliseconds = 0.0
-        self._node, self._source = process, source
+    def __init__(self, scope: Scope, source: Source, on_end: OnEnd, on_time: Callable[[float], None]) -> None:
+        self.node: Node | None = None
+        self._source, self._on_end, self._on_time = source, on_end, on_time
         self._g = G(scope)
         self._errors: dict[int, Exception] = {}
-        self._refused: int | None = None
+        self._refusal: Failure | None = None
         self._pending: set[asyncio.Task[None]] = set()
-        context = self._g.worker.get_context() if scope.item else None
-        process.send(["run", {"context": context, "input": scope.input}])
+        self.opening = self._g.worker.get_context() if scope.item else None, scope.input
 
-    def receive(self, kind: str, *content: Any) -> Ended | None:
-        if kind == "site":
-            return self._failed({"stack": content[0], "call": self._refused})
-        if kind != "end":
-            number, name, arguments = content
-            self._call(kind, number, javascript_calls()[name], arguments)
-            return None
-        value, thrown, self.left_running, self.milliseconds = content
-        if self._refused is not None:
-            self._node.send(["locate", self._refused])
-            return None
-        return self._failed(thrown) if thrown else Ended(value)
+    def receive(self, message: list[Any]) -> None:
+        if message[0] != "end":
+            return self._call(*message)
+        _, value, thrown, spoilt, milliseconds = message
+        assert self.node
+        self._on_time(milliseconds)
+        self.node.move_on(spoilt=spoilt)
+        failure = self._refusal
+        if thrown and not failure:
+            failure = failure_of(thrown, self._source, self._errors.get(thrown.get("call", -1)))
+        return self._end(Ended(None if failure else value, failure))
 
-    def cancel_calls(self) -> None:
+    def fail(self, error: GuidaError) -> None:
+        subject = f"the Node process that ran {self._source.name} " if isinstance(error, HostDied) else ""
+        self._end(Ended(failure=Failure(f"{subject}{error}", error=error)))
+
+    def _end(self, ended: Ended) -> None:
         for task in self._pending:
             task.cancel()
+        self._on_end(ended)
 
-    def _call(self, kind: str, number: int, call: Call, arguments: list[Any]) -> None:
+    def _call(self, kind: str, number: int, name: str, arguments: list[Any], *site: Any) -> None:
+        """`site` is the file and line of a call that the script does not wait for."""
         try:
-            # A call that the script did not wait for has failed, so the script is as good as ended there.
-            if self._refused is not None:
-                raise self._errors[self._refused]
-            value = call(self._g, arguments)
+            # Such a call has failed, so the script is as good as ended there.
+            if self._refusal and self._refusal.error:
+                raise self._refusal.error
+            value = javascript_calls()[name](self._g, arguments)
         except Stopped:
             return
         except Exception as error:
-            if kind == "tell":
-                self._errors.setdefault(number, error)
-                self._refused = number if self._refused is None else self._refused
-            else:
+            if kind != "tell":
                 self._reply(kind, number, None, error)
+            elif not self._refusal:
+                place = self._source.locate([(_path_of(site[0]), site[1])])
+                self._refusal = Failure(f"{place}: {in_words(error)}", error=error)
             return
         if kind == "start":
             task = asyncio.create_task(self._settle(number, value))
@@ -86,13 +88,10 @@ class Conversation:
         if error:
             self._errors[number] = error
             thrown = {"message": in_words(error), "status": getattr(error, "status", None)}
-        if kind == "ask":
-            self._node.answer([value, thrown])
-        else:
-            self._node.send(["settle", number, value, thrown])
-
-    def _failed(self, thrown: dict[str, Any]) -> Ended:
-        return Ended(failure=failure_of(thrown, self._source, self._errors.get(thrown.get("call", -1))))
+        if self.node and kind == "ask":
+            self.node.answer([value, thrown])
+        elif self.node:
+            self.node.send(["settle", number, value, thrown])
 
 
 def kinds_of_call() -> dict[str, str]:
@@ -111,9 +110,7 @@ def _kind(call: Call) -> str:
 
 def failure_of(thrown: dict[str, Any], source: Source, cause: Exception | None = None) -> Failure:
     stack = thrown["stack"]
-    places = [
-        (unquote(f) if "%" in f and "file://" in stack else f, int(n)) for f, n in _FRAME.findall(stack)
-    ]
+    places = [(_path_of(file), int(line)) for file, line in _FRAME.findall(stack)]
     what = in_words(cause) if cause else thrown["text"]
     if unparsed := _SYNTAX_PLACE.match(stack):
         places.insert(0, (unparsed[1], int(unparsed[2])))
@@ -123,3 +120,8 @@ def failure_of(thrown: dict[str, Any], source: Source, cause: Exception | None =
     own_lines = (line for line in stack.splitlines() if "host.js" not in line and "node:" not in line)
     trace = "" if isinstance(cause, GuidaError) else "\n".join(own_lines)
     return Failure(f"{source.locate(places)}: {what}", trace, cause)
+
+
+def _path_of(file: str) -> str:
+    """An ES module goes by its URL."""
+    return unquote(file.removeprefix("file://")) if file.startswith("file://") else file

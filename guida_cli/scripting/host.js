@@ -6,7 +6,7 @@ const fs = require("node:fs");
 const { createRequire } = require("node:module");
 const net = require("node:net");
 const { dirname } = require("node:path");
-const readline = require("node:readline");
+const { StringDecoder } = require("node:string_decoder");
 const { format, inspect } = require("node:util");
 const vm = require("node:vm");
 
@@ -60,7 +60,8 @@ const owned =
 
 const CALL = Symbol("call");
 const runs = new AsyncLocalStorage();
-let socket, events, body, latest;
+let socket, events, tickets, body, latest;
+let line = [];
 let calls = 0;
 let unsent = "";
 let buffer = Buffer.allocUnsafe(65536);
@@ -105,6 +106,19 @@ function siteOf(caller) {
   return site;
 }
 
+// The file and line of a call, for less than its stack would cost.
+function placeOf(caller) {
+  const { prepareStackTrace, stackTraceLimit } = Error;
+  Error.prepareStackTrace = frames;
+  Error.stackTraceLimit = 1;
+  const [frame] = siteOf(caller).stack;
+  Error.prepareStackTrace = prepareStackTrace;
+  Error.stackTraceLimit = stackTraceLimit;
+  return [frame?.getFileName() ?? "", frame?.getLineNumber() ?? 0];
+}
+
+const frames = (_, found) => found;
+
 function argument(value) {
   return typeof value === "function" || value instanceof Error ? String(value) : value;
 }
@@ -114,12 +128,11 @@ function binding(name, kind) {
     const run = currentRun();
     const number = ++calls;
     while (values.length && values.at(-1) === undefined) values.pop();
-    const post = (how) => send([how, number, name, values.map(argument)], how === "tell" && kind === "note");
+    const post = (how, ...place) => send([how, number, name, values.map(argument), ...place], how === "tell" && kind === "note");
     const returnsNothing = kind === "tell" || kind === "note";
     if (returnsNothing && run.context) {
       // A per-item script's writes only wait for its verdict, so there is no answer to wait for.
-      run.sites.set(number, siteOf(call));
-      return post("tell");
+      return post("tell", ...placeOf(call));
     }
     if (returnsNothing || kind === "ask") {
       post("ask");
@@ -153,6 +166,8 @@ function makeG(kinds) {
 function end(run, value, thrown, stray = false) {
   if (run.over) return;
   const took = performance.now() - run.began;
+  // The ticket comes first: once guida has heard of the end, it may send tickets for another line.
+  const next = line.length && !stray && takeTicket() ? line.shift() : null;
   try {
     send(["end", value, thrown, stray, took]);
   } catch (error) {
@@ -161,6 +176,20 @@ function end(run, value, thrown, stray = false) {
   run.over = true;
   run.timers.forEach(clearTimeout);
   events.ref();
+  if (next) setImmediate(begin, next);
+}
+
+function takeTicket() {
+  try {
+    return fs.readSync(tickets, buffer, 0, 1) === 1;
+  } catch {
+    return false; // guida has taken the rest of the line back.
+  }
+}
+
+function begin([context, input]) {
+  latest = { context, input, began: performance.now(), over: false, pending: new Map(), timers: [] };
+  runs.run(latest, execute, latest);
 }
 
 // With no main, a script has ended when nothing that it started is left, as under plain Node.
@@ -189,9 +218,9 @@ const handlers = {
     body = compile(script);
     send(["ready"]);
   },
-  run({ context, input }) {
-    latest = { context, input, began: performance.now(), over: false, sites: new Map(), pending: new Map(), timers: [] };
-    runs.run(latest, execute, latest);
+  run(first, ...others) {
+    line = others;
+    begin(first);
   },
   settle(number, value, thrown) {
     const pending = latest.pending.get(number);
@@ -202,23 +231,29 @@ const handlers = {
     else pending.resolve(value);
     latest.onSettled?.();
   },
-  locate(number) {
-    send(["site", latest.sites.get(number).stack]);
-  },
 };
+
+const decoder = new StringDecoder();
+let unread = "";
+
+function onEvents(length, bytes) {
+  const texts = decoder.write(bytes.subarray(0, length)).split("\n");
+  texts[0] = unread + texts[0];
+  unread = texts.pop();
+  for (const text of texts) {
+    const [kind, ...content] = parse(text);
+    handlers[kind](...content);
+  }
+}
 
 const { exit } = process;
 
-function serve(callSocket, eventSocket) {
+function serve(callSocket, eventSocket, ticketPipe) {
   socket = callSocket;
-  events = new net.Socket({ fd: eventSocket });
-  readline
-    .createInterface({ input: events })
-    .on("line", (line) => {
-      const [kind, ...content] = parse(line);
-      handlers[kind](...content);
-    })
-    .on("close", () => exit(0));
+  tickets = ticketPipe;
+  // Not as a stream of lines, which costs several times as much for each message.
+  const onread = { buffer: Buffer.allocUnsafe(65536), callback: onEvents };
+  events = new net.Socket({ fd: eventSocket, onread }).on("close", () => exit(0)).resume();
   const fail = (thrown) => {
     if (!latest) throw thrown;
     if (!(thrown instanceof RunOver)) end(runs.getStore() ?? latest, null, described(thrown), true);
@@ -241,4 +276,4 @@ function check() {
 }
 
 if (process.argv[2] === "check") check();
-else serve(Number(process.argv[2]), Number(process.argv[3]));
+else serve(...process.argv.slice(2).map(Number));

@@ -3,13 +3,18 @@
 import asyncio
 import os
 import socket
+import sys
+from collections import deque
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 from subprocess import DEVNULL
 from typing import Any, Protocol
 
+from guida_cli.errors import GuidaError
 from guida_cli.formats.jsontext import dumps, loads
-from guida_cli.scripting.errors import SetupError
+from guida_cli.scripting.errors import HostDied, SetupError
 from guida_cli.scripting.tether import Tethered
 
 _HOST = Path(__file__).with_name("host.js")
@@ -24,28 +29,49 @@ def command(*arguments: str) -> list[str]:
     return [str(node), "--disable-warning=ExperimentalWarning", str(_HOST), *arguments]
 
 
-class Listener(Protocol):
+class Run(Protocol):
+    """One execution."""
+
+    node: "Node | None"
+    """Set while it is in a process's line."""
+    opening: Any
+    """What Node needs to begin it."""
+
     def receive(self, message: list[Any]) -> None: ...
-    def died(self, status: int) -> None: ...
+    def fail(self, error: GuidaError) -> None: ...
+
+
+OnFree = Callable[["Node", Sequence[Run]], None]
+"""Called when a process has ended its line or died, with the executions that it never began."""
 
 
 class Node:
-    """Node blocks on one socket for the answer to a synchronous call. All else reaches its event loop."""
+    """Node blocks on one socket for the answer to a synchronous call. All else reaches its event loop.
 
-    def __init__(self, cwd: Path, setup: Any) -> None:
-        self.listener: Listener | None = None
+    It works through a line of executions without waiting to be told. Before each but the first it takes a ticket,
+    one byte from a pipe. So those whose tickets guida reads back have not begun, and never will here.
+    """
+
+    def __init__(self, cwd: Path, setup: Any, on_free: OnFree) -> None:
+        self.line: deque[Run] = deque()
+        self.ended = 0
         self.starting = True
+        self._on_free = on_free
         self._received = bytearray()
         self._loop = asyncio.get_running_loop()
         calls, their_calls = socket.socketpair()
         events, their_events = socket.socketpair()
         self._calls, self._events = _Outlet(calls), _Outlet(events)
+        self._tickets, self._ticket_slot = os.pipe()
+        os.set_blocking(self._tickets, False)
         with their_calls, their_events:
-            theirs = (their_calls.fileno(), their_events.fileno())
+            theirs = (their_calls.fileno(), their_events.fileno(), self._tickets)
             try:
                 self._child = Tethered(command(*map(str, theirs)), cwd=cwd, stdin=DEVNULL, pass_fds=theirs)
             except OSError as error:
+                self._close()
                 raise SetupError(f"cannot start Node: {error.strerror}; try fewer workers") from None
+        _wake_politely(self._child.process.pid)
         self._loop.add_reader(calls, self._receive)
         self.send(["setup", setup])
 
@@ -53,21 +79,58 @@ class Node:
     def is_alive(self) -> bool:
         return self._calls.is_open
 
+    def line_up(self, runs: Sequence[Run]) -> None:
+        for run in runs:
+            run.node = self
+        self.line += runs
+        if len(runs) > 1:
+            os.write(self._ticket_slot, bytes(len(runs) - 1))
+        self.send(["run", *[run.opening for run in runs]])
+
+    def recall(self) -> list[Run]:
+        """Takes back the executions that have not begun."""
+        try:
+            unused = len(os.read(self._tickets, len(self.line)))
+        except BlockingIOError:
+            return []
+        recalled = [self.line.pop() for _ in range(unused)][::-1]
+        for run in recalled:
+            run.node = None
+        return recalled
+
+    def move_on(self, *, spoilt: bool) -> None:
+        """The first in line has ended. If it has left the process `spoilt`, Node has begun no other."""
+        self.line.popleft().node = None
+        self.ended += 1
+        if spoilt:
+            self.kill()
+        elif not self.line:
+            self._on_free(self, ())
+
     def answer(self, message: Any) -> None:
         self._calls.send(message)
 
     def send(self, message: Any) -> None:
         self._events.send(message)
 
-    def kill(self) -> int:
-        status = self._child.kill()
+    def kill(self) -> None:
         if not self.is_alive:
-            return status
-        self.starting = False
+            return
+        status, unrun = self._child.kill(), self.recall()
         self._loop.remove_reader(self._calls.socket)
+        self._close()
+        how = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
+        while self.line:
+            run = self.line.popleft()
+            run.node = None
+            run.fail(HostDied(how))
+        self._on_free(self, unrun)
+
+    def _close(self) -> None:
         self._calls.close()
         self._events.close()
-        return status
+        os.close(self._tickets)
+        os.close(self._ticket_slot)
 
     def _receive(self) -> None:
         try:
@@ -77,18 +140,22 @@ class Node:
         except ConnectionError:
             data = b""
         if not data:
-            status = self.kill()
-            if self.listener:
-                self.listener.died(status)
-            return
+            self.kill()
         self._received += data
         if b"\n" in data:
             *lines, self._received = self._received.split(b"\n")
             for line in lines:
                 if self.starting:
                     self.starting = False  # Its first line only says that it is ready.
-                elif self.listener:
-                    self.listener.receive(loads(bytes(line)))
+                elif self.line:
+                    self.line[0].receive(loads(bytes(line)))
+
+
+def _wake_politely(pid: int) -> None:
+    """Node keeps its share of the processor, but does not push guida off it with every message that it gets."""
+    if sys.platform == "linux":
+        with suppress(OSError):
+            os.sched_setscheduler(pid, os.SCHED_BATCH, os.sched_param(0))
 
 
 class _Outlet:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from base64 import b64encode
 from urllib.parse import quote, quote_plus, unquote, urlsplit
 
@@ -33,9 +34,11 @@ class Secrets:
             self.spellings = sorted({*self.spellings, *forms} - {""}, key=len, reverse=True)
 
     def add_password_of(self, url: str | None) -> None:
-        if url and (password := urlsplit(url if "//" in url else f"//{url}").password):
-            self.add(password)
-            self.add(unquote(password))
+        if url:
+            parts = urlsplit(url if "//" in url else f"//{url}")
+            for password in [parts.password or "", *re.findall(r"[?&]password=([^&]+)", url)]:
+                self.add(password)
+                self.add(unquote(password))
 
     def mask(self, text: str) -> str:
         for spelling in self.spellings:
