@@ -182,7 +182,7 @@ class ConsoleApp(FullScreen):
             if not self.working:
                 self.notice.fade()
             self._draw()
-            await self.wait_for_refresh()  # The room for details is known only then.
+            await self._pane.wait_for_refresh()  # Its size is known only then.
             await self._describe()
             await asyncio.sleep(max(_REFRESH_SECONDS, _REST_FACTOR * (time.monotonic() - started)))
 

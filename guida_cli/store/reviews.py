@@ -68,5 +68,5 @@ def latest(tx: Tx, queue: str, limit: int | None, offset: int = 0) -> list[Decis
 
 
 def _decision(row: Row) -> Decision:
-    values = [*row[:-2], *map(iso, row[-2:])]
+    values: Row = (*row[:-2], *map(iso, row[-2:]))
     return Decision(*values)
