@@ -1,10 +1,12 @@
 """The console: a tab for each kind of thing, each with its own trail of views."""
 
 import asyncio
+import threading
 import time
 from collections.abc import Callable, Coroutine, Hashable
+from concurrent.futures import Future
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 from textual.app import ComposeResult
 from textual.containers import Container, VerticalScroll
@@ -23,6 +25,9 @@ from guida_cli.errors import GuidaError
 from guida_cli.formats.terminal import safe
 from guida_cli.operations.workspace import Workspace
 
+T = TypeVar("T")
+
+READER = "console reader"
 _REFRESH_SECONDS = 1.0
 _PATIENCE_SECONDS = 0.3
 _REST_FACTOR = 4
@@ -68,6 +73,8 @@ class ConsoleApp(FullScreen):
         """The current tab's own key leads back to its start."""
         if index == self.tab:
             del self.trails[index][1:]
+        elif isinstance(self.place.view, Help):
+            self.trails[self.tab].pop()
         self.tab = index
         self.notice.say()
         self._arrive()
@@ -171,7 +178,7 @@ class ConsoleApp(FullScreen):
         while True:
             started = time.monotonic()
             try:
-                sheet = await asyncio.to_thread(place.read, place.offset)
+                sheet = await _read(partial(place.read, place.offset))
             except GuidaError as error:
                 place.trouble = str(error)
             else:
@@ -193,7 +200,7 @@ class ConsoleApp(FullScreen):
         subject = (place.view, place.identity)
         room = Size(max(self._pane.content_size.width - 1, 20), self._pane.content_size.height)
         try:
-            detail = await asyncio.to_thread(place.view.detail, record, room)
+            detail = await _read(partial(place.view.detail, record, room))
         except GuidaError as error:
             detail = text.words(str(error), "red")
         if subject == (self.place.view, self.place.identity):
@@ -221,6 +228,21 @@ class ConsoleApp(FullScreen):
 
     def _show_keys(self) -> None:
         self._keys.show([*(Shortcut(one.key, one.label) for one in self.place.controls), *self._moves()])
+
+
+async def _read(read: Callable[[], T]) -> T:
+    """On a thread that quitting does not wait for, since reconciling a large run takes seconds."""
+    answer: Future[T] = Future()
+    answer.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            answer.set_result(read())
+        except Exception as error:
+            answer.set_exception(error)
+
+    threading.Thread(target=run, name=READER, daemon=True).start()
+    return await asyncio.wrap_future(answer)
 
 
 def _tabs(current: int) -> Content:

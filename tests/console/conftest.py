@@ -1,9 +1,10 @@
+import threading
 from contextlib import asynccontextmanager
 
 import pytest
 from msgspec import structs
 
-from guida_cli.console.app import ConsoleApp
+from guida_cli.console.app import READER, ConsoleApp
 from guida_cli.console.sitting import Sitting
 from guida_cli.operations import reviews, workers
 from tests.browser.conftest import site  # noqa: F401
@@ -13,8 +14,9 @@ from tests.harness import until
 
 
 @pytest.fixture
-def console(project):
+def console(project, monkeypatch):
     """Opens the console. Pools that it starts are stopped after the test."""
+    monkeypatch.setattr("guida_cli.console.app._REFRESH_SECONDS", 0.15)
 
     @asynccontextmanager
     async def console(size=(80, 24)):
@@ -22,6 +24,7 @@ def console(project):
             yield User(pilot)
 
     yield console
+    until(lambda: all(thread.name != READER for thread in threading.enumerate()))
     if workers.stop(project.workspace, None):
         until(lambda: all(pool.state == "stopped" for pool in workers.status(project.workspace)))
 
