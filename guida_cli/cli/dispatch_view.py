@@ -63,10 +63,11 @@ def renderable(statuses: Sequence[DispatchStatus]) -> "RenderableType":
         left = "" if status.seconds_left is None else f", {span(max(round(status.seconds_left), 1))} left"
         bar.add_row(
             Text(output.safe(status.dispatcher)),
-            ProgressBar(status.total or 1, ended, width=30),
+            ProgressBar(status.total or 1, ended, width=30, complete_style="green", finished_style="green"),
             f"{100 * ended // max(status.total, 1)}%{left}",
         )
-        parts += ["", bar, *(Text(output.safe(note), "dim") for note in _notes(status))]
+        style = "dim" if status.state in ("running", "completed") else "yellow"
+        parts += ["", bar, *(Text(output.safe(note), style) for note in _notes(status))]
     return Group(*parts)
 
 

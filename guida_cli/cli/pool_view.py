@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, TextIO
 
 from guida_cli.cli import output
-from guida_cli.operations.workers import PoolStatus
+from guida_cli.operations.workers import Machine, PoolStatus
 from guida_cli.rules.times import span
 
 if TYPE_CHECKING:
@@ -15,8 +15,8 @@ _COLUMNS = ["Queue", "State", "Busy", "Eligible", "Delayed", "Held", "Done", "De
 
 def show(pools: Sequence[PoolStatus], to: TextIO | None = None) -> None:
     output.table(_COLUMNS, map(_row, pools), to=to)
-    for note in _notes(pools):
-        output.say(note, "dim", to=to)
+    for note, style in _notes(pools):
+        output.say(note, style, to=to)
 
 
 def renderable(pools: Sequence[PoolStatus]) -> "RenderableType":
@@ -27,9 +27,10 @@ def renderable(pools: Sequence[PoolStatus]) -> "RenderableType":
         return Text("No pool is declared or running.", "dim")
     notes = _notes(pools)
     if all(pool.state == "idle" for pool in pools):
-        notes = ["Waiting for new items, which `guida enqueue` adds. Ctrl-C ends this command."]
+        notes = [("Waiting for new items, which `guida enqueue` adds. Ctrl-C ends this command.", "dim")]
     return Group(
-        output.rich_table(_COLUMNS, map(_row, pools)), *(Text(output.safe(note), "dim") for note in notes)
+        output.rich_table(_COLUMNS, map(_row, pools)),
+        *(Text(output.safe(note), style) for note, style in notes),
     )
 
 
@@ -56,15 +57,18 @@ def _row(pool: PoolStatus) -> tuple[Any, ...]:
     )
 
 
-def _notes(pools: Sequence[PoolStatus]) -> list[str]:
+def _notes(pools: Sequence[PoolStatus]) -> list[tuple[str, str]]:
+    """Each with its style."""
     notes = []
     for pool in pools:
         if pool.waiting_reason:
-            notes.append(f"{pool.queue}: {pool.waiting_reason}")
+            notes.append(
+                (f"{pool.queue}: {pool.waiting_reason}", "dim" if pool.state == "idle" else "yellow")
+            )
         if len(pool.machines) > 1:
-            notes += [
-                f"{pool.queue}: process {one.pid} on {one.host}, {one.active_workers}/{one.concurrency} busy, "
-                f"{one.processed:,} done"
-                for one in pool.machines
-            ]
+            notes += [(f"{pool.queue}: {_process(one)}", "dim") for one in pool.machines]
     return notes
+
+
+def _process(one: Machine) -> str:
+    return f"process {one.pid} on {one.host}, {one.active_workers}/{one.concurrency} busy, {one.processed:,} done"

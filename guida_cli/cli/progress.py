@@ -49,9 +49,10 @@ class Bar:
 def _started() -> "Progress":
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
-    columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn()
     progress = Progress(
-        *columns,
+        TextColumn("{task.description}", markup=False),
+        BarColumn(complete_style="green", pulse_style="green"),
+        TaskProgressColumn(),
         TimeRemainingColumn(),
         console=output.console(output.stderr()),
         transient=True,

@@ -29,21 +29,22 @@ class FittingTable:
         widths = [
             max([cell_len(name), *(row[n].cell_len for row in cells)]) for n, name in enumerate(self.columns)
         ]
-        least = sum((width if width < _WRAPS_FROM else _NARROWEST_WRAPPED) + _GAP for width in widths) - _GAP
-        if least <= options.max_width or not cells:
-            yield self._table(cells, widths)
+        wraps = [_may_wrap([row[n].plain for row in cells], width) for n, width in enumerate(widths)]
+        least = [_NARROWEST_WRAPPED if wrap else width for width, wrap in zip(widths, wraps, strict=True)]
+        if sum(least) + _GAP * (len(least) - 1) <= options.max_width or not cells:
+            yield self._table(cells, wraps)
         else:
             yield from map(self._sentence, cells)
 
-    def _table(self, cells: list[list[Text]], widths: list[int]) -> Table:
+    def _table(self, cells: list[list[Text]], wraps: list[bool]) -> Table:
         made = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-        for index, (name, width) in enumerate(zip(self.columns, widths, strict=True)):
+        for index, (name, wrap) in enumerate(zip(self.columns, wraps, strict=True)):
             values = [row[index] for row in self.rows if row[index] is not None]
             numbers = bool(values) and all(type(value) in (int, float) for value in values)
             made.add_column(
                 Text(name),
                 justify="right" if numbers else "left",
-                no_wrap=width < _WRAPS_FROM,
+                no_wrap=not wrap,
                 overflow="fold",
             )
         for row in cells:
@@ -54,3 +55,10 @@ class FittingTable:
         named = zip(self.columns[1:], row[1:], strict=True)
         facts = [Text.assemble((f"{name} ", "dim"), value) for name, value in named if value.plain != "-"]
         return Text("  ").join([Text.assemble((row[0].plain, "bold")), *facts])
+
+
+def _may_wrap(cells: list[str], width: int) -> bool:
+    """Long text, or a few short words. An id, a number or a date stays whole."""
+    words = [word for text in cells for word in text.split()]
+    prose = any(map(str.isalpha, words)) and max(map(cell_len, words)) <= _NARROWEST_WRAPPED
+    return width >= _WRAPS_FROM or (prose and width > _NARROWEST_WRAPPED)

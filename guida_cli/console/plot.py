@@ -1,5 +1,7 @@
 """A dispatch's pace over time as a plot, and its last tick in words."""
 
+import math
+from collections.abc import Sequence
 from datetime import datetime
 
 from rich.text import Text
@@ -9,10 +11,12 @@ from guida_cli.operations.dispatches import Monitor
 from guida_cli.rules.times import span
 
 _COLOURS = {"due a second": "cyan", "ended a second": "green", "waiting": "yellow"}
+_AMOUNTS = [digit * 10**power for power in range(7) for digit in (1, 2, 5)]
+_SECONDS = [unit * number for unit in (1, 60) for number in (1, 2, 5, 10, 15, 30)] + [3600]
 
 
 def plot(monitor: Monitor, width: int, height: int) -> Text:
-    """Seconds since the start run along the bottom. The last line is the legend."""
+    """The time since the start runs along the bottom. The last line is the legend."""
     import plotext
 
     if not monitor.ticks:
@@ -36,9 +40,20 @@ def plot(monitor: Monitor, width: int, height: int) -> Text:
     for name, values in series.items():
         marker = plotext.marker("braille", plotext.pixel(_COLOURS[name]))
         figure.draw(figure.signal(times, [value for value in values for _ in "ab"], marker=marker).lines())
-    figure.ruler("y").lim(0, max(max(map(max, series.values())), 1) * 1.05)
+    highest = max(max(map(max, series.values())), 1) * 1.05
+    levels = marks(0, highest, max(height // 4, 2), _AMOUNTS)
+    figure.ruler("y").lim(0, highest)
+    figure.ruler("y").ticks(levels, [f"{level:,}" for level in levels])
+    moments = marks(times[0], times[-1], max(width // 12, 2), _SECONDS)
+    figure.ruler("x").ticks(moments, list(map(span, moments)))
     legend = Text("  ").join(Text(f"━ {name}", colour) for name, colour in _COLOURS.items())
     return Text("\n").join([Text.from_ansi(figure.build().string().rstrip("\n"), no_wrap=True), legend])
+
+
+def marks(low: float, high: float, most: int, steps: Sequence[int]) -> list[int]:
+    """Round numbers for an axis, by the smallest step that leaves at most so many gaps."""
+    step = next((step for step in steps if high - low <= step * most), steps[-1])
+    return list(range(math.ceil(low / step) * step, math.floor(high) + 1, step))
 
 
 def facts(monitor: Monitor) -> list[str]:
