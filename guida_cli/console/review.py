@@ -42,14 +42,11 @@ class ReviewApp(FullScreen):
         self._shown: Card | None = None
         self._heading, self._hand, self._body = Static(id="heading"), Static(id="hand"), Static()
         self._pane = VerticalScroll(self._body, id="item")
+        self._actions = KeyBar([Shortcut(one.key, one.label) for one in review.config.actions], id="actions")
         self._commands = KeyBar(id="commands")
 
     def compose(self) -> ComposeResult:
-        yield from (self._heading, self._hand, self._pane, self.notice)
-        yield KeyBar(
-            [Shortcut(action.key, action.label) for action in self.review.config.actions], id="actions"
-        )
-        yield self._commands
+        yield from (self._heading, self._hand, self._pane, self.notice, self._actions, self._commands)
 
     def on_mount(self) -> None:
         # Textual asks for eager tasks where Python has them. The engine counts on a task starting later.
@@ -140,6 +137,7 @@ class ReviewApp(FullScreen):
         if card is not self._shown:
             self._shown = card
             self._pane.scroll_home(animate=False)
+        self._actions.display = card is not None
         last = review.receipts[-1].choice if review.receipts else None
         offered = {
             Shortcut("u", f"Undo {last.label}" if last else ""): last and last.effect != "script",
@@ -182,7 +180,7 @@ def _item(card: Card, pages: bool) -> RenderableType:
                 "Note": card.note and text.words(card.note, "yellow"),
                 "Page": page if card.url and pages else None,
                 "Page failed": text.words(card.viewer.trouble, "red") if card.viewer.trouble else None,
-                "Key": item.key,
+                "Key": card.key,
                 "Group": item.group_key,
                 "Enqueued": text.clock(item.enqueued_at),
                 "Last error": item.last_error and text.words(item.last_error, "red"),

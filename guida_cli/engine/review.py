@@ -37,6 +37,7 @@ class Card(Struct, eq=False):
 
     checkout: Checkout
     item: items.Item
+    key: str | None
     url: str | None
     viewer: Viewer
     note: str | None = None
@@ -225,8 +226,10 @@ class Review:
     def _deal(self, checkout: Checkout, *, first: bool = False) -> Card:
         in_use = [card.viewer for card in self.cards]
         viewer = next(viewer for viewer in self._viewers if viewer not in in_use)
-        url = reviews.page_of(self.config, loads(checkout.data))
-        card = Card(checkout, items.from_row(checkout.row, Raw), url, viewer)
+        item, data = items.from_row(checkout.row, Raw), loads(checkout.data)
+        card = Card(
+            checkout, item, reviews.key_of(item.key, data), reviews.page_of(self.config, data), viewer
+        )
         self.cards.insert(0 if first else len(self.cards), card)
         self.reload(card)
         self.select(card if first else self.current or card)

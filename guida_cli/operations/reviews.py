@@ -36,6 +36,11 @@ def payload_of(data: Any) -> Any:
     return data if missing_fields(data) else data.get("payload")
 
 
+def key_of(queue_key: str | None, data: Any) -> str | None:
+    """As its user gave it. An enveloped item's key in the queue also names the workflow and the stage."""
+    return queue_key if missing_fields(data) else str(data["itemKey"])
+
+
 def page_of(review: ReviewConfig, data: Any) -> str | None:
     with suppress(UsageError):
         if isinstance(url := field(payload_of(data), review.url_field), str) and url:

@@ -5,12 +5,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from guida_cli.console.app import READER
 from guida_cli.console.table import fit
 from guida_cli.console.text import progress
 from guida_cli.operations import queues, workers
 from guida_cli.store.items import Selection
 from guida_cli.store.states import WAITING
-from tests.harness import until
+from tests.harness import PATIENCE, until
 
 WORK = """
     def main(g):
@@ -48,6 +49,7 @@ async def test_every_tab_of_an_empty_workspace_says_what_to_do(project, console)
             await user.press(str(key), words)
         await user.click("Help", "It waits until someone releases it")
         await user.click("Pools", "No pool is declared")
+        await user.press("7", "g.store.put")
 
 
 @pytest.mark.parametrize("store", ["sqlite", "postgres"])
@@ -223,7 +225,7 @@ async def test_users_text_stays_text(project, console):
 
 async def test_edits_to_the_config_show_and_a_broken_one_is_reported(project, pool, console):
     async with console() as user:
-        await user.sees("q stopped")
+        await user.sees("q stopped", "Press a to add an item")
         project.write("queues.json", '{"pools": [{"queue": "q", "scrpt": "work.py"}]}')
         await user.sees('did you mean "script"', "q stopped")
         project.pool("work.py", WORK, queue="fresh")
@@ -251,6 +253,17 @@ async def test_the_screen_answers_while_the_store_is_locked(project, pool, conso
             release.set()
         await holder
         await user.sees("Paused q")
+
+
+async def test_quitting_does_not_wait_for_a_slow_read(project, pool, console, monkeypatch):
+    release = threading.Event()
+    monkeypatch.setattr(queues, "counts", lambda workspace: release.wait(PATIENCE) and [])
+    async with console() as user:
+        await user.sees("Reading…")
+        readers = [thread for thread in threading.enumerate() if thread.name == READER]
+    assert readers
+    assert all(reader.is_alive() and reader.daemon for reader in readers)
+    release.set()
 
 
 async def test_every_button_is_on_a_small_screen(project, pool, console):

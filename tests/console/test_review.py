@@ -99,9 +99,10 @@ def test_an_empty_review_waits_for_items(project, review):
     @review
     async def _(user):
         await user.sees("Nothing to review in q")
+        assert "Approve" not in user.text
         await user.press("u", "no decision to undo")
         await asyncio.to_thread(project.enqueue, [{"name": "late"}])
-        await user.sees(shows("late"))
+        await user.sees(shows("late"), "Approve")
 
 
 @BOTH_STORES
@@ -118,7 +119,7 @@ def test_undo_puts_items_and_the_ledger_back_as_they_were(project, review):
 
     @review
     async def _(user):
-        await user.sees(shows("a"))
+        await user.sees(shows("a"), "Key a ")
         for key, following in zip("arm>", "bcde", strict=True):
             await user.press(key, shows(following))
             await user.until(lambda: not user.app.busy)

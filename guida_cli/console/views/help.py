@@ -16,7 +16,7 @@ _KEYS = {
     "Other keys": "Are on the buttons below, which also take a click",
 }
 _WORDS = {
-    "Eligible": "A worker may take it now",
+    "Eligible": "It is ready: a worker may take it now",
     "Delayed": "It waits for its time, a retry or its group's cooldown",
     "Held": "It waits until someone releases it",
     "In flight": "A worker or a reviewer has it",

@@ -83,9 +83,7 @@ def describe(monitor: Monitor, room: Size) -> RenderableType:
     bad = status.failed + status.unknown
     left = f", about {span(status.seconds_left)} left" if status.seconds_left else ""
     until = f", until {text.clock(status.pause_ends_at)}" if status.pause_ends_at else ""
-    headline = (
-        f"{status.id} is {status.state}{until}, at {status.percent}% with {status.running:,} running{left}"
-    )
+    headline = f"{status.id} is {status.state}{until}: pace {status.percent}%, {status.running:,} busy{left}"
     with _PLOTTING:
         lowest, highest = _PLOT_LINES
         drawn = plot.plot(monitor, room.width, min(max(room.height - _LINES_BESIDE_PLOT, lowest), highest))
@@ -125,4 +123,4 @@ def steering(workspace: Workspace, dispatch: DispatchStatus) -> Iterator[Control
 
 def _told(dispatch: DispatchStatus) -> str:
     until = f" until {text.clock(dispatch.pause_ends_at)}" if dispatch.pause_ends_at else ""
-    return f"{dispatch.id} is {dispatch.state}{until}, at {dispatch.percent}%."
+    return f"{dispatch.id} is {dispatch.state}{until}. Its pace is {dispatch.percent}%."

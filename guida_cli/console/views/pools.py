@@ -23,20 +23,20 @@ _IN_FLIGHT_SHOWN = 50
 
 class Pools(View[PoolStatus]):
     title = "Pools"
-    columns = ("Queue", "State", "Busy", "Waiting", "Done", "Dead", "Per min", "Time left")
+    columns = ("Queue", "State", "Busy", "Pending", "Done", "Dead", "Per min", "Time left")
 
     def read(self, limit: int, offset: int) -> list[PoolStatus]:
         return workers.status(self.workspace)[offset:][:limit]
 
     def cells(self, pool: PoolStatus) -> Sequence[Any]:
-        waiting = pool.remaining if pool.remaining_known else Text(f"~{pool.remaining:,}", justify="right")
+        pending = pool.remaining if pool.remaining_known else Text(f"~{pool.remaining:,}", justify="right")
         busy = f"{pool.active_workers}/{pool.concurrency}"
         dead = text.alarming(pool.failed)
         return (
             pool.queue,
             pool.state,
             busy,
-            waiting,
+            pending,
             pool.processed,
             dead,
             round(pool.throughput),
@@ -86,7 +86,7 @@ def summary(pool: PoolStatus) -> RenderableType:
     so_far = f"{pool.processed:,} done, {pool.failed:,} dead, {count(pool.retried, 'attempt')} retried"
     return text.facts(
         {
-            "Waiting": text.words(pool.waiting_reason, "yellow") if pool.waiting_reason else None,
+            "Status": text.words(pool.waiting_reason, "yellow") if pool.waiting_reason else None,
             "Pool": f"{pool.script}, {count(pool.concurrency, 'worker')}, {pace}",
             "Last run" if pool.state == "stopped" else "This run": (
                 so_far if pool.processed or pool.failed or pool.retried else None

@@ -48,10 +48,16 @@ class Queues(View[Line]):
 
     def detail(self, line: Line, room: Size) -> RenderableType:
         found = queues.detail(self.workspace, line.counts.queue)
-        unworked = f"none; {'`guida review` decides' if line.reviewed else 'no pool in queues.json works'} this queue"
+        unworked = (
+            {"Review": f"`guida review {found.queue}` decides these items"}
+            if line.reviewed
+            else {"Pool": "none in queues.json works this queue"}
+        )
+        shares = found.done, found.dead, found.pending + found.in_flight
+        unused = f"Empty. Press a to add an item, or run `guida enqueue {found.queue} --file FILE`."
         return text.stack(
-            text.progress(found.done, found.dead, found.pending + found.in_flight, room.width),
-            pools.summary(line.pool) if line.pool else text.facts({"Pool": unworked}),
+            text.progress(*shares, room.width) if any(shares) else text.words(unused, "dim"),
+            pools.summary(line.pool) if line.pool else text.facts(unworked),
             text.section(
                 "Held groups", [(one.group, one.reason) for one in found.held_groups[:_GROUPS_SHOWN]]
             ),

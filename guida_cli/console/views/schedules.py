@@ -24,7 +24,7 @@ _FAILED_RECORDS_SHOWN = 20
 
 class Schedules(View[TaskStatus]):
     title = "Schedules"
-    columns = ("Task", "Schedule", "State", "Health", "Next run, here")
+    columns = ("Task", "Schedule", "State", "Health", "Next, local time")
 
     def read(self, limit: int, offset: int) -> list[TaskStatus]:
         return schedules.status(self.workspace)[offset:][:limit]
