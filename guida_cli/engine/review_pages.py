@@ -11,6 +11,7 @@ from guida_cli.browser.window import Window
 from guida_cli.errors import GuidaError
 
 _LOAD_MILLISECONDS = 30_000
+_READY_SECONDS = 20
 _WORLD = "guida-review"
 
 
@@ -53,9 +54,7 @@ class Viewer:
             await asyncio.wait([earlier])
         trouble = None
         try:
-            await self.tab.finish()
-            if url or self.tab.window:
-                await self._blank()
+            await self._get_ready(needs_window=url is not None)
             if url and self._is_latest():
                 trouble = await self._visit(url)
         except GuidaError as error:
@@ -63,6 +62,17 @@ class Viewer:
         if self._is_latest():
             self.loading, self.trouble = False, trouble
             self._owner.page_loaded()
+
+    async def _get_ready(self, *, needs_window: bool) -> None:
+        """Later items wait their turn behind this, so a window that hangs is replaced, once."""
+        for discard in (False, True):
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_READY_SECONDS):
+                    await self.tab.finish(discard=discard)
+                    if needs_window or self.tab.window:
+                        await self._blank()
+                    return
+        raise GuidaError("the browser does not answer")
 
     def _is_latest(self) -> bool:
         return self._work is asyncio.current_task()
