@@ -16,7 +16,7 @@ from tests.harness import until
 @pytest.fixture
 def console(project, monkeypatch):
     """Opens the console. Pools that it starts are stopped after the test."""
-    monkeypatch.setattr("guida_cli.console.app._REFRESH_SECONDS", 0.15)
+    monkeypatch.setattr("guida_cli.console.app._REFRESH_SECONDS", 0.25)
 
     @asynccontextmanager
     async def console(size=(80, 24)):

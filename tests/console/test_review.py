@@ -6,6 +6,7 @@ import pytest
 from guida_cli.operations import dead_letters, ledger, queues, reviews, tasks
 from guida_cli.store.states import WAITING
 from guida_cli.store.tasks import Filter
+from tests.console.user import enqueue
 from tests.harness import until
 
 ACTIONS = [
@@ -17,14 +18,14 @@ ACTIONS = [
 BOTH_STORES = pytest.mark.parametrize("store", ["sqlite", "postgres"])
 
 
-def declare(project, names="abcd", *options, script=None, **fields):
+def declare(project, names="abcd", *, workflow=None, script=None, **fields):
     actions = ACTIONS + ([{"key": "s", "label": "Send", "then": {"script": script}}] if script else [])
     project.write("pay.py", "def main(g): g.queue.commit()")
     project.pools(
         {"queue": "pay", "script": "pay.py"}, reviews=[{"queue": "q", "actions": actions, **fields}]
     )
     if names:
-        project.enqueue([{"name": name} for name in names], "--key", "name", *options)
+        enqueue(project, [{"name": name} for name in names], key_field="name", workflow=workflow)
 
 
 def shows(name):
@@ -101,13 +102,13 @@ def test_an_empty_review_waits_for_items(project, review):
         await user.sees("Nothing to review in q")
         assert "Approve" not in user.text
         await user.press("u", "no decision to undo")
-        await asyncio.to_thread(project.enqueue, [{"name": "late"}])
+        enqueue(project, [{"name": "late"}])
         await user.sees(shows("late"), "Approve")
 
 
 @BOTH_STORES
 def test_undo_puts_items_and_the_ledger_back_as_they_were(project, review):
-    declare(project, "abcdef", "--workflow", "checks")
+    declare(project, "abcdef", workflow="checks")
 
     def state():
         found = ledger.items(project.workspace, ledger.ledger.Query(), None, 0)
@@ -148,7 +149,7 @@ def test_undo_puts_items_and_the_ledger_back_as_they_were(project, review):
 
 
 def test_a_moved_item_waits_for_an_undo_and_cannot_be_undone_once_it_was_taken(project, review):
-    declare(project, "ab", "--workflow", "checks", undoWindow=0)
+    declare(project, "ab", workflow="checks", undoWindow=0)
 
     @review
     async def _(user):
@@ -191,7 +192,7 @@ def test_undo_is_refused_once_something_else_has_happened_to_the_item(project, r
 
 
 def test_undo_is_refused_once_the_ledger_item_has_moved_on(project, review):
-    declare(project, "ab", "--workflow", "checks")
+    declare(project, "ab", workflow="checks")
     hand_on = """
         def main(g):
             item = g.workflow.items.get("checks", "a")
@@ -208,7 +209,7 @@ def test_undo_is_refused_once_the_ledger_item_has_moved_on(project, review):
 
 def test_a_move_never_drops_an_item_whose_key_the_other_queue_has(project, review):
     declare(project, "a")
-    project.enqueue([{"name": "a"}], "--key", "name", queue="pay")
+    enqueue(project, [{"name": "a"}], key_field="name", queue="pay")
 
     @review
     async def _(user):

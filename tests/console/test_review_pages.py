@@ -1,8 +1,11 @@
 import asyncio
+from unittest.mock import Mock
 
 import pytest
 
+from guida_cli.engine.review_pages import Viewer
 from tests.console.test_review import decisions, declare, shows
+from tests.console.user import enqueue
 
 FORGER = """<h1>{name}</h1><input><script>
     dispatchEvent(new KeyboardEvent("keydown", {{key: "r"}}));
@@ -25,7 +28,7 @@ def test_pages_load_ahead_and_take_the_reviewers_keys_but_not_their_own(project,
     urls = {name: site.page(FORGER.format(name=name)) for name in "abc"} | {"d": "file:///etc/hostname"}
     project.write("read.py", READER)
     declare(project, "", script="read.py", tabs=2)
-    project.enqueue([{"name": name, "url": url} for name, url in urls.items()], "--key", "name")
+    enqueue(project, [{"name": name, "url": url} for name, url in urls.items()], key_field="name")
 
     async def act(user):
         await user.sees(shows("a"), "#1 #2 ←")
@@ -55,7 +58,7 @@ def test_pages_load_ahead_and_take_the_reviewers_keys_but_not_their_own(project,
 def test_a_page_that_hangs_holds_up_no_decision(project, review, site):
     stuck, fine = site.route(lambda request: request.pause()), site.page("<h1>fine</h1>")
     declare(project, "", tabs=1)
-    project.enqueue([{"name": "a", "url": stuck}, {"name": "b", "url": fine}], "--key", "name")
+    enqueue(project, [{"name": "a", "url": stuck}, {"name": "b", "url": fine}], key_field="name")
 
     async def act(user):
         await user.until(lambda: site.asked_for(stuck))
@@ -64,6 +67,22 @@ def test_a_page_that_hangs_holds_up_no_decision(project, review, site):
         assert await page_of(user).inner_text("h1") == "fine"
 
     review(act, pages=True)
+
+
+async def test_a_window_that_hangs_is_replaced_and_then_reported(monkeypatch):
+    monkeypatch.setattr("guida_cli.engine.review_pages._READY_SECONDS", 0.01)
+    discards = []
+
+    class FrozenTab:
+        async def finish(self, *, discard):
+            discards.append(discard)
+            await asyncio.Event().wait()
+
+    viewer = Viewer(FrozenTab(), Mock())
+    viewer.show("http://127.0.0.1/")
+    await viewer.loaded()
+    assert discards == [False, True]
+    assert (viewer.loading, viewer.trouble) == (False, "the browser does not answer")
 
 
 @pytest.mark.skipif("sys.platform != 'linux'")
@@ -83,7 +102,7 @@ def test_with_no_display_a_review_works_on_payloads_and_scripts_still_get_a_tab(
         """,
     )
     declare(project, "", script="read.py")
-    project.enqueue([{"name": "a", "url": url}])
+    enqueue(project, [{"name": "a", "url": url}])
 
     async def act(user):
         await user.sees(shows("a"), "Pages do not open")
