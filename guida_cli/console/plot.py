@@ -12,7 +12,8 @@ from guida_cli.rules.times import span
 
 _COLOURS = {"due a second": "cyan", "ended a second": "green", "waiting": "yellow"}
 _AMOUNTS = [digit * 10**power for power in range(7) for digit in (1, 2, 5)]
-_SECONDS = [unit * number for unit in (1, 60) for number in (1, 2, 5, 10, 15, 30)] + [3600]
+_SECONDS = [unit * number for unit in (1, 60) for number in (1, 2, 5, 10, 15, 30)]
+_SECONDS += [3600 * hours for hours in (1, 2, 6, 12, 24, 168)]
 
 
 def plot(monitor: Monitor, width: int, height: int) -> Text:
@@ -41,7 +42,7 @@ def plot(monitor: Monitor, width: int, height: int) -> Text:
         marker = plotext.marker("braille", plotext.pixel(_COLOURS[name]))
         figure.draw(figure.signal(times, [value for value in values for _ in "ab"], marker=marker).lines())
     highest = max(max(map(max, series.values())), 1) * 1.05
-    levels = marks(0, highest, max(height // 4, 2), _AMOUNTS)
+    levels = marks(0, highest, height // 2 - 1, _AMOUNTS)
     figure.ruler("y").lim(0, highest)
     figure.ruler("y").ticks(levels, [f"{level:,}" for level in levels])
     moments = marks(times[0], times[-1], max(width // 12, 2), _SECONDS)
