@@ -35,6 +35,10 @@ class Table(DataTable[Text]):
                 self.move_cursor(row=line, animate=False)
         self._headings, self._shown = headings, rows
 
+    def on_resize(self) -> None:
+        """A message or another line of buttons takes room from the list, which could hide the chosen line."""
+        self.call_after_refresh(self.move_cursor)
+
     def action_select_cursor(self) -> None:
         """Enter is a control like any other key, and must not count twice."""
 

@@ -102,6 +102,9 @@ async def test_items_are_paged_held_and_deleted(project, pool, console):
         await user.press("x", "Delete item #103")
         await user.press("y", "Deleted #103", "101 to 129")
         await user.press("[", "1 to 100")
+        await user.press("end", "#100 ready")
+        await user.pilot.resize_terminal(80, 18)
+        await user.sees("#100 ready")
         await user.press("f", "No item of q is in flight")
 
 
