@@ -3,10 +3,8 @@
 import asyncio
 import os
 import socket
-import sys
 from collections import deque
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 from subprocess import DEVNULL
@@ -71,7 +69,6 @@ class Node:
             except OSError as error:
                 self._close()
                 raise SetupError(f"cannot start Node: {error.strerror}; try fewer workers") from None
-        _wake_politely(self._child.process.pid)
         self._loop.add_reader(calls, self._receive)
         self.send(["setup", setup])
 
@@ -149,13 +146,6 @@ class Node:
                     self.starting = False  # Its first line only says that it is ready.
                 elif self.line:
                     self.line[0].receive(loads(bytes(line)))
-
-
-def _wake_politely(pid: int) -> None:
-    """Node keeps its share of the processor, but does not push guida off it with every message that it gets."""
-    if sys.platform == "linux":
-        with suppress(OSError):
-            os.sched_setscheduler(pid, os.SCHED_BATCH, os.sched_param(0))
 
 
 class _Outlet:
