@@ -35,7 +35,7 @@ _SCROLL = """async (by) => {
 
 
 async def wait_for(tab: Tab, selector: str, state: ElementState, timeout: float) -> None:
-    async with _element(tab, selector, f"was not {state}", timeout) as element:
+    async with _element(tab, selector, f"was not {state}", timeout, acts=False) as element:
         await element.wait_for(state=state, timeout=timeout)
 
 
@@ -125,10 +125,15 @@ async def _download_url(tab: Tab, url: str, path: Path, timeout: float) -> None:
 
 
 @asynccontextmanager
-async def _element(tab: Tab, selector: str, failure: str, timeout: float) -> AsyncIterator["Locator"]:
+async def _element(
+    tab: Tab, selector: str, failure: str, timeout: float, *, acts: bool = True
+) -> AsyncIterator["Locator"]:
     from playwright.async_api import TimeoutError
 
     async with tab.showing() as window:
+        if acts:
+            # It waits for a navigation that an action starts, and must learn if that comes to nothing.
+            await window.profile.process.wake_playwright()
         try:
             yield window.page.locator(f"css={selector}").first
         except TimeoutError:

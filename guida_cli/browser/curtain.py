@@ -6,18 +6,15 @@ read, and after half a second in any case. Only the headless shell has a curtain
 """
 
 import asyncio
-from typing import TYPE_CHECKING
 
+from guida_cli.browser.devtools import DevTools
 from guida_cli.browser.supervisor import Supervisor
-
-if TYPE_CHECKING:
-    from playwright.async_api import CDPSession
 
 MOST_SECONDS = 0.5
 
 
 class Curtain:
-    def __init__(self, devtools: "CDPSession", supervisor: Supervisor) -> None:
+    def __init__(self, devtools: DevTools, supervisor: Supervisor) -> None:
         self.down = False
         self._devtools = devtools
         self._supervisor = supervisor
@@ -51,7 +48,4 @@ class Curtain:
     async def _move(self, *, down: bool) -> None:
         if down != self.down:
             self.down = down
-            # The extra field sets this apart from Playwright's own command, which driver.js turns off.
-            await self._devtools.send(
-                "Emulation.setFocusEmulationEnabled", {"enabled": not down, "guida": True}
-            )
+            await self._devtools.send("Emulation.setFocusEmulationEnabled", {"enabled": not down})

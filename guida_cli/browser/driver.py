@@ -9,6 +9,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from guida_cli.browser.devtools import Line
+
 if TYPE_CHECKING:
     from playwright.async_api import Playwright
 
@@ -20,6 +22,7 @@ class Driver:
         self._folder = folder
         self._on_exit = on_exit
         self._playwright: Playwright | None = None
+        self._line: asyncio.Future[Line] = asyncio.get_running_loop().create_future()
         self.pid: int | None = None
 
     async def start(self, *, curtain: bool) -> "Playwright":
@@ -28,13 +31,16 @@ class Driver:
 
         options = f"--require {json.dumps(str(_PRELOAD), ensure_ascii=False)}"
         settings = {"GUIDA_DRIVER_FOLDER": str(self._folder), "GUIDA_DRIVER_CURTAIN": "on" if curtain else ""}
-        lifeline = await asyncio.start_unix_server(self._watch, self._folder / "lifeline")
+        lifeline = await asyncio.start_unix_server(self._watch, self._folder / "lifeline", limit=2**30)
         try:
             with _environment(NODE_OPTIONS=options, **settings):
                 self._playwright = await async_playwright().start()
         finally:
             lifeline.close()
         return self._playwright
+
+    async def line(self) -> Line:
+        return await asyncio.shield(self._line)
 
     async def stop(self) -> None:
         """Ends the driver, which first closes its browser."""
@@ -50,7 +56,8 @@ class Driver:
         try:
             with suppress(ConnectionError, ValueError):
                 self.pid = int(await reader.readline())
-                await reader.read()
+                self._line.set_result(line := Line(writer))
+                await line.listen(reader)
             self.pid = None
             self._on_exit()
         finally:

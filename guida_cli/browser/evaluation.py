@@ -27,13 +27,12 @@ async def call(window: Window, function: str, *arguments: object) -> Any:
     # As JSON.parse reads it, a key named __proto__ stays a key.
     values = f"JSON.parse({json.dumps(json.dumps(arguments))})"
     outcome = await evaluate(window, _CALL % (json.dumps(strict), function, values))
-    failed = window.failed_navigation
     if isinstance(outcome, list):
-        if failed and window.cut_short:
-            raise unreachable(failed.url, str(failed.failure))
+        if window.frame.cut_short:
+            raise unreachable(window.frame.url, window.frame.cut_short)
         return outcome[0]
     if outcome.get("status", 0) < 400:
-        raise unreachable(outcome["url"], (failed and failed.failure) or "the page failed to load")
+        raise unreachable(outcome["url"], "the page failed to load")
     if strict:
         raise bad_status(outcome["url"], outcome["status"])
     # The error came with no body, and what shows is the browser's own page.

@@ -4,6 +4,7 @@ import asyncio
 
 from guida_cli.browser.errors import PageError
 from guida_cli.browser.evaluation import evaluate
+from guida_cli.browser.frame import INTERRUPTED
 from guida_cli.browser.window import Window
 
 STUCK_SECONDS = 1.5
@@ -20,7 +21,7 @@ class Handover:
 
     def __init__(self, window: Window) -> None:
         self._window = window
-        self._navigations = window.navigations
+        self._navigations = window.frame.navigations
         self._timer: asyncio.TimerHandle | None = None
         self._stopping = False
 
@@ -33,9 +34,8 @@ class Handover:
             return
         self._timer.cancel()
         self._timer = None
-        if failure:
-            interfered = "interrupted by another navigation" in str(failure)
-        else:
+        interfered = INTERRUPTED in str(failure)
+        if not failure:
             interfered = self._stopping or not await self._forget_old_page()
         if interfered:
             raise Interference("the previous item's page got in the way")
@@ -47,11 +47,11 @@ class Handover:
 
     async def _stop_old_script(self) -> None:
         """A slow server looks the same from here, and then this does nothing."""
-        if self._window.navigations == self._navigations:
+        if self._window.frame.navigations == self._navigations:
             self._stopping = True
             await self._window.devtools.send("Runtime.terminateExecution")
             # If the new page arrived meanwhile, the script that was stopped may have been its own.
-            if self._timer and self._window.navigations == self._navigations:
+            if self._timer and self._window.frame.navigations == self._navigations:
                 self._stopping = False
                 self._watch()
 
@@ -62,6 +62,6 @@ class Handover:
         window = self._window
         try:
             await window.forget_earlier_items()
-            return window.navigations <= self._navigations + 1 or not await evaluate(window, _CAME_BACK)
+            return window.frame.navigations <= self._navigations + 1 or not await evaluate(window, _CAME_BACK)
         except (Error, PageError):
             return False

@@ -1,26 +1,22 @@
 """Opening pages, so that a failure is an error and never a page to read."""
 
 import asyncio
-import re
 from collections.abc import Awaitable, Callable
 from functools import partial
-from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
 from guida_cli.browser import refusals
 from guida_cli.browser.errors import NavigationError, reason
+from guida_cli.browser.frame import INTERRUPTED, Answer, Load
 from guida_cli.browser.handover import Handover, Interference
 from guida_cli.browser.tab import Tab
 from guida_cli.browser.urls import bad_status, check_url, refused, unreachable
 from guida_cli.browser.window import Shows, Window
 
-if TYPE_CHECKING:
-    from playwright.async_api import Response
-
 _NEVER_OPENS = ("ERR_UNSAFE_PORT", "ERR_UNSAFE_REDIRECT", "ERR_INVALID_URL", "invalid URL")
 
-Move = Callable[..., Awaitable["Response | None"]]
+_UNHEARD_AT_MOST = 3
 
 
 class Visit(Struct, frozen=True, rename="camel"):
@@ -54,14 +50,17 @@ async def back(tab: Tab, *, timeout: float) -> Visit:
         earlier = history["entries"][: history["currentIndex"]]
         if not earlier or earlier[-1]["url"] == "about:blank":
             raise refusals.no_earlier_page()
-        return await _load(tab, window, earlier[-1]["url"], window.page.go_back, timeout)
+        move = partial(window.frame.go, "Page.navigateToHistoryEntry", {"entryId": earlier[-1]["id"]})
+        return await _load(tab, window, earlier[-1]["url"], move, timeout)
 
 
 async def reload(tab: Tab, *, timeout: float) -> Visit:
     async with tab.showing() as window:
-        if window.page.url == "about:blank":
+        if window.frame.url == "about:blank":
             raise refusals.nothing_to_reload()
-        return await _load(tab, window, window.page.url, window.page.reload, timeout)
+        return await _load(
+            tab, window, window.frame.url, partial(window.frame.go, "Page.reload", {}), timeout
+        )
 
 
 async def _obey_robots(tab: Tab, url: str) -> None:
@@ -76,57 +75,66 @@ async def _open(tab: Tab, url: str, timeout: float, allow_error_status: bool) ->
         window.errors_allowed = allow_error_status
         if not window.lent:
             await window.curtain.lower()
-        return await _load(tab, window, url, partial(window.page.goto, url), timeout)
+        return await _load(tab, window, url, partial(_go_to, window, url), timeout)
 
 
-async def _load(tab: Tab, window: Window, url: str, move: Move, timeout: float) -> Visit:
+async def _go_to(window: Window, url: str) -> Load:
+    process = window.profile.process
+    if not process.kind.endpoint and "#" not in url and process.unheard_answers < _UNHEARD_AT_MOST:
+        load = await window.frame.go("Page.navigate", {"url": url}, sparing=True)
+        if load.answer or load.failure not in (None, "net::ERR_HTTP_RESPONSE_CODE_FAILURE"):
+            return load
+        # The answer came before guida was listening, or this browser tells of answers later than others.
+        process.unheard_answers += 1
+    return await window.frame.go("Page.navigate", {"url": url})
+
+
+async def _load(
+    tab: Tab, window: Window, url: str, move: Callable[[], Awaitable[Load]], timeout: float
+) -> Visit:
     from playwright.async_api import Error
-    from playwright.async_api import TimeoutError as PlaywrightTimeout
 
     window.shows = Shows.LEFTOVER
-    window.failed_navigation = None
     try:
-        # Playwright would wait out its timeout for the rest of a page whose connection has dropped.
-        async with Handover(window), asyncio.timeout(None) as window.loading:
-            try:
-                response = await move(timeout=timeout, wait_until="domcontentloaded")
-            finally:
-                window.loading = None
-    except PlaywrightTimeout:
+        async with Handover(window), asyncio.timeout(timeout / 1000 or None):
+            load = await move()
+            if load.failure == INTERRUPTED:
+                raise unreachable(url, INTERRUPTED)
+            if load.failure:
+                # DevTools answers once the browser's own error page is in, which would interrupt the next load.
+                await window.devtools.send("Page.getFrameTree")
+    except TimeoutError:
         # The page may be spinning, or may yet arrive under a later call.
         tab.drop_window()
         raise refusals.too_slow(url, timeout) from None
-    except (Error, TimeoutError) as error:
-        return await _without_a_page(tab, window, url, reason(error))
-    if response:
+    except Error as error:
+        if not window.usable:
+            raise
+        load = Load(failure=reason(error))
+    if window.lent:
+        await window.profile.process.wake_playwright()
+    if load.failure:
+        return _without_a_page(tab, window, url, load)
+    if answer := load.answer:
         window.shows = Shows.ERROR
-        _check_status(tab, window, response)
-        window.refresh = response.headers.get("refresh")
+        _check_status(tab, window, answer)
+        window.refresh = answer.headers.get("refresh")
     window.shows = Shows.OWN
-    return Visit(window.page.url, window.status)
+    return Visit(window.frame.url, window.status)
 
 
-async def _without_a_page(tab: Tab, window: Window, url: str, failure: str) -> Visit:
+def _without_a_page(tab: Tab, window: Window, url: str, load: Load) -> Visit:
     """The browser also calls it a failure when a status comes with nothing to show."""
-    if "Download is starting" in failure:
+    answer, why = load.answer, str(load.failure)
+    if load.is_download:
         raise refusals.not_a_page(url)
-    # DevTools answers once the browser's own error page is in, which would interrupt the next navigation.
-    await window.devtools.send("Page.getFrameTree")
-    request = window.failed_navigation
-    response = await request.response() if request else None
-    if not response or not (response.status >= 400 or response.status in (204, 205)):
-        why = (request and request.failure) or _code(failure)
+    if not answer or not (answer.status >= 400 or answer.status in (204, 205)):
         raise (refused if any(sign in why for sign in _NEVER_OPENS) else unreachable)(url, why)
-    _check_status(tab, window, response)
-    return Visit(response.url, response.status)
+    _check_status(tab, window, answer)
+    return Visit(answer.url, answer.status)
 
 
-def _check_status(tab: Tab, window: Window, response: "Response") -> None:
-    window.status, tab.retry_after = response.status, response.headers.get("retry-after")
-    if response.status >= 400 and not window.errors_allowed:
-        raise bad_status(response.url, response.status, tab.retry_after)
-
-
-def _code(failure: str) -> str:
-    code = re.search(r"net::\w+", failure)
-    return code[0] if code else failure.partition(' to "')[0]
+def _check_status(tab: Tab, window: Window, answer: Answer) -> None:
+    window.status, tab.retry_after = answer.status, answer.headers.get("retry-after")
+    if answer.status >= 400 and not window.errors_allowed:
+        raise bad_status(answer.url, answer.status, tab.retry_after)

@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from guida_cli.browser.devtools import DevTools, Relayed
 from guida_cli.browser.driver import Driver
 from guida_cli.browser.endpoint import Endpoint
 from guida_cli.browser.errors import BrowserLost, BrowserUnavailable, reason
@@ -18,7 +19,7 @@ from guida_cli.browser.scratch import Scratch, clear_abandoned
 from guida_cli.config.browser import BrowserOptions
 
 if TYPE_CHECKING:
-    from playwright.async_api import Browser, CDPSession
+    from playwright.async_api import Browser, CDPSession, Page
 
 LAUNCH_SECONDS = 60
 ANSWER_SECONDS = 10
@@ -47,6 +48,7 @@ class BrowserProcess:
         self.pid: int | None = None
         self.pages_loaded = 0
         self.profiles = 0
+        self.unheard_answers = 0
         self.mourners: set[Callable[[], None]] = set()
         self._on_death = on_death
         self._source = Endpoint(kind.endpoint) if kind.endpoint else find_browser(headed=headed)
@@ -74,6 +76,16 @@ class BrowserProcess:
         except Exception:
             self._died()
         return not self.dead
+
+    async def devtools_of(self, page: "Page") -> DevTools:
+        session = await page.context.new_cdp_session(page)
+        return (
+            Relayed(session) if self.kind.endpoint else await (await self.driver.line()).divert(session, page)
+        )
+
+    async def wake_playwright(self) -> None:
+        """From now on it knows all that happens in pages. It has caught up when this returns."""
+        await self.devtools.send("Browser.getVersion" if self.kind.endpoint else "guida.wake")
 
     def loss(self) -> BrowserLost:
         if isinstance(self._source, Endpoint):

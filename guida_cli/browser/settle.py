@@ -28,7 +28,7 @@ async def _settle(window: Window, kinds: tuple[str, ...]) -> None:
     number = next(_waits)
     loading: list[str] = []
     while True:
-        navigations = window.navigations
+        navigations = window.frame.navigations
         wait = {
             "number": number,
             "loading": loading,
@@ -44,7 +44,7 @@ async def _settle(window: Window, kinds: tuple[str, ...]) -> None:
         # answer back while the page is navigating, which is how a redirect is noticed.
         tree = await window.devtools.send("Page.getResourceTree")
         loading = _still_loading(tree["frameTree"]["resources"], kinds, set(loaded))
-        if not loading and navigations == window.navigations:
+        if not loading and navigations == window.frame.navigations:
             return
 
 

@@ -29,7 +29,7 @@ class Snapshot(Struct, frozen=True):
 async def take_snapshot(window: Window, secrets: Sequence[str]) -> Snapshot | None:
     """As much as the page gives in a few seconds: one that is spinning gives only its URL."""
     page, pattern = window.page, _any_of(secrets)
-    url, source, screenshot = page.url, "", None
+    url, source, screenshot = window.frame.url, "", None
     with suppress(Exception):
         async with asyncio.timeout(SNAPSHOT_SECONDS):
             source = await page.content()

@@ -50,7 +50,7 @@ class Tab:
 
     @property
     def url(self) -> str:
-        return self._held.page.url if self._held else "about:blank"
+        return self._held.frame.url if self._held else "about:blank"
 
     def may_be_using(self, profile: Profile) -> bool:
         return self.used and (self._held is None or self._held.profile is profile)
@@ -59,6 +59,7 @@ class Tab:
         """The Playwright page. There is no undoing what a script does to it, so it goes with the item."""
         async with self.showing() as window:
             window.lent = True
+            await window.profile.process.wake_playwright()
             return window.page
 
     async def snapshot(self, secrets: Sequence[str]) -> Snapshot | None:
@@ -163,6 +164,7 @@ class Tab:
 
     async def _arrange(self, window: Window) -> None:
         async with window.guard():
+            await window.frame.follow()
             if window.profile.process.has_curtain:
                 await window.curtain.hang()
             elif self.group.layout and window.profile.process.headed:

@@ -2,19 +2,21 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from enum import Enum, auto
 from typing import TYPE_CHECKING, Self
 
 from guida_cli.browser.curtain import Curtain
+from guida_cli.browser.devtools import DevTools
 from guida_cli.browser.errors import BrowserLost, PageError, reason
+from guida_cli.browser.frame import MainFrame
 from guida_cli.browser.process import CLOSE_SECONDS
 from guida_cli.browser.profile import Profile
 from guida_cli.browser.supervisor import Supervisor
 from guida_cli.errors import GuidaError
 
 if TYPE_CHECKING:
-    from playwright.async_api import CDPSession, Download, Frame, Page, Request
+    from playwright.async_api import Download, Page
 
 BLANK_SECONDS = 3
 
@@ -34,13 +36,14 @@ class Window:
         profile: Profile,
         supervisor: Supervisor,
         page: "Page",
-        devtools: "CDPSession",
+        devtools: DevTools,
         owns_profile: bool,
     ) -> None:
         self.profile = profile
         self.supervisor = supervisor
         self.page = page
         self.devtools = devtools
+        self.frame = MainFrame(devtools, self._on_navigated)
         self.curtain = Curtain(devtools, supervisor)
         self.shows = Shows.OWN
         self.status = 200
@@ -52,25 +55,20 @@ class Window:
         self.errors_allowed = False
         self.awaits_download = False
         self.pages_loaded = 0
-        self.navigations = 0
-        self.failed_navigation: Request | None = None
-        self.cut_short = False
-        self.loading: asyncio.Timeout | None = None
         self._owns_profile = owns_profile
         self._popups: list[Page] = []
         self._calls: set[asyncio.Timeout] = set()
         profile.process.mourners.add(self._on_browser_death)
         page.on("crash", self._on_crash)
+        page.on("close", lambda _: self.frame.close())
         page.on("popup", self._on_popup)
         page.on("download", self._on_download)
-        page.on("framenavigated", self._on_navigated)
-        page.on("requestfailed", self._on_request_failed)
 
     @classmethod
     async def open(cls, profile: Profile, supervisor: Supervisor, *, owns_profile: bool) -> Self:
         try:
             page = await profile.new_page()
-            devtools = await profile.context.new_cdp_session(page)
+            devtools = await profile.process.devtools_of(page)
         except Exception as error:
             if owns_profile:
                 await profile.close()
@@ -152,22 +150,12 @@ class Window:
     def _on_crash(self, _: object) -> None:
         self._lose(BrowserLost("the tab crashed"))
 
-    def _on_navigated(self, frame: "Frame") -> None:
-        if frame.parent_frame is None:
-            self.refresh, self.cut_short = None, False
-            if self.lent and not self.loading and frame.url.startswith("http"):
-                self.shows = Shows.OWN  # The script went there itself.
-            self.navigations += 1
-            self.pages_loaded += 1
-            self.profile.process.pages_loaded += 1
-
-    def _on_request_failed(self, request: "Request") -> None:
-        with suppress(Exception):  # A service worker's request has no frame to ask about.
-            if request.is_navigation_request() and request.frame.parent_frame is None:
-                self.failed_navigation = request
-                self.cut_short = request.failure != "net::ERR_ABORTED"
-                if self.cut_short and self.loading:
-                    self.loading.reschedule(0)
+    def _on_navigated(self) -> None:
+        self.refresh = None
+        if self.lent and not self.frame.load and self.frame.url.startswith("http"):
+            self.shows = Shows.OWN  # The script went there itself.
+        self.pages_loaded += 1
+        self.profile.process.pages_loaded += 1
 
     def _on_popup(self, popup: "Page") -> None:
         popup.on("popup", self._on_popup)

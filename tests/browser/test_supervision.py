@@ -257,3 +257,19 @@ async def test_sigkill_leaves_no_process_and_the_next_start_clears_its_folder(
     (abandoned,) = tmp_path.iterdir()
     assert (await chromium.version())[0].isdigit()
     assert not abandoned.exists()
+
+
+async def test_playwright_catches_up_when_a_script_first_needs_it(chromium, site):
+    reader, actor = workers(chromium, 2)
+    nothing = site.page("", status=204)
+    await actor.title(
+        site.page(f"<a href={nothing}>go</a><script>onload = () => location = '{nothing}'</script>")
+    )
+    await reader.title(site.page("<h1>read</h1>"))
+    await actor.dom.click("a", timeout=5000)
+    assert len(site.asked_for(nothing)) == 2
+    page, seen = await reader.own_tab.page(), []
+    page.on("request", lambda request: seen.append(request.url))
+    url = site.page("<h1>again</h1>")
+    await reader.nav.navigate_to_url(url)
+    assert (page.url, seen) == (url, [url])

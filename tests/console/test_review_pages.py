@@ -37,7 +37,7 @@ def test_pages_load_ahead_and_take_the_reviewers_keys_but_not_their_own(project,
         await first.keyboard.press("a")
         await user.sees(shows("b"), "#2 #3 ←")
         assert [len(site.asked_for(urls[name])) for name in "abc"] == [1, 1, 1]
-        assert first.url == urls["c"]
+        await first.wait_for_url(urls["c"])
         await first.keyboard.press("r")
         await user.sees(shows("c"))
         await user.press("left", shows("b"))
