@@ -79,6 +79,8 @@ class Tab:
             window.end_item()
             if discard or not self._can_serve_again(window):
                 closing = self.drop_window()
+            else:
+                window.sweep()
         elif discard and self.opening:
             self.group.supervisor.chore(self._check_browser())
         self.group.item_finished()

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from playwright.async_api import Download, Page
 
 BLANK_SECONDS = 3
+PAGES_PER_SWEEP = 16
 
 
 class Shows(Enum):
@@ -54,7 +55,7 @@ class Window:
         self.inherited = False
         self.errors_allowed = False
         self.awaits_download = False
-        self.pages_loaded = 0
+        self.pages_loaded = self._swept_at = 0
         self._owns_profile = owns_profile
         self._popups: list[Page] = []
         self._calls: set[asyncio.Timeout] = set()
@@ -124,6 +125,12 @@ class Window:
         self.in_use = self.errors_allowed = False
         self.curtain.stop_timer()
         self._close_popups()
+
+    def sweep(self) -> None:
+        """Left alone, a renderer keeps some hundred pages that it has left, which more than doubles its memory."""
+        if self.pages_loaded >= self._swept_at + PAGES_PER_SWEEP:
+            self._swept_at = self.pages_loaded
+            self.devtools.send("HeapProfiler.collectGarbage")
 
     async def close(self) -> None:
         process = self.profile.process
