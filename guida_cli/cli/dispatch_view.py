@@ -135,7 +135,11 @@ def _results(status: DispatchStatus) -> str:
 
 def _notes(status: DispatchStatus) -> list[str]:
     ends = status.pause_ends_at and f"it stops at {output.local_time(status.pause_ends_at)}, unless extended"
-    return [note for note in (status.reason, ends) if note]
+    rest = (
+        status.state == "stopped"
+        and f"`guida dispatch resume {status.id}` goes on, and `discard` drops the rest"
+    )
+    return [note for note in (status.reason, ends, rest) if note]
 
 
 ONE = View[DispatchStatus](lambda status: renderable([status]), lambda status: lines([status]))

@@ -102,7 +102,9 @@ def find(tx: Tx, id: str) -> Dispatch:
     id = storable(id)
     found = dispatches.get(tx, id) or next(iter(dispatches.latest(tx, id, 1)), None)
     if found is None:
-        raise UsageError(f'there is no dispatch "{id}"; `guida dispatch status` lists them')
+        raise UsageError(
+            f'there is no dispatch "{id}"; `guida dispatch status` lists them, and `start` begins one'
+        )
     return found
 
 

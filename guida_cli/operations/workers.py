@@ -169,7 +169,13 @@ def _waiting_reason(
         why = f"on hold: {now.hold_reason}" if now.hold_reason else "paused"
         return f"{why}; `guida workers resume {counts.queue}` goes on"
     if state == "stopped":
-        off = f"not running: {own_reason}" if own_reason else "not running" if counts.pending else None
+        off = (
+            f"not running: {own_reason.rstrip('.')}"
+            if own_reason
+            else "not running"
+            if counts.pending
+            else None
+        )
         return "; ".join(filter(None, [off, *_kept_back(tx, now)])) or None
     if counts.eligible or busy:
         return own_reason
