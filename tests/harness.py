@@ -12,6 +12,8 @@ from textwrap import dedent
 import psutil
 import pytest
 
+from guida_cli.formats.record import record_from_argument
+from guida_cli.operations import enqueueing
 from guida_cli.operations.workspace import Workspace
 
 GUIDA = [sys.executable, "-m", "guida_cli"]
@@ -62,7 +64,12 @@ class Project:
         self.write(script, code)
         self.pools({"queue": queue, "script": script, **fields})
 
-    def enqueue(self, items, *options, queue="q"):
+    def enqueue(self, items, *options, queue="q", **plan):
+        """With no options for the command, it happens in this process, which spares the tests a minute."""
+        if not options:
+            records = [record_from_argument(json.dumps(item)) for item in items]
+            added = enqueueing.enqueue_records(self.workspace, queue, records, enqueueing.Plan(**plan), str)
+            return {"added": added.added, "skipped": added.skipped}
         lines = "".join(json.dumps(item) + "\n" for item in items)
         return self.json("enqueue", queue, "--file", "-", "--format", "jsonl", *options, input=lines)
 

@@ -19,6 +19,10 @@ if [ "$(uname)" = Linux ]; then
     need xdotool xdotool
     need chromium chromium chromium-browser google-chrome "$HOME"/.cache/ms-playwright/chromium-*/*/chrome
 fi
+# One test checks the editors' types with TypeScript, and is skipped where there is no npm.
+if command -v npm >/dev/null && [ ! -e .venv/node_modules/.bin/tsc ]; then
+    npm install --prefix .venv --silent --no-audit --no-fund --no-package-lock typescript@7.1.2
+fi
 [ -n "$missing" ] || exit 0
 
 if ! command -v apt-get >/dev/null; then

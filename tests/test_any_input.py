@@ -30,7 +30,7 @@ def tables(model):
 @settings(max_examples=300)
 @given(pool=tables(PoolConfig), browser=tables(BrowserOptions))
 def test_any_pool_is_read_or_refused_by_name(tmp_path_factory, pool, browser):
-    path = tmp_path_factory.getbasetemp() / "queues.json"
+    path = tmp_path_factory.mktemp("pool") / "queues.json"
     path.write_text(json.dumps({"pools": [{"queue": "q", "script": "a.js", "browser": browser} | pool]}))
     try:
         [read] = load_queues(path).pools

@@ -66,7 +66,9 @@ def test_after_the_machine_slept_the_other_processes_get_time_to_renew(project, 
     now, rounds, failures = time.time, [], []
     monkeypatch.setattr(time, "time", lambda: now() + 3600)
     monkeypatch.setattr(enqueueing, "unpack_a_chunk", lambda *_: rounds.append(1))
-    keeper = Keeper(project.workspace, me, SimpleNamespace(running={}), failures.append)
+    keeper = Keeper(
+        project.workspace, me, SimpleNamespace(running={}, show_life=lambda: None), failures.append
+    )
     keeper.start()
     until(lambda: rounds or failures)
     keeper.close()

@@ -1,5 +1,7 @@
 """The `guida` command. A subcommand's module is imported only when it is used, so that start-up stays quick."""
 
+import atexit
+import gc
 import os
 import pkgutil
 import sys
@@ -42,6 +44,7 @@ COMMANDS = {
     "prune": ("tasks:prune", _INSPECT, "Delete old tasks."),
 }
 _LAST_THREADS_SECONDS = 3
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000
 
 
 class _Commands(TyperGroup):
@@ -117,6 +120,9 @@ def guida(
 
 
 def main() -> None:
+    # Looking for cycles among the modules, as they load and again at exit, is a fifth of a short command's time.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
     output.prepare()
     try:
         app(prog_name="guida")

@@ -189,6 +189,8 @@ class ConsoleApp(FullScreen):
             if not self.working:
                 self.notice.fade()
             self._draw()
+            if not self._pane.is_running:
+                return None  # The console is closing.
             await self._pane.wait_for_refresh()  # Its size is known only then.
             await self._describe()
             await asyncio.sleep(max(_REFRESH_SECONDS, _REST_FACTOR * (time.monotonic() - started)))

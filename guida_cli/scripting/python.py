@@ -1,6 +1,8 @@
 """Python scripts: `async def main` runs on guida's event loop, and a plain `def` on a thread."""
 
 import asyncio
+import atexit
+import gc
 import inspect
 import sys
 from collections.abc import Callable
@@ -84,6 +86,7 @@ def stop_at(frame: FrameType | None, source: Source) -> None:
 
 
 def _import(source: Source, code: bytes) -> ModuleType:
+    atexit.unregister(gc.freeze)  # A script's files must be flushed at exit, even those in a cycle.
     # Last on the path, so that a script called queue.py cannot hide the standard library's.
     sys.path += [str(folder) for folder in (source.path.parent, source.root) if str(folder) not in sys.path]
     name = f"guida_script:{source.name}"

@@ -11,7 +11,6 @@ from guida_cli.console.text import progress
 from guida_cli.operations import queues, workers
 from guida_cli.store.items import Selection
 from guida_cli.store.states import WAITING
-from tests.console.user import enqueue
 from tests.harness import PATIENCE, until
 
 WORK = """
@@ -55,7 +54,7 @@ async def test_every_tab_of_an_empty_workspace_says_what_to_do(project, console)
 
 @pytest.mark.parametrize("store", ["sqlite", "postgres"])
 async def test_a_dead_letter_leads_to_its_ledger_history_and_its_log_and_is_retried(project, pool, console):
-    enqueue(project, [{"n": 1}, {"n": 2, "error": "no stock"}], workflow="orders", key_field="n")
+    project.enqueue([{"n": 1}, {"n": 2, "error": "no stock"}], workflow="orders", key_field="n")
     project.drain(code=1)
     async with console() as user:
         await user.sees("q stopped 0 0 0 0 1 1")
@@ -71,7 +70,7 @@ async def test_a_dead_letter_leads_to_its_ledger_history_and_its_log_and_is_retr
 
 
 async def test_dead_letters_are_retried_and_deleted_by_cause_after_a_question(project, pool, console):
-    enqueue(project, [{"n": n, "error": "too slow" if n < 3 else "gone"} for n in range(4)])
+    project.enqueue([{"n": n, "error": "too slow" if n < 3 else "gone"} for n in range(4)])
     project.drain(code=1)
     async with console() as user:
         await user.sees("d Dead letters")
@@ -91,7 +90,7 @@ async def test_dead_letters_are_retried_and_deleted_by_cause_after_a_question(pr
 
 
 async def test_items_are_paged_held_and_deleted(project, pool, console):
-    enqueue(project, numbers(130))
+    project.enqueue(numbers(130))
     async with console() as user:
         await user.sees("Enter Items")
         await user.press("enter", "1 to 100", '"n": 1 ')
@@ -109,7 +108,7 @@ async def test_items_are_paged_held_and_deleted(project, pool, console):
 
 
 async def test_the_cursor_stays_on_its_item_when_the_list_moves(project, pool, console):
-    enqueue(project, numbers(5))
+    project.enqueue(numbers(5))
     async with console() as user:
         await user.sees("Enter Items")
         await user.press("enter", "#5")
@@ -121,7 +120,7 @@ async def test_the_cursor_stays_on_its_item_when_the_list_moves(project, pool, c
 
 
 async def test_a_queue_is_added_to_held_cooled_and_cleared(project, pool, console):
-    enqueue(project, numbers(3), group="shop")
+    project.enqueue(numbers(3), group="shop")
     async with console() as user:
         await user.sees("a Add")
         await user.press("a")
@@ -140,7 +139,7 @@ async def test_a_queue_is_added_to_held_cooled_and_cleared(project, pool, consol
 
 
 async def test_a_pool_is_started_paused_given_one_item_and_stopped(project, pool, console):
-    enqueue(project, numbers(2))
+    project.enqueue(numbers(2))
     async with console() as user:
         await user.press("2", "q stopped")
         for _ in range(2):
@@ -148,7 +147,7 @@ async def test_a_pool_is_started_paused_given_one_item_and_stopped(project, pool
         await user.sees("q idle 0/1 0 2 0")
         assert len(workers.status(project.workspace)[0].machines) == 1
         await user.click("p Pause", "q paused")
-        enqueue(project, [{"n": 7}, {"n": 8}])
+        project.enqueue([{"n": 7}, {"n": 8}])
         await user.press("o", "succeeded", "working on 7")
         await user.press("escape", "q paused 0/1 1")
         await user.press("r", "q idle 0/1 0 3")
@@ -168,7 +167,7 @@ def test_a_pool_outlives_the_console_that_started_it(project, pool, console, ter
     screen.press("q")
     assert screen.ends() == 0
 
-    enqueue(project, numbers(1))
+    project.enqueue(numbers(1))
     until(lambda: project.counts().done)
 
 
@@ -181,7 +180,7 @@ async def test_a_pool_that_cannot_start_says_why(project, console):
 
 async def test_a_running_task_shows_its_log_and_is_cancelled(project, console):
     project.pool("work.py", "async def main(g):\n    g.log('dozing')\n    await g.sleep(600_000)")
-    enqueue(project, numbers(1))
+    project.enqueue(numbers(1))
     project.start("workers", "start", "--drain")
     async with console() as user:
         await user.press("3", "q #1 worker running", "dozing")
@@ -191,7 +190,7 @@ async def test_a_running_task_shows_its_log_and_is_cancelled(project, console):
 
 
 async def test_a_run_is_held_searched_and_reconciled(project, pool, console):
-    enqueue(project, numbers(2), workflow="orders", key_field="n")
+    project.enqueue(numbers(2), workflow="orders", key_field="n")
     with project.workspace.db.write() as tx:
         tx.run("UPDATE ledger_items SET state = 'running' WHERE item_key = '2'")
     async with console() as user:
@@ -212,8 +211,8 @@ async def test_a_run_is_held_searched_and_reconciled(project, pool, console):
 async def test_users_text_stays_text(project, console):
     name = "[red]q[/x]"
     project.pool("work.py", WORK, queue=name, maxRetries=0)
-    enqueue(
-        project, [{"n": 9007199254740993, "error": "[/b] \x1b[2J \0 \ud83d [@click=app.quit]x"}], queue=name
+    project.enqueue(
+        [{"n": 9007199254740993, "error": "[/b] \x1b[2J \0 \ud83d [@click=app.quit]x"}], queue=name
     )
     project.drain(code=1)
     async with console() as user:
@@ -238,7 +237,7 @@ async def test_edits_to_the_config_show_and_a_broken_one_is_reported(project, po
 
 
 async def test_the_screen_answers_while_the_store_is_locked(project, pool, console):
-    enqueue(project, numbers(1))
+    project.enqueue(numbers(1))
     locked, release = threading.Event(), threading.Event()
 
     def hold_the_lock():
@@ -271,7 +270,7 @@ async def test_quitting_does_not_wait_for_a_slow_read(project, pool, console, mo
 
 
 async def test_every_button_is_on_a_small_screen(project, pool, console):
-    enqueue(project, numbers(1), workflow="orders", key_field="n")
+    project.enqueue(numbers(1), workflow="orders", key_field="n")
     queues.set_hold(project.workspace, Selection("q", [1]), "to check")
     async with console((120, 40)) as user:
         for size in [(80, 24), (60, 16)]:

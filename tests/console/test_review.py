@@ -6,7 +6,6 @@ import pytest
 from guida_cli.operations import dead_letters, ledger, queues, reviews, tasks
 from guida_cli.store.states import WAITING
 from guida_cli.store.tasks import Filter
-from tests.console.user import enqueue
 from tests.harness import until
 
 ACTIONS = [
@@ -25,7 +24,7 @@ def declare(project, names="abcd", *, workflow=None, script=None, **fields):
         {"queue": "pay", "script": "pay.py"}, reviews=[{"queue": "q", "actions": actions, **fields}]
     )
     if names:
-        enqueue(project, [{"name": name} for name in names], key_field="name", workflow=workflow)
+        project.enqueue([{"name": name} for name in names], key_field="name", workflow=workflow)
 
 
 def shows(name):
@@ -102,7 +101,7 @@ def test_an_empty_review_waits_for_items(project, review):
         await user.sees("Nothing to review in q")
         assert "Approve" not in user.text
         await user.press("u", "no decision to undo")
-        enqueue(project, [{"name": "late"}])
+        project.enqueue([{"name": "late"}])
         await user.sees(shows("late"), "Approve")
 
 
@@ -209,7 +208,7 @@ def test_undo_is_refused_once_the_ledger_item_has_moved_on(project, review):
 
 def test_a_move_never_drops_an_item_whose_key_the_other_queue_has(project, review):
     declare(project, "a")
-    enqueue(project, [{"name": "a"}], key_field="name", queue="pay")
+    project.enqueue([{"name": "a"}], key_field="name", queue="pay")
 
     @review
     async def _(user):

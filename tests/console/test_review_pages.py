@@ -5,7 +5,6 @@ import pytest
 
 from guida_cli.engine.review_pages import Viewer
 from tests.console.test_review import decisions, declare, shows
-from tests.console.user import enqueue
 
 FORGER = """<h1>{name}</h1><input><script>
     dispatchEvent(new KeyboardEvent("keydown", {{key: "r"}}));
@@ -28,7 +27,7 @@ def test_pages_load_ahead_and_take_the_reviewers_keys_but_not_their_own(project,
     urls = {name: site.page(FORGER.format(name=name)) for name in "abc"} | {"d": "file:///etc/hostname"}
     project.write("read.py", READER)
     declare(project, "", script="read.py", tabs=2)
-    enqueue(project, [{"name": name, "url": url} for name, url in urls.items()], key_field="name")
+    project.enqueue([{"name": name, "url": url} for name, url in urls.items()], key_field="name")
 
     async def act(user):
         await user.sees(shows("a"), "#1 #2 ←")
@@ -58,7 +57,7 @@ def test_pages_load_ahead_and_take_the_reviewers_keys_but_not_their_own(project,
 def test_a_page_that_hangs_holds_up_no_decision(project, review, site):
     stuck, fine = site.route(lambda request: request.pause()), site.page("<h1>fine</h1>")
     declare(project, "", tabs=1)
-    enqueue(project, [{"name": "a", "url": stuck}, {"name": "b", "url": fine}], key_field="name")
+    project.enqueue([{"name": "a", "url": stuck}, {"name": "b", "url": fine}], key_field="name")
 
     async def act(user):
         await user.until(lambda: site.asked_for(stuck))
@@ -102,7 +101,7 @@ def test_with_no_display_a_review_works_on_payloads_and_scripts_still_get_a_tab(
         """,
     )
     declare(project, "", script="read.py")
-    enqueue(project, [{"name": "a", "url": url}])
+    project.enqueue([{"name": "a", "url": url}])
 
     async def act(user):
         await user.sees(shows("a"), "Pages do not open")

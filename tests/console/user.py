@@ -2,7 +2,6 @@
 
 import asyncio
 import fcntl
-import json
 import os
 import signal
 import struct
@@ -12,15 +11,7 @@ import threading
 import time
 from contextlib import suppress
 
-from guida_cli.formats.record import record_from_argument
-from guida_cli.operations import enqueueing
 from tests.harness import GUIDA, PATIENCE, until
-
-
-def enqueue(project, items, queue="q", **plan):
-    """In this process, since starting guida for it would take most of a test's time."""
-    records = [record_from_argument(json.dumps(item)) for item in items]
-    enqueueing.enqueue_records(project.workspace, queue, records, enqueueing.Plan(**plan), str)
 
 
 class User:
