@@ -99,18 +99,13 @@ class Form:
 
 
 def typescript_forms(call: Call) -> Iterator[Form]:
-    """As `Call` reads arguments, an object in the place of an optional one is the options."""
+    """As `Call` reads arguments, an object in the place of an optional one may be the options."""
     if rest := [one for one in call.parameters if one.kind is one.VAR_POSITIONAL]:
         yield Form([f"...{_member(call, rest[0])}[]"], [])
         return
     options = _members(call, call.options)
     needs_options = any(one.default is one.empty for one in call.options)
-    ambiguous = [one for one in call.positional if one.default is not one.empty and _objects(call, one)]
-    yield Form(
-        [_member(call, one, objects=one not in ambiguous) for one in call.positional], options, needs_options
-    )
-    if ambiguous:
-        yield Form([_member(call, one).replace("?:", ":", 1) for one in call.positional], options, True)
+    yield Form(_members(call, call.positional), options, needs_options)
     for index, one in enumerate(call.positional):
         if options and one.default is not one.empty and not isinstance(accepted(call, one), types.AnyType):
             before = [member.replace("?:", ":", 1) for member in _members(call, call.positional[:index])]
@@ -121,16 +116,10 @@ def _members(call: Call, parameters: Sequence[Parameter]) -> list[str]:
     return [_member(call, one) for one in parameters]
 
 
-def _member(call: Call, one: Parameter, *, objects: bool = True) -> str:
+def _member(call: Call, one: Parameter) -> str:
     choices = TYPESCRIPT.choices(accepted(call, one))
-    if not objects:
-        choices = [choice for choice in choices if choice not in _objects(call, one)]
     if {"string", "number"} <= set(choices):
         choices.insert(choices.index("number") + 1, "bigint")
     if also := _ALSO_TAKEN.get(one.name) or _ALSO_TAKEN.get(f"{call.path}.{one.name}"):
         choices.insert(1, also)
     return f"{camel(one.name)}{'' if one.default is one.empty else '?'}: {' | '.join(choices)}"
-
-
-def _objects(call: Call, one: Parameter) -> list[str]:
-    return [choice for choice in TYPESCRIPT.choices(accepted(call, one)) if choice.startswith("Record<")]

@@ -47,7 +47,10 @@ class Http(_Http):
         content_type: str | None = None,
         timeout: float = 30000,
     ) -> Response:
-        """A POST request. In JavaScript a last object is the options, so write `post(url, {body: record})`."""
+        """A POST request.
+
+        In JavaScript, a second argument with the key `body` or an option's is the options. So send a record that may
+        have such a key as `post(url, {body: record})`."""
 
 class Dom(_Dom):
     def wait_for_dom_stable(self, *, browser_tab_id: str | None = None, timeout: float = 10000) -> Stability:

@@ -68,8 +68,8 @@ class Project:
         """With no options for the command, it happens in this process, which spares the tests a minute."""
         if not options:
             records = [record_from_argument(json.dumps(item)) for item in items]
-            added = enqueueing.enqueue_records(self.workspace, queue, records, enqueueing.Plan(**plan), str)
-            return {"added": added.added, "skipped": added.skipped}
+            enqueueing.enqueue_records(self.workspace, queue, records, enqueueing.Plan(**plan), str)
+            return None
         lines = "".join(json.dumps(item) + "\n" for item in items)
         return self.json("enqueue", queue, "--file", "-", "--format", "jsonl", *options, input=lines)
 

@@ -77,6 +77,7 @@ def test_tsc_passes_the_samples_and_finds_each_mistake(project):
           g.workers.start({ workers: ["a", { queue: "q", script: "a.js", throttle: { requestsPerMinute: 2 } }] });
           g.store.put("out", 9007199254740993n, await g.dom.evaluate(() => document.title));
           await g.http.post(new URL(g.input.url).href, { body: { n: twice(1) } });
+          await g.http.post("url", { n: 1 });
           await g.http.post("url", { n: 1 }, { timeout: 5 });
           g.queue.abort(g.worker.getContext().item.id, new Error("no"), { retry: false });
           g.queue.abort({ retry: false });
@@ -88,7 +89,6 @@ def test_tsc_passes_the_samples_and_finds_each_mistake(project):
         'g.queue.enqueue("q", {}, { max_retries: 1 });',
         'g.dom.extractContent("h1").trim();',
         'g.workers.start({ workers: [{ queue: "q" }] });',
-        'g.http.post("url", { n: 1 });',
         "g.page();",
     ]
     project.write("wrong.js", "\n".join(mistakes))

@@ -91,7 +91,7 @@ def test_a_comparison_says_whether_the_pool_can_switch_and_lands_nothing(project
 
 def test_a_comparison_neither_posts_nor_clicks_nor_writes_files(project, site):
     script = """
-        await g.http.post(g.input.url, {body: {pay: 1}});
+        await g.http.post(g.input.url, {pay: 1});
         g.workspace.writeFile("paid.txt", "yes");
         await g.nav.navigateToUrl(g.input.url);
         await g.dom.click("button");

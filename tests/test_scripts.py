@@ -159,8 +159,8 @@ def test_http_sends_bodies_keeps_cookies_and_answers_any_status(project, echo):
         "http.js",
         """
         async function main() {
-          await g.http.post(g.input, { body: { id: 9007199254740993n } });
-          await g.http.post(g.input, "<a/>", { contentType: "text/xml" });
+          await g.http.post(g.input, { id: 9007199254740993n });
+          await g.http.post(g.input, { body: "<a/>", contentType: "text/xml" });
           const contentType = "application/x-www-form-urlencoded";
           await g.http.request("put", g.input, { body: { a: "b c" }, contentType });
           const injected = await g.http.get(g.input, { headers: { a: "b\\r\\nc: d" } }).catch(() => "refused");

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 from functools import cache, cached_property
 from operator import attrgetter
-from typing import Any
+from typing import Any, get_args, get_origin
 
 import msgspec
 
@@ -55,7 +55,12 @@ class Call:
         if len(arguments) > len(self.positional):
             return bool(self.options)
         in_its_place = self.positional[len(arguments) - 1]
-        return in_its_place.default is not in_its_place.empty and in_its_place.annotation is not Any
+        if in_its_place.default is in_its_place.empty or in_its_place.annotation is Any:
+            return False
+        if dict not in map(get_origin, get_args(in_its_place.annotation)):
+            return True
+        # The value may be an object too. One that mixes options with other keys is refused, not guessed at.
+        return any(camel(p.name) in arguments[-1] for p in self.parameters[len(arguments) - 1 :])
 
     @cached_property
     def _row(self) -> type[msgspec.Struct]:

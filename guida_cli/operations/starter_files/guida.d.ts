@@ -343,19 +343,23 @@ declare namespace Guida {
       headers?: Record<string, string | number> | null;
       timeout?: number;
     }): Promise<Response>;
-    /** A POST request. In JavaScript a last object is the options, so write `post(url, {body: record})`. */
-    post(url: string, body?: string | Array<any> | null, options?: {
+    /**
+     * A POST request.
+     *
+     * In JavaScript, a second argument with the key `body` or an option's is the options. So send a record that may
+     * have such a key as `post(url, {body: record})`.
+     */
+    post(url: string, body?: string | Array<any> | Record<string, any> | null, options?: {
       headers?: Record<string, string | number> | null;
       contentType?: string | null;
       timeout?: number;
     }): Promise<Response>;
-    /** A POST request. In JavaScript a last object is the options, so write `post(url, {body: record})`. */
-    post(url: string, body: string | Array<any> | Record<string, any> | null, options: {
-      headers?: Record<string, string | number> | null;
-      contentType?: string | null;
-      timeout?: number;
-    }): Promise<Response>;
-    /** A POST request. In JavaScript a last object is the options, so write `post(url, {body: record})`. */
+    /**
+     * A POST request.
+     *
+     * In JavaScript, a second argument with the key `body` or an option's is the options. So send a record that may
+     * have such a key as `post(url, {body: record})`.
+     */
     post(url: string, options: {
       body?: string | Array<any> | Record<string, any> | null;
       headers?: Record<string, string | number> | null;

@@ -56,7 +56,11 @@ class Http:
         content_type: str | None = None,
         timeout: float = 30_000,
     ) -> Response:
-        """A POST request. In JavaScript a last object is the options, so write `post(url, {body: record})`."""
+        """A POST request.
+
+        In JavaScript, a second argument with the key `body` or an option's is the options. So send a record that may
+        have such a key as `post(url, {body: record})`.
+        """
         return await self.request(
             "POST", url, headers=headers, body=body, content_type=content_type, timeout=timeout
         )
