@@ -57,7 +57,7 @@ class Call:
         in_its_place = self.positional[len(arguments) - 1]
         if in_its_place.default is in_its_place.empty or in_its_place.annotation is Any:
             return False
-        if dict not in map(get_origin, get_args(in_its_place.annotation)):
+        if not any(get_origin(kind) is dict for kind in get_args(in_its_place.annotation)):
             return True
         # The value may be an object too. One that mixes options with other keys is refused, not guessed at.
         return any(camel(p.name) in arguments[-1] for p in self.parameters[len(arguments) - 1 :])
