@@ -72,7 +72,8 @@ class MainFrame:
         a navigation the browser obeys at once, and the renderer only afterwards. So a `sparing` Page.navigate
         turns it on just after the start and off before the end, and the renderer never reports.
         """
-        devtools, navigations = self._devtools, self.navigations
+        devtools, navigations, listening = self._devtools, self.navigations, True
+        self.give_up("the script opened another page meanwhile")
         load = self.load = Load()
         try:
             if not sparing:
@@ -81,21 +82,23 @@ class MainFrame:
             if sparing:
                 devtools.send("Network.enable")
             result = await sent
-            if sparing:
+            if sparing and self.load is load:
                 devtools.send("Network.disable")
+                listening = False
             if method == "Page.navigate":
-                load.id, load.failure = result.get("loaderId"), result.get("errorText")
+                load.id, load.failure = result.get("loaderId"), load.failure or result.get("errorText")
                 load.is_download = result.get("isDownload", False)
             await self._arrive(load, navigations)
             return load
         finally:
-            self.load = None
-            if not (sparing and load.id):
-                devtools.send("Network.disable")
+            if self.load is load:
+                self.load = None
+                if listening:
+                    devtools.send("Network.disable")
 
-    def close(self) -> None:
+    def give_up(self, why: str) -> None:
         if self.load:
-            self.load.failure = "the tab was closed"
+            self.load.failure = why
             self._news.set()
 
     async def _arrive(self, load: Load, navigations: int) -> None:

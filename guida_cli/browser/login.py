@@ -26,9 +26,10 @@ async def by_hand(
 
     supervisor = Supervisor(headed=True)
     try:
-        browser = (await supervisor.process(Kind())).browser
+        process = await supervisor.process(Kind())
         try:
-            context = await browser.new_context(**settings_for(options, headed=True))
+            await process.wake_playwright()
+            context = await process.browser.new_context(**settings_for(options, headed=True))
             # With a listener, Playwright leaves dialogs to the person.
             context.on("dialog", lambda _: None)
             page = await context.new_page()

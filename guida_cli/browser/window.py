@@ -61,7 +61,7 @@ class Window:
         self._calls: set[asyncio.Timeout] = set()
         profile.process.mourners.add(self._on_browser_death)
         page.on("crash", self._on_crash)
-        page.on("close", lambda _: self.frame.close())
+        page.on("close", lambda _: self.frame.give_up("the tab was closed"))
         page.on("popup", self._on_popup)
         page.on("download", self._on_download)
 

@@ -208,3 +208,27 @@ async def test_nothing_that_a_script_does_to_its_page_reaches_later_items(g, sit
     await (await g.own_tab.page()).context.close()
     assert g.own_tab.trouble is None
     assert await g.item(url) == "real"
+
+
+async def test_of_two_navigations_at_once_the_later_wins(g, site):
+    await g.title(site.page("<h1>before</h1>"))
+    slow = site.page("<h1>slow</h1>", delay=30)
+    first = asyncio.create_task(g.nav.navigate_to_url(slow))
+    await eventually(lambda: site.asked_for(slow))
+    assert await g.title(site.page("<h1>later</h1>", delay=0.1)) == "later"
+    assert "opened another page meanwhile" in str(await failure(first))
+
+
+async def test_an_answer_whose_headers_were_missed_is_asked_for_again(g, site, monkeypatch):
+    await g.title(site.page("<h1>before</h1>"))
+    window = g.own_tab.window
+    send, missed = window.devtools.send, ["Network.enable"]
+    monkeypatch.setattr(window.profile.process, "unheard_answers", 0)
+    monkeypatch.setattr(
+        window.devtools,
+        "send",
+        lambda method, *rest: missed.pop() if method in missed else send(method, *rest),
+    )
+    url = site.page("<h1>busy</h1>", status=429, headers={"Retry-After": "7"})
+    assert (await failure(g.nav.navigate_to_url(url))).retry_after == "7"
+    assert len(site.asked_for(url)) == 2
