@@ -16,7 +16,9 @@ start and exit included, and every title is checked. Scrapy keeps its queue in m
 
 def add_options(parser: ArgumentParser) -> None:
     parser.add_argument("--pages", type=int, default=20_000, help="default: %(default)s")
-    parser.add_argument("--workers", type=int, default=32, help="requests at once (default: %(default)s)")
+    parser.add_argument(
+        "--workers", type=int, default=16, help="requests at once (default: Scrapy's, %(default)s)"
+    )
 
 
 def run(options: Namespace) -> None:

@@ -20,7 +20,7 @@ HUEY_SETUPS = [(WORKERS, "thread"), (WORKERS, "process"), (1, "thread")]
 
 LEGEND = """\
 Every result is checked. guida's time is the whole `workers start --drain` command, and it also writes a task
-for each item. Huey's runs from its consumer's start until its queue is empty. Ratios are to Huey's best row."""
+for each item. Huey's runs from its consumer's start until its queue is empty."""
 
 
 def add_options(parser: ArgumentParser) -> None:
@@ -37,7 +37,7 @@ def run(options: Namespace) -> None:
             command = [huey.interpreter, FOLDER / "huey_queue.py", str(items), str(workers), kind]
             seconds = float(measure(command, cwd=workspace.path).stdout)
         rates[f"Huey {huey.version}, {workers} {kind} workers"] = items / seconds
-    best = max(rates.values())
+    best, alike = max(rates.values()), max(list(rates.values())[:2])
     for label, script in SCRIPTS.items():
         with temporary_workspace() as workspace:
             queue = TrivialQueue(workspace)
@@ -46,7 +46,12 @@ def run(options: Namespace) -> None:
             rates[f"guida, {label}"] = options.items / queue.guida("workers", "start", "--drain").seconds
             queue.check(options.items)
     rows = [
-        {"Contender": name, "Items a second": f"{r:,.0f}", "Ratio": f"{r / best:.2f}x"}
+        {
+            "Contender": name,
+            "Items a second": f"{r:,.0f}",
+            f"To Huey at {WORKERS}": f"{r / alike:.2f}x",
+            "To its best": f"{r / best:.2f}x",
+        }
         for name, r in rates.items()
     ]
     report.print_table(f"{options.items:,} items, {WORKERS} workers", rows)

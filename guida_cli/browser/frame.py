@@ -43,6 +43,8 @@ class MainFrame:
         self.navigations = 0
         self.cut_short: str | None = None
         """How the connection dropped before the current document was whole."""
+        self.refresh: str | None = None
+        """The current document's Refresh header."""
         self.load: Load | None = None
         """The navigation of guida's that is under way."""
         self._devtools = devtools
@@ -57,6 +59,7 @@ class MainFrame:
         devtools.on("Page.navigatedWithinDocument", self._on_jump)
         devtools.on("Page.domContentEventFired", self._on_parsed)
         devtools.on("Page.frameStoppedLoading", self._on_parsed)
+        devtools.on("Page.frameScheduledNavigation", self._on_scheduled)
         devtools.on("Log.entryAdded", self._on_complaint)
         devtools.on("Network.requestWillBeSent", self._on_request)
         devtools.on("Network.responseReceived", self._on_response)
@@ -118,6 +121,7 @@ class MainFrame:
         frame = event["frame"]
         if "parentId" not in frame:
             self._id, self._document, self.cut_short = frame["id"], frame["loaderId"], None
+            self.refresh = None
             self._parsed = event.get("type") == "BackForwardCacheRestore"
             if self.load:
                 self.load.documents.append(self._document)
@@ -137,6 +141,12 @@ class MainFrame:
         if event.get("frameId", self._id) == self._id:
             self._parsed = True
             self._news.set()
+
+    def _on_scheduled(self, event: Event) -> None:
+        """It tells of the header where the answer went unheard, as when the page itself navigated."""
+        if event["frameId"] == self._id and event["reason"] == "httpHeaderRefresh":
+            elsewhere = "" if event["url"] == self.url else f";url={event['url']}"
+            self.refresh = self.refresh or f"{event['delay']}{elsewhere}"
 
     def _on_complaint(self, event: Event) -> None:
         entry = event["entry"]

@@ -2,12 +2,14 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from functools import partial
 
 from msgspec import Struct
 
 from guida_cli.browser import refusals
 from guida_cli.browser.errors import NavigationError, reason
+from guida_cli.browser.evaluation import DocumentGone, evaluate
 from guida_cli.browser.frame import INTERRUPTED, Answer, Load
 from guida_cli.browser.handover import Handover, Interference
 from guida_cli.browser.tab import Tab
@@ -16,6 +18,8 @@ from guida_cli.browser.window import Shows, Window
 
 _NEVER_OPENS = ("ERR_UNSAFE_PORT", "ERR_UNSAFE_REDIRECT", "ERR_INVALID_URL", "invalid URL")
 
+_NEED_THE_ANSWER = (None, "net::ERR_HTTP_RESPONSE_CODE_FAILURE", "net::ERR_ABORTED")
+_STATUS = "performance.getEntriesByType('navigation')[0]?.responseStatus ?? 0"
 _UNHEARD_AT_MOST = 3
 
 
@@ -82,11 +86,19 @@ async def _go_to(window: Window, url: str) -> Load:
     process = window.profile.process
     if not process.kind.endpoint and "#" not in url and process.unheard_answers < _UNHEARD_AT_MOST:
         load = await window.frame.go("Page.navigate", {"url": url}, sparing=True)
-        if load.answer or load.failure not in (None, "net::ERR_HTTP_RESPONSE_CODE_FAILURE"):
+        # On a busy machine, an answer now and then comes before guida is listening. A good page can tell its status.
+        if not (load.answer or load.failure) and 200 <= (status := await _status_by_page(window)) < 400:
+            load.answers[load.id or ""] = Answer(window.frame.url, status, {})
+        if load.answer or load.is_download or load.failure not in _NEED_THE_ANSWER:
             return load
-        # The answer came before guida was listening, or this browser tells of answers later than others.
         process.unheard_answers += 1
     return await window.frame.go("Page.navigate", {"url": url})
+
+
+async def _status_by_page(window: Window) -> int:
+    while True:
+        with suppress(DocumentGone):
+            return int(await evaluate(window, _STATUS))
 
 
 async def _load(
@@ -118,7 +130,7 @@ async def _load(
     if answer := load.answer:
         window.shows = Shows.ERROR
         _check_status(tab, window, answer)
-        window.refresh = answer.headers.get("refresh")
+        window.frame.refresh = answer.headers.get("refresh", window.frame.refresh)
     window.shows = Shows.OWN
     return Visit(window.frame.url, window.status)
 

@@ -28,12 +28,12 @@ async def _settle(window: Window, kinds: tuple[str, ...]) -> None:
     number = next(_waits)
     loading: list[str] = []
     while True:
-        navigations = window.frame.navigations
+        navigations, refresh = window.frame.navigations, window.frame.refresh
         wait = {
             "number": number,
             "loading": loading,
             "drawn": not window.curtain.down,
-            "refresh": window.refresh,
+            "refresh": refresh,
             "images": window.profile.process.kind.images,
         }
         loaded = await read(window, _SETTLE, wait)
@@ -44,7 +44,7 @@ async def _settle(window: Window, kinds: tuple[str, ...]) -> None:
         # answer back while the page is navigating, which is how a redirect is noticed.
         tree = await window.devtools.send("Page.getResourceTree")
         loading = _still_loading(tree["frameTree"]["resources"], kinds, set(loaded))
-        if not loading and navigations == window.frame.navigations:
+        if not loading and (navigations, refresh) == (window.frame.navigations, window.frame.refresh):
             return
 
 

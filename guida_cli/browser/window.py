@@ -48,7 +48,6 @@ class Window:
         self.curtain = Curtain(devtools, supervisor)
         self.shows = Shows.OWN
         self.status = 200
-        self.refresh: str | None = None
         self.loss: BrowserLost | None = None
         self.in_use = False
         self.lent = False
@@ -158,7 +157,6 @@ class Window:
         self._lose(BrowserLost("the tab crashed"))
 
     def _on_navigated(self) -> None:
-        self.refresh = None
         if self.lent and not self.frame.load and self.frame.url.startswith("http"):
             self.shows = Shows.OWN  # The script went there itself.
         self.pages_loaded += 1

@@ -219,7 +219,7 @@ async def test_of_two_navigations_at_once_the_later_wins(g, site):
     assert "opened another page meanwhile" in str(await failure(first))
 
 
-async def test_an_answer_whose_headers_were_missed_is_asked_for_again(g, site, monkeypatch):
+async def test_of_answers_that_went_unheard_only_errors_are_asked_for_again(g, site, monkeypatch):
     await g.title(site.page("<h1>before</h1>"))
     window = g.own_tab.window
     send, missed = window.devtools.send, ["Network.enable"]
@@ -229,6 +229,9 @@ async def test_an_answer_whose_headers_were_missed_is_asked_for_again(g, site, m
         "send",
         lambda method, *rest: missed.pop() if method in missed else send(method, *rest),
     )
-    url = site.page("<h1>busy</h1>", status=429, headers={"Retry-After": "7"})
-    assert (await failure(g.nav.navigate_to_url(url))).retry_after == "7"
-    assert len(site.asked_for(url)) == 2
+    moved = site.page("<h1>moved</h1>", status=203, headers={"Refresh": f"1;url={site.page('<h1>end</h1>')}"})
+    assert ((await g.nav.navigate_to_url(moved)).status, await g.title()) == (203, "end")
+    missed.append("Network.enable")
+    busy = site.page("<h1>busy</h1>", status=429, headers={"Retry-After": "7"})
+    assert (await failure(g.nav.navigate_to_url(busy))).retry_after == "7"
+    assert [len(site.asked_for(url)) for url in (moved, busy)] == [1, 2]

@@ -55,7 +55,12 @@ class Document:
         return list({node.mem_id: node for node in found}.values()) if "," in selector else found
 
     def first(self, selector: str, row: LexborNode | None = None) -> LexborNode | None:
-        return next(iter(self.select(selector, row)), None)
+        if row is not None or "," in selector or ":scope" in selector:
+            return next(iter(self.select(selector, row)), None)
+        try:
+            return self._tree.css_first(selector)
+        except SelectolaxError:
+            raise bad_selector(selector) from None
 
     def field(self, row: LexborNode, selector: str, attribute: str | None) -> str | None:
         found = value(self.first(selector, row) if selector else row, attribute)
@@ -81,7 +86,7 @@ class Document:
     @cached_property
     def refresh(self) -> Refresh | None:
         content = self.refresh_header
-        if content is None and self.kind == "html":
+        if content is None and self.kind == "html" and self._may_have_refresh():
             content = value(self._tree.css_first("meta[http-equiv=refresh i][content]"), "content")
         if not (parts := _REFRESH.match(content or "")):
             return None
@@ -92,6 +97,10 @@ class Document:
         if target and not (url and url.startswith(("http://", "https://"))):
             return None
         return Refresh(int(parts[1][:9] or 0), url)
+
+    def _may_have_refresh(self) -> bool:
+        """Far quicker than a search of the tree. In UTF-16, the word has NULs in it."""
+        return b"refresh" in self.body.lower() or b"\0" in self.body
 
     @cached_property
     def _parsed(self) -> tuple[LexborHTMLParser, str]:
