@@ -18,7 +18,6 @@ from benchmarks.workspace import temporary_workspace
 from tests.postgres import Postgres
 
 WORKERS = 32
-WAITING_WORKERS = 8
 _STEADY_RATE = """SELECT (COUNT(*) / (MAX(finished_at) - MIN(started_at)))::float8
     FROM guida.tasks WHERE status = 'succeeded'"""
 
@@ -32,7 +31,8 @@ def run(options: Namespace) -> None:
         version = _ask(server.url("postgres"), "SHOW server_version").split()[0]
         report.print_text(f"PostgreSQL {version} on loopback, with its default settings, on the same cores.")
         _beside_procrastinate(server, options.items // 5)
-        _scaling(server)
+        _scaling(server, "Items that wait 100 ms, 8 workers a process", 8, 1200, 100)
+        _scaling(server, "Trivial items, one worker a process, and so a transaction each", 1, 1500, 0)
         with _queue(server) as queue:
             delays = queue.pickup_seconds(50)
         report.print_text(
@@ -79,13 +79,13 @@ def _beside_procrastinate(server: Postgres, items: int) -> None:
     report.print_table(f"Trivial items, one process, {WORKERS} workers", rows)
 
 
-def _scaling(server: Postgres) -> None:
+def _scaling(server: Postgres, title: str, workers: int, items_a_process: int, wait: int) -> None:
     rates = {}
     for processes in (1, 4):
         with _queue(server) as queue:
-            items = processes * WAITING_WORKERS * 150
-            queue.declare("guida_script.py", WAITING_WORKERS)
-            queue.fill(items, wait=100)
+            items = processes * items_a_process
+            queue.declare("guida_script.py", workers)
+            queue.fill(items, wait=wait)
             _await_all([queue.start("--drain") for _ in range(processes)])
             queue.check(items)
             rates[processes] = _ask(queue.env["GUIDA_DATABASE_URL"], _STEADY_RATE)
@@ -93,7 +93,7 @@ def _scaling(server: Postgres) -> None:
         {"Processes": str(n), "Items a second": f"{r:,.1f}", "Ratio": f"{r / rates[1]:.2f}x"}
         for n, r in rates.items()
     ]
-    report.print_table(f"Items that wait 100 ms, {WAITING_WORKERS} workers a process", rows)
+    report.print_table(title, rows)
 
 
 def _failures(server: Postgres, items: int) -> None:

@@ -1,4 +1,4 @@
-"""How punctual and how idle the scheduler is with many tasks, how quick an idle tick is, and a batch's rate."""
+"""How punctual and how idle the scheduler is with many tasks, and a batch's rate."""
 
 import json
 import sys
@@ -31,16 +31,6 @@ CONSUMERS = {
     "plain.py": "def main(g):\n    pass\n",
     "consumer.js": "function main() {}",
 }
-BARE_TYPER = """import typer
-def main():
-    from rich.console import Console
-    from rich.table import Table
-    table = Table("a", "b")
-    table.add_row("1", "2")
-    Console().print(table)
-typer.run(main)
-"""
-
 
 def add_options(parser: ArgumentParser) -> None:
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS, help="default: all")
@@ -62,8 +52,7 @@ def run(options: Namespace) -> None:
     if "idle" in options.only:
         report.print_table("An idle scheduler", [_idle(tasks, seconds)])
     if "tick" in options.only:
-        report.print_table("A tick with nothing due, median of 9", [_tick(count) for count in (5, tasks)])
-    if "batch" in options.only:
+        if "batch" in options.only:
         cases = [(consumer, options.records, workers) for consumer in CONSUMERS for workers in (1, 8)]
         rows = [_batch(*case) for case in [*cases, ("async.py", options.records * 4, 1)]]
         report.print_table("`batch run` on a CSV source, start and exit included", rows)
@@ -127,24 +116,6 @@ def _idle(tasks: int, seconds: int) -> dict[str, str]:
             time.sleep(seconds)
             used = sum(process.cpu_times()[:2]) - before
     return {"Tasks": f"{tasks:,}", "Share of a core": f"{used / seconds:.2%}"}
-
-
-def _tick(tasks: int) -> dict[str, str]:
-    with temporary_workspace() as workspace:
-        _declare(workspace, _much_later(tasks))
-        commands = (
-            workspace.guida("schedule", "tick"),
-            [sys.executable, workspace.write("bare.py", BARE_TYPER)],
-        )
-        measure(commands[0])
-        rounds = [[measure(command).seconds for command in commands] for _ in range(9)]
-    tick, bare = map(median, zip(*rounds, strict=True))
-    return {
-        "Tasks": f"{tasks:,}",
-        "Tick ms": f"{tick * 1000:.0f}",
-        "Bare typer ms": f"{bare * 1000:.0f}",
-        "Ratio": f"{tick / bare:.2f}x",
-    }
 
 
 def _batch(consumer: str, records: int, workers: int) -> dict[str, str]:

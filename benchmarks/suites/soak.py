@@ -20,7 +20,7 @@ def add_options(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    samples: list[tuple[float, int]] = []
+    samples: list[tuple[float, int, float]] = []
     with serve_site() as site, temporary_workspace() as workspace, ThreadPoolExecutor(1) as runner:
         others = set(psutil.Process().children(recursive=True))
         titles = site.titles("server", options.pages)
@@ -29,21 +29,32 @@ def run(options: Namespace) -> None:
         while not crawl.done():
             time.sleep(2)
             guidas = set(psutil.Process().children(recursive=True)) - others
-            samples.append((time.monotonic(), sum(map(bytes_in_use, guidas))))
+            samples.append((time.monotonic(), sum(map(bytes_in_use, guidas)), _yardstick()))
         times = site.traffic().page_times
     if sorted(crawl.result().titles) != sorted(titles.items()):
         raise BenchmarkError("guida's results are wrong, missing or doubled.")
     rows = []
     for tenth in range(10):
         part = times[len(times) * tenth // 10 : len(times) * (tenth + 1) // 10]
-        memory = [size / 1e6 for at, size in samples if part[0] <= at <= part[-1]] or [0]
+        within = [sample for sample in samples if part[0] <= sample[0] <= part[-1]] or samples[-1:]
+        memory = [size / 1e6 for _, size, _ in within]
         rows.append(
             {
                 "Tenth": str(tenth + 1),
                 "Pages a second": f"{len(part) / (part[-1] - part[0]):.1f}",
                 "Mean memory": f"{mean(memory):.0f} MB",
                 "Peak": f"{max(memory):.0f} MB",
+                "Yardstick": f"{mean(seconds for *_, seconds in within) * 1000:.1f} ms",
             }
         )
-    report.print_text(f"Memory is the {MEMORY_KIND} of Python, Node and Chromium together.")
+    report.print_text(
+        f"Memory is the {MEMORY_KIND} of Python, Node and Chromium together. The yardstick is the processor "
+        "time of a fixed job, run alongside: it rises when the machine itself slows down."
+    )
     report.print_table(f"{options.pages:,} pages in four tabs, images on", rows)
+
+
+def _yardstick() -> float:
+    started = time.thread_time()
+    sorted({str(number): number for number in range(30_000)})
+    return time.thread_time() - started

@@ -113,6 +113,7 @@ class Pools:
             await asyncio.sleep(0)
 
     def _launch(self, pool: Pool) -> None:
+        self._engine.watcher.keen = True
         task = self._engine.spawn(self._run(pool))
         self._running.add(task)
         task.add_done_callback(self._running.discard)

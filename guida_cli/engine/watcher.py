@@ -13,6 +13,7 @@ T = TypeVar("T")
 Look = Callable[[Tx], None]
 
 _POLL_SECONDS = 0.02
+_CALM_POLL_SECONDS = 0.05
 _AWAY_POLL_SECONDS = 0.2
 _LONGEST_UNLOOKED = 1.0
 
@@ -22,6 +23,8 @@ class Watcher:
 
     def __init__(self, db: Database) -> None:
         self.onlookers: list[Look] = []
+        self.keen = False
+        """A pool is waiting for items. A process that only keeps a schedule can look less often."""
         self._db = db
         self._look_by = 0.0
 
@@ -35,7 +38,7 @@ class Watcher:
             if mark != seen or time.monotonic() >= self._look_by:
                 seen, self._look_by = mark, time.monotonic() + _LONGEST_UNLOOKED
                 await self.read(self._show)
-            await asyncio.sleep(_POLL_SECONDS)
+            await asyncio.sleep(_POLL_SECONDS if self.keen else _CALM_POLL_SECONDS)
 
     async def read(self, look: Callable[[Tx], T]) -> T:
         """Lets the loop go on while the server is away. `look` is run again if it was cut off."""
