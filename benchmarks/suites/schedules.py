@@ -1,7 +1,6 @@
 """How punctual and how idle the scheduler is with many tasks, and a batch's rate."""
 
 import json
-import sys
 import time
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
@@ -15,7 +14,7 @@ from benchmarks import report
 from benchmarks.measure import MEMORY_KIND, BenchmarkError, measure
 from benchmarks.workspace import Workspace, temporary_workspace
 
-PARTS = ("punctuality", "idle", "tick", "batch")
+PARTS = ("punctuality", "idle", "batch")
 LEAD_SECONDS = 3
 
 # Each notes the moment at which its own code began, beside the time that was planned.
@@ -31,6 +30,7 @@ CONSUMERS = {
     "plain.py": "def main(g):\n    pass\n",
     "consumer.js": "function main() {}",
 }
+
 
 def add_options(parser: ArgumentParser) -> None:
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS, help="default: all")
@@ -51,10 +51,9 @@ def run(options: Namespace) -> None:
         )
     if "idle" in options.only:
         report.print_table("An idle scheduler", [_idle(tasks, seconds)])
-    if "tick" in options.only:
-        if "batch" in options.only:
+    if "batch" in options.only:
         cases = [(consumer, options.records, workers) for consumer in CONSUMERS for workers in (1, 8)]
-        rows = [_batch(*case) for case in [*cases, ("async.py", options.records * 4, 1)]]
+        rows = [_batch(*case) for case in [*cases, ("async.py", options.records * 10, 1)]]
         report.print_table("`batch run` on a CSV source, start and exit included", rows)
 
 
