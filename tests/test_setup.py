@@ -127,7 +127,7 @@ def test_the_workspace_is_found_from_below_or_by_name_and_is_private(project, tm
 
 
 def test_a_store_from_a_newer_guida_is_refused_untouched(project):
-    project.enqueue([1])
+    project.guida("enqueue", "q", "1")
     path = project.root / ".guida/store.db"
     connection = sqlite3.connect(path, isolation_level=None)
     connection.execute("UPDATE meta SET value = '99' WHERE name = 'version'")

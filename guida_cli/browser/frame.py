@@ -11,6 +11,7 @@ from guida_cli.browser.devtools import DevTools
 Event = dict[str, Any]
 
 INTERRUPTED = "interrupted by another navigation"
+ABORTED = "net::ERR_ABORTED"
 
 
 @dataclass
@@ -25,6 +26,8 @@ class Answer:
 class Load:
     """How a navigation went. An error status with nothing to show has both an answer and a failure."""
 
+    names_itself: bool = False
+    """The command's answer will give the id. Else the next request does, though a page could have made that."""
     id: str | None = None
     """None if it stayed within the document."""
     failure: str | None = None
@@ -35,6 +38,10 @@ class Load:
     @property
     def answer(self) -> Answer | None:
         return self.answers.get(self.id or "")
+
+    @property
+    def was_called_off(self) -> bool:
+        return self.failure == ABORTED and not (self.answer or self.is_download)
 
 
 class MainFrame:
@@ -77,7 +84,7 @@ class MainFrame:
         """
         devtools, navigations, listening = self._devtools, self.navigations, True
         self.give_up("the script opened another page meanwhile")
-        load = self.load = Load()
+        load = self.load = Load(names_itself=method == "Page.navigate")
         try:
             if not sparing:
                 devtools.send("Network.enable")
@@ -88,7 +95,7 @@ class MainFrame:
             if sparing and self.load is load:
                 devtools.send("Network.disable")
                 listening = False
-            if method == "Page.navigate":
+            if load.names_itself:
                 load.id, load.failure = result.get("loaderId"), load.failure or result.get("errorText")
                 load.is_download = result.get("isDownload", False)
             await self._arrive(load, navigations)
@@ -151,12 +158,12 @@ class MainFrame:
     def _on_complaint(self, event: Event) -> None:
         entry = event["entry"]
         code = re.search(r"net::\w+", entry["text"])
-        if code and entry.get("networkRequestId") == self._document and code[0] != "net::ERR_ABORTED":
+        if code and entry.get("networkRequestId") == self._document and code[0] != ABORTED:
             self.cut_short = code[0]
             self._news.set()
 
     def _on_request(self, event: Event) -> None:
-        if self.load and not self.load.id and self._is_for_the_page(event):
+        if self.load and not (self.load.id or self.load.names_itself) and self._is_for_the_page(event):
             self.load.id = event["requestId"]
 
     def _on_response(self, event: Event) -> None:

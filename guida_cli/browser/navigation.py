@@ -10,7 +10,7 @@ from msgspec import Struct
 from guida_cli.browser import refusals
 from guida_cli.browser.errors import NavigationError, reason
 from guida_cli.browser.evaluation import DocumentGone, evaluate
-from guida_cli.browser.frame import INTERRUPTED, Answer, Load
+from guida_cli.browser.frame import ABORTED, INTERRUPTED, Answer, Load
 from guida_cli.browser.handover import Handover, Interference
 from guida_cli.browser.tab import Tab
 from guida_cli.browser.urls import bad_status, check_url, refused, unreachable
@@ -18,7 +18,7 @@ from guida_cli.browser.window import Shows, Window
 
 _NEVER_OPENS = ("ERR_UNSAFE_PORT", "ERR_UNSAFE_REDIRECT", "ERR_INVALID_URL", "invalid URL")
 
-_NEED_THE_ANSWER = (None, "net::ERR_HTTP_RESPONSE_CODE_FAILURE", "net::ERR_ABORTED")
+_NEED_THE_ANSWER = (None, "net::ERR_HTTP_RESPONSE_CODE_FAILURE", ABORTED)
 _STATUS = "performance.getEntriesByType('navigation')[0]?.responseStatus ?? 0"
 _UNHEARD_AT_MOST = 3
 
@@ -91,7 +91,7 @@ async def _go_to(window: Window, url: str) -> Load:
             load.answers[load.id or ""] = Answer(window.frame.url, status, {})
         if load.answer or load.is_download or load.failure not in _NEED_THE_ANSWER:
             return load
-        process.unheard_answers += 1
+        process.unheard_answers += not load.was_called_off
     return await window.frame.go("Page.navigate", {"url": url})
 
 
@@ -110,7 +110,7 @@ async def _load(
     try:
         async with Handover(window), asyncio.timeout(timeout / 1000 or None):
             load = await move()
-            if load.failure == INTERRUPTED:
+            if load.failure == INTERRUPTED or (window.inherited and load.was_called_off):
                 raise unreachable(url, INTERRUPTED)
             if load.failure:
                 # DevTools answers once the browser's own error page is in, which would interrupt the next load.

@@ -43,7 +43,7 @@ class DispatchRun:
         self._idle = self._crew.workers[::-1]
         self._running: dict[int, Worker] = {}
         self._cut_off: set[int] = set()
-        self._reins = Reins(partial(profiles.allowance, config))
+        self._reins = Reins(partial(profiles.allowance, config), engine.watcher.on_demand(self.look))
         self._regulation = Regulation(engine, dispatch, self._crew.meter)
         self._task = tasks.Start(
             "dispatch", dispatch.dispatcher, config.child, engine.presence.id, dispatch.id

@@ -7,12 +7,18 @@ from guida_cli.engine.servers import Server
 
 
 class Reins:
-    def __init__(self, allowed: Callable[[int], int]) -> None:
+    def __init__(self, allowed: Callable[[int], int], catch_up: Callable[[], None]) -> None:
         """`allowed` says how many of a server's instances the children may use at once."""
         self.go = asyncio.Event()
         """While it is clear, no child sends its first request."""
         self._allowed = allowed
+        self._catch_up = catch_up
         self._allowances: dict[Server, asyncio.Semaphore] = {}
+
+    def are_drawn(self) -> bool:
+        """As of now, so that no first request follows a pause or the brake that has returned."""
+        self._catch_up()
+        return not self.go.is_set()
 
     def allowance(self, server: Server) -> asyncio.Semaphore:
         if server not in self._allowances:

@@ -124,6 +124,7 @@ class Servers:
         if not (server := self._servers.get(name)):
             server = self._servers[name] = Server(self._engine, name, declared[name].instances)
             self._engine.watcher.onlookers.append(server.look)
+            self._engine.watcher.keen = True
         server.instances = declared[name].instances
         return server
 

@@ -115,7 +115,7 @@ class Traffic:
 
     @property
     def _held_back(self) -> bool:
-        return bool(self._reins and not self.acted and not self._reins.go.is_set())
+        return bool(self._reins and not self.acted and self._reins.are_drawn())
 
     @asynccontextmanager
     async def _turn(

@@ -24,12 +24,25 @@ class Watcher:
     def __init__(self, db: Database) -> None:
         self.onlookers: list[Look] = []
         self.keen = False
-        """A pool is waiting for items. A process that only keeps a schedule can look less often."""
+        """Work is waiting on the store. A process that only keeps a schedule can look less often."""
         self._db = db
         self._look_by = 0.0
 
     def look_within(self, seconds: float = 0.0) -> None:
         self._look_by = min(self._look_by, time.monotonic() + seconds)
+
+    def on_demand(self, look: Look) -> Callable[[], None]:
+        """A call that shows `look` the store at once, if it has changed. For what cannot wait for the next poll."""
+        seen = None
+
+        def catch_up() -> None:
+            nonlocal seen
+            if (mark := self._db.change_mark()) != seen:
+                with suppress(StoreInterrupted), self._db.read(wait=False) as tx:
+                    look(tx)
+                    seen = mark
+
+        return catch_up
 
     async def run(self) -> None:
         seen = None
