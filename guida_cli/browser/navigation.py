@@ -31,6 +31,7 @@ class Visit(Struct, frozen=True, rename="camel"):
 
 
 async def navigate(tab: Tab, url: str, *, timeout: float, allow_error_status: bool) -> Visit:
+    number = tab.pages_asked_for = tab.pages_asked_for + 1
     try:
         url = check_url(url)
         await _obey_robots(tab, url)
@@ -42,7 +43,8 @@ async def navigate(tab: Tab, url: str, *, timeout: float, allow_error_status: bo
         if visit.url != url:
             await _obey_robots(tab, visit.url)
     except NavigationError:
-        if tab.window and tab.window.shows is Shows.OWN:
+        # A later navigation's page is the script's to read.
+        if number == tab.pages_asked_for and tab.window and tab.window.shows is Shows.OWN:
             tab.window.shows = Shows.LEFTOVER
         raise
     return visit

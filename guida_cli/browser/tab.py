@@ -33,6 +33,7 @@ class Tab:
         self.id = new_tab_id()
         self.group = group
         self.used = False
+        self.pages_asked_for = 0
         self.retry_after: str | None = None
         self.window: Window | None = None
         self.opening: asyncio.Task[Window] | None = None

@@ -210,13 +210,17 @@ async def test_nothing_that_a_script_does_to_its_page_reaches_later_items(g, sit
     assert await g.item(url) == "real"
 
 
-async def test_of_two_navigations_at_once_the_later_wins(g, site):
+async def test_of_two_navigations_at_once_the_later_wins_however_late_the_other_fails(g, site, monkeypatch):
     await g.title(site.page("<h1>before</h1>"))
+    read = asyncio.Event()
+    monkeypatch.setattr(g.own_tab.window.profile.process, "answers", read.wait)
     slow = site.page("<h1>slow</h1>", delay=30)
     first = asyncio.create_task(g.nav.navigate_to_url(slow))
     await eventually(lambda: site.asked_for(slow))
     assert await g.title(site.page("<h1>later</h1>", delay=0.1)) == "later"
+    read.set()
     assert "opened another page meanwhile" in str(await failure(first))
+    assert await g.title() == "later"
 
 
 async def test_of_answers_that_went_unheard_only_errors_are_asked_for_again(g, site, monkeypatch):
