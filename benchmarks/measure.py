@@ -1,4 +1,4 @@
-"""Runs a command, with its wall time and the peak memory of its process tree."""
+"""Runs a command, with its wall time, and the memory and processor time of its process tree."""
 
 import os
 import shlex
@@ -14,6 +14,8 @@ from pathlib import Path
 
 import psutil
 
+from benchmarks import processor
+
 Command = Sequence[str | Path]
 
 # PSS counts a page that Chromium's processes share once. Only Linux has it.
@@ -28,11 +30,13 @@ class BenchmarkError(Exception):
 class Measurement:
     seconds: float
     peak_bytes: int
+    readings: list[processor.Reading]
     stdout: str
 
     def __add__(self, later: "Measurement") -> "Measurement":
         """Two commands, one after the other. The output is that of the later one."""
-        return Measurement(self.seconds + later.seconds, max(self.peak_bytes, later.peak_bytes), later.stdout)
+        peak = max(self.peak_bytes, later.peak_bytes)
+        return Measurement(self.seconds + later.seconds, peak, self.readings + later.readings, later.stdout)
 
 
 def measure(
@@ -63,7 +67,7 @@ def measure(
         ) as process,
         ThreadPoolExecutor(1) as sampler,
     ):
-        peak = sampler.submit(_peak_bytes, psutil.Process(process.pid), ended, sample_every)
+        samples = sampler.submit(_sample, psutil.Process(process.pid), ended, sample_every)
         try:
             stdout, stderr = process.communicate()
             seconds = time.perf_counter() - started
@@ -73,15 +77,19 @@ def measure(
         last_words = stdout[-2000:] + stderr[-2000:]
         typed = shlex.join(map(str, command))
         raise BenchmarkError(f"`{typed}` exited with {process.returncode}:\n{last_words}")
-    return Measurement(seconds, peak.result(), stdout)
+    return Measurement(seconds, *samples.result(), stdout)
 
 
-def _peak_bytes(root: psutil.Process, ended: threading.Event, sample_every: float) -> int:
-    peak = 0
+def _sample(
+    root: psutil.Process, ended: threading.Event, every: float
+) -> tuple[int, list[processor.Reading]]:
+    peak, readings = 0, []
     with suppress(psutil.NoSuchProcess):
-        while not ended.wait(sample_every):
-            peak = max(peak, sum(map(bytes_in_use, [root, *root.children(recursive=True)])))
-    return peak
+        while not ended.wait(every):
+            tree = [root, *root.children(recursive=True)]
+            readings.append(processor.read(tree))
+            peak = max(peak, sum(map(bytes_in_use, tree)))
+    return peak, readings
 
 
 def bytes_in_use(process: psutil.Process) -> int:

@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from benchmarks import report
+from benchmarks import processor, report
 from benchmarks.contenders.pages import Contender, Guida, Job, PeerProgram
 from benchmarks.measure import BenchmarkError
 from benchmarks.peers import python_peer
@@ -29,19 +29,23 @@ def run(options: Namespace) -> None:
         Guida("guida, JavaScript", "guida_script.js", render="http"),
         Guida("guida, Python", "guida_script.py", render="http"),
     ]
-    rates = {contender.label: _rate(contender, options) for contender in contenders}
+    rates, costs = {}, {}
+    for contender in contenders:
+        rates[contender.label], costs[contender.label] = _rate_and_cost(contender, options)
     baseline = rates[contenders[0].label]
     rows = [
         {"Contender": label, "Pages a second": f"{rate:,.0f}", "Ratio": f"{rate / baseline:.2f}x"}
         for label, rate in rates.items()
     ]
     report.print_table(f"{options.pages:,} pages, {options.workers} at once", rows)
+    processor.print_costs(costs)
 
 
-def _rate(contender: Contender, options: Namespace) -> float:
+def _rate_and_cost(contender: Contender, options: Namespace) -> tuple[float, dict[str, float]]:
     with serve_site() as site, temporary_workspace() as workspace:
         titles = site.titles("server", options.pages)
         outcome = contender.run(Job(list(titles), "server", False, "", options.workers), workspace)
+        cost = processor.cost_of_a_page(outcome.measurement.readings, site.traffic().page_times)
     if sorted(outcome.titles) != sorted(titles.items()):
         raise BenchmarkError(f"{contender.label}: results are wrong, missing or doubled.")
-    return options.pages / outcome.measurement.seconds
+    return options.pages / outcome.measurement.seconds, cost

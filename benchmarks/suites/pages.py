@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import product
 from typing import get_args
 
-from benchmarks import report
+from benchmarks import processor, report
 from benchmarks.contenders.pages import CONTENDERS, PEERS, TABS, Contender, Job, Outcome
 from benchmarks.measure import MEMORY_KIND, BenchmarkError, measure
 from benchmarks.peers import NODE
@@ -15,6 +15,7 @@ from benchmarks.workspace import temporary_workspace
 from guida_cli.browser.locate import find_browser
 
 FEWEST_PAGES = 5 * TABS
+KEEP_THEIR_PROCESSES = ("guida", "guida-python", "puppeteer-reused", "devtools")
 
 LEGEND = f"""\
 Rates are pages a second, and every result had the right title for its URL. *Whole* counts from the list of
@@ -43,6 +44,7 @@ class Figures:
     steady_rate: float
     images_a_page: float
     peak_bytes: int
+    cost: dict[str, float]
 
 
 def add_options(parser: ArgumentParser) -> None:
@@ -67,6 +69,8 @@ def run(options: Namespace) -> None:
         peers = [figures[name] for name in PEERS if name in figures]
         limit = figures.get("devtools")
         report.print_table(str(cell), [_row(each, peers, limit) for each in figures.values()])
+        costs = {each.label: each.cost for name, each in figures.items() if name in KEEP_THEIR_PROCESSES}
+        processor.print_costs(costs)
 
 
 def _page_count(text: str) -> int:
@@ -96,6 +100,7 @@ def _time(contender: Contender, cell: Cell) -> Figures:
         steady_rate=traffic.steady_rate(),
         images_a_page=traffic.images / cell.pages,
         peak_bytes=outcome.measurement.peak_bytes,
+        cost=processor.cost_of_a_page(outcome.measurement.readings, traffic.page_times),
     )
 
 
