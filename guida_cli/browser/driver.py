@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import signal
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -42,6 +43,16 @@ class Driver:
 
     async def line(self) -> Line:
         return await asyncio.shield(self._line)
+
+    def favour_throughput(self) -> None:
+        """For the driver, and a browser that it has yet to start. Their share of the processor stays the same.
+
+        A page wakes their threads hundreds of times. As batch work, a woken thread lets the running one finish
+        first, which saves a tenth of a page's cost.
+        """
+        if sys.platform == "linux" and self.pid:
+            with suppress(OSError):
+                os.sched_setscheduler(self.pid, os.SCHED_BATCH, os.sched_param(0))
 
     async def stop(self) -> None:
         """Ends the driver, which first closes its browser."""

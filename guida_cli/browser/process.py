@@ -109,6 +109,8 @@ class BrowserProcess:
             # Its id stays unknown, so nothing here can kill it. It drops guida's profiles with the connection.
             await self._attach(await self._source.connect(playwright))
             return
+        if not self.headed:
+            self.driver.favour_throughput()
         browser = await playwright.chromium.launch(
             executable_path=self._source,
             headless=not self.headed,
