@@ -1,6 +1,7 @@
 """Opening pages, so that a failure is an error and never a page to read."""
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
@@ -108,7 +109,7 @@ async def _load(
 ) -> Visit:
     from playwright.async_api import Error
 
-    window.shows = Shows.LEFTOVER
+    window.shows, tab.sent_at = Shows.LEFTOVER, time.monotonic()
     try:
         async with Handover(window), asyncio.timeout(timeout / 1000 or None):
             load = await move()

@@ -21,6 +21,8 @@ class Surface(Protocol):
     """By the current item."""
     retry_after: str | None
     """The header of the latest answer, which the host's gate needs even if the script allows an error status."""
+    sent_at: float
+    """When the latest request left. The time that a tab takes to open says nothing about the host."""
 
     @property
     def url(self) -> str: ...

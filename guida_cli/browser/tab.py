@@ -35,6 +35,7 @@ class Tab:
         self.used = False
         self.pages_asked_for = 0
         self.retry_after: str | None = None
+        self.sent_at = 0.0
         self.window: Window | None = None
         self.opening: asyncio.Task[Window] | None = None
         self._index = index

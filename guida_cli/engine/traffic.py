@@ -72,7 +72,7 @@ class Traffic:
             async with self._turn(server, gate, witness, began):
                 sent_at = time.monotonic()
                 reply = await self._call(attempt, idempotent)
-            if not await self._comes_again(reply, gate, witness, sent_at, idempotent):
+            if not await self._comes_again(reply, gate, witness, max(sent_at, reply.sent_at), idempotent):
                 break
             resends += not gate.outage
             if resends > RESENDS:

@@ -17,6 +17,7 @@ LONGEST_PROBE_GAP = 5.0
 
 _SHORTEST_WAIT = 0.1
 _MARGIN = 0.96
+_LEAST_KEPT = 0.8
 _CLIMB = 0.2
 """Of the pace, for each second of successes."""
 _BOLDNESS = 0.02
@@ -76,9 +77,14 @@ def after_refusal(earlier: Pace | None, served: Sequence[float], refused_at: flo
     if earlier:
         limit = min(limit, earlier.rate)
     target = max(limit * _MARGIN, _SLOWEST)
+    if earlier and earlier.rate > earlier.target:
+        # A host that counts whole requests overlooks a pace that is up to one a window too high.
+        target = min(target, max(earlier.target, limit - 1 / window, limit * _LEAST_KEPT))
     # A first burst may have emptied an allowance that the host had saved up, so it proves little.
     rate = target if earlier else min(max(proven, target / 2), target)
-    return Pace(rate, target, min(2 * len(served) - 2, _LONGEST_HOLD))
+    # Unpaced requests arrive in bunches, so a first estimate that leaves some of them out may be far too low.
+    trusted = earlier or len(recent) == len(served)
+    return Pace(rate, target, min(2 * len(served) - 2, _LONGEST_HOLD) if trusted else 0)
 
 
 def after_success(pace: Pace) -> Pace | None:

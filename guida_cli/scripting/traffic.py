@@ -22,6 +22,8 @@ class Reply(Struct, Generic[T], frozen=True):
     redirected: bool = False
     """An earlier hop was answered, and so may have had its effect."""
     connected: bool = True
+    sent_at: float = 0.0
+    """By the monotonic clock, if it had to wait for a tab to open."""
 
 
 class Traffic(Protocol):

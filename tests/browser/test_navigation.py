@@ -1,4 +1,5 @@
 import asyncio
+import time
 
 import pytest
 
@@ -30,6 +31,23 @@ async def test_a_visit_gives_the_url_after_redirects(g, site):
     target = site.page("<h1> there </h1>", status=201)
     visit = await g.nav.navigate_to_url(site.page("", status=302, headers={"Location": target}))
     assert (visit.url, visit.status, await g.dom.extract_content("h1")) == (target, 201, "there")
+
+
+async def test_the_gate_is_not_told_of_the_time_that_a_tab_takes_to_open(g, site, monkeypatch):
+    await g.title(site.page("<h1>earlier</h1>"))
+    await g.next_item(discard=True)
+    moments = []
+
+    async def send(url, attempt, *, idempotent):
+        going = asyncio.ensure_future(attempt())
+        await asyncio.sleep(0)
+        g.own_tab.opening.add_done_callback(lambda _: moments.append(time.monotonic()))
+        moments.append((await going).sent_at)
+
+    monkeypatch.setattr(g.traffic, "send", send)
+    await g.nav.navigate_to_url(site.page("<h1>there</h1>"))
+    opened, sent = moments
+    assert opened <= sent <= time.monotonic()
 
 
 @pytest.mark.parametrize("body", ["", "<h1>oops</h1>"])

@@ -200,6 +200,12 @@ async def test_the_sandbox_is_on_except_as_root(chromium):
     assert ("--no-sandbox" in command) == (os.geteuid() == 0)
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has batch scheduling")
+async def test_a_headless_browser_runs_as_batch_work(chromium):
+    process = await chromium.supervisor.process(Kind())
+    assert os.sched_getscheduler(process.pid) == os.SCHED_BATCH
+
+
 async def test_a_browser_that_cannot_start_says_why(chromium, tmp_path, monkeypatch):
     broken = tmp_path / "broken"
     broken.write_text("#!/bin/sh\necho 'error while loading shared libraries: libnss3.so: no' >&2; exit 127")

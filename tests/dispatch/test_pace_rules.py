@@ -68,6 +68,20 @@ def test_the_pace_settles_just_under_the_limit(host, limit, headroom, start):
     assert 0.7 * limit <= pace.rate <= 1.3 * limit
 
 
+def test_a_first_estimate_from_bunched_requests_is_soon_corrected():
+    pace = gates.after_refusal(None, [0.0] * 8 + [0.9 + n / 25 for n in range(12)], 1.4, 1)
+    assert pace.target < 12
+    seconds = 0
+    while pace.rate < 19:
+        seconds, pace = seconds + 1 / pace.rate, gates.after_success(pace)
+    assert seconds < 10
+
+
+def test_a_refusal_while_feeling_for_room_goes_back_to_the_pace_that_held():
+    feeling = gates.Pace(rate=3.8, target=2.88, hold=4, age=9)
+    assert gates.after_refusal(feeling, [n / 3.5 for n in range(35)], 10, 1).rate == 2.88
+
+
 def test_a_limit_that_was_lifted_is_forgotten():
     pace = gates.after_refusal(None, [0.1, 0.2, 0.3], 0.4, 1)
     assert not any((pace := pace and gates.after_success(pace)) is None for _ in range(10))

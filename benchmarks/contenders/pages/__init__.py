@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -76,6 +77,8 @@ class PeerProgram:
     def run(self, job: Job, workspace: Workspace) -> Outcome:
         job_file = workspace.write_json("job.json", {**vars(job), "flags": _chromium_flags(job)})
         command: Command = [self.peer.interpreter, PROGRAMS / self.program, job_file, *self.arguments]
+        if job.browser and sys.platform == "linux":
+            command = ["chrt", "--batch", "0", *command]  # As guida schedules its own browser.
         measurement = measure(command, cwd=workspace.path, env=self.peer.env)
         results = map(json.loads, measurement.stdout.splitlines())
         return Outcome(measurement, [(result["url"], result.get("title")) for result in results])

@@ -37,6 +37,7 @@ class NeedsBrowser(BrowserUnavailable):
 
 class PlainTab:
     opening = None
+    sent_at = 0.0
 
     def __init__(self, connections: Connections, robots: Robots | None, *, isolated: bool) -> None:
         self.id = new_tab_id()

@@ -72,5 +72,6 @@ async def _reply(tab: "Surface", move: Callable[[], Awaitable[Visit]], *, once: 
     except NavigationError as error:
         if isinstance(error, PermanentError) and error.status is None:
             raise
-        return Reply(error, error.status, error.retry_after, once, not str(error).endswith(_NOT_CONNECTED))
-    return Reply(visit, visit.status, tab.retry_after, once)
+        connected = not str(error).endswith(_NOT_CONNECTED)
+        return Reply(error, error.status, error.retry_after, once, connected, tab.sent_at)
+    return Reply(visit, visit.status, tab.retry_after, once, sent_at=tab.sent_at)
