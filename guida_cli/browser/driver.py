@@ -47,7 +47,7 @@ class Driver:
     def favour_throughput(self) -> None:
         """For the driver, and a browser that it has yet to start. Their share of the processor stays the same.
 
-        A page wakes their threads hundreds of times. As batch work, a woken thread lets the running one finish
+        A page wakes their threads over and over. As batch work, a woken thread lets the running one finish
         first, which saves a tenth of a page's cost.
         """
         if sys.platform == "linux" and self.pid:
