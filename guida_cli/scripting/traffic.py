@@ -23,7 +23,7 @@ class Reply(Struct, Generic[T], frozen=True):
     """An earlier hop was answered, and so may have had its effect."""
     connected: bool = True
     sent_at: float = 0.0
-    """By the monotonic clock, if it had to wait for a tab to open."""
+    """When a browser sent it, by the monotonic clock. That may be well after its turn at the gate."""
 
 
 class Traffic(Protocol):
