@@ -13,7 +13,7 @@ from textual.binding import Binding, BindingType
 from textual.containers import HorizontalGroup, VerticalGroup
 from textual.content import Content
 from textual.message import Message
-from textual.screen import ModalScreen
+from textual.screen import ModalScreen, Screen, ScreenResultType
 from textual.widgets import Button, Input, Static
 
 from guida_cli.formats.terminal import safe
@@ -27,6 +27,13 @@ _COLOURS = [(18, 18, 18), (255, 123, 114), (126, 211, 133), (240, 198, 104)]
 _COLOURS += [(121, 184, 255), (210, 168, 255), (118, 208, 224), (224, 224, 224)]
 
 
+class _Steady(Screen[ScreenResultType]):
+    def on_resize(self, event: events.Resize) -> None:
+        """A layout announces its own size again, so two sizes in the queue would take turns forever."""
+        if event.size != self.app.size:
+            event.prevent_default()
+
+
 class FullScreen(App[None]):
     CSS_PATH = "screens.tcss"
     ENABLE_COMMAND_PALETTE = False
@@ -36,6 +43,9 @@ class FullScreen(App[None]):
         super().__init__()
         self.ansi_theme_dark = TerminalTheme(_COLOURS[0], _COLOURS[-1], _COLOURS)
         self.notice = Notice("notice")
+
+    def get_default_screen(self) -> Screen[None]:
+        return _Steady(id="_default")
 
     @property
     def is_asking(self) -> bool:
@@ -127,7 +137,7 @@ class Notice(Static):
             self.say()
 
 
-class Confirm(ModalScreen[bool]):
+class Confirm(ModalScreen[bool], _Steady[bool]):
     """Enter is no answer, so that a key pressed once too often destroys nothing."""
 
     def __init__(self, question: str) -> None:
@@ -149,7 +159,7 @@ class Confirm(ModalScreen[bool]):
         self.dismiss(event.key == "y")
 
 
-class Prompt(ModalScreen[str | None]):
+class Prompt(ModalScreen[str | None], _Steady[str | None]):
     BINDINGS: ClassVar[list[BindingType]] = [("escape", "dismiss")]
 
     def __init__(self, question: str, default: str = "") -> None:

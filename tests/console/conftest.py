@@ -48,8 +48,8 @@ def review(project):
 def terminal(project):
     opened = []
 
-    def terminal(*arguments):
-        opened.append(Terminal(project, *arguments))
+    def terminal(*arguments, **size):
+        opened.append(Terminal(project, *arguments, **size))
         return opened[-1]
 
     yield terminal

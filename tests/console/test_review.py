@@ -325,6 +325,15 @@ def test_a_reviewer_that_is_ended_costs_its_items_nothing(project, terminal, end
         assert tx.rows("SELECT attempts, crashes, last_error FROM items") == [(0, 0, None)] * 2
 
 
+@pytest.mark.parametrize("command", [("console",), ("review", "q", "--no-browser")])
+def test_a_screen_opens_on_a_terminal_that_reports_no_size(project, terminal, command):
+    declare(project, "a")
+    screen = terminal(*command, rows=0, columns=0)
+    screen.sees("Quit")
+    screen.press("q")
+    assert screen.ends() == 0
+
+
 def test_a_reviewer_that_slept_past_its_lease_cannot_decide_what_another_has(project, review, terminal):
     declare(project, "a")
     project.env["GUIDA_LEASE"] = "2s"

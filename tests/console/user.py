@@ -55,13 +55,14 @@ class User:
 
 
 class Terminal:
-    """A guida command on a terminal of 80 by 24."""
+    """A guida command on a terminal."""
 
-    def __init__(self, project, *arguments):
+    def __init__(self, project, *arguments, rows=24, columns=80):
         self._ours, theirs = os.openpty()
-        fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 24, 80, 0, 0))
+        fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", rows, columns, 0, 0))
         streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
-        env = project.env | {"TERM": "xterm-256color"}
+        # pytest's workers inherit a size from readline, which would stand in for the terminal's.
+        env = project.env | {"TERM": "xterm-256color", "LINES": "", "COLUMNS": ""}
         self.process = subprocess.Popen(
             [*GUIDA, *arguments], cwd=project.root, env=env, start_new_session=True, **streams
         )
