@@ -29,7 +29,7 @@ WARM_UP_SHARE = 0.1
 
 
 @dataclass
-class Traffic:
+class RequestLimiter:
     """What the site has been asked for."""
 
     page_times: list[float] = field(default_factory=list)
@@ -49,10 +49,10 @@ class Site:
         """The URLs of so many pages, each with its right title."""
         return {f"http://{HOST}:{self.port}/{rendering}/{n}": catalogue.title(n) for n in range(pages)}
 
-    def traffic(self) -> Traffic:
+    def traffic(self) -> RequestLimiter:
         with closing(http.client.HTTPConnection(HOST, self.port)) as connection:
             connection.request("GET", "/traffic")
-            return Traffic(**json.load(connection.getresponse()))
+            return RequestLimiter(**json.load(connection.getresponse()))
 
 
 @contextmanager
@@ -68,7 +68,7 @@ def serve_site() -> Iterator[Site]:
             server.terminate()
 
 
-def _answer(request: web.BaseRequest, traffic: Traffic) -> web.Response:
+def _answer(request: web.BaseRequest, traffic: RequestLimiter) -> web.Response:
     match request.path.split("/")[1:]:
         case ["image", name]:
             traffic.images += 1
@@ -89,7 +89,7 @@ def _answer(request: web.BaseRequest, traffic: Traffic) -> web.Response:
 
 
 async def _serve() -> None:
-    traffic = Traffic()
+    traffic = RequestLimiter()
 
     async def handle(request: web.BaseRequest) -> web.Response:
         return _answer(request, traffic)

@@ -3,7 +3,8 @@
 
 from typing import Any, Literal
 
-from guida_cli.browser.navigation import Visit
+from guida_cli.network.http_client import Response
+from guida_cli.pages.chromium.navigation import Visit
 from guida_cli.scripting.api.dom import Dom as _Dom
 from guida_cli.scripting.api.dom import SavedFile, Stability
 from guida_cli.scripting.api.http import Http as _Http
@@ -11,7 +12,6 @@ from guida_cli.scripting.api.nav import Nav as _Nav
 from guida_cli.scripting.api.queue import Queue as _Queue
 from guida_cli.scripting.api.root import G as _G
 from guida_cli.scripting.api.server import Server as _Server
-from guida_cli.scripting.http_client import Response
 from guida_cli.store.items import Item
 
 class Server(_Server):

@@ -14,7 +14,7 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
-from guida_cli.engine import outcomes
+from guida_cli.engine.execution import outcomes
 from guida_cli.operations import enqueueing
 from guida_cli.rules import verdicts
 from guida_cli.store import (
@@ -44,7 +44,7 @@ FATES = st.sampled_from(
     [
         verdicts.COMMITTED,
         verdicts.rejected("no"),
-        verdicts.Fate("waiting", "again", 5),
+        verdicts.ItemTransition("waiting", "again", 5),
         verdicts.deferred(0),
         verdicts.released(0),
     ]
@@ -86,14 +86,14 @@ class Items(RuleBasedStateMachine):
     @rule(
         process=PROCESSES,
         wanted=st.integers(1, 3),
-        order=st.builds(lanes.Order, st.booleans(), st.sampled_from([0, 3])),
+        order=st.builds(lanes.DequeueOrder, st.booleans(), st.sampled_from([0, 3])),
     )
     def take(self, process, wanted, order):
         with self.write() as tx:
             processes.renew(tx, processes.Process(process, "host", 1), 30)
             eligible = queues.snapshot(tx, "q").counts.eligible
             suspects = tx.value("SELECT COUNT(*) FROM items WHERE crashes >= 2")
-            taken = checkouts.take(tx, "q", wanted, checkouts.Borrower(process, "worker", "s", order))
+            taken = checkouts.take(tx, "q", wanted, checkouts.Claimant(process, "worker", "s", order))
         assert len(taken) <= min(eligible, wanted)
         assert suspects or (
             bool(taken) == bool(eligible) and (order.cooldown or len(taken) == min(eligible, wanted))
@@ -102,20 +102,20 @@ class Items(RuleBasedStateMachine):
         self.lent += [(one, process, True) for one in taken]
 
     @precondition(lambda self: self.lent)
-    @rule(data=st.data(), fate=FATES, hand_on=st.booleans())
-    def give_verdict(self, data, fate, hand_on):
+    @rule(data=st.data(), transition=FATES, hand_on=st.booleans())
+    def give_verdict(self, data, transition, hand_on):
         checkout, _, valid = self.lent.pop(data.draw(st.integers(0, len(self.lent) - 1)))
         writes = []
-        if fate.state == "done":
+        if transition.state == "done":
             writes.append(results.Put("out", str(checkout.token), "1"))
             if hand_on:
                 writes.append(partial(self.hand_on, items.from_row(checkout.row).data["itemKey"]))
-        landing = checkouts.Landing([checkouts.Verdict(checkout, fate)], writes)
+        landing = checkouts.AttemptWrites([checkouts.Verdict(checkout, transition)], writes)
         with self.write() as tx:
             assert outcomes.land(tx, [outcomes.Outcome(tasks.End(checkout.token, "succeeded"), landing)]) == [
                 valid
             ]
-        self.commits += valid and fate.state == "done"
+        self.commits += valid and transition.state == "done"
 
     def hand_on(self, key, tx):
         fields = ledger.Fields("w", "run", "second")

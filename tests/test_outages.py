@@ -6,9 +6,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from guida_cli.engine.keeper import Keeper
+from guida_cli.engine.runtime.housekeeper import Housekeeper
 from guida_cli.formats.record import record_from_argument
-from guida_cli.operations import enqueueing, presence
+from guida_cli.operations import enqueueing, leases
 from guida_cli.store import imports, processes
 from tests.dispatch.conftest import Dispatcher
 from tests.dispatch.target import Target, every_path
@@ -54,19 +54,19 @@ def test_a_lease_that_ran_out_while_the_server_was_away_gets_time_to_be_renewed(
     postgres.stop("fast")
     postgres.start()
     project.guida("workers", "status")
-    presence.recover(project.workspace)
+    leases.recover(project.workspace)
     with project.reading() as tx:
         assert list(processes.leases(tx)) == ["elsewhere"]
 
 
 def test_after_the_machine_slept_the_other_processes_get_time_to_renew(project, monkeypatch):
-    me, other = presence.Presence(project.workspace), presence.Presence(project.workspace)
+    me, other = leases.ProcessLease(project.workspace), leases.ProcessLease(project.workspace)
     for one in (me, other):
         project.workspace.db.transact(one.renew)
     now, rounds, failures = time.time, [], []
     monkeypatch.setattr(time, "time", lambda: now() + 3600)
     monkeypatch.setattr(enqueueing, "unpack_a_chunk", lambda *_: rounds.append(1))
-    keeper = Keeper(
+    keeper = Housekeeper(
         project.workspace, me, SimpleNamespace(running={}, show_life=lambda: None), failures.append
     )
     keeper.start()
@@ -80,7 +80,7 @@ def test_after_the_machine_slept_the_other_processes_get_time_to_renew(project, 
 
 @both_stores
 def test_a_renewal_that_was_undone_is_made_again(project):
-    me = presence.Presence(project.workspace)
+    me = leases.ProcessLease(project.workspace)
     project.workspace.db.transact(me.renew, keep=False)
     assert me.needs_renewal
     project.workspace.db.transact(me.renew)

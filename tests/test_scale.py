@@ -5,7 +5,7 @@ import pytest
 from guida_cli.operations import workers
 from guida_cli.rules.verdicts import COMMITTED
 from guida_cli.store import checkouts, enqueue, holds, lanes, states
-from guida_cli.store.checkouts import Borrower, Landing, Verdict
+from guida_cli.store.checkouts import AttemptWrites, Claimant, Verdict
 from guida_cli.store.states import Entry
 
 MANY = 5000
@@ -48,10 +48,10 @@ def steps_of_a_round(project):
     workers.status(project.workspace)
     for connection in (db._writer, *db._idle_readers):
         connection.set_progress_handler(lambda: steps.append(1), 1)
-    for order in (lanes.Order(), lanes.Order(round_robin=True)):
+    for order in (lanes.DequeueOrder(), lanes.DequeueOrder(round_robin=True)):
         with db.write() as tx:
-            [item] = checkouts.take(tx, "q", 1, Borrower("me", "worker", "a.py", order))
-            assert checkouts.land(tx, [Landing([Verdict(item, COMMITTED)])]) == [True]
+            [item] = checkouts.take(tx, "q", 1, Claimant("me", "worker", "a.py", order))
+            assert checkouts.land(tx, [AttemptWrites([Verdict(item, COMMITTED)])]) == [True]
     workers.status(project.workspace)
     for connection in (db._writer, *db._idle_readers):
         connection.set_progress_handler(None, 1)

@@ -8,9 +8,9 @@ from urllib.parse import urlsplit
 import pytest
 from playwright.async_api import async_playwright
 
-from guida_cli.browser.locate import find_browser
 from guida_cli.demo.shop import PRODUCTS, Behaviour, serve_shop
 from guida_cli.errors import UsageError
+from guida_cli.pages.chromium.locate import find_browser
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ from benchmarks.measure import MEMORY_KIND, BenchmarkError, measure
 from benchmarks.peers import NODE
 from benchmarks.site import Rendering, serve_site
 from benchmarks.workspace import temporary_workspace
-from guida_cli.browser.locate import find_browser
+from guida_cli.pages.chromium.locate import find_browser
 
 FEWEST_PAGES = 5 * TABS
 KEEP_THEIR_PROCESSES = ("guida", "guida-python", "puppeteer-reused", "devtools")

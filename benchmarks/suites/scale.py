@@ -143,7 +143,7 @@ def _probes(workspace: Workspace, state: str, count: int) -> dict[str, Callable[
 
     def check_out() -> None:
         with store.db.write() as tx:
-            [taken] = checkouts.take(tx, "q", 1, checkouts.Borrower("benchmark", "worker", "unused.py"))
+            [taken] = checkouts.take(tx, "q", 1, checkouts.Claimant("benchmark", "worker", "unused.py"))
             states.move(tx, [taken.id], "running", "done")
 
     calls = {

@@ -12,7 +12,7 @@ from benchmarks.contenders.pages import CONTENDERS, Job
 from benchmarks.measure import MEMORY_KIND, BenchmarkError, bytes_in_use
 from benchmarks.site import serve_site
 from benchmarks.workspace import temporary_workspace
-from guida_cli.browser.locate import find_browser
+from guida_cli.pages.chromium.locate import find_browser
 
 
 def add_options(parser: ArgumentParser) -> None:

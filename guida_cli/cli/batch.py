@@ -14,7 +14,7 @@ from guida_cli.operations import schedules
 from guida_cli.rules import fields
 from guida_cli.rules.jobs import Job
 from guida_cli.rules.text import count
-from guida_cli.store.schedule_runs import Run
+from guida_cli.store.schedule_runs import ScheduleRun
 
 app = options.group()
 
@@ -47,7 +47,7 @@ def sample(
 ) -> None:
     """Show one real record, before and after mapping. The producer runs, and the consumer does not."""
     from guida_cli.cli import running
-    from guida_cli.engine.batch import supply_for
+    from guida_cli.engine.schedules.batch import supply_for
 
     _, config = _batch_named(name)
     order = schedules.trial(any_workspace(), name)
@@ -111,7 +111,7 @@ def _batch_named(name: str) -> tuple[Job, BatchConfig]:
     return job, job.task.batch
 
 
-def _counts(run: Run) -> dict[str, int]:
+def _counts(run: ScheduleRun) -> dict[str, int]:
     return {"total": run.total or 0, "succeeded": run.succeeded or 0, "failed": run.failed or 0}
 
 

@@ -8,7 +8,7 @@ from msgspec import UNSET
 from guida_cli.cli import output, running
 from guida_cli.cli.pool_commands import leave_without_an_item
 from guida_cli.config.queues import PoolConfig
-from guida_cli.engine.compare import Comparison, compare
+from guida_cli.engine.pools.compare import Comparison, compare
 from guida_cli.formats.jsontext import dumps
 from guida_cli.operations.workspace import Workspace
 from guida_cli.rules.differences import Difference

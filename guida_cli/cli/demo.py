@@ -13,7 +13,7 @@ from guida_cli.cli import output, running
 from guida_cli.cli.options import Headed, Json
 from guida_cli.demo import tour
 from guida_cli.engine.engine import GRACE_SECONDS
-from guida_cli.engine.summary import Summary
+from guida_cli.engine.pools.summary import Summary
 from guida_cli.formats.jsontext import loads
 from guida_cli.operations import dead_letters, results
 from guida_cli.operations.workspace import Workspace

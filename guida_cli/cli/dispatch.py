@@ -130,7 +130,7 @@ def monitor(
 @app.command(rich_help_panel=_WATCH)
 def failures(id: Id, limit: Limit = 50, offset: Offset = 0, json: Json = False) -> None:
     """List the failed and unknown records that have not been redone."""
-    found = dispatches.casualties(workspace(), id, limit, offset)
+    found = dispatches.failed_records(workspace(), id, limit, offset)
     if json:
         output.as_json(found)
     elif found:

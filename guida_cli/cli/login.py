@@ -8,15 +8,15 @@ from typing import Annotated, Any
 
 from typer import Argument
 
-from guida_cli.browser import urls
-from guida_cli.browser.errors import NavigationError
-from guida_cli.browser.locate import has_display
-from guida_cli.browser.login import by_hand
 from guida_cli.cli import output
 from guida_cli.cli.options import Json, any_workspace
 from guida_cli.config.browser import BrowserOptions
 from guida_cli.errors import UsageError
+from guida_cli.network import urls
+from guida_cli.network.errors import NavigationError
 from guida_cli.operations import sessions
+from guida_cli.pages.chromium.locate import has_display
+from guida_cli.pages.chromium.login import by_hand
 from guida_cli.rules.text import count
 
 

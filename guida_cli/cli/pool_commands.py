@@ -5,9 +5,9 @@ from typing import NoReturn
 
 from guida_cli.cli import output, running
 from guida_cli.config.queues import PoolConfig
-from guida_cli.engine import item_work, manual
 from guida_cli.engine.engine import Engine
-from guida_cli.engine.summary import Summary
+from guida_cli.engine.pools import item_attempt, manual
+from guida_cli.engine.pools.summary import Summary
 from guida_cli.operations import background, workers
 from guida_cli.operations.workspace import Workspace
 from guida_cli.rules.times import span
@@ -65,10 +65,10 @@ def run_one(workspace: Workspace, pool: PoolConfig, *, headed: bool, grace: floa
         leave_without_an_item(engine, pool, json=json)
     if attempt.outcome.setup_error:
         raise attempt.outcome.setup_error
-    item_work.tell(engine.reporter, attempt.checkout, attempt.outcome, accepted=attempt.accepted)
-    task, fate = attempt.outcome.task, attempt.outcome.fate
-    assert fate
-    state = fate.state if attempt.accepted else "waiting"
+    item_attempt.tell(engine.reporter, attempt.checkout, attempt.outcome, accepted=attempt.accepted)
+    task, transition = attempt.outcome.task, attempt.outcome.transition
+    assert transition
+    state = transition.state if attempt.accepted else "waiting"
     report = {
         "itemId": attempt.checkout.id,
         "taskId": task.id,
@@ -79,7 +79,7 @@ def run_one(workspace: Workspace, pool: PoolConfig, *, headed: bool, grace: floa
     became = {
         "done": "done",
         "dead": "a dead letter",
-        "waiting": f"back in the queue, due in {span(fate.delay)}",
+        "waiting": f"back in the queue, due in {span(transition.delay)}",
     }
     output.result(report, f"Item {attempt.checkout.id} is {became[state]} (task {task.id}).", json=json)
     running.leave(engine, 0 if attempt.accepted and task.status in ("succeeded", "deferred") else 1)

@@ -50,14 +50,14 @@ def review(
 
 def _sit(config: ReviewConfig, reviewer: str, browser: bool) -> None:
     from guida_cli.cli.running import INTERRUPTED
-    from guida_cli.console.sitting import Sitting
+    from guida_cli.console.review_session import ReviewSession
 
     os.chdir(workspace().root)
-    sitting = Sitting(workspace(), config, reviewer, pages=browser)
-    labels = Counter(choice.label for choice in sitting.run())
+    session = ReviewSession(workspace(), config, reviewer, pages=browser)
+    labels = Counter(choice.label for choice in session.run())
     tally = ", ".join(f"{number:,} {label}" for label, number in labels.items())
     output.say(f"{config.queue}: {count(labels.total(), 'decision')}" + (f" ({tally})." if tally else "."))
-    raise Exit(INTERRUPTED if sitting.engine.interrupted else sitting.exit_code)
+    raise Exit(INTERRUPTED if session.engine.interrupted else session.exit_code)
 
 
 def _user_name() -> str:

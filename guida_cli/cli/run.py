@@ -7,8 +7,8 @@ from typer import Argument, Exit, Option
 
 from guida_cli.cli import dispatch_view, output, running
 from guida_cli.cli.options import Detach, Grace, Headed, any_workspace, duration_option
-from guida_cli.engine import manual
-from guida_cli.engine.outcomes import Outcome
+from guida_cli.engine.execution.outcomes import Outcome
+from guida_cli.engine.pools import manual
 from guida_cli.errors import UsageError
 from guida_cli.formats import jsontext
 from guida_cli.operations import background, dispatches, sessions

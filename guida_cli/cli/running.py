@@ -19,7 +19,7 @@ from guida_cli.rules.text import count
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
-    from guida_cli.engine.summary import QueueAccount, Summary
+    from guida_cli.engine.pools.summary import QueueAccount, Summary
 
 INTERRUPTED = 130
 

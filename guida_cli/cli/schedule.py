@@ -8,10 +8,10 @@ from typer import Argument, Exit, Option
 from guida_cli.cli import options, output, schedule_add
 from guida_cli.cli.options import Detach, Grace, Headed, Json, Limit, Offset, any_workspace, workspace
 from guida_cli.errors import UsageError
-from guida_cli.operations import agenda, schedules
+from guida_cli.operations import schedules, scheduling
 from guida_cli.rules.jobs import jobs_of
 from guida_cli.rules.times import span
-from guida_cli.store.schedule_runs import Run, Status
+from guida_cli.store.schedule_runs import ScheduleRun, Status
 
 app = options.group()
 app.command("add")(schedule_add.add)
@@ -155,7 +155,7 @@ def tick(strict: Strict = False, grace: Grace = 30, json: Json = False) -> None:
     jobs, problems = jobs_of(here.declared_schedules())
     for problem in problems.values():
         output.error(problem)
-    if agenda.prepare_tick(here, jobs):
+    if scheduling.prepare_tick(here, jobs):
         from guida_cli.cli import schedule_commands
 
         schedule_commands.tick(here, jobs, broken=bool(problems), strict=strict, grace=grace, json=json)
@@ -181,7 +181,7 @@ def _when(instant: str | None) -> str | None:
     return f"{moment:%d %b %H:%M}" if abs(moment.date() - today).days < 180 else f"{moment:%Y-%m-%d}"
 
 
-def _run_row(run: Run) -> tuple[str | None, ...]:
+def _run_row(run: ScheduleRun) -> tuple[str | None, ...]:
     details = [
         f"{run.attempts} attempts" if run.attempts > 1 else None,
         None if run.total is None else f"{run.succeeded:,} of {run.total:,} succeeded, {run.failed:,} failed",

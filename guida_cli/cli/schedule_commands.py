@@ -9,15 +9,15 @@ from typing import Any, NoReturn
 from typer import Exit
 
 from guida_cli.cli import output, progress, running
-from guida_cli.engine import scheduled_run
 from guida_cli.engine.engine import Engine
-from guida_cli.engine.scheduled_run import Result
-from guida_cli.engine.scheduler import Scheduler
+from guida_cli.engine.schedules import scheduled_run
+from guida_cli.engine.schedules.scheduled_run import Result
+from guida_cli.engine.schedules.scheduler import Scheduler
 from guida_cli.operations import background, schedules
 from guida_cli.operations.workspace import Workspace
 from guida_cli.rules.jobs import Job
 from guida_cli.rules.text import count
-from guida_cli.store.schedule_runs import Run
+from guida_cli.store.schedule_runs import ScheduleRun
 
 _BAR_SECONDS = 0.2
 _WORST_FIRST = (2, 1, 3, 0)
@@ -26,7 +26,7 @@ _WORST_FIRST = (2, 1, 3, 0)
 def run_now(
     workspace: Workspace,
     job: Job,
-    as_json: Callable[[Run], Any] | None,
+    as_json: Callable[[ScheduleRun], Any] | None,
     *,
     strict: bool,
     headed: bool,
@@ -106,7 +106,7 @@ def _caller(workspace: Workspace, doing: str, *, detach: bool, json: bool) -> ba
     return caller
 
 
-async def _with_bar(engine: Engine, job: Job, run: Run) -> Result:
+async def _with_bar(engine: Engine, job: Job, run: ScheduleRun) -> Result:
     working = engine.spawn(scheduled_run.in_turn(engine, job, run))
     with progress.Bar() as bar:
         while job.task.batch and (await asyncio.wait([working], timeout=_BAR_SECONDS))[1]:
@@ -115,7 +115,7 @@ async def _with_bar(engine: Engine, job: Job, run: Run) -> Result:
         return await working
 
 
-def _show_batch(run: Run) -> None:
+def _show_batch(run: ScheduleRun) -> None:
     if run.total is None:
         return
     left = run.total - (run.succeeded or 0) - (run.failed or 0)

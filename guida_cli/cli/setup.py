@@ -78,7 +78,7 @@ def schema(
 @browser.command()
 def install(json: Json = False) -> None:
     """Get Chromium: Playwright's download, else the system's package. Does nothing if there is a browser."""
-    from guida_cli.browser.install import install_browser
+    from guida_cli.pages.chromium.install import install_browser
 
     path = install_browser(output.note)
     output.result({"path": str(path)}, f"The browser is {path}.", json=json)

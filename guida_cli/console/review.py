@@ -15,9 +15,9 @@ from textual.widgets import Static
 from guida_cli.config.reviews import Action
 from guida_cli.console import text
 from guida_cli.console.widgets import FullScreen, KeyBar, Prompt, Shortcut
-from guida_cli.engine.decisions import LATER_SECONDS, Receipt
 from guida_cli.engine.engine import Engine
-from guida_cli.engine.review import LATER_KEY, Card, Review
+from guida_cli.engine.review.decisions import LATER_SECONDS, Receipt
+from guida_cli.engine.review.review import LATER_KEY, Card, Review
 from guida_cli.errors import GuidaError
 from guida_cli.formats.terminal import safe
 from guida_cli.rules.text import count

@@ -9,15 +9,17 @@ from contextlib import chdir, contextmanager
 
 from msgspec import Struct
 
-from guida_cli.browser.chromium import Chromium
-from guida_cli.browser.locate import find_browser
 from guida_cli.config.schedules import task_error
 from guida_cli.errors import GuidaError, UsageError
 from guida_cli.operations import schedules, sessions
 from guida_cli.operations.workspace import SCHEDULES_FILE, Workspace
+from guida_cli.pages.chromium.browser import Chromium
+from guida_cli.pages.chromium.locate import find_browser
 from guida_cli.rules.jobs import Job
 from guida_cli.rules.text import count
-from guida_cli.scripting import hosts, node, printing
+from guida_cli.scripting import scripts
+from guida_cli.scripting.javascript import node
+from guida_cli.scripting.python import printing
 
 _LOW_DISK_BYTES = 200 * 1024 * 1024
 
@@ -30,7 +32,7 @@ class Finding(Struct, frozen=True):
 
 def problems(workspace: Workspace) -> list[str]:
     found: list[str] = []
-    scripts: list[str | None] = []
+    used: list[str | None] = []
 
     @contextmanager
     def noting() -> Iterator[None]:
@@ -43,14 +45,14 @@ def problems(workspace: Workspace) -> list[str]:
         config = workspace.configured().config
         if not (config.reviews or (workspace.root / SCHEDULES_FILE).exists()):
             workspace.declared_pools()
-        scripts += [pool.script for pool in config.pools]
-        scripts += [script for review in config.reviews for script in review.scripts]
+        used += [pool.script for pool in config.pools]
+        used += [script for review in config.reviews for script in review.scripts]
     with noting():
         declared = workspace.schedules
         for dispatcher in declared.dispatchers.values():
-            scripts += [dispatcher.producer, dispatcher.child]
+            used += [dispatcher.producer, dispatcher.child]
         for task in declared.tasks.values():
-            scripts += [task.batch.producer, task.batch.consumer] if task.batch else [task.process]
+            used += [task.batch.producer, task.batch.consumer] if task.batch else [task.process]
         for name in declared.task_names:
             with noting():
                 _check_task(workspace, Job.of(declared, name))
@@ -59,9 +61,9 @@ def problems(workspace: Workspace) -> list[str]:
             with noting():
                 sessions.signed_in_at(workspace, options)
     with printing.captured(), chdir(workspace.root):
-        for script in dict.fromkeys(filter(None, scripts)):
+        for script in dict.fromkeys(filter(None, used)):
             with noting():
-                hosts.load(workspace.root, script)
+                scripts.load(workspace.root, script)
     return found
 
 
@@ -90,7 +92,7 @@ def examine(workspace: Workspace) -> list[Finding]:
 
 
 def _check_task(workspace: Workspace, job: Job) -> None:
-    order = schedules.order_for(workspace, job, time.time(), time.time())
+    order = schedules.input_for(workspace, job, time.time(), time.time())
     if job.task.drain:
         try:
             workspace.pool(job.task.drain)

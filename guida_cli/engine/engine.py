@@ -10,23 +10,24 @@ from typing import Any, Protocol, TypeVar
 
 import uvloop
 
-from guida_cli.browser.chromium import Chromium
 from guida_cli.config.durations import parse_duration
 from guida_cli.config.queues import PoolConfig
-from guida_cli.engine.committer import Committer
-from guida_cli.engine.deadlines import Deadlines
-from guida_cli.engine.dispatches import Dispatches
-from guida_cli.engine.gates import Gates
-from guida_cli.engine.keeper import Keeper
-from guida_cli.engine.pools import Pools
-from guida_cli.engine.servers import Servers
-from guida_cli.engine.watcher import Watcher
+from guida_cli.engine.dispatch.manager import Dispatches
+from guida_cli.engine.execution.deadlines import Deadlines
+from guida_cli.engine.limits.hosts import HostLimiters
+from guida_cli.engine.limits.servers import Servers
+from guida_cli.engine.pools.manager import Pools
+from guida_cli.engine.runtime.committer import Committer
+from guida_cli.engine.runtime.housekeeper import Housekeeper
+from guida_cli.engine.runtime.store_watcher import StoreWatcher
 from guida_cli.errors import UsageError
-from guida_cli.operations import presence, sessions
+from guida_cli.operations import leases, sessions
 from guida_cli.operations.workspace import Workspace
+from guida_cli.pages.chromium.browser import Chromium
 from guida_cli.rules.times import span
-from guida_cli.scripting import hosts, printing
+from guida_cli.scripting import scripts
 from guida_cli.scripting.errors import Stopped
+from guida_cli.scripting.python import printing
 from guida_cli.scripting.secrets import Secrets
 
 T = TypeVar("T")
@@ -79,8 +80,8 @@ class Engine:
     def interrupted(self) -> bool:
         return self.signal is not None
 
-    def load(self, script: str) -> hosts.Script:
-        return hosts.load(self.workspace.root, script)
+    def load(self, script: str) -> scripts.Script:
+        return scripts.load(self.workspace.root, script)
 
     def start_pools(self, pools: Sequence[PoolConfig]) -> None:
         self.pools.start(pools, drain=True)
@@ -100,10 +101,10 @@ class Engine:
     async def _run(self, work: Callable[[], Awaitable[T]]) -> T:
         db = self.workspace.db
         async with AsyncExitStack() as stack:
-            self.presence = presence.Presence(self.workspace)
-            stack.callback(self.presence.leave)
-            db.transact(self.presence.renew, alone=True)
-            presence.recover(self.workspace)
+            self.lease = leases.ProcessLease(self.workspace)
+            stack.callback(self.lease.leave)
+            db.transact(self.lease.renew, alone=True)
+            leases.recover(self.workspace)
             self.committer = Committer(db)
             stack.push_async_callback(self.committer.close)
             self.deadlines = Deadlines()
@@ -117,12 +118,12 @@ class Engine:
                 warn=self.reporter.warn,
             )
             stack.push_async_callback(self.chromium.close)
-            keeper = Keeper(self.workspace, self.presence, self.deadlines, self.fail)
+            keeper = Housekeeper(self.workspace, self.lease, self.deadlines, self.fail)
             keeper.start()
             stack.callback(keeper.close)
-            self.watcher = Watcher(db)
+            self.watcher = StoreWatcher(db)
             self.spawn(self.watcher.run())
-            self.gates, self.servers = Gates(self), Servers(self)
+            self.gates, self.servers = HostLimiters(self), Servers(self)
             self.pools = Pools(self)
             stack.push_async_callback(self.pools.close)
             self.dispatches = Dispatches(self)

@@ -11,8 +11,8 @@ from typing import IO, TYPE_CHECKING, Any, Literal
 
 from guida_cli.config.feeds import Feed
 from guida_cli.config.schedules import DEFAULT_TIMEOUT, FILE_NAME
-from guida_cli.engine import solo
-from guida_cli.engine.outcomes import Outcome
+from guida_cli.engine.execution import single_run
+from guida_cli.engine.execution.outcomes import Outcome
 from guida_cli.errors import GuidaError, UsageError
 from guida_cli.formats import jsontext
 from guida_cli.formats.records import RecordSource
@@ -86,7 +86,7 @@ async def supply(
             for guess in source.guesses:
                 engine.reporter.log(name, _in_keys(guess))
         elif feed.producer:
-            start = tasks.Start(channel, name, feed.producer, engine.presence.id, correlation_id)
+            start = tasks.Start(channel, name, feed.producer, engine.lease.id, correlation_id)
             product = await _produce(engine, start, {} if input is None else input, timeout)
             try:
                 with tempfile.TemporaryFile(dir=folder) as text:
@@ -116,14 +116,14 @@ def _source(feed: Feed, file: Path | None, engine: "Engine") -> RecordSource:
 
 
 async def _produce(engine: "Engine", start: tasks.Start, input: Any, timeout: float) -> Any:
-    script = await solo.load_for_one_run(engine, start.script)
+    script = await single_run.load_for_one_run(engine, start.script)
     started: list[int] = []
 
     async def run() -> Outcome:
         started.append(await engine.committer.submit(tasks.start, start))
-        return await solo.run(engine, script, started[0], start.name, input, timeout)
+        return await single_run.run(engine, script, started[0], start.name, input, timeout)
 
-    outcome = await solo.see_through(engine, run(), started)
+    outcome = await single_run.finish_despite_cancel(engine, run(), started)
     if outcome.setup_error:
         raise outcome.setup_error
     if (status := outcome.task.status) != "succeeded":

@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from guida_cli.errors import UsageError
-from guida_cli.operations import presence, stores
+from guida_cli.operations import leases, stores
 from guida_cli.operations.workspace import Workspace
 from guida_cli.store import copying, processes
 from guida_cli.store.sqlite import Sqlite
@@ -49,7 +49,7 @@ def copy(workspace: Workspace, to_url: str | None, watch: copying.Watch) -> Copi
     elif to_url is None and workspace.database_url is None:
         raise UsageError(f"set {stores.URL_VARIABLE} to the PostgreSQL store that is to be copied")
     source = workspace.db
-    presence.recover(workspace)
+    leases.recover(workspace)
     with closing(stores.open_any(state_dir, to_url)) as target:
         with target.read() as tx:
             if target.name == source.name or not copying.is_empty(tx):

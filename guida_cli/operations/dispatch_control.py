@@ -82,7 +82,7 @@ def redo(tx: Tx, id: str, new: New, *, unknown: bool) -> None:
     begin(tx, new)
     states: list[Unsuccessful] = ["failed", "unknown"] if unknown else ["failed"]
     if not dispatch_records.hand_on(tx, id, new.id, states):
-        left = dispatch_records.casualties(tx, id, 1)
+        left = dispatch_records.failed_records(tx, id, 1)
         hint = "; its unknown ones may have had their effect, and --unknown runs them again" if left else ""
         raise UsageError(f"{id} has no failed record left to redo{hint}")
     dispatches.move(tx, new.id, "running", f"redoing records of {id}")

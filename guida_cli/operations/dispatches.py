@@ -7,14 +7,14 @@ from msgspec import Struct
 from guida_cli.config.dispatch import DispatcherConfig
 from guida_cli.config.validation import suggest
 from guida_cli.errors import UsageError
-from guida_cli.operations import presence
+from guida_cli.operations import leases
 from guida_cli.operations.workspace import SCHEDULES_FILE, Workspace
 from guida_cli.rules import regulator
 from guida_cli.rules.text import storable
 from guida_cli.rules.times import iso
 from guida_cli.store import dispatch_history, dispatch_records, dispatches
 from guida_cli.store.dispatch_history import Decided, Tick
-from guida_cli.store.dispatch_records import Casualty
+from guida_cli.store.dispatch_records import FailedRecord
 from guida_cli.store.dispatches import Dispatch
 from guida_cli.store.transaction import Tx
 
@@ -90,7 +90,7 @@ def declared(workspace: Workspace, name: str) -> DispatcherConfig:
 
 def tend(workspace: Workspace) -> None:
     """Brings the store up to date with processes that have died and pauses that have timed out."""
-    presence.recover(workspace)
+    leases.recover(workspace)
     with workspace.db.read() as tx:
         needed = dispatches.neglected(tx)
     if needed:
@@ -140,11 +140,11 @@ def monitor(workspace: Workspace, id: str, decisions: int | None = None) -> Moni
         )
 
 
-def casualties(workspace: Workspace, id: str, limit: int | None, offset: int = 0) -> list[Casualty]:
+def failed_records(workspace: Workspace, id: str, limit: int | None, offset: int = 0) -> list[FailedRecord]:
     """The failed and unknown records that have not been redone."""
     tend(workspace)
     with workspace.db.read() as tx:
-        return dispatch_records.casualties(tx, find(tx, id).id, limit, offset)
+        return dispatch_records.failed_records(tx, find(tx, id).id, limit, offset)
 
 
 def status_of(tx: Tx, dispatch: Dispatch) -> DispatchStatus:

@@ -3,7 +3,7 @@
 from msgspec import Struct, structs
 
 from guida_cli.errors import UsageError
-from guida_cli.operations import presence
+from guida_cli.operations import leases
 from guida_cli.operations.enqueueing import finish_imports
 from guida_cli.operations.workspace import Workspace
 from guida_cli.rules.envelopes import ledger_id
@@ -70,7 +70,7 @@ def set_hold(workspace: Workspace, run_id: str, reason: str | None) -> int:
 
 
 def reconcile(workspace: Workspace, workflow: str | None, run_id: str | None, *, fix: bool) -> Reconciliation:
-    presence.recover(workspace)
+    leases.recover(workspace)
     finish_imports(workspace)
     with workspace.db.read() as tx:
         if run_id:

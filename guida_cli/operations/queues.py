@@ -6,7 +6,7 @@ from msgspec import Raw, Struct, structs
 
 from guida_cli.config.validation import suggest
 from guida_cli.errors import UsageError
-from guida_cli.operations import presence
+from guida_cli.operations import leases
 from guida_cli.operations.enqueueing import finish_imports
 from guida_cli.operations.workspace import Workspace
 from guida_cli.rules.text import key_text, message
@@ -54,13 +54,13 @@ def known(workspace: Workspace, queue: str) -> str:
 
 
 def counts(workspace: Workspace) -> list[queues.Counts]:
-    presence.recover(workspace)
+    leases.recover(workspace)
     with workspace.db.read() as tx:
         return [queues.snapshot(tx, name).counts for name in names(workspace, tx)]
 
 
 def detail(workspace: Workspace, queue: str) -> QueueDetail:
-    presence.recover(workspace)
+    leases.recover(workspace)
     known(workspace, queue)
     with workspace.db.read() as tx:
         now = queues.snapshot(tx, queue)

@@ -7,13 +7,13 @@ from msgspec import Struct, structs
 
 from guida_cli.config.schedules import task_error
 from guida_cli.errors import UsageError
-from guida_cli.operations import agenda, presence
+from guida_cli.operations import leases, scheduling
 from guida_cli.operations.workspace import Workspace
 from guida_cli.rules import firing, zones
 from guida_cli.rules.expressions import Resolver
-from guida_cli.rules.jobs import Job, Order, jobs_of
+from guida_cli.rules.jobs import Job, RunInput, jobs_of
 from guida_cli.store import batches, schedule_runs, schedules
-from guida_cli.store.schedule_runs import Run
+from guida_cli.store.schedule_runs import ScheduleRun
 from guida_cli.store.schedules import Plan
 from guida_cli.store.transaction import Tx
 
@@ -30,7 +30,7 @@ class TaskStatus(Struct, frozen=True, kw_only=True, rename="camel"):
     work: str | None = None
     schedule: str | None = None
     timezone: str | None = None
-    last_run: Run | None
+    last_run: ScheduleRun | None
     next_run_at: str | None = None
     queued: int
     error: str | None = None
@@ -67,19 +67,19 @@ def upcoming(workspace: Workspace, name: str, count: int, start: str | None = No
         now, stored = _instant(job, start) or tx.now, schedules.plans(tx).get(name)
     if job.timetable is None:
         return []
-    times = job.timetable.after(now, agenda.plan_of(job, stored, now).next_at)
+    times = job.timetable.after(now, scheduling.plan_of(job, stored, now).next_at)
     return [zones.with_offset(time, job.zone) for time in islice(times, count)]
 
 
-def trial(workspace: Workspace, name: str, at: str | None = None) -> Order:
+def trial(workspace: Workspace, name: str, at: str | None = None) -> RunInput:
     """What a run would be given, now or at that time."""
     job = job_named(workspace, name)
     with workspace.db.read() as tx:
         now = _instant(job, at) or tx.now
-    return order_for(workspace, job, now, now)
+    return input_for(workspace, job, now, now)
 
 
-def order_for(workspace: Workspace, job: Job, now: float, planned: float) -> Order:
+def input_for(workspace: Workspace, job: Job, now: float, planned: float) -> RunInput:
     input = _input_file(workspace, job) if job.task.input_file else job.task.input
     return job.order(input, Resolver(job.parameters, job.task.timezone, now, planned))
 
@@ -98,7 +98,7 @@ def enable(workspace: Workspace, name: str) -> None:
     job = job_named(workspace, name)
     with workspace.db.write() as tx:
         schedules.lock(tx)
-        plan = agenda.plan_of(job, schedules.plans(tx).get(name), tx.now)
+        plan = scheduling.plan_of(job, schedules.plans(tx).get(name), tx.now)
         if not plan.enabled:
             next_at = next(job.timetable.after(tx.now, plan.next_at), None) if job.timetable else None
             schedules.save(tx, [structs.replace(plan, enabled=True, next_at=next_at)])
@@ -111,7 +111,7 @@ def history(
     offset: int = 0,
     *,
     status: schedule_runs.Status | None = None,
-) -> list[Run]:
+) -> list[ScheduleRun]:
     """The newest first. A task that is no longer declared still has its history."""
     _recover(workspace)
     with workspace.db.read() as tx:
@@ -120,7 +120,7 @@ def history(
         return schedule_runs.latest(tx, name, limit, offset, status=status)
 
 
-def run_with_id(workspace: Workspace, id: int) -> Run:
+def run_with_id(workspace: Workspace, id: int) -> ScheduleRun:
     with workspace.db.read() as tx:
         run = schedule_runs.get(tx, id)
     if run is None:
@@ -128,7 +128,7 @@ def run_with_id(workspace: Workspace, id: int) -> Run:
     return run
 
 
-def last_run(workspace: Workspace, name: str) -> Run:
+def last_run(workspace: Workspace, name: str) -> ScheduleRun:
     history(workspace, name, 0)
     with workspace.db.read() as tx:
         for run in schedule_runs.latest(tx, name, 1, started=True):
@@ -137,15 +137,15 @@ def last_run(workspace: Workspace, name: str) -> Run:
 
 
 def failed_records(
-    workspace: Workspace, run: Run, limit: int | None, offset: int = 0
-) -> list[batches.FailedRecord]:
+    workspace: Workspace, run: ScheduleRun, limit: int | None, offset: int = 0
+) -> list[batches.BatchFailure]:
     with workspace.db.read() as tx:
         return batches.failures(tx, run.id, limit, offset)
 
 
 def _recover(workspace: Workspace) -> None:
     """So that a dead process's run is not shown as running."""
-    presence.recover(workspace)
+    leases.recover(workspace)
     with workspace.db.read() as tx:
         orphans = schedule_runs.has_orphans(tx)
     if orphans:
@@ -160,7 +160,7 @@ def _status(tx: Tx, stored: Plan, job: Job | str, running: bool, queued: int) ->
     known: dict[str, Any] = {"name": name, "enabled": enabled, "last_run": last, "queued": queued}
     if isinstance(job, str):
         return TaskStatus(**known, state="broken", health="failing", error=job)
-    plan = agenda.plan_of(job, stored, tx.now)
+    plan = scheduling.plan_of(job, stored, tx.now)
     next_at = plan.next_at if enabled else None
     overdue = bool(next_at and plan == stored and tx.now - next_at > firing.LATE_FOR_A_TICK)
     ended = next(iter(schedule_runs.latest(tx, name, 1, started=True, finished=True)), None)
@@ -182,7 +182,7 @@ def _resting_state(job: Job, plan: Plan) -> State:
     return "on-demand" if job.timetable is None else "scheduled" if plan.next_at else "finished"
 
 
-def _health(last: Run | None) -> Health:
+def _health(last: ScheduleRun | None) -> Health:
     if last is None:
         return "unknown"
     if last.status in ("failed", "timeout", "interrupted"):

@@ -5,9 +5,9 @@ from typing import Any
 
 from msgspec import Struct, structs
 
-from guida_cli.browser.session_files import SessionFile
 from guida_cli.config.browser import BrowserOptions
 from guida_cli.errors import GuidaError
+from guida_cli.network.session_files import SessionFile
 from guida_cli.operations.workspace import Workspace
 from guida_cli.store import queues
 

@@ -3,7 +3,7 @@
 from msgspec import Struct, structs
 
 from guida_cli.errors import UsageError
-from guida_cli.operations import presence, queues
+from guida_cli.operations import leases, queues
 from guida_cli.operations.workspace import Workspace
 from guida_cli.store import tasks
 from guida_cli.store.tasks import Task
@@ -18,18 +18,18 @@ class SavedPage(Struct, frozen=True):
 
 
 class TaskDetail(Task, frozen=True):
-    log: list[tasks.Line]
+    log: list[tasks.LogEntry]
     snapshot: SavedPage | None
 
 
 def latest(workspace: Workspace, wanted: tasks.Filter, limit: int | None, offset: int = 0) -> list[Task]:
-    presence.recover(workspace)
+    leases.recover(workspace)
     with workspace.db.read() as tx:
         return tasks.latest(tx, wanted, limit, offset)
 
 
 def get(workspace: Workspace, id: int) -> Task:
-    presence.recover(workspace)
+    leases.recover(workspace)
     with workspace.db.read() as tx:
         task = tasks.get(tx, id)
     if task is None:

@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from guida_cli.config.queues import PoolConfig
-from guida_cli.operations import presence
+from guida_cli.operations import leases
 from guida_cli.operations import queues as queue_operations
 from guida_cli.operations.workspace import Workspace
 from guida_cli.rules.text import count
@@ -58,7 +58,7 @@ class PoolStatus(Struct, frozen=True, rename="camel"):
 
 
 def status(workspace: Workspace) -> list[PoolStatus]:
-    presence.recover(workspace)
+    leases.recover(workspace)
     declared = {pool.queue: pool for pool in workspace.config.pools}
     with workspace.db.read() as tx:
         rows: dict[str, list[PoolRow]] = {queue: [] for queue in declared}
@@ -81,7 +81,7 @@ def stop(workspace: Workspace, queue: str | None) -> list[str]:
     """Running items finish. A stop ends a pause too. Returns the queues whose pools were running."""
     if queue is not None:
         queue_operations.known(workspace, queue)
-    presence.recover(workspace)
+    leases.recover(workspace)
     return workspace.db.transact(lambda tx: _set_paused(tx, pools.request_stop(tx, queue), False), alone=True)
 
 

@@ -22,7 +22,7 @@ _SHELLS = {"sh", "bash", "dash", "zsh", "ksh", "ash", "fish", "csh", "tcsh"}
 _ANY_MOMENT = 1e9
 
 
-class Order(Struct, frozen=True):
+class RunInput(Struct, frozen=True):
     """What one run is given, with every expression resolved."""
 
     input: Any
@@ -74,7 +74,7 @@ class Job(Struct, frozen=True):
             return f"every {span(task.every)}"
         return f"{key} {getattr(task, key)}" if key else "on demand"
 
-    def order(self, input: Any, resolver: Resolver) -> Order:
+    def order(self, input: Any, resolver: Resolver) -> RunInput:
         task, key = self.task, "input_file" if self.task.input_file else "input"
         source = task.batch and task.batch.source
         with _blaming(self.name, key):
@@ -84,7 +84,7 @@ class Job(Struct, frozen=True):
             except (UsageError, RecursionError) as error:
                 raise ValueError(error) from None
             command = list(_arguments(task.command or (), resolver))
-            return Order(resolved, command, _word(source, "batch.source", resolver) if source else None)
+            return RunInput(resolved, command, _word(source, "batch.source", resolver) if source else None)
 
 
 def jobs_of(schedules: Schedules) -> tuple[dict[str, Job], dict[str, str]]:

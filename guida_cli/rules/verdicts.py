@@ -10,7 +10,7 @@ SUSPECT_AFTER_CRASHES = 2
 DEAD_AFTER_CRASHES = 5
 
 
-class Fate(Struct, frozen=True):
+class ItemTransition(Struct, frozen=True):
     state: Literal["done", "dead", "waiting"]
     error: str | None = None
     delay: float = 0.0
@@ -24,37 +24,41 @@ class Fate(Struct, frozen=True):
         return self.state == "waiting" and not self.refund
 
 
-COMMITTED = Fate("done")
+COMMITTED = ItemTransition("done")
 
 
-def aborted(error: str, *, attempts: int, max_retries: int, retry_delay: float, jitter: float) -> Fate:
+def aborted(
+    error: str, *, attempts: int, max_retries: int, retry_delay: float, jitter: float
+) -> ItemTransition:
     """`attempts` includes the one that failed, and `jitter` lies between 0 and 1."""
     if attempts > max_retries:
         return rejected(error)
-    return Fate("waiting", error, backoff(attempts, retry_delay, jitter))
+    return ItemTransition("waiting", error, backoff(attempts, retry_delay, jitter))
 
 
-def rejected(error: str) -> Fate:
-    return Fate("dead", error)
+def rejected(error: str) -> ItemTransition:
+    return ItemTransition("dead", error)
 
 
-def deferred(delay: float) -> Fate:
-    return Fate("waiting", delay=delay, refund=True)
+def deferred(delay: float) -> ItemTransition:
+    return ItemTransition("waiting", delay=delay, refund=True)
 
 
-def released(crashes: int) -> Fate:
+def released(crashes: int) -> ItemTransition:
     """The attempt was cut short through no fault of the item."""
-    return Fate("waiting", refund=True, crashes=crashes)
+    return ItemTransition("waiting", refund=True, crashes=crashes)
 
 
-def crashed(cause: str, crashes: int) -> Fate:
+def crashed(cause: str, crashes: int) -> ItemTransition:
     """`crashes` counts those before this one."""
     crashes += 1
     if crashes >= DEAD_AFTER_CRASHES:
-        return Fate("dead", f"the item crashed its worker {crashes} times in a row: {cause}", crashes=crashes)
+        return ItemTransition(
+            "dead", f"the item crashed its worker {crashes} times in a row: {cause}", crashes=crashes
+        )
     # A suspect stands back a little, or it would be first in line whenever a process has only just started.
     delay = 0.25 * 2**crashes if crashes > SUSPECT_AFTER_CRASHES else 0.0
-    return Fate("waiting", cause, delay, refund=True, crashes=crashes)
+    return ItemTransition("waiting", cause, delay, refund=True, crashes=crashes)
 
 
 def backoff(attempts: int, first_delay: float, jitter: float) -> float:

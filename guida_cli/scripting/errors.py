@@ -7,8 +7,8 @@ from types import FrameType
 
 from msgspec import Struct
 
-from guida_cli.browser.errors import BrowserUnavailable
 from guida_cli.errors import GuidaError, PermanentError, UsageError
+from guida_cli.pages.errors import BrowserUnavailable
 
 _PACKAGE = str(Path(__file__).parent.parent)
 
@@ -17,7 +17,7 @@ class SetupError(UsageError):
     """The script cannot work for any item: it is missing or malformed, or lacks a module or a secret."""
 
 
-class HostDied(GuidaError):
+class RunnerDied(GuidaError):
     """The process that ran the script died under it."""
 
 

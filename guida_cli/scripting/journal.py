@@ -68,12 +68,12 @@ class HeldBack(Immediate):
         return [write for _, write, is_new_work in self._writes if new_work or not is_new_work]
 
     def _rehearse(self, earlier: list[Write], then: Callable[[Tx], T]) -> T:
-        def rehearsal(tx: Tx) -> T:
+        def dry_run(tx: Tx) -> T:
             for write in earlier:
                 write(tx)
             return then(tx)
 
-        return self._db.transact(rehearsal, keep=False)
+        return self._db.transact(dry_run, keep=False)
 
     def _bearing_on(self, subject: Subject) -> list[Write]:
         for index in range(self._indexed, len(self._writes)):

@@ -10,7 +10,7 @@ from guida_cli.store.transaction import Tx, chunks, marks, page
 _COLUMNS = "channel, name, script, process_id, correlation_id, started_at, status"
 
 
-class FailedRecord(Struct, frozen=True, rename="camel"):
+class BatchFailure(Struct, frozen=True, rename="camel"):
     number: int
     """Its place in the list, from 1."""
     task_id: int
@@ -37,17 +37,17 @@ def start_tasks(tx: Tx, start: tasks.Start, ids: Sequence[int]) -> None:
         )
 
 
-def add_failures(tx: Tx, run_id: int, failures: Sequence[FailedRecord]) -> None:
+def add_failures(tx: Tx, run_id: int, failures: Sequence[BatchFailure]) -> None:
     tx.run_many(
         "INSERT INTO batch_failures (run_id, number, task_id, error, record) VALUES (?, ?, ?, ?, ?)",
         [(run_id, one.number, one.task_id, one.error, one.record) for one in failures],
     )
 
 
-def failures(tx: Tx, run_id: int, limit: int | None, offset: int = 0) -> list[FailedRecord]:
+def failures(tx: Tx, run_id: int, limit: int | None, offset: int = 0) -> list[BatchFailure]:
     rows = tx.rows(
         f"""SELECT number, task_id, error, record FROM batch_failures
             WHERE run_id = ? ORDER BY number {page(limit, offset)}""",
         run_id,
     )
-    return [FailedRecord(*row) for row in rows]
+    return [BatchFailure(*row) for row in rows]

@@ -7,7 +7,7 @@ from typing import cast
 from msgspec import Struct
 
 from guida_cli.rules import verdicts
-from guida_cli.rules.verdicts import SUSPECT_AFTER_CRASHES, Fate
+from guida_cli.rules.verdicts import SUSPECT_AFTER_CRASHES, ItemTransition
 from guida_cli.store import items, lanes, ledger, results, states, tasks
 from guida_cli.store.transaction import Row, Tx, chunks, marks
 
@@ -16,11 +16,11 @@ Write = Callable[[Tx], object]
 _COLUMNS = f"{items.COLUMNS}, token, crashes, run_id"
 
 
-class Borrower(Struct, frozen=True):
+class Claimant(Struct, frozen=True):
     process_id: str
     channel: tasks.Channel
     script: str
-    order: lanes.Order = lanes.Order()
+    order: lanes.DequeueOrder = lanes.DequeueOrder()
     task_id: int | None = None
     """A running task that takes items for itself. Otherwise each item gets a task of its own."""
 
@@ -40,38 +40,38 @@ class Checkout(Struct, frozen=True):
 
 class Verdict(Struct, frozen=True):
     checkout: Checkout
-    fate: Fate
+    transition: ItemTransition
 
 
-class Landing(Struct, frozen=True):
+class AttemptWrites(Struct, frozen=True):
     """What stands or falls together: all of it lands, or none if any lease was lost."""
 
     verdicts: Sequence[Verdict]
     writes: Sequence[Write] = ()
 
 
-def take(tx: Tx, queue: str, wanted: int, borrower: Borrower) -> list[Checkout]:
+def take(tx: Tx, queue: str, wanted: int, claimant: Claimant) -> list[Checkout]:
     lanes.wake(tx, queue)
-    chosen = lanes.next_up(tx, queue, wanted, borrower.order)
-    if chosen and borrower.task_id is None and borrower.channel != "review":
-        chosen = _keep_suspects_apart(tx, queue, chosen, borrower.process_id)
+    chosen = lanes.next_up(tx, queue, wanted, claimant.order)
+    if chosen and claimant.task_id is None and claimant.channel != "review":
+        chosen = _keep_suspects_apart(tx, queue, chosen, claimant.process_id)
     if not chosen:
         return []
-    taken = lend(tx, [row[0] for row in chosen], borrower)
-    lanes.served(tx, queue, [row[3] for row in chosen], borrower.order)
+    taken = lend(tx, [row[0] for row in chosen], claimant)
+    lanes.served(tx, queue, [row[3] for row in chosen], claimant.order)
     return taken
 
 
-def lend(tx: Tx, ids: Sequence[int], borrower: Borrower) -> list[Checkout]:
+def lend(tx: Tx, ids: Sequence[int], claimant: Claimant) -> list[Checkout]:
     """The items must be ready, and out of other writers' reach."""
-    if borrower.task_id is None:
-        tasks.start_for_items(tx, ids, borrower.channel, borrower.script, borrower.process_id)
+    if claimant.task_id is None:
+        tasks.start_for_items(tx, ids, claimant.channel, claimant.script, claimant.process_id)
     moved = states.move(
         tx,
         *(ids, "ready", "running"),
         "attempts = attempts + 1, last_attempt_at = ?, process_id = ?, token = COALESCE(?, "
         "(SELECT MAX(t.id) FROM tasks t WHERE t.status = 'running' AND t.item_id = items.id))",
-        *(tx.now, borrower.process_id, borrower.task_id),
+        *(tx.now, claimant.process_id, claimant.task_id),
         more=_COLUMNS,
     )
     ledger.follow(tx, ledger.links(moved), "checked_out")
@@ -79,7 +79,7 @@ def lend(tx: Tx, ids: Sequence[int], borrower: Borrower) -> list[Checkout]:
     return [taken[id] for id in ids]
 
 
-def land(tx: Tx, landings: Sequence[Landing]) -> list[bool]:
+def land(tx: Tx, landings: Sequence[AttemptWrites]) -> list[bool]:
     """Returns whether each landing was accepted."""
     ids = [verdict.checkout.id for landing in landings for verdict in landing.verdicts]
     tokens = {
@@ -90,24 +90,24 @@ def land(tx: Tx, landings: Sequence[Landing]) -> list[bool]:
         )
     }
     accepted = [all(tokens.get(v.checkout.id) == v.checkout.token for v in one.verdicts) for one in landings]
-    by_fate: dict[Fate, list[int]] = {}
+    by_transition: dict[ItemTransition, list[int]] = {}
     writes: list[Write] = []
     for landing, is_accepted in zip(landings, accepted, strict=True):
         if is_accepted:
             writes += landing.writes
             for verdict in landing.verdicts:
-                by_fate.setdefault(verdict.fate, []).append(verdict.checkout.id)
+                by_transition.setdefault(verdict.transition, []).append(verdict.checkout.id)
     # The item finishes first, so that a script can enqueue its own key again. The ledger follows last,
     # so that it sees whether the script has set the state or handed the item on.
-    moved = {fate: _settle(tx, ids, fate) for fate, ids in by_fate.items()}
+    moved = {transition: _settle(tx, ids, transition) for transition, ids in by_transition.items()}
     for kind, alike in groupby(writes, type):
         if kind is results.Put:
             results.put_all(tx, cast(Iterable[results.Put], alike))
         else:
             for write in alike:
                 write(tx)
-    for fate, rows in moved.items():
-        ledger.follow(tx, ledger.links(rows), _event(fate), fate.error)
+    for transition, rows in moved.items():
+        ledger.follow(tx, ledger.links(rows), _event(transition), transition.error)
     return accepted
 
 
@@ -118,7 +118,7 @@ def recover(tx: Tx, cause: str) -> int:
         f"SELECT {_COLUMNS}, (SELECT channel FROM tasks WHERE tasks.id = items.token) FROM items "
         "WHERE state = 'running' AND token NOT IN (SELECT id FROM tasks WHERE status = 'running')"
     )
-    land(tx, [Landing([_abandoned(_checkout(row[:-1]), row[-1], cause)]) for row in rows])
+    land(tx, [AttemptWrites([_abandoned(_checkout(row[:-1]), row[-1], cause)]) for row in rows])
     return len(rows)
 
 
@@ -147,17 +147,17 @@ def _keep_suspects_apart(tx: Tx, queue: str, chosen: list[Row], process_id: str)
     return [] if suspects or tx.value(f"SELECT 1 {mine} AND queue = ?", process_id, queue) else chosen[:1]
 
 
-def _settle(tx: Tx, ids: Sequence[int], fate: Fate) -> list[Row]:
+def _settle(tx: Tx, ids: Sequence[int], transition: ItemTransition) -> list[Row]:
     changes = "attempts = attempts - ?, crashes = ?, last_error = COALESCE(?, last_error)"
-    values = (int(fate.refund), fate.crashes, fate.error)
-    if fate.state != "waiting":
+    values = (int(transition.refund), transition.crashes, transition.error)
+    if transition.state != "waiting":
         changes += ", finished_at = ?, hold_reason = NULL"
-        return states.move(tx, ids, "running", fate.state, changes, *values, tx.now)
-    tx.run(f"UPDATE items SET due_at = ? WHERE id IN ({marks(ids)})", tx.now + fate.delay, *ids)
+        return states.move(tx, ids, "running", transition.state, changes, *values, tx.now)
+    tx.run(f"UPDATE items SET due_at = ? WHERE id IN ({marks(ids)})", tx.now + transition.delay, *ids)
     return states.move(tx, ids, "running", "waiting", changes, *values)
 
 
-def _event(fate: Fate) -> ledger.QueueEvent:
-    if fate.state == "waiting":
-        return "aborted" if fate.is_retry else "released"
-    return "committed" if fate.state == "done" else "dead_lettered"
+def _event(transition: ItemTransition) -> ledger.QueueEvent:
+    if transition.state == "waiting":
+        return "aborted" if transition.is_retry else "released"
+    return "committed" if transition.state == "done" else "dead_lettered"

@@ -27,7 +27,7 @@ class Ending(Struct, frozen=True):
     error: str | None
 
 
-class Casualty(Struct, frozen=True, rename="camel"):
+class FailedRecord(Struct, frozen=True, rename="camel"):
     """A record whose child did not succeed."""
 
     number: int
@@ -109,12 +109,13 @@ def hand_on(tx: Tx, source: str, target: str, states: Sequence[Unsuccessful]) ->
     return moved
 
 
-def casualties(tx: Tx, id: str, limit: int | None, offset: int = 0) -> list[Casualty]:
+def failed_records(tx: Tx, id: str, limit: int | None, offset: int = 0) -> list[FailedRecord]:
     rows = tx.rows(
         "SELECT number, state, task_id, error, data FROM dispatch_records "
         f"WHERE dispatch_id = ? AND state IN ('failed', 'unknown') ORDER BY number {page(limit, offset)}",
         id,
     )
     return [
-        Casualty(number, state, task_id, error, loads(data)) for number, state, task_id, error, data in rows
+        FailedRecord(number, state, task_id, error, loads(data))
+        for number, state, task_id, error, data in rows
     ]

@@ -48,7 +48,7 @@ def revive(tx: Tx, ids: Sequence[int], source: State = "dead") -> int:
 
 
 def _free_finished_keys(tx: Tx, queue: str, keys: Sequence[str]) -> None:
-    tx.tally.lock()
+    tx.counters.lock()
     for chunk in chunks(keys):
         tx.run(
             f"UPDATE items SET key = NULL WHERE queue = ? AND key IN ({marks(chunk)}) "

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from guida_cli.rules.gates import LONGEST_WAIT
+from guida_cli.rules.host_limits import LONGEST_WAIT
 from guida_cli.store.transaction import Tx
 
 _REMEMBERED = 600
 
 
-class News(Struct, frozen=True):
+class HostStatus(Struct, frozen=True):
     host: str
     closed_for: float
     """Seconds from now, since no two machines' clocks agree."""
@@ -20,7 +20,7 @@ class News(Struct, frozen=True):
     changed_at: float = 0.0
 
 
-def tell(tx: Tx, news: Sequence[News]) -> list[None]:
+def tell(tx: Tx, news: Sequence[HostStatus]) -> list[None]:
     """A step for the committer. One process's short wait never cuts another's long one."""
     tx.run("DELETE FROM hosts WHERE changed_at < ?", tx.now - LONGEST_WAIT - _REMEMBERED)
     tx.run_many(
@@ -37,10 +37,10 @@ def tell(tx: Tx, news: Sequence[News]) -> list[None]:
     return [None] * len(news)
 
 
-def changed_since(tx: Tx, instant: float) -> list[News]:
+def changed_since(tx: Tx, instant: float) -> list[HostStatus]:
     rows = tx.rows(
         "SELECT host, closed_until - ?, rate, outage, process_id, changed_at FROM hosts "
         "WHERE changed_at > ? AND closed_until > ?",
         *(tx.now, instant, tx.now - _REMEMBERED),
     )
-    return [News(*row) for row in rows]
+    return [HostStatus(*row) for row in rows]

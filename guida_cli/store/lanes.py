@@ -15,7 +15,7 @@ _FRONT = """SELECT id, priority, crashes, group_key FROM items
     WHERE state = 'ready' AND queue = ? AND group_key = ? ORDER BY priority DESC, id LIMIT ?"""
 
 
-class Order(Struct, frozen=True):
+class DequeueOrder(Struct, frozen=True):
     round_robin: bool = False
     cooldown: float = 0.0
 
@@ -31,19 +31,19 @@ def wake(tx: Tx, queue: str) -> None:
         *(queue, tx.now, _DUE_AT_ONCE),
     )
     if due:
-        tx.tally.lock()
+        tx.counters.lock()
         states.reconsider(tx, due, ["delayed"])
     cooled = "queue = ? AND cool_until <= ?"
     if tx.value(f"SELECT 1 FROM lanes WHERE {cooled} LIMIT 1", queue, tx.now):
-        tx.tally.lock()
+        tx.counters.lock()
         tx.run(f"UPDATE lanes SET cool_until = NULL WHERE {cooled}", queue, tx.now)
-    tx.tally.save_lanes()
+    tx.counters.save_lanes()
 
 
-def next_up(tx: Tx, queue: str, wanted: int, order: Order) -> list[Row]:
+def next_up(tx: Tx, queue: str, wanted: int, order: DequeueOrder) -> list[Row]:
     """The id, priority, crashes and group of the items to check out next."""
     if order.round_robin or order.cooldown:
-        tx.tally.lock()
+        tx.counters.lock()
     turn = "served_at," if order.round_robin else ""
     groups = tx.column(
         f"SELECT group_key FROM lanes WHERE {_OPEN} ORDER BY head_priority DESC, {turn} head_id LIMIT ?",
@@ -55,28 +55,29 @@ def next_up(tx: Tx, queue: str, wanted: int, order: Order) -> list[Row]:
 
 def line_up(tx: Tx, queue: str, limit: int) -> list[int]:
     """Ready items by priority and age, with those of cooling groups last."""
-    tx.tally.save_lanes()
-    ids = [row[0] for row in next_up(tx, queue, limit, Order())]
+    tx.counters.save_lanes()
+    ids = [row[0] for row in next_up(tx, queue, limit, DequeueOrder())]
     cooling = tx.column(
         "SELECT group_key FROM lanes WHERE queue = ? AND cool_until IS NOT NULL AND head_id IS NOT NULL "
         "ORDER BY head_priority DESC, head_id LIMIT ?",
         queue,
         limit - len(ids),
     )
-    return ids + [row[0] for row in _merge(tx, queue, cooling, limit - len(ids), Order())]
+    return ids + [row[0] for row in _merge(tx, queue, cooling, limit - len(ids), DequeueOrder())]
 
 
 def longest_wait(tx: Tx, queue: str) -> float:
     """The seconds for which the item that is next in line has been due."""
     ready = [
-        tx.value("SELECT due_at FROM items WHERE id = ?", row[0]) for row in next_up(tx, queue, 1, Order())
+        tx.value("SELECT due_at FROM items WHERE id = ?", row[0])
+        for row in next_up(tx, queue, 1, DequeueOrder())
     ]
     delayed = tx.value("SELECT MIN(due_at) FROM items WHERE state = 'delayed' AND queue = ?", queue)
     due_at: float = min([*ready, delayed or tx.now, tx.now])
     return tx.now - due_at
 
 
-def served(tx: Tx, queue: str, groups: Sequence[str], order: Order) -> None:
+def served(tx: Tx, queue: str, groups: Sequence[str], order: DequeueOrder) -> None:
     """Sends the groups of a checkout to the back of the line, in order, and starts their cooldowns."""
     if order.round_robin:
         tx.run_many(
@@ -90,7 +91,7 @@ def served(tx: Tx, queue: str, groups: Sequence[str], order: Order) -> None:
 
 def cool(tx: Tx, queue: str, group: str, seconds: float) -> None:
     """A cooldown never shortens an earlier one, but zero ends it."""
-    tx.tally.lock()
+    tx.counters.lock()
     tx.run(
         """INSERT INTO lanes (queue, group_key, served_at, cool_until) VALUES (?, ?, ?, ?)
            ON CONFLICT (queue, group_key) DO UPDATE SET cool_until = excluded.cool_until
@@ -108,7 +109,7 @@ def cooling(tx: Tx, queue: str, limit: int) -> list[Row]:
     )
 
 
-def _merge(tx: Tx, queue: str, groups: Sequence[str], wanted: int, order: Order) -> list[Row]:
+def _merge(tx: Tx, queue: str, groups: Sequence[str], wanted: int, order: DequeueOrder) -> list[Row]:
     ranked: list[tuple[tuple[int, ...], Row]] = []
     for rank, group in enumerate(groups):
         # Each lane ahead of this one supplies at least its head.

@@ -38,13 +38,13 @@ class Snapshot(Struct, frozen=True):
 
 
 def names(tx: Tx) -> list[str]:
-    tx.tally.save()
+    tx.counters.save()
     return tx.column("SELECT name FROM queues ORDER BY name")
 
 
 def snapshot(tx: Tx, queue: str, count_due_up_to: int = 2**62) -> Snapshot:
     """Costs the same at any depth, but for delayed items that came due while no worker ran."""
-    tx.tally.save()
+    tx.counters.save()
     paused, reason, ready, delayed, held, running, done, dead = tx.row(
         "SELECT paused, hold_reason, ready, delayed, held, running, done, dead FROM queues WHERE name = ?",
         queue,

@@ -36,7 +36,7 @@ _UNFINISHED = "status IN ('running', 'queued')"
 _ORPHANED = f"{_UNFINISHED} AND process_id IS NOT NULL AND process_id NOT IN (SELECT id FROM processes)"
 
 
-class Run(Struct, frozen=True, rename="camel"):
+class ScheduleRun(Struct, frozen=True, rename="camel"):
     id: int
     name: str
     status: Status
@@ -74,7 +74,7 @@ def correlation_id(id: int) -> str:
     return f"run-{id}"
 
 
-def add(tx: Tx, name: str, admission: Admission, process_id: str | None) -> Run | None:
+def add(tx: Tx, name: str, admission: Admission, process_id: str | None) -> ScheduleRun | None:
     """None if that planned time has had its turn."""
     started = tx.now if admission.status == "running" else None
     row = tx.row(
@@ -93,7 +93,7 @@ def unfinished(tx: Tx) -> list[Unfinished]:
     return [Unfinished(id, name, at, status == "running", owner) for id, name, at, status, owner in rows]
 
 
-def start(tx: Tx, id: int, process_id: str) -> Run | None:
+def start(tx: Tx, id: int, process_id: str) -> ScheduleRun | None:
     """None if the run is no longer queued."""
     row = tx.row(
         f"""UPDATE schedule_runs SET status = 'running', process_id = ?, started_at = ?
@@ -115,7 +115,7 @@ def set_counts(tx: Tx, id: int, counts: Counts) -> None:
     )
 
 
-def finish(tx: Tx, id: int, status: Status, reason: str | None) -> Run:
+def finish(tx: Tx, id: int, status: Status, reason: str | None) -> ScheduleRun:
     [row] = tx.rows(
         f"UPDATE schedule_runs SET status = ?, reason = ?, finished_at = ? WHERE id = ? RETURNING {_COLUMNS}",
         *(status, reason and message(reason), tx.now, id),
@@ -136,7 +136,7 @@ def has_orphans(tx: Tx) -> bool:
     return bool(tx.value(f"SELECT 1 FROM schedule_runs WHERE {_ORPHANED} LIMIT 1"))
 
 
-def interrupt_orphans(tx: Tx) -> list[Run]:
+def interrupt_orphans(tx: Tx) -> list[ScheduleRun]:
     rows = tx.rows(
         f"""UPDATE schedule_runs SET status = 'interrupted', reason = ?, finished_at = ?
             WHERE {_ORPHANED} RETURNING {_COLUMNS}""",
@@ -153,7 +153,7 @@ def forget_old(tx: Tx, name: str) -> None:
     )
 
 
-def get(tx: Tx, id: int) -> Run | None:
+def get(tx: Tx, id: int) -> ScheduleRun | None:
     row = tx.row(f"SELECT {_COLUMNS} FROM schedule_runs WHERE id = ?", id)
     return _run(tx, row) if row else None
 
@@ -167,7 +167,7 @@ def latest(
     status: Status | None = None,
     started: bool | None = None,
     finished: bool | None = None,
-) -> list[Run]:
+) -> list[ScheduleRun]:
     where, values = conditions(
         {
             "name = ?": name,
@@ -182,8 +182,8 @@ def latest(
     return [_run(tx, row) for row in rows]
 
 
-def _run(tx: Tx, row: Row) -> Run:
+def _run(tx: Tx, row: Row) -> ScheduleRun:
     id, name, status, planned, started, finished, attempts, task_id, *rest = row
     seconds = None if started is None else round(max((finished or tx.now) - started, 0), 3)
     times = (iso(planned), iso(started), iso(finished), seconds)
-    return Run(id, name, status, *times, attempts, task_id, correlation_id(id), *rest)
+    return ScheduleRun(id, name, status, *times, attempts, task_id, correlation_id(id), *rest)

@@ -5,38 +5,19 @@ import os
 import sqlite3
 import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
 from guida_cli.errors import GuidaError, UsageError
-from guida_cli.store import schema
+from guida_cli.store import sqlite_schema
 from guida_cli.store.database import Database, StoreError
-from guida_cli.store.transaction import Row, Tx, marks
+from guida_cli.store.sqlite_tx import SqliteTx
+from guida_cli.store.transaction import Tx
 
 _OLDEST_SQLITE = (3, 35)
-_COLUMN_TYPES = {"{serial}": "INTEGER PRIMARY KEY AUTOINCREMENT", "{bytes}": "BLOB"}
 _OUTSIDE_LOCK_WAIT = 600
 _WAL_BYTES_KEPT = 32 * 1024 * 1024
-
-
-class SqliteTx(Tx):
-    def columns(self, table: str) -> list[str]:
-        return self.column("SELECT name FROM pragma_table_info(?) ORDER BY cid", table)
-
-    def dump(self, table: str) -> Iterator[Row]:
-        yield from self._execute(f"SELECT * FROM {table}", ())
-
-    def load(self, table: str, rows: Iterable[Row]) -> None:
-        self.run_many(f"INSERT INTO {table} VALUES ({marks(self.columns(table))})", rows)
-
-    def last_id(self, table: str) -> int | None:
-        last: int | None = self.value("SELECT seq FROM sqlite_sequence WHERE name = ?", table)
-        return last
-
-    def set_last_id(self, table: str, id: int) -> None:
-        self.run("DELETE FROM sqlite_sequence WHERE name = ?", table)
-        self.run("INSERT INTO sqlite_sequence (name, seq) VALUES (?, ?)", table, id)
 
 
 class Sqlite(Database):
@@ -71,31 +52,20 @@ class Sqlite(Database):
         )
 
     def _prepare(self) -> None:
-        version = self._version()
         # Without `fullfsync`, a commit on macOS gets only as far as the drive's cache.
         self._writer.executescript(
             "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;"
             "PRAGMA foreign_keys = ON; PRAGMA temp_store = MEMORY;"
             f"PRAGMA cache_size = -32768; PRAGMA journal_size_limit = {_WAL_BYTES_KEPT};"
         )
-        if version < schema.VERSION:
-            with self._turn():
-                self._writer.execute("PRAGMA journal_mode = WAL")
-            with self.write() as tx:
-                schema.migrate(tx, self._version(), _COLUMN_TYPES)
-
-    def _version(self) -> int:
-        tx = SqliteTx(self._writer, time.time())
-        if not tx.value("SELECT 1 FROM sqlite_master WHERE name = 'meta'"):
-            return 0
-        return schema.supported_version(tx, self.name)
+        sqlite_schema.prepare(self, self._writer, self._turn)
 
     @contextmanager
     def write(self, *, keep: bool = True) -> Iterator[Tx]:
         with self._turn(), self._transaction(self._writer, "BEGIN IMMEDIATE") as tx:
             yield tx
             if keep:
-                tx.tally.save()
+                tx.counters.save()
                 self._writer.execute("COMMIT")
                 tx.committed()
 

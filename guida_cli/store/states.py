@@ -54,7 +54,7 @@ def insert(
     tx: Tx, queue: str, entries: Sequence[Entry], *, priority: int, delay: float, max_retries: int | None
 ) -> list[Row]:
     """Skips entries whose key the queue has. Returns the others as `move` does."""
-    tx.tally.lock()
+    tx.counters.lock()
     added: list[Row] = []
     for chunk in chunks(_without_known_keys(tx, queue, entries) if tx.concurrent else entries):
         added += tx.rows(
@@ -138,6 +138,6 @@ def _without_known_keys(tx: Tx, queue: str, entries: Sequence[Entry]) -> Sequenc
 
 def _count(tx: Tx, changed: list[Row], sign: int, source: State | None = None) -> None:
     for (queue, group, state), number in Counter([row[:3] for row in changed]).items():
-        tx.tally.add(queue, group, state, sign * number)
+        tx.counters.add(queue, group, state, sign * number)
         if source:
-            tx.tally.add(queue, group, source, -number)
+            tx.counters.add(queue, group, source, -number)

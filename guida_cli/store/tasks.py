@@ -35,7 +35,7 @@ class Task(Struct, frozen=True, rename="camel"):
     has_snapshot: bool
 
 
-class Line(Struct, frozen=True):
+class LogEntry(Struct, frozen=True):
     at: str
     text: str
 
@@ -147,9 +147,9 @@ def failures_of(tx: Tx, item_id: int) -> list[Task]:
     return [_task(tx, row) for row in rows]
 
 
-def log(tx: Tx, id: int) -> list[Line]:
+def log(tx: Tx, id: int) -> list[LogEntry]:
     rows = tx.rows("SELECT at, text FROM task_logs WHERE task_id = ? ORDER BY number", id)
-    return [Line(iso(at), text) for at, text in rows]
+    return [LogEntry(iso(at), text) for at, text in rows]
 
 
 def failed_page(tx: Tx, id: int) -> Page | None:

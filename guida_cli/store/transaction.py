@@ -6,7 +6,7 @@ from hashlib import blake2b
 from typing import Any, Protocol, TypeVar
 
 from guida_cli.errors import UsageError
-from guida_cli.store.tally import Tally
+from guida_cli.store.counters import Counters
 
 T = TypeVar("T")
 Row = tuple[Any, ...]
@@ -32,7 +32,7 @@ class Tx(ABC):
         self._connection = connection
         self.now = now
         """The store's clock when the transaction began, in seconds since 1970."""
-        self.tally = Tally(self)
+        self.counters = Counters(self)
         self.on_commit: list[Callable[[], object]] = []
         """Called once the transaction is durable, and not if it is undone or run again."""
 

@@ -1,9 +1,9 @@
 import pytest
 import pytest_asyncio
 
-from guida_cli.browser.chromium import Chromium
-from guida_cli.browser.plain.group import PlainTabs
 from guida_cli.config.browser import BrowserOptions
+from guida_cli.pages.chromium.browser import Chromium
+from guida_cli.pages.plain.group import PlainTabs
 from tests.browser.site import Site
 from tests.browser.worker import Worker
 

@@ -5,8 +5,9 @@ import socket
 
 import pytest
 
-from guida_cli.browser.errors import NavigationError, PageError
 from guida_cli.errors import PermanentError
+from guida_cli.network.errors import NavigationError
+from guida_cli.pages.errors import PageError
 
 pytestmark = [
     pytest.mark.asyncio(loop_scope="module"),

@@ -2,7 +2,8 @@ import struct
 
 import pytest
 
-from guida_cli.browser.errors import NavigationError, PageError
+from guida_cli.network.errors import NavigationError
+from guida_cli.pages.errors import PageError
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
@@ -156,7 +157,7 @@ async def test_a_snapshot_masks_secrets_everywhere(g, site):
 
 
 async def test_a_spinning_page_gives_a_snapshot_of_its_url(g, site, monkeypatch):
-    monkeypatch.setattr("guida_cli.browser.snapshot.SNAPSHOT_SECONDS", 0.3)
+    monkeypatch.setattr("guida_cli.pages.chromium.snapshot.SNAPSHOT_SECONDS", 0.3)
     url = site.page("<script>setTimeout(() => { while (true); }, 200)</script>")
     await g.nav.navigate_to_url(url)
     assert not (await g.dom.wait_for_dom_stable(timeout=500)).stable

@@ -11,8 +11,8 @@ from urllib.request import Request, urlopen
 
 import pytest
 
-from guida_cli.browser.endpoint import Endpoint
-from guida_cli.browser.locate import find_browser
+from guida_cli.pages.chromium.endpoint import Endpoint
+from guida_cli.pages.chromium.locate import find_browser
 from tests.harness import until
 
 READ = """

@@ -6,10 +6,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from guida_cli.browser import install
-from guida_cli.browser.errors import BrowserUnavailable, PermanentNavigationError
-from guida_cli.browser.locate import find_browser
-from guida_cli.browser.urls import check_url
+from guida_cli.network.errors import PermanentNavigationError
+from guida_cli.network.urls import check_url
+from guida_cli.pages.chromium import install
+from guida_cli.pages.chromium.locate import find_browser
+from guida_cli.pages.errors import BrowserUnavailable
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="macOS finds browsers outside PATH")
 

@@ -3,8 +3,9 @@ import time
 
 import pytest
 
-from guida_cli.browser.errors import NavigationError, PageError
 from guida_cli.errors import PermanentError
+from guida_cli.network.errors import NavigationError
+from guida_cli.pages.errors import PageError
 from tests.browser.site import Handler
 from tests.browser.worker import eventually
 

@@ -2,9 +2,9 @@ import base64
 
 import pytest
 
-from guida_cli.browser.errors import NavigationError
 from guida_cli.config.browser import BrowserOptions, Viewport
 from guida_cli.errors import PermanentError
+from guida_cli.network.errors import NavigationError
 from tests.browser.site import Site
 from tests.browser.worker import Worker, eventually
 

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from guida_cli.browser.chromium import Chromium
-from guida_cli.browser.errors import BrowserLost, BrowserUnavailable
-from guida_cli.browser.process import Kind
 from guida_cli.config.browser import BrowserOptions
+from guida_cli.pages.chromium.browser import Chromium
+from guida_cli.pages.chromium.process import Kind
+from guida_cli.pages.errors import BrowserLost, BrowserUnavailable
 from tests.browser.worker import Worker, descendants, eventually, living
 
 SIGN_IN = """<h1>wait</h1><script>localStorage.token = 'kept'; document.cookie = 'nameless; path=/odd';
@@ -133,8 +133,8 @@ async def test_a_frozen_browser_is_replaced(chromium, site, monkeypatch, victim)
     frozen = process_of(g)
     os.kill(frozen.pid if victim == "browser" else frozen.driver.pid, signal.SIGSTOP)
     with monkeypatch.context() as patch:
-        patch.setattr("guida_cli.browser.process.ANSWER_SECONDS", 0.3)
-        patch.setattr("guida_cli.browser.window.CLOSE_SECONDS", 0.3)
+        patch.setattr("guida_cli.pages.chromium.process.ANSWER_SECONDS", 0.3)
+        patch.setattr("guida_cli.pages.chromium.window.CLOSE_SECONDS", 0.3)
         with pytest.raises(TimeoutError):
             await asyncio.wait_for(g.title(url), 0.3)
         await g.next_item(discard=True)
@@ -145,8 +145,8 @@ async def test_a_frozen_browser_is_replaced(chromium, site, monkeypatch, victim)
 
 @pytest.mark.parametrize("isolation", ["shared", "item"])
 async def test_tabs_and_browsers_are_recycled_and_the_login_survives(chromium, site, monkeypatch, isolation):
-    monkeypatch.setattr("guida_cli.browser.tab.PAGES_PER_WINDOW", 3)
-    monkeypatch.setattr("guida_cli.browser.supervisor.PAGES_PER_BROWSER", 10)
+    monkeypatch.setattr("guida_cli.pages.chromium.tab.PAGES_PER_WINDOW", 3)
+    monkeypatch.setattr("guida_cli.pages.chromium.supervisor.PAGES_PER_BROWSER", 10)
     team = workers(chromium, 2, isolation=isolation)
     await team[0].nav.navigate_to_url(site.page(SIGN_IN, headers={"Set-Cookie": "who=me; HttpOnly"}))
     await team[0].dom.wait_for_selector("hr")

@@ -7,11 +7,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from guida_cli.browser.chromium import Chromium
-from guida_cli.browser.errors import BrowserUnavailable
-from guida_cli.browser.locate import find_browser
-from guida_cli.browser.tiling import Area, tile
 from guida_cli.config.browser import BrowserOptions
+from guida_cli.pages.chromium.browser import Chromium
+from guida_cli.pages.chromium.locate import find_browser
+from guida_cli.pages.chromium.tiling import Area, tile
+from guida_cli.pages.errors import BrowserUnavailable
 from tests.browser.worker import Worker
 
 TILES = {

@@ -5,7 +5,7 @@ import pytest
 from msgspec import structs
 
 from guida_cli.console.app import READER, ConsoleApp
-from guida_cli.console.sitting import Sitting
+from guida_cli.console.review_session import ReviewSession
 from guida_cli.operations import reviews, workers
 from tests.browser.conftest import site  # noqa: F401
 from tests.browser.test_windows import display  # noqa: F401
@@ -39,7 +39,7 @@ def review(project):
                 await act(User(pilot))
 
         config = structs.replace(reviews.declared(project.workspace, "q"), **changes)
-        return Sitting(project.workspace, config, "ana", pages=pages).run(show)
+        return ReviewSession(project.workspace, config, "ana", pages=pages).run(show)
 
     return review
 

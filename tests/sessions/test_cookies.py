@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from yarl import URL
 
-from guida_cli.browser.session import Copy, Session
-from guida_cli.browser.session_files import SessionFile
-from guida_cli.browser.session_jar import SessionJar
+from guida_cli.network.session import Copy, Session
+from guida_cli.network.session_files import SessionFile
+from guida_cli.network.session_jar import SessionJar
 from tests.sessions.club import cookie
 
 

@@ -13,7 +13,7 @@ from benchmarks.measure import Command, Measurement, measure
 from benchmarks.peers import NODE, Peer, node_peer, python_peer
 from benchmarks.site import HOST, Rendering
 from benchmarks.workspace import Workspace
-from guida_cli.browser.flags import flags
+from guida_cli.pages.chromium.flags import flags
 
 PROGRAMS = Path(__file__).parent
 TABS = 4

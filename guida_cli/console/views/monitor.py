@@ -16,7 +16,7 @@ from guida_cli.operations import dispatch_control, dispatches, launch
 from guida_cli.operations.dispatches import DispatchStatus, Monitor
 from guida_cli.operations.workspace import Workspace
 from guida_cli.rules.times import span
-from guida_cli.store.dispatch_records import Casualty
+from guida_cli.store.dispatch_records import FailedRecord
 
 _DECISIONS_SHOWN = 50
 _PLOT_LINES = (8, 18)
@@ -46,25 +46,25 @@ class Monitoring(View[Monitor]):
 
 
 @dataclass(frozen=True)
-class Casualties(View[Casualty]):
+class FailedRecords(View[FailedRecord]):
     id: str
 
     title = "failed and unknown"
     columns = ("Record", "State", "Error", "Data")
 
-    def read(self, limit: int, offset: int) -> list[Casualty]:
-        return dispatches.casualties(self.workspace, self.id, limit, offset)
+    def read(self, limit: int, offset: int) -> list[FailedRecord]:
+        return dispatches.failed_records(self.workspace, self.id, limit, offset)
 
-    def cells(self, one: Casualty) -> Sequence[Any]:
+    def cells(self, one: FailedRecord) -> Sequence[Any]:
         return str(one.number), one.state, one.error, one.data
 
-    def detail(self, one: Casualty, room: Size) -> RenderableType:
+    def detail(self, one: FailedRecord, room: Size) -> RenderableType:
         return text.stack(text.words(one.error, "red") if one.error else None, text.payload(one.data))
 
     def when_empty(self) -> str:
         return f"{self.id} has no failed or unknown record that has not been redone."
 
-    def controls(self, one: Casualty) -> Iterator[Control]:
+    def controls(self, one: FailedRecord) -> Iterator[Control]:
         if one.task_id is not None:
             yield Control("enter", "Log", tasks.OneTask(self.workspace, one.task_id))
         failed = f"Run the failed records of {self.id} again, as a new dispatch?"
@@ -118,7 +118,7 @@ def steering(workspace: Workspace, dispatch: DispatchStatus) -> Iterator[Control
         )
         yield Control("X", "Discard", Question(question, step(dispatch_control.discard)))
     if dispatch.failed or dispatch.unknown:
-        yield Control("f", "Failures", Casualties(workspace, dispatch.id))
+        yield Control("f", "Failures", FailedRecords(workspace, dispatch.id))
 
 
 def _told(dispatch: DispatchStatus) -> str:

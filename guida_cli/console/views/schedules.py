@@ -13,9 +13,9 @@ from guida_cli.console.view import Control, Question, View
 from guida_cli.console.views import tasks
 from guida_cli.operations import launch, schedules
 from guida_cli.operations.schedules import TaskStatus
-from guida_cli.rules.jobs import Order
+from guida_cli.rules.jobs import RunInput
 from guida_cli.rules.times import span
-from guida_cli.store.schedule_runs import Run
+from guida_cli.store.schedule_runs import ScheduleRun
 from guida_cli.store.tasks import Filter
 
 _UPCOMING = 3
@@ -79,17 +79,17 @@ class Schedules(View[TaskStatus]):
 
 
 @dataclass(frozen=True)
-class Input(View[Order]):
+class Input(View[RunInput]):
     name: str
 
     @property
     def title(self) -> str:
         return f"{self.name}: input"
 
-    def read(self, limit: int, offset: int) -> list[Order]:
+    def read(self, limit: int, offset: int) -> list[RunInput]:
         return [schedules.trial(self.workspace, self.name)]
 
-    def detail(self, order: Order, room: Size) -> RenderableType:
+    def detail(self, order: RunInput, room: Size) -> RenderableType:
         return text.stack(
             text.words("A run that started now would be given:", "dim"),
             text.payload(order.input),
@@ -98,7 +98,7 @@ class Input(View[Order]):
 
 
 @dataclass(frozen=True)
-class Runs(View[Run]):
+class Runs(View[ScheduleRun]):
     name: str
 
     columns = ("Run", "Started", "Status", "Took", "Tries", "Result")
@@ -108,14 +108,14 @@ class Runs(View[Run]):
     def title(self) -> str:
         return f"{self.name}: history"
 
-    def read(self, limit: int, offset: int) -> list[Run]:
+    def read(self, limit: int, offset: int) -> list[ScheduleRun]:
         return schedules.history(self.workspace, self.name, limit, offset)
 
-    def cells(self, run: Run) -> Sequence[Any]:
+    def cells(self, run: ScheduleRun) -> Sequence[Any]:
         took = None if run.seconds is None else span(run.seconds)
         return str(run.id), text.clock(run.started_at), run.status, took, run.attempts, _result(run)
 
-    def detail(self, run: Run, room: Size) -> RenderableType:
+    def detail(self, run: ScheduleRun, room: Size) -> RenderableType:
         failed = schedules.failed_records(self.workspace, run, _FAILED_RECORDS_SHOWN)
         return text.stack(
             text.facts(
@@ -133,7 +133,7 @@ class Runs(View[Run]):
     def when_empty(self) -> str:
         return f"{self.name} has not run yet."
 
-    def controls(self, run: Run) -> Iterator[Control]:
+    def controls(self, run: ScheduleRun) -> Iterator[Control]:
         if run.task_id is not None:
             yield Control("enter", "Log", tasks.OneTask(self.workspace, run.task_id))
             yield Control(
@@ -141,6 +141,6 @@ class Runs(View[Run]):
             )
 
 
-def _result(run: Run) -> str | None:
+def _result(run: ScheduleRun) -> str | None:
     counted = run.total is not None and f"{run.succeeded:,} of {run.total:,} succeeded, {run.failed:,} failed"
     return "; ".join(filter(None, [counted or None, run.reason])) or None

@@ -12,7 +12,7 @@ from guida_cli.operations import dispatch_control, dispatches, launch
 from guida_cli.operations.dispatches import DispatcherStatus, DispatchStatus
 from guida_cli.operations.workspace import Workspace
 from guida_cli.store.dispatch_history import Decided
-from guida_cli.store.dispatch_records import Casualty
+from guida_cli.store.dispatch_records import FailedRecord
 
 DispatchId = Annotated[str, Meta(description="A dispatch's id, or a dispatcher's name for its latest.")]
 Action = Literal["pause", "extend", "resume", "stop", "slower", "faster"]
@@ -84,8 +84,8 @@ class ListDispatchFailures(Paged, frozen=True):
 
     id: DispatchId
 
-    def run(self, workspace: Workspace) -> Page[Casualty]:
-        return self.page(lambda limit, offset: dispatches.casualties(workspace, self.id, limit, offset))
+    def run(self, workspace: Workspace) -> Page[FailedRecord]:
+        return self.page(lambda limit, offset: dispatches.failed_records(workspace, self.id, limit, offset))
 
 
 class StartDispatch(Tool, frozen=True):

@@ -9,8 +9,8 @@ from guida_cli.mcp.tool import READS, RUNS, Id, Paged, Patience, Tool, awaited
 from guida_cli.operations import launch, schedules
 from guida_cli.operations.schedules import TaskStatus
 from guida_cli.operations.workspace import Workspace
-from guida_cli.store.batches import FailedRecord
-from guida_cli.store.schedule_runs import Run, Status
+from guida_cli.store.batches import BatchFailure
+from guida_cli.store.schedule_runs import ScheduleRun, Status
 
 Name = Annotated[str, Meta(description="A scheduled task's name, as list_schedules gives it.")]
 
@@ -68,7 +68,7 @@ class ListScheduleRuns(Paged, frozen=True):
     name: Name | None = None
     status: Status | None = None
 
-    def run(self, workspace: Workspace) -> Page[Run]:
+    def run(self, workspace: Workspace) -> Page[ScheduleRun]:
         return self.page(lambda *bounds: schedules.history(workspace, self.name, *bounds, status=self.status))
 
 
@@ -79,7 +79,7 @@ class GetScheduleRun(Tool, frozen=True):
     run_id: Id
     wait_seconds: Patience = 0
 
-    def run(self, workspace: Workspace) -> Run:
+    def run(self, workspace: Workspace) -> ScheduleRun:
         return awaited(
             lambda: schedules.run_with_id(workspace, self.run_id),
             lambda run: run.status not in ("queued", "running"),
@@ -92,6 +92,6 @@ class ListBatchFailures(Paged, frozen=True):
 
     run_id: Id
 
-    def run(self, workspace: Workspace) -> Page[FailedRecord]:
+    def run(self, workspace: Workspace) -> Page[BatchFailure]:
         run = schedules.run_with_id(workspace, self.run_id)
         return self.page(lambda limit, offset: schedules.failed_records(workspace, run, limit, offset))

@@ -8,7 +8,7 @@ from guida_cli.mcp.replies import Page
 from guida_cli.mcp.tool import DESTROYS, READS, Id, Paged, Patience, Tool, awaited
 from guida_cli.operations import tasks
 from guida_cli.operations.workspace import Workspace
-from guida_cli.store.tasks import Channel, Filter, Line, Status, Task
+from guida_cli.store.tasks import Channel, Filter, LogEntry, Status, Task
 
 
 class ListTasks(Paged, frozen=True):
@@ -44,7 +44,7 @@ class ReadTaskLog(Paged, frozen=True):
 
     id: Id
 
-    def run(self, workspace: Workspace) -> Page[Line]:
+    def run(self, workspace: Workspace) -> Page[LogEntry]:
         return self.page_of_all(tasks.detail(workspace, self.id).log)
 
 

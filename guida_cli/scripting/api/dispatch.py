@@ -8,7 +8,7 @@ from guida_cli.formats import jsontext
 from guida_cli.operations import dispatch_control, dispatches
 from guida_cli.operations.dispatches import DispatchStatus
 from guida_cli.rules import fields
-from guida_cli.scripting.scope import Scope
+from guida_cli.scripting.context import ExecutionContext
 from guida_cli.store.transaction import Tx
 
 _DISPATCHES = ("dispatches",)
@@ -17,37 +17,37 @@ _DISPATCHES = ("dispatches",)
 class Dispatch:
     """The dispatchers of schedules.toml."""
 
-    def __init__(self, scope: Scope) -> None:
-        self._scope = scope
+    def __init__(self, context: ExecutionContext) -> None:
+        self._context = context
 
     def start(self, name: str, records: list[Any], *, rules: Rules | None = None) -> str:
         """Returns the dispatch's id at once. Its children go on after this script ends.
 
         Throws if the dispatcher is busy or suspended. In a per-item script, it starts with the verdict.
         """
-        scope = self._scope
-        if scope.traffic.is_child:
+        context = self._context
+        if context.requests.is_child:
             raise UsageError("a child cannot dispatch; let it enqueue the work for a pool")
         if not isinstance(records, list | tuple):
             raise UsageError(f"g.dispatch.start takes a list of records, not {records!r:.80}")
         new = dispatch_control.draft(
-            scope.workspace, name, scope.process.presence.id, f"task-{scope.task_id}", rules
+            context.workspace, name, context.process.lease.id, f"task-{context.task_id}", rules
         )
-        scope.process.load(new.config.child)
+        context.process.load(new.config.child)
         texts = [_text(record, number, new.config.map) for number, record in enumerate(records, 1)]
         promised = False
 
         def write(tx: Tx) -> None:
             dispatch_control.begin_with(tx, new, texts, promised=promised)
 
-        scope.journal.change(_DISPATCHES, write, new_work=True)
+        context.journal.change(_DISPATCHES, write, new_work=True)
         promised = True
         return new.id
 
     def status(self, id: str) -> DispatchStatus:
         """A dispatch's progress."""
-        dispatches.tend(self._scope.workspace)
-        return self._scope.journal.read(
+        dispatches.tend(self._context.workspace)
+        return self._context.journal.read(
             _DISPATCHES, lambda tx: dispatches.status_of(tx, dispatches.find(tx, id))
         )
 

@@ -4,10 +4,10 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
 
-from guida_cli.browser.actions import ElementState
+from guida_cli.pages.chromium.actions import ElementState
 
 if TYPE_CHECKING:
-    from guida_cli.scripting.scope import Scope
+    from guida_cli.scripting.context import ExecutionContext
 
 
 class Stability(Struct, frozen=True, rename="camel"):
@@ -26,8 +26,8 @@ class SavedFile(Struct, frozen=True, rename="camel"):
 class Dom:
     """Reads and drives the page in the worker's tab. Selectors are CSS; timeouts are in milliseconds."""
 
-    def __init__(self, scope: "Scope") -> None:
-        self._scope = scope
+    def __init__(self, context: "ExecutionContext") -> None:
+        self._context = context
 
     async def wait_for_dom_stable(
         self, *, browser_tab_id: str | None = None, timeout: float = 10_000
@@ -37,33 +37,33 @@ class Dom:
         Clocks, polling and open event streams do not keep it waiting. At the timeout it does not throw:
         `stable` is false, and the task says so.
         """
-        tab = self._scope.tab(browser_tab_id)
+        tab = self._context.tab(browser_tab_id)
         stable = await tab.wait_until_stable(timeout)
         if not stable:
-            self._scope.note_unstable(tab.url)
+            self._context.note_unstable(tab.url)
         return Stability(stable)
 
     async def extract_content(self, selector: str, *, browser_tab_id: str | None = None) -> str | None:
         """The trimmed text of the first match, or null if nothing matches."""
-        return await self._scope.tab(browser_tab_id).first(selector)
+        return await self._context.tab(browser_tab_id).first(selector)
 
     async def extract_all(
         self, selector: str, *, attribute: str | None = None, browser_tab_id: str | None = None
     ) -> list[str | None]:
         """The trimmed text of every match, or with `attribute`, that attribute of each."""
-        return await self._scope.tab(browser_tab_id).every(selector, attribute)
+        return await self._context.tab(browser_tab_id).every(selector, attribute)
 
     async def extract_attribute(
         self, selector: str, attribute: str, *, browser_tab_id: str | None = None
     ) -> str | None:
         """An attribute of the first match, as written, or null if there is no match or no such attribute."""
-        return await self._scope.tab(browser_tab_id).first(selector, attribute)
+        return await self._context.tab(browser_tab_id).first(selector, attribute)
 
     async def extract_links(
         self, selector: str = "a[href]", *, browser_tab_id: str | None = None
     ) -> list[str]:
         """The absolute http and https URLs of the links that match, or lie inside a match, each once."""
-        return await self._scope.tab(browser_tab_id).links(selector)
+        return await self._context.tab(browser_tab_id).links(selector)
 
     async def extract_records(
         self, selector: str, fields: dict[str, str], *, browser_tab_id: str | None = None
@@ -73,7 +73,7 @@ class Dom:
         A field is a selector within the row: `".price"` takes its text and `"a@href"` an attribute.
         `"@data-id"` and `""` read the row itself. `href` and `src` come as absolute URLs.
         """
-        return await self._scope.tab(browser_tab_id).records(selector, fields)
+        return await self._context.tab(browser_tab_id).records(selector, fields)
 
     async def wait_for_selector(
         self,
@@ -84,19 +84,19 @@ class Dom:
         timeout: float = 10_000,
     ) -> None:
         """Waits until the first match is in the page, or is in another `state`. Throws at the timeout."""
-        await self._scope.tab(browser_tab_id).wait_for(selector, state, timeout)
+        await self._context.tab(browser_tab_id).wait_for(selector, state, timeout)
 
     async def click(
         self, selector: str, *, browser_tab_id: str | None = None, timeout: float = 10_000
     ) -> None:
         """Clicks the first match, once it is visible, enabled and still."""
-        await self._scope.tab(browser_tab_id).click(selector, timeout)
+        await self._context.tab(browser_tab_id).click(selector, timeout)
 
     async def fill(
         self, selector: str, value: str, *, browser_tab_id: str | None = None, timeout: float = 10_000
     ) -> None:
         """Replaces the text in an input, a text area or an editable element."""
-        await self._scope.tab(browser_tab_id).fill(selector, value, timeout)
+        await self._context.tab(browser_tab_id).fill(selector, value, timeout)
 
     async def select(
         self,
@@ -107,13 +107,13 @@ class Dom:
         timeout: float = 10_000,
     ) -> list[str]:
         """Chooses one or several options of a `<select>` by value or label, and returns their values."""
-        return await self._scope.tab(browser_tab_id).select(selector, value, timeout)
+        return await self._context.tab(browser_tab_id).select(selector, value, timeout)
 
     async def press(
         self, selector: str, key: str, *, browser_tab_id: str | None = None, timeout: float = 10_000
     ) -> None:
         """Focuses the first match and presses a key, such as `Enter`, `ArrowDown` or `Control+a`."""
-        await self._scope.tab(browser_tab_id).press(selector, key, timeout)
+        await self._context.tab(browser_tab_id).press(selector, key, timeout)
 
     async def scroll(
         self,
@@ -124,14 +124,14 @@ class Dom:
         timeout: float = 10_000,
     ) -> None:
         """Scrolls to the first match, or down `by` pixels (up if negative), or with neither to the bottom."""
-        await self._scope.tab(browser_tab_id).scroll(selector, by, timeout)
+        await self._context.tab(browser_tab_id).scroll(selector, by, timeout)
 
     async def evaluate(self, source: str, argument: Any = None, *, browser_tab_id: str | None = None) -> Any:
         """Runs a JavaScript expression or function in the page, and returns its awaited result as JSON.
 
         A function is called with `argument`. It runs in the page, so it cannot see the script's variables.
         """
-        return await self._scope.tab(browser_tab_id).evaluate(source, argument)
+        return await self._context.tab(browser_tab_id).evaluate(source, argument)
 
     async def screenshot(
         self,
@@ -143,8 +143,8 @@ class Dom:
         timeout: float = 30_000,
     ) -> SavedFile:
         """Saves the viewport, the full page or one element as a .png or .jpg file in the workspace."""
-        file = self._scope.path(path)
-        await self._scope.tab(browser_tab_id).screenshot(file, selector, full_page, timeout)
+        file = self._context.path(path)
+        await self._context.tab(browser_tab_id).screenshot(file, selector, full_page, timeout)
         return SavedFile(path, file.stat().st_size)
 
     async def download(
@@ -154,6 +154,6 @@ class Dom:
 
         `source` is the file's URL, or the selector of a link or button that downloads it when clicked.
         """
-        file = self._scope.path(path)
-        await self._scope.tab(browser_tab_id).download(source, file, timeout)
+        file = self._context.path(path)
+        await self._context.tab(browser_tab_id).download(source, file, timeout)
         return SavedFile(path, file.stat().st_size)

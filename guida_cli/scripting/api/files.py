@@ -11,7 +11,7 @@ from guida_cli.errors import UsageError
 from guida_cli.operations.results import to_file
 from guida_cli.operations.workspace import STATE_FOLDER
 from guida_cli.rules.times import iso
-from guida_cli.scripting.scope import Scope
+from guida_cli.scripting.context import ExecutionContext
 
 
 class File(Struct, frozen=True):
@@ -30,18 +30,18 @@ class Entry(Struct, frozen=True, rename="camel"):
 class Files:
     """Files in the workspace. Paths are relative to it and cannot lead out. Writes take effect at once."""
 
-    def __init__(self, scope: Scope) -> None:
-        self._scope = scope
+    def __init__(self, context: ExecutionContext) -> None:
+        self._context = context
 
     def read_file(self, path: str, *, encoding: str = "utf-8-sig") -> File:
         """A text file's content."""
-        file = self._scope.path(path)
+        file = self._context.path(path)
         with _explained("read", path):
-            return File(self._scope.workspace.shown(file), file.read_bytes().decode(encoding))
+            return File(self._context.workspace.shown(file), file.read_bytes().decode(encoding))
 
     def write_file(self, path: str, content: str, *, append: bool = False) -> Entry:
         """Writes UTF-8 text, and makes the folders on the way. A file is replaced whole or not at all."""
-        file = self._scope.path(path)
+        file = self._context.path(path)
         with _explained("write", path):
             data = content.encode()
             if append and file.exists():
@@ -53,21 +53,21 @@ class Files:
 
     def list(self, path: str = ".") -> list[Entry]:
         """What a folder holds, by name."""
-        folder = self._scope.path(path)
+        folder = self._context.path(path)
         with _explained("list", path):
             inside = sorted(folder.iterdir())
             return [self._entry(one) for one in inside if one.name != STATE_FOLDER and one.exists()]
 
     def get_entry(self, path: str) -> Entry | None:
         """A file or a folder, or null if there is none."""
-        file = self._scope.path(path)
+        file = self._context.path(path)
         with _explained("read", path):
             return self._entry(file) if file.exists() else None
 
     def _entry(self, path: Path) -> Entry:
         stat = path.stat()
         kind: Literal["file", "directory"] = "directory" if path.is_dir() else "file"
-        return Entry(self._scope.workspace.shown(path), path.name, kind, stat.st_size, iso(stat.st_mtime))
+        return Entry(self._context.workspace.shown(path), path.name, kind, stat.st_size, iso(stat.st_mtime))
 
 
 @contextmanager

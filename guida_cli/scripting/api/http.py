@@ -4,12 +4,12 @@ from functools import partial
 from typing import Any
 from urllib.parse import urlencode
 
-from guida_cli.browser.urls import check_url
 from guida_cli.formats.jsontext import dumps
-from guida_cli.scripting.api.kinds import seconds
-from guida_cli.scripting.http_client import Response
-from guida_cli.scripting.scope import Scope
-from guida_cli.scripting.traffic import IDEMPOTENT
+from guida_cli.network.http_client import Response
+from guida_cli.network.reply import IDEMPOTENT
+from guida_cli.network.urls import check_url
+from guida_cli.scripting.api.arguments import seconds
+from guida_cli.scripting.context import ExecutionContext
 
 Headers = dict[str, str | int]
 Body = str | list[Any] | dict[str, Any]
@@ -20,8 +20,8 @@ _FORM = "application/x-www-form-urlencoded"
 class Http:
     """Requests without a browser. Any status is an answer, so check `ok`; only a network failure throws."""
 
-    def __init__(self, scope: Scope) -> None:
-        self._scope = scope
+    def __init__(self, context: ExecutionContext) -> None:
+        self._context = context
 
     async def request(
         self,
@@ -68,8 +68,8 @@ class Http:
     async def _send(
         self, method: str, url: str, headers: dict[str, str], body: bytes | None, timeout: float
     ) -> Response:
-        attempt = partial(self._scope.desk.http.request, method, url, headers, body, timeout)
-        return await self._scope.traffic.send(url, attempt, idempotent=method in IDEMPOTENT)
+        attempt = partial(self._context.worker.http.request, method, url, headers, body, timeout)
+        return await self._context.requests.send(url, attempt, idempotent=method in IDEMPOTENT)
 
 
 def _encode(body: Body | bytes, headers: dict[str, str]) -> bytes:

@@ -4,15 +4,15 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
-from guida_cli.browser.errors import NavigationError
-from guida_cli.browser.navigation import Visit
-from guida_cli.browser.urls import check_url
 from guida_cli.errors import PermanentError
-from guida_cli.scripting.traffic import Reply
+from guida_cli.network.errors import NavigationError
+from guida_cli.network.reply import Reply
+from guida_cli.network.urls import check_url
+from guida_cli.pages.chromium.navigation import Visit
 
 if TYPE_CHECKING:
-    from guida_cli.browser.surface import Surface
-    from guida_cli.scripting.scope import Scope
+    from guida_cli.pages.backend import TabBackend
+    from guida_cli.scripting.context import ExecutionContext
 
 _NOT_CONNECTED = (
     "ERR_CONNECTION_REFUSED",
@@ -25,8 +25,8 @@ _NOT_CONNECTED = (
 class Nav:
     """Opens pages in the worker's tab. Timeouts are in milliseconds."""
 
-    def __init__(self, scope: "Scope") -> None:
-        self._scope = scope
+    def __init__(self, context: "ExecutionContext") -> None:
+        self._context = context
 
     async def navigate_to_url(
         self,
@@ -41,32 +41,34 @@ class Nav:
         Throws on a network failure and, unless error statuses are allowed, on a status of 400 or more.
         Uncaught, a 404 or 410 dead-letters the item at once. After a failure the tab is blank.
         """
-        tab = self._scope.tab(browser_tab_id)
+        tab = self._context.tab(browser_tab_id)
         move = partial(tab.navigate, url, timeout=timeout, allow_error_status=allow_error_status)
         try:
             checked = check_url(url)
         except NavigationError:
             return await move()  # It refuses the URL too, and leaves the tab blank.
-        return await self._scope.traffic.send(checked, partial(_reply, tab, move), idempotent=True)
+        return await self._context.requests.send(checked, partial(_reply, tab, move), idempotent=True)
 
     async def back(self, *, browser_tab_id: str | None = None, timeout: float = 30_000) -> Visit:
         """Goes back one page. Throws if this item opened no earlier page."""
-        tab = self._scope.tab(browser_tab_id)
+        tab = self._context.tab(browser_tab_id)
         return await self._revisit(tab, partial(tab.back, timeout=timeout))
 
     async def reload(self, *, browser_tab_id: str | None = None, timeout: float = 30_000) -> Visit:
         """Loads the current page again."""
-        tab = self._scope.tab(browser_tab_id)
+        tab = self._context.tab(browser_tab_id)
         return await self._revisit(tab, partial(tab.reload, timeout=timeout))
 
-    async def _revisit(self, tab: "Surface", move: Callable[[], Awaitable[Visit]]) -> Visit:
+    async def _revisit(self, tab: "TabBackend", move: Callable[[], Awaitable[Visit]]) -> Visit:
         """It passes the current page's gate, and is not sent again: a refusal has left that page."""
         if not (url := tab.url).startswith("http"):
             return await move()
-        return await self._scope.traffic.send(url, partial(_reply, tab, move, once=True), idempotent=False)
+        return await self._context.requests.send(url, partial(_reply, tab, move, once=True), idempotent=False)
 
 
-async def _reply(tab: "Surface", move: Callable[[], Awaitable[Visit]], *, once: bool = False) -> Reply[Visit]:
+async def _reply(
+    tab: "TabBackend", move: Callable[[], Awaitable[Visit]], *, once: bool = False
+) -> Reply[Visit]:
     try:
         visit = await move()
     except NavigationError as error:

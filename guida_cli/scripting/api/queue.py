@@ -15,9 +15,9 @@ from guida_cli.operations.dead_letters import queue_of
 from guida_cli.operations.queues import names
 from guida_cli.rules import verdicts
 from guida_cli.rules.text import key_text
-from guida_cli.scripting.api.kinds import Count, Key, seconds
+from guida_cli.scripting.api.arguments import Count, Key, seconds
+from guida_cli.scripting.context import ClaimedItem, ExecutionContext
 from guida_cli.scripting.journal import QUEUES, WORK
-from guida_cli.scripting.scope import Loan, Scope
 from guida_cli.store import checkouts, enqueue, items, lanes, queues
 from guida_cli.store.items import Item, Selection
 from guida_cli.store.states import WAITING, State
@@ -29,8 +29,8 @@ _POLL_SECONDS = 0.02
 class Queue:
     """Durable queues. Times are in milliseconds. In the calls that read, `dead_NAME` names the dead letters."""
 
-    def __init__(self, scope: Scope) -> None:
-        self._scope = scope
+    def __init__(self, context: ExecutionContext) -> None:
+        self._context = context
 
     def enqueue(
         self,
@@ -52,37 +52,39 @@ class Queue:
         check_queue_name(name)
         entry = enqueueing.entry(payload(data), data, key, group)
         options = enqueueing.options(priority, seconds(delay), max_retries, again)
-        self._scope.journal.write(
+        self._context.journal.write(
             (*QUEUES, name), lambda tx: enqueue.add(tx, name, [entry], options), new_work=True
         )
 
     def commit(self, id: int | None = None) -> None:
         """Marks an item as done. In each verdict, the id defaults to the current item's."""
-        self._scope.give(self._scope.loan(id), verdicts.COMMITTED)
+        self._context.give(self._context.claimed(id), verdicts.COMMITTED)
 
     def abort(self, id: int | None = None, error: str | None = None, *, retry: bool = True) -> bool:
         """Fails this attempt. Returns true if that makes the item a dead letter, as `retry: false` does."""
-        loan = self._scope.loan(id)
-        fate = loan.failed(self._scope.clean(str(error or "the script aborted the item")), retry=retry)
-        self._scope.give(loan, fate)
-        return fate.state == "dead"
+        claimed = self._context.claimed(id)
+        transition = claimed.failed(
+            self._context.clean(str(error or "the script aborted the item")), retry=retry
+        )
+        self._context.give(claimed, transition)
+        return transition.state == "dead"
 
     def defer(self, id: int | None, ms: float) -> None:
         """Puts an item back for later, at no cost in attempts."""
-        self._scope.give(self._scope.loan(id), verdicts.deferred(seconds(ms)))
+        self._context.give(self._context.claimed(id), verdicts.deferred(seconds(ms)))
 
     def dequeue(self, name: str) -> Item | None:
         """Checks out the next eligible item, or gives null. It needs a verdict before the script ends."""
-        scope = self._scope
-        scope.check_open()
-        declared = (pool for pool in scope.workspace.config.pools if pool.queue == name)
+        context = self._context
+        context.check_open()
+        declared = (pool for pool in context.workspace.config.pools if pool.queue == name)
         pool = next(declared, None) or PoolConfig(check_queue_name(name), script="")
-        borrower = checkouts.Borrower(
-            scope.process.presence.id, "manual", "", lanes.Order.of(pool), scope.task_id
+        claimant = checkouts.Claimant(
+            context.process.lease.id, "manual", "", lanes.DequeueOrder.of(pool), context.task_id
         )
-        for checkout in scope.workspace.db.transact(lambda tx: checkouts.take(tx, name, 1, borrower)):
-            loan = scope.loans[checkout.id] = Loan(checkout, pool)
-            return items.from_row(checkout.row, default_retries=loan.max_retries)
+        for checkout in context.workspace.db.transact(lambda tx: checkouts.take(tx, name, 1, claimant)):
+            claimed = context.claimed_items[checkout.id] = ClaimedItem(checkout, pool)
+            return items.from_row(checkout.row, default_retries=claimed.max_retries)
         return None
 
     async def wait_for_item(self, name: str, *, timeout: float = 30_000) -> Item | None:
@@ -99,13 +101,13 @@ class Queue:
     def count(self, name: str) -> int:
         """How many items are pending: eligible, delayed or held."""
         queue = queue_of(check_name(name, "queue"))
-        counts = self._scope.journal.read(WORK, lambda tx: queues.snapshot(tx, queue, 0).counts)
+        counts = self._context.journal.read(WORK, lambda tx: queues.snapshot(tx, queue, 0).counts)
         return counts.dead if name.startswith(DEAD_PREFIX) else counts.pending
 
     def list(self, name: str, *, limit: Count | None = None, offset: Count = 0) -> list[Item]:
         """The pending items: the eligible in their order, then the delayed, then the held."""
         queue, states = _meaning(name)
-        return self._scope.journal.read(
+        return self._context.journal.read(
             WORK, lambda tx: items.get(tx, items.in_order(tx, queue, states, limit, offset))
         )
 
@@ -115,18 +117,18 @@ class Queue:
         if states == WAITING:
             states = (*WAITING, "done")
         # Chosen now: by the time that a per-item script's writes land, others may have added more.
-        ids = self._scope.journal.read(WORK, lambda tx: items.find(tx, Selection(queue), states))
-        return self._scope.journal.change(WORK, lambda tx: enqueue.remove(tx, ids, states))
+        ids = self._context.journal.read(WORK, lambda tx: items.find(tx, Selection(queue), states))
+        return self._context.journal.change(WORK, lambda tx: enqueue.remove(tx, ids, states))
 
     def queues(self) -> builtins.list[str]:
         """The names of all queues."""
-        return self._scope.journal.read(WORK, lambda tx: names(self._scope.workspace, tx))
+        return self._context.journal.read(WORK, lambda tx: names(self._context.workspace, tx))
 
     def cooldown(self, name: str, group: Key, ms: float) -> None:
         """Keeps a group's items back for a while. It takes effect at once, whatever the verdict."""
-        self._scope.check_open()
+        self._context.check_open()
         cooldown = check_queue_name(name), key_text(group, "group"), seconds(ms)
-        self._scope.workspace.db.transact(lambda tx: lanes.cool(tx, *cooldown))
+        self._context.workspace.db.transact(lambda tx: lanes.cool(tx, *cooldown))
 
     def dead_letter(self, name: str, *, limit: Count | None = None, offset: Count = 0) -> builtins.list[Item]:
         """A queue's dead letters, each with `deadLetterId` and `deadLetteredAt`."""
@@ -144,7 +146,7 @@ class Queue:
         def revive(tx: Tx) -> bool:
             return bool(enqueue.revive(tx, items.find(tx, selection, ["dead"])))
 
-        return self._scope.journal.change(WORK, revive)
+        return self._context.journal.change(WORK, revive)
 
 
 def _meaning(name: str) -> tuple[str, Sequence[State]]:

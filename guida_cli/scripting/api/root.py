@@ -4,11 +4,11 @@ import asyncio
 from typing import TYPE_CHECKING, Any
 
 from guida_cli.formats.jsontext import dumps, loads
+from guida_cli.scripting.api.arguments import seconds
 from guida_cli.scripting.api.dispatch import Dispatch
 from guida_cli.scripting.api.dom import Dom
 from guida_cli.scripting.api.files import Files
 from guida_cli.scripting.api.http import Http
-from guida_cli.scripting.api.kinds import seconds
 from guida_cli.scripting.api.nav import Nav
 from guida_cli.scripting.api.queue import Queue
 from guida_cli.scripting.api.server import Server
@@ -16,7 +16,7 @@ from guida_cli.scripting.api.store import Store
 from guida_cli.scripting.api.worker import Worker
 from guida_cli.scripting.api.workers import Workers
 from guida_cli.scripting.api.workflow import Workflow
-from guida_cli.scripting.scope import Scope
+from guida_cli.scripting.context import ExecutionContext
 
 if TYPE_CHECKING:
     from playwright.async_api import Page
@@ -37,36 +37,36 @@ class G:
     dispatch: Dispatch
     server: Server
 
-    def __init__(self, scope: Scope) -> None:
-        self._scope = scope
-        self.worker = Worker(scope)
-        self.queue = Queue(scope)
-        self.store = Store(scope)
-        self.workers = Workers(scope)
-        self.nav = Nav(scope)
-        self.dom = Dom(scope)
-        self.http = Http(scope)
-        self.workspace = Files(scope)
-        self.workflow = Workflow(scope)
-        self.dispatch = Dispatch(scope)
-        self.server = Server(scope)
-        if scope.rehearsal:
-            scope.rehearsal.take_over(self, scope)
+    def __init__(self, context: ExecutionContext) -> None:
+        self._context = context
+        self.worker = Worker(context)
+        self.queue = Queue(context)
+        self.store = Store(context)
+        self.workers = Workers(context)
+        self.nav = Nav(context)
+        self.dom = Dom(context)
+        self.http = Http(context)
+        self.workspace = Files(context)
+        self.workflow = Workflow(context)
+        self.dispatch = Dispatch(context)
+        self.server = Server(context)
+        if context.dry_run:
+            context.dry_run.take_over(self, context)
 
     @property
     def input(self) -> Any:
         """What the script was started with. For a per-item script, that is the item's data."""
-        item = self._scope.item
-        return loads(item.checkout.data) if item else self._scope.input
+        item = self._context.item
+        return loads(item.checkout.data) if item else self._context.input
 
     def log(self, *values: Any) -> None:
         """Writes a line to the task's log, and to standard error."""
-        self._scope.check_open()
-        self._scope.log(" ".join(map(_as_text, values)))
+        self._context.check_open()
+        self._context.log(" ".join(map(_as_text, values)))
 
     async def sleep(self, ms: float) -> None:
         """Waits that many milliseconds."""
-        self._scope.check_open()
+        self._context.check_open()
         await asyncio.sleep(seconds(ms))
 
     def secret(self, name: str) -> str:
@@ -74,11 +74,11 @@ class G:
 
         Throws if it is not set. Uncaught, that stops the pool and costs the item no attempt.
         """
-        return self._scope.process.secrets.read(name)
+        return self._context.process.secrets.read(name)
 
     async def page(self) -> "Page":
         """The tab's Playwright page. Only in Python scripts with `async def main`."""
-        return await self._scope.tab().page()
+        return await self._context.tab().page()
 
 
 def _as_text(value: Any) -> str:

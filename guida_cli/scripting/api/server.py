@@ -1,20 +1,20 @@
 """`g.server`: holding a server's instance around work that is not a request."""
 
-from guida_cli.scripting.scope import Scope
+from guida_cli.scripting.context import ExecutionContext
 
 
 class Server:
     """The servers of schedules.toml. `g.http` and `g.nav` take an instance by themselves."""
 
-    def __init__(self, scope: Scope) -> None:
-        self._scope = scope
+    def __init__(self, context: ExecutionContext) -> None:
+        self._context = context
 
     async def acquire(self, name: str) -> None:
         """Waits for an instance, and holds it until it is released or the script ends."""
-        self._scope.check_open()
-        await self._scope.traffic.acquire(name)
+        self._context.check_open()
+        await self._context.requests.acquire(name)
 
     async def release(self, name: str) -> None:
         """Gives the instance back."""
-        self._scope.check_open()
-        self._scope.traffic.release(name)
+        self._context.check_open()
+        self._context.requests.release(name)

@@ -7,9 +7,9 @@ from guida_cli.config.names import check_name
 from guida_cli.formats.jsontext import payload
 from guida_cli.operations.results import matching, scan
 from guida_cli.rules.text import key_text
-from guida_cli.scripting.api.kinds import Count, Key
+from guida_cli.scripting.api.arguments import Count, Key
+from guida_cli.scripting.context import ExecutionContext
 from guida_cli.scripting.journal import RESULTS, Subject
-from guida_cli.scripting.scope import Scope
 from guida_cli.store import results
 from guida_cli.store.results import Direction, Result, Sort
 
@@ -17,18 +17,18 @@ from guida_cli.store.results import Direction, Result, Sort
 class Store:
     """JSON values by collection and key. A number used as a key becomes its digits."""
 
-    def __init__(self, scope: Scope) -> None:
-        self._scope = scope
+    def __init__(self, context: ExecutionContext) -> None:
+        self._context = context
 
     def put(self, collection: str, key: Key, data: Any) -> None:
         """Stores a value, in place of any that the key had."""
         key = key_text(key)
-        self._scope.journal.write(_about(collection, key), results.Put(collection, key, payload(data)))
+        self._context.journal.write(_about(collection, key), results.Put(collection, key, payload(data)))
 
     def get(self, collection: str, key: Key) -> Result | None:
         """The value with its key and times, or null."""
         text = key_text(key)
-        return self._scope.journal.read(
+        return self._context.journal.read(
             _about(collection, text), lambda tx: results.get(tx, collection, text)
         )
 
@@ -42,13 +42,13 @@ class Store:
         order: Direction = "asc",
     ) -> list[Result]:
         """All of a collection, or a page of it."""
-        return self._scope.journal.read(
+        return self._context.journal.read(
             _about(collection), lambda tx: results.in_order(tx, collection, sort, order, limit, offset)
         )
 
     def search(self, collection: str, text: str, *, limit: Count | None = None) -> builtins.list[Result]:
         """The results whose key or data holds the text, in any letter case."""
-        return self._scope.journal.read(
+        return self._context.journal.read(
             _about(collection),
             lambda tx: [results.from_row(row) for row in matching(scan(tx, collection), text, limit)],
         )
@@ -56,21 +56,21 @@ class Store:
     def delete(self, collection: str, key: Key) -> bool:
         """Returns whether the key was there."""
         text = key_text(key)
-        return self._scope.journal.change(
+        return self._context.journal.change(
             _about(collection, text), lambda tx: results.delete(tx, collection, text)
         )
 
     def count(self, collection: str) -> int:
         """How many results a collection has."""
-        return self._scope.journal.read(_about(collection), lambda tx: results.count(tx, collection))
+        return self._context.journal.read(_about(collection), lambda tx: results.count(tx, collection))
 
     def clear(self, collection: str) -> int:
         """Deletes a collection's results, and returns how many there were."""
-        return self._scope.journal.change(_about(collection), lambda tx: results.clear(tx, collection))
+        return self._context.journal.change(_about(collection), lambda tx: results.clear(tx, collection))
 
     def collections(self) -> builtins.list[str]:
         """The names of the collections that have results."""
-        return [found.collection for found in self._scope.journal.read(RESULTS, results.collections)]
+        return [found.collection for found in self._context.journal.read(RESULTS, results.collections)]
 
 
 def _about(collection: str, *key: str) -> Subject:

@@ -8,7 +8,7 @@ from guida_cli.errors import UsageError
 from guida_cli.formats.jsontext import loads
 from guida_cli.rules.envelopes import missing_fields
 from guida_cli.scripting.api.workflow_items import LedgerItems
-from guida_cli.scripting.scope import Loan, Scope
+from guida_cli.scripting.context import ClaimedItem, ExecutionContext
 from guida_cli.store import items
 from guida_cli.store.ledger import LedgerItem
 
@@ -30,12 +30,12 @@ class Envelope(Struct, frozen=True, rename="camel"):
 class CurrentLedgerItem:
     """The ledger item of the current queue item, which still needs its own commit, abort or defer."""
 
-    def __init__(self, scope: Scope) -> None:
-        self._scope = scope
+    def __init__(self, context: ExecutionContext) -> None:
+        self._context = context
 
     def get_context(self) -> Envelope:
         """The item's envelope. Throws if it has none."""
-        data = loads(_current(self._scope).checkout.data)
+        data = loads(_current(self._context).checkout.data)
         if missing := missing_fields(data):
             raise UsageError(f"this item has no workflow envelope: it lacks {', '.join(missing)}")
         return Envelope(
@@ -44,31 +44,31 @@ class CurrentLedgerItem:
 
     def get_item(self) -> LedgerItem | None:
         """The ledger item."""
-        return LedgerItems(self._scope).get_by_id(self._id())
+        return LedgerItems(self._context).get_by_id(self._id())
 
     def claim(self) -> LedgerItem:
         """Sets it to running, as its checkout did, so that the verdict moves it."""
-        return LedgerItems(self._scope).set_state(self._id(), state="running")
+        return LedgerItems(self._context).set_state(self._id(), state="running")
 
     def complete(self) -> LedgerItem:
         """Sets it to completed."""
-        return LedgerItems(self._scope).complete(self._id())
+        return LedgerItems(self._context).complete(self._id())
 
     def fail(self, error: str | None = None) -> LedgerItem:
         """Sets it to failed."""
-        return LedgerItems(self._scope).fail(self._id(), error)
+        return LedgerItems(self._context).fail(self._id(), error)
 
     def release(self) -> LedgerItem:
         """Sets it back to pending."""
-        return LedgerItems(self._scope).release(self._id())
+        return LedgerItems(self._context).release(self._id())
 
     def retry(self, error: str | None = None) -> LedgerItem:
         """Sets it to retry_ready."""
-        return LedgerItems(self._scope).retry(self._id(), error)
+        return LedgerItems(self._context).retry(self._id(), error)
 
     def dead_letter(self, reason: str | None = None) -> LedgerItem:
         """Sets it to dead."""
-        return LedgerItems(self._scope).dead_letter(self._id(), reason)
+        return LedgerItems(self._context).dead_letter(self._id(), reason)
 
     def _id(self) -> str:
         return self.get_context().item_id
@@ -79,15 +79,15 @@ class Worker:
 
     workflow: CurrentLedgerItem
 
-    def __init__(self, scope: Scope) -> None:
-        self._scope = scope
-        self.workflow = CurrentLedgerItem(scope)
+    def __init__(self, context: ExecutionContext) -> None:
+        self._context = context
+        self.workflow = CurrentLedgerItem(context)
 
     def get_context(self) -> Context:
         """The item, the worker's tab and the queue. The item's `attempts` includes this one."""
-        loan = _current(self._scope)
-        item = items.from_row(loan.checkout.row, default_retries=loan.max_retries)
-        return Context(item, self._scope.tab().id, item.queue)
+        claimed = _current(self._context)
+        item = items.from_row(claimed.checkout.row, default_retries=claimed.max_retries)
+        return Context(item, self._context.tab().id, item.queue)
 
     def hold_pool(self, reason: str) -> None:
         """In place of a verdict, when no item can work, as when the sign-in has expired.
@@ -95,13 +95,13 @@ class Worker:
         The item goes back with no attempt lost, none of its writes land, and the queue is paused with that
         reason. `guida workers resume` ends the hold, and so does starting the pool after a new `guida login`.
         """
-        _current(self._scope)
-        self._scope.hold_pool(reason)
+        _current(self._context)
+        self._context.hold_pool(reason)
 
 
-def _current(scope: Scope) -> Loan:
-    if scope.item is None:
+def _current(context: ExecutionContext) -> ClaimedItem:
+    if context.item is None:
         raise UsageError(
             "this script is not run for a queue item; `guida workers run-one QUEUE` runs it for one"
         )
-    return scope.item
+    return context.item

@@ -10,14 +10,14 @@ from guida_cli.config.validation import convert
 from guida_cli.operations import workers as operations
 from guida_cli.operations.workers import PoolStatus
 from guida_cli.operations.workspace import Workspace
-from guida_cli.scripting.scope import Scope
+from guida_cli.scripting.context import ExecutionContext
 
 
 class Workers:
     """Pools, wherever they run. With no queue named, a call applies to all. Each takes effect at once."""
 
-    def __init__(self, scope: Scope) -> None:
-        self._scope = scope
+    def __init__(self, context: ExecutionContext) -> None:
+        self._context = context
 
     def start(
         self,
@@ -39,7 +39,7 @@ class Workers:
             for index, one in enumerate(workers or ())
         ]
         chosen = QueuesConfig(pools=workspace.declared_pools() if workers is None else tuple(pools)).pools
-        self._scope.process.start_pools(
+        self._context.process.start_pools(
             [
                 structs.replace(p, clear_tabs=p.clear_tabs or clear_tabs, layout=p.layout or layout)
                 for p in chosen
@@ -64,5 +64,5 @@ class Workers:
 
     @property
     def _workspace(self) -> Workspace:
-        self._scope.check_open()
-        return self._scope.workspace
+        self._context.check_open()
+        return self._context.workspace

@@ -5,10 +5,10 @@ from typing import Any
 from guida_cli.config.names import check_name
 from guida_cli.formats.jsontext import payload
 from guida_cli.operations.ledger import require_run
-from guida_cli.scripting.api.kinds import Count
+from guida_cli.scripting.api.arguments import Count
 from guida_cli.scripting.api.workflow_items import LedgerItems
+from guida_cli.scripting.context import ExecutionContext
 from guida_cli.scripting.journal import LEDGER, WORK
-from guida_cli.scripting.scope import Scope
 from guida_cli.store import holds, ledger_runs
 from guida_cli.store.checkouts import Write
 from guida_cli.store.ledger_runs import Run, Status
@@ -18,25 +18,25 @@ from guida_cli.store.transaction import Tx
 class Runs:
     """Runs of a workflow. Until a script ends one, its status follows from its items."""
 
-    def __init__(self, scope: Scope) -> None:
-        self._scope = scope
+    def __init__(self, context: ExecutionContext) -> None:
+        self._context = context
 
     def start(self, workflow_name: str, *, source: str | None = None, metadata: Any = None) -> Run:
         """Starts a run."""
         check_name(workflow_name, "workflow")
         id, text = ledger_runs.new_id(), None if metadata is None else payload(metadata)
-        source = source and self._scope.clean(source)
+        source = source and self._context.clean(source)
         return self._change(id, lambda tx: ledger_runs.start(tx, id, workflow_name, source, text))
 
     def get(self, id: str) -> Run | None:
         """A run with the count of its items by state, or null."""
-        return self._scope.journal.read(LEDGER, lambda tx: ledger_runs.get(tx, id))
+        return self._context.journal.read(LEDGER, lambda tx: ledger_runs.get(tx, id))
 
     def list(
         self, *, workflow_name: str | None = None, status: Status | None = None, take: Count | None = None
     ) -> list[Run]:
         """Runs, the newest first."""
-        return self._scope.journal.read(
+        return self._context.journal.read(
             LEDGER, lambda tx: ledger_runs.latest(tx, workflow_name, status, take)
         )
 
@@ -46,7 +46,7 @@ class Runs:
 
     def fail(self, id: str, error: str | None = None) -> Run:
         """Ends a run as failed."""
-        error = error and self._scope.clean(error)
+        error = error and self._context.clean(error)
         return self._change(id, lambda tx: ledger_runs.finish(tx, id, "failed", error))
 
     def cancel(self, id: str) -> Run:
@@ -55,7 +55,7 @@ class Runs:
 
     def hold(self, id: str, reason: str = "held by a script") -> Run:
         """Keeps a run's items back, in every queue, until it is released."""
-        reason = self._scope.clean(reason)
+        reason = self._context.clean(reason)
         return self._change(id, lambda tx: holds.set_on_run(tx, id, reason))
 
     def release(self, id: str) -> Run:
@@ -70,7 +70,7 @@ class Runs:
             assert run
             return run
 
-        return self._scope.journal.change(WORK, change)
+        return self._context.journal.change(WORK, change)
 
 
 class Workflow:
@@ -79,6 +79,6 @@ class Workflow:
     runs: Runs
     items: LedgerItems
 
-    def __init__(self, scope: Scope) -> None:
-        self.runs = Runs(scope)
-        self.items = LedgerItems(scope)
+    def __init__(self, context: ExecutionContext) -> None:
+        self.runs = Runs(context)
+        self.items = LedgerItems(context)

@@ -13,9 +13,9 @@ from guida_cli.operations import enqueueing
 from guida_cli.operations.ledger import require_run
 from guida_cli.rules.envelopes import ledger_id
 from guida_cli.rules.text import key_text
-from guida_cli.scripting.api.kinds import Count, Key, seconds
+from guida_cli.scripting.api.arguments import Count, Key, seconds
+from guida_cli.scripting.context import ExecutionContext
 from guida_cli.scripting.journal import LEDGER
-from guida_cli.scripting.scope import Scope
 from guida_cli.store import enqueue, ledger, ledger_events
 from guida_cli.store.ledger import LedgerItem, State
 from guida_cli.store.ledger_events import Artifact, Event
@@ -58,8 +58,8 @@ class HandOff(Struct, frozen=True):
 class LedgerItems:
     """Ledger items, which are unique by workflow and key."""
 
-    def __init__(self, scope: Scope) -> None:
-        self._scope = scope
+    def __init__(self, context: ExecutionContext) -> None:
+        self._context = context
 
     def upsert(
         self,
@@ -84,7 +84,7 @@ class LedgerItems:
             ledger_events.record(tx, [id], "upserted", state)
             return _require(tx, id)
 
-        return self._scope.journal.change((*LEDGER, id), upsert)
+        return self._context.journal.change((*LEDGER, id), upsert)
 
     def enqueue(
         self,
@@ -117,7 +117,7 @@ class LedgerItems:
             added = enqueue.add(tx, queue_name, [entry], structs.replace(options, workflow=fields))
             return HandOff(_require(tx, entry.ledger_id), bool(added))
 
-        return self._scope.journal.change((*LEDGER, entry.ledger_id), hand_off, new_work=True)
+        return self._context.journal.change((*LEDGER, entry.ledger_id), hand_off, new_work=True)
 
     def get(self, workflow_name: str, item_key: Key) -> LedgerItem | None:
         """An item, or null."""
@@ -125,7 +125,7 @@ class LedgerItems:
 
     def get_by_id(self, id: str) -> LedgerItem | None:
         """An item, or null."""
-        return self._scope.journal.read((*LEDGER, id), lambda tx: ledger.get(tx, id))
+        return self._context.journal.read((*LEDGER, id), lambda tx: ledger.get(tx, id))
 
     def query(
         self,
@@ -139,7 +139,7 @@ class LedgerItems:
     ) -> list[LedgerItem]:
         """The items that meet every condition given, the oldest first."""
         wanted = ledger.Query(workflow_name, run_id, stage, state)
-        return self._scope.journal.read(LEDGER, lambda tx: ledger.query(tx, wanted, take, skip))
+        return self._context.journal.read(LEDGER, lambda tx: ledger.query(tx, wanted, take, skip))
 
     def set_state(self, id: str, *, stage: str | None = None, state: State | None = None) -> LedgerItem:
         """Sets the stage, the state or both. A state other than running is not moved by the verdict."""
@@ -160,7 +160,7 @@ class LedgerItems:
 
     def retry(self, id: str, error: str | None = None) -> LedgerItem:
         """Sets the state to retry_ready. If its queue item is a dead letter, that is retried too."""
-        error = error and self._scope.clean(error)
+        error = error and self._context.clean(error)
 
         def retry(tx: Tx, item: LedgerItem) -> LedgerItem:
             ledger.set_state(tx, id, "retry_ready", note=error)
@@ -185,7 +185,7 @@ class LedgerItems:
         """Adds to an item's history. False if it has an event with that idempotency key already."""
         event = (
             check_name(event_type, "event type"),
-            message and self._scope.clean(message),
+            message and self._context.clean(message),
             None if data is None else jsontext.payload(data),
             None if idempotency_key is None else key_text(idempotency_key),
         )
@@ -193,7 +193,7 @@ class LedgerItems:
 
     def get_events(self, id: str) -> list[Event]:
         """An item's history, the oldest first."""
-        return self._scope.journal.read((*LEDGER, id), lambda tx: ledger_events.events(tx, id))
+        return self._context.journal.read((*LEDGER, id), lambda tx: ledger_events.events(tx, id))
 
     def attach_artifact(self, id: str, *, kind: str, ref: str, metadata: Any = None) -> bool:
         """Notes something that the item produced, such as a file. False if it has that one already."""
@@ -206,12 +206,12 @@ class LedgerItems:
 
     def get_artifacts(self, id: str) -> list[Artifact]:
         """An item's artifacts."""
-        return self._scope.journal.read((*LEDGER, id), lambda tx: ledger_events.artifacts(tx, id))
+        return self._context.journal.read((*LEDGER, id), lambda tx: ledger_events.artifacts(tx, id))
 
     def _set(
         self, id: str, state: State | None, note: str | None = None, stage: str | None = None
     ) -> LedgerItem:
-        note = note and self._scope.clean(str(note))
+        note = note and self._context.clean(str(note))
 
         def set_state(tx: Tx, _: LedgerItem) -> LedgerItem:
             ledger.set_state(tx, id, state, stage, note)
@@ -221,14 +221,14 @@ class LedgerItems:
 
     def _change(self, id: str, change: Callable[[Tx, LedgerItem], T]) -> T:
         # A change to an item that exists only through a hand-off must go if the hand-off does.
-        with self._scope.workspace.db.read() as tx:
+        with self._context.workspace.db.read() as tx:
             is_new = ledger.get(tx, id) is None
-        return self._scope.journal.change(
+        return self._context.journal.change(
             (*LEDGER, id), lambda tx: change(tx, _require(tx, id)), new_work=is_new
         )
 
     def _with_defaults(self, given: ItemFields, queue: str) -> ItemFields:
-        current = self._scope.item and jsontext.loads(self._scope.item.checkout.data)
+        current = self._context.item and jsontext.loads(self._context.item.checkout.data)
         if not isinstance(current, dict) or given.workflow_name not in (None, current.get("workflowName")):
             current = {}
         return structs.replace(

@@ -1,0 +1,98 @@
+"""The regulator at work on one dispatch: at each tick it reads the meter, decides, and records both."""
+
+import time
+from collections import deque
+from functools import partial
+from typing import TYPE_CHECKING
+
+from guida_cli.engine.limits.meter import Meter
+from guida_cli.rules import profiles, regulator
+from guida_cli.rules.profiles import Lesson, Profile
+from guida_cli.rules.regulator import TEMPLATES, Decision, Load, Observation, Setting
+from guida_cli.store import dispatch_history, dispatches
+from guida_cli.store.dispatches import Dispatch
+from guida_cli.store.transaction import Tx
+
+if TYPE_CHECKING:
+    from guida_cli.engine.engine import Engine
+
+
+class Regulation:
+    def __init__(self, engine: "Engine", dispatch: Dispatch, meter: Meter) -> None:
+        self.behind = False
+        self._engine = engine
+        self._config = dispatch.config
+        self._meter = meter
+        self._ticks_since_refusal = regulator.WARY_TICKS
+        self._rates = deque[float](maxlen=profiles.LAST_TICKS)
+        self._tightest: Load | None = None
+
+    @property
+    def is_due(self) -> bool:
+        return time.monotonic() - self._meter.now.since >= self._config.tick
+
+    def rest(self) -> None:
+        """What happens while an operator holds the children back says nothing of the target."""
+        self._meter.restart()
+        self.behind = False
+
+    async def tick(self, dispatch: Dispatch, running: int) -> None:
+        seen = self._meter.observe(partial(profiles.allowance, self._config), running, self.behind)
+        self.behind = False
+        decision = self._decide(dispatch, seen)
+        if await self._engine.committer.write(partial(_record, dispatch, seen, decision)) and decision:
+            self._engine.reporter.log(dispatch.dispatcher, decision.reason)
+        if seen.succeeded and dispatch.state == "running":
+            self._rates.append(dispatch.base_rate * (decision or dispatch).percent / 100)
+            self._tightest = seen.tightest
+
+    def learn(self, tx: Tx, dispatch: Dispatch) -> None:
+        """A pace that was pinned or set by hand is no lesson, though what the children used still is."""
+        config, usage = self._config, self._meter.lifetime
+        if usage.succeeded < profiles.LARGE:
+            return
+        profile = dispatch_history.profile(tx, dispatch.dispatcher).under(config)
+        if config.rules == "auto" and not (profile.pinned or dispatch.percent_limit):
+            rhythm = profiles.learned_rhythm(config, list(self._rates) or [dispatch.rate], self._tightest)
+        else:
+            rhythm = profile.lesson.rhythm if profile.lesson else profiles.configured(config)
+        lesson = Lesson(
+            rhythm,
+            profiles.configured(config),
+            round(usage.seconds / usage.succeeded, 6),
+            {server.name: round(used / usage.succeeded, 6) for server, used in usage.server_seconds.items()},
+        )
+        dispatch_history.save_profile(tx, dispatch.dispatcher, Profile(lesson, profile.pinned))
+
+    def _decide(self, dispatch: Dispatch, seen: Observation) -> Decision | None:
+        self._ticks_since_refusal = 0 if seen.refused and not seen.cut_off else self._ticks_since_refusal + 1
+        if self._config.rules == "manual":
+            return None
+        setting = Setting(
+            dispatch.percent,
+            dispatch.base_rate,
+            TEMPLATES[self._config.template],
+            paused=dispatch.state == "paused",
+            limit=dispatch.percent_limit,
+            ticks_since_refusal=self._ticks_since_refusal,
+        )
+        return regulator.decide(setting, seen)
+
+
+def _record(before: Dispatch, seen: Observation, decision: Decision | None, tx: Tx) -> bool:
+    """Returns whether the decision stands: an operator who stepped in meanwhile wins."""
+    now = dispatches.locked(tx, before.id)
+    dispatch_history.record_tick(tx, now.id, before.percent, seen)
+    if not decision or (now.state, now.percent, now.paused_by) != (
+        before.state,
+        before.percent,
+        before.paused_by,
+    ):
+        return False
+    if decision.paused:
+        dispatches.pause(tx, now, "regulator", decision.reason)
+    else:
+        dispatches.move(tx, now.id, "running", decision.reason)
+    dispatches.change(tx, now.id, percent=decision.percent)
+    dispatch_history.record_decision(tx, now.id, decision)
+    return True

@@ -1,0 +1,1 @@
+"""One run of one script: its policy, its deadline and its outcome."""

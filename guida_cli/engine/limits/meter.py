@@ -1,0 +1,138 @@
+"""What one crew's requests meet: waits, latency, refusals and failures. A pool and a dispatch each read theirs."""
+
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from msgspec import Struct, field
+
+from guida_cli.engine.limits.hosts import HostLimiter
+from guida_cli.engine.limits.servers import Server
+from guida_cli.rules.regulator import Load, Observation, Wait
+
+
+class _Queue(Struct):
+    most: int = 0
+    fewest: int = 0
+    served: int = 0
+    seconds: float = 0.0
+
+
+class Usage(Struct):
+    """What the executions that succeeded have used."""
+
+    succeeded: int = 0
+    seconds: float = 0.0
+    server_seconds: defaultdict[Server, float] = field(default_factory=lambda: defaultdict(float))
+
+    def add(self, seconds: float, held: dict[Server, float]) -> None:
+        self.succeeded += 1
+        self.seconds += seconds
+        for server, used in held.items():
+            self.server_seconds[server] += used
+
+
+class Reading(Struct):
+    """The counts since the last observation."""
+
+    since: float = field(default_factory=time.monotonic)
+    usage: Usage = field(default_factory=Usage)
+    failed: int = 0
+    answers: int = 0
+    latency: float = 0.0
+    refusals: int = 0
+    transport_failures: int = 0
+    queues: dict[str, _Queue] = {}
+
+
+class Meter:
+    def __init__(self) -> None:
+        self.now = Reading()
+        self.lifetime = Usage()
+        self.waiting = Counter[str]()
+        """By the name of the server or the host."""
+        self.troubled: HostLimiter | None = None
+        """The gate that last refused, failed or made a request wait."""
+        self.used: defaultdict[Server, float] = defaultdict(float)
+        self._used_by_others: dict[Server, float] = {}
+        self._last_usage = Usage()
+
+    @property
+    def outage(self) -> str | None:
+        return self.troubled.outage if self.troubled else None
+
+    def meet(self, gate: HostLimiter) -> None:
+        if not self.outage:
+            self.troubled = gate
+
+    def count(self, succeeded: bool, seconds: float, held: dict[Server, float]) -> None:
+        if succeeded:
+            self.now.usage.add(seconds, held)
+            self.lifetime.add(seconds, held)
+        else:
+            self.now.failed += 1
+
+    @contextmanager
+    def queueing(self, place: str) -> Iterator[None]:
+        since = time.monotonic()
+        self.waiting[place] += 1
+        queue = self.now.queues.setdefault(place, _Queue())
+        queue.most = max(queue.most, self.waiting[place])
+        try:
+            yield
+        finally:
+            self.waiting[place] -= 1
+            queue = self.now.queues[place]
+            queue.fewest = min(queue.fewest, self.waiting[place])
+            queue.served += 1
+            queue.seconds += time.monotonic() - since
+            if not self.waiting[place]:
+                del self.waiting[place]
+
+    def restart(self) -> None:
+        self.now = Reading(queues={place: _Queue(number, number) for place, number in self.waiting.items()})
+
+    def waiting_reason(self) -> str | None:
+        """For a pool, which has no use for the counts."""
+        self.restart()
+        gate = self.troubled
+        if gate and (gate.outage or gate.closed_for or gate.host in self.waiting):
+            return gate.reason
+        return next(
+            (f"{n} waiting for an instance of {name}" for name, n in self.waiting.most_common(1)), None
+        )
+
+    def observe(self, allowance: Callable[[int], int], running: int, behind: bool) -> Observation:
+        """What has happened since the last observation."""
+        now = self.now
+        self.restart()
+        seconds = max(self.now.since - now.since, 1e-3)
+        usage = self._last_usage = now.usage if now.usage.succeeded else self._last_usage
+        return Observation(
+            seconds=round(seconds, 3),
+            succeeded=now.usage.succeeded,
+            failed=now.failed,
+            running=running,
+            behind=behind,
+            answers=now.answers,
+            refusals=now.refusals,
+            transport_failures=now.transport_failures,
+            latency=round(now.latency / now.answers, 4) if now.answers else None,
+            troubled_host=self.troubled.host if self.troubled else None,
+            outage=self.outage,
+            loads=tuple(
+                Load(s.name, s.instances, self._room(s, allowance, seconds), round(used / usage.succeeded, 6))
+                for s, used in usage.server_seconds.items()
+            ),
+            waits=tuple(
+                Wait(place, queue.most, queue.fewest, round(queue.seconds / max(queue.served, 1), 3))
+                for place, queue in now.queues.items()
+            ),
+        )
+
+    def _room(self, server: Server, allowance: Callable[[int], int], seconds: float) -> float:
+        so_far = server.busy_seconds - self.used[server]
+        others = (so_far - self._used_by_others.get(server, so_far)) / seconds + server.used_elsewhere
+        self._used_by_others[server] = so_far
+        return round(min(allowance(server.instances), max(server.instances - others, 1)), 2)

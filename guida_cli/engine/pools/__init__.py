@@ -1,0 +1,1 @@
+"""Pools: workers that check items out of queues."""

@@ -1,0 +1,163 @@
+"""Rehearsing a pool's next item in the browser and without one, to learn whether it needs the browser."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, Literal
+
+from msgspec import Struct, structs
+
+from guida_cli.config.queues import PoolConfig
+from guida_cli.engine.engine import Engine
+from guida_cli.engine.execution.outcomes import Outcome
+from guida_cli.engine.execution.workers import WorkerGroup
+from guida_cli.engine.pools import item_attempt
+from guida_cli.errors import UsageError
+from guida_cli.network.http_client import Response
+from guida_cli.rules import differences
+from guida_cli.rules.differences import Calls, Difference
+from guida_cli.rules.text import count
+from guida_cli.scripting.dry_run import DryRun, Role
+from guida_cli.store import checkouts, tasks
+from guida_cli.store.checkouts import Checkout
+
+Render = Literal["browser", "http"]
+
+
+class ComparedRun(Struct, frozen=True, rename="camel"):
+    render: Render
+    task_id: int
+    status: tasks.Status
+    error: str | None
+
+
+class Comparison(Struct, frozen=True, rename="camel"):
+    item_id: int
+    can_switch: bool | None
+    """None if this item cannot show it."""
+    reason: str
+    runs: list[ComparedRun]
+    differences: list[Difference] = []
+    """In what would have been written."""
+    page_differences: list[Difference] = []
+    """In what was read."""
+    varying: list[Difference] = []
+    """What differs between any two runs, such as a timestamp."""
+    withheld: list[str] = []
+    """The requests that were not sent."""
+
+
+class _Trial(Struct, frozen=True):
+    run: ComparedRun
+    outcome: Outcome
+    dry_run: DryRun
+
+    def calls(self, role: Role) -> Calls:
+        found: dict[str, list[Any]] = {}
+        for step in self.dry_run.steps:
+            if step.role == role:
+                found.setdefault(step.call, []).append(step.values)
+        return found
+
+
+async def compare(engine: Engine, pool: PoolConfig) -> Comparison | None:
+    """None if no item is eligible. The item stays in its queue as it was; only the tasks are recorded."""
+    claimant = item_attempt.claimant(engine, pool, "manual")
+    next_up = engine.workspace.db.transact(lambda tx: checkouts.take(tx, pool.queue, 1, claimant), keep=False)
+    return await _Comparer(engine, pool, next_up[0]).compare() if next_up else None
+
+
+class _Comparer:
+    def __init__(self, engine: Engine, pool: PoolConfig, checkout: Checkout) -> None:
+        self._engine = engine
+        self._pool = pool
+        self._checkout = checkout
+        self._answers: dict[str, Response] = {}
+        self._trials: list[_Trial] = []
+        try:
+            self._options = {way: structs.replace(pool.browser, render=way) for way in ("browser", "http")}
+        except ValueError as error:
+            raise UsageError(f"the pool of {pool.queue} cannot switch: {error}") from None
+
+    async def compare(self) -> Comparison:
+        browser = await self._try("browser")
+        if ending := self._cut_short(browser):
+            return ending
+        http = await self._try("http")
+        if ending := self._cut_short(http):
+            return ending
+        written, read = _differences(browser, http)
+        # With the same pages read, whatever differs is the script's own doing.
+        if not (written and read):
+            return self._judge([], read, varying=written)
+        # A clock that has moved on since the first run has done so by the third too.
+        again = await self._try("browser")
+        if ending := self._cut_short(again):
+            return ending
+        own = [difference for kind in _differences(browser, again) for difference in kind]
+        varying = [one for one in written + read if differences.is_chance(one, own)]
+        return self._judge(
+            [one for one in written if one not in varying],
+            [one for one in read if one not in varying],
+            varying,
+        )
+
+    def _judge(
+        self, written: list[Difference], read: list[Difference], varying: list[Difference]
+    ) -> Comparison:
+        if written:
+            verdict = False, f"what the script would write differs in {count(len(written), 'place')}"
+        elif read and varying:
+            verdict = False, "the page reads differently, and values that vary by themselves may hide that"
+        else:
+            verdict = (
+                True,
+                f"the script would write the same both ways{', but for what varies' if varying else ''}",
+            )
+        return structs.replace(
+            self._ending(*verdict), differences=written, page_differences=read, varying=varying
+        )
+
+    def _cut_short(self, trial: _Trial) -> Comparison | None:
+        run, outcome, dry_run = trial.run, trial.outcome, trial.dry_run
+        if dry_run.needs_browser:
+            return self._ending(False, f"the script calls {dry_run.needs_browser}, which needs a browser")
+        if dry_run.obstacle or self._engine.stopping.is_set():
+            return self._ending(None, dry_run.obstacle or "guida was stopped")
+        if outcome.setup_error and run.render == "browser":
+            raise outcome.setup_error
+        if run.status == "succeeded" and not outcome.setup_error:
+            return None
+        why = outcome.setup_error or run.error or outcome.task.warning or "the script deferred it"
+        if run.render == "browser" or outcome.put_off:
+            return self._ending(None, f"the item is not committed with render {run.render!r}: {why}")
+        return self._ending(False, f"the item is committed only in the browser. Without one: {why}")
+
+    def _ending(self, can_switch: bool | None, reason: str) -> Comparison:
+        runs, withheld = [trial.run for trial in self._trials], self._trials[0].dry_run.withheld
+        return Comparison(self._checkout.id, can_switch, reason, runs, withheld=withheld)
+
+    async def _try(self, render: Render) -> _Trial:
+        engine, pool = self._engine, self._pool
+        start = tasks.Start("manual", f"{pool.queue}, compared: {render}", pool.script, engine.lease.id)
+        with TemporaryDirectory(prefix="guida-compare-") as scratch:
+            dry_run = DryRun(Path(scratch).resolve(), self._answers)
+            crew = WorkerGroup(engine, engine.load(pool.script), 1, self._options[render], dry_run=dry_run)
+            try:
+                task_id = await engine.committer.submit(tasks.start, start)
+                checkout = structs.replace(self._checkout, token=task_id)
+                outcome = await item_attempt.attempt(crew.workers[0], checkout, pool)
+                await engine.committer.write(lambda tx: tasks.end(tx, [outcome.task]))
+            finally:
+                await crew.close()
+        self._trials.append(
+            _Trial(ComparedRun(render, task_id, outcome.task.status, outcome.task.error), outcome, dry_run)
+        )
+        return self._trials[-1]
+
+
+def _differences(one: _Trial, other: _Trial) -> tuple[list[Difference], list[Difference]]:
+    """In what they would write, and in what they read."""
+    return (
+        differences.between(one.calls("write"), other.calls("write")),
+        differences.between(one.calls("read"), other.calls("read")),
+    )

@@ -1,0 +1,94 @@
+"""The account of a run of pools: what it did, what is left, and what the ledger says."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct, field
+
+from guida_cli.engine.execution.outcomes import Outcome
+from guida_cli.operations.workspace import Workspace
+from guida_cli.store import ledger_audit, ledger_runs, queues
+from guida_cli.store.ledger_runs import Run
+
+
+class Totals(Struct):
+    done: int = 0
+    dead: int = 0
+    retried: int = 0
+    unstable: int = 0
+    run_ids: set[str] = field(default_factory=set)
+
+    def count(self, outcome: Outcome, run_id: str | None = None) -> None:
+        assert outcome.transition
+        self.done += outcome.transition.state == "done"
+        self.dead += outcome.transition.state == "dead"
+        self.retried += outcome.transition.is_retry
+        self.unstable += bool(outcome.unstable)
+        if run_id:
+            self.run_ids.add(run_id)
+
+
+class QueueAccount(Struct, frozen=True, rename="camel"):
+    """`done`, `dead`, `retried` and `unstable` are this run's. The others are the queue's at its end."""
+
+    queue: str
+    done: int
+    dead: int
+    retried: int
+    unstable: int
+    held: int
+    remaining: int
+    paused: bool
+    hold_reason: str | None
+    total_done: int
+    total_dead: int
+
+
+class Summary(Struct, frozen=True, rename="camel"):
+    done: int
+    dead: int
+    held: int
+    remaining: int
+    queues: list[QueueAccount]
+    ledger_runs: list[Run]
+    ledger_differences: int
+
+    @property
+    def exit_code(self) -> int:
+        return 1 if self.dead or self.ledger_differences else 3 if self.remaining else 0
+
+
+def summarise(workspace: Workspace, worked: Sequence[tuple[str, Totals]]) -> Summary:
+    accounts, run_ids = [], set[str]()
+    with workspace.db.read() as tx:
+        for queue in dict(worked):
+            now = queues.snapshot(tx, queue)
+            mine = [totals for name, totals in worked if name == queue]
+            run_ids.update(ledger_runs.touching(tx, queue), *(totals.run_ids for totals in mine))
+            accounts.append(
+                QueueAccount(
+                    queue=queue,
+                    done=sum(totals.done for totals in mine),
+                    dead=sum(totals.dead for totals in mine),
+                    retried=sum(totals.retried for totals in mine),
+                    unstable=sum(totals.unstable for totals in mine),
+                    held=now.counts.held,
+                    remaining=now.counts.pending,
+                    paused=now.paused,
+                    hold_reason=now.hold_reason,
+                    total_done=now.counts.done,
+                    total_dead=now.counts.dead,
+                )
+            )
+        runs = sorted(
+            filter(None, (ledger_runs.get(tx, id) for id in run_ids)), key=lambda run: run.started_at
+        )
+        differences = sum(1 for run in runs for _ in ledger_audit.differences(tx, run.workflow_name, run.id))
+    return Summary(
+        done=sum(account.done for account in accounts),
+        dead=sum(account.dead for account in accounts),
+        held=sum(account.held for account in accounts),
+        remaining=sum(account.remaining for account in accounts),
+        queues=accounts,
+        ledger_runs=runs,
+        ledger_differences=differences,
+    )

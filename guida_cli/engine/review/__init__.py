@@ -1,0 +1,1 @@
+"""Reviews: a person gives the verdicts on a queue's items."""

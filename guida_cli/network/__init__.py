@@ -1,0 +1,1 @@
+"""HTTP without a browser: the client, cookies and saved sessions, URLs and robots.txt."""

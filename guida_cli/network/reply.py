@@ -1,0 +1,25 @@
+"""The result of one request, in the terms that rate limits and resending need."""
+
+from typing import Generic, TypeVar
+
+from msgspec import Struct
+
+from guida_cli.network.errors import NavigationError
+
+T = TypeVar("T")
+
+IDEMPOTENT = frozenset({"GET", "HEAD", "OPTIONS", "TRACE", "PUT", "DELETE"})
+
+
+class Reply(Struct, Generic[T], frozen=True):
+    """How one request went."""
+
+    result: T | NavigationError
+    status: int | None = None
+    """None if the network failed."""
+    retry_after: str | None = None
+    redirected: bool = False
+    """An earlier hop was answered, and so may have had its effect."""
+    connected: bool = True
+    sent_at: float = 0.0
+    """When a browser sent it, by the monotonic clock. That may be well after its turn at the gate."""

@@ -1,0 +1,115 @@
+"""A session in use. Browser profiles and HTTP clients each hold a copy of its cookies, kept in step here."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterable
+from contextlib import suppress
+
+from guida_cli.errors import UsageError
+from guida_cli.network.session_files import Cookie, CookieKey, SessionFile, SignIn, keyed
+
+# A site may push a cookie's expiry back with every answer, which is not worth a write each time.
+_SLACK_SECONDS = 60
+
+
+class Session:
+    """One to a name in a process. It follows only the sign-in's own cookies, so that items stay isolated."""
+
+    def __init__(self, file: SessionFile, warn: Callable[[str], None]) -> None:
+        self.edition = 0
+        """Goes up whenever a cookie changes."""
+        self.unheard: set[Callable[[], Awaitable[None]]] = set()
+        """How to ask each profile whose pages may have rotated a cookie since it last reported."""
+        self.cookies: dict[CookieKey, Cookie] = {}
+        self._file = file
+        self._warn = warn
+        self._unsaved: dict[CookieKey, Cookie] = {}
+        self._saving: asyncio.Task[None] | None = None
+        self._stamp = file.stamp()
+        self._adopt(file.read())
+
+    def refresh(self) -> None:
+        """Takes up a new sign-in, or cookies that another process has saved."""
+        if (stamp := self._file.stamp()) != self._stamp:
+            self._stamp = stamp
+            with suppress(UsageError):  # With its file gone, the sign-in at hand is still the best there is.
+                saved = self._file.read()
+                if saved.signed_in_at != self.signed_in_at:
+                    self._unsaved = {}
+                self._adopt(saved)
+
+    def rotate(self, cookies: dict[CookieKey, Cookie]) -> None:
+        if cookies:
+            self.cookies = self.cookies | cookies
+            self.edition += 1
+            self._unsaved |= cookies
+            self._saving = self._saving or asyncio.create_task(self._save())
+
+    async def hear_from_pages(self) -> None:
+        await asyncio.gather(*[ask() for ask in self.unheard])
+
+    async def close(self) -> None:
+        if self._saving:
+            await self._saving
+
+    def _adopt(self, saved: SignIn) -> None:
+        self.signed_in_at: float = saved.signed_in_at
+        self.origins = saved.origins
+        self.cookies = keyed(saved.cookies) | self._unsaved
+        self.edition += 1
+
+    async def _save(self) -> None:
+        try:
+            while batch := dict(self._unsaved):
+                await asyncio.to_thread(self._file.amend, self.signed_in_at, batch)
+                self._unsaved = {key: new for key, new in self._unsaved.items() if new is not batch.get(key)}
+        except UsageError as error:
+            self._warn(f"the session's new cookies were not saved: {error}")
+        finally:
+            self._saving = None
+
+
+class Copy:
+    """What one holder has of a sign-in. Only its changes count, so a stale copy undoes no rotation."""
+
+    def __init__(self, session: Session) -> None:
+        self.session = session
+        self._signed_in_at = session.signed_in_at
+        self._edition = 0
+        self._has: dict[CookieKey, Cookie] = {}
+
+    @property
+    def outdated(self) -> bool:
+        return self._signed_in_at != self.session.signed_in_at
+
+    @property
+    def behind(self) -> bool:
+        return self._edition != self.session.edition and not self.outdated
+
+    def take_news(self) -> list[Cookie]:
+        """The cookies that the holder must now set."""
+        if not self.behind:
+            return []
+        news = {key: cookie for key, cookie in self.session.cookies.items() if self._lacks(key, cookie)}
+        self._edition, self._has = self.session.edition, self._has | news
+        return list(news.values())
+
+    def report(self, cookies: Iterable[Cookie]) -> None:
+        if self.outdated:
+            return
+        changed = {
+            key: cookie
+            for key, cookie in keyed(cookies).items()
+            if key in self._has and self._lacks(key, cookie) and not self._is_superseded(key, cookie)
+        }
+        self._has |= changed
+        self.session.rotate(changed)
+
+    def _lacks(self, key: CookieKey, cookie: Cookie) -> bool:
+        had = self._has.get(key)
+        return (
+            not had or had["value"] != cookie["value"] or cookie["expires"] > had["expires"] + _SLACK_SECONDS
+        )
+
+    def _is_superseded(self, key: CookieKey, cookie: Cookie) -> bool:
+        """A longer life for a value that has been rotated elsewhere must not bring it back."""
+        return cookie["value"] == self._has[key]["value"] != self.session.cookies.get(key, cookie)["value"]

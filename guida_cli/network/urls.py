@@ -1,0 +1,47 @@
+"""Which URLs may be opened, and how a failure to open one is worded."""
+
+import re
+from http.client import responses
+from urllib.parse import urlsplit
+
+from guida_cli.network.errors import NavigationError, PermanentNavigationError
+
+_LONGEST_SHOWN = 300
+
+
+def check_url(url: object) -> str:
+    """Returns the URL, trimmed. Raises PermanentNavigationError unless it is a whole http(s) URL."""
+    if not isinstance(url, str):
+        raise refused(repr(url), "a URL must be text")
+    url = url.strip()
+    try:
+        parts = urlsplit(url)
+        host, _ = parts.hostname, parts.port
+    except ValueError:
+        raise refused(url, "its host or port is malformed") from None
+    if parts.scheme not in ("http", "https"):
+        raise refused(url, "only URLs that start with http:// or https:// open")
+    if not host or re.search(r"[\x00-\x20<>^|]", host):
+        raise refused(url, "its host is missing or malformed")
+    return url
+
+
+def shown(url: str) -> str:
+    """The URL as a message may hold it: one short line, with no password."""
+    url = re.sub(r"(//[^/?#:]*):[^/?#]*@", r"\1:***@", url)
+    url = re.sub(r"[\x00-\x1f\x7f]", " ", url)
+    return url if len(url) <= _LONGEST_SHOWN else f"{url[:_LONGEST_SHOWN]}…"
+
+
+def refused(url: str, why: str) -> PermanentNavigationError:
+    return PermanentNavigationError(f"cannot open {shown(url) or 'an empty URL'}: {why}", url=url)
+
+
+def unreachable(url: str, why: str) -> NavigationError:
+    return NavigationError(f"cannot open {shown(url)}: {why}", url=url)
+
+
+def bad_status(url: str, status: int, retry_after: str | None = None) -> NavigationError:
+    kind = PermanentNavigationError if status in (404, 410) else NavigationError
+    message = f"{shown(url)} answered {status} {responses.get(status, '')}".rstrip()
+    return kind(message, url=url, status=status, retry_after=retry_after)

@@ -1,0 +1,138 @@
+"""The steps of scheduling, each in one transaction and on its clock. Any number of schedulers may take them."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping
+
+from msgspec import structs
+
+from guida_cli.formats.jsontext import dumps
+from guida_cli.operations import leases
+from guida_cli.operations.workspace import SCHEDULES_FILE, Workspace
+from guida_cli.rules import firing
+from guida_cli.rules.jobs import Job
+from guida_cli.rules.timetables import Interval, Once
+from guida_cli.store import schedule_runs, schedules
+from guida_cli.store.schedule_runs import ScheduleRun, Unfinished
+from guida_cli.store.schedules import Plan
+from guida_cli.store.transaction import Tx
+
+_JUST_BEFORE = 0.0005
+
+
+def prepare_tick(workspace: Workspace, jobs: Mapping[str, Job]) -> bool:
+    """Whether a tick has anything to do. As a rule it has not, and then nothing is written."""
+    leases.recover(workspace)
+    with workspace.db.read() as tx:
+        if not _new_plans(tx, jobs.values(), None):
+            return has_work(tx, jobs)
+    with workspace.db.write() as tx:
+        # A task that no tick has met yet has been due since the minute in which the file was saved.
+        saved = min(tx.now, (workspace.root / SCHEDULES_FILE).stat().st_mtime)
+        adopt(tx, jobs.values(), max(saved // 60 * 60 - _JUST_BEFORE, tx.now - firing.LATE_FOR_A_TICK))
+        return has_work(tx, jobs)
+
+
+def plan_of(job: Job, stored: Plan | None, now: float, since: float | None = None) -> Plan:
+    """The stored plan, unless the task's timing has been edited. A new one covers the times after `since`."""
+    stored = stored or Plan(job.name)
+    timetable, wanted = job.timetable, _planned(job, None, enabled=stored.enabled)
+    if (stored.rule, stored.days) == (
+        wanted.rule,
+        wanted.days,
+    ) and stored.as_of - now < firing.CLOCK_CORRECTION:
+        return stored
+    if timetable is None:
+        return wanted
+    since, anchor = since or now, None
+    if stored.rule == wanted.rule:
+        # Only the zone, the days off or the clock has changed: the rhythm stays, and so does a time that is due.
+        anchor = stored.next_at
+        since = min(now, (anchor or now) - _JUST_BEFORE)
+    elif isinstance(timetable.rule, Once):
+        since = 0
+    elif isinstance(timetable.rule, Interval):
+        since = now
+    return structs.replace(wanted, next_at=next(timetable.after(since, anchor), None), as_of=now)
+
+
+def adopt(tx: Tx, jobs: Iterable[Job], since: float | None = None) -> None:
+    schedules.lock(tx)
+    schedules.save(tx, _new_plans(tx, jobs, since))
+
+
+def has_work(tx: Tx, jobs: Mapping[str, Job]) -> bool:
+    """Whether `fire` would do anything."""
+    is_due = any(name in jobs and jobs[name].timetable for name in schedules.due(tx))
+    return is_due or schedule_runs.has_orphans(tx) or any(_startable(tx, jobs))
+
+
+def fire(tx: Tx, jobs: Mapping[str, Job], process_id: str, *, ticking: bool = False) -> list[ScheduleRun]:
+    """Settles every due time. The runs that come back as `running` are this process's to do."""
+    runs = carry_on(tx, jobs, process_id)
+    unfinished = Counter(run.name for run in schedule_runs.unfinished(tx))
+    plans = []
+    for name, first in schedules.due(tx).items():
+        if not ((job := jobs.get(name)) and (timetable := job.timetable)):
+            continue
+        due = firing.Due.between(timetable, first, tx.now)
+        for admission in firing.decide(job.task, timetable, due, tx.now, unfinished[name], ticking=ticking):
+            owner = process_id if admission.status == "running" else None
+            runs += filter(None, [schedule_runs.add(tx, name, admission, owner)])
+        plans.append(_planned(job, next(timetable.after(tx.now, first), None)))
+    schedules.save(tx, plans)
+    # The first of a backlog may have had its turn already, and then nothing is ahead of the others.
+    return runs + carry_on(tx, jobs, process_id)
+
+
+def carry_on(tx: Tx, names: Collection[str], process_id: str) -> list[ScheduleRun]:
+    """Ends the runs of dead processes, and starts queued runs whose turn has come."""
+    schedules.lock(tx)
+    ended = schedule_runs.interrupt_orphans(tx)
+    return [
+        *ended,
+        *filter(None, [schedule_runs.start(tx, run.id, process_id) for run in _startable(tx, names)]),
+    ]
+
+
+def request(tx: Tx, job: Job, process_id: str) -> list[ScheduleRun]:
+    """A run on demand, which keeps to the task's `overlap`. It comes last, after any that were found dead."""
+    ended = carry_on(tx, (), process_id)
+    unfinished = sum(run.name == job.name for run in schedule_runs.unfinished(tx))
+    run = schedule_runs.add(tx, job.name, firing.admit(None, job.task.overlap, unfinished), process_id)
+    assert run
+    return [*ended, run]
+
+
+def start_in_turn(tx: Tx, id: int, process_id: str) -> list[ScheduleRun]:
+    """A queued run on demand goes ahead of those that no process has yet. It comes last, as from `request`."""
+    ended, run = carry_on(tx, (), process_id), schedule_runs.get(tx, id)
+    assert run
+    earlier = (other for other in schedule_runs.unfinished(tx) if other.name == run.name and other.id < id)
+    if not any(other.process_id for other in earlier):
+        run = schedule_runs.start(tx, id, process_id) or run
+    return [*ended, run]
+
+
+def _new_plans(tx: Tx, jobs: Iterable[Job], since: float | None) -> list[Plan]:
+    stored = schedules.plans(tx)
+    plans = (plan_of(job, stored.get(job.name), tx.now, since) for job in jobs)
+    return [plan for plan in plans if plan != stored.get(plan.name, Plan(plan.name))]
+
+
+def _startable(tx: Tx, names: Collection[str]) -> Iterator[Unfinished]:
+    """A queued run waits for all before it, and for any that a person asked for."""
+    runs = schedule_runs.unfinished(tx)
+    waiting = {run.name for run in runs if run.planned_at is None}
+    for run in runs:
+        if run.process_id is None and run.name in names and run.name not in waiting:
+            yield run
+        waiting.add(run.name)
+
+
+def _planned(job: Job, next_at: float | None, *, enabled: bool = True) -> Plan:
+    task = job.task
+    if task.timing_key is None:
+        return Plan(job.name, enabled)
+    timing = getattr(task, task.timing_key)
+    rule = dumps({task.timing_key: float(timing) if task.every else timing})
+    return Plan(job.name, enabled, rule, dumps([task.timezone, sorted(task.days_off)]), next_at)

@@ -1,0 +1,51 @@
+"""Sparing a page its layout and painting, a third of its cost, until something depends on them.
+
+Chromium draws no frames for a background tab. So an item's page starts as one, and curtain.js keeps
+it from noticing. The curtain lifts as soon as the page asks for a frame or the script does more than
+read, and after half a second in any case. Only the headless shell has a curtain.
+"""
+
+import asyncio
+
+from guida_cli.pages.chromium.devtools import DevTools
+from guida_cli.pages.chromium.supervisor import Supervisor
+
+MOST_SECONDS = 0.5
+
+
+class RenderSuppressor:
+    def __init__(self, devtools: DevTools, supervisor: Supervisor) -> None:
+        self.down = False
+        self._devtools = devtools
+        self._supervisor = supervisor
+        self._hung = False
+        self._timer: asyncio.TimerHandle | None = None
+
+    async def hang(self) -> None:
+        """Puts the window in the background, which shows only while its focus is not emulated."""
+        found = await self._devtools.send("Browser.getWindowForTarget")
+        bounds = {"windowState": "minimized"}
+        await self._devtools.send(
+            "Browser.setWindowBounds", {"windowId": found["windowId"], "bounds": bounds}
+        )
+        self._hung = self.down = True
+
+    async def lower(self) -> None:
+        if self._hung:
+            self.stop_timer()
+            await self._move(down=True)
+            loop = asyncio.get_running_loop()
+            self._timer = loop.call_later(MOST_SECONDS, lambda: self._supervisor.spawn(self.lift()))
+
+    async def lift(self) -> None:
+        self.stop_timer()
+        await self._move(down=False)
+
+    def stop_timer(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+
+    async def _move(self, *, down: bool) -> None:
+        if down != self.down:
+            self.down = down
+            await self._devtools.send("Emulation.setFocusEmulationEnabled", {"enabled": not down})

@@ -1,0 +1,93 @@
+"""Which answers the browser shows, and the tree that it makes of each kind."""
+
+import html
+import re
+from collections.abc import Mapping
+from typing import Literal
+from xml.etree.ElementTree import Element, ParseError
+
+from selectolax.lexbor import LexborHTMLParser, LexborNode
+from w3lib.encoding import html_to_unicode
+
+from guida_cli.network.urls import shown
+from guida_cli.pages.errors import PageError
+
+Kind = Literal["html", "xml", "text", "image", "download"]
+
+_KINDS: dict[Kind, re.Pattern[str]] = {
+    "html": re.compile(r"text/html"),
+    "xml": re.compile(r"(text|application)/xml|application/xhtml\+xml|image/svg\+xml"),
+    "download": re.compile(r"text/(x-)?(csv|tsv|(comma|tab)-separated-values|v?calendar|vcard|vcf|rtf|ldif)"),
+    "text": re.compile(r"text/.+|application/((.+\+)?json|(x-)?(java|ecma)script|(rss|atom)\+xml)"),
+    "image": re.compile(r"image/(png|apng|jpeg|gif|webp|avif|bmp|x-icon|vnd\.microsoft\.icon)"),
+}
+# From the MIME Sniffing Standard, for an answer that names no type.
+_STARTS_AS_HTML = re.compile(
+    rb"\s*<(!--|(!doctype html|html|head|script|iframe|h1|div|font|table|a|style|title|b|body|br|p)[ >])",
+    re.I,
+)
+_BINARY = re.compile(rb"[\x00-\x08\x0b\x0e-\x1a\x1c-\x1f]")
+
+
+def declared_kind(headers: Mapping[str, str]) -> Kind | None:
+    disposition = _essence(headers.get("Content-Disposition", ""))
+    if disposition not in ("", "inline") and "=" not in disposition:
+        return "download"
+    media_type = _essence(headers.get("Content-Type", ""))
+    if "/" not in media_type:
+        return None
+    return next((kind for kind, types in _KINDS.items() if types.fullmatch(media_type)), "download")
+
+
+def sniffed_kind(body: bytes) -> Kind:
+    if _STARTS_AS_HTML.match(body):
+        return "html"
+    if body.startswith(b"<?xml"):
+        return "xml"
+    return "download" if _BINARY.search(body, 0, 1024) else "text"
+
+
+def parse(kind: Kind, url: str, content_type: str | None, body: bytes) -> tuple[LexborHTMLParser, str]:
+    """The tree, and the encoding that it came in."""
+    if kind == "image":
+        return LexborHTMLParser(f'<img src="{html.escape(url)}">'), "utf-8"
+    encoding, text = html_to_unicode(content_type, body, url=url)
+    if kind == "xml":
+        return _xml_tree(url, text), encoding
+    if kind == "text":
+        # The parser drops the first line break of a <pre>.
+        text = f"<pre>\n{html.escape(text)}</pre>"
+    return LexborHTMLParser(text, scripting=True), encoding
+
+
+def _essence(header: str) -> str:
+    return header.partition(";")[0].strip().lower()
+
+
+def _xml_tree(url: str, text: str) -> LexborHTMLParser:
+    """Read as HTML, a feed's <link> would be empty and its CDATA lost."""
+    from defusedxml import ElementTree
+
+    tree = LexborHTMLParser("")
+    assert tree.body
+    try:
+        _graft(tree, tree.body, ElementTree.fromstring(text))
+    except (ParseError, ValueError, RecursionError) as error:
+        raise PageError(f"{shown(url)} cannot be read as XML: {error}") from None
+    return tree
+
+
+def _graft(tree: LexborHTMLParser, parent: LexborNode, element: Element) -> None:
+    parent.insert_child(tree.create_node(_local(element.tag)))
+    node = parent.last_child
+    assert node
+    for name, value in element.items():
+        node.attrs[_local(name)] = value
+    node.insert_child(element.text or "")
+    for child in element:
+        _graft(tree, node, child)
+        node.insert_child(child.tail or "")
+
+
+def _local(name: str) -> str:
+    return name.rpartition("}")[2]

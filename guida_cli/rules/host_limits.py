@@ -1,0 +1,102 @@
+"""How long a host that refuses is left alone, and at what pace it is asked afterwards.
+
+A refusal gives an estimate of the limit. The pace climbs to just under that, holds, and then feels for more
+room, gently at first. Each step is paid for by a success, so quick errors never raise it.
+"""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from datetime import UTC
+from email.utils import parsedate_to_datetime
+
+from msgspec import Struct
+
+LONGEST_WAIT = 3600.0
+LONGEST_GUESS = 60.0
+LONGEST_PROBE_GAP = 5.0
+
+_SHORTEST_WAIT = 0.1
+_MARGIN = 0.96
+_LEAST_KEPT = 0.8
+_CLIMB = 0.2
+"""Of the pace, for each second of successes."""
+_BOLDNESS = 0.02
+_LONGEST_HOLD = 60.0
+_BLIND_RATE = 2.0
+_SLOWEST = 1 / 60
+_UNLIMITED_FROM = 20_000.0
+
+
+class Pace(Struct, frozen=True):
+    rate: float
+    """Requests a second."""
+    target: float
+    hold: float
+    """Seconds of successes at the target, before the pace goes past it."""
+    age: float = 0.0
+
+
+def retry_after(header: str | None, now: float) -> float | None:
+    """The seconds that a Retry-After header asks for, capped. None if it makes no sense."""
+    text = (header or "").strip()
+    # A proxy may add its own, and the two then arrive joined.
+    parts = [part.strip() for part in text.split(",")]
+    if all(part.isascii() and part.replace(".", "", 1).isdigit() for part in parts):
+        seconds = max(map(float, parts))
+    else:
+        try:
+            date = parsedate_to_datetime(text)
+            seconds = date.replace(tzinfo=date.tzinfo or UTC).timestamp() - now
+        except (ValueError, OverflowError):
+            return None
+        if seconds <= 0:
+            return None
+    return min(max(seconds, _SHORTEST_WAIT), LONGEST_WAIT)
+
+
+def guessed_wait(closures: int) -> float:
+    """For a host that names no time. `closures` counts those since its last success."""
+    return min(2.0 ** min(closures, 16), LONGEST_GUESS)
+
+
+def probe_gap(failed_probes: int) -> float:
+    return min(guessed_wait(failed_probes) / 2, LONGEST_PROBE_GAP)
+
+
+def after_refusal(earlier: Pace | None, served: Sequence[float], refused_at: float, wait: float) -> Pace:
+    """`served` holds, in order, when each request was sent that succeeded since the gate last opened."""
+    if not served:
+        rate = max(min(earlier.rate / 2, _BLIND_RATE), _SLOWEST) if earlier else _BLIND_RATE
+        return Pace(rate, earlier.target if earlier else _UNLIMITED_FROM, 0)
+    # A host that counts by the minute asks for longer waits than one that counts by the second.
+    window = min(max(wait, 1.0), LONGEST_GUESS)
+    recent = served[bisect_left(served, refused_at - (2 if earlier else 1) * window) :]
+    lately = len(recent) / max(refused_at - recent[0], window) if recent else 0
+    proven = len(served) / (max(refused_at - served[0], 0) + window)
+    limit = max(lately, proven)
+    if earlier:
+        limit = min(limit, earlier.rate)
+    target = max(limit * _MARGIN, _SLOWEST)
+    if earlier and earlier.rate > earlier.target:
+        # A host that counts whole requests overlooks a pace that is up to one a window too high.
+        target = min(target, max(earlier.target, limit - 1 / window, limit * _LEAST_KEPT))
+    # A first burst may have emptied an allowance that the host had saved up, so it proves little.
+    rate = target if earlier else min(max(proven, target / 2), target)
+    # Unpaced requests arrive in bunches, so a first estimate that leaves some of them out may be far too low.
+    trusted = earlier or len(recent) == len(served)
+    return Pace(rate, target, min(2 * len(served) - 2, _LONGEST_HOLD) if trusted else 0)
+
+
+def after_success(pace: Pace) -> Pace | None:
+    """None once the host takes more than any pool could send."""
+    seconds = min(1 / pace.rate, 3.0)
+    if pace.rate < pace.target:
+        return Pace(min(pace.rate * (1 + _CLIMB * seconds), pace.target), pace.target, pace.hold)
+    age = pace.age + seconds
+    rate = pace.rate * (1 + _BOLDNESS * max(age - pace.hold, 0) * seconds)
+    return Pace(rate, pace.target, pace.hold, age) if rate < _UNLIMITED_FROM else None
+
+
+def pace_from_peer(rate: float) -> Pace:
+    """For a host that another process has found the limit of."""
+    return Pace(rate, rate, _LONGEST_HOLD / 6)

@@ -1,0 +1,103 @@
+"""The Node processes of one script. Each runs one execution at a time, so any can be killed alone.
+
+Quick executions line up for the few processes that are hot, which is several times faster than spreading them
+over many. As soon as a line stops moving, each execution in it gets a process of its own.
+"""
+
+import asyncio
+from collections.abc import Callable, Sequence
+
+from guida_cli.scripting.errors import SetupError
+from guida_cli.scripting.javascript.node import Job, Node, OnFree
+
+_HOT = 2
+_QUICK_MILLISECONDS = 1.0
+_PATIENCE_SECONDS = 0.01
+
+
+class NodePool:
+    def __init__(self, start: Callable[[OnFree], Node]) -> None:
+        self._start = start
+        self._idle: list[Node] = []
+        self._hot: dict[Node, int] = {}
+        """The processes that have a line, with how many executions each had ended at the last check."""
+        self._waiting: list[Job] = []
+        self._usual_milliseconds = 0.0
+        self._will_serve = self._will_check = False
+
+    def submit(self, run: Job) -> None:
+        self._waiting.append(run)
+        self._serve_soon()
+
+    def withdraw(self, run: Job) -> None:
+        """Kills its process, if it has begun."""
+        if node := run.node:
+            self._waiting += node.recall()
+            self._serve_soon()
+        if run in self._waiting:
+            self._waiting.remove(run)
+        elif node:
+            node.kill()
+
+    def note_time(self, milliseconds: float) -> None:
+        """How long an execution took by Node's clock, which leaves its time in line out."""
+        self._usual_milliseconds += (
+            min(milliseconds, 4 * _QUICK_MILLISECONDS) - self._usual_milliseconds
+        ) / 16
+
+    def close(self) -> None:
+        while self._idle:
+            self._idle.pop().kill()
+
+    def _on_free(self, node: Node, unrun: Sequence[Job]) -> None:
+        self._waiting += unrun
+        self._hot.pop(node, None)
+        if node.is_alive:
+            self._idle.append(node)
+        self._serve_soon()
+
+    def _serve_soon(self) -> None:
+        """Not at once, so that workers who come together share a line."""
+        if self._waiting and not self._will_serve:
+            self._will_serve = True
+            asyncio.get_running_loop().call_soon(self._serve)
+
+    def _serve(self) -> None:
+        self._will_serve = False
+        if self._usual_milliseconds >= _QUICK_MILLISECONDS:
+            self._spread(self._take_waiting())
+        elif self._waiting and len(self._hot) < _HOT and (node := self._lend(self._take_waiting())):
+            self._hot[node] = -1
+        if self._hot and not self._will_check:
+            self._will_check = True
+            asyncio.get_running_loop().call_later(_PATIENCE_SECONDS, self._check)
+
+    def _check(self) -> None:
+        self._will_check = False
+        for node, ended_before in list(self._hot.items()):
+            if node.ended == ended_before:
+                del self._hot[node]
+                self._spread(node.recall())
+            elif not node.starting:
+                self._hot[node] = node.ended
+        self._serve()
+
+    def _take_waiting(self) -> list[Job]:
+        waiting, self._waiting = self._waiting, []
+        return waiting
+
+    def _spread(self, runs: Sequence[Job]) -> None:
+        for run in runs:
+            self._lend([run])
+
+    def _lend(self, runs: Sequence[Job]) -> Node | None:
+        while self._idle and not self._idle[-1].is_alive:
+            self._idle.pop()
+        try:
+            node = self._idle.pop() if self._idle else self._start(self._on_free)
+        except SetupError as error:
+            for run in runs:
+                run.fail(error)
+            return None
+        node.line_up(runs)
+        return node

@@ -1,0 +1,69 @@
+"""JavaScript scripts: each execution has a Node process to itself, whose `g` calls the one in Python."""
+
+import re
+import subprocess
+from functools import partial
+
+from guida_cli.formats.jsontext import dumps, loads
+from guida_cli.scripting.context import ExecutionContext
+from guida_cli.scripting.errors import SetupError, Source
+from guida_cli.scripting.javascript import node
+from guida_cli.scripting.javascript.node_pool import NodePool
+from guida_cli.scripting.javascript.rpc import NodeRpc, failure_of, kinds_of_call
+from guida_cli.scripting.scripts import OnEnd, ScriptRunner
+
+_MODULE_SYNTAX = re.compile("import statement|'export'|import.meta")
+
+
+class JavaScript:
+    def __init__(self, source: Source, code: bytes) -> None:
+        self.source = source
+        try:
+            self._setup = {"path": str(source.path), "code": code.decode("utf-8-sig")}
+        except UnicodeDecodeError as error:
+            line = code.count(b"\n", 0, error.start) + 1
+            raise SetupError(f"{source.name}:{line}: not UTF-8 text; save the script as UTF-8") from None
+        self._check()
+        self.nodes = NodePool(partial(node.Node, source.root, {**self._setup, "calls": kinds_of_call()}))
+        self.runners: set[ScriptRunner] = set()
+
+    def new_runner(self) -> ScriptRunner:
+        return NodeRunner(self)
+
+    def _check(self) -> None:
+        checked = subprocess.run(
+            node.command("check"), input=dumps(self._setup).encode(), capture_output=True
+        )
+        if checked.returncode:
+            raise SetupError(f"Node failed on {self.source.name}: {checked.stderr.decode(errors='replace')}")
+        if checked.stdout:
+            problem = failure_of(loads(checked.stdout), self.source).message
+            hint = "; a script loads files with require() or await import()"
+            raise SetupError(problem + (hint if _MODULE_SYNTAX.search(problem) else ""))
+
+
+class NodeRunner:
+    def __init__(self, script: JavaScript) -> None:
+        script.runners.add(self)
+        self._script = script
+        self._latest: NodeRpc | None = None
+
+    @property
+    def starting(self) -> bool:
+        process = self._latest and self._latest.node
+        return not process or process.starting or process.line[0] is not self._latest
+
+    def run(self, context: ExecutionContext, on_end: OnEnd) -> None:
+        script = self._script
+        self._latest = NodeRpc(context, script.source, on_end, script.nodes.note_time)
+        script.nodes.submit(self._latest)
+
+    def abandon(self) -> None:
+        if self._latest:
+            self._script.nodes.withdraw(self._latest)
+
+    def close(self) -> None:
+        self.abandon()
+        self._script.runners.discard(self)
+        if not self._script.runners:
+            self._script.nodes.close()

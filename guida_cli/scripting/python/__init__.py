@@ -1,0 +1,1 @@
+"""Runs Python scripts, on the event loop or on a thread."""

@@ -1,0 +1,61 @@
+"""Sends what Python scripts print to their task's log, which keeps standard output for results."""
+
+import io
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from contextvars import ContextVar
+from typing import TextIO
+
+from guida_cli.scripting.context import ExecutionContext
+from guida_cli.scripting.errors import Source
+
+
+class Running:
+    """A Python script's execution, as code that runs under it can find it."""
+
+    def __init__(self, context: ExecutionContext, source: Source) -> None:
+        self.context = context
+        self.source = source
+        self._unfinished_line = ""
+
+    def print(self, text: str) -> None:
+        *lines, self._unfinished_line = (self._unfinished_line + text).split("\n")
+        for line in lines:
+            self.context.log(line)
+
+    def flush(self) -> None:
+        if self._unfinished_line:
+            self.print("\n")
+
+
+RUNNING: ContextVar[Running | None] = ContextVar("running", default=None)
+
+
+class _Router(io.TextIOWrapper):
+    def __init__(self, otherwise: TextIO) -> None:
+        super().__init__(open(os.dup(2), "wb", 0), "utf-8", "backslashreplace")  # noqa: PTH123, SIM115
+        self._otherwise = otherwise
+
+    def write(self, text: str) -> int:
+        running = RUNNING.get()
+        if running is None:
+            return self._otherwise.write(text)
+        running.print(text)
+        return len(text)
+
+
+@contextmanager
+def captured() -> Iterator[None]:
+    """Covers the processes that scripts start, too: their standard output becomes standard error."""
+    sys.stdout.flush()
+    stdout = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with _Router(sys.stderr) as router, redirect_stdout(router), redirect_stderr(router):
+            yield
+    finally:
+        sys.stdout.flush()
+        os.dup2(stdout, 1)
+        os.close(stdout)
