@@ -1,5 +1,6 @@
 """`g.workspace`: the workspace's files."""
 
+import builtins
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -51,7 +52,7 @@ class Files:
                 to_file(file, lambda out: out.write(data))
             return self._entry(file)
 
-    def list(self, path: str = ".") -> list[Entry]:
+    def list(self, path: str = ".") -> builtins.list[Entry]:
         """What a folder holds, by name."""
         folder = self._context.path(path)
         with _explained("list", path):

@@ -104,7 +104,7 @@ class Queue:
         counts = self._context.journal.read(WORK, lambda tx: queues.snapshot(tx, queue, 0).counts)
         return counts.dead if name.startswith(DEAD_PREFIX) else counts.pending
 
-    def list(self, name: str, *, limit: Count | None = None, offset: Count = 0) -> list[Item]:
+    def list(self, name: str, *, limit: Count | None = None, offset: Count = 0) -> builtins.list[Item]:
         """The pending items: the eligible in their order, then the delayed, then the held."""
         queue, states = _meaning(name)
         return self._context.journal.read(

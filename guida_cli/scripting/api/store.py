@@ -40,7 +40,7 @@ class Store:
         offset: Count = 0,
         sort: Sort = "createdAt",
         order: Direction = "asc",
-    ) -> list[Result]:
+    ) -> builtins.list[Result]:
         """All of a collection, or a page of it."""
         return self._context.journal.read(
             _about(collection), lambda tx: results.in_order(tx, collection, sort, order, limit, offset)

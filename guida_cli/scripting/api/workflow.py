@@ -1,5 +1,6 @@
 """`g.workflow`: the ledger and its runs."""
 
+import builtins
 from typing import Any
 
 from guida_cli.config.names import check_name
@@ -34,7 +35,7 @@ class Runs:
 
     def list(
         self, *, workflow_name: str | None = None, status: Status | None = None, take: Count | None = None
-    ) -> list[Run]:
+    ) -> builtins.list[Run]:
         """Runs, the newest first."""
         return self._context.journal.read(
             LEDGER, lambda tx: ledger_runs.latest(tx, workflow_name, status, take)
