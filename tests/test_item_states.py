@@ -60,7 +60,7 @@ class Items(RuleBasedStateMachine):
         self.commits = 0
         self.lent = []
         with self.write() as tx:
-            for table in reversed(schema.data_tables()):
+            for table in reversed(schema.data_tables(tx)):
                 tx.run(f"DELETE FROM {table}")
             self.first_id = tx.last_id("items") or 0
             ledger_runs.start(tx, "run", "w", None)

@@ -29,12 +29,14 @@ class Table(Struct):
 
 
 def is_empty(tx: Tx) -> bool:
-    return not any(tx.value(f"SELECT 1 FROM {table} LIMIT 1") for table in schema.data_tables())
+    return not any(tx.value(f"SELECT 1 FROM {table} LIMIT 1") for table in schema.data_tables(tx))
 
 
 def copy(source: Tx, target: Tx, watch: Watch) -> list[Table]:
     copied = []
-    for name in schema.data_tables():
+    # Both are in the same format, so a table that only one of them has is not guida's.
+    shared = [name for name in schema.data_tables(source) if name in target.tables()]
+    for name in shared:
         sent, arrived = Table(name), Table(name)
         total = source.value(f"SELECT COUNT(*) FROM {name}")
         target.load(name, sent.add_up(watch(f"Copying {name}", source.dump(name), total)))
@@ -46,4 +48,6 @@ def copy(source: Tx, target: Tx, watch: Watch) -> list[Table]:
         if last_id := source.last_id(name):
             target.set_last_id(name, last_id)
         copied.append(sent)
+    for setting in source.rows("SELECT name, value FROM meta WHERE name NOT IN ('version', 'id')"):
+        target.run("INSERT INTO meta (name, value) VALUES (?, ?) ON CONFLICT DO NOTHING", *setting)
     return copied

@@ -15,7 +15,7 @@ import psycopg
 from psycopg import errors
 
 from guida_cli.errors import UsageError
-from guida_cli.store import postgres_schema
+from guida_cli.store import postgres_schema, schema
 from guida_cli.store.database import Database, StoreError, StoreInterrupted
 from guida_cli.store.postgres_connections import Connection, Connections
 from guida_cli.store.postgres_tx import LOCK_CLASS, NeedsToBeAlone, PostgresTx
@@ -133,7 +133,7 @@ class Postgres(Database):
     def _commit(self, held: list[Connection], *, announce: bool) -> None:
         """If the connection breaks here, only the receipt can tell whether the commit went through."""
         receipt = secrets.token_hex(12)
-        statements = [f"INSERT INTO receipts VALUES ('{receipt}', now())"]
+        statements = [f"INSERT INTO receipts VALUES ('{receipt}', now(), {schema.VERSION})"]
         if not random.randrange(_RECEIPTS_A_SWEEP):
             old = "SELECT id FROM receipts WHERE at < now() - INTERVAL '1 hour' FOR UPDATE SKIP LOCKED"
             statements.append(f"DELETE FROM receipts WHERE id IN ({old})")

@@ -1,8 +1,12 @@
-"""Creating and upgrading the tables of a PostgreSQL store."""
+"""Creating and upgrading the tables of a PostgreSQL store, in one transaction."""
+
+from itertools import count
+
+import psycopg
 
 from guida_cli.errors import UsageError
 from guida_cli.store import schema
-from guida_cli.store.database import Database
+from guida_cli.store.database import Database, StoreError
 from guida_cli.store.transaction import Tx
 
 # "C" sorts as SQLite does, by bytes.
@@ -11,10 +15,12 @@ _COLUMN_TYPES = {
     "{bytes}": "BYTEA",
     " TEXT": ' TEXT COLLATE "C"',
 }
-_OWN_TABLES = """CREATE TABLE IF NOT EXISTS receipts (id TEXT PRIMARY KEY, at TIMESTAMPTZ NOT NULL);
-    CREATE INDEX IF NOT EXISTS receipts_by_age ON receipts (at);
+_REST_OF_FORMAT_1 = """CREATE TABLE receipts (id TEXT PRIMARY KEY, at TIMESTAMPTZ NOT NULL);
+    CREATE INDEX receipts_by_age ON receipts (at);
     ALTER TABLE items SET (autovacuum_vacuum_scale_factor = 0.01, autovacuum_vacuum_cost_delay = 0);
     ALTER TABLE tasks SET (autovacuum_vacuum_scale_factor = 0.01, autovacuum_vacuum_cost_delay = 0)"""
+# Ordinary connections are set up for short statements that use an index.
+_FOR_WHOLE_TABLES = "SET LOCAL enable_seqscan = on; SET LOCAL statement_timeout = 0"
 
 
 def prepare(db: Database, store_id: str | None) -> None:
@@ -22,17 +28,84 @@ def prepare(db: Database, store_id: str | None) -> None:
         version = _version(tx, db.name)
         if store_id and (not version or schema.store_id(tx) != store_id):
             raise schema.OtherStore(db.name)
-        if (encoding := tx.value("SELECT current_setting('server_encoding')")) not in (
-            "UTF8",
-            "SQL_ASCII",
-        ):
+        if (encoding := tx.value("SELECT current_setting('server_encoding')")) not in ("UTF8", "SQL_ASCII"):
             raise UsageError(f"{db.name} has the encoding {encoding}; guida needs a UTF8 database")
-    if version < schema.VERSION:
-        with db.write() as tx:
-            if not tx.value("SELECT to_regnamespace('guida')"):
-                tx.run("CREATE SCHEMA guida")
-            schema.migrate(tx, _version(tx, db.name), _COLUMN_TYPES)
-            tx.run(_OWN_TABLES)
+    if version == schema.VERSION:
+        return
+    if version:
+        schema.report(f"Upgrading the store {db.name} from format {version} to {schema.VERSION}.")
+    try:
+        # Not `write`: a deadlock with an older guida's reader has this run again.
+        backup = db.transact(lambda tx: _migrate(tx, db.name), alone=True)
+    except psycopg.Error as error:
+        reason = str(error).partition("\n")[0]
+        raise StoreError(f"preparing the store {db.name} failed: {reason}. It is unchanged") from error
+    if backup:
+        schema.report(
+            f"The store is upgraded. Once you no longer need the backup: DROP SCHEMA {backup} CASCADE"
+        )
+
+
+def _migrate(tx: Tx, name: str) -> str | None:
+    """Returns the schema that holds the backup, if one was made."""
+    version, backup = _version(tx, name), None
+    if version == schema.VERSION:
+        return None
+    tx.run(_FOR_WHOLE_TABLES)
+    if version:
+        if holders := schema.lease_holders(tx):
+            raise UsageError(
+                f"the store {name} must be upgraded to format {schema.VERSION}, but an older guida is at work "
+                f"on it: {holders}. Stop that, and try again. A killed process counts until its lease runs out"
+            )
+        backup = _back_up(tx, name, version)
+        schema.report("Step 2 of 2: changing its tables.")
+    else:
+        _create_schema(tx, "guida")
+    _run_migrations(tx, version, schema.VERSION)
+    schema.mark_current(tx)
+    return backup
+
+
+def _back_up(tx: Tx, name: str, version: int) -> str:
+    """Copies the store to a new schema. Renamed to `guida`, that is the store as it was."""
+    names = (f"guida_format_{version}{f'_{n}' if n > 1 else ''}" for n in count(1))
+    backup = next(free for free in names if not tx.row("SELECT 1 FROM pg_tables WHERE schemaname = ?", free))
+    if not tx.value(
+        "SELECT has_database_privilege(current_database(), 'CREATE') OR to_regnamespace(?) IS NOT NULL",
+        backup,
+    ):
+        raise UsageError(
+            f"the store {name} must be backed up before its upgrade, but this role may not create a schema. Have "
+            f"the database's owner run: CREATE SCHEMA {backup} AUTHORIZATION {tx.value('SELECT current_user')}"
+        )
+    schema.report(f"Step 1 of 2: backing it up, to the schema {backup}.")
+    _create_schema(tx, backup)
+    last_ids = {table: tx.last_id(table) for table in tx.tables()}
+    tx.run(f"SET LOCAL search_path = {backup}")
+    _run_migrations(tx, 0, version)
+    tx.run("DELETE FROM meta")
+    for table in ["meta", *schema.data_tables(tx)]:
+        columns = ", ".join(tx.columns(table))
+        tx.run(f"INSERT INTO {table} ({columns}) SELECT {columns} FROM guida.{table}")
+        if last_id := last_ids[table]:
+            tx.set_last_id(table, last_id)
+    tx.run("SET LOCAL search_path = guida")
+    return backup
+
+
+def _run_migrations(tx: Tx, after: int, up_to: int) -> None:
+    for step in range(after + 1, up_to + 1):
+        for script in schema.scripts(step, "postgres", _COLUMN_TYPES):
+            tx.run(script)
+        if step == 1:
+            tx.run(_REST_OF_FORMAT_1)
+
+
+def _create_schema(tx: Tx, name: str) -> None:
+    # IF NOT EXISTS would need the right to create one, even when an administrator has made it already.
+    if not tx.value("SELECT to_regnamespace(?)", name):
+        tx.run(f"CREATE SCHEMA {name}")
 
 
 def _version(tx: Tx, name: str) -> int:

@@ -58,17 +58,31 @@ class PostgresTx(Tx):
             self._connection.executemany(_numbered(sql), rows)
             self.changed = True
 
+    def tables(self) -> list[str]:
+        return self.column("SELECT tablename FROM pg_tables WHERE schemaname = current_schema() ORDER BY 1")
+
+    def parents(self, table: str) -> list[str]:
+        return self.column(
+            "SELECT confrelid::regclass::text FROM pg_constraint "
+            "WHERE contype = 'f' AND conrelid = quote_ident(?)::regclass",
+            table,
+        )
+
     def columns(self, table: str) -> list[str]:
-        return [column.name for column in self._execute(f"SELECT * FROM {table} LIMIT 0", ()).description]
+        return sorted(
+            column.name for column in self._execute(f"SELECT * FROM {table} LIMIT 0", ()).description
+        )
 
     def dump(self, table: str) -> Iterator[Row]:
         with psycopg.ServerCursor(self._server, "dump") as cursor:
             cursor.itersize = 500
-            yield from cursor.execute(f"SELECT * FROM {table}")
+            yield from cursor.execute(f"SELECT {', '.join(self.columns(table))} FROM {table}")
 
     def load(self, table: str, rows: Iterable[Row]) -> None:
         self.changed = True
-        with self._server.cursor().copy(f"COPY {table} FROM STDIN") as copy:
+        with self._server.cursor().copy(
+            f"COPY {table} ({', '.join(self.columns(table))}) FROM STDIN"
+        ) as copy:
             for row in rows:
                 copy.write_row(row)
 
@@ -81,8 +95,8 @@ class PostgresTx(Tx):
 
     def _sequence(self, table: str) -> str | None:
         name: str | None = self.value(
-            "SELECT pg_get_serial_sequence(table_name, column_name) FROM information_schema.columns "
-            "WHERE table_schema = 'guida' AND table_name = ? AND is_identity = 'YES'",
+            "SELECT pg_get_serial_sequence(quote_ident(table_name), column_name) FROM information_schema.columns "
+            "WHERE table_schema = current_schema() AND table_name = ? AND is_identity = 'YES'",
             table,
         )
         return name

@@ -1,4 +1,8 @@
-"""The tables, as a list of migrations. Times are seconds since 1970, and payloads are JSON text."""
+"""The store's format, and the migrations that lead to it.
+
+`migrations/N` turns format N-1 into format N. Its files run in name order. `NAME.sql` runs on both databases,
+and `NAME.sqlite.sql` or `NAME.postgres.sql` on one. Times are seconds since 1970, and payloads are JSON text.
+"""
 
 import os
 import re
@@ -8,7 +12,10 @@ from pathlib import Path
 from guida_cli.errors import UsageError
 from guida_cli.store.transaction import Tx
 
-VERSION = 1
+VERSION = 2
+MIGRATIONS = Path(__file__).parent / "migrations"
+# These describe one database, and not the work that it holds.
+_BOOKKEEPING = ("meta", "receipts")
 
 
 class OtherStore(UsageError):
@@ -30,24 +37,38 @@ def store_id(tx: Tx) -> str:
     return id
 
 
-def migrate(tx: Tx, version: int, column_types: Mapping[str, str]) -> None:
-    for statement in _statements(after=version):
-        for neutral, own in column_types.items():
-            statement = statement.replace(neutral, own)
-        tx.run(statement)
+def scripts(version: int, database: str, column_types: Mapping[str, str]) -> Iterator[str]:
+    """The SQL of each file in the migration to `version`, as `database` takes it."""
+    for file in sorted((MIGRATIONS / str(version)).glob("*.sql")):
+        if file.suffixes[:-1] in ([], [f".{database}"]):
+            script = re.sub("--.*", "", file.read_text("utf-8"))
+            for neutral, own in column_types.items():
+                script = script.replace(neutral, own)
+            yield script
+
+
+def mark_current(tx: Tx) -> None:
+    """Records the current format, and gives a new store its id."""
     tx.run("UPDATE meta SET value = ? WHERE name = 'version'", str(VERSION))
     tx.run("INSERT INTO meta (name, value) VALUES ('id', ?) ON CONFLICT DO NOTHING", os.urandom(8).hex())
 
 
-def data_tables() -> list[str]:
-    """In the order that they are made, which puts each after those that it refers to."""
-    made = (re.match(r"CREATE TABLE (\w+)", statement) for statement in _statements(after=0))
-    return [found[1] for found in made if found and found[1] != "meta"]
+def data_tables(tx: Tx) -> list[str]:
+    """The tables in the database's catalogue, each after those that it refers to."""
+    from graphlib import TopologicalSorter
+
+    parents = {table: sorted(set(tx.parents(table)) - {table}) for table in tx.tables()}
+    return [table for table in TopologicalSorter(parents).static_order() if table not in _BOOKKEEPING]
 
 
-def _statements(after: int) -> Iterator[str]:
-    """Those in every file of each later folder under `migrations`, in name order."""
-    for step in range(after + 1, VERSION + 1):
-        for script in sorted((Path(__file__).parent / "migrations" / str(step)).glob("*.sql")):
-            statements = re.sub("--.*", "", script.read_text("utf-8")).split(";")
-            yield from filter(None, map(str.strip, statements))
+def lease_holders(tx: Tx) -> str:
+    """Names the processes whose leases still run. Empty if there are none."""
+    holders = tx.rows("SELECT pid, host FROM processes WHERE lease_until > ? ORDER BY host, pid", tx.now)
+    return ", ".join(f"pid {pid} on {host}" for pid, host in holders)
+
+
+def report(progress: str) -> None:
+    """Logs a warning, since Python prints those on standard error even when logging is not set up."""
+    import logging
+
+    logging.getLogger("guida").warning(progress)

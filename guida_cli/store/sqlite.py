@@ -29,18 +29,12 @@ class Sqlite(Database):
         self._thread_lock = threading.Lock()
         self._idle_readers: list[sqlite3.Connection] = []
         try:
-            # Made here, since SQLite would let others read it, and gives its side files the same mode.
-            if not path.exists():
-                path.touch(0o600)
+            self._watcher = sqlite_schema.open_current(path, self._connect)
             self._lock_file = os.open(path.with_suffix(".lock"), os.O_CREAT | os.O_RDWR, 0o600)
             self._writer = self._connect()
-            self._watcher = self._connect()
             self._prepare()
         except (sqlite3.Error, OSError) as error:
             raise self._failure(error) from error
-        except GuidaError:
-            self.close()
-            raise
 
     def _connect(self) -> sqlite3.Connection:
         return sqlite3.connect(
@@ -58,7 +52,6 @@ class Sqlite(Database):
             "PRAGMA foreign_keys = ON; PRAGMA temp_store = MEMORY;"
             f"PRAGMA cache_size = -32768; PRAGMA journal_size_limit = {_WAL_BYTES_KEPT};"
         )
-        sqlite_schema.prepare(self, self._writer, self._turn)
 
     @contextmanager
     def write(self, *, keep: bool = True) -> Iterator[Tx]:
@@ -133,6 +126,8 @@ class Sqlite(Database):
             connection.rollback()
 
     def _failure(self, error: Exception) -> StoreError:
+        if sqlite_schema.is_damage(error):
+            return sqlite_schema.damaged(self.path, f"damaged ({error})")
         return StoreError(
             f"the store {self.path} failed: {error}. Check its disk's free space and its permissions; "
             "whatever was reported as done is saved"

@@ -83,8 +83,16 @@ class Tx(ABC):
             raise UsageError(f"{error.object!r:.80} has bytes that are not UTF-8; type it again") from None
 
     @abstractmethod
+    def tables(self) -> list[str]:
+        """This and the methods below are for copying and upgrading a store."""
+
+    @abstractmethod
+    def parents(self, table: str) -> list[str]:
+        """The tables that its foreign keys refer to."""
+
+    @abstractmethod
     def columns(self, table: str) -> list[str]:
-        """This and the next four are for copying a store."""
+        """In name order, which `dump` and `load` follow: the databases' own orders may differ."""
 
     @abstractmethod
     def dump(self, table: str) -> Iterator[Row]: ...
