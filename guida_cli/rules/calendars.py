@@ -10,7 +10,6 @@ from datetime import date, timedelta
 from msgspec import Struct
 
 _WEEKDAYS = ("sunday", "monday", "tuesday", "wednesday", "thursday", "friday", "saturday")
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _LONGEST_MONTHS = (31, 29, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31)
 _NICKNAMES = {
     "@hourly": "0 * * * *",
@@ -22,7 +21,9 @@ _NICKNAMES = {
     "@annually": "0 0 1 1 *",
 }
 _TIME = re.compile(r"([01]?[0-9]|2[0-3]):([0-5][0-9])(?::([0-5][0-9]))?")
-_TERM = re.compile(r"(?:\*|(?P<first>\w{1,9})(?:-(?P<last>\w{1,9}))?)(?:/(?P<step>[0-9]{1,9}))?", re.ASCII)
+_VALUE = "[0-9]{1,9}|[a-z]{3}"
+# Leaves out croniter's extensions (L, W, #, ?, H and R), which a Calendar cannot hold.
+_TERM = re.compile(rf"(?:\*|(?P<first>{_VALUE})(?:-(?P<last>{_VALUE}))?)(?:/(?P<step>[0-9]{{1,9}}))?")
 
 
 class Calendar(Struct, frozen=True):
@@ -83,35 +84,44 @@ def cron(line: str) -> Calendar:
 
 
 class _Field(Struct, frozen=True):
+    position: int
     name: str
     least: int
     most: int
-    words: tuple[str, ...] = ()
 
     def read(self, text: str) -> frozenset[int]:
-        return frozenset(value for term in text.split(",") for value in self._values(term))
+        return frozenset(value for term in text.split(",") for value in self._expand(self._checked(term)))
 
-    def _values(self, text: str) -> range:
+    def _checked(self, text: str) -> str:
+        """Returns the term spelled so that croniter reads it as Vixie cron does."""
         if not (term := _TERM.fullmatch(text)):
             raise self._refusal(text)
-        first, last, step = self.least, self.most, int(term["step"] or 1)
-        if term["first"]:
-            first = self._number(term["first"])
-            last = self._number(term["last"]) if term["last"] else self.most if term["step"] else first
-        if term["last"] and self.most == 7 and last == 0 < first:
+        step = int(term["step"] or 1)
+        if not 1 <= step <= self.most - self.least + 1:
+            raise ValueError(f'the step of {text!r} does not fit in the {self.name} field; use every = "…"')
+        if not (term["first"] and (term["last"] or term["step"])):
+            return text
+        first, last = self._number(term["first"]), self._number(term["last"] or str(self.most))
+        if self.most == 7 and last == 0 < first:
             last = 7  # Sunday is at both ends of the week.
         if first > last:
             raise ValueError(f"the {self.name} range {text!r} runs backwards; write it as two, with a comma")
-        if not 1 <= step <= self.most - self.least + 1:
-            raise ValueError(f'the step of {text!r} does not fit in the {self.name} field; use every = "…"')
-        return range(first, last + 1, step)
+        # To croniter, 5-5 is the whole field.
+        return str(first) if first == last else f"{first}-{last}/{step}"
 
     def _number(self, text: str) -> int:
-        if text in self.words:
-            return self.least + self.words.index(text)
-        if text.isdigit() and self.least <= int(text) <= self.most:
-            return int(text)
-        raise self._refusal(text)
+        [number] = self._expand(text)
+        return int(text) if text.isdigit() else number
+
+    def _expand(self, term: str) -> Iterable[int]:
+        from croniter import CroniterError, croniter
+
+        line = " ".join(term if position == self.position else "*" for position in range(len(_FIELDS)))
+        try:
+            values = croniter.expand(line)[0][self.position]
+        except CroniterError:
+            raise self._refusal(term) from None
+        return range(self.least, self.most + 1) if "*" in values else map(int, values)
 
     def _refusal(self, text: str) -> ValueError:
         return ValueError(
@@ -121,11 +131,11 @@ class _Field(Struct, frozen=True):
 
 
 _FIELDS = (
-    _Field("minute", 0, 59),
-    _Field("hour", 0, 23),
-    _Field("day of month", 1, 31),
-    _Field("month", 1, 12, _MONTHS),
-    _Field("day of week", 0, 7, tuple(day[:3] for day in _WEEKDAYS)),
+    _Field(0, "minute", 0, 59),
+    _Field(1, "hour", 0, 23),
+    _Field(2, "day of month", 1, 31),
+    _Field(3, "month", 1, 12),
+    _Field(4, "day of week", 0, 7),
 )
 
 

@@ -1,5 +1,5 @@
 from datetime import UTC, date, datetime, timedelta
-from itertools import islice, pairwise, takewhile
+from itertools import islice, pairwise, product, takewhile
 from zoneinfo import ZoneInfo, available_timezones
 
 import pytest
@@ -62,6 +62,10 @@ def test_a_day_that_a_month_lacks_is_its_last():
         ("0 6 29 2 *", ["2028-02-29", "2032-02-29"]),
         ("0 9 13 * 1", ["2027-01-04", "2027-01-11", "2027-01-13"]),
         ("0 9 */2 * 1", ["2027-01-11", "2027-01-25", "2027-02-01"]),
+        ("0 9 * * 5/2", ["2027-01-01", "2027-01-03", "2027-01-08"]),
+        ("0 9 * * 0-7", ["2027-01-01", "2027-01-02", "2027-01-03", "2027-01-04"]),
+        ("0 9 1-31 * 1", ["2027-01-01", "2027-01-02"]),
+        ("0 9 31 2 1", ["2027-02-01", "2027-02-08"]),
         ("@monthly", ["2027-02-01", "2027-03-01"]),
     ],
 )
@@ -95,6 +99,13 @@ def test_once_is_in_the_tasks_zone_unless_it_has_an_offset():
         ('cron = "0 0 9 * * *"', "tasks.t.cron: .* has 6 fields"),
         ('cron = "0 24 * * *"', "'24' cannot be the hour"),
         ('cron = "0 0 L * *"', "'l' cannot be the day of month"),
+        ('cron = "0 0 15W * *"', "'15w' cannot be the day of month"),
+        ('cron = "0 0 ? * 1"', "cannot be the day of month"),
+        ('cron = "0 0 * * 5#3"', "'5#3' cannot be the day of week"),
+        ('cron = "0 0 * * L5"', "'l5' cannot be the day of week"),
+        ('cron = "H * * * *"', "'h' cannot be the minute"),
+        ('cron = "R(0-9) * * * *"', "cannot be the minute"),
+        ('cron = "0 0 * * * 0 2030"', "has 7 fields"),
         ('cron = "*/90 * * * *"', "does not fit in the minute field"),
         ('cron = "0 22-2 * * *"', "runs backwards"),
         ('daily = "24:00"', "tasks.t.daily: '24:00' is not a time of day"),
@@ -157,6 +168,13 @@ def field(least, most):
     ranges = st.tuples(number, number, st.integers(1, 3)).filter(lambda r: r[0] + r[2] <= r[1] < most)
     terms = st.one_of(number.map(str), ranges.map(lambda r: "{}-{}/{}".format(*r)))
     return st.just("*") | st.lists(terms, min_size=1, max_size=2).map(",".join)
+
+
+@pytest.mark.parametrize("first", range(8))
+def test_every_range_of_weekdays_has_its_classic_meaning(first):
+    for last, step in product(range(first, 8), range(1, 9)):
+        expected = {day % 7 for day in range(first, last + 1, step)}
+        assert calendars.cron(f"0 0 * * {first}-{last}/{step}").weekdays == expected
 
 
 @given(field(0, 59), field(0, 23), field(1, 28), field(1, 12), field(0, 5))
