@@ -6,6 +6,7 @@ it: checkouts then skip each other's rows, and only the last few statements, whi
 
 import random
 import secrets
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
@@ -16,6 +17,7 @@ from psycopg import errors
 
 from guida_cli.errors import UsageError
 from guida_cli.store import postgres_schema, schema
+from guida_cli.store.clock import ClockGuard
 from guida_cli.store.database import Database, StoreError, StoreInterrupted
 from guida_cli.store.postgres_connections import Connection, Connections
 from guida_cli.store.postgres_tx import LOCK_CLASS, NeedsToBeAlone, PostgresTx
@@ -41,6 +43,7 @@ class Postgres(Database):
         self._listener: Connection | None = None
         self._marks = count(1)
         self._mark = 0
+        self._clock: ClockGuard | None = None
         try:
             postgres_schema.prepare(self, store_id)
         except BaseException as error:
@@ -48,6 +51,7 @@ class Postgres(Database):
             if isinstance(error, StoreError):
                 raise UsageError(str(error)) from None
             raise
+        self._clock = ClockGuard()
         self._connections.patient = True
 
     @contextmanager
@@ -108,8 +112,10 @@ class Postgres(Database):
     @contextmanager
     def _writing(self, begin: str, *, keep: bool, quiet: bool) -> Iterator[Tx]:
         with self._connections.borrow() as held, self._explained(held):
-            now = self._begin(held, begin)
+            began, now = time.monotonic(), self._begin(held, begin)
             tx = PostgresTx(held[0], now, self._connections, concurrent=begin == _SHARED)
+            if keep and self._clock:
+                self._clock.check(tx, began)
             yield tx
             if keep:
                 tx.counters.save()

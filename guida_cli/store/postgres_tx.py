@@ -48,7 +48,9 @@ class PostgresTx(Tx):
         up: float = self.value(
             "SELECT EXTRACT(EPOCH FROM clock_timestamp() - pg_postmaster_start_time())::float8"
         )
-        return min(up, time.monotonic() - self._owner.reconnected_at)
+        connected = time.monotonic() - self._owner.reconnected_at
+        # The uptime is negative if the server's clock was set back to before its start.
+        return connected if up < 0 else min(up, connected)
 
     def run_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
         rows = list(rows)

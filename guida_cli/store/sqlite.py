@@ -11,6 +11,7 @@ from pathlib import Path
 
 from guida_cli.errors import GuidaError, UsageError
 from guida_cli.store import sqlite_schema
+from guida_cli.store.clock import ClockGuard
 from guida_cli.store.database import Database, StoreError
 from guida_cli.store.sqlite_tx import SqliteTx
 from guida_cli.store.transaction import Tx
@@ -26,6 +27,7 @@ class Sqlite(Database):
             raise UsageError(f"guida needs SQLite 3.35 or later; this Python has {sqlite3.sqlite_version}")
         self.path = path
         self.name = str(path)
+        self._clock = ClockGuard()
         self._thread_lock = threading.Lock()
         self._idle_readers: list[sqlite3.Connection] = []
         try:
@@ -55,7 +57,10 @@ class Sqlite(Database):
 
     @contextmanager
     def write(self, *, keep: bool = True) -> Iterator[Tx]:
+        began = time.monotonic()
         with self._turn(), self._transaction(self._writer, "BEGIN IMMEDIATE") as tx:
+            if keep:
+                self._clock.check(tx, began)
             yield tx
             if keep:
                 tx.counters.save()
