@@ -25,7 +25,7 @@ def text() -> str:
 
 
 def commands(context: Any = None) -> Iterator[Any]:
-    """The context of `guida`, and of each group and command under it."""
+    """Yields the click context of `guida`, and of each group and command under it."""
     context = context or typer.Context(typer.main.get_command(app), info_name="guida")
     yield context
     if _is_group(context):

@@ -10,7 +10,7 @@ def page(blocks: Iterable[str]) -> str:
 
 
 def table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    """Nothing, if there are no rows."""
+    """Returns a Markdown table, or nothing if there are no rows."""
     lines = [" | ".join(" ".join(cell.split()).replace("|", "\\|") for cell in row) for row in rows]
     head = [" | ".join(columns), " | ".join("---" for _ in columns)]
     return "\n".join(f"| {line} |" for line in head + lines) if lines else ""

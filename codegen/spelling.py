@@ -99,7 +99,7 @@ class Form:
 
 
 def typescript_forms(call: Call) -> Iterator[Form]:
-    """As `Call` reads arguments, an object in the place of an optional one may be the options."""
+    """Lists the ways to call it from JavaScript. As in `Call`, options may replace an optional argument."""
     if rest := [one for one in call.parameters if one.kind is one.VAR_POSITIONAL]:
         yield Form([f"...{_member(call, rest[0])}[]"], [])
         return

@@ -29,7 +29,7 @@ class Namespace:
 
     @property
     def shared_calls(self) -> list[Call]:
-        """Those that both languages have."""
+        """The calls that both languages have."""
         return [call for call in self.calls if call.path not in catalog.PYTHON_ONLY]
 
     @property
@@ -51,7 +51,7 @@ def namespaces() -> list[Namespace]:
 
 
 def doc(thing: Any) -> str:
-    """Its own docstring, and not one that it inherits."""
+    """Returns a thing's own docstring, ignoring an inherited one."""
     return inspect.cleandoc(thing.__doc__ or "")
 
 
@@ -89,7 +89,7 @@ def records_in(kind: types.Type) -> Iterator[types.StructType]:
 
 
 def may_be_left_out(record: types.StructType, field: types.Field) -> bool:
-    """Records that scripts write refuse unknown fields. Those that they read have every field, as a rule."""
+    """Whether a field is optional. It can be in records that scripts write, and rarely in those that they read."""
     return not field.required and (record.forbid_unknown_fields or record.cls.__struct_config__.omit_defaults)
 
 

@@ -48,7 +48,7 @@ class BrowserOptions(Struct, frozen=True, forbid_unknown_fields=True, rename="ca
 
 
 def check_session_name(name: str) -> str:
-    """It becomes a file's name."""
+    """Checks that a session's name is safe as a file name."""
     if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.@-]{0,99}", name):
         raise ValueError(
             "a session's name is up to 100 letters, digits and _ . @ -, and starts with a letter or digit, "
@@ -58,7 +58,7 @@ def check_session_name(name: str) -> str:
 
 
 def _parts_of(url: str, *schemes: str) -> SplitResult | None:
-    """None if it is malformed. No message may repeat the URL, which can hold a password."""
+    """Splits a URL, or returns None if it is malformed. No message may repeat it, as it can hold a password."""
     try:
         parts = urlsplit(url)
         host, _ = parts.hostname, parts.port

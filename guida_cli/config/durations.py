@@ -14,7 +14,7 @@ class Duration(float):
 
 
 def parse_duration(value: object) -> Duration:
-    """Raises ValueError, in words for the user, on anything but a duration."""
+    """Returns a duration in seconds. Raises ValueError, in words for the user, on anything else."""
     seconds = _seconds(value)
     if seconds is None:
         raise ValueError(f'{value!r:.80} is not a duration; write seconds, or text like "90s", "5m" or "2h"')

@@ -91,7 +91,7 @@ class QueuesConfig(Struct, frozen=True, forbid_unknown_fields=True, rename="came
 
 def load_queues(path: Path) -> QueuesConfig:
     try:
-        data = json.loads(path.read_bytes(), object_pairs_hook=_sound_object)
+        data = json.loads(path.read_bytes(), object_pairs_hook=_checked_object)
     except json.JSONDecodeError as error:
         place = f"line {error.lineno}, column {error.colno}"
         raise UsageError(f"{path.name}, {place}: not valid JSON: {error.msg}") from None
@@ -103,7 +103,7 @@ def load_queues(path: Path) -> QueuesConfig:
     return convert(data, QueuesConfig, path.name)
 
 
-def _sound_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _checked_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     if key := _repeated(key for key, _ in pairs):
         raise ValueError(f'the key "{key}" appears twice in one object')
     for key, value in pairs:

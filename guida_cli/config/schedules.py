@@ -134,7 +134,7 @@ class SchedulesConfig(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Schedules(SchedulesConfig, frozen=True):
-    """The file as it was read. A task that is wrong is set aside, so that the others can run."""
+    """The parsed file. A task with an error is set aside, so that the others can run."""
 
     broken: dict[str, str] = {}
     """What is wrong with each of those tasks."""
@@ -167,7 +167,7 @@ def load_schedules(path: Path) -> Schedules:
 
 
 def read_text(path: Path) -> str:
-    """With its line ends and its byte order mark, if it has one."""
+    """Reads the file, keeping its line ends and any byte order mark."""
     try:
         return path.read_bytes().decode()
     except UnicodeDecodeError as error:

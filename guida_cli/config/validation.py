@@ -20,7 +20,7 @@ _WORDS |= {"`object`": "an object", "`array`": "a list", "`null`": "null"}
 
 
 def convert(data: Any, model: type[T], source: str, path: str = "", *, strict: bool = True) -> T:
-    """`source` names the file or call that the data came from, and `path` its place there."""
+    """Converts data to a model. For errors, `source` names its file or call, and `path` its place there."""
     try:
         return msgspec.convert(data, model, dec_hook=_decode, strict=strict)
     except msgspec.ValidationError as error:

@@ -1,1 +1,1 @@
-"""The full-screen faces: the console, and the review screen."""
+"""The full-screen interfaces: the console and the review screen."""

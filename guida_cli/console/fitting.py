@@ -19,7 +19,7 @@ _GAP = 2
 
 @dataclass(frozen=True)
 class FittingTable:
-    """Where the columns do not fit, each row becomes a sentence. Rich would cut digits off the numbers."""
+    """A table that prints each row as a line of text if the columns do not fit. Rich would cut digits off."""
 
     columns: Sequence[str]
     rows: Sequence[Sequence[Any]]
@@ -58,7 +58,7 @@ class FittingTable:
 
 
 def _may_wrap(cells: list[str], width: int) -> bool:
-    """Long text, or a few short words. An id, a number or a date stays whole."""
+    """Whether a column may wrap: long text, or a few short words. An id, a number or a date stays whole."""
     words = [word for text in cells for word in text.split()]
     prose = any(map(str.isalpha, words)) and max(map(cell_len, words)) <= _NARROWEST_WRAPPED
     return width >= _WRAPS_FROM or (prose and width > _NARROWEST_WRAPPED)

@@ -17,7 +17,7 @@ _SECONDS += [3600 * hours for hours in (1, 2, 6, 12, 24, 168)]
 
 
 def plot(monitor: Monitor, width: int, height: int) -> Text:
-    """The time since the start runs along the bottom. The last line is the legend."""
+    """Draws the pace against the time since the start. The last line is the legend."""
     import plotext
 
     if not monitor.ticks:

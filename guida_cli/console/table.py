@@ -36,11 +36,11 @@ class Table(DataTable[Text]):
         self._headings, self._shown = headings, rows
 
     def on_resize(self) -> None:
-        """A message or another line of buttons takes room from the list, which could hide the chosen line."""
+        """Scrolls back to the selected line, which a message or another row of buttons may have hidden."""
         self.call_after_refresh(self.move_cursor)
 
     def action_select_cursor(self) -> None:
-        """Enter is a control like any other key, and must not count twice."""
+        """Does nothing, since the app handles Enter and it must not count twice."""
 
     def _update(self, rows: Sequence[Sequence[Text]]) -> None:
         for line, (row, before) in enumerate(zip(rows, self._shown, strict=True)):
@@ -69,7 +69,7 @@ def fit(widths: Sequence[int], room: int) -> list[int]:
 
 
 def _cut(cell: Text, width: int) -> Text:
-    """From the middle: it is by their ends that URLs differ, and errors say what went wrong."""
+    """Shortens a cell in the middle, since URLs and errors differ at their ends."""
     shown = cell.copy()
     if shown.cell_len > width:
         head = set_cell_size(shown.plain, width // 3)

@@ -59,7 +59,7 @@ def lines(rows: Iterable[Sequence[Any]]) -> Table:
 
 
 def facts(pairs: dict[str, Any]) -> Table:
-    """Leaves out those that a thing lacks."""
+    """Shows labelled values, leaving out the missing ones."""
     return lines(pair for pair in pairs.items() if pair[1] is not None)
 
 
@@ -73,7 +73,7 @@ def payload_of(item: Item) -> Any:
 
 
 def progress(good: int, bad: int, left: int, width: int) -> Text:
-    """A bar in which even one failure, or one item left, can be seen."""
+    """Draws a progress bar in which even one failure, or one item left, can be seen."""
     total = good + bad + left
     label = f" {good + bad:,} of {total:,}"
     room = max(width - len(label), 10)
@@ -95,13 +95,13 @@ def payload(data: Any) -> Text:
 
 
 def section(title: str, rows: Iterable[Sequence[Any]]) -> RenderableType | None:
-    """None if there are no rows."""
+    """Returns a titled list, or None if there are no rows."""
     body = lines(rows)
     return Group(Text(title, "bold"), body) if body.row_count else None
 
 
 def stack(*parts: RenderableType | None) -> Group:
-    """Those that are there, with a blank line between them."""
+    """Joins the parts that are not None, with a blank line between them."""
     present = [part for part in parts if part is not None and not (isinstance(part, Table) and not part.rows)]
     return Group(*[piece for part in present for piece in ("", part)][1:])
 

@@ -1,4 +1,4 @@
-"""A view says what to show and what can be done with it. The console calls it away from the screen's thread."""
+"""A view says what to show and which actions it offers. The console calls it off the UI thread."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Sequence
@@ -22,7 +22,7 @@ class View(ABC, Generic[R]):
 
     columns: ClassVar[Sequence[str]] = ()
     newest_first: ClassVar[bool] = False
-    """A cursor on the first line stays there as records arrive."""
+    """If true, a cursor on the first line stays there as records arrive."""
 
     @property
     @abstractmethod
@@ -45,15 +45,15 @@ class View(ABC, Generic[R]):
         return "There is nothing here."
 
     def controls(self, record: R) -> Iterable["Control"]:
-        """For the chosen record."""
+        """The actions on the selected record."""
         return ()
 
     def general_controls(self) -> Iterable["Control"]:
-        """Those that need no record."""
+        """The actions that need no record."""
         return ()
 
 
-class Instead(Struct, frozen=True):
+class ReplaceView(Struct, frozen=True):
     """A view that takes the place of the current one, as when a filter changes."""
 
     view: View[Any]
@@ -70,8 +70,8 @@ class Ask(Struct, frozen=True):
     default: str = ""
 
 
-Step = str | View[Any] | Instead | Question | Ask | Callable[[], "Step"]
-"""Words to show, a view to open, something to ask, or work that leads to one of these."""
+Step = str | View[Any] | ReplaceView | Question | Ask | Callable[[], "Step"]
+"""An action's result: a message, a view to open, a question, or a function that returns one of these."""
 
 
 class Control(Struct, frozen=True):
@@ -80,6 +80,6 @@ class Control(Struct, frozen=True):
     step: Step
 
 
-def following(choices: Sequence[R], current: R) -> R:
-    """For a key that goes round a filter's values."""
+def next_choice(choices: Sequence[R], current: R) -> R:
+    """Returns the next choice, wrapping around."""
     return choices[(choices.index(current) + 1) % len(choices)]

@@ -29,7 +29,7 @@ _COLOURS += [(121, 184, 255), (210, 168, 255), (118, 208, 224), (224, 224, 224)]
 
 class _Steady(Screen[ScreenResultType]):
     def on_resize(self, event: events.Resize) -> None:
-        """A layout announces its own size again, so two sizes in the queue would take turns forever."""
+        """Drops stale resize events. A layout announces its size again, so two queued sizes would alternate forever."""
         if event.size != self.app.size:
             event.prevent_default()
 
@@ -49,7 +49,7 @@ class FullScreen(App[None]):
 
     @property
     def is_asking(self) -> bool:
-        """A dialog is open, and the keys are its own."""
+        """Whether a dialog is open and takes the keys."""
         return len(self.screen_stack) > 1
 
     def on_key(self, event: events.Key) -> None:
@@ -59,7 +59,7 @@ class FullScreen(App[None]):
         self.press(event.key)
 
     def press(self, key: str) -> None:
-        """A key, or its button."""
+        """Handles a key, or a click on its button."""
         raise NotImplementedError
 
 
@@ -115,7 +115,7 @@ class KeyBar(VerticalGroup):
 
 
 class Notice(Static):
-    """What just happened. It takes no room while it has nothing to say."""
+    """A status message. It takes no room while it is empty."""
 
     def __init__(self, id: str) -> None:
         super().__init__(id=id, markup=False)
@@ -132,13 +132,13 @@ class Notice(Static):
         self._said_at = time.monotonic()
 
     def fade(self) -> None:
-        """Good news goes after a while, since it stops being true."""
+        """Clears a success message after a while, since it stops being true."""
         if not self.has_class("bad") and time.monotonic() - self._said_at > _NOTICE_SECONDS:
             self.say()
 
 
 class Confirm(ModalScreen[bool], _Steady[bool]):
-    """Enter is no answer, so that a key pressed once too often destroys nothing."""
+    """A yes-or-no dialog. Enter does not answer it, so that a key pressed once too often destroys nothing."""
 
     def __init__(self, question: str) -> None:
         super().__init__()

@@ -1,6 +1,6 @@
 """A small shop on loopback, with the troubles of a real one: late content, a flaky page and a broken one.
 
-It also has a till that struggles under a crowd.
+It also has a payment endpoint that refuses requests when overloaded.
 """
 
 import socket
@@ -14,8 +14,8 @@ from importlib.resources import files
 from socketserver import ThreadingTCPServer
 
 from guida_cli.demo import shop_pages
+from guida_cli.demo.payments import Payments
 from guida_cli.demo.products import PRODUCTS, Behaviour, Product
-from guida_cli.demo.till import Till
 from guida_cli.errors import UsageError
 
 __all__ = ["PRODUCTS", "Behaviour", "Product", "serve_shop"]
@@ -50,7 +50,7 @@ class _Reply:
 
 _NOT_FOUND = _Reply(shop_pages.error_page("There is no such page"), HTTPStatus.NOT_FOUND)
 _FAILURE = _Reply(shop_pages.error_page("Something went wrong"), HTTPStatus.INTERNAL_SERVER_ERROR)
-_CROWDED = _Reply(shop_pages.error_page("Every clerk is busy"), HTTPStatus.TOO_MANY_REQUESTS)
+_OVERLOADED = _Reply(shop_pages.error_page("Every clerk is busy"), HTTPStatus.TOO_MANY_REQUESTS)
 
 
 class _Shop:
@@ -82,7 +82,7 @@ class _Shop:
 
 
 class _Server(ThreadingTCPServer):
-    """Not an `HTTPServer`, which looks up its own name in DNS and can take seconds over it."""
+    """A threaded server. `HTTPServer` would look up its own name in DNS, which can take seconds."""
 
     allow_reuse_address = True
     daemon_threads = True  # A browser's idle connection must not hold up the stop.
@@ -90,7 +90,7 @@ class _Server(ThreadingTCPServer):
 
     def __init__(self, port: int) -> None:
         self.shop = _Shop()
-        self.till = Till()
+        self.payments = Payments()
         super().__init__((HOST, port), _Handler)
 
 
@@ -109,17 +109,17 @@ class _Handler(BaseHTTPRequestHandler):
         self.rfile.read(int(length) if length.isdecimal() else 0)
         if self.path != "/till/charge":
             self._send(_NOT_FOUND)
-        elif receipt := self.server.till.charge():
+        elif receipt := self.server.payments.charge():
             self._send(_Reply(f'{{"receipt": {receipt}}}', media_type="application/json"))
         else:
-            self._send(_CROWDED)
+            self._send(_OVERLOADED)
 
     def _send(self, reply: _Reply) -> None:
         body = reply.text.encode()
         self.send_response(reply.status)
         self.send_header("Content-Type", f"{reply.media_type}; charset=utf-8")
         self.send_header("Content-Length", str(len(body)))
-        if reply is _CROWDED:
+        if reply is _OVERLOADED:
             self.send_header("Retry-After", "1")
         self.end_headers()
         self.wfile.write(body)

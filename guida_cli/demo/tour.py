@@ -29,7 +29,7 @@ def shop(port: int | None) -> Iterator[str]:
 
 
 def fresh_workspace(folder: Path, shop_url: str) -> Workspace:
-    """An earlier demo's store is replaced. Its scripts stay, since the user may have been trying things."""
+    """Creates the demo's workspace with an empty store. Scripts from an earlier demo stay, as they may be edited."""
     if not (folder / _MARK).exists() and folder.exists() and (folder.is_file() or any(folder.iterdir())):
         raise UsageError(f"{folder} is in use, and not by a demo; choose another folder with --dir")
     starter.write(folder, files("guida_cli.demo") / "workspace")

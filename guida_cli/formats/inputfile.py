@@ -1,4 +1,4 @@
-"""A user's file as readers see it: bytes or text from the start, and errors that name a place in it."""
+"""An input file for the readers: its bytes or decoded text, and errors that name a place in it."""
 
 import codecs
 import io
@@ -44,9 +44,9 @@ class InputFile:
         self.sheet = sheet
         self.columns = columns
         self.guesses: dict[str, str] = {}
-        """By topic, each reading that could be wrong with no error to show it."""
+        """Warnings, by topic, about guesses that could be wrong without causing an error."""
         self.unit = "line"
-        """What a record's place counts. A reader whose places are not lines says so here."""
+        """The unit of a record's position, such as "line". Readers that count something else set it."""
         self._binary = binary
         self.named_encoding = encoding
         self._encoding = encoding
@@ -64,7 +64,7 @@ class InputFile:
         return self.error(place, f"{limit}. Split the record, or keep its bulk in a file that it names.")
 
     def record(self, text: str, value: Any, place: int) -> Record:
-        """A record that is known to be within the limits."""
+        """Builds a record that is known to be within the limits."""
         try:
             jsontext.check_limits(text)
         except UsageError as limit:

@@ -74,10 +74,7 @@ def one_line(text: str) -> str:
 
 
 def spell_out_surrogates(text: str) -> str:
-    """JSON text in which half a surrogate pair has become the six characters of its escape.
-
-    It is for the formats that have no way to hold one.
-    """
+    """Escapes lone surrogates in JSON text, for the formats that cannot hold one."""
     return _ESCAPES.sub(lambda match: "\\" + match[0] if match["half"] else match[0], text)
 
 

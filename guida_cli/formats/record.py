@@ -21,7 +21,7 @@ class Record(msgspec.Struct, gc=False):
 
 
 def record_from_argument(text: str) -> Record:
-    """An ITEM on the command line."""
+    """Parses an ITEM from the command line."""
     try:
         return parse_item(text.strip(), 1)
     except ValueError as error:
@@ -32,7 +32,7 @@ def record_from_argument(text: str) -> Record:
 
 
 def parse_item(text: str, place: int) -> Record:
-    """Raises ValueError if the text is neither JSON nor a URL, and UsageError if it is past a limit."""
+    """Parses JSON or a URL. Raises ValueError on anything else, and UsageError if it is past a limit."""
     if _HALF_SURROGATE.search(text):
         raise ValueError("it has bytes that are not UTF-8")
     if is_url(text):

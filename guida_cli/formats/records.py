@@ -100,15 +100,15 @@ class RecordSource:
 
     @property
     def guesses(self) -> list[str]:
-        """What the user should hear of how the file was read."""
+        """Warnings for the user about what was guessed while reading."""
         return list(self._file.guesses.values())
 
     def where(self, record: Record) -> str:
-        """Such as "orders.csv, line 12"."""
+        """Names a record's position, such as "orders.csv, line 12"."""
         return self._file.where(record.place)
 
     def whole(self) -> Any:
-        """The one value that a JSON, YAML or XML file is."""
+        """Reads a JSON, YAML or XML file as one value."""
         with self._explaining():
             return self._document_reader("read_whole", "this must be")(self._file).value
 
@@ -125,7 +125,7 @@ class RecordSource:
         return _reader(f"{_DOCUMENTS[self._chosen_format]}:{function}")
 
     def _open(self, stack: ExitStack) -> IO[bytes]:
-        """The file, or a copy of a pipe: readers look at the start and then go back to it."""
+        """Opens the file. A pipe is copied first, since readers seek back to the start."""
         if self._path is None:
             stream: IO[bytes] = sys.stdin.buffer
         elif not isinstance(self._path, Path):

@@ -15,7 +15,7 @@ _LONGEST_CELL = 300
 
 
 def safe(text: str, *, lines: bool = False) -> str:
-    """Control characters spelled out, so that a page cannot steer the terminal or forge a log line."""
+    """Escapes control characters, so that a page cannot control the terminal or forge a log line."""
     if lines:
         return "\n  ".join(map(safe, text.replace("\t", "    ").split("\n")))
     return _CONTROLS.sub(lambda found: found[0].encode("unicode_escape").decode(), text)

@@ -1,4 +1,4 @@
-"""Answers that fit a model's context. Whatever is left out is named, and can be read on."""
+"""Trims tool results to fit a model's context. A result names what was left out, and how to read it."""
 
 import re
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ EXTRA_PROPERTIES = {
 
 _ROOM_FOR_ENTRIES = MAX_CHARACTERS - 100
 _EXCERPT = MAX_CHARACTERS // 2 - 100
-"""Escaping its quotes can double it."""
+"""The characters in one excerpt. Escaping its quotes can double that."""
 _CHARACTERS_FOR_AN_ENTRY = 100
 _CUTS_NAMED = 10
 _PAST_A_DOUBLE = re.compile(r"[:,\[]\s*-?(?:\d{16}|[\d.]+[eE][+-]?\d{3})")
@@ -33,7 +33,7 @@ class Page(Struct, Generic[T], frozen=True, rename="camel"):
 
     @classmethod
     def of(cls, found: Sequence[T], limit: int, offset: int) -> Self:
-        """As many as fit, and at least one, so that paging always gets on."""
+        """Builds a page of as many entries as fit, and at least one, so that paging always advances."""
         items: list[T] = []
         room = _ROOM_FOR_ENTRIES
         for entry in found[:limit]:
@@ -74,8 +74,8 @@ def failure(message: str) -> types.CallToolResult:
 def _fitted(answer: Struct) -> str:
     text, longest = _text(answer), MAX_CHARACTERS
     while len(text) > MAX_CHARACTERS and (longest := longest // 2):
-        shears = _Shears(longest)
-        text = _text({**shears.trim(answer, ""), "cut": shears.cuts[:_CUTS_NAMED]})
+        trimmer = _Trimmer(longest)
+        text = _text({**trimmer.trim(answer, ""), "cut": trimmer.cuts[:_CUTS_NAMED]})
     return text
 
 
@@ -84,8 +84,8 @@ def _text(value: Any) -> str:
     return jsontext.spell_out_surrogates(jsontext.dumps(value))
 
 
-class _Shears:
-    """Shortens an answer within its schema: text stays text, a list stays a list, and users' data may be anything."""
+class _Trimmer:
+    """Shortens a result within its schema: text stays text, a list stays a list, and users' data may be anything."""
 
     def __init__(self, longest: int) -> None:
         self.cuts: list[str] = []

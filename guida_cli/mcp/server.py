@@ -52,14 +52,14 @@ class Toolbox:
             return replies.failure(str(error))
 
     def _workspace(self) -> Workspace:
-        """A new one for each call reads the config as it is now. The store stays open."""
+        """Returns a fresh workspace, so that each call reads the current config. The store stays open."""
         workspace = Workspace(self._root)
         workspace.db = self._db
         return workspace
 
 
 def serve(workspace: Workspace, *, destructive: bool) -> None:
-    """Until the client closes standard input."""
+    """Serves until the client closes standard input."""
     toolbox = Toolbox(workspace, destructive=destructive)
     server = Server(
         "guida",

@@ -22,7 +22,7 @@ Id = Annotated[int, Meta(ge=0, lt=2**53)]
 Offset = Annotated[int, Meta(ge=0, lt=2**53, description="The nextOffset of the previous answer.")]
 Queue = Annotated[str, Meta(description="A queue's name, as list_queues gives it.")]
 # Clients commonly give a call up after a minute.
-Patience = Annotated[float, Meta(ge=0, le=50, description="The most seconds to wait. 0 answers at once.")]
+WaitSeconds = Annotated[float, Meta(ge=0, le=50, description="The most seconds to wait. 0 answers at once.")]
 
 
 def _effect(*, reads: bool = False, destroys: bool = False, runs: bool = False) -> types.ToolAnnotations:
@@ -32,7 +32,7 @@ def _effect(*, reads: bool = False, destroys: bool = False, runs: bool = False) 
 
 
 READS = _effect(reads=True)
-STEERS = _effect()
+CONTROLS = _effect()
 RUNS = _effect(runs=True)
 """It makes the workspace's scripts run, and they reach other systems."""
 DESTROYS = _effect(destroys=True)
@@ -53,11 +53,11 @@ class Paged(Tool, frozen=True, kw_only=True):
     offset: Offset = 0
 
     def page(self, read: Callable[[int, int], Sequence[T]]) -> Page[T]:
-        """`read` takes a limit and an offset."""
+        """Returns one page. `read` takes a limit and an offset."""
         return Page.of(read(self.limit + 1, self.offset), self.limit, self.offset)
 
     def page_of_first(self, read: Callable[[int], Sequence[T]]) -> Page[T]:
-        """`read` takes only a limit."""
+        """Returns one page, for a `read` that takes only a limit."""
         return self.page(lambda limit, offset: read(offset + limit)[offset:][:limit])
 
     def page_of_all(self, entries: Sequence[T]) -> Page[T]:
@@ -70,8 +70,8 @@ class Changed(Struct, frozen=True):
     count: int
 
 
-def awaited(read: Callable[[], T], is_over: Callable[[T], bool], seconds: float) -> T:
-    """The first reading that is over, or the one at which the time ran out."""
+def poll(read: Callable[[], T], is_over: Callable[[T], bool], seconds: float) -> T:
+    """Polls `read` until `is_over` accepts its result or the time runs out. Returns the last result."""
     deadline = time.monotonic() + seconds
     while not is_over(reading := read()) and time.monotonic() < deadline:
         time.sleep(_POLL_SECONDS)
@@ -100,7 +100,7 @@ def _words(tool: type[Tool]) -> list[str]:
 
 
 def _schema(model: Any) -> dict[str, Any]:
-    """The protocol wants an object at the root, where msgspec puts a reference."""
+    """Returns a model's JSON schema with an object at the root, as MCP requires. msgspec puts a reference there."""
     (reference,), definitions = msgspec.json.schema_components([model], schema_hook=lambda _: _ANY_VALUE)
     root = definitions.pop(reference["$ref"].rpartition("/")[2])
     del root["title"]

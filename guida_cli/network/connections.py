@@ -15,7 +15,7 @@ MAX_BODY_BYTES = 64 * 1024 * 1024
 
 
 class Connections:
-    """With a pool's proxy, user agent, locale and session. Nothing is loaded until the first request."""
+    """An HTTP client with a pool's proxy, user agent, locale and session. It is opened on the first request."""
 
     def __init__(
         self, options: BrowserOptions, sign_in: Session | None, usual_headers: Mapping[str, str] | None = None

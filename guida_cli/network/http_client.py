@@ -63,7 +63,7 @@ class HttpClient(Connections):
         return Reply(urls.unreachable(url, why), redirected=hops > 1, connected=connected)
 
     async def status_of(self, url: str, seconds: float) -> int | None:
-        """None if nothing answers. It follows no redirect and reads no body."""
+        """Returns a URL's status, or None if nothing answers. It follows no redirect and reads no body."""
         import aiohttp
 
         try:

@@ -19,7 +19,7 @@ class Reply(Struct, Generic[T], frozen=True):
     """None if the network failed."""
     retry_after: str | None = None
     redirected: bool = False
-    """An earlier hop was answered, and so may have had its effect."""
+    """Whether an earlier hop was answered, and so may have had its effect."""
     connected: bool = True
     sent_at: float = 0.0
-    """When a browser sent it, by the monotonic clock. That may be well after its turn at the gate."""
+    """When a browser sent it, by the monotonic clock. That may be well after the rate limit let it go."""

@@ -1,4 +1,4 @@
-"""A session in use. Browser profiles and HTTP clients each hold a copy of its cookies, kept in step here."""
+"""A signed-in session. Keeps the copies of its cookies in browser profiles and HTTP clients in step."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable
@@ -12,13 +12,13 @@ _SLACK_SECONDS = 60
 
 
 class Session:
-    """One to a name in a process. It follows only the sign-in's own cookies, so that items stay isolated."""
+    """The cookies of one sign-in, shared within a process. Other cookies are ignored, so items stay isolated."""
 
     def __init__(self, file: SessionFile, warn: Callable[[str], None]) -> None:
         self.edition = 0
         """Goes up whenever a cookie changes."""
         self.unheard: set[Callable[[], Awaitable[None]]] = set()
-        """How to ask each profile whose pages may have rotated a cookie since it last reported."""
+        """A callback for each profile whose pages may have changed a cookie since it last reported."""
         self.cookies: dict[CookieKey, Cookie] = {}
         self._file = file
         self._warn = warn
@@ -28,7 +28,7 @@ class Session:
         self._adopt(file.read())
 
     def refresh(self) -> None:
-        """Takes up a new sign-in, or cookies that another process has saved."""
+        """Loads a new sign-in, or cookies that another process has saved."""
         if (stamp := self._file.stamp()) != self._stamp:
             self._stamp = stamp
             with suppress(UsageError):  # With its file gone, the sign-in at hand is still the best there is.
@@ -69,7 +69,7 @@ class Session:
 
 
 class Copy:
-    """What one holder has of a sign-in. Only its changes count, so a stale copy undoes no rotation."""
+    """One client's copy of a session's cookies. It reports only its own changes, so a stale copy undoes none."""
 
     def __init__(self, session: Session) -> None:
         self.session = session
@@ -86,7 +86,7 @@ class Copy:
         return self._edition != self.session.edition and not self.outdated
 
     def take_news(self) -> list[Cookie]:
-        """The cookies that the holder must now set."""
+        """Returns the cookies that the client must now set, and marks them as delivered."""
         if not self.behind:
             return []
         news = {key: cookie for key, cookie in self.session.cookies.items() if self._lacks(key, cookie)}
@@ -111,5 +111,5 @@ class Copy:
         )
 
     def _is_superseded(self, key: CookieKey, cookie: Cookie) -> bool:
-        """A longer life for a value that has been rotated elsewhere must not bring it back."""
+        """Whether this only extends the life of a value that has been replaced elsewhere."""
         return cookie["value"] == self._has[key]["value"] != self.session.cookies.get(key, cookie)["value"]

@@ -15,7 +15,7 @@ from guida_cli.errors import UsageError
 
 
 class Cookie(TypedDict):
-    """As Playwright has it. A domain with no leading dot means that host alone, and -1 means no expiry."""
+    """A cookie in Playwright's form. A domain with no leading dot means that host alone, and -1 no expiry."""
 
     name: str
     value: str
@@ -37,7 +37,7 @@ def keyed(cookies: Iterable[Cookie]) -> dict[CookieKey, Cookie]:
 
 class SignIn(msgspec.Struct, frozen=True, rename="camel"):
     signed_in_at: float
-    """It tells one sign-in from the next, and stays the same while cookies rotate."""
+    """Identifies the sign-in. It stays the same while cookies rotate."""
     cookies: list[Cookie]
     origins: list[Any]
 
@@ -51,7 +51,7 @@ class SessionFile:
         self.path = folder / f"{name}.json"
 
     def stamp(self) -> object:
-        """Changes whenever the file does."""
+        """Returns a value that changes whenever the file does."""
         try:
             facts = self.path.stat()
         except OSError:
@@ -76,7 +76,7 @@ class SessionFile:
             self._write(SignIn(time.time(), cookies, origins))
 
     def amend(self, signed_in_at: float, rotated: dict[CookieKey, Cookie]) -> None:
-        """Does nothing if that sign-in has been replaced."""
+        """Saves rotated cookies, unless that sign-in has been replaced."""
         with self._locked():
             saved = self.read()
             if saved.signed_in_at == signed_in_at:

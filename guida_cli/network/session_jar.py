@@ -17,7 +17,7 @@ _SENT_WITH: ContextVar[Copy] = ContextVar("sent_with")
 
 
 class SessionJar(CookieJar):
-    """It takes the session's news before each request, and reports what each response rotates."""
+    """Loads the session's changed cookies before each request, and reports those that a response rotates."""
 
     def __init__(self, session: Session) -> None:
         super().__init__(unsafe=True, quote_cookie=False)
@@ -42,7 +42,7 @@ class SessionJar(CookieJar):
         self._copy.report(self._rotated(list(answer)))
 
     def clear(self, predicate: object = None) -> None:
-        """Back to the session's cookies alone."""
+        """Drops every cookie but the session's."""
         super().clear()
         self._copy = Copy(self._copy.session)
 

@@ -14,7 +14,7 @@ from guida_cli.rules.timetables import Once
 
 
 def add_task(workspace: Workspace, name: str, table: dict[str, Any]) -> None:
-    """The table is appended, so that the rest of the file stays as it is, comments included."""
+    """Appends a task's table, so that the rest of the file stays as it is, comments included."""
     try:
         with (workspace.private_folder() / "declaring.lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
@@ -27,7 +27,7 @@ def add_task(workspace: Workspace, name: str, table: dict[str, Any]) -> None:
 
 
 def check_task(workspace: Workspace, name: str, table: dict[str, Any]) -> str:
-    """Returns the text that would declare it."""
+    """Checks a new task, and returns the text that would declare it."""
     path = workspace.root / FILE_NAME
     before = read_text(path) if path.exists() else ""
     if name in parse_schedules(before).task_names:

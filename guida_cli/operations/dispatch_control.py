@@ -1,4 +1,4 @@
-"""Opening and steering dispatches. Whichever process runs one obeys within a moment."""
+"""Starting and controlling dispatches. The process that runs one sees each change through the store."""
 
 import secrets
 from collections.abc import Iterator, Sequence
@@ -29,7 +29,7 @@ def draft(
     correlation_id: str | None = None,
     rules: Rules | None = None,
 ) -> New:
-    """A dispatch that is not in the store yet."""
+    """Builds a dispatch without storing it."""
     config = declared(workspace, name)
     config = structs.replace(config, rules=rules or config.rules)
     sessions.signed_in_at(workspace, config.browser)
@@ -41,7 +41,7 @@ def draft(
 
 
 def refusal(tx: Tx, name: str) -> str | None:
-    """Why the dispatcher cannot start now. The answer holds until the transaction ends."""
+    """Returns why the dispatcher cannot start now, if it cannot. The answer holds until the transaction ends."""
     tx.lock(f"dispatcher {name}")
     if dispatches.suspended(tx):
         return SUSPENDED
@@ -58,7 +58,7 @@ def refusal(tx: Tx, name: str) -> str | None:
 
 
 def begin(tx: Tx, new: New) -> None:
-    """The dispatch is then `loading`, until its records are in."""
+    """Stores a new dispatch, which is `loading` until its records are in."""
     if why := refusal(tx, new.dispatcher):
         raise UsageError(why)
     dispatches.create(tx, new)
@@ -68,7 +68,10 @@ def begin(tx: Tx, new: New) -> None:
 
 
 def begin_with(tx: Tx, new: New, records: Sequence[str], *, promised: bool) -> None:
-    """If a script has been `promised` the id, it is too late to refuse: the records fail, and can be redone."""
+    """Starts a dispatch with its records.
+
+    If a script has been `promised` the id, it is too late to refuse: the records fail, and can be redone.
+    """
     if promised and (why := refusal(tx, new.dispatcher)):
         dispatches.create(tx, new, failure=why)
         dispatch_records.add(tx, new.id, records, failure=why)
@@ -90,52 +93,52 @@ def redo(tx: Tx, id: str, new: New, *, unknown: bool) -> None:
 
 
 def pause(workspace: Workspace, id: str) -> DispatchStatus:
-    """Running children go on, but for those that have yet to send their first request."""
-    with _steering(workspace, id, "paused", *UNDER_WAY) as (tx, dispatch):
+    """Pauses a dispatch. Running children go on, except those that have yet to send their first request."""
+    with _changing(workspace, id, "paused", *UNDER_WAY) as (tx, dispatch):
         dispatches.pause(tx, dispatch, "operator", "paused by the operator")
-        return _noted(tx, dispatch.id)
+        return _log_decision(tx, dispatch.id)
 
 
 def extend(workspace: Workspace, id: str, seconds: float | None = None) -> DispatchStatus:
-    """By default, by the dispatcher's pause timeout."""
-    with _steering(workspace, id, "extended", "paused") as (tx, dispatch):
+    """Extends a pause, by default by the dispatcher's pause timeout."""
+    with _changing(workspace, id, "extended", "paused") as (tx, dispatch):
         seconds = dispatch.config.pause_timeout if seconds is None else seconds
         dispatches.change(tx, dispatch.id, pause_until=(dispatch.pause_until or tx.now) + seconds)
-        return _noted(tx, dispatch.id, f"pause extended by {span(seconds)}")
+        return _log_decision(tx, dispatch.id, f"pause extended by {span(seconds)}")
 
 
 def resume(workspace: Workspace, id: str) -> DispatchStatus:
-    """If the answer is `interrupted`, it is for the caller to give the dispatch a process."""
-    with _steering(workspace, id, "resumed", *UNDER_WAY, "stopped") as (tx, dispatch):
+    """Resumes a dispatch. If it comes back as `interrupted`, the caller must give it a process."""
+    with _changing(workspace, id, "resumed", *UNDER_WAY, "stopped") as (tx, dispatch):
         dispatches.move(tx, dispatch.id, "running", "resumed by the operator")
-        return _noted(tx, dispatch.id)
+        return _log_decision(tx, dispatch.id)
 
 
 def stop(workspace: Workspace, id: str) -> DispatchStatus:
-    """The records that have not been launched wait for `resume` or `discard`."""
-    with _steering(workspace, id, "stopped", *UNDER_WAY, "stopped", "loading") as (tx, dispatch):
+    """Stops a dispatch. The records that have not been launched wait for `resume` or `discard`."""
+    with _changing(workspace, id, "stopped", *UNDER_WAY, "stopped", "loading") as (tx, dispatch):
         if dispatch.state == "loading":
             dispatches.abandon_loading(tx, dispatch.id, "stopped before its list was read")
         else:
             dispatches.move(tx, dispatch.id, "stopped", "stopped by the operator")
-        return _noted(tx, dispatch.id)
+        return _log_decision(tx, dispatch.id)
 
 
 def discard(workspace: Workspace, id: str) -> DispatchStatus:
     """Drops the records that have not been launched, which frees the dispatcher."""
-    with _steering(workspace, id, "discarded", *UNDER_WAY, "stopped") as (tx, dispatch):
+    with _changing(workspace, id, "discarded", *UNDER_WAY, "stopped") as (tx, dispatch):
         if dispatch.process_id:
             advice = "wait for its last children" if dispatch.state == "stopped" else "stop it first"
             raise UsageError(f"{dispatch.id} is still at work; {advice}")
         dropped = dispatch_records.drop_waiting(tx, dispatch.id)
         dispatches.move(tx, dispatch.id, "discarded", f"{children(dropped)} never launched")
-        return _noted(tx, dispatch.id)
+        return _log_decision(tx, dispatch.id)
 
 
 def change_pace(workspace: Workspace, id: str, *, faster: bool, to: int | None = None) -> DispatchStatus:
-    """By a step, or to a percent. After `slower`, the regulator stays under that pace until a `faster`."""
+    """Changes the pace by a step, or to a percent. After `slower`, the regulator stays under it until `faster`."""
     word = "faster" if faster else "slower"
-    with _steering(workspace, id, f"made {word}", *UNDER_WAY, "stopped") as (tx, dispatch):
+    with _changing(workspace, id, f"made {word}", *UNDER_WAY, "stopped") as (tx, dispatch):
         now = dispatch.percent
         step = max(now * _STEP, now + 1) if faster else min(now / _STEP, now - 1)
         percent = within_range(to or step)
@@ -145,17 +148,17 @@ def change_pace(workspace: Workspace, id: str, *, faster: bool, to: int | None =
         dispatches.change(tx, dispatch.id, percent=percent, percent_limit=None if faster else percent)
         if dispatch.state == "running":
             dispatches.change(tx, dispatch.id, reason=reason)
-        return _noted(tx, dispatch.id, reason)
+        return _log_decision(tx, dispatch.id, reason)
 
 
 def set_suspended(workspace: Workspace, suspended: bool) -> None:
-    """The emergency brake, for every process on this store and for those that start later."""
+    """Suspends or resumes all dispatches, in every process on this store and in those that start later."""
     with workspace.db.write() as tx:
         dispatches.set_suspended(tx, suspended)
 
 
 @contextmanager
-def _steering(workspace: Workspace, id: str, done: str, *states: State) -> Iterator[tuple[Tx, Dispatch]]:
+def _changing(workspace: Workspace, id: str, done: str, *states: State) -> Iterator[tuple[Tx, Dispatch]]:
     tend(workspace)
     with workspace.db.write() as tx:
         dispatch = dispatches.locked(tx, find(tx, id).id)
@@ -164,7 +167,7 @@ def _steering(workspace: Workspace, id: str, done: str, *states: State) -> Itera
         yield tx, dispatch
 
 
-def _noted(tx: Tx, id: str, reason: str | None = None) -> DispatchStatus:
+def _log_decision(tx: Tx, id: str, reason: str | None = None) -> DispatchStatus:
     dispatch = dispatches.locked(tx, id)
     decision = Decision("operator", dispatch.percent, reason or dispatch.reason or dispatch.state)
     dispatch_history.record_decision(tx, id, decision)

@@ -48,7 +48,7 @@ def show(workspace: Workspace, name: str) -> ProfileStatus:
 
 
 def pin(workspace: Workspace, name: str, block: int | None, pause: float | None) -> ProfileStatus:
-    """A value that is not given is pinned as it stands."""
+    """Fixes a dispatcher's block and pause. One that is not given keeps its current value."""
     now = show(workspace, name)
     if pause is not None and pause < _SHORTEST_PAUSE:
         raise UsageError(f"a pause is at least {_SHORTEST_PAUSE:g}s")

@@ -51,7 +51,7 @@ def options(priority: int, delay: float, max_retries: int | None, again: bool) -
 
 
 def entry(text: str, value: Any, key: object, group: object) -> Entry:
-    """An envelope that the user made by hand is tied to its ledger item too."""
+    """Builds an entry for a queue. If the user made an envelope by hand, it is linked to its ledger item."""
     made = Entry(
         text, "" if key is None else key_text(key), "" if group is None else key_text(group, "group")
     )
@@ -61,7 +61,7 @@ def entry(text: str, value: Any, key: object, group: object) -> Entry:
 
 
 def enveloped(payload: str, fields: ledger.Fields, item_key: str, group: str) -> Entry:
-    """`fields` must have a run and a stage."""
+    """Builds an entry in a workflow envelope. `fields` must have a run and a stage."""
     assert fields.run_id and fields.stage
     id = envelopes.ledger_id(fields.workflow, item_key)
     data = envelopes.wrap(fields.workflow, fields.run_id, id, item_key, payload)
@@ -77,7 +77,10 @@ def enqueue_records(
     where: Callable[[Record], str],
     on_saving: Callable[[int, int], None] = lambda saved, total: None,
 ) -> Enqueued:
-    """`where` names a record's place for an error. `on_saving` is called once the import cannot be lost."""
+    """Enqueues records, all or none.
+
+    `where` names a record's place for an error. `on_saving` is called once the import cannot be lost.
+    """
     plan = _checked(check_queue_name(queue), plan)
     chunks = _in_chunks(records, plan, where)
     first, second = next(chunks, []), next(chunks, None)

@@ -25,7 +25,7 @@ def declared(workspace: Workspace, queue: str) -> ReviewConfig:
 
 
 def decisions(workspace: Workspace, queue: str, limit: int | None, offset: int = 0) -> list[reviews.Decision]:
-    """The newest first, with those that were undone."""
+    """Lists a queue's decisions, newest first, including those that were undone."""
     queues.known(workspace, queue)
     with workspace.db.read() as tx:
         return reviews.latest(tx, queue, limit, offset)
@@ -37,7 +37,7 @@ def payload_of(data: Any) -> Any:
 
 
 def key_of(queue_key: str | None, data: Any) -> str | None:
-    """As its user gave it. An enveloped item's key in the queue also names the workflow and the stage."""
+    """Returns an item's key as the user gave it, without the workflow and stage that an envelope adds."""
     return queue_key if missing_fields(data) else str(data["itemKey"])
 
 

@@ -1,4 +1,4 @@
-"""The steps of scheduling, each in one transaction and on its clock. Any number of schedulers may take them."""
+"""The steps of scheduling. Each runs in one transaction, by its clock, so several schedulers can share a store."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
@@ -20,7 +20,7 @@ _JUST_BEFORE = 0.0005
 
 
 def prepare_tick(workspace: Workspace, jobs: Mapping[str, Job]) -> bool:
-    """Whether a tick has anything to do. As a rule it has not, and then nothing is written."""
+    """Returns whether a tick has anything to do. Usually it has not, and then nothing is written."""
     leases.recover(workspace)
     with workspace.db.read() as tx:
         if not _new_plans(tx, jobs.values(), None):
@@ -33,7 +33,7 @@ def prepare_tick(workspace: Workspace, jobs: Mapping[str, Job]) -> bool:
 
 
 def plan_of(job: Job, stored: Plan | None, now: float, since: float | None = None) -> Plan:
-    """The stored plan, unless the task's timing has been edited. A new one covers the times after `since`."""
+    """Returns the stored plan, or a new one for the times after `since` if the task's timing has been edited."""
     stored = stored or Plan(job.name)
     timetable, wanted = job.timetable, _planned(job, None, enabled=stored.enabled)
     if (stored.rule, stored.days) == (
@@ -45,7 +45,7 @@ def plan_of(job: Job, stored: Plan | None, now: float, since: float | None = Non
         return wanted
     since, anchor = since or now, None
     if stored.rule == wanted.rule:
-        # Only the zone, the days off or the clock has changed: the rhythm stays, and so does a time that is due.
+        # Only the zone, the days off or the clock changed: keep the interval's phase, and any time that is due.
         anchor = stored.next_at
         since = min(now, (anchor or now) - _JUST_BEFORE)
     elif isinstance(timetable.rule, Once):
@@ -67,7 +67,7 @@ def has_work(tx: Tx, jobs: Mapping[str, Job]) -> bool:
 
 
 def fire(tx: Tx, jobs: Mapping[str, Job], process_id: str, *, ticking: bool = False) -> list[ScheduleRun]:
-    """Settles every due time. The runs that come back as `running` are this process's to do."""
+    """Starts, queues or skips every due time. This process must do the runs that come back as `running`."""
     runs = carry_on(tx, jobs, process_id)
     unfinished = Counter(run.name for run in schedule_runs.unfinished(tx))
     plans = []
@@ -80,7 +80,7 @@ def fire(tx: Tx, jobs: Mapping[str, Job], process_id: str, *, ticking: bool = Fa
             runs += filter(None, [schedule_runs.add(tx, name, admission, owner)])
         plans.append(_planned(job, next(timetable.after(tx.now, first), None)))
     schedules.save(tx, plans)
-    # The first of a backlog may have had its turn already, and then nothing is ahead of the others.
+    # The first time of a backlog may have run already, and then the next can start at once.
     return runs + carry_on(tx, jobs, process_id)
 
 
@@ -95,7 +95,7 @@ def carry_on(tx: Tx, names: Collection[str], process_id: str) -> list[ScheduleRu
 
 
 def request(tx: Tx, job: Job, process_id: str) -> list[ScheduleRun]:
-    """A run on demand, which keeps to the task's `overlap`. It comes last, after any that were found dead."""
+    """Adds a run on demand, under the task's `overlap`. Returns it last, after any runs that were found dead."""
     ended = carry_on(tx, (), process_id)
     unfinished = sum(run.name == job.name for run in schedule_runs.unfinished(tx))
     run = schedule_runs.add(tx, job.name, firing.admit(None, job.task.overlap, unfinished), process_id)
@@ -104,7 +104,7 @@ def request(tx: Tx, job: Job, process_id: str) -> list[ScheduleRun]:
 
 
 def start_in_turn(tx: Tx, id: int, process_id: str) -> list[ScheduleRun]:
-    """A queued run on demand goes ahead of those that no process has yet. It comes last, as from `request`."""
+    """Starts a queued run on demand, unless a process owns an earlier one. Returns it last, as `request` does."""
     ended, run = carry_on(tx, (), process_id), schedule_runs.get(tx, id)
     assert run
     earlier = (other for other in schedule_runs.unfinished(tx) if other.name == run.name and other.id < id)
@@ -120,7 +120,7 @@ def _new_plans(tx: Tx, jobs: Iterable[Job], since: float | None) -> list[Plan]:
 
 
 def _startable(tx: Tx, names: Collection[str]) -> Iterator[Unfinished]:
-    """A queued run waits for all before it, and for any that a person asked for."""
+    """Yields the queued runs that may start. Each waits for all before it, and for any that a person asked for."""
     runs = schedule_runs.unfinished(tx)
     waiting = {run.name for run in runs if run.planned_at is None}
     for run in runs:

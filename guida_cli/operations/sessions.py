@@ -31,7 +31,7 @@ def file(workspace: Workspace, name: str) -> SessionFile:
 
 
 def signed_in_at(workspace: Workspace, options: BrowserOptions) -> float | None:
-    """None if the options name no session. Raises UsageError if theirs is missing."""
+    """Returns when the options' session was signed in, or None if they name none. Raises UsageError if missing."""
     return file(workspace, options.session).read().signed_in_at if options.session else None
 
 
@@ -44,13 +44,13 @@ def in_use(workspace: Workspace) -> list[BrowserOptions]:
 
 
 def options_for(workspace: Workspace, name: str) -> BrowserOptions:
-    """What the session's first user shows of itself, since a site may tie a sign-in to that."""
+    """Returns the browser options of the session's first user, since a site may tie a sign-in to them."""
     theirs = next((options for options in in_use(workspace) if options.session == name), BrowserOptions())
     return BrowserOptions(proxy=theirs.proxy, user_agent=theirs.user_agent, locale=theirs.locale)
 
 
 def options_to_use(workspace: Workspace, name: str | None) -> BrowserOptions:
-    """For a script that is run by itself."""
+    """Returns the browser options for a script that is run by itself with this session."""
     if name is None:
         return BrowserOptions()
     return structs.replace(options_for(workspace, name), session=file(workspace, name).name)

@@ -19,7 +19,7 @@ FILES = _BUNDLED / "workspace"
 
 
 def write(root: Path, template: Traversable) -> list[str]:
-    """Overwrites only what guida generated. Returns the names of the files written."""
+    """Copies a template, overwriting only files that guida generated. Returns the names of those written."""
     # A workspace with pools of its own has no use for the template's scripts.
     wanted = {} if (root / queues.FILE_NAME).exists() else dict(_walk(template))
     try:

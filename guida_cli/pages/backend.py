@@ -1,4 +1,4 @@
-"""What a script's pages are shown on: a tab of the browser, or a plain one that only fetches HTML."""
+"""The interface that both kinds of tab implement: a browser tab, and a plain one that only fetches HTML."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -18,22 +18,22 @@ class TabBackend(Protocol):
 
     id: str
     used: bool
-    """By the current item."""
+    """Whether the current item has used the tab."""
     retry_after: str | None
-    """The header of the latest answer, which the host's gate needs even if the script allows an error status."""
+    """The latest answer's Retry-After. The rate limit needs it even if the script allows an error status."""
     sent_at: float
-    """When the latest request left. The time that a tab takes to open says nothing about the host."""
+    """When the latest request was sent, which excludes the time taken to open the tab."""
 
     @property
     def url(self) -> str: ...
 
     @property
     def opening(self) -> object:
-        """Not None while the time spent is not yet the script's own."""
+        """Not None while the tab is being opened. That time does not count against the script's timeout."""
 
     @property
     def trouble(self) -> "GuidaError | None":
-        """What kept the tab from serving the current item, even if the script caught the error."""
+        """The error that kept the tab from serving the current item, even if the script caught it."""
 
     async def navigate(self, url: str, *, timeout: float, allow_error_status: bool) -> "Visit": ...
     async def back(self, *, timeout: float) -> "Visit": ...

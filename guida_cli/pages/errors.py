@@ -1,4 +1,4 @@
-"""What can go wrong in the browser, each said in one line."""
+"""Browser errors, each with a one-line message."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""How a tab of either kind words a call that it cannot serve."""
+"""Error messages that both kinds of tab share."""
 
 from guida_cli.network.errors import NavigationError
 from guida_cli.network.urls import refused, unreachable

@@ -34,10 +34,10 @@ class Calendar(Struct, frozen=True):
     weekdays: frozenset[int] = frozenset(range(7))
     """Sunday is 0."""
     either_day: bool = False
-    """A day of the month or a day of the week is enough."""
+    """Whether a match in either the day of the month or the day of the week is enough."""
     or_last_day: bool = False
     frequent: bool = False
-    """It keeps its pace when the clocks change, where a fixed time of day runs once."""
+    """Whether it keeps its pace when the clocks change. Otherwise each time of day runs once."""
 
     def has(self, day: date) -> bool:
         by_month, by_week = day.day in self.days, day.isoweekday() % 7 in self.weekdays

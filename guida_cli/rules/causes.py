@@ -1,4 +1,4 @@
-"""Telling which errors have the same cause."""
+"""Grouping errors by their cause."""
 
 import re
 

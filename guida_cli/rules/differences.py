@@ -1,4 +1,4 @@
-"""Where two runs of a script differ, and which of that any two runs would."""
+"""Compares a script's run in the browser with its run over plain HTTP."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import zip_longest
@@ -11,7 +11,7 @@ Calls = Mapping[str, Sequence[Any]]
 
 
 class Difference(Struct, frozen=True):
-    """A side that has nothing there is left unset."""
+    """A value on which the two runs differ. A side that has nothing there is left unset."""
 
     where: str
     browser: Any = UNSET
@@ -28,13 +28,13 @@ def between(browser: Calls, http: Calls) -> list[Difference]:
 
 
 def is_chance(difference: Difference, among_browsers: Sequence[Difference]) -> bool:
-    """The browser does not agree with itself there, and both sides have a value of the same sort."""
+    """Whether the value also varies between two browser runs, and is of the same sort on both sides."""
     varies = any(other.where == difference.where for other in among_browsers)
     return varies and _sort(difference.browser) == _sort(difference.http)
 
 
 def _unmatched(ours: Sequence[Any], theirs: Sequence[Any]) -> Iterator[tuple[int, Any, Any]]:
-    """Equal uses cancel out first, so that one missing link does not shift all that follow it."""
+    """Drops the uses that both runs share, so that one missing link does not shift all that follow it."""
     spare: dict[str, list[int]] = {}
     for index, values in enumerate(theirs):
         spare.setdefault(repr(values), []).append(index)
@@ -65,7 +65,7 @@ def _within(where: str, joint: str, ours: Any, theirs: Any) -> Iterator[Differen
 
 
 def _sort(value: Any) -> object:
-    """A time is not of a sort with the blank or the dashes that a page's script would replace by it."""
+    """Classifies a value, so that a time differs from the blank or dashes that stand in for it before scripts run."""
     if isinstance(value, str):
         return bool(value), any(map(str.isdigit, value))
     return float if type(value) is int else type(value)

@@ -9,17 +9,17 @@ FIELDS = ("workflowName", "runId", "itemId", "itemKey")
 
 
 def ledger_id(workflow: str, item_key: str) -> str:
-    """Derived, not drawn, so that a script knows an item's id before its transaction lands."""
+    """Derives a ledger item's id from its key, so that a script knows the id before its transaction commits."""
     return "wi_" + blake2b(f"{workflow}\0{item_key}".encode(), digest_size=12).hexdigest()
 
 
 def queue_key(workflow: str, stage: str, item_key: str) -> str:
-    """A ledger item passes through each stage once, however many pages lead to it."""
+    """Returns a queue key that lets a ledger item through each stage once, however many pages lead to it."""
     return f"{workflow}/{stage}/{item_key}"
 
 
 def wrap(workflow: str, run_id: str, item_id: str, item_key: str, payload: str) -> str:
-    """`payload` is JSON text, and goes in untouched."""
+    """Puts a payload in an envelope. `payload` is JSON text, and goes in untouched."""
     head = dumps({"workflowName": workflow, "runId": run_id, "itemId": item_id, "itemKey": item_key})
     return f'{head[:-1]},"payload":{payload}}}'
 

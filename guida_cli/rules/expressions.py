@@ -1,4 +1,4 @@
-"""`${…}` in a task's input. What an expression gives is data, and is never read again as syntax."""
+"""Evaluates `${…}` in a task's input. An expression's result is data, and is never parsed again."""
 
 import ast
 import operator
@@ -18,7 +18,7 @@ FUNCTIONS = ("now", "today", "time", "planned", "param", "fechaHoy", "hora", "pa
 
 _BODY = r"""(?:[^}'"]|'[^']*+'|"[^"]*+")*+"""
 OWN_EXPRESSION = re.compile(rf"(\$\{{\s*(?:{'|'.join(FUNCTIONS)})\s*\({_BODY}\}})")
-"""One that calls a function of guida's, and so cannot be meant for a shell."""
+"""Matches an expression that calls one of guida's functions, and so cannot be meant for a shell."""
 _PLACEHOLDER = re.compile(rf"\$\$\{{|\$\{{({_BODY})\}}|\$\{{")
 _LONGEST = 500
 _SYNTAX = (ast.Constant, ast.Call, ast.keyword, ast.UnaryOp, ast.BinOp)
@@ -36,7 +36,7 @@ class BadExpression(ValueError):
 
 
 class Resolver:
-    """Every expression of one run sees the same moment."""
+    """Evaluates the expressions of one run, all at the same moment."""
 
     def __init__(self, parameters: Mapping[str, Any], zone: str | None, now: float, planned: float) -> None:
         self._parameters = parameters
@@ -45,7 +45,7 @@ class Resolver:
         self._planned = planned
 
     def resolve(self, value: Any, key: str) -> Any:
-        """A text that is one expression and nothing else takes that expression's type."""
+        """Evaluates every expression in a value. A text that is one whole expression takes that expression's type."""
         if isinstance(value, dict):
             return {name: self.resolve(inner, f"{key}.{name}") for name, inner in value.items()}
         if isinstance(value, list):
@@ -154,7 +154,7 @@ def _offsets(given: str | float, unit: str) -> dict[str, float]:
 
 
 def _shifted(moment: datetime, offsets: dict[str, float]) -> datetime:
-    """Days and longer move the calendar, whatever the clocks do meanwhile. Hours and shorter are elapsed time."""
+    """Adds offsets to a moment. Days and longer move the calendar; hours and shorter are elapsed time."""
     for name in offsets.keys() - _UNITS:
         raise ValueError(f'there is no option "{name}"{suggest(name, [*_UNITS, "format"])}')
     years, months, weeks, days, hours, minutes, seconds = (offsets.get(unit, 0) for unit in _UNITS)

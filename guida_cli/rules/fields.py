@@ -9,7 +9,7 @@ from guida_cli.errors import UsageError
 
 
 def field(record: Any, path: str) -> Any:
-    """`path` is a field's name, or names joined by dots. Letter case counts only between two fields."""
+    """Returns the value at `path`: a name, or names joined by dots. Letter case counts only if two fields match."""
     if isinstance(record, dict) and path in record:
         return record[path]
     if isinstance(record, dict) and (name := _spelling(record, path)) is not None:
@@ -29,7 +29,7 @@ def field(record: Any, path: str) -> Any:
 
 
 def mapped(record: Any, paths: Mapping[str, str] | None) -> Any:
-    """A field for each path, or the record whole. A path may end in `[]` (always a list) and `?` (optional)."""
+    """Picks a field for each path, or keeps the record whole. A path may end in `[]` (a list) and `?` (optional)."""
     if paths is None:
         return record
     return {name: _pick(record, path) for name, path in paths.items()}

@@ -1,4 +1,4 @@
-"""What becomes of the planned times that have come due: the `missed` and `overlap` policies."""
+"""Applies the `missed` and `overlap` policies to the planned times that have come due."""
 
 from itertools import takewhile
 from typing import Literal
@@ -11,11 +11,11 @@ from guida_cli.rules.timetables import Timetable
 from guida_cli.rules.zones import with_offset
 
 MOST_QUEUED = 100
-"""Of one task, whether they wait because of an overlap or to make up for missed times."""
+"""The most runs of one task that may wait, because of an overlap or to make up for missed times."""
 LATE_FOR_A_SCHEDULER = 60
 LATE_FOR_A_TICK = 3600
 CLOCK_CORRECTION = 3 * 3600
-"""A clock that goes back by more than this was wrong, and so are the plans that were made by it."""
+"""If the clock goes back by more than this, it was wrong, and the plans made by it are made again."""
 
 
 class Admission(Struct, frozen=True):
@@ -26,13 +26,13 @@ class Admission(Struct, frozen=True):
 
 class Due(Struct, frozen=True):
     times: list[float]
-    """The latest of them, oldest first."""
+    """The latest due times, oldest first."""
     more_from: float | None
-    """The first one, if there were too many to list."""
+    """The first due time, if there were too many to list."""
 
     @classmethod
     def between(cls, timetable: Timetable, first: float, now: float) -> "Due":
-        """It looks back over ever longer spans, since a year of seconds is too much to walk through."""
+        """Lists the due times. It looks back over ever longer spans, since a year of seconds is too many to walk."""
         span = LATE_FOR_A_SCHEDULER
         while True:
             since = max(first, now - span)
@@ -45,7 +45,7 @@ class Due(Struct, frozen=True):
 
 
 def admit(planned_at: float | None, overlap: Overlap, unfinished: int) -> Admission:
-    """`unfinished` counts the task's runs that are going on or waiting."""
+    """Applies the overlap policy to one run. `unfinished` counts the task's running and queued runs."""
     if not unfinished or overlap == "allow":
         return Admission(planned_at, "running")
     if overlap == "skip":
@@ -58,7 +58,7 @@ def admit(planned_at: float | None, overlap: Overlap, unfinished: int) -> Admiss
 def decide(
     task: TaskConfig, timetable: Timetable, due: Due, now: float, unfinished: int, *, ticking: bool
 ) -> list[Admission]:
-    """Accounts for every due time. Those that do not run are one entry, under the last of them."""
+    """Decides what becomes of each due time. Those that do not run share one entry, under the last of them."""
     if ticking:
         timely = sum(now - time <= LATE_FOR_A_TICK for time in due.times)
     else:

@@ -1,7 +1,7 @@
-"""How long a host that refuses is left alone, and at what pace it is asked afterwards.
+"""Rate limits: how long to wait after a host refuses a request, and how fast to send afterwards.
 
-A refusal gives an estimate of the limit. The pace climbs to just under that, holds, and then feels for more
-room, gently at first. Each step is paid for by a success, so quick errors never raise it.
+A refusal gives an estimate of the limit. The rate climbs to just under that, holds, and then tries for
+more, slowly at first. Only successes raise it, so quick errors never do.
 """
 
 from bisect import bisect_left
@@ -19,10 +19,10 @@ _SHORTEST_WAIT = 0.1
 _MARGIN = 0.96
 _LEAST_KEPT = 0.8
 _CLIMB = 0.2
-"""Of the pace, for each second of successes."""
-_BOLDNESS = 0.02
+"""The fraction by which the rate rises for each second of successes."""
+_ACCELERATION = 0.02
 _LONGEST_HOLD = 60.0
-_BLIND_RATE = 2.0
+_FALLBACK_RATE = 2.0
 _SLOWEST = 1 / 60
 _UNLIMITED_FROM = 20_000.0
 
@@ -55,7 +55,7 @@ def retry_after(header: str | None, now: float) -> float | None:
 
 
 def guessed_wait(closures: int) -> float:
-    """For a host that names no time. `closures` counts those since its last success."""
+    """Returns the backoff for a refusal with no Retry-After. `closures` counts refusals since the last success."""
     return min(2.0 ** min(closures, 16), LONGEST_GUESS)
 
 
@@ -64,9 +64,9 @@ def probe_gap(failed_probes: int) -> float:
 
 
 def after_refusal(earlier: Pace | None, served: Sequence[float], refused_at: float, wait: float) -> Pace:
-    """`served` holds, in order, when each request was sent that succeeded since the gate last opened."""
+    """Estimates a host's limit. `served` holds the sorted send times of the successes since the last refusal."""
     if not served:
-        rate = max(min(earlier.rate / 2, _BLIND_RATE), _SLOWEST) if earlier else _BLIND_RATE
+        rate = max(min(earlier.rate / 2, _FALLBACK_RATE), _SLOWEST) if earlier else _FALLBACK_RATE
         return Pace(rate, earlier.target if earlier else _UNLIMITED_FROM, 0)
     # A host that counts by the minute asks for longer waits than one that counts by the second.
     window = min(max(wait, 1.0), LONGEST_GUESS)
@@ -88,15 +88,15 @@ def after_refusal(earlier: Pace | None, served: Sequence[float], refused_at: flo
 
 
 def after_success(pace: Pace) -> Pace | None:
-    """None once the host takes more than any pool could send."""
+    """Raises the rate a little. Returns None once the host takes more than any pool could send."""
     seconds = min(1 / pace.rate, 3.0)
     if pace.rate < pace.target:
         return Pace(min(pace.rate * (1 + _CLIMB * seconds), pace.target), pace.target, pace.hold)
     age = pace.age + seconds
-    rate = pace.rate * (1 + _BOLDNESS * max(age - pace.hold, 0) * seconds)
+    rate = pace.rate * (1 + _ACCELERATION * max(age - pace.hold, 0) * seconds)
     return Pace(rate, pace.target, pace.hold, age) if rate < _UNLIMITED_FROM else None
 
 
 def pace_from_peer(rate: float) -> Pace:
-    """For a host that another process has found the limit of."""
+    """Returns the pace for a host whose limit another process has found."""
     return Pace(rate, rate, _LONGEST_HOLD / 6)

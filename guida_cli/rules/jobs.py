@@ -38,14 +38,14 @@ class Job(Struct, frozen=True):
 
     @classmethod
     def of(cls, schedules: Schedules, name: str) -> Self:
-        """Raises UsageError, which names the task and the key."""
+        """Checks a declared task. Raises UsageError, which names the task and the key."""
         task = schedules.task(name)
         if task.dispatch and task.dispatch not in schedules.dispatchers:
             hint = suggest(task.dispatch, schedules.dispatchers)
             raise task_error(name, "dispatch", f'there is no dispatcher "{task.dispatch}"{hint}')
-        with _blaming(name, "timezone"):
+        with _errors_at(name, "timezone"):
             zone_named(task.timezone)
-        with _blaming(name, task.timing_key or ""):
+        with _errors_at(name, task.timing_key or ""):
             job = cls(name, task, Timetable.of(task), schedules.parameters)
         job.order(task.input, Resolver(job.parameters, task.timezone, _ANY_MOMENT, _ANY_MOMENT))
         return job
@@ -77,7 +77,7 @@ class Job(Struct, frozen=True):
     def order(self, input: Any, resolver: Resolver) -> RunInput:
         task, key = self.task, "input_file" if self.task.input_file else "input"
         source = task.batch and task.batch.source
-        with _blaming(self.name, key):
+        with _errors_at(self.name, key):
             try:
                 resolved = resolver.resolve({} if input is None else input, key)
                 jsontext.payload(resolved)
@@ -99,7 +99,7 @@ def jobs_of(schedules: Schedules) -> tuple[dict[str, Job], dict[str, str]]:
 
 
 def _arguments(command: tuple[str, ...], resolver: Resolver) -> Iterator[str]:
-    """A shell's own script is left as it is: its `${…}` is the shell's, and a value there would be code."""
+    """Resolves a command's arguments. A shell's script is left alone, since a value there would run as code."""
     script = _shell_script_in(command)
     for index, argument in enumerate(command):
         key = f"command[{index}]"
@@ -120,7 +120,7 @@ def _word(text: str, key: str, resolver: Resolver | None) -> str:
 
 
 def _shell_script_in(command: tuple[str, ...]) -> int | None:
-    """The place of the text that follows a shell's -c."""
+    """Returns the index of the argument that follows a shell's -c."""
     shell = flag = False
     for index, argument in enumerate(command):
         if flag and not argument.startswith("-"):
@@ -131,7 +131,7 @@ def _shell_script_in(command: tuple[str, ...]) -> int | None:
 
 
 @contextmanager
-def _blaming(name: str, key: str) -> Iterator[None]:
+def _errors_at(name: str, key: str) -> Iterator[None]:
     try:
         yield
     except ValueError as error:

@@ -1,4 +1,4 @@
-"""What a dispatcher has learned: where its next dispatch starts, and a forecast of how that will go."""
+"""Dispatcher profiles: the pace that earlier dispatches measured, and the starting pace and forecast it gives."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -11,7 +11,7 @@ from guida_cli.config.dispatch import MAX_BLOCK, DispatcherConfig, ServerConfig
 from guida_cli.rules.regulator import AIM, TEMPLATES, Load, within_range
 
 LARGE = 100
-"""A dispatch in which fewer children succeed teaches nothing."""
+"""The fewest children that must succeed for a dispatch to update the profile."""
 LAST_TICKS = 3
 
 Light = Literal["green", "amber", "red"]
@@ -29,7 +29,7 @@ class Rhythm(Struct, frozen=True):
 class Lesson(Struct, frozen=True, rename="camel"):
     rhythm: Rhythm
     configured: Rhythm
-    """What the config said at the time."""
+    """The block and pause that the config had at the time."""
     child_seconds: float
     """How long a child runs, its waits left out."""
     server_seconds: dict[str, float]
@@ -41,7 +41,7 @@ class Profile(Struct, frozen=True):
     pinned: Rhythm | None = None
 
     def under(self, config: DispatcherConfig) -> "Profile":
-        """Editing the block or the pause discards what was learned."""
+        """Returns the profile that applies to a config. Editing the block or the pause discards what was learned."""
         stands = self.lesson and self.lesson.configured == configured(config)
         return self if stands else Profile(None, self.pinned)
 
@@ -62,7 +62,7 @@ class ServerForecast(Struct, frozen=True, rename="camel"):
     server: str
     instances: int
     allowed: int
-    """What the template lets a dispatch use."""
+    """How many instances the template lets a dispatch use."""
     busy: float
     """How many instances it will keep busy."""
 
@@ -77,7 +77,7 @@ class Forecast(Struct, frozen=True, rename="camel"):
     starting_rate: float
     """Children a second."""
     rate: float
-    """Once the regulator has settled."""
+    """Children a second, once the regulator has settled."""
     seconds: float
     servers: list[ServerForecast]
 
@@ -98,7 +98,7 @@ def outset(config: DispatcherConfig, profile: Profile, servers: Mapping[str, Ser
 
 
 def learned_rhythm(config: DispatcherConfig, rates: Sequence[float], tightest: Load | None) -> Rhythm:
-    """`rates` holds the pace after each tick. A block that just fills a server makes no child wait."""
+    """Derives a block and pause from the rate after each tick. The block just fills a server, so no child waits."""
     rate = median_high(rates[-LAST_TICKS:])
     block = config.block
     if tightest:
@@ -148,7 +148,7 @@ def _loads(config: DispatcherConfig, lesson: Lesson, servers: Mapping[str, Serve
 
 
 def _launching(config: DispatcherConfig, left: float, rate: float, settled: float) -> float:
-    """The seconds that it takes, with a step up at each tick."""
+    """Returns the seconds that launching takes, with a step up at each tick."""
     seconds = 0.0
     while rate < settled and left > rate * config.tick:
         seconds, left = seconds + config.tick, left - rate * config.tick

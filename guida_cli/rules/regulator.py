@@ -1,4 +1,4 @@
-"""The regulator: fixed rules from what a tick has seen to a dispatch's next pace, with the reason."""
+"""The regulator: fixed rules that turn a tick's measurements into a dispatch's next pace, with the reason."""
 
 import math
 from typing import Literal
@@ -12,16 +12,16 @@ Rule = Literal["transport", "recovery", "refusals", "waiting", "no-waiting", "op
 
 SLOWEST, FASTEST = 1, 100_000
 AIM = 0.98
-"""Of what a server could take. The rest lets a queue drain."""
+"""The fraction of a server's capacity to aim for. The rest lets a queue drain."""
 _DEAD_BAND = 0.05
 _FEWEST_FAILURES = 3
 _REFUSED_SHARE = 0.01
-_STILL_TICKS, WARY_TICKS, _WARY_STEP = 2, 12, 1.1
+_HOLD_TICKS, WARY_TICKS, _CAUTIOUS_STEP = 2, 12, 1.1
 
 
 class Temper(Struct, frozen=True):
     share: float
-    """Of a server's instances, the part that a dispatch may use."""
+    """The fraction of a server's instances that a dispatch may use."""
     up: float
     down: float
 
@@ -53,18 +53,18 @@ class Load(Struct, frozen=True, rename="camel"):
 
 
 class Wait(Struct, frozen=True, rename="camel"):
-    """The children that queued for a server, or at a host's gate."""
+    """The children that queued for a server's instance or for a host's rate limit."""
 
     place: str
     most: int
     fewest: int
-    """Above 0, the queue never emptied: it is a backlog, and not just a block's arrival."""
+    """The shortest the queue got. Above 0 it is a backlog, and not just a block's arrival."""
     seconds: float
     """The mean wait."""
 
 
 class Observation(Struct, frozen=True, rename="camel"):
-    """What one tick saw."""
+    """The measurements of one tick."""
 
     seconds: float
     succeeded: int = 0
@@ -137,7 +137,7 @@ class Decision(Struct, frozen=True):
 
 
 def decide(now: Setting, seen: Observation) -> Decision | None:
-    """The first rule that applies. None leaves things as they are."""
+    """Applies the first rule that matches. Returns None to leave the pace as it is."""
     if now.paused:
         return _recover(now, seen)
     if seen.cut_off:
@@ -202,14 +202,14 @@ def _slow_for_waits(now: Setting, seen: Observation) -> Decision | None:
 
 def _speed_up(now: Setting, seen: Observation) -> Decision | None:
     backlog = seen.behind or any(wait.fewest for wait in seen.waits)
-    unwell = seen.refusals or seen.transport_failures or seen.succeeded <= seen.failed
-    if backlog or unwell or now.ticks_since_refusal < _STILL_TICKS:
+    unhealthy = seen.refusals or seen.transport_failures or seen.succeeded <= seen.failed
+    if backlog or unhealthy or now.ticks_since_refusal < _HOLD_TICKS:
         return None
     load = seen.tightest
     top = min(now.percent_for(load.capacity * AIM) if load else 100, now.limit or FASTEST)
     if top <= now.percent * (1 + (_DEAD_BAND if load else 0)):
         return None
-    step = now.temper.up if now.ticks_since_refusal >= WARY_TICKS else _WARY_STEP
+    step = now.temper.up if now.ticks_since_refusal >= WARY_TICKS else _CAUTIOUS_STEP
     why = f"no backlog on {load.server}, which has room for {load.capacity:.3g} a second" if load else None
     return _move("no-waiting", why or "no child waiting", now, min(math.ceil(now.percent * step), top))
 

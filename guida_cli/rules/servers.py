@@ -17,7 +17,7 @@ class Place(Struct, frozen=True):
 
 
 class Claim(Struct, frozen=True):
-    """One process's part in a server."""
+    """How many of a server's instances one process holds and wants."""
 
     process_id: str
     held: int = 0
@@ -36,7 +36,7 @@ _place_of_server = lru_cache(1024)(place_of)
 
 
 def server_of(place: Place, servers: Mapping[str, ServerConfig]) -> str | None:
-    """The server with the longest URL that the place lies under."""
+    """Returns the server with the longest URL that the location lies under."""
     found, longest = None, 0
     for name, server in servers.items():
         root = _place_of_server(server.url) if server.url else None
@@ -47,7 +47,7 @@ def server_of(place: Place, servers: Mapping[str, ServerConfig]) -> str | None:
 
 
 def share(instances: int, mine: Claim, others: Sequence[Claim]) -> int:
-    """Instances are dealt out in turn to those who want more, first to whoever has gone longest without."""
+    """Returns this process's share. Instances are dealt in turn, first to whoever has gone longest without."""
     claims = sorted((c for c in (mine, *others) if c.wanted), key=lambda c: (c.served_at, c.process_id))
     if not any(other.wanted for other in others):
         return instances if mine.wanted else min(mine.held, instances)

@@ -8,7 +8,7 @@ LONGEST_KEY = 32_000
 
 
 def storable(text: str) -> str:
-    """Databases refuse a NUL and half a surrogate pair, so each is spelled out."""
+    """Escapes NULs and lone surrogates, which databases refuse."""
     if not text.isascii():
         text = text.encode(errors="backslashreplace").decode()
     return text.replace("\0", "\\x00")
@@ -22,7 +22,7 @@ def message(text: str) -> str:
 
 
 def key_text(value: object, kind: str = "key") -> str:
-    """A key or a group, which may be given as text or as a number."""
+    """Checks a key or a group, which may be given as text or as a number, and returns it as text."""
     if isinstance(value, str):
         longest = LONGEST_GROUP if kind == "group" else LONGEST_KEY
         if 0 < len(value) <= longest:

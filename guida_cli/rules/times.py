@@ -10,7 +10,7 @@ def iso(instant: float) -> str: ...
 @overload
 def iso(instant: float | None) -> str | None: ...
 def iso(instant: float | None) -> str | None:
-    """As JavaScript's `toISOString` writes it."""
+    """Formats an instant as JavaScript's `toISOString` does."""
     if instant is None:
         return None
     second, milliseconds = divmod(int(instant * 1000), 1000)

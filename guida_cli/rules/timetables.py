@@ -22,7 +22,7 @@ class Interval(Struct, frozen=True):
     milliseconds: int
 
     def origin(self, now: float) -> float:
-        """On a whole minute if it can be, so that a tick from cron does not find its runs a moment early."""
+        """Returns a time to count from: a whole minute if possible, so that a tick from cron is not too early."""
         return now // 60 * 60 if self.milliseconds % 60_000 == 0 else now // 1
 
 
@@ -33,7 +33,7 @@ class Timetable(Struct, frozen=True):
 
     @classmethod
     def of(cls, task: TaskConfig) -> "Timetable | None":
-        """None for a task that runs on demand. Raises ValueError in words for the user."""
+        """Returns None for a task that runs on demand. Raises ValueError in words for the user."""
         rule = _rule_of(task)
         return None if rule is None else cls(rule, task.timezone, frozenset(task.days_off))
 
@@ -42,7 +42,7 @@ class Timetable(Struct, frozen=True):
         return zones.zone_named(self.zone_name)
 
     def after(self, instant: float, anchor: float | None = None) -> Iterator[float]:
-        """In strictly rising order. An interval keeps in step with `anchor`, which is any of its times."""
+        """Yields the planned times after an instant. An interval keeps in step with `anchor`, any of its times."""
         match self.rule:
             case Once(at):
                 return iter([at] if at > instant and not self._is_off(at) else [])

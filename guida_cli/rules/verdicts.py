@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 LONGEST_BACKOFF = 300.0
-# A crash is blamed on everything in flight. From the second on an item runs alone, so only a culprit goes on.
+# A crash counts against every item in flight. After two an item runs alone, so only the culprit gets more.
 SUSPECT_AFTER_CRASHES = 2
 DEAD_AFTER_CRASHES = 5
 
@@ -15,7 +15,7 @@ class ItemTransition(Struct, frozen=True):
     error: str | None = None
     delay: float = 0.0
     refund: bool = False
-    """The attempt does not count."""
+    """Whether the attempt is given back, and so does not count."""
     crashes: int = 0
     """The item's crashes in a row, from now on."""
 
@@ -30,7 +30,7 @@ COMMITTED = ItemTransition("done")
 def aborted(
     error: str, *, attempts: int, max_retries: int, retry_delay: float, jitter: float
 ) -> ItemTransition:
-    """`attempts` includes the one that failed, and `jitter` lies between 0 and 1."""
+    """Retries with backoff, or dead-letters. `attempts` includes the failed one, and `jitter` is from 0 to 1."""
     if attempts > max_retries:
         return rejected(error)
     return ItemTransition("waiting", error, backoff(attempts, retry_delay, jitter))
@@ -45,18 +45,18 @@ def deferred(delay: float) -> ItemTransition:
 
 
 def released(crashes: int) -> ItemTransition:
-    """The attempt was cut short through no fault of the item."""
+    """Puts the item back at no cost, after an attempt that was cut short through no fault of its own."""
     return ItemTransition("waiting", refund=True, crashes=crashes)
 
 
 def crashed(cause: str, crashes: int) -> ItemTransition:
-    """`crashes` counts those before this one."""
+    """Puts the item back, or dead-letters it after too many crashes. `crashes` counts those before this one."""
     crashes += 1
     if crashes >= DEAD_AFTER_CRASHES:
         return ItemTransition(
             "dead", f"the item crashed its worker {crashes} times in a row: {cause}", crashes=crashes
         )
-    # A suspect stands back a little, or it would be first in line whenever a process has only just started.
+    # Delay a suspect, or it would be the first item of every restarted process.
     delay = 0.25 * 2**crashes if crashes > SUSPECT_AFTER_CRASHES else 0.0
     return ItemTransition("waiting", cause, delay, refund=True, crashes=crashes)
 

@@ -11,11 +11,11 @@ YEARS = range(1971, 9990)
 
 @cache
 def zone_named(name: str | None) -> tzinfo:
-    """No name means the machine's. Raises ValueError in words for the user."""
+    """Returns a zone, or the machine's for no name. Raises ValueError in words for the user."""
     from zoneinfo import ZoneInfo, available_timezones
 
     if name is None:
-        return _machines()
+        return _local_zone()
     try:
         return ZoneInfo(name)
     except (LookupError, ValueError, OSError):
@@ -33,7 +33,7 @@ def instants_of(wall: datetime) -> list[float]:
 
 
 def fixed_instant(wall: datetime) -> float:
-    """The first pass of a repeated time, or the end of the gap that swallows it."""
+    """Returns one instant for a wall time: the first of a repeated time, or the end of the gap that skips it."""
     if instants := instants_of(wall):
         return instants[0]
     around = range(int(wall.replace(fold=1).timestamp()), int(wall.timestamp()) + 1)
@@ -57,7 +57,7 @@ def with_offset(instant: float, zone: tzinfo) -> str:
     )
 
 
-def _machines() -> tzinfo:
+def _local_zone() -> tzinfo:
     from tzlocal import get_localzone
 
     try:

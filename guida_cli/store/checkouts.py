@@ -1,4 +1,4 @@
-"""Lending items to workers, and landing what the workers bring back."""
+"""Checks items out to workers, and commits the results of their attempts."""
 
 from collections.abc import Callable, Iterable, Sequence
 from itertools import groupby
@@ -22,7 +22,7 @@ class Claimant(Struct, frozen=True):
     script: str
     order: lanes.DequeueOrder = lanes.DequeueOrder()
     task_id: int | None = None
-    """A running task that takes items for itself. Otherwise each item gets a task of its own."""
+    """Set if a running task takes the items for itself. Otherwise each item gets a task of its own."""
 
 
 class Checkout(Struct, frozen=True):
@@ -44,7 +44,7 @@ class Verdict(Struct, frozen=True):
 
 
 class AttemptWrites(Struct, frozen=True):
-    """What stands or falls together: all of it lands, or none if any lease was lost."""
+    """One attempt's verdicts and writes. All of them are committed, or none if any lease was lost."""
 
     verdicts: Sequence[Verdict]
     writes: Sequence[Write] = ()
@@ -54,7 +54,7 @@ def take(tx: Tx, queue: str, wanted: int, claimant: Claimant) -> list[Checkout]:
     lanes.wake(tx, queue)
     chosen = lanes.next_up(tx, queue, wanted, claimant.order)
     if chosen and claimant.task_id is None and claimant.channel != "review":
-        chosen = _keep_suspects_apart(tx, queue, chosen, claimant.process_id)
+        chosen = _isolate_suspects(tx, queue, chosen, claimant.process_id)
     if not chosen:
         return []
     taken = lend(tx, [row[0] for row in chosen], claimant)
@@ -63,7 +63,7 @@ def take(tx: Tx, queue: str, wanted: int, claimant: Claimant) -> list[Checkout]:
 
 
 def lend(tx: Tx, ids: Sequence[int], claimant: Claimant) -> list[Checkout]:
-    """The items must be ready, and out of other writers' reach."""
+    """Marks these items as running. They must be ready, and locked against other writers."""
     if claimant.task_id is None:
         tasks.start_for_items(tx, ids, claimant.channel, claimant.script, claimant.process_id)
     moved = states.move(
@@ -79,9 +79,9 @@ def lend(tx: Tx, ids: Sequence[int], claimant: Claimant) -> list[Checkout]:
     return [taken[id] for id in ids]
 
 
-def land(tx: Tx, landings: Sequence[AttemptWrites]) -> list[bool]:
-    """Returns whether each landing was accepted."""
-    ids = [verdict.checkout.id for landing in landings for verdict in landing.verdicts]
+def land(tx: Tx, attempts: Sequence[AttemptWrites]) -> list[bool]:
+    """Applies each attempt's verdicts and writes. Returns, for each, whether it still held its leases."""
+    ids = [verdict.checkout.id for attempt in attempts for verdict in attempt.verdicts]
     tokens = {
         id: token
         for chunk in chunks(ids)
@@ -89,13 +89,13 @@ def land(tx: Tx, landings: Sequence[AttemptWrites]) -> list[bool]:
             f"SELECT id, token FROM items WHERE id IN ({marks(chunk)}) AND state = 'running'", *chunk
         )
     }
-    accepted = [all(tokens.get(v.checkout.id) == v.checkout.token for v in one.verdicts) for one in landings]
+    accepted = [all(tokens.get(v.checkout.id) == v.checkout.token for v in one.verdicts) for one in attempts]
     by_transition: dict[ItemTransition, list[int]] = {}
     writes: list[Write] = []
-    for landing, is_accepted in zip(landings, accepted, strict=True):
+    for attempt, is_accepted in zip(attempts, accepted, strict=True):
         if is_accepted:
-            writes += landing.writes
-            for verdict in landing.verdicts:
+            writes += attempt.writes
+            for verdict in attempt.verdicts:
                 by_transition.setdefault(verdict.transition, []).append(verdict.checkout.id)
     # The item finishes first, so that a script can enqueue its own key again. The ledger follows last,
     # so that it sees whether the script has set the state or handed the item on.
@@ -112,7 +112,7 @@ def land(tx: Tx, landings: Sequence[AttemptWrites]) -> list[bool]:
 
 
 def recover(tx: Tx, cause: str) -> int:
-    """Takes back the items in flight whose task has ended without a verdict on them."""
+    """Requeues the items in flight whose task has ended without a verdict on them."""
     tx.alone()
     rows = tx.rows(
         f"SELECT {_COLUMNS}, (SELECT channel FROM tasks WHERE tasks.id = items.token) FROM items "
@@ -123,7 +123,7 @@ def recover(tx: Tx, cause: str) -> int:
 
 
 def _abandoned(checkout: Checkout, channel: tasks.Channel | None, cause: str) -> Verdict:
-    """An item that was only being looked at cannot have caused the crash."""
+    """Returns the verdict on an item whose task died. One that was only under review is not blamed."""
     crashes = checkout.crashes
     return Verdict(
         checkout, verdicts.released(crashes) if channel == "review" else verdicts.crashed(cause, crashes)
@@ -135,8 +135,11 @@ def _checkout(row: Row) -> Checkout:
     return Checkout(row[0], token, row[1], row[4], row[7], row[8], crashes, run_id, row)
 
 
-def _keep_suspects_apart(tx: Tx, queue: str, chosen: list[Row], process_id: str) -> list[Row]:
-    """An item that was in flight for several crashes runs alone in its pool, and beside no other suspect."""
+def _isolate_suspects(tx: Tx, queue: str, chosen: list[Row], process_id: str) -> list[Row]:
+    """Limits a checkout, so that an item that was in flight for several crashes runs alone in its pool.
+
+    It also runs beside no other such item in its process.
+    """
     mine = "FROM items WHERE state = 'running' AND process_id = ?"
     suspects = tx.column(f"SELECT queue {mine} AND crashes >= ?", process_id, SUSPECT_AFTER_CRASHES)
     if queue in suspects:

@@ -1,4 +1,4 @@
-"""What the regulator saw and decided, and what each dispatcher has learned from it."""
+"""The regulator's measurements and decisions, and each dispatcher's profile."""
 
 import msgspec
 from msgspec import Struct
@@ -14,7 +14,7 @@ TICKS_KEPT = 720
 class Tick(Struct, frozen=True):
     at: str
     percent: int
-    """The pace while it lasted."""
+    """The pace during the tick."""
     seen: Observation
 
 
@@ -42,7 +42,7 @@ def record_decision(tx: Tx, id: str, decision: Decision) -> None:
 
 
 def ticks(tx: Tx, id: str, limit: int) -> list[Tick]:
-    """The latest ones, oldest first."""
+    """Lists the latest ticks, oldest first."""
     rows = tx.rows(
         "SELECT at, percent, observation FROM dispatch_ticks WHERE dispatch_id = ? AND rule IS NULL "
         f"ORDER BY id DESC {page(limit)}",
@@ -52,7 +52,7 @@ def ticks(tx: Tx, id: str, limit: int) -> list[Tick]:
 
 
 def decisions(tx: Tx, id: str, limit: int | None) -> list[Decided]:
-    """The latest ones, oldest first."""
+    """Lists the latest decisions, oldest first."""
     rows = tx.rows(
         "SELECT at, rule, percent, reason FROM dispatch_ticks WHERE dispatch_id = ? AND rule IS NOT NULL "
         f"ORDER BY id DESC {page(limit)}",

@@ -1,4 +1,4 @@
-"""A dispatch's records. One is marked as running, durably, before its child starts: so none starts twice."""
+"""A dispatch's records. Each is committed as running before its child starts, so that none starts twice."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -38,7 +38,7 @@ class FailedRecord(Struct, frozen=True, rename="camel"):
 
 
 def add(tx: Tx, id: str, records: Sequence[str], failure: str | None = None) -> None:
-    """With a `failure`, the records count as failed from the start."""
+    """Appends records to a dispatch. With a `failure`, they count as failed from the start."""
     state, failed = ("failed", len(records)) if failure else ("waiting", 0)
     total = tx.value(
         "UPDATE dispatches SET total = total + ?, launched = launched + ?, failed = failed + ? WHERE id = ? "
@@ -68,7 +68,7 @@ def launch(tx: Tx, id: str, most: int, task: tasks.Start) -> list[Launch]:
 
 
 def end(tx: Tx, id: str, endings: Sequence[Ending]) -> None:
-    """A child that was written off meanwhile stays unknown."""
+    """Records how children ended. One that was marked unknown meanwhile stays unknown."""
     mine = "WHERE dispatch_id = ? AND number = ? AND state = 'running'"
     ended = Counter[Result]()
     for one in endings:

@@ -24,7 +24,7 @@ Pauser = Literal["operator", "regulator"]
 
 UNDER_WAY: tuple[State, ...] = ("running", "paused")
 _ENDED = ("completed", "discarded", "failed")
-_BRAKE = "dispatches suspended"
+_SUSPENDED = "dispatches suspended"
 _DIED = "its process died while the child was running"
 _ORPHANED = "process_id IS NOT NULL AND process_id NOT IN (SELECT id FROM processes)"
 
@@ -78,7 +78,7 @@ _COLUMNS = ", ".join(Dispatch.__struct_fields__).replace("config_text", "config"
 
 
 def create(tx: Tx, new: New, *, failure: str | None = None) -> None:
-    """It is `loading`, or with a `failure` has ended already."""
+    """Adds a dispatch as `loading`, or as `failed` if there is a `failure`."""
     tx.run(
         """INSERT INTO dispatches (id, dispatcher, config, state, reason, process_id, correlation_id,
                block, base_rate, percent, started_at, finished_at) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
@@ -98,7 +98,7 @@ def get(tx: Tx, id: str) -> Dispatch | None:
 
 
 def locked(tx: Tx, id: str) -> Dispatch:
-    """As it will stay until the transaction ends. Every change to a dispatch starts here."""
+    """Locks a dispatch until the transaction ends, and returns it. Every change to a dispatch starts here."""
     tx.lock(f"dispatch {id}")
     return _select(tx, "id = ?", id)[0]
 
@@ -108,7 +108,7 @@ def open_ones(tx: Tx) -> list[Dispatch]:
 
 
 def latest(tx: Tx, dispatcher: str | None, limit: int | None) -> list[Dispatch]:
-    """The open ones first."""
+    """Lists dispatches: the open ones first, then the newest."""
     where, values = conditions({"dispatcher = ?": dispatcher})
     return _select(tx, f"{where} ORDER BY finished_at IS NOT NULL, started_at DESC {page(limit)}", *values)
 
@@ -142,7 +142,7 @@ def adopt(tx: Tx, id: str, process_id: str) -> None:
 
 
 def release(tx: Tx, id: str) -> None:
-    """Its process lets go of it. A child whose end has not landed by now never will."""
+    """Detaches a dispatch from its process. Children that are still recorded as running become unknown."""
     dispatch = locked(tx, id)
     dispatch_records.write_off_running(tx, id, _DIED)
     change(tx, id, process_id=None)
@@ -151,7 +151,7 @@ def release(tx: Tx, id: str) -> None:
 
 
 def neglected(tx: Tx) -> list[str]:
-    """Those whose process has died, or whose pause has timed out."""
+    """Lists the dispatches whose process has died, or whose pause has timed out."""
     return tx.column(
         f"SELECT id FROM dispatches WHERE finished_at IS NULL AND ({_ORPHANED} OR pause_until <= ?) ORDER BY id",
         tx.now,
@@ -169,7 +169,7 @@ def tend(tx: Tx) -> None:
 
 
 def suspended(tx: Tx) -> bool:
-    return bool(tx.value("SELECT 1 FROM meta WHERE name = ?", _BRAKE))
+    return bool(tx.value("SELECT 1 FROM meta WHERE name = ?", _SUSPENDED))
 
 
 def set_suspended(tx: Tx, on: bool) -> None:
@@ -177,9 +177,9 @@ def set_suspended(tx: Tx, on: bool) -> None:
     for id in sorted(dispatch.id for dispatch in open_ones(tx)):
         locked(tx, id)
     if on:
-        tx.run("INSERT INTO meta (name, value) VALUES (?, '') ON CONFLICT DO NOTHING", _BRAKE)
+        tx.run("INSERT INTO meta (name, value) VALUES (?, '') ON CONFLICT DO NOTHING", _SUSPENDED)
     else:
-        tx.run("DELETE FROM meta WHERE name = ?", _BRAKE)
+        tx.run("DELETE FROM meta WHERE name = ?", _SUSPENDED)
 
 
 def _select(tx: Tx, where: str, *parameters: Any) -> list[Dispatch]:

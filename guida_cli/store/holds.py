@@ -8,7 +8,7 @@ from guida_cli.store.transaction import Row, Tx, chunks, marks
 
 
 def set_on_items(tx: Tx, selection: Selection, reason: str | None) -> int:
-    """In each of these, a reason of None releases. They return how many unfinished items are concerned."""
+    """Holds items, or releases them if `reason` is None. Returns how many are unfinished. So do the next two."""
     ids = items.find(tx, selection, (*states.WAITING, "running"))
     for chunk in chunks(ids):
         tx.run(f"UPDATE items SET hold_reason = ? WHERE id IN ({marks(chunk)})", reason, *chunk)

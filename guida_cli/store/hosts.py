@@ -1,4 +1,4 @@
-"""What processes tell each other about hosts that refuse or are down."""
+"""Hosts' rate limits and outages, shared between processes."""
 
 from collections.abc import Sequence
 
@@ -13,15 +13,15 @@ _REMEMBERED = 600
 class HostStatus(Struct, frozen=True):
     host: str
     closed_for: float
-    """Seconds from now, since no two machines' clocks agree."""
+    """Seconds from now until requests may resume. It is relative, since machines' clocks differ."""
     rate: float | None
     outage: str | None
     process_id: str
     changed_at: float = 0.0
 
 
-def tell(tx: Tx, news: Sequence[HostStatus]) -> list[None]:
-    """A step for the committer. One process's short wait never cuts another's long one."""
+def tell(tx: Tx, statuses: Sequence[HostStatus]) -> list[None]:
+    """Saves hosts' statuses, as a committer step. One process's short wait never cuts another's long one."""
     tx.run("DELETE FROM hosts WHERE changed_at < ?", tx.now - LONGEST_WAIT - _REMEMBERED)
     tx.run_many(
         """INSERT INTO hosts (host, closed_until, rate, outage, process_id, changed_at) VALUES (?, ?, ?, ?, ?, ?)
@@ -31,10 +31,10 @@ def tell(tx: Tx, news: Sequence[HostStatus]) -> list[None]:
                    THEN hosts.closed_until ELSE excluded.closed_until END""",
         [
             (one.host, tx.now + one.closed_for, one.rate, one.outage, one.process_id, tx.now)
-            for one in sorted(news, key=lambda one: one.host)
+            for one in sorted(statuses, key=lambda one: one.host)
         ],
     )
-    return [None] * len(news)
+    return [None] * len(statuses)
 
 
 def changed_since(tx: Tx, instant: float) -> list[HostStatus]:

@@ -1,4 +1,7 @@
-"""Which ready items come next: by priority, then by age or by their group's turn, past cooling groups."""
+"""Chooses the next ready items: by priority, then by age or round-robin, skipping groups in cooldown.
+
+A lane is one group's ready items.
+"""
 
 from collections.abc import Sequence
 from typing import Self
@@ -25,7 +28,7 @@ class DequeueOrder(Struct, frozen=True):
 
 
 def wake(tx: Tx, queue: str) -> None:
-    """Readies the items that have come due, and reopens the lanes that have cooled."""
+    """Makes delayed items ready once they are due, and ends the cooldowns that have run out."""
     due = tx.column(
         "SELECT id FROM items WHERE state = 'delayed' AND queue = ? AND due_at <= ? ORDER BY due_at LIMIT ?",
         *(queue, tx.now, _DUE_AT_ONCE),
@@ -54,7 +57,7 @@ def next_up(tx: Tx, queue: str, wanted: int, order: DequeueOrder) -> list[Row]:
 
 
 def line_up(tx: Tx, queue: str, limit: int) -> list[int]:
-    """Ready items by priority and age, with those of cooling groups last."""
+    """Lists ready items by priority and age, with those of groups in cooldown last."""
     tx.counters.save_lanes()
     ids = [row[0] for row in next_up(tx, queue, limit, DequeueOrder())]
     cooling = tx.column(
@@ -78,7 +81,7 @@ def longest_wait(tx: Tx, queue: str) -> float:
 
 
 def served(tx: Tx, queue: str, groups: Sequence[str], order: DequeueOrder) -> None:
-    """Sends the groups of a checkout to the back of the line, in order, and starts their cooldowns."""
+    """Records a checkout: its groups go last in the round-robin order, and their cooldowns start."""
     if order.round_robin:
         tx.run_many(
             "UPDATE lanes SET served_at = ? WHERE queue = ? AND group_key = ?",
@@ -90,7 +93,7 @@ def served(tx: Tx, queue: str, groups: Sequence[str], order: DequeueOrder) -> No
 
 
 def cool(tx: Tx, queue: str, group: str, seconds: float) -> None:
-    """A cooldown never shortens an earlier one, but zero ends it."""
+    """Starts a group's cooldown. It never shortens an earlier one, but zero ends it."""
     tx.counters.lock()
     tx.run(
         """INSERT INTO lanes (queue, group_key, served_at, cool_until) VALUES (?, ?, ?, ?)

@@ -71,7 +71,7 @@ class Query(Struct, frozen=True):
 
 
 def links(changed: Sequence[Row]) -> list[Link]:
-    """The enveloped ones among the rows that `states` returns."""
+    """Picks the items that have a ledger item from the rows that `states` returns."""
     return [(row[4], row[3]) for row in changed if row[4]]
 
 
@@ -94,7 +94,7 @@ def upsert(tx: Tx, fields: Fields, item_keys: Sequence[str]) -> None:
 
 
 def enqueued(tx: Tx, new: Sequence[Link], queue: str) -> None:
-    """Hands ledger items to new queue items. Their earlier queue items no longer move them."""
+    """Links ledger items to new queue items. Their earlier queue items no longer change them."""
     tx.run_many(
         "UPDATE ledger_items SET queue_item_id = ?, state = 'pending', updated_at = ? WHERE id = ?",
         [(queue_item_id, tx.now, id) for id, queue_item_id in new],

@@ -86,7 +86,7 @@ def differences(
 
 
 def repair(tx: Tx, difference: Difference) -> bool:
-    """Repairs nothing if things have moved on since the difference was found."""
+    """Repairs a difference, unless the item has changed since it was found."""
     if not difference.repair or list(differences(tx, item_id=difference.item_id)) != [difference]:
         return False
     assert difference.queue_item_id is not None

@@ -33,7 +33,7 @@ def record(
     data: str | None = None,
     idempotency_key: str | None = None,
 ) -> int:
-    """Returns how many events were new."""
+    """Adds an event to each item. Returns how many were new."""
     idempotency_key = idempotency_key and indexable(idempotency_key)
     return sum(
         tx.run(
@@ -54,7 +54,7 @@ def events(tx: Tx, item_id: str) -> list[Event]:
 
 
 def attach(tx: Tx, item_id: str, kind: str, ref: str, metadata: str | None) -> bool:
-    """False if the item has that artifact already, as it may after a retry."""
+    """Adds an artifact. Returns False if the item has it already, as it may after a retry."""
     return bool(
         tx.run(
             "INSERT INTO ledger_artifacts (item_id, identity, kind, ref, metadata, at) VALUES (?, ?, ?, ?, ?, ?) "

@@ -126,7 +126,7 @@ def _run(tx: Tx, row: Row) -> Run:
 
 
 def _implied_status(counts: dict[str, int]) -> Status:
-    """Until a script finishes a run, its items decide. So retrying a dead letter reopens its run."""
+    """Derives a run's status from its items, until a script finishes it. So retrying a dead letter reopens it."""
     if not counts or any(state in counts for state in UNFINISHED):
         return "running"
     if "dead" in counts or "failed" in counts:

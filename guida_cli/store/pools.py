@@ -1,4 +1,4 @@
-"""Pools as other processes see and steer them. A pool's row outlives it, until its queue is worked again."""
+"""Pools' status and stop requests, for other processes. A pool's row stays until its queue is worked again."""
 
 from msgspec import Struct
 
@@ -48,7 +48,7 @@ def register(tx: Tx, process_id: str, config: PoolConfig) -> int:
 
 
 def may_take(tx: Tx, id: int) -> bool:
-    """Asked in the checkout's own transaction, so that nothing starts once a pause or a stop has returned."""
+    """Whether the pool may check items out. Ask in the checkout's transaction, so none follows a pause or stop."""
     return bool(
         tx.value(
             "SELECT 1 FROM pools JOIN queues ON name = queue WHERE id = ? AND state = 'running' AND NOT paused",
@@ -73,7 +73,7 @@ def report(tx: Tx, id: int, throughput: float, waiting_reason: str | None) -> No
 
 
 def request_stop(tx: Tx, queue: str | None = None, id: int | None = None) -> list[str]:
-    """Returns the queues whose pools were told."""
+    """Asks pools to stop, and returns their queues."""
     where, values = conditions({"queue = ?": queue, "id = ?": id})
     told = tx.column(
         f"UPDATE pools SET state = 'stopping' WHERE {_ALIVE} AND {where} RETURNING queue", *values

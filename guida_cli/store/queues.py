@@ -23,9 +23,9 @@ class Snapshot(Struct, frozen=True):
     counts: Counts
     paused: bool
     hold_reason: str | None
-    """Why, if it was a script that paused it."""
+    """The reason, if a script paused the queue."""
     cooling: int
-    """How many of the delayed items wait for their group to cool."""
+    """How many of the delayed items wait for their group's cooldown."""
     importing: int
     """How many of the eligible items an import has yet to unpack. Some may prove to be duplicates."""
     exact: bool
@@ -33,7 +33,7 @@ class Snapshot(Struct, frozen=True):
 
     @property
     def at_rest(self) -> bool:
-        """Nothing more will happen here unless someone steps in."""
+        """Whether no item is eligible, delayed or in flight."""
         return not (self.counts.eligible or self.counts.delayed or self.counts.in_flight)
 
 
@@ -43,7 +43,7 @@ def names(tx: Tx) -> list[str]:
 
 
 def snapshot(tx: Tx, queue: str, count_due_up_to: int = 2**62) -> Snapshot:
-    """Costs the same at any depth, but for delayed items that came due while no worker ran."""
+    """Reads a queue's counts. The cost is constant, except for delayed items that came due while no worker ran."""
     tx.counters.save()
     paused, reason, ready, delayed, held, running, done, dead = tx.row(
         "SELECT paused, hold_reason, ready, delayed, held, running, done, dead FROM queues WHERE name = ?",
@@ -83,7 +83,7 @@ def set_paused(tx: Tx, queue: str, paused: bool) -> None:
 
 
 def hold(tx: Tx, queue: str, reason: str, signed_in_at: float | None) -> None:
-    """A pause that is there already stands, so that no sign-in lifts an operator's."""
+    """Pauses a queue for a script. An existing pause is kept, so that a sign-in never lifts an operator's."""
     tx.run(
         "UPDATE queues SET paused = TRUE, hold_reason = ?, hold_signed_in_at = ? WHERE name = ? AND NOT paused",
         *(reason, signed_in_at, queue),
@@ -91,7 +91,7 @@ def hold(tx: Tx, queue: str, reason: str, signed_in_at: float | None) -> None:
 
 
 def lift_hold(tx: Tx, queue: str, signed_in_at: float) -> None:
-    """Only a hold that was placed under an earlier sign-in."""
+    """Resumes a queue that a script paused under an earlier sign-in."""
     tx.run(
         f"UPDATE queues SET paused = FALSE, {_NO_HOLD} WHERE name = ? AND hold_signed_in_at < ?",
         *(queue, signed_in_at),

@@ -1,4 +1,4 @@
-"""What a decision leaves behind, and putting that back as it was."""
+"""Undoing a review decision: checking that nothing has changed since, and restoring the item."""
 
 from msgspec import Struct
 
@@ -18,7 +18,7 @@ class Footprint(Struct, frozen=True):
     token: int | None
 
     def is_like(self, other: "Footprint | None") -> bool:
-        """Coming due, or a hold, only changes how an item waits."""
+        """Whether nothing has happened between the two. Coming due, or a hold, does not count."""
         if other is None or (self.key, self.token) != (other.key, other.token):
             return False
         return self.state == other.state or {self.state, other.state} <= set(states.WAITING)
@@ -35,14 +35,14 @@ def holder_of(tx: Tx, queue: str, key: str) -> Footprint | None:
 
 
 def newest(tx: Tx, queue: str) -> Footprint:
-    """The item that this transaction has just added."""
+    """Returns the item that this transaction has just added."""
     return Footprint(
         *tx.rows("SELECT id, state, key, token FROM items WHERE queue = ? ORDER BY id DESC LIMIT 1", queue)[0]
     )
 
 
 def ledger_mark(tx: Tx, ledger_id: str | None) -> tuple[object, ...] | None:
-    """Changes whenever a ledger item does, or its run is ended."""
+    """Returns a value that changes whenever the ledger item does, or its run is ended."""
     return tx.row(
         """SELECT updated_at, (SELECT MAX(id) FROM ledger_events e WHERE e.item_id = l.id),
                (SELECT status FROM ledger_runs r WHERE r.id = l.run_id)
@@ -56,7 +56,7 @@ def restore_key(tx: Tx, twin: Footprint) -> None:
 
 
 def restore_item(tx: Tx, checked_out: Item, source: State) -> None:
-    """To what it was before its checkout."""
+    """Puts an item back as it was before its checkout."""
     tx.run("UPDATE items SET due_at = ? WHERE id = ?", tx.now, checked_out.id)
     changes = "attempts = ?, last_error = ?, finished_at = NULL"
     states.move(

@@ -14,7 +14,7 @@ from guida_cli.store.transaction import Row, Tx, page
 
 class Choice(Struct, frozen=True, rename="camel"):
     action: str
-    """Its key."""
+    """The action's key."""
     label: str
     effect: Effect | Literal["later"]
     target: str | None
@@ -31,7 +31,7 @@ class Decision(Choice, frozen=True):
     queue: str
     item_id: int
     item_key: str | None
-    """Its key in the ledger, else in the queue."""
+    """The item's key in the ledger, else in the queue."""
     ledger_item_id: str | None
     task_id: int
     decided_at: str

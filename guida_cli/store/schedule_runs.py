@@ -28,7 +28,7 @@ Status = Literal[
 ]
 
 RUNS_KEPT = 1000
-"""Of each task."""
+"""How many runs of each task are kept."""
 
 _COLUMNS = """id, name, status, planned_at, started_at, finished_at, attempts, task_id, reason,
     total, succeeded, failed"""
@@ -46,11 +46,11 @@ class ScheduleRun(Struct, frozen=True, rename="camel"):
     seconds: float | None
     attempts: int
     task_id: int | None
-    """That of its latest attempt."""
+    """The task of its latest attempt."""
     correlation_id: str
     reason: str | None
     total: int | None
-    """With the two that follow, it counts a batch's records, a drain's items or a dispatch's children."""
+    """With `succeeded` and `failed`, counts a batch's records, a drain's items or a dispatch's children."""
     succeeded: int | None
     failed: int | None
 
@@ -70,12 +70,12 @@ class Counts(Struct):
 
 
 def correlation_id(id: int) -> str:
-    """What the tasks of a run have in common."""
+    """Returns the correlation id that all tasks of a run share."""
     return f"run-{id}"
 
 
 def add(tx: Tx, name: str, admission: Admission, process_id: str | None) -> ScheduleRun | None:
-    """None if that planned time has had its turn."""
+    """Adds a run. Returns None if that planned time has one already."""
     started = tx.now if admission.status == "running" else None
     row = tx.row(
         f"""INSERT INTO schedule_runs (name, planned_at, status, reason, process_id, started_at)
@@ -86,7 +86,7 @@ def add(tx: Tx, name: str, admission: Admission, process_id: str | None) -> Sche
 
 
 def unfinished(tx: Tx) -> list[Unfinished]:
-    """The oldest first."""
+    """Lists the running and queued runs, oldest first."""
     rows = tx.rows(
         f"SELECT id, name, planned_at, status, process_id FROM schedule_runs WHERE {_UNFINISHED} ORDER BY id"
     )
@@ -94,7 +94,7 @@ def unfinished(tx: Tx) -> list[Unfinished]:
 
 
 def start(tx: Tx, id: int, process_id: str) -> ScheduleRun | None:
-    """None if the run is no longer queued."""
+    """Starts a queued run. Returns None if it is no longer queued."""
     row = tx.row(
         f"""UPDATE schedule_runs SET status = 'running', process_id = ?, started_at = ?
             WHERE id = ? AND status = 'queued' RETURNING {_COLUMNS}""",
@@ -104,7 +104,7 @@ def start(tx: Tx, id: int, process_id: str) -> ScheduleRun | None:
 
 
 def note_attempts(tx: Tx, attempts: Sequence[tuple[int, int]]) -> None:
-    """Each is a task's id and its run's."""
+    """Counts new attempts, each given as a task's id and its run's."""
     tx.run_many("UPDATE schedule_runs SET attempts = attempts + 1, task_id = ? WHERE id = ?", attempts)
 
 
@@ -124,7 +124,7 @@ def finish(tx: Tx, id: int, status: Status, reason: str | None) -> ScheduleRun:
 
 
 def cancel_queued(tx: Tx, name: str, reason: str) -> None:
-    """Leaves those that a person asked for."""
+    """Cancels a task's queued runs, except those that a person asked for."""
     tx.run(
         f"""UPDATE schedule_runs SET status = 'cancelled', reason = ?
             WHERE {_UNFINISHED} AND process_id IS NULL AND name = ?""",

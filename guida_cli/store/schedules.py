@@ -17,7 +17,7 @@ class Plan(Struct, frozen=True):
 
 
 def lock(tx: Tx) -> None:
-    """Before a plan or the unfinished runs are read, to be acted on."""
+    """Keeps other schedulers out. Call it before reading plans or unfinished runs in order to act on them."""
     tx.lock("schedules")
 
 

@@ -7,7 +7,7 @@ _ALIVE = "process_id IN (SELECT id FROM processes)"
 
 
 def claims(tx: Tx, server: str, process_id: str) -> tuple[Claim, list[Claim]]:
-    """That process's claim, and the others'."""
+    """Returns that process's claim, and the others'."""
     rows = tx.rows(
         f"SELECT process_id, held, wanted, served_at FROM server_claims WHERE server = ? AND {_ALIVE}", server
     )

@@ -277,8 +277,8 @@ async def test_every_button_is_on_a_small_screen(project, pool, console):
             await user.pilot.resize_terminal(*size)
             for key in ["2", "4", "1", "enter"]:
                 await user.press(key)
-                await user.until(lambda: user.app.place.controls)
-                await user.sees("q Quit", *(control.label for control in user.app.place.controls))
+                await user.until(lambda: user.app.state.controls)
+                await user.sees("q Quit", *(control.label for control in user.app.state.controls))
             await user.press("1")
 
 

@@ -20,22 +20,22 @@ from guida_cli.rules.times import span
 _COUNTS = ("Total", "Done", "Failed", "Unknown", "Pace")
 
 
-class Line(Struct, frozen=True):
+class DispatcherRow(Struct, frozen=True):
     dispatcher: DispatcherStatus
     latest: DispatchStatus | None
 
 
-class Dispatches(View[Line]):
+class Dispatches(View[DispatcherRow]):
     title = "Dispatches"
     columns = ("Dispatcher", "State", *_COUNTS)
 
-    def read(self, limit: int, offset: int) -> list[Line]:
+    def read(self, limit: int, offset: int) -> list[DispatcherRow]:
         found = dispatches.overview(self.workspace, None)
         latest = {dispatch.dispatcher: dispatch for dispatch in reversed(found.dispatches)}
-        return [Line(one, latest.get(one.name)) for one in found.dispatchers[offset:][:limit]]
+        return [DispatcherRow(one, latest.get(one.name)) for one in found.dispatchers[offset:][:limit]]
 
-    def cells(self, line: Line) -> Sequence[Any]:
-        dispatcher, latest = line.dispatcher, line.latest
+    def cells(self, row: DispatcherRow) -> Sequence[Any]:
+        dispatcher, latest = row.dispatcher, row.latest
         if latest is None:
             return dispatcher.name, dispatcher.state, *[None] * len(_COUNTS)
         return (
@@ -44,24 +44,24 @@ class Dispatches(View[Line]):
             *_counts(latest),
         )
 
-    def detail(self, line: Line, room: Size) -> RenderableType:
-        if line.latest:
-            return monitor.describe(dispatches.monitor(self.workspace, line.latest.id, 0), room)
-        return text.words(f"{line.dispatcher.name} has not dispatched anything yet.", "dim")
+    def detail(self, row: DispatcherRow, room: Size) -> RenderableType:
+        if row.latest:
+            return monitor.describe(dispatches.monitor(self.workspace, row.latest.id, 0), room)
+        return text.words(f"{row.dispatcher.name} has not dispatched anything yet.", "dim")
 
     def when_empty(self) -> str:
         return "No dispatcher is declared. Add one to schedules.toml, as [dispatchers.NAME]."
 
-    def controls(self, line: Line) -> Iterator[Control]:
-        here, name, state = self.workspace, line.dispatcher.name, line.dispatcher.state
-        if line.latest:
-            yield Control("enter", "Monitor", monitor.Monitoring(here, line.latest.id))
+    def controls(self, row: DispatcherRow) -> Iterator[Control]:
+        here, name, state = self.workspace, row.dispatcher.name, row.dispatcher.state
+        if row.latest:
+            yield Control("enter", "Monitor", monitor.Monitoring(here, row.latest.id))
             yield Control("h", "History", History(here, name))
         if state == "available":
             question = f"Start {name}? It runs a child for every record of its list."
             yield Control("s", "Start", Question(question, partial(self._start, name)))
-        if line.latest:
-            yield from monitor.steering(here, line.latest)
+        if row.latest:
+            yield from monitor.run_controls(here, row.latest)
         yield Control("i", "Profile", Profile(here, name))
         if state == "suspended":
             yield Control("R", "Resume all", partial(self._set_suspended, False))
@@ -98,7 +98,7 @@ class History(View[DispatchStatus]):
 
     def controls(self, dispatch: DispatchStatus) -> Iterator[Control]:
         yield Control("enter", "Monitor", monitor.Monitoring(self.workspace, dispatch.id))
-        yield from monitor.steering(self.workspace, dispatch)
+        yield from monitor.run_controls(self.workspace, dispatch)
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from rich.console import RenderableType
 from textual.geometry import Size
 
 from guida_cli.console import text
-from guida_cli.console.view import Control, Instead, Question, View, following
+from guida_cli.console.view import Control, Question, ReplaceView, View, next_choice
 from guida_cli.console.views import ledger, tasks
 from guida_cli.operations import dead_letters, queues
 from guida_cli.operations.workspace import Workspace
@@ -53,8 +53,8 @@ class Items(View[Item]):
         yield from controls(self.workspace, item)
 
     def general_controls(self) -> Iterator[Control]:
-        kind = following(list(_KINDS), self.kind)
-        yield Control("f", f"Show {kind}", Instead(replace(self, kind=kind)))
+        kind = next_choice(list(_KINDS), self.kind)
+        yield Control("f", f"Show {kind}", ReplaceView(replace(self, kind=kind)))
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from rich.console import RenderableType
 from textual.geometry import Size
 
 from guida_cli.console import text
-from guida_cli.console.view import Ask, Control, Instead, Question, Step, View, following
+from guida_cli.console.view import Ask, Control, Question, ReplaceView, Step, View, next_choice
 from guida_cli.console.views import items, tasks
 from guida_cli.operations import ledger
 from guida_cli.operations.queues import DEFAULT_HOLD_REASON
@@ -113,9 +113,9 @@ class LedgerItems(View[LedgerItem]):
         yield from _to_queue_item(self.workspace, item.queue_item_id)
 
     def general_controls(self) -> Iterator[Control]:
-        state = following(_STATES, self.wanted.state)
+        state = next_choice(_STATES, self.wanted.state)
         narrowed = replace(self, wanted=structs.replace(self.wanted, state=state))
-        yield Control("f", f"Show {state or 'all'}", Instead(narrowed))
+        yield Control("f", f"Show {state or 'all'}", ReplaceView(narrowed))
 
 
 @dataclass(frozen=True)

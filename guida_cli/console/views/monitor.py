@@ -42,7 +42,7 @@ class Monitoring(View[Monitor]):
         return text.stack(describe(monitor, upper), text.section("Decisions, the newest first", decided))
 
     def controls(self, monitor: Monitor) -> Iterator[Control]:
-        return steering(self.workspace, monitor.status)
+        return run_controls(self.workspace, monitor.status)
 
 
 @dataclass(frozen=True)
@@ -96,7 +96,7 @@ def describe(monitor: Monitor, room: Size) -> RenderableType:
     )
 
 
-def steering(workspace: Workspace, dispatch: DispatchStatus) -> Iterator[Control]:
+def run_controls(workspace: Workspace, dispatch: DispatchStatus) -> Iterator[Control]:
     def step(operation: Callable[[Workspace, str], DispatchStatus]) -> Callable[[], str]:
         return lambda: _told(operation(workspace, dispatch.id))
 

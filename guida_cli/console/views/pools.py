@@ -1,4 +1,4 @@
-"""Pools, running or not, and steering them."""
+"""Pools, running or not, and their controls."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -54,7 +54,7 @@ class Pools(View[PoolStatus]):
         yield Control("enter", "Items", items.Items(here, pool.queue))
         yield Control("d", "Dead letters", dead_letters.DeadLetters(here, pool.queue))
         yield Control("t", "Tasks", tasks.Tasks(here, Filter(name=pool.queue)))
-        yield from steering(here, pool)
+        yield from run_controls(here, pool)
         if pool.state == "stopped":
             yield Control("D", "Drain", partial(_start, here, [pool.queue], drain=True))
         yield Control("S", "Start all", self._start_all)
@@ -68,7 +68,7 @@ class Pools(View[PoolStatus]):
         return _start(self.workspace, stopped) if stopped else "Every declared pool is running."
 
 
-def steering(workspace: Workspace, pool: PoolStatus) -> Iterator[Control]:
+def run_controls(workspace: Workspace, pool: PoolStatus) -> Iterator[Control]:
     queue = pool.queue
     if pool.state == "stopped":
         yield Control("s", "Start", partial(_start, workspace, [queue]))

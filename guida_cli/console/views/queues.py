@@ -25,39 +25,39 @@ from guida_cli.store.tasks import Filter
 _GROUPS_SHOWN = 50
 
 
-class Line(Struct, frozen=True):
+class QueueRow(Struct, frozen=True):
     counts: Counts
     pool: PoolStatus | None
     reviewed: bool
 
 
-class Queues(View[Line]):
+class Queues(View[QueueRow]):
     title = "Queues"
     columns = ("Queue", "Pool", "Eligible", "Delayed", "Held", "In flight", "Done", "Dead")
 
-    def read(self, limit: int, offset: int) -> list[Line]:
+    def read(self, limit: int, offset: int) -> list[QueueRow]:
         working = {pool.queue: pool for pool in workers.status(self.workspace)}
         reviewed = {review.queue for review in self.workspace.config.reviews}
         found = queues.counts(self.workspace)[offset:][:limit]
-        return [Line(counts, working.get(counts.queue), counts.queue in reviewed) for counts in found]
+        return [QueueRow(counts, working.get(counts.queue), counts.queue in reviewed) for counts in found]
 
-    def cells(self, line: Line) -> Sequence[Any]:
-        c = line.counts
-        state = line.pool.state if line.pool else "review" if line.reviewed else None
+    def cells(self, row: QueueRow) -> Sequence[Any]:
+        c = row.counts
+        state = row.pool.state if row.pool else "review" if row.reviewed else None
         return c.queue, state, c.eligible, c.delayed, c.held, c.in_flight, c.done, text.alarming(c.dead)
 
-    def detail(self, line: Line, room: Size) -> RenderableType:
-        found = queues.detail(self.workspace, line.counts.queue)
+    def detail(self, row: QueueRow, room: Size) -> RenderableType:
+        found = queues.detail(self.workspace, row.counts.queue)
         unworked = (
             {"Review": f"`guida review {found.queue}` decides these items"}
-            if line.reviewed
+            if row.reviewed
             else {"Pool": "none in queues.json works this queue"}
         )
         shares = found.done, found.dead, found.pending + found.in_flight
         unused = f"Empty. Press a to add an item, or run `guida enqueue {found.queue} --file FILE`."
         return text.stack(
             text.progress(*shares, room.width) if any(shares) else text.words(unused, "dim"),
-            pools.summary(line.pool) if line.pool else text.facts(unworked),
+            pools.summary(row.pool) if row.pool else text.facts(unworked),
             text.section(
                 "Held groups", [(one.group, one.reason) for one in found.held_groups[:_GROUPS_SHOWN]]
             ),
@@ -68,21 +68,21 @@ class Queues(View[Line]):
                     for one in found.cooling_groups
                 ],
             ),
-            pools.in_flight(line.pool) if line.pool else None,
+            pools.in_flight(row.pool) if row.pool else None,
         )
 
     def when_empty(self) -> str:
         return "There are no queues yet. Declare a pool in queues.json, or run `guida enqueue QUEUE URL`."
 
-    def controls(self, line: Line) -> Iterator[Control]:
-        here, queue = self.workspace, line.counts.queue
+    def controls(self, row: QueueRow) -> Iterator[Control]:
+        here, queue = self.workspace, row.counts.queue
         yield Control("enter", "Items", items.Items(here, queue))
         yield Control("d", "Dead letters", dead_letters.DeadLetters(here, queue))
         yield Control("t", "Tasks", tasks.Tasks(here, Filter(name=queue)))
-        if line.reviewed:
+        if row.reviewed:
             yield Control("v", "Decisions", reviews.Decisions(here, queue))
-        if line.pool:
-            yield from pools.steering(here, line.pool)
+        if row.pool:
+            yield from pools.run_controls(here, row.pool)
         yield Control(
             "a", "Add", Ask(f"An item for {queue}, as a URL or as JSON:", partial(self._add, queue))
         )

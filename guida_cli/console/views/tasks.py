@@ -11,7 +11,7 @@ from rich.console import RenderableType
 from textual.geometry import Size
 
 from guida_cli.console import text
-from guida_cli.console.view import Control, Instead, Question, Step, View, following
+from guida_cli.console.view import Control, Question, ReplaceView, Step, View, next_choice
 from guida_cli.console.views import items
 from guida_cli.operations import tasks
 from guida_cli.operations.workspace import Workspace
@@ -64,13 +64,13 @@ class Tasks(View[Task]):
 
     def general_controls(self) -> Iterator[Control]:
         wanted = self.wanted
-        status, channel = following(_STATUSES, wanted.status), following(_CHANNELS, wanted.channel)
+        status, channel = next_choice(_STATUSES, wanted.status), next_choice(_CHANNELS, wanted.channel)
         yield Control("f", f"Show {status or 'any status'}", self._with(status=status))
         yield Control("c", f"Channel: {wanted.channel or 'any'}", self._with(channel=channel))
         yield Control("P", "Prune", self._prune)
 
-    def _with(self, **changes: str | None) -> Instead:
-        return Instead(replace(self, wanted=structs.replace(self.wanted, **changes)))
+    def _with(self, **changes: str | None) -> ReplaceView:
+        return ReplaceView(replace(self, wanted=structs.replace(self.wanted, **changes)))
 
     def _prune(self) -> Step:
         retention = span(self.workspace.config.retention)

@@ -34,14 +34,14 @@ def cell_text(cell: Any) -> str:
 
 
 def _unescape(text: str) -> str:
-    """Control characters are stored as _x000D_, and the halves of a surrogate pair may be too."""
+    """Decodes the _x000D_ escapes in which workbooks store control characters and surrogates."""
     if "_x" not in text:
         return text
     return unescape(text).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def _padded(number: str, number_format: str) -> str:
-    """1067 under the format 00000 is the code 01067."""
+    """Pads a number with zeros as its format says: 1067 under 00000 is 01067."""
     mask = _mask(number_format)
     if not mask or not number.isdigit():
         return number
@@ -54,7 +54,7 @@ def _padded(number: str, number_format: str) -> str:
 
 @lru_cache(maxsize=256)
 def _mask(number_format: str) -> tuple[str | None, ...]:
-    """A format such as 000-0000 as its texts, with None for each digit. Empty for any other format."""
+    """Splits a format such as 000-0000 into texts, with None for each digit. Empty for any other format."""
     section = re.sub(r"\[[^]]*]", "", number_format.partition(";")[0])
     if "[<" in number_format or "[>" in number_format or _MASK_PART.sub("", section):
         return ()

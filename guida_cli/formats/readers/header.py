@@ -7,7 +7,7 @@ from guida_cli.formats.inputfile import InputFile
 from guida_cli.formats.record import is_url, quote
 
 Row = tuple[int, list[str]]
-"""A place and its cells."""
+"""A row's position and its cells."""
 
 _MOST_TITLES = 8
 _NAMES_SHOWN = 5
@@ -31,7 +31,7 @@ class Header:
 
 
 def find_header(file: InputFile, head: list[Row]) -> Header:
-    """`head` is the table's first rows, empty ones included. The first is not empty."""
+    """Finds the header in `head`, the table's first rows. Those may be empty, except the first."""
     if file.columns:
         return _given_header(list(file.columns), head)
     index = _skip_titles(file, head)
@@ -62,7 +62,7 @@ def find_header(file: InputFile, head: list[Row]) -> Header:
 
 
 def _given_header(names: list[str], head: list[Row]) -> Header:
-    """Every row is a record, unless the first spells these very names."""
+    """Builds a header from names that the user gave. A first row with the same names is skipped."""
     place, cells = head[0]
     if [cell.casefold() for cell in _filled(cells)] == [name.casefold() for name in names]:
         given = iter(names)
@@ -71,7 +71,7 @@ def _given_header(names: list[str], head: list[Row]) -> Header:
 
 
 def _refuse_units(file: InputFile, rows: list[Row]) -> None:
-    """A row such as `,,EUR,kg` has nothing but a word above each of some columns of numbers."""
+    """Refuses a row of units, such as `,,EUR,kg`: only words, above columns of numbers."""
     if len(rows) < 3:
         return
     (place, cells), *others = rows
@@ -107,7 +107,7 @@ def _skip_titles(file: InputFile, head: list[Row]) -> int:
 
 
 def _skip_title_of_one_column(file: InputFile, head: list[Row], rows: list[tuple[int, list[str]]]) -> int:
-    """Here a title looks like any other row, and only an empty row below it gives it away."""
+    """Skips the title of a one-column table, which only an empty row below it tells from a record."""
     if len(rows) < 3:
         return rows[0][0]
     (first, [title]), (second, [name]), (third, [value]) = rows[:3]
@@ -127,7 +127,7 @@ def _filled(cells: list[str]) -> list[str]:
 
 
 def _is_comment(filled: list[str], width: int) -> bool:
-    """A header may start with "#" or "# of items" too, but it is as wide as its table."""
+    """Whether a row is a comment. A header may start with "#" too, but it is as wide as its table."""
     text = filled[0]
     if text.startswith("# ") and (len(filled) == 1 or ": " in text):
         return True

@@ -11,7 +11,7 @@ _NAMES_KEPT = 100
 
 
 class RecordPath:
-    """It notes how far a reader gets along it, since a misspelled path must not pass for an empty list."""
+    """Tracks how far a reader gets along the path, so that a misspelled one is an error and not an empty list."""
 
     def __init__(self, file: InputFile) -> None:
         self.steps = (file.records or "").split(".")
@@ -37,7 +37,7 @@ class RecordPath:
         return True
 
     def ends_in_empty_list(self) -> None:
-        """An empty list on the way has no members in which to look for the rest."""
+        """Accepts the rest of the path, since an empty list on the way has no members to check it against."""
         self._reached = len(self.steps)
 
     def nearest(self) -> str | None:
@@ -58,7 +58,7 @@ class RecordPath:
         )
 
     def lone(self, record: Record) -> list[Record]:
-        """What the path ends in, where that is no list. JSON made from XML writes a list of one as an object."""
+        """Handles a path that ends in a single value. JSON made from XML writes a list of one as an object."""
         value, path = record.value, ".".join(self.steps)
         if value is None:
             return []

@@ -54,7 +54,7 @@ class _Pages(ContentHandler):
         return self.skipped_lines + int(self._parser.getLineNumber())
 
     def without_leading_space(self, blocks: Iterator[str]) -> Iterator[str]:
-        """Site generators often leave empty lines above the XML declaration, where XML allows none."""
+        """Drops the blank lines that site generators often leave above the XML declaration, where XML allows none."""
         first = next(blocks, "")
         content = first.lstrip()
         self.skipped_lines = first.count("\n", 0, len(first) - len(content))

@@ -20,7 +20,7 @@ def is_empty(row: Row) -> bool:
 
 
 def read_table(file: InputFile, rows: Iterator[Row], *, pad: bool) -> Iterator[Record]:
-    """With `pad`, a row that stops early has empty cells. Without it, that row is an error."""
+    """Yields a table's records. With `pad`, a short row gets empty cells; without it, that row is an error."""
     head = list(islice(dropwhile(is_empty, rows), HEAD_ROWS))
     if not head:
         return
@@ -105,7 +105,7 @@ class _Columns:
         return cell
 
     def _repeats_header(self, cells: list[str]) -> bool:
-        """Files that were joined end to end repeat their header, and their byte order mark."""
+        """Whether a row repeats the header, perhaps with a byte order mark, as in files joined end to end."""
         return len(cells) > 1 and [cells[0].lstrip("\ufeff").strip('"'), *cells[1:]] == self.names
 
 

@@ -78,7 +78,7 @@ def _first_rows(sheet: Any) -> list[list[Any]]:
 
 
 def _is_notes(sheet: Any) -> bool:
-    """A few lines of prose, such as a "Read me"."""
+    """Whether a sheet is only a few lines of prose, such as a "Read me"."""
     rows = _first_rows(sheet)
     texts = [row[0] for row in rows if len(row) == 1 and isinstance(row[0], str) and not is_url(row[0])]
     return len(texts) == len(rows) < HEAD_ROWS and any(" " in text for text in texts)

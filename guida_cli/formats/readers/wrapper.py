@@ -9,7 +9,7 @@ from guida_cli.formats.record import Record, is_url, quote
 
 
 def refuse_wrapper(file: InputFile, records: Iterator[Record], as_one: str) -> Iterator[Record]:
-    """A file's top-level values. Stops at a lone object that could as well be a collection of records."""
+    """Passes a file's top-level values on, but refuses a lone object that could be a collection of records."""
     first = list(islice(records, 2))
     if len(first) == 1 and isinstance(first[0].value, dict) and (held := _held_records(first[0].value)):
         as_many = (

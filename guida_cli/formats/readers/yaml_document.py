@@ -83,7 +83,7 @@ class _Reader:
             yield from records
 
     def documents(self) -> Iterator[Any]:
-        """The first event of each, for the caller to read on from."""
+        """Yields the first event of each document. The caller reads the rest."""
         return (event for event in self._events if isinstance(event, yaml.NodeEvent))
 
     def along(self, path: RecordPath) -> Iterator[Record]:
@@ -150,7 +150,7 @@ class _Reader:
             path.ends_in_empty_list()
 
     def _skip(self, event: Any, depth: int) -> None:
-        """It is still read, for its anchors."""
+        """Skips a node, but still records its anchors."""
         self._record_start, self._record_aliases = self._characters_read, 0
         self._node(event, depth)
 

@@ -59,7 +59,7 @@ class Table:
         self._spool.write(line + b"\n")
 
     def _free_name(self, name: str) -> str:
-        """The user's fields keep their names, and ours step aside."""
+        """Returns a name for one of guida's own columns that no field of the user's has."""
         while name in self._fields:
             name = "_" + name
         return name

@@ -37,7 +37,7 @@ def write(rows: Iterable[Row], out: BinaryIO) -> int:
 
 
 def _check_fit(table: Table) -> None:
-    """openpyxl would cut a long text short without a word."""
+    """Refuses a table that xlsx cannot hold. openpyxl would truncate a long text silently."""
     header = table.header
     fix = "Export as csv or jsonl, which have no such limit."
     if len(header) > _MAX_COLUMNS:
@@ -61,7 +61,7 @@ def _sheet_cell(sheet: Any, cell: Cell) -> Any:
 
 
 def _survives_as_number(number: Number) -> bool:
-    """A spreadsheet holds a double, and shows zeros after the fifteenth digit."""
+    """Whether a spreadsheet shows the number exactly. It holds a double, and shows only fifteen digits."""
     double = float(number)
     return abs(double) < 10**_MAX_WHOLE_DIGITS and Decimal(repr(double)) == Decimal(number, Context(traps=[]))
 

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from guida_cli.mcp.replies import Page
-from guida_cli.mcp.tool import DESTROYS, READS, RUNS, RUNS_AT_A_RISK, STEERS, Paged, Patience, Tool, awaited
+from guida_cli.mcp.tool import CONTROLS, DESTROYS, READS, RUNS, RUNS_AT_A_RISK, Paged, Tool, WaitSeconds, poll
 from guida_cli.operations import dispatch_control, dispatches, launch
 from guida_cli.operations.dispatches import DispatcherStatus, DispatchStatus
 from guida_cli.operations.workspace import Workspace
@@ -60,10 +60,10 @@ class GetDispatch(Tool, frozen=True):
 
     effect = READS
     id: DispatchId
-    wait_seconds: Patience = 0
+    wait_seconds: WaitSeconds = 0
 
     def run(self, workspace: Workspace) -> DispatchStatus:
-        return awaited(
+        return poll(
             lambda: dispatches.status(workspace, self.id), lambda now: not now.is_live, self.wait_seconds
         )
 
@@ -148,7 +148,7 @@ class DiscardDispatch(Tool, frozen=True):
 class SuspendAllDispatches(Tool, frozen=True):
     """The emergency brake: no new child starts anywhere, across restarts, until the brake is lifted."""
 
-    effect = STEERS
+    effect = CONTROLS
 
     def run(self, workspace: Workspace) -> Brake:
         dispatch_control.set_suspended(workspace, True)

@@ -5,7 +5,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from guida_cli.mcp.replies import Page
-from guida_cli.mcp.tool import DESTROYS, READS, RUNS, STEERS, Changed, Paged, Tool
+from guida_cli.mcp.tool import CONTROLS, DESTROYS, READS, RUNS, Changed, Paged, Tool
 from guida_cli.operations import ledger
 from guida_cli.operations.workspace import Workspace
 from guida_cli.store.ledger import LedgerItem, Query, State
@@ -50,7 +50,7 @@ class GetLedgerItem(Tool, frozen=True):
 class HoldLedgerRun(Tool, frozen=True):
     """Keep a run's items back, in every queue, until release_ledger_run."""
 
-    effect = STEERS
+    effect = CONTROLS
     run_id: str
     reason: str = "held through MCP"
 

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from guida_cli.mcp.replies import Page
-from guida_cli.mcp.tool import RUNS, Paged, Patience, Queue, Tool, awaited
+from guida_cli.mcp.tool import RUNS, Paged, Queue, Tool, WaitSeconds, poll
 from guida_cli.operations import launch, queues, workers
 from guida_cli.operations.workers import PoolStatus
 from guida_cli.operations.workspace import Workspace
@@ -27,7 +27,7 @@ class GetPoolStatus(Paged, frozen=True):
     """
 
     queue: AnyQueue = None
-    wait_seconds: Patience = 0
+    wait_seconds: WaitSeconds = 0
 
     def run(self, workspace: Workspace) -> Page[PoolStatus]:
         if self.queue is not None:
@@ -36,7 +36,7 @@ class GetPoolStatus(Paged, frozen=True):
         def read() -> list[PoolStatus]:
             return [pool for pool in workers.status(workspace) if self.queue in (None, pool.queue)]
 
-        return self.page_of_all(awaited(read, lambda pools: not any(map(_is_busy, pools)), self.wait_seconds))
+        return self.page_of_all(poll(read, lambda pools: not any(map(_is_busy, pools)), self.wait_seconds))
 
 
 class StartPools(Tool, frozen=True):

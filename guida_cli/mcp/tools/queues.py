@@ -10,7 +10,7 @@ from guida_cli.errors import UsageError
 from guida_cli.formats import jsontext
 from guida_cli.formats.record import Record, parse_item
 from guida_cli.mcp.replies import Excerpt, Page
-from guida_cli.mcp.tool import DESTROYS, READS, RUNS, STEERS, Changed, Id, Offset, Paged, Queue, Tool
+from guida_cli.mcp.tool import CONTROLS, DESTROYS, READS, RUNS, Changed, Id, Offset, Paged, Queue, Tool
 from guida_cli.operations import dead_letters, enqueueing, queues
 from guida_cli.operations.workspace import Workspace
 from guida_cli.store.items import Item, Selection
@@ -131,7 +131,7 @@ class _Selecting(Tool, frozen=True):
 class HoldItems(_Selecting, frozen=True):
     """Keep items back until release_items, by ids, key or group. A hold on a group covers its later items too."""
 
-    effect = STEERS
+    effect = CONTROLS
     reason: str = "held through MCP"
 
     def run(self, workspace: Workspace) -> Changed:

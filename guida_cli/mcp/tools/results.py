@@ -80,7 +80,7 @@ class ClearCollection(Tool, frozen=True):
 
 
 def _of_a_collection(workspace: Workspace, collection: str, page: Page[Result]) -> Page[Result]:
-    """An empty page would hide a misspelt name."""
+    """Returns the page, but refuses an unknown collection, since an empty page would hide a misspelt name."""
     if not (page.items or results.page(workspace, collection, "createdAt", "asc", 1, 0)):
         raise UsageError(results.unknown(workspace, collection))
     return page

@@ -5,7 +5,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from guida_cli.mcp.replies import Page
-from guida_cli.mcp.tool import READS, RUNS, Id, Paged, Patience, Tool, awaited
+from guida_cli.mcp.tool import READS, RUNS, Id, Paged, Tool, WaitSeconds, poll
 from guida_cli.operations import launch, schedules
 from guida_cli.operations.schedules import TaskStatus
 from guida_cli.operations.workspace import Workspace
@@ -77,10 +77,10 @@ class GetScheduleRun(Tool, frozen=True):
 
     effect = READS
     run_id: Id
-    wait_seconds: Patience = 0
+    wait_seconds: WaitSeconds = 0
 
     def run(self, workspace: Workspace) -> ScheduleRun:
-        return awaited(
+        return poll(
             lambda: schedules.run_with_id(workspace, self.run_id),
             lambda run: run.status not in ("queued", "running"),
             self.wait_seconds,

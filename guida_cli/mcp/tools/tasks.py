@@ -5,7 +5,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from guida_cli.mcp.replies import Page
-from guida_cli.mcp.tool import DESTROYS, READS, Id, Paged, Patience, Tool, awaited
+from guida_cli.mcp.tool import DESTROYS, READS, Id, Paged, Tool, WaitSeconds, poll
 from guida_cli.operations import tasks
 from guida_cli.operations.workspace import Workspace
 from guida_cli.store.tasks import Channel, Filter, LogEntry, Status, Task
@@ -30,12 +30,10 @@ class GetTask(Tool, frozen=True):
 
     effect = READS
     id: Id
-    wait_seconds: Patience = 0
+    wait_seconds: WaitSeconds = 0
 
     def run(self, workspace: Workspace) -> tasks.TaskDetail:
-        awaited(
-            lambda: tasks.get(workspace, self.id), lambda task: task.status != "running", self.wait_seconds
-        )
+        poll(lambda: tasks.get(workspace, self.id), lambda task: task.status != "running", self.wait_seconds)
         return tasks.detail(workspace, self.id)
 
 

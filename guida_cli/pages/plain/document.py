@@ -44,7 +44,7 @@ class Document:
         return self._tree.html or ""
 
     def select(self, selector: str, row: LexborNode | None = None) -> list[LexborNode]:
-        """As querySelectorAll, of the document or of a row."""
+        """Finds elements as querySelectorAll does, in the document or in a row."""
         try:
             found = (
                 self._tree.css(selector.replace(":scope", ":root")) if row is None else _inside(row, selector)
@@ -74,7 +74,7 @@ class Document:
                 yield self.link(link) or ""
 
     def link(self, node: LexborNode) -> str | None:
-        """Where it leads. A link's query is sent in the page's own encoding."""
+        """Returns a link's absolute URL. Its query is encoded in the page's own encoding."""
         href, encoding = value(node, "href"), self._parsed[1]
         if href and not href.isascii() and not encoding.startswith("utf"):
             href = _QUERY.sub(lambda found: found[1] + _in_encoding(found[2], encoding), href)
@@ -99,7 +99,7 @@ class Document:
         return Refresh(int(parts[1][:9] or 0), url)
 
     def _may_have_refresh(self) -> bool:
-        """Far quicker than a search of the tree. In UTF-16, the word has NULs in it."""
+        """Checks the bytes for a meta refresh, far quicker than searching the tree. UTF-16 has NULs in the word."""
         return b"refresh" in self.body.lower() or b"\0" in self.body
 
     @cached_property
@@ -128,7 +128,7 @@ def value(node: LexborNode | None, attribute: str | None) -> str | None:
 
 
 def _inside(row: LexborNode, selector: str) -> list[LexborNode]:
-    """lexbor would offer the row itself, and has no :scope, for which a passing mark stands in."""
+    """Selects among a row's descendants. lexbor would match the row too, and a temporary mark replaces :scope."""
     if ":scope" not in selector:
         return [node for node in row.css(selector) if node.mem_id != row.mem_id]
     row.attrs[_ROW] = ""

@@ -1,4 +1,4 @@
-"""GET as the browser does it, down to the names that it gives to network failures."""
+"""Sends a GET as the browser does, and gives network failures the browser's names."""
 
 import errno
 from dataclasses import dataclass
@@ -66,7 +66,7 @@ class Fetch:
                 self._response = response
                 return response
             response.release()
-            self._turn_to(location)
+            self._follow_redirect(location)
         raise unreachable(self.asked_for, "net::ERR_TOO_MANY_REDIRECTS")
 
     async def __aexit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
@@ -84,7 +84,7 @@ class Fetch:
         except (aiohttp.ClientError, UnicodeError) as error:
             raise unreachable(self.asked_for, _code(error)) from None
 
-    def _turn_to(self, location: str) -> None:
+    def _follow_redirect(self, location: str) -> None:
         try:
             target = ada_url.join_url(self.url, location)
         except ValueError:

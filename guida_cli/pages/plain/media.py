@@ -1,4 +1,4 @@
-"""Which answers the browser shows, and the tree that it makes of each kind."""
+"""Decides which responses a browser would display, and parses each kind into the tree that it would build."""
 
 import html
 import re
@@ -65,7 +65,7 @@ def _essence(header: str) -> str:
 
 
 def _xml_tree(url: str, text: str) -> LexborHTMLParser:
-    """Read as HTML, a feed's <link> would be empty and its CDATA lost."""
+    """Parses XML into an HTML tree. Parsed as HTML, a feed's <link> would be empty and its CDATA lost."""
     from defusedxml import ElementTree
 
     tree = LexborHTMLParser("")

@@ -83,7 +83,7 @@ class PlainTab:
             return False
 
     async def wait_for(self, selector: str, state: ElementState, timeout: float) -> None:
-        """Only a refresh can change the page, so there is nothing else to wait for."""
+        """Waits for a selector. Only a meta refresh can change the page, so nothing else is waited for."""
         if state in ("visible", "hidden"):
             self._needs_browser(f'g.dom.waitForSelector with the state "{state}"')
 
@@ -162,13 +162,13 @@ class PlainTab:
         raise self.trouble
 
     async def _showing(self) -> Document:
-        """A page that leaves at once is not one to read."""
+        """Returns the current page, after following any immediate refresh."""
         if self._document.refresh:
             await self._follow_refreshes(0)
         return self._document
 
     async def _follow_refreshes(self, longest: int) -> bool:
-        """False if they go round in circles."""
+        """Follows meta refreshes. Returns False if they loop."""
         for _ in range(MOST_HOPS):
             refresh: Refresh | None = self._document.refresh
             if not refresh or refresh.seconds > (longest if refresh.url else 0):

@@ -1,4 +1,4 @@
-"""Where the user is: a view, a page of it and a record, and what was last read there."""
+"""The state of an open view: its page, its selected record, and what was last read."""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from guida_cli.operations.workspace import Workspace
 PAGE = 100
 
 
-class Sheet(Struct, frozen=True):
+class PageData(Struct, frozen=True):
     """A page of a view, ready to draw."""
 
     records: Sequence[Any] = ()
@@ -27,19 +27,19 @@ class Sheet(Struct, frozen=True):
 
 
 @dataclass
-class Place:
+class ViewState:
     view: View[Any]
     offset: int = 0
     line: int = 0
-    sheet: Sheet | None = None
-    trouble: str | None = None
+    page: PageData | None = None
+    error: str | None = None
 
-    def read(self, offset: int) -> Sheet:
+    def read(self, offset: int) -> PageData:
         view = self.view
         _forget_config(view.workspace)
         found = view.read(PAGE + 1, offset)
         records = found[:PAGE]
-        return Sheet(
+        return PageData(
             records,
             [view.identity(record) for record in records],
             [[_cell(value) for value in view.cells(record)] for record in records],
@@ -48,36 +48,36 @@ class Place:
             "" if records else view.when_empty(),
         )
 
-    def take(self, sheet: Sheet) -> None:
-        """The cursor stays on its record, so that a key never acts on one that slid under it."""
+    def update(self, page: PageData) -> None:
+        """Takes newly read rows. The cursor stays on its record, so that a key never acts on another by accident."""
         chosen = self.identity
         stays_on_top = self.view.newest_first and self.line == 0
-        if chosen in sheet.identities and not stays_on_top:
-            self.line = sheet.identities.index(chosen)
-        self.line = max(min(self.line, len(sheet.records) - 1), 0)
-        self.sheet, self.trouble = sheet, None
+        if chosen in page.identities and not stays_on_top:
+            self.line = page.identities.index(chosen)
+        self.line = max(min(self.line, len(page.records) - 1), 0)
+        self.page, self.error = page, None
 
     def turn_to(self, offset: int) -> None:
-        self.offset, self.line, self.sheet = offset, 0, None
+        self.offset, self.line, self.page = offset, 0, None
 
     @property
     def record(self) -> Any:
-        return self.sheet.records[self.line] if self.sheet and self.sheet.records else None
+        return self.page.records[self.line] if self.page and self.page.records else None
 
     @property
     def identity(self) -> Hashable:
-        return self.sheet.identities[self.line] if self.sheet and self.sheet.records else None
+        return self.page.identities[self.line] if self.page and self.page.records else None
 
     @property
     def controls(self) -> list[Control]:
-        if self.sheet is None:
+        if self.page is None:
             return []
-        own = self.view.controls(self.record) if self.sheet.records else ()
-        return [*own, *self.sheet.general_controls]
+        own = self.view.controls(self.record) if self.page.records else ()
+        return [*own, *self.page.general_controls]
 
 
 def _forget_config(workspace: Workspace) -> None:
-    """A console stays open all day, and must show the files as they are now."""
+    """Drops the cached config, so that a console left open shows the current files."""
     for cached in ("config", "schedules"):
         vars(workspace).pop(cached, None)
 
