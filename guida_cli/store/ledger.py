@@ -69,6 +69,17 @@ class Query(Struct, frozen=True):
     state: State | None = None
     item_key: str | None = None
 
+    def where(self) -> tuple[str, list[Any]]:
+        return conditions(
+            {
+                "workflow = ?": self.workflow,
+                "run_id = ?": self.run_id,
+                "stage = ?": self.stage,
+                "state = ?": self.state,
+                "item_key = ?": self.item_key,
+            }
+        )
+
 
 def links(changed: Sequence[Row]) -> list[Link]:
     """Picks the items that have a ledger item from the rows that `states` returns."""
@@ -135,15 +146,7 @@ def get(tx: Tx, id: str) -> LedgerItem | None:
 
 
 def query(tx: Tx, wanted: Query, limit: int | None, offset: int = 0) -> list[LedgerItem]:
-    where, values = conditions(
-        {
-            "workflow = ?": wanted.workflow,
-            "run_id = ?": wanted.run_id,
-            "stage = ?": wanted.stage,
-            "state = ?": wanted.state,
-            "item_key = ?": wanted.item_key,
-        }
-    )
+    where, values = wanted.where()
     sql = f"SELECT {_COLUMNS} FROM ledger_items WHERE {where} ORDER BY position {page(limit, offset)}"
     return [_item(row) for row in tx.rows(sql, *values)]
 

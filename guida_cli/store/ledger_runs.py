@@ -1,6 +1,7 @@
 """Workflow runs, each with the count of its items by state."""
 
 import secrets
+from collections.abc import Callable
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -10,9 +11,10 @@ from guida_cli.rules.times import iso
 from guida_cli.store import enqueue, items
 from guida_cli.store.ledger import UNFINISHED
 from guida_cli.store.states import WAITING
-from guida_cli.store.transaction import Row, Tx, conditions
+from guida_cli.store.transaction import Row, Tx, conditions, page
 
 Status = Literal["running", "completed", "failed", "cancelled"]
+CountItems = Callable[[Tx, str], dict[str, int]]
 
 _COLUMNS = "id, workflow, status, source, metadata, error, hold_reason, started_at, finished_at"
 
@@ -72,18 +74,25 @@ def workflow_of(tx: Tx, id: str) -> str | None:
     return workflow
 
 
-def get(tx: Tx, id: str) -> Run | None:
+def count_items(tx: Tx, id: str) -> dict[str, int]:
+    return dict(tx.rows("SELECT state, COUNT(*) FROM ledger_items WHERE run_id = ? GROUP BY state", id))
+
+
+def get(tx: Tx, id: str, count: CountItems = count_items) -> Run | None:
     row = tx.row(f"SELECT {_COLUMNS} FROM ledger_runs WHERE id = ?", id)
-    return _run(tx, row) if row else None
+    return _run(tx, row, count) if row else None
 
 
-def latest(tx: Tx, workflow: str | None, status: Status | None, limit: int | None) -> list[Run]:
+def latest(
+    tx: Tx, workflow: str | None, status: Status | None, limit: int | None, count: CountItems = count_items
+) -> list[Run]:
     where, values = conditions({"workflow = ?": workflow})
     found: list[Run] = []
-    for row in tx.rows(f"SELECT {_COLUMNS} FROM ledger_runs WHERE {where} ORDER BY started_at DESC", *values):
+    newest = f"ORDER BY started_at DESC {page(None if status else limit)}"
+    for row in tx.rows(f"SELECT {_COLUMNS} FROM ledger_runs WHERE {where} {newest}", *values):
         if len(found) == limit:
             break
-        if status in (None, (run := _run(tx, row)).status):
+        if status in (None, (run := _run(tx, row, count)).status):
             found.append(run)
     return found
 
@@ -102,10 +111,9 @@ def touching(tx: Tx, queue: str) -> list[str]:
     )
 
 
-def _run(tx: Tx, row: Row) -> Run:
+def _run(tx: Tx, row: Row, count: CountItems) -> Run:
     id, workflow, status, source, metadata, error, hold_reason, started, finished = row
-    by_state = tx.rows("SELECT state, COUNT(*) FROM ledger_items WHERE run_id = ? GROUP BY state", id)
-    counts: dict[str, int] = dict(by_state)
+    counts = count(tx, id)
     status = status or _implied_status(counts)
     if status != "running" and finished is None:
         finished = tx.value("SELECT MAX(updated_at) FROM ledger_items WHERE run_id = ?", id)

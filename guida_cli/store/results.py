@@ -73,11 +73,15 @@ def in_order(
     offset: int,
     parse: Parse = loads,
 ) -> list[Result]:
-    by = _SORTS[sort].format(_DIRECTIONS[order])
+    by = order_by(sort, order)
     rows = tx.rows(
         f"SELECT {_COLUMNS} FROM results WHERE collection = ? ORDER BY {by} {page(limit, offset)}", collection
     )
     return [from_row(row, parse) for row in rows]
+
+
+def order_by(sort: Sort, order: Direction) -> str:
+    return _SORTS[sort].format(_DIRECTIONS[order])
 
 
 def after(tx: Tx, collection: str, position: int, limit: int) -> list[Row]:

@@ -28,7 +28,7 @@ def create(path: Path) -> None:
     draft = _new_draft(path)
     with closing(sqlite3.connect(draft, isolation_level=None)) as connection:
         connection.executescript("PRAGMA synchronous = OFF; PRAGMA auto_vacuum = INCREMENTAL")
-        _migrate(connection, 0)
+        migrate(connection, 0)
     _finish_draft(draft)
     # SQLite would apply the log of an earlier store to this one.
     for suffix in ("-wal", "-shm"):
@@ -57,7 +57,7 @@ def upgrade(path: Path) -> None:
                 connection.executescript("PRAGMA auto_vacuum = INCREMENTAL; VACUUM")
             connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
             schema.report("Step 3 of 3: changing its tables.")
-            _migrate(connection, version)
+            migrate(connection, version)
         except (sqlite3.OperationalError, sqlite3.IntegrityError, OSError) as error:
             full = getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL
             advice = " Make room there and in the folder for temporary files (TMPDIR)." if full else ""
@@ -130,7 +130,7 @@ def _back_up(connection: sqlite3.Connection, path: Path, version: int) -> Path:
     return backup
 
 
-def _migrate(connection: sqlite3.Connection, version: int) -> None:
+def migrate(connection: sqlite3.Connection, version: int) -> None:
     """Runs every later migration in one transaction. On an error, the caller closes the connection to undo it."""
     tx = SqliteTx(connection, time.time())
     # With foreign keys on, dropping a table to rebuild it would delete every row that refers to it.
