@@ -15,6 +15,7 @@ lint: .venv/dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
+	$(BIN)/python -m tests.import_cycles
 
 chaos: test-tools
 	$(BIN)/python -m tests.chaos $(ARGS)

@@ -6,7 +6,7 @@ from msgspec import inspect as types
 
 from codegen import markdown, spelling, surface
 from codegen.surface import Namespace, doc
-from guida_cli.scripting.catalog import PYTHON_ONLY, Call, camel
+from guida_cli.scripting.catalog import Call, camel
 
 _WIDTH = 100
 _INTRODUCTION = """\
@@ -41,7 +41,7 @@ def _namespace(namespace: Namespace) -> Iterator[str]:
         yield from (f"### {_title(namespace)}.{camel(name)}", doc(getter))
     for call in namespace.calls:
         yield from (f"### g.{call.name}", doc(call.function))
-        if call.path not in PYTHON_ONLY:
+        if call.in_javascript:
             result = spelling.typescript_result(call)
             forms = (f"g.{call.name}({form.spell()}): {result}" for form in spelling.typescript_forms(call))
             yield markdown.fenced("ts", "\n".join(map(_on_one_line_if_it_fits, forms)))

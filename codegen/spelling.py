@@ -9,7 +9,7 @@ from msgspec import inspect as types
 
 from codegen.surface import accepted
 from guida_cli.config.durations import Duration
-from guida_cli.scripting.catalog import PYTHON_ONLY, Call, camel
+from guida_cli.scripting.catalog import Call, camel
 
 # JavaScript's side of `g` turns an error or a function into its text.
 _ALSO_TAKEN = {"error": "Error", "reason": "Error", "dom.evaluate.source": "((argument: any) => unknown)"}
@@ -75,7 +75,7 @@ def python_parameters(call: Call) -> list[str]:
 
 
 def python_result(call: Call) -> str:
-    return str(call.returns) if call.path in PYTHON_ONLY else PYTHON.spell(types.type_info(call.returns))
+    return str(call.returns) if not call.in_javascript else PYTHON.spell(types.type_info(call.returns))
 
 
 def typescript_result(call: Call) -> str:

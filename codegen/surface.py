@@ -30,7 +30,7 @@ class Namespace:
     @property
     def shared_calls(self) -> list[Call]:
         """The calls that both languages have."""
-        return [call for call in self.calls if call.path not in catalog.PYTHON_ONLY]
+        return [call for call in self.calls if call.in_javascript]
 
     @property
     def values(self) -> dict[str, Any]:

@@ -110,9 +110,9 @@ class Items(RuleBasedStateMachine):
             writes.append(results.Put("out", str(checkout.token), "1"))
             if hand_on:
                 writes.append(partial(self.hand_on, items.from_row(checkout.row).data["itemKey"]))
-        landing = checkouts.AttemptWrites([checkouts.Verdict(checkout, transition)], writes)
+        writes = checkouts.AttemptWrites([checkouts.Verdict(checkout, transition)], writes)
         with self.write() as tx:
-            assert outcomes.land(tx, [outcomes.Outcome(tasks.End(checkout.token, "succeeded"), landing)]) == [
+            assert outcomes.save(tx, [outcomes.Outcome(tasks.End(checkout.token, "succeeded"), writes)]) == [
                 valid
             ]
         self.commits += valid and transition.state == "done"

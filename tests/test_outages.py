@@ -2,7 +2,6 @@
 
 import threading
 import time
-from types import SimpleNamespace
 
 import pytest
 
@@ -66,9 +65,7 @@ def test_after_the_machine_slept_the_other_processes_get_time_to_renew(project, 
     now, rounds, failures = time.time, [], []
     monkeypatch.setattr(time, "time", lambda: now() + 3600)
     monkeypatch.setattr(enqueueing, "unpack_a_chunk", lambda *_: rounds.append(1))
-    keeper = Housekeeper(
-        project.workspace, me, SimpleNamespace(running={}, show_life=lambda: None), failures.append
-    )
+    keeper = Housekeeper(project.workspace, me, failures.append)
     keeper.start()
     until(lambda: rounds or failures)
     keeper.close()

@@ -47,17 +47,18 @@ def sample(
 ) -> None:
     """Show one real record, before and after mapping. The producer runs, and the consumer does not."""
     from guida_cli.cli import running
-    from guida_cli.engine.schedules.batch import supply_for
+    from guida_cli.engine.engine import Engine
+    from guida_cli.engine.schedules.batch import read_list
 
     _, config = _batch_named(name)
-    order = schedules.trial(any_workspace(), name)
-    engine = running.new_engine(any_workspace(), headed=headed, grace=0)
+    given = schedules.trial(any_workspace(), name)
+    process = running.new_process(any_workspace(), headed=headed, grace=0)
 
-    async def fetch() -> tuple[int, list[Any]]:
-        async with supply_for(engine, name, config, order) as supply:
-            return supply.total, list(islice(supply.unmapped(), number - 1, number))
+    async def fetch(engine: Engine) -> tuple[int, list[Any]]:
+        async with read_list(engine.runtime, engine.executor, name, config, given) as records:
+            return records.total, list(islice(records.unmapped(), number - 1, number))
 
-    total, found = engine.run(fetch)
+    total, found = process.run(fetch)
     if total and not found:
         raise UsageError(f"there is no record {number:,}: the list has {count(total, 'record')}")
     if not found:

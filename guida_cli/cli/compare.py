@@ -18,15 +18,15 @@ _EXIT_CODES = {True: 0, False: 1, None: 3}
 
 
 def run(workspace: Workspace, pool: PoolConfig, *, headed: bool, grace: float, json: bool) -> None:
-    engine = running.new_engine(workspace, headed=headed, grace=grace)
-    comparison = engine.run(lambda: compare(engine, pool))
+    process = running.new_process(workspace, headed=headed, grace=grace)
+    comparison = process.run(lambda engine: compare(engine.runtime, engine.executor, pool))
     if comparison is None:
-        leave_without_an_item(engine, pool, json=json)
+        leave_without_an_item(process, pool, json=json)
     if json:
         output.as_json(comparison)
     else:
         _show(comparison, pool)
-    running.leave(engine, _EXIT_CODES[comparison.can_switch])
+    process.exit(_EXIT_CODES[comparison.can_switch])
 
 
 def _show(comparison: Comparison, pool: PoolConfig) -> None:

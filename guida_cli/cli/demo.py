@@ -11,8 +11,9 @@ from typer import Option
 
 from guida_cli.cli import output, running
 from guida_cli.cli.options import Headed, Json
+from guida_cli.cli.process import GRACE_SECONDS
 from guida_cli.demo import tour
-from guida_cli.engine.engine import GRACE_SECONDS
+from guida_cli.engine.engine import Engine
 from guida_cli.engine.pools.summary import Summary
 from guida_cli.formats.jsontext import loads
 from guida_cli.operations import dead_letters, results
@@ -37,19 +38,19 @@ def demo(
             time.sleep(10**9)
         workspace = tour.fresh_workspace(folder, url)
         output.note(f"Crawling the shop at {url} with {folder / 'scripts/crawl.js'}")
-        engine = running.new_engine(workspace, headed=headed, grace=GRACE_SECONDS)
+        process = running.new_process(workspace, headed=headed, grace=GRACE_SECONDS)
 
-        async def work() -> Summary:
-            engine.pools.start(workspace.declared_pools(), drain=True)
+        async def work(engine: Engine) -> Summary:
+            await engine.pools.start(workspace.declared_pools(), drain=True)
             return await running.watch_pools(engine)
 
-        summary = engine.run(work)
+        summary = process.run(work)
     if json:
         output.as_json(summary)
-    elif not (engine.pools.error or engine.interrupted):
+    elif not (process.pool_error or process.interrupted):
         _show(workspace, summary, folder, url.rpartition(":")[2])
     # The broken page is meant to die.
-    running.leave(engine, 0 if summary.dead == 1 and not summary.remaining else 1)
+    process.exit(0 if summary.dead == 1 and not summary.remaining else 1)
 
 
 def _show(workspace: Workspace, summary: Summary, folder: Path, port: str) -> None:

@@ -41,10 +41,10 @@ def start(
     json: Json = False,
 ) -> None:
     """Print a new dispatch's id, and launch its children."""
-    from guida_cli.cli.dispatch_commands import Session
+    from guida_cli.cli.dispatch_commands import DispatchCommand
 
     path = file and file.absolute()
-    Session(workspace(), headed, detach, grace, json).run(
+    DispatchCommand(workspace(), headed, detach, grace, json).run(
         lambda engine, announce: engine.dispatches.start(name, file=path, rules=rules, announce=announce)
     )
 
@@ -81,9 +81,9 @@ def redo(
     json: Json = False,
 ) -> None:
     """Start a new dispatch from another's failed records."""
-    from guida_cli.cli.dispatch_commands import Session
+    from guida_cli.cli.dispatch_commands import DispatchCommand
 
-    Session(workspace(), headed, detach, grace, json).run(
+    DispatchCommand(workspace(), headed, detach, grace, json).run(
         lambda engine, _: engine.dispatches.redo(id, unknown=unknown, rules=rules)
     )
 
@@ -164,9 +164,9 @@ def resume(
     id: Id, headed: Headed = False, detach: Detach = False, grace: Grace = 30, json: Json = False
 ) -> None:
     """End a pause, or pick up a stopped dispatch. If no process is running it, this one does."""
-    from guida_cli.cli.dispatch_commands import Session
+    from guida_cli.cli.dispatch_commands import DispatchCommand
 
-    Session(workspace(), headed, detach, grace, json).resume(id, lambda resumed: _tell(resumed, json))
+    DispatchCommand(workspace(), headed, detach, grace, json).resume(id, lambda resumed: _tell(resumed, json))
 
 
 @app.command(rich_help_panel=_STEER)

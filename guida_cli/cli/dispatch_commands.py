@@ -18,8 +18,8 @@ Begin = Callable[[Engine, Callable[[str], None]], Awaitable[str]]
 """Gets a dispatch under way and returns its id. It may announce the id sooner."""
 
 
-class Session(Struct, frozen=True):
-    """One dispatch, seen through in this process or in one in the background."""
+class DispatchCommand(Struct, frozen=True):
+    """Runs one dispatch to its end, in this process or in one in the background."""
 
     workspace: Workspace
     headed: bool
@@ -47,7 +47,7 @@ class Session(Struct, frozen=True):
     def _run(self, begin: Begin, caller: background.Caller | None) -> None:
         if self.detach and not caller:
             self._leave_to_background()
-        engine = running.new_engine(self.workspace, headed=self.headed, grace=self.grace)
+        process = running.new_process(self.workspace, headed=self.headed, grace=self.grace)
         announced: set[str] = set()
 
         def announce(id: str) -> None:
@@ -55,9 +55,9 @@ class Session(Struct, frozen=True):
                 output.say(id, "bold", to=output.stderr() if self.json else None)
             announced.add(id)
 
-        async def work() -> DispatchStatus:
+        async def work(engine: Engine) -> DispatchStatus:
             announce(id := await begin(engine, announce))
-            await engine.dispatches.take_up(id)
+            await engine.dispatches.adopt(id)
             if caller:
                 caller.release(background.Ready(result=id))
             with running.showing(engine):
@@ -65,9 +65,9 @@ class Session(Struct, frozen=True):
             running.show_summary(await running.watch_pools(engine), output.stderr())
             return status
 
-        status = engine.run(work)
+        status = process.run(work)
         output.as_json(status) if self.json else dispatch_view.show_account(status)
-        running.leave(engine, status.exit_code)
+        process.exit(status.exit_code)
 
     def _leave_to_background(self) -> NoReturn:
         detached = running.go_to_background(self.workspace)
@@ -81,10 +81,12 @@ class Session(Struct, frozen=True):
 def count_records(workspace: Workspace, name: str, file: Path | None) -> int:
     """Runs the producer, if there is one, and checks that every record can be mapped."""
     config = dispatches.declared(workspace, name)
-    engine = running.new_engine(workspace, headed=False, grace=0)
+    process = running.new_process(workspace, headed=False, grace=0)
 
-    async def work() -> int:
-        async with feeds.supply(engine, config, name, "dispatch", file=file) as supply:
-            return sum(1 for _ in supply)
+    async def work(engine: Engine) -> int:
+        async with feeds.read_list(
+            engine.runtime, engine.executor, config, name, "dispatch", file=file
+        ) as records:
+            return sum(1 for _ in records)
 
-    return engine.run(work)
+    return process.run(work)

@@ -4,9 +4,12 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from guida_cli.cli import output, running
+from guida_cli.cli.process import Process
 from guida_cli.config.queues import PoolConfig
 from guida_cli.engine.engine import Engine
-from guida_cli.engine.pools import item_attempt, manual
+from guida_cli.engine.execution.outcomes import Outcome
+from guida_cli.engine.pools import item_attempt
+from guida_cli.engine.pools import run_one as one_item
 from guida_cli.engine.pools.summary import Summary
 from guida_cli.operations import background, workers
 from guida_cli.operations.workspace import Workspace
@@ -31,46 +34,47 @@ def start(
         words = f"Working {', '.join(names)} in process {detached.pid}, which logs to {detached.log}."
         output.result({"queues": names, "pid": detached.pid, "log": str(detached.log)}, words, json=json)
         return
-    engine = running.new_engine(workspace, headed=headed, grace=grace)
+    process = running.new_process(workspace, headed=headed, grace=grace)
 
-    async def work() -> Summary:
-        engine.pools.start(pools, drain=drain)
+    async def work(engine: Engine) -> Summary:
+        await engine.pools.start(pools, drain=drain)
         if caller:
             caller.release(background.Ready())
         return await running.watch_pools(engine)
 
-    summary = engine.run(work)
+    summary = process.run(work)
     if json:
         output.as_json(summary)
-    elif summary.done or summary.dead or not engine.pools.error:
+    elif summary.done or summary.dead or not process.pool_error:
         running.show_summary(summary)
-    running.leave(engine, summary.exit_code)
+    process.exit(summary.exit_code)
 
 
 def run_one(workspace: Workspace, pool: PoolConfig, *, headed: bool, grace: float, json: bool) -> None:
     caller = background.Caller.find()
-    engine = running.new_engine(workspace, headed=headed, grace=grace)
+    process = running.new_process(workspace, headed=headed, grace=grace)
 
     def on_start(checkout: Checkout) -> None:
         if caller:
             caller.release(background.Ready(result=[checkout.id, checkout.token]))
 
-    async def work() -> manual.Attempt | None:
-        attempt = await manual.run_one(engine, pool, on_start)
+    async def work(engine: Engine) -> tuple[Checkout, Outcome, bool] | None:
+        attempt = await one_item.run_one(engine.runtime, engine.executor, pool, on_start)
         await running.watch_pools(engine)
         return attempt
 
-    attempt = engine.run(work)
+    attempt = process.run(work)
     if attempt is None:
-        leave_without_an_item(engine, pool, json=json)
-    if attempt.outcome.setup_error:
-        raise attempt.outcome.setup_error
-    item_attempt.tell(engine.reporter, attempt.checkout, attempt.outcome, accepted=attempt.accepted)
-    task, transition = attempt.outcome.task, attempt.outcome.transition
+        leave_without_an_item(process, pool, json=json)
+    checkout, outcome, accepted = attempt
+    if outcome.setup_error:
+        raise outcome.setup_error
+    item_attempt.report(process.reporter, checkout, outcome, accepted=accepted)
+    task, transition = outcome.task, outcome.transition
     assert transition
-    state = transition.state if attempt.accepted else "waiting"
+    state = transition.state if accepted else "waiting"
     report = {
-        "itemId": attempt.checkout.id,
+        "itemId": checkout.id,
         "taskId": task.id,
         "status": task.status,
         "state": state,
@@ -81,12 +85,12 @@ def run_one(workspace: Workspace, pool: PoolConfig, *, headed: bool, grace: floa
         "dead": "a dead letter",
         "waiting": f"back in the queue, due in {span(transition.delay)}",
     }
-    output.result(report, f"Item {attempt.checkout.id} is {became[state]} (task {task.id}).", json=json)
-    running.leave(engine, 0 if attempt.accepted and task.status in ("succeeded", "deferred") else 1)
+    output.result(report, f"Item {checkout.id} is {became[state]} (task {task.id}).", json=json)
+    process.exit(0 if accepted and task.status in ("succeeded", "deferred") else 1)
 
 
-def leave_without_an_item(engine: Engine, pool: PoolConfig, *, json: bool) -> NoReturn:
-    [status] = (status for status in workers.status(engine.workspace) if status.queue == pool.queue)
+def leave_without_an_item(process: Process, pool: PoolConfig, *, json: bool) -> NoReturn:
+    [status] = (status for status in workers.status(process.workspace) if status.queue == pool.queue)
     waiting = f"{status.delayed_item_count:,} delayed, {status.held_item_count:,} held"
     output.result(None, f"No item of {pool.queue} is eligible ({waiting}).", json=json)
-    running.leave(engine, 3 if status.remaining else 0)
+    process.exit(3 if status.remaining else 0)

@@ -1,12 +1,11 @@
 """`guida review`."""
 
 import getpass
-import os
 from collections import Counter
 from typing import Annotated
 
 from msgspec import structs
-from typer import Exit, Option
+from typer import Option
 
 from guida_cli.cli import output
 from guida_cli.cli.console import require_terminal
@@ -45,19 +44,19 @@ def review(
     if json:
         raise UsageError("a review is a screen; --json goes with --decisions")
     require_terminal("guida review", f"`guida review {queue} --decisions` lists what was decided")
-    return _sit(structs.replace(config, tabs=tabs or config.tabs), reviewer or _user_name(), browser)
+    return _open(structs.replace(config, tabs=tabs or config.tabs), reviewer or _user_name(), browser)
 
 
-def _sit(config: ReviewConfig, reviewer: str, browser: bool) -> None:
-    from guida_cli.cli.running import INTERRUPTED
+def _open(config: ReviewConfig, reviewer: str, browser: bool) -> None:
+    from guida_cli.cli.process import Process
     from guida_cli.console.review_session import ReviewSession
 
-    os.chdir(workspace().root)
-    session = ReviewSession(workspace(), config, reviewer, pages=browser)
-    labels = Counter(choice.label for choice in session.run())
+    session = ReviewSession(config, reviewer, pages=browser)
+    process = Process(workspace(), session, headed=browser)
+    labels = Counter(choice.label for choice in process.run(session.run))
     tally = ", ".join(f"{number:,} {label}" for label, number in labels.items())
     output.say(f"{config.queue}: {count(labels.total(), 'decision')}" + (f" ({tally})." if tally else "."))
-    raise Exit(INTERRUPTED if session.engine.interrupted else session.exit_code)
+    process.exit(session.exit_code)
 
 
 def _user_name() -> str:

@@ -7,12 +7,15 @@ from typer import Argument, Exit, Option
 
 from guida_cli.cli import dispatch_view, output, running
 from guida_cli.cli.options import Detach, Grace, Headed, any_workspace, duration_option
+from guida_cli.config.browser import BrowserOptions
+from guida_cli.engine.engine import Engine
+from guida_cli.engine.execution import single_run
 from guida_cli.engine.execution.outcomes import Outcome
-from guida_cli.engine.pools import manual
 from guida_cli.errors import UsageError
 from guida_cli.formats import jsontext
 from guida_cli.operations import background, dispatches, sessions
 from guida_cli.operations.workspace import Workspace
+from guida_cli.store import tasks
 
 
 def run(
@@ -38,10 +41,10 @@ def run(
     caller = background.Caller.find()
     if detach and not caller:
         _relay(running.go_to_background(workspace))
-    engine = running.new_engine(workspace, headed=headed, grace=grace)
+    process = running.new_process(workspace, headed=headed, grace=grace)
 
-    async def work() -> int:
-        exit_code, result = _report(await manual.run_script(engine, name, given, timeout, browser))
+    async def work(engine: Engine) -> int:
+        exit_code, result = _report(await _run_script(engine, name, given, timeout, browser))
         if caller:
             caller.release(
                 background.Ready(exit_code, [result, bool(engine.pools.started) or engine.dispatches.busy])
@@ -57,7 +60,17 @@ def run(
             filter(None, [summary.exit_code, *(one.exit_code for one in ended)]), default=0
         )
 
-    running.leave(engine, engine.run(work))
+    process.exit(process.run(work))
+
+
+async def _run_script(
+    engine: Engine, name: str, input: Any, timeout: float | None, options: BrowserOptions
+) -> Outcome:
+    committer, script = engine.runtime.committer, engine.executor.load(name)
+    task_id = await committer.submit(tasks.start, tasks.Start("manual", name, name, engine.runtime.lease.id))
+    return await single_run.run(
+        engine.executor, committer, script, task_id, "", input, timeout, options=options
+    )
 
 
 def _name_of(workspace: Workspace, script: Path) -> str:

@@ -1,16 +1,16 @@
-"""What the commands that run scripts share: the engine, its log, the live table and the closing account."""
+"""What the commands that run scripts share: the log, the live table and the closing account."""
 
-import os
 import sys
 import time
 from contextlib import AbstractContextManager, suppress
-from typing import TYPE_CHECKING, NoReturn, TextIO
+from typing import TYPE_CHECKING, TextIO
 
 from typer import Exit
 
 from guida_cli.cli import dispatch_view, output, pool_view
 from guida_cli.cli.ledger import show_runs
 from guida_cli.cli.live import live
+from guida_cli.cli.process import Process
 from guida_cli.engine.engine import Engine
 from guida_cli.operations import background, dispatches, workers
 from guida_cli.operations.workspace import Workspace
@@ -20,8 +20,6 @@ if TYPE_CHECKING:
     from rich.console import RenderableType
 
     from guida_cli.engine.pools.summary import QueueAccount, Summary
-
-INTERRUPTED = 130
 
 _Work = tuple[list[workers.PoolStatus], list[dispatches.DispatchStatus]]
 
@@ -40,21 +38,14 @@ class Log:
             output.note(text if output.stderr().isatty() else f"{time.strftime('%F %T')} {text}", style)
 
 
-def new_engine(workspace: Workspace, *, headed: bool, grace: float) -> Engine:
-    """Scripts run in the workspace's folder, wherever guida was started."""
-    _ = workspace.config
-    os.chdir(workspace.root)
-    return Engine(workspace, Log(), headed=headed, grace=grace)
+def new_process(workspace: Workspace, *, headed: bool, grace: float) -> Process:
+    return Process(workspace, Log(), headed=headed, grace=grace)
 
 
 async def watch_pools(engine: Engine) -> "Summary":
-    """Shows this process's pools and dispatches until they end. Either kind may start the other."""
+    """Shows this process's pools and dispatches until they end."""
     with showing(engine):
-        while True:
-            await engine.dispatches.finish()
-            summary = await engine.pools.finish()
-            if not engine.dispatches.busy:
-                return summary
+        return await engine.finish()
 
 
 def showing(engine: Engine) -> AbstractContextManager[None]:
@@ -62,14 +53,14 @@ def showing(engine: Engine) -> AbstractContextManager[None]:
 
     def read() -> _Work:
         mine = {pool.config.queue for pool in engine.pools.started}
-        pools = [status for status in workers.status(engine.workspace) if status.queue in mine]
+        pools = [status for status in workers.status(engine.runtime.workspace) if status.queue in mine]
         return pools, [status for status in dispatches_of(engine) if not status.finished_at]
 
     return live(read, _renderable, _lines, output.stderr())
 
 
 def dispatches_of(engine: Engine) -> list[dispatches.DispatchStatus]:
-    return [dispatches.status(engine.workspace, id) for id in list(engine.dispatches.latest.values())]
+    return [dispatches.status(engine.runtime.workspace, id) for id in list(engine.dispatches.latest.values())]
 
 
 def _renderable(work: _Work) -> "RenderableType":
@@ -81,12 +72,6 @@ def _renderable(work: _Work) -> "RenderableType":
 
 def _lines(work: _Work) -> str:
     return f"{pool_view.plain_lines(work[0])}\n{dispatch_view.lines(work[1])}".strip()
-
-
-def leave(engine: Engine, exit_code: int) -> NoReturn:
-    if engine.pools.error:
-        raise engine.pools.error
-    raise Exit(INTERRUPTED if engine.interrupted else exit_code)
 
 
 def go_to_background(workspace: Workspace) -> background.Detached:

@@ -10,9 +10,8 @@ from typer import Exit
 
 from guida_cli.cli import output, progress, running
 from guida_cli.engine.engine import Engine
-from guida_cli.engine.schedules import scheduled_run
-from guida_cli.engine.schedules.scheduled_run import Result
 from guida_cli.engine.schedules.scheduler import Scheduler
+from guida_cli.engine.schedules.task_runner import RunReport, TaskRunner
 from guida_cli.operations import background, schedules
 from guida_cli.operations.workspace import Workspace
 from guida_cli.rules.jobs import Job
@@ -34,13 +33,13 @@ def run_now(
     grace: float,
 ) -> NoReturn:
     caller = _caller(workspace, f"Running {job.name}", detach=detach, json=bool(as_json))
-    engine = running.new_engine(workspace, headed=headed, grace=grace)
+    process = running.new_process(workspace, headed=headed, grace=grace)
 
-    async def work() -> int:
-        run = await scheduled_run.request(engine, job)
+    async def work(engine: Engine) -> int:
+        run = await _runner(engine).request(job)
         if caller and run.status != "skipped":
             caller.release(background.Ready(result=run.id))
-        result = Result(run) if run.status == "skipped" else await _with_bar(engine, job, run)
+        result = RunReport(run) if run.status == "skipped" else await _with_bar(engine, job, run)
         if as_json:
             output.as_json(as_json(result.run))
         elif job.task.batch:
@@ -49,23 +48,23 @@ def run_now(
             output.error(f"{job.name} was skipped, since {run.reason}: `guida schedule history {job.name}`")
         return _worst([result.exit_code(strict=strict), await _finish_what_scripts_started(engine)])
 
-    running.leave(engine, engine.run(work))
+    process.exit(process.run(work))
 
 
 def tick(
     workspace: Workspace, jobs: Mapping[str, Job], *, broken: bool, strict: bool, grace: float, json: bool
 ) -> NoReturn:
-    engine = running.new_engine(workspace, headed=False, grace=grace)
+    process = running.new_process(workspace, headed=False, grace=grace)
 
-    async def work() -> int:
-        results = await Scheduler(engine).tick(jobs)
+    async def work(engine: Engine) -> int:
+        results = await _scheduler(engine).tick(jobs)
         if json:
             output.as_json([result.run for result in results])
         # A time that its task's own policy skips is no failure of the tick.
         codes = [result.exit_code(strict=strict) for result in results if result.run.started_at]
         return _worst([2 if broken else 0, *codes, await _finish_what_scripts_started(engine)])
 
-    running.leave(engine, engine.run(work))
+    process.exit(process.run(work))
 
 
 def serve(
@@ -73,26 +72,34 @@ def serve(
 ) -> NoReturn:
     """The scheduler, and with `everything` the declared pools and unfinished dispatches too."""
     caller = _caller(workspace, "guida is up" if everything else "Scheduling", detach=detach, json=json)
-    engine = running.new_engine(workspace, headed=headed, grace=grace)
+    process = running.new_process(workspace, headed=headed, grace=grace)
 
     def ready() -> None:
         if caller:
             caller.release(background.Ready())
 
-    async def work() -> None:
+    async def work(engine: Engine) -> None:
         if everything:
-            engine.pools.start(workspace.config.pools, drain=False)
-            engine.dispatches.carry_on()
+            await engine.pools.start(workspace.config.pools, drain=False)
+            engine.dispatches.adopt_all()
         with running.showing(engine) if everything else nullcontext():
-            await Scheduler(engine).serve(ready)
+            await _scheduler(engine).serve(ready)
         summary = await running.watch_pools(engine)
         if json:
             output.as_json(summary)
         else:
             running.show_summary(summary)
 
-    engine.run(work)
-    running.leave(engine, 0)
+    process.run(work)
+    process.exit(0)
+
+
+def _runner(engine: Engine) -> TaskRunner:
+    return TaskRunner(engine.runtime, engine.executor, engine.pools, engine.dispatches)
+
+
+def _scheduler(engine: Engine) -> Scheduler:
+    return Scheduler(engine.runtime, engine.executor, engine.pools, _runner(engine))
 
 
 def _caller(workspace: Workspace, doing: str, *, detach: bool, json: bool) -> background.Caller | None:
@@ -106,11 +113,11 @@ def _caller(workspace: Workspace, doing: str, *, detach: bool, json: bool) -> ba
     return caller
 
 
-async def _with_bar(engine: Engine, job: Job, run: ScheduleRun) -> Result:
-    working = engine.spawn(scheduled_run.in_turn(engine, job, run))
+async def _with_bar(engine: Engine, job: Job, run: ScheduleRun) -> RunReport:
+    working = engine.runtime.lifecycle.spawn(_runner(engine).execute_in_turn(job, run))
     with progress.Bar() as bar:
         while job.task.batch and (await asyncio.wait([working], timeout=_BAR_SECONDS))[1]:
-            run = schedules.run_with_id(engine.workspace, run.id)
+            run = schedules.run_with_id(engine.runtime.workspace, run.id)
             bar.show(output.safe(job.name), (run.succeeded or 0) + (run.failed or 0), run.total)
         return await working
 

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from contextlib import nullcontext
 from typing import ClassVar
 
 from rich.console import RenderableType
@@ -15,13 +16,15 @@ from textual.widgets import Static
 from guida_cli.config.reviews import Action
 from guida_cli.console import text
 from guida_cli.console.widgets import FullScreen, KeyBar, Prompt, Shortcut
-from guida_cli.engine.engine import Engine
-from guida_cli.engine.review.decisions import LATER_SECONDS, Receipt
-from guida_cli.engine.review.review import LATER_KEY, Card, Review
+from guida_cli.engine.review.decisions import LATER_SECONDS, UndoRecord
+from guida_cli.engine.review.review import LATER_KEY, OpenItem, Review
+from guida_cli.engine.runtime.lifecycle import Lifecycle
 from guida_cli.errors import GuidaError
 from guida_cli.formats.terminal import safe
 from guida_cli.rules.text import count
 from guida_cli.rules.times import span
+from guida_cli.scripting.python import printing
+from guida_cli.scripting.python.runner import make_task
 
 _NOTE_KEY, _RELOAD_KEY = "#", "@"
 
@@ -32,14 +35,14 @@ class ReviewApp(FullScreen):
         Binding("right", "turn(1)"),
     ]
 
-    def __init__(self, engine: Engine, review: Review) -> None:
+    def __init__(self, lifecycle: Lifecycle, review: Review) -> None:
         super().__init__()
         self.review = review
         self.busy = False
         """A choice is on its way to the store. Keys pressed meanwhile would decide an item unseen."""
-        self._engine = engine
+        self.lifecycle = lifecycle
         self._leaving = False
-        self._shown: Card | None = None
+        self._shown: OpenItem | None = None
         self._heading, self._hand, self._body = Static(id="heading"), Static(id="hand"), Static()
         self._pane = VerticalScroll(self._body, id="item")
         self._actions = KeyBar([Shortcut(one.key, one.label) for one in review.config.actions], id="actions")
@@ -50,25 +53,25 @@ class ReviewApp(FullScreen):
 
     def on_mount(self) -> None:
         # Textual asks for eager tasks where Python has them. The engine counts on a task starting later.
-        asyncio.get_running_loop().set_task_factory(None)
+        asyncio.get_running_loop().set_task_factory(make_task)
         self.review.on_change, self.review.on_key = self._redraw, self._on_page_key
         self._redraw()
         self.run_worker(self._leave_when_stopped())
 
     def on_unmount(self) -> None:
-        self.review.on_change, self.review.on_key = lambda: None, lambda card, key: None
+        self.review.on_change, self.review.on_key = lambda: None, lambda opened, key: None
 
     def action_turn(self, step: int) -> None:
-        if (card := self.review.current) and not self.busy:
-            self.action_select((self.review.cards.index(card) + step) % len(self.review.cards))
+        if (opened := self.review.current) and not self.busy:
+            self.action_select((self.review.open_items.index(opened) + step) % len(self.review.open_items))
 
     def action_select(self, index: int) -> None:
-        for card in self.review.cards[index : index + 1]:
-            self.review.select(card)
+        for opened in self.review.open_items[index : index + 1]:
+            self.review.select(opened)
 
     async def action_quit(self) -> None:
         if self._leaving:
-            self._engine.deadlines.stop_all()
+            self.lifecycle.stop(grace=0)
         elif self.busy:
             self._leaving = True
             self.notice.say("Leaving once this decision has landed. Press q again to cut it off.")
@@ -76,20 +79,20 @@ class ReviewApp(FullScreen):
             self.exit()
 
     async def _leave_when_stopped(self) -> None:
-        await self._engine.stopping.wait()
+        await self.lifecycle.stopping.wait()
         self.exit()
 
-    def _on_page_key(self, card: Card, key: str) -> None:
+    def _on_page_key(self, opened: OpenItem, key: str) -> None:
         """A window in the background may have the keyboard, so a key there only turns to its item."""
-        if card is self.review.current:
+        if opened is self.review.current:
             self.call_later(self.press, key)
         else:
-            self.review.select(card)
+            self.review.select(opened)
 
     def press(self, key: str) -> None:
         if self.is_asking:
             return
-        card = self.review.current
+        opened = self.review.current
         actions: dict[str, Action | None] = {action.key: action for action in self.review.config.actions}
         if key == "q":
             self.call_later(self.action_quit)
@@ -97,17 +100,22 @@ class ReviewApp(FullScreen):
             return
         elif key == "u":
             self._perform(self.review.undo, lambda undone: f"Undid {_named(undone)}.")
-        elif card and key in actions | {LATER_KEY: None}:
+        elif opened and key in actions | {LATER_KEY: None}:
             if (action := actions.get(key)) and action.effect == "script":
                 self.notice.say(f"Running {action.target}…")
-            self._perform(lambda: self.review.decide(card, action), _what_happened)
-        elif card and key == _NOTE_KEY:
-            question = f"A note to record with the decision on item {card.item.id}:"
-            self.push_screen(Prompt(question, card.note or ""), lambda note: self._set_note(card, note))
-        elif card and key == _RELOAD_KEY:
-            self.review.reload(card)
+            self._perform(lambda: self._decide(opened, action), _what_happened)
+        elif opened and key == _NOTE_KEY:
+            question = f"A note to record with the decision on item {opened.item.id}:"
+            self.push_screen(Prompt(question, opened.note or ""), lambda note: self._set_note(opened, note))
+        elif opened and key == _RELOAD_KEY:
+            self.review.reload(opened)
 
-    def _perform(self, step: Callable[[], Awaitable[Receipt]], words: Callable[[Receipt], str]) -> None:
+    async def _decide(self, opened: OpenItem, action: Action | None) -> UndoRecord:
+        # The screen has taken standard output over, and a script's prints belong in its log.
+        with printing.captured() if action and action.effect == "script" else nullcontext():
+            return await self.review.decide(opened, action)
+
+    def _perform(self, step: Callable[[], Awaitable[UndoRecord]], words: Callable[[UndoRecord], str]) -> None:
         async def perform() -> None:
             try:
                 self.notice.say(words(await step()))
@@ -120,30 +128,30 @@ class ReviewApp(FullScreen):
 
         self.busy = True
         # The engine's task, and not the screen's: a screen that closes must not cut a decision short.
-        self._engine.spawn(perform())
+        self.lifecycle.spawn(perform())
 
-    def _set_note(self, card: Card, note: str | None) -> None:
+    def _set_note(self, opened: OpenItem, note: str | None) -> None:
         if note is not None:
-            card.note = note or None
+            opened.note = note or None
             self._redraw()
 
     def _redraw(self) -> None:
         if not self.is_running:
             return
-        review, card = self.review, self.review.current
+        review, opened = self.review, self.review.current
         self._heading.update(_heading(review))
         self._hand.update(_hand(review))
-        self._body.update(_item(card, review.pages) if card else _nothing_left(review))
-        if card is not self._shown:
-            self._shown = card
+        self._body.update(_item(opened, review.pages) if opened else _nothing_left(review))
+        if opened is not self._shown:
+            self._shown = opened
             self._pane.scroll_home(animate=False)
-        self._actions.display = card is not None
-        last = review.receipts[-1].choice if review.receipts else None
+        self._actions.display = opened is not None
+        last = review.undo_records[-1].choice if review.undo_records else None
         offered = {
             Shortcut("u", f"Undo {last.label}" if last else ""): last and last.effect != "script",
-            Shortcut(LATER_KEY, "Later"): card,
-            Shortcut(_NOTE_KEY, "Note"): card,
-            Shortcut(_RELOAD_KEY, "Reload page"): card and card.url and review.pages,
+            Shortcut(LATER_KEY, "Later"): opened,
+            Shortcut(_NOTE_KEY, "Note"): opened,
+            Shortcut(_RELOAD_KEY, "Reload page"): opened and opened.url and review.pages,
             Shortcut("q", "Quit"): True,
         }
         self._commands.show([shortcut for shortcut, applies in offered.items() if applies])
@@ -152,7 +160,7 @@ class ReviewApp(FullScreen):
 def _heading(review: Review) -> Content:
     figures = [f"{len(review.decided):,} decided"]
     if counts := review.counts:
-        mine = len(review.cards)
+        mine = len(review.open_items)
         figures.append(f"{counts.eligible + mine:,} to go")
         others = {"with others": counts.in_flight - mine, "delayed": counts.delayed, "held": counts.held}
         figures += [f"{number:,} {state}" for state, number in others.items() if number > 0]
@@ -160,27 +168,27 @@ def _heading(review: Review) -> Content:
 
 
 def _hand(review: Review) -> Content:
-    tabs = [_tab(card, index, card is review.current) for index, card in enumerate(review.cards)]
+    tabs = [_tab(opened, index, opened is review.current) for index, opened in enumerate(review.open_items)]
     return Content(" ").join([*tabs, " ← → to switch"] if len(tabs) > 1 else tabs)
 
 
-def _tab(card: Card, index: int, current: bool) -> Content:
-    mark = " …" if card.viewer.loading else " !" if card.viewer.trouble else ""
+def _tab(opened: OpenItem, index: int, current: bool) -> Content:
+    mark = " …" if opened.viewer.loading else " !" if opened.viewer.trouble else ""
     style = "bold $text on $primary" if current else "$text-muted on $panel"
-    return Content.styled(f" #{card.item.id}{mark} ", style).stylize(f"@click=app.select({index})")
+    return Content.styled(f" #{opened.item.id}{mark} ", style).stylize(f"@click=app.select({index})")
 
 
-def _item(card: Card, pages: bool) -> RenderableType:
-    item = card.item
-    page = Text.assemble(text.words(card.url or ""), " (loading)" if card.viewer.loading else "")
+def _item(opened: OpenItem, pages: bool) -> RenderableType:
+    item = opened.item
+    page = Text.assemble(text.words(opened.url or ""), " (loading)" if opened.viewer.loading else "")
     return text.stack(
         text.payload(text.payload_of(item)),
         text.facts(
             {
-                "Note": card.note and text.words(card.note, "yellow"),
-                "Page": page if card.url and pages else None,
-                "Page failed": text.words(card.viewer.trouble, "red") if card.viewer.trouble else None,
-                "Key": card.key,
+                "Note": opened.note and text.words(opened.note, "yellow"),
+                "Page": page if opened.url and pages else None,
+                "Page failed": text.words(opened.viewer.trouble, "red") if opened.viewer.trouble else None,
+                "Key": opened.key,
                 "Group": item.group_key,
                 "Enqueued": text.clock(item.enqueued_at),
                 "Last error": item.last_error and text.words(item.last_error, "red"),
@@ -203,16 +211,16 @@ def _nothing_left(review: Review) -> RenderableType:
     )
 
 
-def _named(receipt: Receipt) -> str:
-    return f'"{receipt.choice.label}" on #{receipt.item.id}'
+def _named(undo_record: UndoRecord) -> str:
+    return f'"{undo_record.choice.label}" on #{undo_record.item.id}'
 
 
-def _what_happened(receipt: Receipt) -> str:
-    choice = receipt.choice
-    became = {"done": "done", "dead": "a dead letter"}.get(receipt.left.state, "back in the queue")
+def _what_happened(undo_record: UndoRecord) -> str:
+    choice = undo_record.choice
+    became = {"done": "done", "dead": "a dead letter"}.get(undo_record.left.state, "back in the queue")
     effects = {
         "move": f"moved to {choice.target}",
         "later": f"back in {span(LATER_SECONDS)}",
         "script": f"{became}. A script cannot be undone",
     }
-    return f"{choice.label}: #{receipt.item.id} is {effects.get(choice.effect, became)}."
+    return f"{choice.label}: #{undo_record.item.id} is {effects.get(choice.effect, became)}."

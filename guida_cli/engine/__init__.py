@@ -1,1 +1,1 @@
-"""The runner, and what feeds it."""
+"""Runs scripts, and everything that feeds them work. Start at `engine.py`."""

@@ -1,4 +1,4 @@
-"""A feed's records: from a producer or a source, along the `records` path, and through the `map`."""
+"""Reads the list of a batch or a dispatch: from its producer script or its source file, and through its `map`."""
 
 import asyncio
 import re
@@ -7,33 +7,32 @@ import threading
 from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import asynccontextmanager
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any, Literal
+from typing import IO, Any
 
 from guida_cli.config.feeds import Feed
 from guida_cli.config.schedules import DEFAULT_TIMEOUT, FILE_NAME
 from guida_cli.engine.execution import single_run
+from guida_cli.engine.execution.executor import Executor
 from guida_cli.engine.execution.outcomes import Outcome
+from guida_cli.engine.runtime.runtime import Runtime
 from guida_cli.errors import GuidaError, UsageError
 from guida_cli.formats import jsontext
 from guida_cli.formats.records import RecordSource
+from guida_cli.operations.workspace import Workspace
 from guida_cli.rules import fields
+from guida_cli.rules.failures import FailureCause
 from guida_cli.store import tasks
-
-if TYPE_CHECKING:
-    from guida_cli.engine.engine import Engine
 
 _OPTION = re.compile(r"--(format|encoding|sheet|columns)\b")
 
-Cause = Literal["failed", "timeout", "cancelled", "interrupted"]
-
 
 class ProducerFailed(GuidaError):
-    def __init__(self, message: str, status: Cause = "failed") -> None:
-        super().__init__(message)
-        self.status = status
+    def __init__(self, cause: FailureCause) -> None:
+        super().__init__(cause.reason)
+        self.cause = cause
 
 
-class Supply:
+class RecordList:
     """A list that was read to its end and set aside on disk, so that its source is free to change."""
 
     def __init__(self, feed: Feed, spool: IO[bytes], total: int) -> None:
@@ -63,8 +62,9 @@ def mapped(feed: Feed, records: Iterable[Any]) -> Iterator[Any]:
 
 
 @asynccontextmanager
-async def supply(
-    engine: "Engine",
+async def read_list(
+    runtime: Runtime,
+    executor: Executor,
     feed: Feed,
     name: str,
     channel: tasks.Channel,
@@ -73,40 +73,40 @@ async def supply(
     input: Any = None,
     correlation_id: str | None = None,
     timeout: float = DEFAULT_TIMEOUT,
-) -> AsyncIterator[Supply]:
-    """`file` stands in for the feed's own producer or source. A producer runs as a task of that name.
+) -> AsyncIterator[RecordList]:
+    """Reads the whole list. `file` stands in for the feed's own producer or source.
 
     Raises ProducerFailed, or UsageError for a bad file or a producer that cannot run at all.
     """
-    folder = engine.workspace.private_folder()
+    folder = runtime.workspace.private_folder()
     with tempfile.TemporaryFile(dir=folder) as spool:
         if file or feed.source:
-            source = _source(feed, file, engine)
+            source = _source(feed, file, runtime.workspace)
             total = await _spool(source, spool)
             for guess in source.guesses:
-                engine.reporter.log(name, _in_keys(guess))
+                runtime.reporter.log(name, _with_config_keys(guess))
         elif feed.producer:
-            start = tasks.Start(channel, name, feed.producer, engine.lease.id, correlation_id)
-            product = await _produce(engine, start, {} if input is None else input, timeout)
+            start = tasks.Start(channel, name, feed.producer, runtime.lease.id, correlation_id)
+            value = await _produce(runtime, executor, start, {} if input is None else input, timeout)
             try:
                 with tempfile.TemporaryFile(dir=folder) as text:
-                    source = _product(feed, product, text)
-                    del product
+                    source = _source_of_value(feed, value, text)
+                    del value
                     total = await _spool(source, spool)
             except UsageError as error:
-                raise ProducerFailed(str(error)) from None
+                raise ProducerFailed(FailureCause("failed", str(error))) from None
         else:
             raise UsageError(
                 f'"{name}" has no producer and no source in {FILE_NAME}; add one, or give a file'
             )
-        yield Supply(feed, spool, total)
+        yield RecordList(feed, spool, total)
 
 
-def _source(feed: Feed, file: Path | None, engine: "Engine") -> RecordSource:
-    path = file or engine.workspace.root / str(feed.source)
+def _source(feed: Feed, file: Path | None, workspace: Workspace) -> RecordSource:
+    path = file or workspace.root / str(feed.source)
     return RecordSource(
         path,
-        name=engine.workspace.shown(path),
+        name=workspace.shown(path),
         format=None if file and feed.source else feed.format,
         encoding=feed.encoding,
         sheet=feed.sheet,
@@ -115,25 +115,29 @@ def _source(feed: Feed, file: Path | None, engine: "Engine") -> RecordSource:
     )
 
 
-async def _produce(engine: "Engine", start: tasks.Start, input: Any, timeout: float) -> Any:
-    script = await single_run.load_for_one_run(engine, start.script)
+async def _produce(
+    runtime: Runtime, executor: Executor, start: tasks.Start, input: Any, timeout: float
+) -> Any:
+    script = await single_run.load(executor, start.script)
     started: list[int] = []
 
     async def run() -> Outcome:
-        started.append(await engine.committer.submit(tasks.start, start))
-        return await single_run.run(engine, script, started[0], start.name, input, timeout)
+        started.append(await runtime.committer.submit(tasks.start, start))
+        return await single_run.run(
+            executor, runtime.committer, script, started[0], start.name, input, timeout
+        )
 
-    outcome = await single_run.finish_despite_cancel(engine, run(), started)
+    outcome = await single_run.finish_despite_cancel(executor.deadlines, run(), started)
     if outcome.setup_error:
         raise outcome.setup_error
-    if (status := outcome.task.status) != "succeeded":
-        failure = f"the producer failed (task {outcome.task.id}): {outcome.task.error}"
-        raise ProducerFailed(failure, "failed" if status == "running" or status == "deferred" else status)
+    if failure := outcome.failure:
+        reason = f"the producer failed (task {outcome.task.id}): {failure.reason}"
+        raise ProducerFailed(FailureCause(failure.status, reason, permanent=failure.status == "cancelled"))
     return outcome.value
 
 
-def _product(feed: Feed, value: Any, file: IO[bytes]) -> RecordSource:
-    """What a producer returned, as a file, so that one set of readers serves. Text is a document's own."""
+def _source_of_value(feed: Feed, value: Any, file: IO[bytes]) -> RecordSource:
+    """Writes what a producer returned to a file, so that the file readers can read it. Text is taken as a document."""
     name = f"what {feed.producer} returned"
     if isinstance(value, str) and (feed.records or feed.format or value.lstrip().startswith(("[", "<"))):
         text, format = value, feed.format
@@ -152,13 +156,13 @@ def _product(feed: Feed, value: Any, file: IO[bytes]) -> RecordSource:
     return RecordSource(file, name=name, format=format, encoding="utf-8", records=feed.records or "")
 
 
-def _in_keys(advice: str) -> str:
-    """Readers advise in the words of `enqueue`."""
+def _with_config_keys(advice: str) -> str:
+    """Rewords a reader's message, which names options of `guida enqueue`, to name config keys."""
     return _OPTION.sub(r"the key \1", advice)
 
 
 async def _spool(source: RecordSource, spool: IO[bytes]) -> int:
-    """On a thread, since a long file must not hold up other work."""
+    """Copies the records to a file, and returns their number. It uses a thread, so as not to block other work."""
     given_up = threading.Event()
 
     def copy() -> int:
@@ -174,7 +178,7 @@ async def _spool(source: RecordSource, spool: IO[bytes]) -> int:
     try:
         return await asyncio.to_thread(copy)
     except UsageError as error:
-        raise UsageError(_in_keys(str(error))) from None
+        raise UsageError(_with_config_keys(str(error))) from None
     except OSError as error:
         raise GuidaError(f"cannot set the records aside: {error.strerror}. Check the disk") from None
     finally:

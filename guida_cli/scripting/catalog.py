@@ -12,8 +12,7 @@ import msgspec
 from guida_cli.config.validation import convert
 from guida_cli.errors import UsageError
 from guida_cli.scripting.api.root import G
-
-PYTHON_ONLY = ("page",)
+from guida_cli.scripting.traits import Does
 
 
 class Call:
@@ -21,6 +20,8 @@ class Call:
         self.path = path
         self.name = camel(path)
         self.function = function
+        self.traits: Does = vars(function)["traits"]
+        self.in_javascript = Does.NEED_PYTHON not in self.traits
         self.is_async = inspect.iscoroutinefunction(function)
         signature = inspect.signature(function)
         self.returns = signature.return_annotation
@@ -39,7 +40,7 @@ class Call:
             try:
                 values = msgspec.convert(arguments, self._row, strict=False)
             except (msgspec.ValidationError, UnicodeError):
-                pass  # The slower way below has the words for it.
+                pass  # The slower path below gives the better error message.
             else:
                 return self._method_of(g)(*msgspec.structs.astuple(values))
         named = dict(arguments.pop()) if self._ends_with_options(arguments) else {}
@@ -94,9 +95,15 @@ def calls_of(path: str, kind: type) -> list[Call]:
 
 
 @cache
+def calls() -> dict[str, Call]:
+    """Every call, by its path in Python, such as `queue.wait_for_item`."""
+    return {call.path: call for path, kind in namespaces() for call in calls_of(path, kind)}
+
+
+@cache
 def javascript_calls() -> dict[str, Call]:
-    every = (call for path, kind in namespaces() for call in calls_of(path, kind))
-    return {call.name: call for call in every if call.path not in PYTHON_ONLY}
+    """The calls that JavaScript has, by their names there."""
+    return {call.name: call for call in calls().values() if call.in_javascript}
 
 
 def camel(name: str) -> str:

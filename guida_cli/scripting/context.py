@@ -1,65 +1,63 @@
 """One execution of a script: what `g` can reach, and what the script has done so far."""
 
+import asyncio
 import random
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 
 from msgspec import Struct
 
 from guida_cli.config.queues import PoolConfig
 from guida_cli.errors import UsageError
+from guida_cli.network.http_client import HttpClient
 from guida_cli.operations import sessions
-from guida_cli.operations.leases import ProcessLease
 from guida_cli.operations.workspace import Workspace
+from guida_cli.pages.backend import TabBackend
 from guida_cli.rules import verdicts
+from guida_cli.rules.policies import Policy
 from guida_cli.rules.text import message
 from guida_cli.rules.verdicts import ItemTransition
 from guida_cli.scripting.errors import Stopped
 from guida_cli.scripting.journal import HeldBack, Immediate
-from guida_cli.scripting.requests import RequestLimiter
+from guida_cli.scripting.requests import Requests
 from guida_cli.scripting.secrets import Secrets
+from guida_cli.scripting.store_access import GroupCommit, StoreAccess
 from guida_cli.store import checkouts, queues
 from guida_cli.store.checkouts import AttemptWrites, Checkout, Verdict
 from guida_cli.store.tasks import LogLine
 from guida_cli.store.transaction import Tx
 
-if TYPE_CHECKING:
-    from guida_cli.network.http_client import HttpClient
-    from guida_cli.pages.backend import TabBackend
-    from guida_cli.scripting.dry_run import DryRun
-
 LOG_LINES_KEPT = 10_000
 
 
-class Process(Protocol):
-    """What a script needs from the process that runs it."""
+class ProcessResources(Struct, frozen=True):
+    """What scripts use of the process that runs them."""
 
     workspace: Workspace
-    lease: ProcessLease
+    process_id: str
     secrets: Secrets
-
-    def load(self, script: str) -> object: ...
-    def start_pools(self, pools: Sequence[PoolConfig]) -> None: ...
+    committer: GroupCommit
+    check_script: Callable[[str], object]
+    start_pools: Callable[[Sequence[PoolConfig]], object]
+    unsaved: dict[Hashable, asyncio.Future[None]] = {}
+    """See `StoreAccess`."""
 
 
 class WorkerResources(Protocol):
-    """What a script needs from its worker."""
+    """What a script uses of its worker."""
 
-    @property
-    def tab(self) -> "TabBackend": ...
-    @property
-    def http(self) -> "HttpClient": ...
-    @property
-    def dry_run(self) -> "DryRun | None": ...
-    @property
-    def signed_in_at(self) -> float | None:
-        """Which sign-in the current execution began with."""
+    tab: TabBackend
+    http: HttpClient
+    signed_in_at: float | None
+    """The time of the sign-in that the current execution began with."""
+    intercept: Callable[[Any, "ExecutionContext"], None] | None
+    """Is given each new `g`, and may replace its calls, as a dry run does."""
 
 
 class ClaimedItem(Struct):
-    """An item that a script holds, and its verdict once it has one."""
+    """An item that a script has checked out, and the transition that its verdict asks for, once it has one."""
 
     checkout: Checkout
     pool: PoolConfig
@@ -70,6 +68,7 @@ class ClaimedItem(Struct):
         return self.pool.max_retries if self.checkout.max_retries is None else self.checkout.max_retries
 
     def failed(self, error: str, *, retry: bool = True) -> ItemTransition:
+        """The transition for a failed attempt: a retry, or a dead letter if none is left."""
         if not retry:
             return verdicts.rejected(error)
         return verdicts.aborted(
@@ -81,8 +80,8 @@ class ClaimedItem(Struct):
         )
 
 
-class Hold(Struct, frozen=True):
-    """A script's word that no item of its queue can work just now."""
+class PoolHold(Struct, frozen=True):
+    """The write that pauses a queue for `g.worker.holdPool`."""
 
     queue: str
     reason: str
@@ -93,12 +92,15 @@ class Hold(Struct, frozen=True):
 
 
 class ExecutionContext:
+    """Every namespace of `g` works through this. Once it is closed, their calls raise `Stopped`."""
+
     def __init__(
         self,
-        process: Process,
+        process: ProcessResources,
         worker: WorkerResources,
+        policy: Policy,
         task_id: int,
-        requests: RequestLimiter,
+        requests: Requests,
         *,
         input: Any = None,
         item: ClaimedItem | None = None,
@@ -106,19 +108,23 @@ class ExecutionContext:
     ) -> None:
         self.process = process
         self.workspace = process.workspace
+        self.policy = policy
         self.task_id = task_id
         self.requests = requests
         self.input = input
         self.item = item
         """The item that a per-item script is run for."""
         self.claimed_items = {item.checkout.id: item} if item else {}
+        """That item, and those that the script took with `g.queue.dequeue`, by id."""
         self.log_lines: list[LogLine] = []
         self.unstable: list[str] = []
+        """The URLs of pages that were still changing when a wait for them ended."""
         self.closed = False
-        self.dry_run = worker.dry_run
-        self.hold: Hold | None = None
-        self._reached_out = self._gave_up = False
-        self._journal = (HeldBack if item else Immediate)(self.workspace.db)
+        self.intercept = worker.intercept
+        self.hold: PoolHold | None = None
+        self.store = StoreAccess(self.workspace.db, process.committer, process.unsaved)
+        self._used_files = self._asked_for_hold = False
+        self._journal = (HeldBack if policy.writes == "with_verdict" else Immediate)(self.store)
         self._worker = worker
         self._echo = echo
 
@@ -134,18 +140,14 @@ class ExecutionContext:
 
     @property
     def wrote(self) -> bool:
-        """It may have changed the store or a file."""
-        return self._journal.wrote or self._reached_out
-
-    @property
-    def secrets(self) -> Sequence[str]:
-        return self.process.secrets.spellings
+        """Whether the script may have changed the store or a file."""
+        return self.store.wrote or self._used_files
 
     def check_open(self) -> None:
         if self.closed:
             raise Stopped
 
-    def tab(self, browser_tab_id: str | None = None) -> "TabBackend":
+    def tab(self, browser_tab_id: str | None = None) -> TabBackend:
         tab = self.worker.tab
         if browser_tab_id not in (None, tab.id):
             raise UsageError(f'the tab "{browser_tab_id}" is not this worker\'s; its own is "{tab.id}"')
@@ -153,14 +155,11 @@ class ExecutionContext:
 
     def path(self, relative: str) -> Path:
         self.check_open()
-        self._reached_out = True
+        self._used_files = True
         return self.workspace.path(relative)
 
-    def note_unstable(self, url: str) -> None:
-        self.unstable.append(url)
-
     def clean(self, text: str) -> str:
-        """Text as it may be stored and shown."""
+        """Masks the secrets in a text, and cuts it to the length that may be stored and shown."""
         return message(self.process.secrets.mask(text))
 
     def log(self, text: str, *, echo: bool = True) -> None:
@@ -173,7 +172,7 @@ class ExecutionContext:
             self.log_lines.append((self.task_id, number, time.time(), text))
 
     def claimed(self, id: int | None) -> ClaimedItem:
-        """The item that is about to get a verdict."""
+        """Finds the item that a verdict names. Raises UsageError if it is not this script's, or has a verdict."""
         self.check_open()
         claimed = self.item if id is None else self.claimed_items.get(id)
         if claimed is None:
@@ -183,32 +182,33 @@ class ExecutionContext:
             raise UsageError(f"item {claimed.checkout.id} has its verdict already, and that stands")
         return claimed
 
-    def give(self, claimed: ClaimedItem, transition: ItemTransition) -> None:
+    def give_verdict(self, claimed: ClaimedItem, transition: ItemTransition) -> None:
+        """Notes a verdict. It is saved when the script ends, or now if the script's writes take effect at once."""
         claimed.transition = transition
-        if self.item is None:
+        if self.policy.writes == "at_once":
             del self.claimed_items[claimed.checkout.id]
-            landing = AttemptWrites([Verdict(claimed.checkout, transition)])
-            [accepted] = self.workspace.db.transact(lambda tx: checkouts.land(tx, [landing]))
+            writes = AttemptWrites([Verdict(claimed.checkout, transition)])
+            [accepted] = self.store.commit(lambda tx: checkouts.land(tx, [writes]))
             if not accepted:
                 raise UsageError(
                     f"the lease on item {claimed.checkout.id} was lost, so the verdict is refused"
                 )
 
     def hold_pool(self, reason: str) -> None:
-        """If someone has signed in since the item began, the item only has to go again."""
+        """Releases the item and pauses its queue. After a new sign-in, the item is only released."""
         claimed, began_with = self.claimed(None), self._worker.signed_in_at
-        self.give(claimed, verdicts.released(0))
-        self._gave_up = True
+        self.give_verdict(claimed, verdicts.released(0))
+        self._asked_for_hold = True
         if began_with == sessions.signed_in_at(self.workspace, claimed.pool.browser):
-            self.hold = Hold(claimed.checkout.queue, self.clean(reason), began_with)
+            self.hold = PoolHold(claimed.checkout.queue, self.clean(reason), began_with)
 
-    def lands_whole(self, transition: ItemTransition) -> bool:
-        return bool(
-            self.item and transition is self.item.transition and not (transition.is_retry or self._gave_up)
-        )
+    def keeps_all_writes(self, transition: ItemTransition) -> bool:
+        """Whether everything that the script wrote is saved with this transition of its item."""
+        own = self.item and transition is self.item.transition
+        return bool(own and not (transition.is_retry or self._asked_for_hold))
 
     def writes(self, transition: ItemTransition) -> list[checkouts.Write]:
-        """What lands with the script's own verdict. A retry will make its new items again."""
-        if self._gave_up:
+        """The writes to save with the script's own verdict. A retry leaves out new items, as it adds them again."""
+        if self._asked_for_hold:
             return [self.hold] if self.hold else []
         return self._journal.held_back(new_work=not transition.is_retry)

@@ -1,6 +1,6 @@
-"""Running a per-item script for what it would do: its calls are noted, and none has a lasting effect.
+"""A dry run of a per-item script: its calls are recorded, and none has a lasting effect.
 
-Its store writes and its verdict are held back anyway, so only calls that act at once need a stand-in.
+Its store writes and its verdict are buffered anyway, so only the calls that act at once need a substitute.
 """
 
 import hashlib
@@ -23,29 +23,12 @@ from guida_cli.scripting.api.dom import Dom, SavedFile
 from guida_cli.scripting.api.files import Entry, File, Files
 from guida_cli.scripting.api.http import Http
 from guida_cli.scripting.api.root import G
-from guida_cli.scripting.catalog import camel, namespaces
+from guida_cli.scripting.catalog import calls, camel, namespaces
 from guida_cli.scripting.context import ExecutionContext
+from guida_cli.scripting.traits import Does
 
 Role = Literal["read", "write"]
 
-_NEED_A_BROWSER = {"page"} | {
-    f"dom.{name}" for name in ("click", "fill", "select", "press", "scroll", "evaluate", "screenshot")
-}
-_TAKE_ITEMS = {"queue.dequeue", "queue.wait_for_item"}
-_SKIPPED = {"queue.cooldown", "workers.start", "workers.stop", "workers.pause", "workers.resume"}
-_ONLY_LOOK = (
-    "get",
-    "list",
-    "query",
-    "search",
-    "count",
-    "collections",
-    "peek",
-    "queues",
-    "status",
-    "read_file",
-)
-_NOT_NOTED = {"queue.dead_letter", "queue.commit", "queue.abort", "queue.defer", "dom.wait_for_dom_stable"}
 _SAFE_METHODS = ("GET", "HEAD", "OPTIONS")
 
 
@@ -69,10 +52,15 @@ class DryRun:
         self.answers = answers
         self._scratch = Workspace(scratch)
 
-    def take_over(self, g: G, context: ExecutionContext) -> None:
-        aside = copy(context)
-        aside.workspace = self._scratch
-        g.http, g.workspace, g.dom = _Http(context, self), _Files(context, aside), _Dom(context, aside, self)
+    def intercept(self, g: G, context: ExecutionContext) -> None:
+        """Replaces the calls of `g` that would have a lasting effect."""
+        scratch = copy(context)
+        scratch.workspace = self._scratch
+        g.http, g.workspace, g.dom = (
+            _Http(context, self),
+            _Files(context, scratch),
+            _Dom(context, scratch, self),
+        )
         g.page = self._watched("page", g.page)  # type: ignore[method-assign]
         # Inner namespaces first, while their owners are still the real ones.
         for path, _ in reversed(list(namespaces())[1:]):
@@ -80,34 +68,34 @@ class DryRun:
             owner = getattr(g, way[0]) if way else g
             setattr(owner, name, _Watched(getattr(owner, name), path, self._watched))
 
-    def note(self, role: Role, path: str, values: Any) -> None:
+    def record(self, role: Role, path: str, values: Any) -> None:
         # Through JSON, since the script may go on to change what it passed.
         self.steps.append(Step(role, f"g.{camel(path)}", json.loads(dumps(values))))
 
     def _watched(self, path: str, method: Callable[..., Any]) -> Callable[..., Any]:
-        if path in _NEED_A_BROWSER or path in _TAKE_ITEMS:
+        """Returns the method as the dry run offers it: refused, recorded or unchanged."""
+        traits = calls()[path].traits
+        if traits & (Does.NEED_BROWSER | Does.TAKE_ITEM):
             return lambda *_, **__: self.refuse(path)
-        if path in _NOT_NOTED or path.startswith(("http.", "server.")):
-            return method
 
         async def read(*values: Any, **options: Any) -> Any:
             result = await method(*values, **options)
             asked = {"selector": _named(method, values, options).get("selector")}
-            self.note("read", path, asked | {"result": result})
+            self.record("read", path, asked | {"result": result})
             return result
 
         def write(*values: Any, **options: Any) -> Any:
-            result = None if path in _SKIPPED else method(*values, **options)
-            self.note("write", path, _named(method, values, options))
+            result = None if Does.WRITE_AT_ONCE in traits else method(*values, **options)
+            self.record("write", path, _named(method, values, options))
             return result
 
-        if path.startswith(("nav.", "dom.")):
+        if Does.READ_PAGE in traits:
             return read
-        return method if path.rpartition(".")[2].startswith(_ONLY_LOOK) else write
+        return write if traits & (Does.WRITE | Does.WRITE_AT_ONCE | Does.WRITE_FILE) else method
 
     def refuse(self, path: str) -> NoReturn:
         call = f"g.{camel(path)}"
-        if path in _NEED_A_BROWSER:
+        if Does.NEED_BROWSER in calls()[path].traits:
             self.needs_browser = call
         else:
             self.obstacle = f"{call} would take another item from its queue"
@@ -115,7 +103,7 @@ class DryRun:
 
 
 class _Watched:
-    """A namespace of `g` whose calls pass through the rehearsal."""
+    """A namespace of `g` whose calls pass through the dry run."""
 
     def __init__(self, namespace: object, path: str, watch: Callable[[str, Any], Any]) -> None:
         vars(self).update(vars(namespace))
@@ -135,7 +123,7 @@ class _Http(Http):
     ) -> Response:
         dry_run = self._dry_run
         if method not in _SAFE_METHODS:
-            dry_run.note("write", "http.request", {"method": method, "url": url, "body": _readable(body)})
+            dry_run.record("write", "http.request", {"method": method, "url": url, "body": _readable(body)})
             dry_run.withheld.append(f"{method} {url}")
             return Response(200, "OK", True, url, {"content-type": "application/json"}, "{}")
         request = dumps([method, url, headers])
@@ -145,11 +133,11 @@ class _Http(Http):
 
 
 class _Files(Files):
-    """A file is copied aside when it is first written, and is read from there afterwards."""
+    """A file is copied to the scratch folder when it is first written, and is read from there afterwards."""
 
-    def __init__(self, context: ExecutionContext, aside: ExecutionContext) -> None:
+    def __init__(self, context: ExecutionContext, scratch: ExecutionContext) -> None:
         super().__init__(context)
-        self._aside = aside
+        self._scratch_context = scratch
 
     def read_file(self, path: str, *, encoding: str = "utf-8-sig") -> File:
         return self._holder_of(path).read_file(self._relative(path), encoding=encoding)
@@ -158,23 +146,27 @@ class _Files(Files):
         return self._holder_of(path).get_entry(self._relative(path))
 
     def write_file(self, path: str, content: str, *, append: bool = False) -> Entry:
-        real, own = self._context.path(path), self._aside.path(self._relative(path))
+        real, own = self._context.path(path), self._scratch_context.path(self._relative(path))
         if append and real.is_file() and not own.exists():
             own.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(real, own)
-        return Files(self._aside).write_file(self._relative(path), content, append=append)
+        return Files(self._scratch_context).write_file(self._relative(path), content, append=append)
 
     def _holder_of(self, path: str) -> Files:
-        return Files(self._aside if self._aside.path(self._relative(path)).is_file() else self._context)
+        return Files(
+            self._scratch_context
+            if self._scratch_context.path(self._relative(path)).is_file()
+            else self._context
+        )
 
     def _relative(self, path: str) -> str:
         return self._context.workspace.shown(self._context.path(path))
 
 
 class _Dom(Dom):
-    def __init__(self, context: ExecutionContext, aside: ExecutionContext, dry_run: DryRun) -> None:
+    def __init__(self, context: ExecutionContext, scratch: ExecutionContext, dry_run: DryRun) -> None:
         super().__init__(context)
-        self._aside = aside
+        self._scratch_context = scratch
         self._dry_run = dry_run
 
     async def download(
@@ -183,11 +175,11 @@ class _Dom(Dom):
         tab = self._context.tab(browser_tab_id)
         if not (names_a_url(source) or await tab.first(source, "href")):
             self._dry_run.refuse("dom.click")
-        file = self._aside.path(self._context.workspace.shown(self._context.path(path)))
+        file = self._scratch_context.path(self._context.workspace.shown(self._context.path(path)))
         await tab.download(source, file, timeout)
         with file.open("rb") as content:
             digest = hashlib.file_digest(content, "sha256").hexdigest()
-        self._dry_run.note("write", "dom.download", {"path": path, "sha256": digest})
+        self._dry_run.record("write", "dom.download", {"path": path, "sha256": digest})
         return SavedFile(path, file.stat().st_size)
 
 

@@ -1,4 +1,4 @@
-"""How a script can fail, and how that is put into words."""
+"""The errors of scripts, and the messages that describe them."""
 
 import traceback
 from collections.abc import Iterable
@@ -18,30 +18,30 @@ class SetupError(UsageError):
 
 
 class RunnerDied(GuidaError):
-    """The process that ran the script died under it."""
+    """The process that ran the script died while it ran."""
 
 
 class Stopped(BaseException):
     """Raised inside a script whose attempt is over. Not an Exception, so that scripts do not catch it."""
 
 
-class Failure(Struct, frozen=True):
-    """What a script threw."""
+class ScriptError(Struct, frozen=True):
+    """What a script threw, with the place in the user's code."""
 
     message: str
     trace: str = ""
-    error: BaseException | None = None
+    exception: BaseException | None = None
 
     @property
     def is_permanent(self) -> bool:
-        return isinstance(self.error, PermanentError)
+        return isinstance(self.exception, PermanentError)
 
     @property
     def is_setup(self) -> bool:
-        return isinstance(self.error, SetupError | BrowserUnavailable)
+        return isinstance(self.exception, SetupError | BrowserUnavailable)
 
 
-def is_guidas(file: str) -> bool:
+def is_guida_file(file: str) -> bool:
     return file.startswith(_PACKAGE)
 
 
@@ -57,7 +57,7 @@ class Source(Struct, frozen=True):
 
     def owns(self, file: str) -> bool:
         path = Path(file)
-        installed = is_guidas(file) or {"site-packages", "node_modules"}.intersection(path.parts)
+        installed = is_guida_file(file) or {"site-packages", "node_modules"}.intersection(path.parts)
         return path == self.path or (path.is_relative_to(self.root) and not installed)
 
     def locate(self, innermost_first: Iterable[tuple[str, int | None]]) -> str:
@@ -65,10 +65,10 @@ class Source(Struct, frozen=True):
         places = (f"{self._shown(Path(file))}:{line}" for file, line in innermost_first if self.owns(file))
         return next(places, self.name)
 
-    def frame_in_charge(self, frame: FrameType | None) -> FrameType | None:
+    def own_frame(self, frame: FrameType | None) -> FrameType | None:
         """The innermost frame of the user's code, unless that has called into guida."""
         while frame and not self.owns(frame.f_code.co_filename):
-            if is_guidas(frame.f_code.co_filename):
+            if is_guida_file(frame.f_code.co_filename):
                 return None
             frame = frame.f_back
         return frame
@@ -77,21 +77,21 @@ class Source(Struct, frozen=True):
         return str(path.relative_to(self.root) if path.is_relative_to(self.root) else path)
 
 
-def describe(error: BaseException, source: Source) -> Failure:
+def describe(error: BaseException, source: Source) -> ScriptError:
     summary = traceback.TracebackException.from_exception(error)
-    summary.stack[:] = [frame for frame in summary.stack if not is_guidas(frame.filename)]
+    summary.stack[:] = [frame for frame in summary.stack if not is_guida_file(frame.filename)]
     places = [(frame.filename, frame.lineno) for frame in summary.stack]
     if isinstance(error, SyntaxError):
         places.append((error.filename or "", error.lineno))
         what = f"{type(error).__name__}: {error.msg}"
     else:
-        what = in_words(error)
+        what = message_of(error)
     trace = "" if isinstance(error, GuidaError) else "".join(summary.format()).strip()
     cause = SetupError(what) if isinstance(error, ImportError) else error
-    return Failure(f"{source.locate(places[::-1])}: {what}", trace, cause)
+    return ScriptError(f"{source.locate(places[::-1])}: {what}", trace, cause)
 
 
-def in_words(error: BaseException) -> str:
+def message_of(error: BaseException) -> str:
     if isinstance(error, GuidaError):
         return str(error)
     return traceback.format_exception_only(error)[0].strip()

@@ -12,7 +12,7 @@ _GUARD = ("/bin/sh", "-c", "trap '' TERM HUP INT; read _; kill -9 0")
 
 
 class GuardedProcess:
-    """A process in a group of its own, with whatever it starts."""
+    """A child process in its own process group, which a guard process kills if guida dies."""
 
     def __init__(self, argv: Sequence[str], **options: Any) -> None:
         self._guard = subprocess.Popen(

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import TypeVar
 
+from guida_cli.scripting.store_access import StoreAccess
 from guida_cli.store.checkouts import Write
-from guida_cli.store.database import Database
 from guida_cli.store.transaction import Tx
 
 T = TypeVar("T")
@@ -19,24 +19,20 @@ LEDGER: Subject = (*WORK, "ledger")
 
 
 class Immediate:
-    """Each write is its own transaction."""
+    """Each write is on disk when its call returns."""
 
-    wrote = False
-
-    def __init__(self, db: Database) -> None:
-        self._db = db
+    def __init__(self, store: StoreAccess) -> None:
+        self._store = store
 
     def write(self, subject: Subject, write: Write, *, new_work: bool = False) -> None:
         self.change(subject, write)
 
     def change(self, subject: Subject, write: Callable[[Tx], T], *, new_work: bool = False) -> T:
         """A write whose result, or whose error, the script needs now."""
-        self.wrote = True
-        return self._db.transact(write)
+        return self._store.commit(write, subject)
 
     def read(self, subject: Subject, read: Callable[[Tx], T]) -> T:
-        with self._db.read() as tx:
-            return read(tx)
+        return self._store.read(read, subject)
 
     def held_back(self, *, new_work: bool) -> list[Write]:
         return []
@@ -45,8 +41,8 @@ class Immediate:
 class HeldBack(Immediate):
     """To let a script read its own writes, those that bear on the read are rehearsed and then undone."""
 
-    def __init__(self, db: Database) -> None:
-        self._db = db
+    def __init__(self, store: StoreAccess) -> None:
+        self._store = store
         self._writes: list[tuple[Subject, Write, bool]] = []
         self._indexed = 0
         self._at: dict[Subject, list[int]] = defaultdict(list)
@@ -73,7 +69,8 @@ class HeldBack(Immediate):
                 write(tx)
             return then(tx)
 
-        return self._db.transact(dry_run, keep=False)
+        db = self._store._db
+        return self._store.run(lambda: db.transact(dry_run, keep=False))
 
     def _bearing_on(self, subject: Subject) -> list[Write]:
         for index in range(self._indexed, len(self._writes)):

@@ -1,4 +1,4 @@
-"""What `g` needs from the host gates and servers that every request goes through."""
+"""What `g` needs from the limits that every request goes through. `engine/limits/` implements it."""
 
 from collections.abc import Awaitable, Callable
 from typing import Protocol, TypeVar
@@ -8,23 +8,13 @@ from guida_cli.network.reply import Reply
 T = TypeVar("T")
 
 
-class RequestLimiter(Protocol):
+class Requests(Protocol):
     """One execution's requests."""
 
-    put_off: tuple[str, float] | None
-    """Why its item is to go back at no cost, and for how many seconds."""
-    in_doubt: bool
-    """A request that cannot be repeated safely went out, and no answer came."""
+    async def send(self, url: str, attempt: Callable[[], Awaitable[Reply[T]]], *, idempotent: bool) -> T:
+        """Calls `attempt` once the limits allow it, and again after a refusal if that is safe."""
 
-    @property
-    def is_child(self) -> bool: ...
+    async def acquire(self, server: str) -> None:
+        """Waits for one of a declared server's instances, and holds it."""
 
-    @property
-    def excused(self) -> bool:
-        """It is waiting its turn, on time that is not its own."""
-
-    async def send(self, url: str, attempt: Callable[[], Awaitable[Reply[T]]], *, idempotent: bool) -> T: ...
-
-    async def acquire(self, name: str) -> None: ...
-
-    def release(self, name: str) -> None: ...
+    def release(self, server: str) -> None: ...

@@ -1,43 +1,9 @@
-"""What the runner needs from a script, in either language."""
+"""Loading a script from its file."""
 
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Protocol
 
-from msgspec import Struct
-
-from guida_cli.scripting.context import ExecutionContext
-from guida_cli.scripting.errors import Failure, SetupError, Source
-
-
-class ScriptResult(Struct, frozen=True):
-    value: Any = None
-    failure: Failure | None = None
-
-
-OnEnd = Callable[[ScriptResult], None]
-
-
-class ScriptRunner(Protocol):
-    """Runs one script for one worker, one execution at a time."""
-
-    @property
-    def starting(self) -> bool:
-        """True while the time spent is not yet the script's own."""
-
-    def run(self, context: ExecutionContext, on_end: OnEnd) -> None:
-        """Returns at once. `on_end` is called on the event loop."""
-
-    def abandon(self) -> None:
-        """Ends the execution by force. The host can run another afterwards."""
-
-    def close(self) -> None: ...
-
-
-class Script(Protocol):
-    source: Source
-
-    def new_runner(self) -> ScriptRunner: ...
+from guida_cli.scripting.errors import SetupError, Source
+from guida_cli.scripting.runner import Script
 
 
 def load(root: Path, name: str) -> Script:

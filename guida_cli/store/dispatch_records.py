@@ -21,12 +21,6 @@ class Launch(Struct, frozen=True):
     task_id: int
 
 
-class Ending(Struct, frozen=True):
-    launch: Launch
-    result: Result
-    error: str | None
-
-
 class FailedRecord(Struct, frozen=True, rename="camel"):
     """A record whose child did not succeed."""
 
@@ -67,17 +61,16 @@ def launch(tx: Tx, id: str, most: int, task: tasks.Start) -> list[Launch]:
     return launches
 
 
-def end(tx: Tx, id: str, endings: Sequence[Ending]) -> None:
+def end(tx: Tx, id: str, endings: Sequence[tuple[int, Result, str | None]]) -> None:
     """Records how children ended. One that was marked unknown meanwhile stays unknown."""
     mine = "WHERE dispatch_id = ? AND number = ? AND state = 'running'"
     ended = Counter[Result]()
-    for one in endings:
-        if one.result == "succeeded":
-            ended[one.result] += tx.run(f"DELETE FROM dispatch_records {mine}", id, one.launch.number)
+    for number, result, error in endings:
+        if result == "succeeded":
+            ended[result] += tx.run(f"DELETE FROM dispatch_records {mine}", id, number)
         else:
-            ended[one.result] += tx.run(
-                f"UPDATE dispatch_records SET state = ?, error = ? {mine}",
-                *(one.result, one.error, id, one.launch.number),
+            ended[result] += tx.run(
+                f"UPDATE dispatch_records SET state = ?, error = ? {mine}", result, error, id, number
             )
     tx.run(
         "UPDATE dispatches SET succeeded = succeeded + ?, failed = failed + ?, unknown = unknown + ?, "

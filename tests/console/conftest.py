@@ -1,9 +1,11 @@
 import threading
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, chdir
+from functools import partial
 
 import pytest
 from msgspec import structs
 
+from guida_cli.cli.process import Process
 from guida_cli.console.app import READER, ConsoleApp
 from guida_cli.console.review_session import ReviewSession
 from guida_cli.operations import reviews, workers
@@ -39,7 +41,9 @@ def review(project):
                 await act(User(pilot))
 
         config = structs.replace(reviews.declared(project.workspace, "q"), **changes)
-        return ReviewSession(project.workspace, config, "ana", pages=pages).run(show)
+        session = ReviewSession(config, "ana", pages=pages)
+        with chdir(project.root):
+            return Process(project.workspace, session, headed=pages).run(partial(session.run, show=show))
 
     return review
 

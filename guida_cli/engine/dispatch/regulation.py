@@ -1,11 +1,12 @@
-"""The regulator at work on one dispatch: at each tick it reads the meter, decides, and records both."""
+"""Applies the regulator to one dispatch: at each tick it reads the meter, decides, and records both."""
 
 import time
 from collections import deque
 from functools import partial
-from typing import TYPE_CHECKING
 
 from guida_cli.engine.limits.meter import Meter
+from guida_cli.engine.runtime.committer import Committer
+from guida_cli.engine.runtime.runtime import Reporter
 from guida_cli.rules import profiles, regulator
 from guida_cli.rules.profiles import Lesson, Profile
 from guida_cli.rules.regulator import TEMPLATES, Decision, Load, Observation, Setting
@@ -13,14 +14,13 @@ from guida_cli.store import dispatch_history, dispatches
 from guida_cli.store.dispatches import Dispatch
 from guida_cli.store.transaction import Tx
 
-if TYPE_CHECKING:
-    from guida_cli.engine.engine import Engine
-
 
 class Regulation:
-    def __init__(self, engine: "Engine", dispatch: Dispatch, meter: Meter) -> None:
+    def __init__(self, committer: Committer, reporter: Reporter, dispatch: Dispatch, meter: Meter) -> None:
         self.behind = False
-        self._engine = engine
+        """A block came due before the last one had been launched."""
+        self._committer = committer
+        self._reporter = reporter
         self._config = dispatch.config
         self._meter = meter
         self._ticks_since_refusal = regulator.WARY_TICKS
@@ -31,8 +31,8 @@ class Regulation:
     def is_due(self) -> bool:
         return time.monotonic() - self._meter.now.since >= self._config.tick
 
-    def rest(self) -> None:
-        """What happens while an operator holds the children back says nothing of the target."""
+    def skip(self) -> None:
+        """Drops the counts while an operator has paused the children, since they say nothing of the target."""
         self._meter.restart()
         self.behind = False
 
@@ -40,14 +40,14 @@ class Regulation:
         seen = self._meter.observe(partial(profiles.allowance, self._config), running, self.behind)
         self.behind = False
         decision = self._decide(dispatch, seen)
-        if await self._engine.committer.write(partial(_record, dispatch, seen, decision)) and decision:
-            self._engine.reporter.log(dispatch.dispatcher, decision.reason)
+        if await self._committer.write(partial(_record, dispatch, seen, decision)) and decision:
+            self._reporter.log(dispatch.dispatcher, decision.reason)
         if seen.succeeded and dispatch.state == "running":
             self._rates.append(dispatch.base_rate * (decision or dispatch).percent / 100)
             self._tightest = seen.tightest
 
     def learn(self, tx: Tx, dispatch: Dispatch) -> None:
-        """A pace that was pinned or set by hand is no lesson, though what the children used still is."""
+        """Saves the profile that the next dispatch starts from. A pace that was pinned or set by hand is left out."""
         config, usage = self._config, self._meter.lifetime
         if usage.succeeded < profiles.LARGE:
             return

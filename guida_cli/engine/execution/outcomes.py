@@ -1,4 +1,4 @@
-"""What an execution comes to: its task's record, and the verdicts and writes that land with it."""
+"""Turns an execution that has ended into its outcome, and saves outcomes."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -9,122 +9,88 @@ from guida_cli.engine.execution.deadlines import Execution
 from guida_cli.errors import GuidaError, UsageError
 from guida_cli.pages.errors import BrowserLost
 from guida_cli.rules import verdicts
+from guida_cli.rules.failures import FailureCause
 from guida_cli.rules.text import count
 from guida_cli.rules.times import span
 from guida_cli.rules.verdicts import ItemTransition
 from guida_cli.scripting.context import ClaimedItem, ExecutionContext
-from guida_cli.scripting.errors import Failure, RunnerDied
-from guida_cli.scripting.scripts import ScriptResult
+from guida_cli.scripting.errors import RunnerDied, ScriptError
+from guida_cli.scripting.runner import ScriptResult
 from guida_cli.store import checkouts, tasks
 from guida_cli.store.checkouts import AttemptWrites, Verdict
 from guida_cli.store.transaction import Tx
 
 LEASE_LOST = "the lease was lost and the item went back to its queue, so nothing of this attempt landed"
 
-
-class Outcome(Struct, frozen=True):
-    task: tasks.End
-    landing: AttemptWrites = AttemptWrites(())
-    value: Any = None
-    transition: ItemTransition | None = None
-    """What became of a per-item script's item."""
-    setup_error: UsageError | None = None
-    """Set if the script could not work, whatever its input."""
-    unstable: int = 0
-    put_off: bool = False
-    """The item went back to wait for its host."""
-    wrote: bool = False
-    in_doubt: bool = False
-    """Something was cut off that may have had its effect."""
-
-
-class FailureCause(Struct, frozen=True):
-    """Why a script did not simply return."""
-
-    status: tasks.Status
-    error: str
-    crash: bool = False
-    blameless: bool = False
-    permanent: bool = False
-    delay: float = 0.0
-
-    def transition_for(self, claimed: ClaimedItem) -> ItemTransition:
-        if self.crash:
-            return verdicts.crashed(self.error, claimed.checkout.crashes)
-        if self.status == "deferred":
-            return verdicts.deferred(self.delay)
-        if self.blameless:
-            return verdicts.released(claimed.checkout.crashes)
-        return claimed.failed(self.error, retry=not self.permanent)
-
-
 _NO_VERDICT = FailureCause(
     "failed", "the script ended without a verdict; call g.queue.commit, abort or defer"
 )
-_SHUT_DOWN = FailureCause("interrupted", "guida stopped before the script had ended", blameless=True)
+_SHUT_DOWN = FailureCause("interrupted", "guida stopped before the script had ended", "nobody")
 _CANCELLED = FailureCause("cancelled", "the task was cancelled", permanent=True)
-_HELD_UP = FailureCause("interrupted", "another item's script held up the process", blameless=True)
+_STARVED = FailureCause("interrupted", "another item's script held up the process", "nobody")
 
 
-def conclude(execution: Execution, ended: ScriptResult, browser_trouble: GuidaError | None) -> Outcome:
-    """`browser_trouble` is what befell the browser meanwhile, whether or not the script caught it."""
-    context, item = execution.context, execution.context.item
-    failure = None if execution.stopped else ended.failure
-    if failure and failure.trace:
-        context.log(failure.trace, echo=False)
-    mishap = _mishap(execution, failure)
-    setup_error = _setup_error(context, failure, browser_trouble if item or failure else None)
+class Outcome(Struct, frozen=True):
+    """All that an execution leaves: its task's record, and the verdicts and writes to save with it."""
+
+    task: tasks.End
+    writes: AttemptWrites = AttemptWrites(())
+    value: Any = None
+    """What the script returned."""
+    failure: FailureCause | None = None
+    """None if the script returned or, for a per-item script, if its own verdict stands."""
+    transition: ItemTransition | None = None
+    """What becomes of a per-item script's item."""
+    setup_error: UsageError | None = None
+    """Set if the script could not work, whatever its input."""
+    unstable: int = 0
+    """How many waits ended on a page that was still changing."""
+    wrote: bool = False
+    acted: bool = False
+    in_doubt: bool = False
+    """Something was cut off that may have had its effect."""
+
+    @property
+    def waits_for_host(self) -> bool:
+        return bool(self.failure and self.failure.status == "deferred")
+
+
+def conclude(execution: Execution, result: ScriptResult, browser_error: GuidaError | None) -> Outcome:
+    """`browser_error` is what happened to the browser meanwhile, whether or not the script caught it."""
+    context = execution.context
+    error = None if execution.stopped else result.error
+    if error and error.trace:
+        context.log(error.trace, echo=False)
+    failure = _failure_of(execution, error)
+    setup_error = _setup_error(context, error, browser_error if context.policy.repeats or error else None)
     warnings = (
         [f"{count(len(context.unstable), 'wait')} ended on a changing page"] if context.unstable else []
     )
-    status: tasks.Status
-    if item is None:
-        status, error = (mishap.status, mishap.error) if mishap else ("succeeded", None)
-        task = tasks.End(context.task_id, status, error, "; ".join(warnings) or None, context.log_lines)
-        landing = AttemptWrites(list(_dequeued(context, mishap, verdicts_stand=True)))
-        in_doubt = context.requests.in_doubt or isinstance(browser_trouble, BrowserLost)
-        return Outcome(
-            task,
-            landing,
-            ended.value,
-            None,
-            setup_error,
-            len(context.unstable),
-            False,
-            context.wrote,
-            in_doubt,
-        )
-    excuse = _excuse(execution, setup_error, browser_trouble)
-    transition = _standing_verdict(item, mishap, excuse)
-    put_off = False
-    if transition:
-        status, error, writes = _status_of(transition), transition.error, context.writes(transition)
-        warnings += [f"after its verdict: {mishap.error}"] if mishap else []
-        warnings += [f"the pool is on hold: {context.hold.reason}"] if context.hold else []
-    else:
-        cause = mishap if mishap in (_SHUT_DOWN, _CANCELLED) else excuse or mishap
-        cause = cause or _NO_VERDICT
-        transition, status, error, writes = cause.transition_for(item), cause.status, cause.error, []
-        if put_off := status == "deferred":
-            error, warnings = None, [*warnings, cause.error]
-    given = [Verdict(item.checkout, transition)]
-    if len(context.claimed_items) > 1:
-        given += _dequeued(context, mishap, verdicts_stand=context.lands_whole(transition))
-    task = tasks.End(context.task_id, status, error, "; ".join(warnings) or None, context.log_lines)
+    if context.policy.repeats:
+        return _conclude_attempt(execution, failure, setup_error, browser_error, warnings)
     return Outcome(
-        task, AttemptWrites(given, writes), None, transition, setup_error, len(context.unstable), put_off
+        _task_end(context, _status_of(failure), failure.reason if failure else None, warnings),
+        AttemptWrites(list(_dequeued_verdicts(context, failure, stand=True))),
+        result.value,
+        failure,
+        setup_error=setup_error,
+        unstable=len(context.unstable),
+        wrote=context.wrote,
+        acted=execution.requests.acted,
+        in_doubt=execution.requests.in_doubt or isinstance(browser_error, BrowserLost),
     )
 
 
-def unrun(claimed: ClaimedItem, error: str) -> Outcome:
+def rejected(claimed: ClaimedItem, error: str) -> Outcome:
+    """The outcome of an item that becomes a dead letter without being run."""
     transition = verdicts.rejected(error)
     task = tasks.End(claimed.checkout.token, "failed", error)
     return Outcome(task, AttemptWrites([Verdict(claimed.checkout, transition)]), transition=transition)
 
 
-def land(tx: Tx, outcomes: Sequence[Outcome]) -> list[bool]:
-    """A step for the committer. Returns whether each outcome was accepted."""
-    accepted = checkouts.land(tx, [outcome.landing for outcome in outcomes])
+def save(tx: Tx, outcomes: Sequence[Outcome]) -> list[bool]:
+    """A bulk write for the committer. Returns whether each was accepted: one whose lease was lost is not."""
+    accepted = checkouts.land(tx, [outcome.writes for outcome in outcomes])
     ends = [
         outcome.task if stands else structs.replace(outcome.task, status="interrupted", error=LEASE_LOST)
         for outcome, stands in zip(outcomes, accepted, strict=True)
@@ -135,62 +101,113 @@ def land(tx: Tx, outcomes: Sequence[Outcome]) -> list[bool]:
     return accepted
 
 
-def _mishap(execution: Execution, failure: Failure | None) -> FailureCause | None:
+def task_status(transition: ItemTransition) -> tasks.Status:
+    """The status of a task whose item got this verdict."""
+    return "succeeded" if transition.state == "done" else "deferred" if transition.refund else "failed"
+
+
+def _conclude_attempt(
+    execution: Execution,
+    failure: FailureCause | None,
+    setup_error: UsageError | None,
+    browser_error: GuidaError | None,
+    warnings: list[str],
+) -> Outcome:
+    """For a per-item script: its own verdict if that stands, and otherwise what its failure calls for."""
+    context, item = execution.context, execution.context.item
+    assert item
+    outside = _outside_cause(execution, setup_error, browser_error)
+    cause = None
+    if transition := _standing_verdict(item, failure, outside):
+        status, error, writes = task_status(transition), transition.error, context.writes(transition)
+        warnings += [f"after its verdict: {failure.reason}"] if failure else []
+        warnings += [f"the pool is on hold: {context.hold.reason}"] if context.hold else []
+    else:
+        cause = (failure if failure in (_SHUT_DOWN, _CANCELLED) else outside or failure) or _NO_VERDICT
+        transition, status, error, writes = _transition_for(item, cause), _status_of(cause), cause.reason, []
+        if status == "deferred":
+            error, warnings = None, [*warnings, cause.reason]
+    given = [Verdict(item.checkout, transition)]
+    if len(context.claimed_items) > 1:
+        given += _dequeued_verdicts(context, failure, stand=context.keeps_all_writes(transition))
+    task = _task_end(context, status, error, warnings)
+    return Outcome(
+        task, AttemptWrites(given, writes), None, cause, transition, setup_error, len(context.unstable)
+    )
+
+
+def _task_end(
+    context: ExecutionContext, status: tasks.Status, error: str | None, warnings: list[str]
+) -> tasks.End:
+    return tasks.End(context.task_id, status, error, "; ".join(warnings) or None, context.log_lines)
+
+
+def _status_of(failure: FailureCause | None) -> tasks.Status:
+    if failure is None:
+        return "succeeded"
+    return "interrupted" if failure.status == "stopped" else failure.status
+
+
+def _failure_of(execution: Execution, error: ScriptError | None) -> FailureCause | None:
     if execution.stopped == "timeout":
         return FailureCause("timeout", f"the script timed out after {span(execution.timeout or 0)}")
     if execution.stopped:
         return _CANCELLED if execution.stopped == "cancelled" else _SHUT_DOWN
-    if failure is None:
+    if error is None:
         return None
-    if isinstance(failure.error, RunnerDied):
-        return FailureCause("interrupted", failure.message, crash=True)
-    return FailureCause("failed", execution.context.clean(failure.message), permanent=failure.is_permanent)
+    if isinstance(error.exception, RunnerDied):
+        return FailureCause("interrupted", error.message, "crash")
+    return FailureCause("failed", execution.context.clean(error.message), permanent=error.is_permanent)
 
 
 def _setup_error(
-    context: ExecutionContext, failure: Failure | None, trouble: GuidaError | None
+    context: ExecutionContext, error: ScriptError | None, browser_error: GuidaError | None
 ) -> UsageError | None:
-    if isinstance(trouble, UsageError):
-        return trouble
-    return UsageError(context.clean(failure.message)) if failure and failure.is_setup else None
+    if isinstance(browser_error, UsageError):
+        return browser_error
+    return UsageError(context.clean(error.message)) if error and error.is_setup else None
 
 
-def _excuse(
-    execution: Execution, setup_error: UsageError | None, trouble: GuidaError | None
+def _outside_cause(
+    execution: Execution, setup_error: UsageError | None, browser_error: GuidaError | None
 ) -> FailureCause | None:
-    """A reason for failing that is not the item's doing."""
+    """A reason for failing that is not the item's fault, and so costs it no attempt."""
     if setup_error:
-        return FailureCause("failed", str(setup_error), blameless=True)
-    if trouble:
-        return FailureCause("interrupted", str(trouble), crash=True)
-    if put_off := execution.context.requests.put_off:
-        return FailureCause("deferred", put_off[0], delay=put_off[1])
-    return _HELD_UP if execution.held_up else None
+        return FailureCause("failed", str(setup_error), "setup")
+    if browser_error:
+        return FailureCause("interrupted", str(browser_error), "crash")
+    return execution.requests.deferral or (_STARVED if execution.starved else None)
 
 
 def _standing_verdict(
-    item: ClaimedItem, mishap: FailureCause | None, excuse: FailureCause | None
+    item: ClaimedItem, failure: FailureCause | None, outside: FailureCause | None
 ) -> ItemTransition | None:
     # A script that was cut off may have had more to write after its verdict.
-    if item.transition is None or (mishap and mishap.status == "interrupted"):
+    if item.transition is None or (failure and failure.status == "interrupted"):
         return None
     # Scripts often abort on any error, also on one that should cost the item nothing.
-    return None if excuse and item.transition.error else item.transition
+    return None if outside and item.transition.error else item.transition
 
 
-def _status_of(transition: ItemTransition) -> tasks.Status:
-    return "succeeded" if transition.state == "done" else "deferred" if transition.refund else "failed"
+def _transition_for(item: ClaimedItem, cause: FailureCause) -> ItemTransition:
+    if cause.blame == "crash":
+        return verdicts.crashed(cause.reason, item.checkout.crashes)
+    if cause.status == "deferred":
+        return verdicts.deferred(cause.delay)
+    if cause.blame != "work":
+        return verdicts.released(item.checkout.crashes)
+    return item.failed(cause.reason, retry=not cause.permanent)
 
 
-def _dequeued(
-    context: ExecutionContext, mishap: FailureCause | None, *, verdicts_stand: bool
+def _dequeued_verdicts(
+    context: ExecutionContext, failure: FailureCause | None, *, stand: bool
 ) -> Iterator[Verdict]:
-    """For the items that a script took itself. Their verdicts stand only if all its writes do."""
-    unsettled = structs.replace(mishap or _NO_VERDICT, permanent=False)
+    """For the items that a script took itself. Their verdicts `stand` only if all its writes do."""
+    cause = structs.replace(failure or _NO_VERDICT, permanent=False)
     for claimed in context.claimed_items.values():
         if claimed is context.item:
             continue
         if claimed.transition is None:
-            yield Verdict(claimed.checkout, unsettled.transition_for(claimed))
+            yield Verdict(claimed.checkout, _transition_for(claimed, cause))
         else:
-            yield Verdict(claimed.checkout, claimed.transition if verdicts_stand else verdicts.released(0))
+            yield Verdict(claimed.checkout, claimed.transition if stand else verdicts.released(0))

@@ -1,61 +1,68 @@
-"""The runner: one script, one `g`, one deadline and one task record, whatever the work is for."""
+"""Workers, which run executions. A queue item, a batch record, a dispatch child and a lone script all come here."""
 
 import asyncio
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 from msgspec import structs
 
 from guida_cli.config.browser import BrowserOptions, Layout
 from guida_cli.engine.execution import outcomes
 from guida_cli.engine.execution.deadlines import Execution
+from guida_cli.engine.execution.executor import Executor
 from guida_cli.engine.execution.outcomes import Outcome
 from guida_cli.engine.limits.dispatch_control import DispatchControl
 from guida_cli.engine.limits.meter import Meter
-from guida_cli.engine.limits.request_limiter import RequestLimiter, WaitPolicy
+from guida_cli.engine.limits.request_limiter import RequestLimiter
 from guida_cli.network.http_client import HttpClient
 from guida_cli.pages.backend import TabSet
 from guida_cli.pages.chromium.endpoint import Endpoint
+from guida_cli.rules.policies import Policy
 from guida_cli.rules.text import storable
 from guida_cli.scripting.context import ClaimedItem, ExecutionContext
-from guida_cli.scripting.scripts import Script
+from guida_cli.scripting.runner import Script
 from guida_cli.store import tasks
 
-if TYPE_CHECKING:
-    from guida_cli.engine.engine import Engine
-    from guida_cli.scripting.dry_run import DryRun
+_STORE_POLL_SECONDS = 0.005
 
 
 class WorkerGroup:
-    """Workers that run one script, and share cookies and connections. A worker costs nothing until it runs."""
+    """Workers that run one script under one policy, and share cookies and connections. Idle ones cost nothing."""
 
     def __init__(
         self,
-        engine: "Engine",
+        executor: Executor,
         script: Script,
+        policy: Policy,
         size: int = 1,
         options: BrowserOptions = BrowserOptions(),  # noqa: B008
+        *,
         layout: Layout | None = None,
         clear_tabs: bool = False,
-        dry_run: "DryRun | None" = None,
+        control: DispatchControl | None = None,
     ) -> None:
-        engine.secrets.add_password_of(options.proxy)
+        secrets = executor.resources.secrets
+        secrets.add_password_of(options.proxy)
         for secret in Endpoint(options.endpoint).secrets if options.endpoint else ():
-            engine.secrets.add(secret)
-        self.engine = engine
+            secrets.add(secret)
         self.script = script
+        self.policy = policy
         self.options = options
-        self.dry_run = dry_run
-        self.session = engine.chromium.session(options)
+        self.session = executor.chromium.session(options)
         self.tabs: TabSet
         if options.render == "http":
             from guida_cli.pages.plain.group import PlainTabs
 
             self.tabs = PlainTabs(options, self.session)
         else:
-            self.tabs = engine.chromium.tabs(options, count=size, layout=layout, clear=clear_tabs)
+            self.tabs = executor.chromium.tabs(options, count=size, layout=layout, clear=clear_tabs)
         self.http = HttpClient(options, self.session)
         self.meter = Meter()
-        self.workers = [Worker(self, index) for index in range(size)]
+        self.new_limiter = partial(
+            RequestLimiter, executor.limits, policy.waits, self.meter, self.http, control
+        )
+        self.workers = [Worker(executor, self, index) for index in range(size)]
 
     async def close(self) -> None:
         await asyncio.gather(
@@ -64,17 +71,17 @@ class WorkerGroup:
 
 
 class Worker:
-    def __init__(self, crew: WorkerGroup, index: int) -> None:
-        self._crew = crew
-        self._engine = crew.engine
-        self._isolated = crew.options.isolation == "item"
-        self._runner = crew.script.new_runner()
-        self.tab = crew.tabs.tab(index)
-        self.http = HttpClient(crew.options, crew.session) if self._isolated else crew.http
-        self.dry_run = crew.dry_run
+    """Runs one execution at a time, with its own tab."""
+
+    def __init__(self, executor: Executor, group: WorkerGroup, index: int) -> None:
+        self._executor = executor
+        self._group = group
+        self._isolated = group.options.isolation == "item"
+        self._runner = group.script.new_runner()
+        self.tab = group.tabs.tab(index)
+        self.http = HttpClient(group.options, group.session) if self._isolated else group.http
         self.signed_in_at: float | None = None
-        self.requests = RequestLimiter(crew, "plain", None)
-        """Its latest execution's."""
+        self.intercept: Callable[[Any, ExecutionContext], None] | None = None
 
     async def run(
         self,
@@ -84,41 +91,32 @@ class Worker:
         timeout: float | None,
         input: Any = None,
         item: ClaimedItem | None = None,
-        patient: bool = False,
-        reins: DispatchControl | None = None,
     ) -> Outcome:
-        """The task must have been started. It is for the caller to land the outcome.
-
-        A `patient` run waits for its servers and hosts on time that is not its own, as a child does.
-        """
-        engine = self._engine
-        if session := self._crew.session:
-            session.refresh()
-            self.signed_in_at = session.signed_in_at
-        manner: WaitPolicy = "item" if item else "patient" if patient or reins else "plain"
-        requests = self.requests = RequestLimiter(self._crew, manner, reins)
+        """Runs the script once. The caller has started the task in the store, and saves the outcome."""
+        executor, group = self._executor, self._group
+        if group.session:
+            group.session.refresh()
+            self.signed_in_at = group.session.signed_in_at
+        requests, echo = group.new_limiter(), partial(executor.reporter.log, label)
         context = ExecutionContext(
-            engine,
-            self,
-            task_id,
-            requests,
-            input=input,
-            item=item,
-            echo=lambda text: engine.reporter.log(label, text),
+            executor.resources, self, group.policy, task_id, requests, input=input, item=item, echo=echo
         )
-        execution = Execution(context, timeout, self._is_warming_up)
-        engine.deadlines.watch(execution)
+        execution = Execution(context, requests, timeout, self._is_warming_up)
+        executor.deadlines.add(execution)
         try:
             self._runner.run(context, execution.end)
-            ended = await execution.ended
+            result = await execution.result
         finally:
-            engine.deadlines.forget(execution)
+            executor.deadlines.remove(execution)
         if execution.stopped:
             self._runner.abandon()
-        outcome = outcomes.conclude(execution, ended, self.tab.trouble)
+        # A write that is on its way cannot be called back, and may yet check an item out.
+        while context.store.writing:
+            await asyncio.sleep(_STORE_POLL_SECONDS)
+        outcome = outcomes.conclude(execution, result, self.tab.trouble)
         requests.close(succeeded=outcome.task.status == "succeeded")
         if self.tab.used:
-            outcome = await self._leave_tab(outcome, stuck=bool(execution.stopped))
+            outcome = await self._finish_tab(outcome, stuck=bool(execution.stopped))
         if self._isolated:
             self.http.forget_cookies()
         return outcome
@@ -131,13 +129,12 @@ class Worker:
     def _is_warming_up(self) -> bool:
         return self._runner.starting or self.tab.opening is not None
 
-    async def _leave_tab(self, outcome: Outcome, *, stuck: bool) -> Outcome:
+    async def _finish_tab(self, outcome: Outcome, *, stuck: bool) -> Outcome:
+        """Adds a snapshot of the page to a failure, and readies the tab for the next execution."""
         # Lets calls that the script left unfinished be cancelled before the tab is touched.
         await asyncio.sleep(0)
-        secrets = self._engine.secrets
-        if outcome.task.status in ("failed", "timeout") and (
-            shot := await self.tab.snapshot(secrets.spellings)
-        ):
+        secrets = self._executor.resources.secrets.spellings
+        if outcome.task.status in ("failed", "timeout") and (shot := await self.tab.snapshot(secrets)):
             page = tasks.Page(storable(shot.url), storable(shot.html), shot.screenshot)
             outcome = structs.replace(outcome, task=structs.replace(outcome.task, page=page))
         await self.tab.finish(discard=stuck)

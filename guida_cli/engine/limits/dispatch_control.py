@@ -1,4 +1,4 @@
-"""A dispatch's hold on its children's requests."""
+"""What a dispatch asks of its children's requests: to wait while it is paused, and to keep to its share of a server."""
 
 import asyncio
 from collections.abc import Callable
@@ -7,20 +7,20 @@ from guida_cli.engine.limits.servers import Server
 
 
 class DispatchControl:
-    def __init__(self, allowed: Callable[[int], int], catch_up: Callable[[], None]) -> None:
-        """`allowed` says how many of a server's instances the children may use at once."""
-        self.go = asyncio.Event()
+    def __init__(self, allowed: Callable[[int], int], refresh: Callable[[], None]) -> None:
+        """`allowed` says how many of a server's instances the children may use at once. `refresh` reads the store."""
+        self.unpaused = asyncio.Event()
         """While it is clear, no child sends its first request."""
         self._allowed = allowed
-        self._catch_up = catch_up
-        self._allowances: dict[Server, asyncio.Semaphore] = {}
+        self._refresh = refresh
+        self._shares: dict[Server, asyncio.Semaphore] = {}
 
     def is_paused(self) -> bool:
-        """As of now, so that no first request follows a pause or the brake that has returned."""
-        self._catch_up()
-        return not self.go.is_set()
+        """Reads the store first, so that no child starts sending once `dispatch pause` has returned."""
+        self._refresh()
+        return not self.unpaused.is_set()
 
-    def allowance(self, server: Server) -> asyncio.Semaphore:
-        if server not in self._allowances:
-            self._allowances[server] = asyncio.Semaphore(self._allowed(server.instances))
-        return self._allowances[server]
+    def share_of(self, server: Server) -> asyncio.Semaphore:
+        if server not in self._shares:
+            self._shares[server] = asyncio.Semaphore(self._allowed(server.instances))
+        return self._shares[server]

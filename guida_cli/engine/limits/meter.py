@@ -1,4 +1,4 @@
-"""What one crew's requests meet: waits, latency, refusals and failures. A pool and a dispatch each read theirs."""
+"""Measures one worker group's requests: waits, latency, refusals and failures."""
 
 import time
 from collections import Counter, defaultdict
@@ -53,7 +53,7 @@ class Meter:
         self.waiting = Counter[str]()
         """By the name of the server or the host."""
         self.troubled: HostLimiter | None = None
-        """The gate that last refused, failed or made a request wait."""
+        """The host that last refused, failed or made a request wait."""
         self.used: defaultdict[Server, float] = defaultdict(float)
         self._used_by_others: dict[Server, float] = {}
         self._last_usage = Usage()
@@ -62,9 +62,9 @@ class Meter:
     def outage(self) -> str | None:
         return self.troubled.outage if self.troubled else None
 
-    def meet(self, gate: HostLimiter) -> None:
+    def note_trouble(self, host: HostLimiter) -> None:
         if not self.outage:
-            self.troubled = gate
+            self.troubled = host
 
     def count(self, succeeded: bool, seconds: float, held: dict[Server, float]) -> None:
         if succeeded:
@@ -74,37 +74,37 @@ class Meter:
             self.now.failed += 1
 
     @contextmanager
-    def queueing(self, place: str) -> Iterator[None]:
+    def queueing(self, name: str) -> Iterator[None]:
         since = time.monotonic()
-        self.waiting[place] += 1
-        queue = self.now.queues.setdefault(place, _Queue())
-        queue.most = max(queue.most, self.waiting[place])
+        self.waiting[name] += 1
+        queue = self.now.queues.setdefault(name, _Queue())
+        queue.most = max(queue.most, self.waiting[name])
         try:
             yield
         finally:
-            self.waiting[place] -= 1
-            queue = self.now.queues[place]
-            queue.fewest = min(queue.fewest, self.waiting[place])
+            self.waiting[name] -= 1
+            queue = self.now.queues[name]
+            queue.fewest = min(queue.fewest, self.waiting[name])
             queue.served += 1
             queue.seconds += time.monotonic() - since
-            if not self.waiting[place]:
-                del self.waiting[place]
+            if not self.waiting[name]:
+                del self.waiting[name]
 
     def restart(self) -> None:
-        self.now = Reading(queues={place: _Queue(number, number) for place, number in self.waiting.items()})
+        self.now = Reading(queues={name: _Queue(number, number) for name, number in self.waiting.items()})
 
     def waiting_reason(self) -> str | None:
-        """For a pool, which has no use for the counts."""
+        """Why requests are waiting, for a pool's status. It drops the counts, which only a dispatch uses."""
         self.restart()
-        gate = self.troubled
-        if gate and (gate.outage or gate.closed_for or gate.host in self.waiting):
-            return gate.reason
+        host = self.troubled
+        if host and (host.outage or host.closed_for or host.host in self.waiting):
+            return host.reason
         return next(
             (f"{n} waiting for an instance of {name}" for name, n in self.waiting.most_common(1)), None
         )
 
     def observe(self, allowance: Callable[[int], int], running: int, behind: bool) -> Observation:
-        """What has happened since the last observation."""
+        """Returns what has happened since the last observation, for the regulator."""
         now = self.now
         self.restart()
         seconds = max(self.now.since - now.since, 1e-3)
@@ -122,16 +122,21 @@ class Meter:
             troubled_host=self.troubled.host if self.troubled else None,
             outage=self.outage,
             loads=tuple(
-                Load(s.name, s.instances, self._room(s, allowance, seconds), round(used / usage.succeeded, 6))
+                Load(
+                    s.name,
+                    s.instances,
+                    self._capacity(s, allowance, seconds),
+                    round(used / usage.succeeded, 6),
+                )
                 for s, used in usage.server_seconds.items()
             ),
             waits=tuple(
-                Wait(place, queue.most, queue.fewest, round(queue.seconds / max(queue.served, 1), 3))
-                for place, queue in now.queues.items()
+                Wait(name, queue.most, queue.fewest, round(queue.seconds / max(queue.served, 1), 3))
+                for name, queue in now.queues.items()
             ),
         )
 
-    def _room(self, server: Server, allowance: Callable[[int], int], seconds: float) -> float:
+    def _capacity(self, server: Server, allowance: Callable[[int], int], seconds: float) -> float:
         so_far = server.busy_seconds - self.used[server]
         others = (so_far - self._used_by_others.get(server, so_far)) / seconds + server.used_elsewhere
         self._used_by_others[server] = so_far

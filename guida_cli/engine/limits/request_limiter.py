@@ -1,199 +1,186 @@
-"""One execution's requests, on their way through a server's instances and a host's gate."""
+"""The steps around each request of an execution. `RequestLimiter.send` lists them in order."""
 
 import asyncio
+import os
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from contextlib import asynccontextmanager, contextmanager
-from functools import partial
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from functools import cached_property, partial
+from typing import Any, Self, TypeVar
 
+from msgspec import Struct
+
+from guida_cli.config.durations import parse_duration
 from guida_cli.engine.limits.dispatch_control import DispatchControl
-from guida_cli.engine.limits.hosts import WITNESS_SECONDS, HealthProbe, HostLimiter
-from guida_cli.engine.limits.servers import Server
+from guida_cli.engine.limits.hosts import PROBE_SECONDS, HealthProbe, HostLimiter, HostLimiters
+from guida_cli.engine.limits.meter import Meter
+from guida_cli.engine.limits.server_usage import ServerUsage
+from guida_cli.engine.limits.servers import Servers
+from guida_cli.engine.runtime.runtime import Runtime
 from guida_cli.errors import GuidaError, UsageError
 from guida_cli.network.errors import NavigationError
+from guida_cli.network.http_client import HttpClient
 from guida_cli.network.reply import Reply
 from guida_cli.rules import host_limits as rules
+from guida_cli.rules.failures import FailureCause
+from guida_cli.rules.policies import WaitPolicy
 from guida_cli.rules.servers import Place, place_of
 from guida_cli.scripting.errors import Stopped
 
-if TYPE_CHECKING:
-    from guida_cli.engine.execution.workers import WorkerGroup
-
 T = TypeVar("T")
-WaitPolicy = Literal["item", "patient", "plain"]
-"""An item goes back to its queue rather than wait long. A patient run waits. A plain one meets an outage."""
 
 RESENDS = 5
 LONG_WAIT = 10.0
-_SILENT = (None, 502, 503, 504)
+_OUTAGE_STATUSES = (None, 502, 503, 504)
 
 
 class HostBusy(GuidaError):
     """The item goes back to its queue at no cost, to wait for its host there."""
 
 
-class RequestLimiter:
-    put_off: tuple[str, float] | None = None
-    acted = False
-    """A request or an instance may have had an effect."""
-    in_doubt = False
-    _waiting = _calling = 0
-    _waited = 0.0
-    _closed = False
+class Limits(Struct, frozen=True):
+    """The limits that all executions of a process share."""
 
-    def __init__(self, crew: "WorkerGroup", manner: WaitPolicy, reins: DispatchControl | None) -> None:
-        self._crew = crew
-        self._manner = manner
-        self._reins = reins
-        self._held: dict[Server, tuple[float, asyncio.Lock]] = {}
-        self._used: dict[Server, float] = {}
+    hosts: HostLimiters
+    servers: Servers
+    outage_limit: float
+    """The seconds for which a drain or a child waits for a host that is down."""
+
+    @classmethod
+    def of(cls, runtime: Runtime) -> Self:
+        try:
+            outage_limit = parse_duration(os.environ.get("GUIDA_OUTAGE_LIMIT", "15m"))
+        except ValueError as error:
+            raise UsageError(f"GUIDA_OUTAGE_LIMIT: {error}") from None
+        return cls(HostLimiters(runtime), Servers(runtime), outage_limit)
+
+
+class RequestLimiter:
+    """One execution's requests."""
+
+    deferral: FailureCause | None = None
+    """Set if its item is to go back to the queue, to wait for its host."""
+    acted = False
+    """A request was not refused, or an instance was acquired. A pause of its dispatch no longer stops it."""
+    in_doubt = False
+    """A request that is not safe to repeat was sent, and no answer came."""
+    _waiting = _sending = 0
+    _waited = 0.0
+    _closed = _used_servers = False
+
+    def __init__(
+        self,
+        limits: Limits,
+        policy: WaitPolicy,
+        meter: Meter,
+        prober: HttpClient,
+        control: DispatchControl | None,
+    ) -> None:
+        self._limits = limits
+        self._policy = policy
+        self._meter = meter
+        self._prober = prober
+        self._control = control
         self._since = time.monotonic()
 
     @property
-    def is_child(self) -> bool:
-        return self._reins is not None
-
-    @property
-    def excused(self) -> bool:
+    def clock_is_stopped(self) -> bool:
+        """Whether it is waiting on time that does not count towards its timeout."""
         # Not while it holds an instance, or two scripts could wait for each other's forever.
-        return bool(self._waiting) and self._manner != "plain" and not self._held
+        return bool(self._waiting) and self._policy != "fail" and not self._servers.held
 
     @property
     def awaits_first_request(self) -> bool:
-        return bool(self._waiting) and not (self.acted or self._calling)
+        return bool(self._waiting) and not (self.acted or self._sending)
 
     async def send(self, url: str, attempt: Callable[[], Awaitable[Reply[T]]], *, idempotent: bool) -> T:
-        place, engine = place_of(url), self._crew.engine
-        server, gate = engine.servers.at(place), engine.gates.of(place.host)
-        witness = partial(self._is_up, place)
+        place = place_of(url)
+        server, host = self._limits.servers.at(place), self._limits.hosts.of(place.host)
+        probe = partial(self._is_up, place)
         began, resends = time.monotonic(), 0
         while True:
-            async with self._turn(server, gate, witness, began):
-                sent_at = time.monotonic()
-                reply = await self._call(attempt, idempotent)
-            if not await self._comes_again(reply, gate, witness, max(sent_at, reply.sent_at), idempotent):
+            await self._wait_while_paused()
+            async with self._servers.for_request(server) as started:
+                # The host comes last, so that no other wait can bunch up the requests that it has spaced.
+                if not host.is_unlimited:
+                    await self._wait_for_host(host, probe, began)
+                if self._closed or self._is_paused():
+                    continue
+                started.append(time.monotonic())
+                reply = await self._attempt(attempt, idempotent)
+            if not await self._report(reply, host, probe, max(started[0], reply.sent_at), idempotent):
                 break
-            resends += not gate.outage
+            resends += not host.outage
             if resends > RESENDS:
                 # A host that serves others meanwhile has something against this one request.
-                if self._manner == "item" and 0 < gate.served_at < began:
-                    raise self._put_off(gate)
+                if self._policy == "requeue" and 0 < host.served_at < began:
+                    raise self._defer(host)
                 break
         if isinstance(reply.result, NavigationError):
             raise reply.result
         return reply.result
 
     async def acquire(self, name: str) -> None:
-        server = self._crew.engine.servers.named(name)
-        if server in self._held:
+        server, held = self._limits.servers.named(name), self._servers.held
+        if server in held:
             raise UsageError(f'this script holds an instance of "{name}" already')
         while True:
-            await self._unless_held_back()
-            await self._take(server)
-            if not (self._closed or self._held_back or server in self._held):
+            await self._wait_while_paused()
+            await self._servers.acquire(server)
+            if not (self._closed or self._is_paused() or server in held):
                 break
-            self._give_back(server, 0)
-            if server in self._held:
+            self._servers.release(server, 0)
+            if server in held:
                 return
-        self._held[server], self.acted = (time.monotonic(), asyncio.Lock()), True
+        held[server], self.acted = (time.monotonic(), asyncio.Lock()), True
 
     def release(self, name: str) -> None:
-        server = self._crew.engine.servers.named(name)
-        if server not in self._held:
+        server = self._limits.servers.named(name)
+        if server not in self._servers.held:
             raise UsageError(f'this script holds no instance of "{name}"')
-        self._give_back(server, time.monotonic() - self._held.pop(server)[0])
+        self._servers.release_held(server)
 
     def close(self, *, succeeded: bool) -> None:
+        """Releases the instances that the script still holds, and counts a child in its dispatch's meter."""
         self._closed = True
-        while self._held:
-            server, (since, _) = self._held.popitem()
-            self._give_back(server, time.monotonic() - since)
-        if self._reins:
+        for server in list(self._servers.held) if self._used_servers else ():
+            self._servers.release_held(server)
+        if self._control:
             seconds = max(time.monotonic() - self._since - self._waited, 0)
-            self._crew.meter.count(succeeded, seconds, self._used)
+            self._meter.count(succeeded, seconds, self._servers.seconds)
 
-    @property
-    def _held_back(self) -> bool:
-        return bool(self._reins and not self.acted and self._reins.is_paused())
+    @cached_property
+    def _servers(self) -> ServerUsage:
+        self._used_servers = True
+        return ServerUsage(self._meter, self._control, self._waiting_for)
 
-    @asynccontextmanager
-    async def _turn(
-        self, server: Server | None, gate: HostLimiter, witness: HealthProbe, began: float
-    ) -> AsyncIterator[None]:
-        """The gate comes last, so that no other wait can bunch up the requests that it has spaced."""
-        while True:
-            await self._unless_held_back()
-            async with self._instance(server) as started:
-                if not gate.is_clear:
-                    await self._pass(gate, witness, began)
-                if not (self._closed or self._held_back):
-                    started.append(time.monotonic())
-                    yield
-                    return
+    def _is_paused(self) -> bool:
+        return bool(self._control and not self.acted and self._control.is_paused())
 
-    @asynccontextmanager
-    async def _instance(self, server: Server | None) -> AsyncIterator[list[float]]:
-        """Yields a place for the time at which the call starts."""
-        started: list[float] = []
-        if server is None:
-            yield started
-        elif server in self._held:
-            async with self._held[server][1]:
-                yield started
-        else:
-            await self._take(server)
-            try:
-                yield started
-            finally:
-                self._give_back(server, time.monotonic() - started[0] if started else 0)
-
-    async def _unless_held_back(self) -> None:
-        while self._reins and self._held_back and not self._closed:
-            with self._waiting_on(None):
-                await self._reins.go.wait()
+    async def _wait_while_paused(self) -> None:
+        while self._control and self._is_paused() and not self._closed:
+            with self._waiting_for(None):
+                await self._control.unpaused.wait()
         if self._closed:
             raise Stopped
 
-    async def _take(self, server: Server) -> None:
-        allowance = self._reins and self._reins.allowance(server)
-        if not (allowance and allowance.locked()) and server.take_if_free():
-            if allowance:
-                await allowance.acquire()
-            return
-        with self._waiting_on(server.name):
-            if allowance:
-                await allowance.acquire()
-            try:
-                await server.take()
-            except asyncio.CancelledError:
-                if allowance:
-                    allowance.release()
-                raise
+    async def _wait_for_host(self, host: HostLimiter, probe: HealthProbe, began: float) -> None:
+        def may_wait(host: HostLimiter) -> bool:
+            if not host.outage:
+                return self._policy != "requeue" or host.closed_for <= LONG_WAIT
+            return self._policy == "wait" and time.monotonic() - began < self._limits.outage_limit
 
-    def _give_back(self, server: Server, seconds: float) -> None:
-        server.give_back(seconds)
-        self._used[server] = self._used.get(server, 0) + seconds
-        self._crew.meter.used[server] += seconds
-        if self._reins:
-            self._reins.allowance(server).release()
+        self._meter.note_trouble(host)
+        with self._waiting_for(host.host):
+            if await host.wait(probe, may_wait):
+                return
+        if self._policy == "requeue":
+            raise self._defer(host)
+        if self._policy == "wait":
+            raise GuidaError(f"gave up waiting: {host.reason}")
 
-    async def _pass(self, gate: HostLimiter, witness: HealthProbe, began: float) -> None:
-        def stays(gate: HostLimiter) -> bool:
-            if not gate.outage:
-                return self._manner != "item" or gate.closed_for <= LONG_WAIT
-            return self._manner == "patient" and time.monotonic() - began < self._crew.engine.outage_limit
-
-        self._crew.meter.meet(gate)
-        with self._waiting_on(gate.host):
-            passed = await gate.turn(witness, stays)
-        if not passed and self._manner == "item":
-            raise self._put_off(gate)
-        if not passed and self._manner == "patient":
-            raise GuidaError(f"gave up waiting: {gate.reason}")
-
-    async def _call(self, attempt: Callable[[], Awaitable[Reply[T]]], idempotent: bool) -> Reply[T]:
-        self._calling += 1
+    async def _attempt(self, attempt: Callable[[], Awaitable[Reply[T]]], idempotent: bool) -> Reply[T]:
+        self._sending += 1
         had_effect = True
         try:
             reply = await attempt()
@@ -201,54 +188,53 @@ class RequestLimiter:
             self.in_doubt |= had_effect and not idempotent and reply.status in (None, 504)
             return reply
         finally:
-            self._calling -= 1
+            self._sending -= 1
             self.acted |= had_effect
 
-    async def _comes_again(
-        self, reply: Reply[Any], gate: HostLimiter, witness: HealthProbe, sent_at: float, idempotent: bool
+    async def _report(
+        self, reply: Reply[Any], host: HostLimiter, probe: HealthProbe, sent_at: float, idempotent: bool
     ) -> bool:
-        """Tells the gate and the meter how a request went. True if it is safe and worthwhile to resend."""
-        meter = self._crew.meter
-        if reply.status and reply.status not in (429, *_SILENT):
-            gate.served(sent_at, well=reply.status < 500)
-            meter.now.answers += 1
-            meter.now.latency += time.monotonic() - sent_at
+        """Tells the host's limiter and the meter how a request went. Returns whether to send it again."""
+        counts = self._meter.now
+        if reply.status and reply.status not in (429, *_OUTAGE_STATUSES):
+            host.on_answer(sent_at, ok=reply.status < 500)
+            counts.answers += 1
+            counts.latency += time.monotonic() - sent_at
             return False
-        meter.meet(gate)
-        meter.now.refusals += reply.status in (429, 503)
-        meter.now.transport_failures += reply.status not in (429, 503)
+        self._meter.note_trouble(host)
+        counts.refusals += reply.status in (429, 503)
+        counts.transport_failures += reply.status not in (429, 503)
         if _is_refusal(reply):
-            gate.refused(sent_at, rules.retry_after(reply.retry_after, time.time()))
+            host.on_refusal(sent_at, rules.retry_after(reply.retry_after, time.time()))
             return idempotent or (reply.status == 429 and not reply.redirected)
-        with self._waiting_on(None):
-            is_down = await gate.failed(_symptom(reply), witness)
+        with self._waiting_for(None):
+            is_down = await host.on_failure(_symptom(reply), probe)
         if not is_down and reply.status == 503:
-            gate.unavailable(sent_at)
-        if is_down and self._manner == "item":
-            raise self._put_off(gate)
+            host.on_unavailable(sent_at)
+        if is_down and self._policy == "requeue":
+            raise self._defer(host)
         harmless = not (reply.connected or reply.redirected) or (idempotent and reply.status == 503)
-        return is_down and harmless and self._manner == "patient"
+        return is_down and harmless and self._policy == "wait"
 
     async def _is_up(self, place: Place) -> bool:
         """Asks for the host's front page, since to repeat a script's own request might repeat its effect."""
         front = f"{place.scheme}://{place.host}/"
-        return await self._crew.http.status_of(front, WITNESS_SECONDS) not in _SILENT
+        return await self._prober.status_of(front, PROBE_SECONDS) not in _OUTAGE_STATUSES
 
-    def _put_off(self, gate: HostLimiter) -> HostBusy:
-        why = gate.reason or f"{gate.host} keeps refusing"
-        self.put_off = why, rules.LONGEST_PROBE_GAP / 2 if gate.outage else gate.closed_for
+    def _defer(self, host: HostLimiter) -> HostBusy:
+        why = host.reason or f"{host.host} keeps refusing"
+        delay = rules.LONGEST_PROBE_GAP / 2 if host.outage else host.closed_for
+        self.deferral = FailureCause("deferred", why, "nobody", delay=delay)
         return HostBusy(why)
 
     @contextmanager
-    def _waiting_on(self, place: str | None) -> Iterator[None]:
+    def _waiting_for(self, name: str | None) -> Iterator[None]:
+        """Counts a wait. The meter gets those for a server or a host, by its name."""
         self._waiting += 1
         since = time.monotonic()
         try:
-            if place is None:
+            with self._meter.queueing(name) if name else nullcontext():
                 yield
-            else:
-                with self._crew.meter.queueing(place):
-                    yield
         finally:
             self._waiting -= 1
             self._waited += time.monotonic() - since

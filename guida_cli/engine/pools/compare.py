@@ -1,5 +1,6 @@
-"""Rehearsing a pool's next item in the browser and without one, to learn whether it needs the browser."""
+"""Dry-running a pool's next item in the browser and without one, to learn whether it needs the browser."""
 
+import asyncio
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Literal
@@ -7,14 +8,16 @@ from typing import Any, Literal
 from msgspec import Struct, structs
 
 from guida_cli.config.queues import PoolConfig
-from guida_cli.engine.engine import Engine
+from guida_cli.engine.execution.executor import Executor
 from guida_cli.engine.execution.outcomes import Outcome
 from guida_cli.engine.execution.workers import WorkerGroup
 from guida_cli.engine.pools import item_attempt
+from guida_cli.engine.runtime.runtime import Runtime
 from guida_cli.errors import UsageError
 from guida_cli.network.http_client import Response
 from guida_cli.rules import differences
 from guida_cli.rules.differences import Calls, Difference
+from guida_cli.rules.policies import QUEUE_ITEM
 from guida_cli.rules.text import count
 from guida_cli.scripting.dry_run import DryRun, Role
 from guida_cli.store import checkouts, tasks
@@ -59,16 +62,19 @@ class _Trial(Struct, frozen=True):
         return found
 
 
-async def compare(engine: Engine, pool: PoolConfig) -> Comparison | None:
+async def compare(runtime: Runtime, executor: Executor, pool: PoolConfig) -> Comparison | None:
     """None if no item is eligible. The item stays in its queue as it was; only the tasks are recorded."""
-    claimant = item_attempt.claimant(engine, pool, "manual")
-    next_up = engine.workspace.db.transact(lambda tx: checkouts.take(tx, pool.queue, 1, claimant), keep=False)
-    return await _Comparer(engine, pool, next_up[0]).compare() if next_up else None
+    claimant = item_attempt.claimant(runtime.lease.id, pool, "manual")
+    next_up = await asyncio.to_thread(
+        runtime.workspace.db.transact, lambda tx: checkouts.take(tx, pool.queue, 1, claimant), keep=False
+    )
+    return await _Comparer(runtime, executor, pool, next_up[0]).compare() if next_up else None
 
 
 class _Comparer:
-    def __init__(self, engine: Engine, pool: PoolConfig, checkout: Checkout) -> None:
-        self._engine = engine
+    def __init__(self, runtime: Runtime, executor: Executor, pool: PoolConfig, checkout: Checkout) -> None:
+        self._runtime = runtime
+        self._executor = executor
         self._pool = pool
         self._checkout = checkout
         self._answers: dict[str, Response] = {}
@@ -80,19 +86,19 @@ class _Comparer:
 
     async def compare(self) -> Comparison:
         browser = await self._try("browser")
-        if ending := self._cut_short(browser):
-            return ending
+        if result := self._early_result(browser):
+            return result
         http = await self._try("http")
-        if ending := self._cut_short(http):
-            return ending
+        if result := self._early_result(http):
+            return result
         written, read = _differences(browser, http)
         # With the same pages read, whatever differs is the script's own doing.
         if not (written and read):
             return self._judge([], read, varying=written)
         # A clock that has moved on since the first run has done so by the third too.
         again = await self._try("browser")
-        if ending := self._cut_short(again):
-            return ending
+        if result := self._early_result(again):
+            return result
         own = [difference for kind in _differences(browser, again) for difference in kind]
         varying = [one for one in written + read if differences.is_chance(one, own)]
         return self._judge(
@@ -114,41 +120,42 @@ class _Comparer:
                 f"the script would write the same both ways{', but for what varies' if varying else ''}",
             )
         return structs.replace(
-            self._ending(*verdict), differences=written, page_differences=read, varying=varying
+            self._result(*verdict), differences=written, page_differences=read, varying=varying
         )
 
-    def _cut_short(self, trial: _Trial) -> Comparison | None:
+    def _early_result(self, trial: _Trial) -> Comparison | None:
         run, outcome, dry_run = trial.run, trial.outcome, trial.dry_run
         if dry_run.needs_browser:
-            return self._ending(False, f"the script calls {dry_run.needs_browser}, which needs a browser")
-        if dry_run.obstacle or self._engine.stopping.is_set():
-            return self._ending(None, dry_run.obstacle or "guida was stopped")
+            return self._result(False, f"the script calls {dry_run.needs_browser}, which needs a browser")
+        if dry_run.obstacle or self._runtime.lifecycle.is_stopping:
+            return self._result(None, dry_run.obstacle or "guida was stopped")
         if outcome.setup_error and run.render == "browser":
             raise outcome.setup_error
         if run.status == "succeeded" and not outcome.setup_error:
             return None
         why = outcome.setup_error or run.error or outcome.task.warning or "the script deferred it"
-        if run.render == "browser" or outcome.put_off:
-            return self._ending(None, f"the item is not committed with render {run.render!r}: {why}")
-        return self._ending(False, f"the item is committed only in the browser. Without one: {why}")
+        if run.render == "browser" or outcome.waits_for_host:
+            return self._result(None, f"the item is not committed with render {run.render!r}: {why}")
+        return self._result(False, f"the item is committed only in the browser. Without one: {why}")
 
-    def _ending(self, can_switch: bool | None, reason: str) -> Comparison:
+    def _result(self, can_switch: bool | None, reason: str) -> Comparison:
         runs, withheld = [trial.run for trial in self._trials], self._trials[0].dry_run.withheld
         return Comparison(self._checkout.id, can_switch, reason, runs, withheld=withheld)
 
     async def _try(self, render: Render) -> _Trial:
-        engine, pool = self._engine, self._pool
-        start = tasks.Start("manual", f"{pool.queue}, compared: {render}", pool.script, engine.lease.id)
+        runtime, executor, pool = self._runtime, self._executor, self._pool
+        start = tasks.Start("manual", f"{pool.queue}, compared: {render}", pool.script, runtime.lease.id)
         with TemporaryDirectory(prefix="guida-compare-") as scratch:
             dry_run = DryRun(Path(scratch).resolve(), self._answers)
-            crew = WorkerGroup(engine, engine.load(pool.script), 1, self._options[render], dry_run=dry_run)
+            group = WorkerGroup(executor, executor.load(pool.script), QUEUE_ITEM, 1, self._options[render])
+            group.workers[0].intercept = dry_run.intercept
             try:
-                task_id = await engine.committer.submit(tasks.start, start)
+                task_id = await runtime.committer.submit(tasks.start, start)
                 checkout = structs.replace(self._checkout, token=task_id)
-                outcome = await item_attempt.attempt(crew.workers[0], checkout, pool)
-                await engine.committer.write(lambda tx: tasks.end(tx, [outcome.task]))
+                outcome = await item_attempt.run(group.workers[0], checkout, pool)
+                await runtime.committer.write(lambda tx: tasks.end(tx, [outcome.task]))
             finally:
-                await crew.close()
+                await group.close()
         self._trials.append(
             _Trial(ComparedRun(render, task_id, outcome.task.status, outcome.task.error), outcome, dry_run)
         )

@@ -1,11 +1,10 @@
 """One attempt at one queue item, as a pool's worker or `run-one` makes it."""
 
-from typing import TYPE_CHECKING
-
 from guida_cli.config.queues import PoolConfig
 from guida_cli.engine.execution import outcomes
 from guida_cli.engine.execution.outcomes import Outcome
 from guida_cli.engine.execution.workers import Worker
+from guida_cli.engine.runtime.runtime import Reporter
 from guida_cli.formats.jsontext import loads
 from guida_cli.rules.envelopes import missing_fields
 from guida_cli.rules.times import span
@@ -13,25 +12,22 @@ from guida_cli.scripting.context import ClaimedItem
 from guida_cli.store import lanes, tasks
 from guida_cli.store.checkouts import Checkout, Claimant
 
-if TYPE_CHECKING:
-    from guida_cli.engine.engine import Engine, Reporter
+
+def claimant(process_id: str, pool: PoolConfig, channel: tasks.Channel) -> Claimant:
+    return Claimant(process_id, channel, pool.script, lanes.DequeueOrder.of(pool))
 
 
-def claimant(engine: "Engine", pool: PoolConfig, channel: tasks.Channel) -> Claimant:
-    return Claimant(engine.lease.id, channel, pool.script, lanes.DequeueOrder.of(pool))
-
-
-async def attempt(worker: Worker, checkout: Checkout, pool: PoolConfig) -> Outcome:
+async def run(worker: Worker, checkout: Checkout, pool: PoolConfig) -> Outcome:
     claimed = ClaimedItem(checkout, pool)
     if pool.requires_workflow_envelope and (missing := missing_fields(loads(checkout.data))):
-        return outcomes.unrun(
+        return outcomes.rejected(
             claimed, f"the pool needs a workflow envelope, and the item lacks {', '.join(missing)}"
         )
     return await worker.run(checkout.token, _label(checkout), timeout=pool.timeout, item=claimed)
 
 
-def tell(reporter: "Reporter", checkout: Checkout, outcome: Outcome, *, accepted: bool) -> None:
-    """Says whatever was not plain success."""
+def report(reporter: Reporter, checkout: Checkout, outcome: Outcome, *, accepted: bool) -> None:
+    """Logs an attempt that was not a plain success."""
     transition = outcome.transition
     if not accepted:
         reporter.warn(f"{_label(checkout)}: {outcomes.LEASE_LOST}")
@@ -44,7 +40,7 @@ def tell(reporter: "Reporter", checkout: Checkout, outcome: Outcome, *, accepted
         )
     elif transition and transition.error:
         reporter.warn(f"{_label(checkout)} goes back with no attempt lost: {transition.error}")
-    if outcome.task.warning and not outcome.put_off:
+    if outcome.task.warning and not outcome.waits_for_host:
         reporter.warn(f"{_label(checkout)}: {outcome.task.warning}")
 
 

@@ -1,172 +1,168 @@
-"""A pool: workers that check items out of one queue, each at its own pace."""
+"""A pool: workers that check items out of one queue, run its script on each, and save the outcomes."""
 
 import asyncio
 import time
 from collections import deque
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING
 
 from guida_cli.config.queues import PoolConfig
 from guida_cli.engine.execution import outcomes
+from guida_cli.engine.execution.executor import Executor
 from guida_cli.engine.execution.outcomes import Outcome
 from guida_cli.engine.execution.workers import Worker, WorkerGroup
 from guida_cli.engine.limits.meter import Meter
 from guida_cli.engine.pools import item_attempt
 from guida_cli.engine.pools.summary import Totals
+from guida_cli.engine.runtime.runtime import Runtime
 from guida_cli.errors import UsageError
 from guida_cli.operations import sessions
 from guida_cli.rules.causes import cause_of
+from guida_cli.rules.policies import QUEUE_ITEM
 from guida_cli.rules.times import span
-from guida_cli.scripting.scripts import Script
+from guida_cli.scripting.runner import Script
 from guida_cli.store import checkouts, pools, queues
 from guida_cli.store.checkouts import Checkout
 from guida_cli.store.transaction import Tx
 
-if TYPE_CHECKING:
-    from guida_cli.engine.engine import Engine
-
 _REPORT_SECONDS = 0.5
 _THROUGHPUT_SECONDS = 60
-_PUT_OFF_FREELY = 50
-_PUT_OFF_REST = 0.5
+_DEFERRALS_AT_FULL_SPEED = 50
+_DEFERRAL_PAUSE_SECONDS = 0.5
 
 
 class Pool:
-    def __init__(self, engine: "Engine", config: PoolConfig, script: Script, *, drain: bool) -> None:
+    def __init__(self, runtime: Runtime, executor: Executor, config: PoolConfig, *, drain: bool) -> None:
+        """Raises UsageError if the pool's script or session is unusable."""
         self.config = config
         self.drain = drain
         self.totals = Totals()
         self.error: UsageError | None = None
+        """Why the pool could not go on."""
         self.ended = False
-        self._engine = engine
-        self._script = script
-        self._claimant = item_attempt.claimant(engine, config, "worker")
+        self._runtime = runtime
+        self._executor = executor
+        self._script: Script = executor.load(config.script)
+        self._signed_in_at = sessions.signed_in_at(runtime.workspace, config.browser)
+        self._claimant = item_attempt.claimant(runtime.lease.id, config, "worker")
         self._interval = 60 / config.per_minute if config.per_minute else 0.0
         self._has_work = asyncio.Event()
         self._stopping = asyncio.Event()
         self._throttled = 0
-        self._put_off = 0
+        self._deferrals = 0
         """Items in a row that went back to wait for their host."""
-        self._put_off_since = 0.0
+        self._deferring_since = 0.0
         self._warned_of = ""
-        self._id, self._paused_from_the_start = engine.workspace.db.transact(self._register, alone=True)
+        self._id = 0
+        self._launched = self._paused_from_the_start = False
+
+    def register(self, tx: Tx) -> None:
+        """Adds the pool's row to the store. Call it before `run`."""
+        tx.alone()
+        if self._signed_in_at:
+            queues.lift_hold(tx, self.config.queue, self._signed_in_at)
+        self._id = pools.register(tx, self._runtime.lease.id, self.config)
+        self._paused_from_the_start = queues.snapshot(tx, self.config.queue, 0).paused
 
     async def run(self) -> None:
-        config, engine = self.config, self._engine
-        crew = WorkerGroup(
-            engine, self._script, config.concurrency, config.browser, config.layout, config.clear_tabs
+        config, spawn = self.config, self._runtime.lifecycle.spawn
+        group = WorkerGroup(
+            self._executor,
+            self._script,
+            QUEUE_ITEM,
+            config.concurrency,
+            config.browser,
+            layout=config.layout,
+            clear_tabs=config.clear_tabs,
         )
+        self._launched = True
         self._has_work.set()
-        chores = [engine.spawn(self._report(crew.meter)), engine.spawn(self._stop_with_engine())]
+        background = [spawn(self._report_status(group.meter)), spawn(self._stop_with_runtime())]
         try:
-            await asyncio.wait([engine.spawn(self._work(worker)) for worker in crew.workers])
+            await asyncio.wait([spawn(self._work(worker)) for worker in group.workers])
         finally:
-            for chore in chores:
-                chore.cancel()
-            await crew.close()
+            for task in background:
+                task.cancel()
+            await group.close()
             self.ended = True
-        await engine.committer.write(lambda tx: pools.stopped(tx, self._id, str(self.error or "") or None))
+        await self._runtime.committer.write(
+            lambda tx: pools.stopped(tx, self._id, str(self.error or "") or None)
+        )
 
     @property
     def stopping(self) -> bool:
         return self._stopping.is_set()
 
     def stop(self) -> None:
-        """Running items finish."""
+        """Stops checkouts. Running items finish."""
         self._stopping.set()
         self._has_work.set()
 
-    def look(self, tx: Tx) -> bool:
-        """Wakes or stops the workers, as the store says. Returns whether a drain could end here."""
+    def on_store_change(self, tx: Tx) -> bool:
+        """Wakes or stops the workers, as the store says. Returns whether a drain could end now."""
+        if not self._launched:
+            return False
         if pools.is_stopping(tx, self._id):
             self.stop()
         now = queues.snapshot(tx, self.config.queue, count_due_up_to=1)
         if now.counts.eligible and not now.paused:
             self._has_work.set()
         if now.next_eligible_at:
-            self._engine.watcher.look_within(now.next_eligible_at - tx.now)
+            self._runtime.watcher.refresh_within(now.next_eligible_at - tx.now)
         # A drain waits out a pause that it met on the way, but cron's next one must not pile up behind it.
         self._paused_from_the_start &= now.paused
         return now.at_rest or self._paused_from_the_start or bool(now.hold_reason)
 
-    def _register(self, tx: Tx) -> tuple[int, bool]:
-        """Returns the pool's id, and whether its queue is paused."""
-        engine, config = self._engine, self.config
-        if signed_in_at := sessions.signed_in_at(engine.workspace, config.browser):
-            queues.lift_hold(tx, config.queue, signed_in_at)
-        return pools.register(tx, engine.lease.id, config), queues.snapshot(tx, config.queue, 0).paused
-
     async def _work(self, worker: Worker) -> None:
-        engine = self._engine
-        earliest = 0.0
-        while await self._await_turn(earliest):
-            checkout = await engine.committer.submit(self._take, None, last=True)
+        """One worker's loop: check an item out, run the script, submit the outcome."""
+        committer, earliest = self._runtime.committer, 0.0
+        while await self._wait_for_work(earliest):
+            checkout = await committer.submit(self._check_out, None, last=True)
             if checkout is None:
-                self._rest()
+                self._go_idle()
                 continue
             earliest = time.monotonic() + self._interval
-            outcome = await item_attempt.attempt(worker, checkout, self.config)
+            outcome = await item_attempt.run(worker, checkout, self.config)
             if outcome.setup_error:
                 self.error = self.error or outcome.setup_error
                 self.stop()
-            # Not awaited, so that this verdict and the next checkout share a transaction.
-            landed = engine.committer.submit(self._land, outcome)
-            landed.add_done_callback(partial(self._on_landed, checkout, outcome))
-            if outcome.put_off:
-                await self._after_putting_off(str(outcome.task.warning))
+            # Not awaited, so that this outcome and the next checkout share a transaction.
+            committer.submit(self._save, outcome).add_done_callback(
+                partial(self._on_saved, checkout, outcome)
+            )
+            if outcome.waits_for_host:
+                await self._after_deferral(str(outcome.task.warning))
             else:
-                self._put_off = 0
+                self._deferrals = 0
 
-    async def _after_putting_off(self, why: str) -> None:
-        """Items for other hosts may lie behind, so the pool looks on; but it does not race through the queue."""
-        self._put_off += 1
-        if self._put_off == 1:
-            self._put_off_since = time.monotonic()
-        if self._put_off > _PUT_OFF_FREELY:
-            await asyncio.sleep(_PUT_OFF_REST)
-        if self._warned_of != (trouble := cause_of(why)):
-            self._warned_of = trouble
-            self._engine.reporter.warn(f"{self.config.queue}: items wait, at no cost in attempts: {why}")
-
-    def _give_up_if_due(self, reason: str | None) -> None:
-        waited = time.monotonic() - self._put_off_since
-        if (
-            self.drain
-            and self._put_off
-            and reason
-            and waited >= self._engine.outage_limit
-            and not self.stopping
-        ):
-            self._engine.reporter.warn(f"{self.config.queue}: giving up after {span(waited)}: {reason}")
-            self.stop()
-
-    async def _await_turn(self, earliest: float) -> bool:
+    async def _wait_for_work(self, earliest: float) -> bool:
+        """Waits for the throttle, for an item and for the browser. Returns False once the pool is to stop."""
         if self._interval and (early := earliest - time.monotonic()) > 0:
             self._throttled += 1
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._stopping.wait(), early)
             self._throttled -= 1
         await self._has_work.wait()
-        await self._engine.chromium.ready()
+        await self._executor.chromium.ready()
         while self._browser_absence() and not self.stopping:
             await asyncio.sleep(_REPORT_SECONDS)
-        return not (self._stopping.is_set() or self._engine.stopping.is_set())
+        return not (self.stopping or self._runtime.lifecycle.is_stopping)
 
-    def _rest(self) -> None:
+    def _go_idle(self) -> None:
         if not self.stopping:
             self._has_work.clear()
             # Work may have come since that checkout found none.
-            self._engine.watcher.look_within()
+            self._runtime.watcher.refresh_within()
 
-    def _take(self, tx: Tx, requests: list[None]) -> list[Checkout | None]:
-        self._engine.lease.renew(tx)
-        allowed = pools.may_take(tx, self._id) and not self._engine.interrupted
+    def _check_out(self, tx: Tx, requests: list[None]) -> list[Checkout | None]:
+        """A bulk write: one item, or None, for each worker that is asking."""
+        self._runtime.lease.renew(tx)
+        allowed = pools.may_take(tx, self._id) and not self._runtime.lifecycle.is_stopping
         taken = checkouts.take(tx, self.config.queue, len(requests), self._claimant) if allowed else []
         return [*taken, *[None] * (len(requests) - len(taken))]
 
-    def _land(self, tx: Tx, finished: list[Outcome]) -> list[bool]:
-        accepted = outcomes.land(tx, finished)
+    def _save(self, tx: Tx, finished: list[Outcome]) -> list[bool]:
+        accepted = outcomes.save(tx, finished)
         totals = Totals()
         for outcome, stands in zip(finished, accepted, strict=True):
             if stands:
@@ -174,20 +170,39 @@ class Pool:
         pools.count(tx, self._id, totals.done, totals.dead, totals.retried)
         return accepted
 
-    def _on_landed(self, checkout: Checkout, outcome: Outcome, landed: asyncio.Future[bool]) -> None:
-        if error := landed.exception():
-            return self._engine.fail(error)
-        if landed.result():
+    def _on_saved(self, checkout: Checkout, outcome: Outcome, saved: asyncio.Future[bool]) -> None:
+        if error := saved.exception():
+            return self._runtime.lifecycle.fail(error)
+        if saved.result():
             self.totals.count(outcome, checkout.run_id)
-        return item_attempt.tell(self._engine.reporter, checkout, outcome, accepted=landed.result())
+        return item_attempt.report(self._runtime.reporter, checkout, outcome, accepted=saved.result())
 
-    async def _stop_with_engine(self) -> None:
-        await self._engine.stopping.wait()
+    async def _after_deferral(self, why: str) -> None:
+        """Goes on to other items, whose hosts may be well, but slows down if item after item is deferred."""
+        self._deferrals += 1
+        if self._deferrals == 1:
+            self._deferring_since = time.monotonic()
+        if self._deferrals > _DEFERRALS_AT_FULL_SPEED:
+            await asyncio.sleep(_DEFERRAL_PAUSE_SECONDS)
+        if self._warned_of != (cause := cause_of(why)):
+            self._warned_of = cause
+            self._runtime.reporter.warn(f"{self.config.queue}: items wait, at no cost in attempts: {why}")
+
+    def _give_up_if_due(self, reason: str | None) -> None:
+        """Ends a drain that has done nothing but wait for its host for the whole outage limit."""
+        waited = time.monotonic() - self._deferring_since
+        too_long = self._deferrals and waited >= self._executor.limits.outage_limit
+        if self.drain and reason and too_long and not self.stopping:
+            self._runtime.reporter.warn(f"{self.config.queue}: giving up after {span(waited)}: {reason}")
+            self.stop()
+
+    async def _stop_with_runtime(self) -> None:
+        await self._runtime.lifecycle.stopping.wait()
         self.stop()
-        await self._engine.committer.write(lambda tx: pools.request_stop(tx, id=self._id))
+        await self._runtime.committer.write(lambda tx: pools.request_stop(tx, id=self._id))
 
-    async def _report(self, meter: Meter) -> None:
-        """Tells the store what only this process knows."""
+    async def _report_status(self, meter: Meter) -> None:
+        """Writes the throughput and the waiting reason to the store, for `guida workers status`."""
         samples = deque([(time.monotonic(), 0)], maxlen=int(_THROUGHPUT_SECONDS / _REPORT_SECONDS))
         reported: tuple[float, str | None] = (0.0, None)
         while True:
@@ -197,12 +212,13 @@ class Pool:
             while len(samples) > 2 and samples[1][1] == samples[0][1] and not self._has_work.is_set():
                 samples.popleft()
             (since, before), (until, finished) = samples[0], samples[-1]
-            held_up = meter.waiting_reason()
-            self._give_up_if_due(held_up)
-            news = (round((finished - before) / (until - since) * 60, 1), held_up or self._waiting_reason())
-            if news != reported:
-                reported = news
-                await self._engine.committer.write(partial(_report, self._id, *news))
+            limited = meter.waiting_reason()
+            self._give_up_if_due(limited)
+            status = (round((finished - before) / (until - since) * 60, 1), limited or self._waiting_reason())
+            if status != reported:
+                reported = status
+                report = partial(pools.report, id=self._id, throughput=status[0], waiting_reason=status[1])
+                await self._runtime.committer.write(report)
 
     def _waiting_reason(self) -> str | None:
         if self._throttled:
@@ -210,8 +226,4 @@ class Pool:
         return self._browser_absence()
 
     def _browser_absence(self) -> str | None:
-        return self._engine.chromium.absence(self.config.browser)
-
-
-def _report(id: int, throughput: float, reason: str | None, tx: Tx) -> None:
-    pools.report(tx, id, throughput, reason)
+        return self._executor.chromium.absence(self.config.browser)

@@ -41,7 +41,7 @@ class Move(Struct, frozen=True):
     """The finished item that gave up its key to the copy."""
 
 
-class Receipt(Struct, frozen=True):
+class UndoRecord(Struct, frozen=True):
     """How things stood before a decision, and how it left them."""
 
     id: int
@@ -54,7 +54,7 @@ class Receipt(Struct, frozen=True):
 
 
 def outcome_of(checkout: Checkout, choice: Choice, now: float) -> Outcome:
-    """For a choice that runs no script."""
+    """The outcome of a choice that runs no script."""
     transition = {
         "abort": verdicts.rejected(message(choice.words)),
         "later": verdicts.deferred(LATER_SECONDS),
@@ -72,64 +72,62 @@ def decide(
     outcome: Outcome,
     handover: Handover | None,
     undo_window: float,
-) -> Receipt | None:
-    """Lands the verdict with its record. None if the lease was lost."""
+) -> UndoRecord | None:
+    """Saves the verdict and the record of the decision. Returns None if the lease was lost."""
     tx.alone()
     item = items.from_row(checkout.row, Raw)
     ledger_item = ledger.get(tx, item.ledger_item_id) if item.ledger_item_id else None
-    if outcomes.land(tx, [outcome]) != [True]:
+    if outcomes.save(tx, [outcome]) != [True]:
         return None
     id = reviews.record(tx, item, ledger_item.item_key if ledger_item else item.key, checkout.token, choice)
     move = _move(tx, checkout, ledger_item, handover, undo_window) if handover else None
     # A script may have cleared its own queue.
     left = review_undo.footprint(tx, item.id) or Footprint(item.id, "done", None, None)
-    return Receipt(
+    return UndoRecord(
         id, choice, item, ledger_item, left, review_undo.ledger_mark(tx, item.ledger_item_id), move
     )
 
 
-def undo(tx: Tx, receipt: Receipt, claimant: Claimant) -> Checkout | None:
-    """Checks the item out again, unless a hold has come to cover it."""
+def undo(tx: Tx, undo_record: UndoRecord, claimant: Claimant) -> Checkout | None:
+    """Reverses a decision, and checks the item out again unless a hold now covers it."""
     tx.alone()
-    if why := _objection(tx, receipt):
-        raise Refused(f'"{receipt.choice.label}" on item {receipt.item.id} cannot be undone: {why}')
-    if move := receipt.move:
+    if why := _why_not_undone(tx, undo_record):
+        raise Refused(f'"{undo_record.choice.label}" on item {undo_record.item.id} cannot be undone: {why}')
+    if move := undo_record.move:
         states.delete(tx, [move.copy.id], states.WAITING)
         if move.twin:
             review_undo.restore_key(tx, move.twin)
-    if receipt.ledger_item:
-        review_undo.restore_ledger_item(tx, receipt.ledger_item)
-        ledger_events.record(tx, [receipt.ledger_item.id], "review_undone", receipt.choice.words)
-    reviews.mark_undone(tx, receipt.id)
-    now = review_undo.footprint(tx, receipt.item.id)
+    if undo_record.ledger_item:
+        review_undo.restore_ledger_item(tx, undo_record.ledger_item)
+        ledger_events.record(tx, [undo_record.ledger_item.id], "review_undone", undo_record.choice.words)
+    reviews.mark_undone(tx, undo_record.id)
+    now = review_undo.footprint(tx, undo_record.item.id)
     assert now
-    review_undo.restore_item(tx, receipt.item, now.state)
-    return _take_again(tx, receipt.item.id, claimant)
+    review_undo.restore_item(tx, undo_record.item, now.state)
+    return _take_again(tx, undo_record.item.id, claimant)
 
 
-def hand_back(tx: Tx, held: Sequence[Checkout]) -> None:
-    """Undecided items go back to their places, with no attempt lost."""
-    outcomes.land(tx, [_ended(checkout, verdicts.released(checkout.crashes)) for checkout in held])
+def release(tx: Tx, held: Sequence[Checkout]) -> None:
+    """Puts undecided items back in their queue, with no attempt lost."""
+    outcomes.save(tx, [_ended(checkout, verdicts.released(checkout.crashes)) for checkout in held])
 
 
 def cancel(tx: Tx, checkout: Checkout) -> None:
     """As for any task that is cancelled, the item becomes a dead letter."""
     ended = _ended(checkout, verdicts.rejected("the task was cancelled"))
-    outcomes.land(tx, [structs.replace(ended, task=structs.replace(ended.task, status="cancelled"))])
+    outcomes.save(tx, [structs.replace(ended, task=structs.replace(ended.task, status="cancelled"))])
 
 
 def keep_after_failure(tx: Tx, checkout: Checkout, failed: Outcome, claimant: Claimant) -> Checkout | None:
-    """A script that gave no verdict decided nothing. Its task is recorded, and the reviewer keeps the item."""
-    others = [verdict for verdict in failed.landing.verdicts if verdict.checkout.id != checkout.id]
-    landing = AttemptWrites([Verdict(checkout, verdicts.released(checkout.crashes)), *others])
-    [accepted] = outcomes.land(tx, [structs.replace(failed, landing=landing)])
+    """Records the task of a script that gave no verdict, and checks the item out to the reviewer again."""
+    others = [verdict for verdict in failed.writes.verdicts if verdict.checkout.id != checkout.id]
+    writes = AttemptWrites([Verdict(checkout, verdicts.released(checkout.crashes)), *others])
+    [accepted] = outcomes.save(tx, [structs.replace(failed, writes=writes)])
     return _take_again(tx, checkout.id, claimant) if accepted else None
 
 
 def _ended(checkout: Checkout, transition: ItemTransition) -> Outcome:
-    status: tasks.Status = (
-        "succeeded" if transition.state == "done" else "deferred" if transition.refund else "failed"
-    )
+    status = outcomes.task_status(transition)
     return Outcome(
         tasks.End(checkout.token, status, transition.error),
         AttemptWrites([Verdict(checkout, transition)]),
@@ -165,13 +163,13 @@ def _move(
     return Move(review_undo.newest(tx, queue), twin)
 
 
-def _objection(tx: Tx, receipt: Receipt) -> str | None:
-    if receipt.choice.effect == "script":
-        return f"it ran {receipt.choice.target}, and guida cannot take back what a script did"
-    if not receipt.left.is_like(review_undo.footprint(tx, receipt.item.id)):
+def _why_not_undone(tx: Tx, undo_record: UndoRecord) -> str | None:
+    if undo_record.choice.effect == "script":
+        return f"it ran {undo_record.choice.target}, and guida cannot take back what a script did"
+    if not undo_record.left.is_like(review_undo.footprint(tx, undo_record.item.id)):
         return "the item has been retried, taken, removed or enqueued again since"
-    if (move := receipt.move) and not move.copy.is_like(review_undo.footprint(tx, move.copy.id)):
-        return f'it has been taken from the queue "{receipt.choice.target}" since'
-    if receipt.ledger_mark != review_undo.ledger_mark(tx, receipt.item.ledger_item_id):
+    if (move := undo_record.move) and not move.copy.is_like(review_undo.footprint(tx, move.copy.id)):
+        return f'it has been taken from the queue "{undo_record.choice.target}" since'
+    if undo_record.ledger_mark != review_undo.ledger_mark(tx, undo_record.item.ledger_item_id):
         return "its ledger item or its run has moved on since"
     return None

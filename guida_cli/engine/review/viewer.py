@@ -64,7 +64,7 @@ class Viewer:
             self._owner.page_loaded()
 
     async def _get_ready(self, *, needs_window: bool) -> None:
-        """Later items wait their turn behind this, so a window that hangs is replaced, once."""
+        """Readies the window for a page. One that hangs is replaced, once, since later items wait behind it."""
         for discard in (False, True):
             with suppress(TimeoutError):
                 async with asyncio.timeout(_READY_SECONDS):
@@ -88,7 +88,7 @@ class Viewer:
         return f"it answered {visit.status}" if visit.status >= 400 else None
 
     async def _blank(self) -> None:
-        """Until a slow page arrives, the window would still show the item before it."""
+        """Clears the window, which would otherwise show the previous item until a slow page arrives."""
         async with self.tab.showing() as window:
             if window is not self._listening:
                 await self._listen(window)
@@ -96,7 +96,7 @@ class Viewer:
                 self._owner.window_opened()
 
     async def _listen(self, window: Window) -> None:
-        """A window that comes to the front takes the keyboard, so the shortcuts must work in it too."""
+        """Makes the shortcuts work in the window too, since it takes the keyboard when it comes to the front."""
         source = Path(__file__).with_name("keys.js").read_text(encoding="utf-8")
         send = window.devtools.send
         await send("Page.enable")

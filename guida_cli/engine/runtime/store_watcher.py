@@ -1,4 +1,4 @@
-"""Noticing changes to the store, whoever made them."""
+"""Noticing changes to the store, whichever process made them."""
 
 import asyncio
 import time
@@ -10,56 +10,57 @@ from guida_cli.store.database import Database, StoreInterrupted
 from guida_cli.store.transaction import Tx
 
 T = TypeVar("T")
-Look = Callable[[Tx], None]
+Subscriber = Callable[[Tx], None]
 
-_POLL_SECONDS = 0.02
-_CALM_POLL_SECONDS = 0.05
-_AWAY_POLL_SECONDS = 0.2
-_LONGEST_UNLOOKED = 1.0
+_FAST_POLL_SECONDS = 0.02
+_SLOW_POLL_SECONDS = 0.05
+_RETRY_SECONDS = 0.2
+_LONGEST_GAP_SECONDS = 1.0
 
 
 class StoreWatcher:
-    """Shows every onlooker the same snapshot, soon after any commit, and at least once a second."""
+    """Reads the store once, and passes that snapshot to each subscriber: after any commit, and every second."""
 
     def __init__(self, db: Database) -> None:
-        self.subscribers: list[Look] = []
+        self.subscribers: list[Subscriber] = []
         self.poll_fast = False
-        """Work is waiting on the store. A process that only keeps a schedule can look less often."""
+        """Set once work waits on the store. A process that only keeps a schedule can poll less often."""
         self._db = db
-        self._look_by = 0.0
+        self._refresh_by = 0.0
 
-    def look_within(self, seconds: float = 0.0) -> None:
-        self._look_by = min(self._look_by, time.monotonic() + seconds)
+    def refresh_within(self, seconds: float = 0.0) -> None:
+        """Has the subscribers called by then, even if nothing is committed."""
+        self._refresh_by = min(self._refresh_by, time.monotonic() + seconds)
 
-    def on_demand(self, look: Look) -> Callable[[], None]:
-        """A call that shows `look` the store at once, if it has changed. For what cannot wait for the next poll."""
+    def on_demand(self, subscriber: Subscriber) -> Callable[[], None]:
+        """Returns a function that calls the subscriber there and then, if the store has changed."""
         seen = None
 
-        def catch_up() -> None:
+        def refresh() -> None:
             nonlocal seen
             if (mark := self._db.change_mark()) != seen:
                 with suppress(StoreInterrupted), self._db.read(wait=False) as tx:
-                    look(tx)
+                    subscriber(tx)
                     seen = mark
 
-        return catch_up
+        return refresh
 
     async def run(self) -> None:
         seen = None
         while True:
             mark = self._db.change_mark()
-            if mark != seen or time.monotonic() >= self._look_by:
-                seen, self._look_by = mark, time.monotonic() + _LONGEST_UNLOOKED
-                await self.read(self._show)
-            await asyncio.sleep(_POLL_SECONDS if self.poll_fast else _CALM_POLL_SECONDS)
+            if mark != seen or time.monotonic() >= self._refresh_by:
+                seen, self._refresh_by = mark, time.monotonic() + _LONGEST_GAP_SECONDS
+                await self.read(self._notify)
+            await asyncio.sleep(_FAST_POLL_SECONDS if self.poll_fast else _SLOW_POLL_SECONDS)
 
-    async def read(self, look: Callable[[Tx], T]) -> T:
-        """Lets the loop go on while the server is away. `look` is run again if it was cut off."""
+    async def read(self, read: Callable[[Tx], T]) -> T:
+        """Reads one snapshot. While the database server is away it tries again, and does not block the loop."""
         while True:
             with suppress(StoreInterrupted), self._db.read(wait=False) as tx:
-                return look(tx)
-            await asyncio.sleep(_AWAY_POLL_SECONDS)
+                return read(tx)
+            await asyncio.sleep(_RETRY_SECONDS)
 
-    def _show(self, tx: Tx) -> None:
-        for look in list(self.subscribers):
-            look(tx)
+    def _notify(self, tx: Tx) -> None:
+        for subscriber in list(self.subscribers):
+            subscriber(tx)

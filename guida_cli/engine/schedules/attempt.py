@@ -1,58 +1,97 @@
-"""One attempt at a scheduled task, for each kind of work."""
+"""One attempt at a scheduled task, for each kind of work: a script, a command, a batch, a drain or a dispatch."""
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from msgspec import structs
 
 from guida_cli.config.schedules import DEFAULT_TIMEOUT
+from guida_cli.engine.dispatch.manager import DispatchManager
 from guida_cli.engine.execution import single_run
-from guida_cli.engine.execution.outcomes import Outcome
+from guida_cli.engine.execution.executor import Executor
+from guida_cli.engine.pools.manager import PoolManager
+from guida_cli.engine.runtime.runtime import Runtime
 from guida_cli.engine.schedules.batch import Batch
-from guida_cli.engine.schedules.builtin_task import BUDGET_SPENT, INTERRUPTED, SUCCEEDED, BuiltinTask, Ending
+from guida_cli.engine.schedules.builtin_task import BUDGET_SPENT, INTERRUPTED, Body, BuiltinTask, failure_of
 from guida_cli.engine.schedules.command import run_command
 from guida_cli.errors import UsageError
 from guida_cli.operations import dispatch_control
 from guida_cli.operations.workspace import Workspace
+from guida_cli.rules.failures import FailureCause
 from guida_cli.rules.jobs import Job, RunInput
 from guida_cli.rules.text import count, storable
 from guida_cli.scripting.context import ExecutionContext
+from guida_cli.scripting.runner import Script
 from guida_cli.store import schedule_runs, tasks
 from guida_cli.store.database import StoreInterrupted
 from guida_cli.store.schedule_runs import Counts
 from guida_cli.store.transaction import Tx
 
-if TYPE_CHECKING:
-    from guida_cli.engine.engine import Engine
-
 
 class Attempt:
-    def __init__(self, engine: "Engine", job: Job, run_id: int, order: RunInput, deadline: float) -> None:
+    def __init__(
+        self,
+        runtime: Runtime,
+        executor: Executor,
+        pools: PoolManager,
+        dispatches: DispatchManager,
+        job: Job,
+        run_id: int,
+        given: RunInput,
+        deadline: float,
+    ) -> None:
         """`deadline` is the end of the run's budget, on the monotonic clock."""
-        self._engine = engine
+        self._runtime = runtime
+        self._executor = executor
+        self._pools = pools
+        self._dispatches = dispatches
         self._job = job
         self._task = job.task
         self._run_id = run_id
-        self._order = order
+        self._given = given
         self._deadline = deadline
         self._correlation_id = schedule_runs.correlation_id(run_id)
         self._repeatable = True
 
-    async def make(self) -> Ending:
+    async def run(self) -> FailureCause | None:
+        """Returns None if it succeeded."""
+        runtime, job, amend = self._runtime, self._job, None
+        script: Script
         if self._task.process:
-            ending = await self._script(self._task.process)
+            script = await single_run.load(self._executor, self._task.process)
         else:
-            bodies = {
-                "command": self._command,
-                "batch": self._batch,
-                "drain": self._drain,
-                "dispatch": self._dispatch,
-            }
-            ending = await self._routine(bodies[self._task.kind])
-        return ending if self._repeatable else structs.replace(ending, final=True)
+            builtin = BuiltinTask(runtime.lifecycle, runtime.workspace.root, self._task.kind, self._body())
+            script, amend = builtin, builtin.amend
+        start = tasks.Start("scheduler", job.name, storable(job.work), runtime.lease.id, self._correlation_id)
+        task_id = await runtime.committer.submit(_start_attempts, (self._run_id, start))
+        outcome = await single_run.run(
+            self._executor,
+            runtime.committer,
+            script,
+            task_id,
+            job.name,
+            self._given.input,
+            self._timeout,
+            amend=amend,
+        )
+        if outcome.setup_error:
+            return structs.replace(failure_of(outcome.setup_error), permanent=True)
+        if not (failure := outcome.failure):
+            return None
+        # A script's own PermanentError is about one item, so a scheduled task is retried all the same.
+        final = failure.status == "cancelled" or (failure.permanent and not self._task.process)
+        return structs.replace(failure, permanent=final or not self._repeatable)
+
+    def _body(self) -> Body:
+        bodies = {
+            "command": self._command,
+            "batch": self._batch,
+            "drain": self._drain,
+            "dispatch": self._dispatch,
+        }
+        return bodies[self._task.kind]
 
     @property
     def _time_left(self) -> float:
@@ -68,103 +107,80 @@ class Attempt:
             else timeout
         )
 
-    async def _script(self, name: str) -> Ending:
-        script = await single_run.load_for_one_run(self._engine, name)
-        task_id = await self._start_task()
-        return _ending_of(
-            await single_run.run(
-                self._engine, script, task_id, self._job.name, self._order.input, self._timeout
-            )
-        )
+    async def _command(self, context: ExecutionContext) -> FailureCause | None:
+        return await run_command(context, self._given.command)
 
-    async def _routine(self, body: Callable[[ExecutionContext], Awaitable[Ending]]) -> Ending:
-        routine = BuiltinTask(self._engine, self._task.kind, body)
-        task_id = await self._start_task()
-        outcome = await single_run.run(
-            self._engine, routine, task_id, self._job.name, self._order.input, self._timeout, routine.settle
-        )
-        return routine.ending or _ending_of(outcome)
-
-    async def _start_task(self) -> int:
-        job, me = self._job, self._engine.lease.id
-        start = tasks.Start("scheduler", job.name, storable(job.work), me, self._correlation_id)
-        return await self._engine.committer.submit(_start_attempts, (self._run_id, start))
-
-    async def _command(self, context: ExecutionContext) -> Ending:
-        return await run_command(context, self._order.command)
-
-    async def _batch(self, context: ExecutionContext) -> Ending:
+    async def _batch(self, context: ExecutionContext) -> FailureCause | None:
         assert self._task.batch
-        batch = Batch(self._engine, self._job.name, self._task.batch, self._run_id, self._deadline)
+        batch = Batch(
+            self._runtime, self._executor, self._job.name, self._task.batch, self._run_id, self._deadline
+        )
         try:
-            return await batch.run(self._order, self._task.timeout or DEFAULT_TIMEOUT)
+            return await batch.run(self._given, self._task.timeout or DEFAULT_TIMEOUT)
         finally:
             self._repeatable = not batch.started
 
-    async def _drain(self, context: ExecutionContext) -> Ending:
+    async def _drain(self, context: ExecutionContext) -> FailureCause | None:
         queue = str(self._task.drain)
         # Read anew, so that an edit of the pool applies without a restart.
-        pool = Workspace(self._engine.workspace.root).pool(queue)
-        summary = await self._engine.pools.work_off(pool, self._time_left)
-        await self._count(summary.done + summary.dead + summary.remaining, summary.done, summary.dead)
+        pool = Workspace(self._runtime.workspace.root).pool(queue)
+        summary = await self._pools.drain_one(pool, self._time_left)
+        await self._save_counts(summary.done + summary.dead + summary.remaining, summary.done, summary.dead)
         if summary.dead:
             # A second attempt would find the queue empty, and call that a success.
             advice = f"`guida dead-letter list {queue}`"
-            return Ending("failed", f"it made {count(summary.dead, 'dead letter')}: {advice}", final=True)
+            return FailureCause(
+                "failed", f"it made {count(summary.dead, 'dead letter')}: {advice}", permanent=True
+            )
         if not summary.remaining:
-            return SUCCEEDED
+            return None
         left = f"{queue} has {count(summary.remaining, 'item')} left: `guida queue show {queue}`"
-        return self._cut_short() or Ending("stopped", left, final=True)
+        return self._cut_short() or FailureCause("stopped", left, permanent=True)
 
-    async def _dispatch(self, context: ExecutionContext) -> Ending:
-        dispatches = self._engine.dispatches
-        id = await dispatches.start(
-            str(self._task.dispatch), input=self._order.input, correlation_id=self._correlation_id
+    async def _dispatch(self, context: ExecutionContext) -> FailureCause | None:
+        lifecycle = self._runtime.lifecycle
+        id = await self._dispatches.start(
+            str(self._task.dispatch), input=self._given.input, correlation_id=self._correlation_id
         )
         self._repeatable = False
         context.log(f"started the dispatch {id}")
-        ended = self._engine.spawn(dispatches.wait(id))
+        ended = lifecycle.spawn(self._dispatches.wait(id))
         try:
             await asyncio.wait([ended], timeout=self._time_left)
         finally:
-            # One that a shutdown cuts off is left as it is, to be carried on.
-            if not (ended.done() or self._engine.stopping.is_set()):
-                self._stop_dispatch(id)
+            # One that a shutdown cuts off is left as it is, for the next process to go on with.
+            if not (ended.done() or lifecycle.is_stopping):
+                await asyncio.to_thread(self._stop_dispatch, id)
         status = await ended
         failed, advice = status.failed + status.unknown, f"`guida dispatch status {id}`"
-        await self._count(status.total, status.succeeded, failed)
+        await self._save_counts(status.total, status.succeeded, failed)
         if status.succeeded + failed < status.total:
-            return self._cut_short() or Ending("stopped", f"the dispatch is {status.state}: {advice}")
+            return self._cut_short() or FailureCause("stopped", f"the dispatch is {status.state}: {advice}")
         return (
-            Ending("failed", f"{failed:,} of its children did not succeed: {advice}") if failed else SUCCEEDED
+            FailureCause("failed", f"{failed:,} of its children did not succeed: {advice}")
+            if failed
+            else None
         )
 
     def _stop_dispatch(self, id: str) -> None:
         while True:
             with suppress(StoreInterrupted):
                 with suppress(UsageError):
-                    dispatch_control.stop(self._engine.workspace, id)
+                    dispatch_control.stop(self._runtime.workspace, id)
                 return
 
-    def _cut_short(self) -> Ending | None:
-        if self._engine.stopping.is_set():
+    def _cut_short(self) -> FailureCause | None:
+        if self._runtime.lifecycle.is_stopping:
             return INTERRUPTED
         return BUDGET_SPENT if time.monotonic() >= self._deadline else None
 
-    async def _count(self, total: int, succeeded: int, failed: int) -> None:
+    async def _save_counts(self, total: int, succeeded: int, failed: int) -> None:
         counts = Counts(total, succeeded, failed)
-        await self._engine.committer.write(lambda tx: schedule_runs.set_counts(tx, self._run_id, counts))
+        await self._runtime.committer.write(lambda tx: schedule_runs.set_counts(tx, self._run_id, counts))
 
 
 def _start_attempts(tx: Tx, attempts: Sequence[tuple[int, tasks.Start]]) -> list[int]:
+    """A bulk write: starts a task for each run's attempt, and returns their ids."""
     ids = tasks.start(tx, [start for _, start in attempts])
     schedule_runs.note_attempts(tx, [(id, run_id) for id, (run_id, _) in zip(ids, attempts, strict=True)])
     return ids
-
-
-def _ending_of(outcome: Outcome) -> Ending:
-    if outcome.setup_error:
-        return structs.replace(Ending.by(outcome.setup_error), final=True)
-    status = outcome.task.status
-    assert status != "running" and status != "deferred"
-    return Ending(status, outcome.task.error, final=status == "cancelled")

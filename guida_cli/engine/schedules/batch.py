@@ -1,4 +1,4 @@
-"""A batch: a consumer, run once for each record. It remembers nothing, so no record is ever run again."""
+"""A batch: runs a consumer script once for each record of a list. No record is ever run again."""
 
 import asyncio
 import time
@@ -6,126 +6,145 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import AbstractAsyncContextManager
 from functools import partial
-from typing import TYPE_CHECKING, Any
 
-from msgspec import Struct, structs
+from msgspec import structs
 
 from guida_cli.config.schedules import DEFAULT_TIMEOUT, BatchConfig
 from guida_cli.engine import feeds
 from guida_cli.engine.execution import outcomes, single_run
+from guida_cli.engine.execution.executor import Executor
 from guida_cli.engine.execution.outcomes import Outcome
 from guida_cli.engine.execution.workers import Worker, WorkerGroup
-from guida_cli.engine.schedules.builtin_task import BUDGET_SPENT, INTERRUPTED, SUCCEEDED, Ending
+from guida_cli.engine.runtime.committer import Committer
+from guida_cli.engine.runtime.runtime import Runtime
+from guida_cli.engine.schedules.builtin_task import BUDGET_SPENT, INTERRUPTED, failure_of
 from guida_cli.errors import UsageError
 from guida_cli.formats.jsontext import loads
 from guida_cli.rules import fields
+from guida_cli.rules.failures import FailureCause
 from guida_cli.rules.jobs import RunInput
+from guida_cli.rules.policies import BATCH_RECORD
 from guida_cli.rules.text import message
 from guida_cli.store import batches, schedule_runs, tasks
 from guida_cli.store.batches import BatchFailure
 from guida_cli.store.schedule_runs import Counts
 from guida_cli.store.transaction import Tx
 
-if TYPE_CHECKING:
-    from guida_cli.engine.engine import Engine
-
 _MOST_IDS_AHEAD = 1024
 _QUICK_SECONDS = 0.25
 
 
-class _Done(Struct, frozen=True):
-    outcome: Outcome
-    failure: BatchFailure | None
-    counts: Counts
-    """The batch's, with this record."""
-
-
-def supply_for(
-    engine: "Engine",
+def read_list(
+    runtime: Runtime,
+    executor: Executor,
     name: str,
     config: BatchConfig,
-    order: RunInput,
+    given: RunInput,
     correlation_id: str | None = None,
     timeout: float = DEFAULT_TIMEOUT,
-) -> AbstractAsyncContextManager[feeds.Supply]:
-    feed = structs.replace(config, source=order.source) if order.source else config
-    return feeds.supply(
-        engine, feed, name, "batch", input=order.input, correlation_id=correlation_id, timeout=timeout
+) -> AbstractAsyncContextManager[feeds.RecordList]:
+    feed = structs.replace(config, source=given.source) if given.source else config
+    return feeds.read_list(
+        runtime,
+        executor,
+        feed,
+        name,
+        "batch",
+        input=given.input,
+        correlation_id=correlation_id,
+        timeout=timeout,
     )
 
 
 class Batch:
     def __init__(
-        self, engine: "Engine", name: str, config: BatchConfig, run_id: int, deadline: float
+        self,
+        runtime: Runtime,
+        executor: Executor,
+        name: str,
+        config: BatchConfig,
+        run_id: int,
+        deadline: float,
     ) -> None:
         """No record starts past `deadline`, which is on the monotonic clock."""
         self.started = False
         """Whether any record has."""
-        self._engine = engine
+        self._runtime = runtime
+        self._executor = executor
         self._config = config
         self._run_id = run_id
         self._deadline = deadline
         self._counts = Counts()
         correlation = schedule_runs.correlation_id(run_id)
-        self._start = tasks.Start("batch", name, config.consumer, engine.lease.id, correlation)
-        self._ids = _TaskIds(engine)
+        self._start = tasks.Start("batch", name, config.consumer, runtime.lease.id, correlation)
+        self._ids = _TaskIds(runtime.committer)
         self._running: set[int] = set()
-        self._halt: Ending | None = None
+        self._halted_by: FailureCause | None = None
         self._caller = asyncio.current_task()
 
-    async def run(self, order: RunInput, producer_timeout: float) -> Ending:
-        engine, start = self._engine, self._start
-        consumer = await single_run.load(engine, self._config.consumer)
-        engine.chromium.session(self._config.browser)
+    async def run(self, given: RunInput, producer_timeout: float) -> FailureCause | None:
+        """Returns None if every record had its turn, even if some failed."""
+        executor, config, start = self._executor, self._config, self._start
+        consumer = await executor.load_soon(config.consumer)
+        executor.chromium.session(config.browser)
         timeout = min(producer_timeout, max(self._deadline - time.monotonic(), 0.001))
         try:
-            async with supply_for(
-                engine, start.name, self._config, order, start.correlation_id, timeout
-            ) as supply:
-                self._counts.total = supply.total
-                crew = WorkerGroup(
-                    engine, consumer, min(self._config.workers, supply.total) or 1, self._config.browser
+            async with read_list(
+                self._runtime, executor, start.name, config, given, start.correlation_id, timeout
+            ) as records:
+                self._counts.total = records.total
+                size = min(config.workers, records.total) or 1
+                group = WorkerGroup(executor, consumer, BATCH_RECORD, size, config.browser)
+                await single_run.finish_despite_cancel(
+                    executor.deadlines, self._consume(group, records), self._running
                 )
-                await single_run.finish_despite_cancel(engine, self._consume(crew, supply), self._running)
-        except feeds.ProducerFailed as failure:
-            if failure.status == "timeout" and timeout < producer_timeout:
-                return BUDGET_SPENT
-            return Ending(failure.status, str(failure), final=failure.status == "cancelled")
-        return self._halt or SUCCEEDED
+        except feeds.ProducerFailed as error:
+            return (
+                BUDGET_SPENT
+                if error.cause.status == "timeout" and timeout < producer_timeout
+                else error.cause
+            )
+        return self._halted_by
 
-    async def _consume(self, crew: WorkerGroup, supply: feeds.Supply) -> None:
-        engine, records = self._engine, enumerate(supply.lines(), 1)
+    async def _consume(self, group: WorkerGroup, records: feeds.RecordList) -> None:
+        runtime, numbered = self._runtime, enumerate(records.lines(), 1)
         try:
-            await engine.committer.write(partial(_save_counts, self._run_id, structs.replace(self._counts)))
-            await asyncio.wait([engine.spawn(self._work(worker, records)) for worker in crew.workers])
-            await engine.committer.write(lambda tx: None)
+            counts = structs.replace(self._counts)
+            await runtime.committer.write(partial(schedule_runs.set_counts, id=self._run_id, counts=counts))
+            await asyncio.wait(
+                [runtime.lifecycle.spawn(self._work(worker, numbered)) for worker in group.workers]
+            )
+            await runtime.committer.flush()
         finally:
-            await crew.close()
+            await group.close()
 
     async def _work(self, worker: Worker, records: Iterator[tuple[int, bytes]]) -> None:
-        engine = self._engine
+        """One worker's loop. Its writes are not awaited, so that those of many quick records share a transaction."""
+        submit, fail_on_error = self._runtime.committer.submit, self._runtime.lifecycle.fail_on_error
         for number, record in records:
-            await engine.chromium.ready()
+            await self._executor.chromium.ready()
             task_id = await self._ids.take()
             if self._must_halt():
                 return
             self.started = True
-            self._watch(engine.committer.submit(self._begin, task_id))
-            outcome = await self._attempt(worker, task_id, number, record)
-            failure = None if outcome.task.status == "succeeded" else self._failure(outcome, number, record)
+            submit(self._start_tasks, task_id).add_done_callback(fail_on_error)
+            outcome = await self._run_record(worker, task_id, number, record)
+            failure = (
+                None if outcome.task.status == "succeeded" else self._on_failure(outcome, number, record)
+            )
             self._counts.failed += bool(failure)
             self._counts.succeeded += not failure
-            done = _Done(outcome, failure, structs.replace(self._counts))
-            self._watch(engine.committer.submit(self._land, done, last=True))
+            finished = outcome, failure, structs.replace(self._counts)
+            submit(self._save, finished, last=True).add_done_callback(fail_on_error)
 
     def _must_halt(self) -> bool:
-        if self._engine.stopping.is_set() or self._engine.interrupted:
-            self._halt = self._halt or INTERRUPTED
+        if self._runtime.lifecycle.is_stopping:
+            self._halted_by = self._halted_by or INTERRUPTED
         elif time.monotonic() >= self._deadline:
-            self._halt = self._halt or BUDGET_SPENT
-        return bool(self._halt or (self._caller and self._caller.cancelling()))
+            self._halted_by = self._halted_by or BUDGET_SPENT
+        return bool(self._halted_by or (self._caller and self._caller.cancelling()))
 
-    async def _attempt(self, worker: Worker, task_id: int, number: int, record: bytes) -> Outcome:
+    async def _run_record(self, worker: Worker, task_id: int, number: int, record: bytes) -> Outcome:
         try:
             input = fields.mapped(loads(record), self._config.map)
         except UsageError as error:
@@ -133,49 +152,40 @@ class Batch:
             return Outcome(tasks.End(task_id, "failed", message(f"map: {error} ({advice})")))
         self._running.add(task_id)
         try:
-            label = f"{self._start.name} #{number}"
-            return await worker.run(task_id, label, timeout=self._config.timeout, input=input, patient=True)
+            return await worker.run(
+                task_id, f"{self._start.name} #{number}", timeout=self._config.timeout, input=input
+            )
         finally:
             self._running.discard(task_id)
 
-    def _failure(self, outcome: Outcome, number: int, record: bytes) -> BatchFailure:
-        task = outcome.task
+    def _on_failure(self, outcome: Outcome, number: int, record: bytes) -> BatchFailure:
+        task, runtime = outcome.task, self._runtime
         if outcome.setup_error:
             # The consumer can work for no record, as when a secret is not set.
-            self._halt = Ending.by(outcome.setup_error)
+            self._halted_by = failure_of(outcome.setup_error)
         elif task.status == "interrupted":
             self._must_halt()
-        self._engine.reporter.warn(
-            f"{self._start.name}: record {number} failed (task {task.id}): {task.error}"
-        )
+        runtime.reporter.warn(f"{self._start.name}: record {number} failed (task {task.id}): {task.error}")
         return BatchFailure(
-            number, task.id, str(task.error), message(self._engine.secrets.mask(record.decode().rstrip()))
+            number, task.id, str(task.error), message(runtime.secrets.mask(record.decode().rstrip()))
         )
 
-    def _begin(self, tx: Tx, task_ids: list[int]) -> list[int]:
+    def _start_tasks(self, tx: Tx, task_ids: list[int]) -> list[int]:
         batches.start_tasks(tx, self._start, task_ids)
         return task_ids
 
-    def _land(self, tx: Tx, finished: list[_Done]) -> list[bool]:
-        accepted = outcomes.land(tx, [done.outcome for done in finished])
-        batches.add_failures(tx, self._run_id, [done.failure for done in finished if done.failure])
-        schedule_runs.set_counts(tx, self._run_id, finished[-1].counts)
+    def _save(self, tx: Tx, finished: list[tuple[Outcome, BatchFailure | None, Counts]]) -> list[bool]:
+        accepted = outcomes.save(tx, [outcome for outcome, _, _ in finished])
+        batches.add_failures(tx, self._run_id, [failure for _, failure, _ in finished if failure])
+        schedule_runs.set_counts(tx, self._run_id, finished[-1][2])
         return accepted
-
-    def _watch(self, write: asyncio.Future[Any]) -> None:
-        """It is not awaited, so that the writes of many quick records share a transaction."""
-        write.add_done_callback(self._on_written)
-
-    def _on_written(self, write: asyncio.Future[Any]) -> None:
-        if error := write.exception():
-            self._engine.fail(error)
 
 
 class _TaskIds:
-    """Reserves more at a time while records are quick. Waiting for them keeps the batch in step with the disk."""
+    """Reserves task ids, more at a time while records are quick. The wait keeps a batch in step with the disk."""
 
-    def __init__(self, engine: "Engine") -> None:
-        self._committer = engine.committer
+    def __init__(self, committer: Committer) -> None:
+        self._committer = committer
         self._free: deque[int] = deque()
         self._reserving = asyncio.Lock()
         self._size = 1
@@ -189,7 +199,3 @@ class _TaskIds:
                 self._free += await self._committer.write(lambda tx: batches.reserve_task_ids(tx, self._size))
                 self._reserved_at = time.monotonic()
             return self._free.popleft()
-
-
-def _save_counts(run_id: int, counts: Counts, tx: Tx) -> None:
-    schedule_runs.set_counts(tx, run_id, counts)

@@ -1,86 +1,79 @@
-"""Work of guida's own, such as a batch, which the runner takes for a script: it gets a deadline, a log and a task."""
+"""Lets a worker run guida's own work, such as a batch, as it would a script: with a timeout, a log and a task."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING, Literal, Self
+from pathlib import Path
+from typing import Self
 
-from msgspec import Struct, structs
+from msgspec import structs
 
+from guida_cli.engine.execution.outcomes import Outcome
+from guida_cli.engine.runtime.lifecycle import Lifecycle
 from guida_cli.errors import GuidaError, UsageError
+from guida_cli.rules.failures import FailureCause
 from guida_cli.scripting.context import ExecutionContext
 from guida_cli.scripting.errors import SetupError, Source
-from guida_cli.scripting.scripts import OnEnd, ScriptResult
-from guida_cli.store import tasks
+from guida_cli.scripting.runner import OnEnd, ScriptResult
 
-if TYPE_CHECKING:
-    from guida_cli.engine.engine import Engine
+Body = Callable[[ExecutionContext], Awaitable[FailureCause | None]]
+"""Does the work. Returns None if it succeeded."""
 
-
-class Ending(Struct, frozen=True):
-    """How an attempt ended."""
-
-    status: Literal["succeeded", "failed", "timeout", "stopped", "cancelled", "interrupted"]
-    """`stopped` is with work left."""
-    reason: str | None = None
-    final: bool = False
-    """Another attempt would do no good, or would do harm."""
-    misuse: bool = False
-    """The config, a script's text or an input file is to blame."""
-    out_of_time: bool = False
-
-    @classmethod
-    def by(cls, error: GuidaError) -> Self:
-        return cls(
-            "failed", str(error), final=isinstance(error, SetupError), misuse=isinstance(error, UsageError)
-        )
+INTERRUPTED = FailureCause("interrupted", "guida stopped before the work had ended", "nobody", permanent=True)
+BUDGET_SPENT = FailureCause("stopped", "the time budget was spent with work left", "budget", permanent=True)
 
 
-SUCCEEDED = Ending("succeeded")
-INTERRUPTED = Ending("interrupted", "guida stopped before the work had ended", final=True)
-BUDGET_SPENT = Ending("stopped", "the time budget was spent with work left", final=True, out_of_time=True)
+def failure_of(error: GuidaError) -> FailureCause:
+    return FailureCause(
+        "failed",
+        str(error),
+        "setup" if isinstance(error, UsageError) else "work",
+        isinstance(error, SetupError),
+    )
 
 
 class BuiltinTask:
-    """It is its own host, and runs once."""
+    """A script and its runner in one. It runs once."""
 
     starting = False
 
-    def __init__(
-        self, engine: "Engine", noun: str, body: Callable[[ExecutionContext], Awaitable[Ending]]
-    ) -> None:
-        self.source = Source(engine.workspace.root / noun, engine.workspace.root)
-        self.ending: Ending | None = None
-        """None if it was cut off."""
-        self._engine = engine
-        self._noun = noun
+    def __init__(self, lifecycle: Lifecycle, root: Path, kind: str, body: Body) -> None:
+        self.source = Source(root / kind, root)
+        self._lifecycle = lifecycle
+        self._kind = kind
         self._body = body
+        self._failure: FailureCause | None = INTERRUPTED
 
     def new_runner(self) -> Self:
         return self
 
     def run(self, context: ExecutionContext, on_end: OnEnd) -> None:
-        self._working = self._engine.spawn(self._work(context))
+        self._working = self._lifecycle.spawn(self._work(context))
         self._working.add_done_callback(lambda _: on_end(ScriptResult()))
 
     def abandon(self) -> None:
         self._working.cancel()
 
     def close(self) -> None:
-        """`settle` has seen to that."""
+        """Nothing is left to do, since `amend` has waited for the work."""
 
-    async def settle(self, task: tasks.End) -> tasks.End:
-        """Waits until it has tidied up, and puts its own ending on its task's record."""
+    async def amend(self, outcome: Outcome) -> Outcome:
+        """Waits until the work has cleaned up, and puts the way that it ended into the outcome."""
         await asyncio.wait([self._working])
-        if task.status != "succeeded":
-            self.ending = None
-            return structs.replace(task, error=str(task.error).replace("the script", f"the {self._noun}"))
-        ending = self.ending = self.ending or INTERRUPTED
-        status = "interrupted" if ending.status == "stopped" else ending.status
-        return structs.replace(task, status=status, error=ending.reason)
+        if cut_off := outcome.failure:
+            failure = structs.replace(
+                cut_off, reason=cut_off.reason.replace("the script", f"the {self._kind}")
+            )
+        elif self._failure:
+            failure = self._failure
+        else:
+            return outcome
+        status = "interrupted" if failure.status == "stopped" else failure.status
+        task = structs.replace(outcome.task, status=status, error=failure.reason)
+        return structs.replace(outcome, task=task, failure=failure)
 
     async def _work(self, context: ExecutionContext) -> None:
         try:
-            ending = await self._body(context)
+            failure = await self._body(context)
         except GuidaError as error:
-            ending = Ending.by(error)
-        self.ending = structs.replace(ending, reason=ending.reason and context.clean(ending.reason))
+            failure = failure_of(error)
+        self._failure = failure and structs.replace(failure, reason=context.clean(failure.reason))

@@ -11,9 +11,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import IO
 
-from guida_cli.engine.schedules.builtin_task import SUCCEEDED, Ending
 from guida_cli.errors import UsageError
 from guida_cli.formats.jsontext import dumps
+from guida_cli.rules.failures import FailureCause
 from guida_cli.rules.text import LONGEST_MESSAGE
 from guida_cli.scripting.context import ExecutionContext
 from guida_cli.scripting.guarded_process import GuardedProcess
@@ -23,7 +23,7 @@ _SECONDS_TO_TIDY_UP = 3
 _PIPE_BYTES = 64 * 1024
 
 
-async def run_command(context: ExecutionContext, argv: Sequence[str]) -> Ending:
+async def run_command(context: ExecutionContext, argv: Sequence[str]) -> FailureCause | None:
     child = _start(context, argv)
     assert child.process.stdout
     with child.process.stdout as pipe:
@@ -37,9 +37,9 @@ async def run_command(context: ExecutionContext, argv: Sequence[str]) -> Ending:
                 status = child.kill()
                 output.finish()
     if not status:
-        return SUCCEEDED
+        return None
     how = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
-    return Ending("failed", f"{argv[0]} {how}" + (f": {output.last_line}" if output.last_line else ""))
+    return FailureCause("failed", f"{argv[0]} {how}" + (f": {output.last_line}" if output.last_line else ""))
 
 
 def _start(context: ExecutionContext, argv: Sequence[str]) -> GuardedProcess:

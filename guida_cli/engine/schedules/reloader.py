@@ -1,4 +1,4 @@
-"""The tasks of `schedules.toml`, as it is edited under a running scheduler."""
+"""Reloads `schedules.toml` when it is edited under a running scheduler."""
 
 from collections.abc import Callable
 
@@ -8,7 +8,7 @@ from guida_cli.operations.workspace import Workspace
 from guida_cli.rules.jobs import Job, jobs_of
 
 
-class Declarations:
+class ScheduleFile:
     def __init__(self, workspace: Workspace, warn: Callable[[str], None]) -> None:
         self.jobs: dict[str, Job] = {}
         self._workspace = workspace
@@ -18,7 +18,7 @@ class Declarations:
         self._load()
 
     def refresh(self) -> bool:
-        """Whether there is a new version. It must look the same twice, so that a half-written one is not taken."""
+        """Loads a new version, and returns whether there was one. It waits a round, in case it is half-written."""
         earlier, self._seen = self._seen, self._version()
         if self._seen != earlier or self._seen == self._loaded:
             return False

@@ -9,6 +9,7 @@ from guida_cli.operations import dispatch_control, dispatches
 from guida_cli.operations.dispatches import DispatchStatus
 from guida_cli.rules import fields
 from guida_cli.scripting.context import ExecutionContext
+from guida_cli.scripting.traits import Does, does
 from guida_cli.store.transaction import Tx
 
 _DISPATCHES = ("dispatches",)
@@ -20,20 +21,23 @@ class Dispatch:
     def __init__(self, context: ExecutionContext) -> None:
         self._context = context
 
+    @does(Does.WRITE)
     def start(self, name: str, records: list[Any], *, rules: Rules | None = None) -> str:
         """Returns the dispatch's id at once. Its children go on after this script ends.
 
         Throws if the dispatcher is busy or suspended. In a per-item script, it starts with the verdict.
         """
         context = self._context
-        if context.requests.is_child:
+        if not context.policy.may_dispatch:
             raise UsageError("a child cannot dispatch; let it enqueue the work for a pool")
         if not isinstance(records, list | tuple):
             raise UsageError(f"g.dispatch.start takes a list of records, not {records!r:.80}")
-        new = dispatch_control.draft(
-            context.workspace, name, context.process.lease.id, f"task-{context.task_id}", rules
+        new = context.store.run(
+            lambda: dispatch_control.draft(
+                context.workspace, name, context.process.process_id, f"task-{context.task_id}", rules
+            )
         )
-        context.process.load(new.config.child)
+        context.process.check_script(new.config.child)
         texts = [_text(record, number, new.config.map) for number, record in enumerate(records, 1)]
         promised = False
 
@@ -44,9 +48,10 @@ class Dispatch:
         promised = True
         return new.id
 
+    @does(Does.READ)
     def status(self, id: str) -> DispatchStatus:
         """A dispatch's progress."""
-        dispatches.tend(self._context.workspace)
+        self._context.store.run(lambda: dispatches.tend(self._context.workspace))
         return self._context.journal.read(
             _DISPATCHES, lambda tx: dispatches.status_of(tx, dispatches.find(tx, id))
         )

@@ -13,6 +13,7 @@ from guida_cli.operations.results import to_file
 from guida_cli.operations.workspace import STATE_FOLDER
 from guida_cli.rules.times import iso
 from guida_cli.scripting.context import ExecutionContext
+from guida_cli.scripting.traits import Does, does
 
 
 class File(Struct, frozen=True):
@@ -34,12 +35,14 @@ class Files:
     def __init__(self, context: ExecutionContext) -> None:
         self._context = context
 
+    @does(Does.READ)
     def read_file(self, path: str, *, encoding: str = "utf-8-sig") -> File:
         """A text file's content."""
         file = self._context.path(path)
         with _explained("read", path):
             return File(self._context.workspace.shown(file), file.read_bytes().decode(encoding))
 
+    @does(Does.WRITE_FILE)
     def write_file(self, path: str, content: str, *, append: bool = False) -> Entry:
         """Writes UTF-8 text, and makes the folders on the way. A file is replaced whole or not at all."""
         file = self._context.path(path)
@@ -52,6 +55,7 @@ class Files:
                 to_file(file, lambda out: out.write(data))
             return self._entry(file)
 
+    @does(Does.READ)
     def list(self, path: str = ".") -> builtins.list[Entry]:
         """What a folder holds, by name."""
         folder = self._context.path(path)
@@ -59,6 +63,7 @@ class Files:
             inside = sorted(folder.iterdir())
             return [self._entry(one) for one in inside if one.name != STATE_FOLDER and one.exists()]
 
+    @does(Does.READ)
     def get_entry(self, path: str) -> Entry | None:
         """A file or a folder, or null if there is none."""
         file = self._context.path(path)

@@ -10,6 +10,7 @@ from guida_cli.network.reply import IDEMPOTENT
 from guida_cli.network.urls import check_url
 from guida_cli.scripting.api.arguments import seconds
 from guida_cli.scripting.context import ExecutionContext
+from guida_cli.scripting.traits import Does, does
 
 Headers = dict[str, str | int]
 Body = str | list[Any] | dict[str, Any]
@@ -23,6 +24,7 @@ class Http:
     def __init__(self, context: ExecutionContext) -> None:
         self._context = context
 
+    @does(Does.SEND_REQUEST)
     async def request(
         self,
         method: str,
@@ -43,10 +45,12 @@ class Http:
         data = None if body is None else _encode(body, sent)
         return await self._send(method.upper(), check_url(url), sent, data, seconds(timeout))
 
+    @does(Does.SEND_REQUEST)
     async def get(self, url: str, *, headers: Headers | None = None, timeout: float = 30_000) -> Response:
         """A GET request."""
         return await self.request("GET", url, headers=headers, timeout=timeout)
 
+    @does(Does.SEND_REQUEST)
     async def post(
         self,
         url: str,

@@ -2,17 +2,15 @@
 
 from collections.abc import Awaitable, Callable
 from functools import partial
-from typing import TYPE_CHECKING
 
 from guida_cli.errors import PermanentError
 from guida_cli.network.errors import NavigationError
 from guida_cli.network.reply import Reply
 from guida_cli.network.urls import check_url
+from guida_cli.pages.backend import TabBackend
 from guida_cli.pages.chromium.navigation import Visit
-
-if TYPE_CHECKING:
-    from guida_cli.pages.backend import TabBackend
-    from guida_cli.scripting.context import ExecutionContext
+from guida_cli.scripting.context import ExecutionContext
+from guida_cli.scripting.traits import Does, does
 
 _NOT_CONNECTED = (
     "ERR_CONNECTION_REFUSED",
@@ -25,9 +23,10 @@ _NOT_CONNECTED = (
 class Nav:
     """Opens pages in the worker's tab. Timeouts are in milliseconds."""
 
-    def __init__(self, context: "ExecutionContext") -> None:
+    def __init__(self, context: ExecutionContext) -> None:
         self._context = context
 
+    @does(Does.READ_PAGE)
     async def navigate_to_url(
         self,
         url: str,
@@ -49,17 +48,19 @@ class Nav:
             return await move()  # It refuses the URL too, and leaves the tab blank.
         return await self._context.requests.send(checked, partial(_reply, tab, move), idempotent=True)
 
+    @does(Does.READ_PAGE)
     async def back(self, *, browser_tab_id: str | None = None, timeout: float = 30_000) -> Visit:
         """Goes back one page. Throws if this item opened no earlier page."""
         tab = self._context.tab(browser_tab_id)
         return await self._revisit(tab, partial(tab.back, timeout=timeout))
 
+    @does(Does.READ_PAGE)
     async def reload(self, *, browser_tab_id: str | None = None, timeout: float = 30_000) -> Visit:
         """Loads the current page again."""
         tab = self._context.tab(browser_tab_id)
         return await self._revisit(tab, partial(tab.reload, timeout=timeout))
 
-    async def _revisit(self, tab: "TabBackend", move: Callable[[], Awaitable[Visit]]) -> Visit:
+    async def _revisit(self, tab: TabBackend, move: Callable[[], Awaitable[Visit]]) -> Visit:
         """It passes the current page's gate, and is not sent again: a refusal has left that page."""
         if not (url := tab.url).startswith("http"):
             return await move()
@@ -67,7 +68,7 @@ class Nav:
 
 
 async def _reply(
-    tab: "TabBackend", move: Callable[[], Awaitable[Visit]], *, once: bool = False
+    tab: TabBackend, move: Callable[[], Awaitable[Visit]], *, once: bool = False
 ) -> Reply[Visit]:
     try:
         visit = await move()

@@ -4,6 +4,7 @@ import asyncio
 import builtins
 import time
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from guida_cli.config.names import DEAD_PREFIX, check_name, check_queue_name
@@ -15,9 +16,11 @@ from guida_cli.operations.dead_letters import queue_of
 from guida_cli.operations.queues import names
 from guida_cli.rules import verdicts
 from guida_cli.rules.text import key_text
+from guida_cli.scripting import suspend
 from guida_cli.scripting.api.arguments import Count, Key, seconds
 from guida_cli.scripting.context import ClaimedItem, ExecutionContext
 from guida_cli.scripting.journal import QUEUES, WORK
+from guida_cli.scripting.traits import Does, does
 from guida_cli.store import checkouts, enqueue, items, lanes, queues
 from guida_cli.store.items import Item, Selection
 from guida_cli.store.states import WAITING, State
@@ -32,6 +35,7 @@ class Queue:
     def __init__(self, context: ExecutionContext) -> None:
         self._context = context
 
+    @does(Does.WRITE)
     def enqueue(
         self,
         name: str,
@@ -56,23 +60,27 @@ class Queue:
             (*QUEUES, name), lambda tx: enqueue.add(tx, name, [entry], options), new_work=True
         )
 
+    @does(Does.GIVE_VERDICT)
     def commit(self, id: int | None = None) -> None:
         """Marks an item as done. In each verdict, the id defaults to the current item's."""
-        self._context.give(self._context.claimed(id), verdicts.COMMITTED)
+        self._context.give_verdict(self._context.claimed(id), verdicts.COMMITTED)
 
+    @does(Does.GIVE_VERDICT)
     def abort(self, id: int | None = None, error: str | None = None, *, retry: bool = True) -> bool:
         """Fails this attempt. Returns true if that makes the item a dead letter, as `retry: false` does."""
         claimed = self._context.claimed(id)
         transition = claimed.failed(
             self._context.clean(str(error or "the script aborted the item")), retry=retry
         )
-        self._context.give(claimed, transition)
+        self._context.give_verdict(claimed, transition)
         return transition.state == "dead"
 
+    @does(Does.GIVE_VERDICT)
     def defer(self, id: int | None, ms: float) -> None:
         """Puts an item back for later, at no cost in attempts."""
-        self._context.give(self._context.claimed(id), verdicts.deferred(seconds(ms)))
+        self._context.give_verdict(self._context.claimed(id), verdicts.deferred(seconds(ms)))
 
+    @does(Does.TAKE_ITEM)
     def dequeue(self, name: str) -> Item | None:
         """Checks out the next eligible item, or gives null. It needs a verdict before the script ends."""
         context = self._context
@@ -80,30 +88,43 @@ class Queue:
         declared = (pool for pool in context.workspace.config.pools if pool.queue == name)
         pool = next(declared, None) or PoolConfig(check_queue_name(name), script="")
         claimant = checkouts.Claimant(
-            context.process.lease.id, "manual", "", lanes.DequeueOrder.of(pool), context.task_id
+            context.process.process_id, "manual", "", lanes.DequeueOrder.of(pool), context.task_id
         )
-        for checkout in context.workspace.db.transact(lambda tx: checkouts.take(tx, name, 1, claimant)):
-            claimed = context.claimed_items[checkout.id] = ClaimedItem(checkout, pool)
-            return items.from_row(checkout.row, default_retries=claimed.max_retries)
-        return None
 
+        def take(tx: Tx) -> ClaimedItem | None:
+            for checkout in checkouts.take(tx, name, 1, claimant):
+                claimed = ClaimedItem(checkout, pool)
+                # Noted with the commit, so that the item goes back even if the script is stopped meanwhile.
+                tx.on_commit.append(partial(context.claimed_items.update, {checkout.id: claimed}))
+                return claimed
+            return None
+
+        claimed = context.store.commit(take)
+        return items.from_row(claimed.checkout.row, default_retries=claimed.max_retries) if claimed else None
+
+    @does(Does.TAKE_ITEM)
     async def wait_for_item(self, name: str, *, timeout: float = 30_000) -> Item | None:
         """As `dequeue`, but waits for an item. Gives null at the timeout."""
         deadline = time.monotonic() + seconds(timeout)
-        while (item := self.dequeue(name)) is None and time.monotonic() < deadline:
+        while (
+            item := await suspend.call(partial(self.dequeue, name))
+        ) is None and time.monotonic() < deadline:
             await asyncio.sleep(_POLL_SECONDS)
         return item
 
+    @does(Does.READ)
     def peek(self, name: str) -> Item | None:
         """The first item that `list` would give, or null."""
         return next(iter(self.list(name, limit=1)), None)
 
+    @does(Does.READ)
     def count(self, name: str) -> int:
         """How many items are pending: eligible, delayed or held."""
         queue = queue_of(check_name(name, "queue"))
         counts = self._context.journal.read(WORK, lambda tx: queues.snapshot(tx, queue, 0).counts)
         return counts.dead if name.startswith(DEAD_PREFIX) else counts.pending
 
+    @does(Does.READ)
     def list(self, name: str, *, limit: Count | None = None, offset: Count = 0) -> builtins.list[Item]:
         """The pending items: the eligible in their order, then the delayed, then the held."""
         queue, states = _meaning(name)
@@ -111,6 +132,7 @@ class Queue:
             WORK, lambda tx: items.get(tx, items.in_order(tx, queue, states, limit, offset))
         )
 
+    @does(Does.WRITE)
     def clear(self, name: str) -> int:
         """Removes the pending and the done items, which frees their keys. Returns how many there were."""
         queue, states = _meaning(name)
@@ -120,20 +142,24 @@ class Queue:
         ids = self._context.journal.read(WORK, lambda tx: items.find(tx, Selection(queue), states))
         return self._context.journal.change(WORK, lambda tx: enqueue.remove(tx, ids, states))
 
+    @does(Does.READ)
     def queues(self) -> builtins.list[str]:
         """The names of all queues."""
         return self._context.journal.read(WORK, lambda tx: names(self._context.workspace, tx))
 
+    @does(Does.WRITE_AT_ONCE)
     def cooldown(self, name: str, group: Key, ms: float) -> None:
         """Keeps a group's items back for a while. It takes effect at once, whatever the verdict."""
         self._context.check_open()
         cooldown = check_queue_name(name), key_text(group, "group"), seconds(ms)
-        self._context.workspace.db.transact(lambda tx: lanes.cool(tx, *cooldown))
+        self._context.store.commit(lambda tx: lanes.cool(tx, *cooldown))
 
+    @does(Does.READ)
     def dead_letter(self, name: str, *, limit: Count | None = None, offset: Count = 0) -> builtins.list[Item]:
         """A queue's dead letters, each with `deadLetterId` and `deadLetteredAt`."""
         return self.list(DEAD_PREFIX + queue_of(name), limit=limit, offset=offset)
 
+    @does(Does.WRITE)
     def retry(self, name: str | int, dead_letter_id: int | None = None) -> bool:
         """Gives a dead letter a fresh count of attempts. The id alone will do. False if there is no such."""
         if dead_letter_id is not None:

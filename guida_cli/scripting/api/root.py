@@ -17,6 +17,7 @@ from guida_cli.scripting.api.worker import Worker
 from guida_cli.scripting.api.workers import Workers
 from guida_cli.scripting.api.workflow import Workflow
 from guida_cli.scripting.context import ExecutionContext
+from guida_cli.scripting.traits import Does, does
 
 if TYPE_CHECKING:
     from playwright.async_api import Page
@@ -50,8 +51,8 @@ class G:
         self.workflow = Workflow(context)
         self.dispatch = Dispatch(context)
         self.server = Server(context)
-        if context.dry_run:
-            context.dry_run.take_over(self, context)
+        if context.intercept:
+            context.intercept(self, context)
 
     @property
     def input(self) -> Any:
@@ -59,16 +60,19 @@ class G:
         item = self._context.item
         return loads(item.checkout.data) if item else self._context.input
 
+    @does(Does.NOTHING)
     def log(self, *values: Any) -> None:
         """Writes a line to the task's log, and to standard error."""
         self._context.check_open()
         self._context.log(" ".join(map(_as_text, values)))
 
+    @does(Does.NOTHING)
     async def sleep(self, ms: float) -> None:
         """Waits that many milliseconds."""
         self._context.check_open()
         await asyncio.sleep(seconds(ms))
 
+    @does(Does.NOTHING)
     def secret(self, name: str) -> str:
         """An environment variable, which from then on is masked in logs, errors and snapshots.
 
@@ -76,6 +80,7 @@ class G:
         """
         return self._context.process.secrets.read(name)
 
+    @does(Does.HAVE_EFFECT | Does.NEED_BROWSER | Does.NEED_PYTHON)
     async def page(self) -> "Page":
         """The tab's Playwright page. Only in Python scripts with `async def main`."""
         return await self._context.tab().page()

@@ -1,6 +1,7 @@
 """`g.server`: holding a server's instance around work that is not a request."""
 
 from guida_cli.scripting.context import ExecutionContext
+from guida_cli.scripting.traits import Does, does
 
 
 class Server:
@@ -9,11 +10,13 @@ class Server:
     def __init__(self, context: ExecutionContext) -> None:
         self._context = context
 
+    @does(Does.HAVE_EFFECT)
     async def acquire(self, name: str) -> None:
         """Waits for an instance, and holds it until it is released or the script ends."""
         self._context.check_open()
         await self._context.requests.acquire(name)
 
+    @does(Does.NOTHING)
     async def release(self, name: str) -> None:
         """Gives the instance back."""
         self._context.check_open()

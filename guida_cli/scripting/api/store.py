@@ -10,6 +10,7 @@ from guida_cli.rules.text import key_text
 from guida_cli.scripting.api.arguments import Count, Key
 from guida_cli.scripting.context import ExecutionContext
 from guida_cli.scripting.journal import RESULTS, Subject
+from guida_cli.scripting.traits import Does, does
 from guida_cli.store import results
 from guida_cli.store.results import Direction, Result, Sort
 
@@ -20,11 +21,13 @@ class Store:
     def __init__(self, context: ExecutionContext) -> None:
         self._context = context
 
+    @does(Does.WRITE)
     def put(self, collection: str, key: Key, data: Any) -> None:
         """Stores a value, in place of any that the key had."""
         key = key_text(key)
         self._context.journal.write(_about(collection, key), results.Put(collection, key, payload(data)))
 
+    @does(Does.READ)
     def get(self, collection: str, key: Key) -> Result | None:
         """The value with its key and times, or null."""
         text = key_text(key)
@@ -32,6 +35,7 @@ class Store:
             _about(collection, text), lambda tx: results.get(tx, collection, text)
         )
 
+    @does(Does.READ)
     def list(
         self,
         collection: str,
@@ -46,6 +50,7 @@ class Store:
             _about(collection), lambda tx: results.in_order(tx, collection, sort, order, limit, offset)
         )
 
+    @does(Does.READ)
     def search(self, collection: str, text: str, *, limit: Count | None = None) -> builtins.list[Result]:
         """The results whose key or data holds the text, in any letter case."""
         return self._context.journal.read(
@@ -53,6 +58,7 @@ class Store:
             lambda tx: [results.from_row(row) for row in matching(scan(tx, collection), text, limit)],
         )
 
+    @does(Does.WRITE)
     def delete(self, collection: str, key: Key) -> bool:
         """Returns whether the key was there."""
         text = key_text(key)
@@ -60,14 +66,17 @@ class Store:
             _about(collection, text), lambda tx: results.delete(tx, collection, text)
         )
 
+    @does(Does.READ)
     def count(self, collection: str) -> int:
         """How many results a collection has."""
         return self._context.journal.read(_about(collection), lambda tx: results.count(tx, collection))
 
+    @does(Does.WRITE)
     def clear(self, collection: str) -> int:
         """Deletes a collection's results, and returns how many there were."""
         return self._context.journal.change(_about(collection), lambda tx: results.clear(tx, collection))
 
+    @does(Does.READ)
     def collections(self) -> builtins.list[str]:
         """The names of the collections that have results."""
         return [found.collection for found in self._context.journal.read(RESULTS, results.collections)]

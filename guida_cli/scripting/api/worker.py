@@ -9,6 +9,7 @@ from guida_cli.formats.jsontext import loads
 from guida_cli.rules.envelopes import missing_fields
 from guida_cli.scripting.api.workflow_items import LedgerItems
 from guida_cli.scripting.context import ClaimedItem, ExecutionContext
+from guida_cli.scripting.traits import Does, does
 from guida_cli.store import items
 from guida_cli.store.ledger import LedgerItem
 
@@ -33,6 +34,7 @@ class CurrentLedgerItem:
     def __init__(self, context: ExecutionContext) -> None:
         self._context = context
 
+    @does(Does.NOTHING)
     def get_context(self) -> Envelope:
         """The item's envelope. Throws if it has none."""
         data = loads(_current(self._context).checkout.data)
@@ -42,30 +44,37 @@ class CurrentLedgerItem:
             data["workflowName"], data["runId"], data["itemId"], data["itemKey"], data.get("payload")
         )
 
+    @does(Does.READ)
     def get_item(self) -> LedgerItem | None:
         """The ledger item."""
         return LedgerItems(self._context).get_by_id(self._id())
 
+    @does(Does.WRITE)
     def claim(self) -> LedgerItem:
         """Sets it to running, as its checkout did, so that the verdict moves it."""
         return LedgerItems(self._context).set_state(self._id(), state="running")
 
+    @does(Does.WRITE)
     def complete(self) -> LedgerItem:
         """Sets it to completed."""
         return LedgerItems(self._context).complete(self._id())
 
+    @does(Does.WRITE)
     def fail(self, error: str | None = None) -> LedgerItem:
         """Sets it to failed."""
         return LedgerItems(self._context).fail(self._id(), error)
 
+    @does(Does.WRITE)
     def release(self) -> LedgerItem:
         """Sets it back to pending."""
         return LedgerItems(self._context).release(self._id())
 
+    @does(Does.WRITE)
     def retry(self, error: str | None = None) -> LedgerItem:
         """Sets it to retry_ready."""
         return LedgerItems(self._context).retry(self._id(), error)
 
+    @does(Does.WRITE)
     def dead_letter(self, reason: str | None = None) -> LedgerItem:
         """Sets it to dead."""
         return LedgerItems(self._context).dead_letter(self._id(), reason)
@@ -83,12 +92,14 @@ class Worker:
         self._context = context
         self.workflow = CurrentLedgerItem(context)
 
+    @does(Does.NOTHING)
     def get_context(self) -> Context:
         """The item, the worker's tab and the queue. The item's `attempts` includes this one."""
         claimed = _current(self._context)
         item = items.from_row(claimed.checkout.row, default_retries=claimed.max_retries)
         return Context(item, self._context.tab().id, item.queue)
 
+    @does(Does.GIVE_VERDICT | Does.WRITE)
     def hold_pool(self, reason: str) -> None:
         """In place of a verdict, when no item can work, as when the sign-in has expired.
 

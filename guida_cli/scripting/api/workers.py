@@ -1,6 +1,7 @@
 """`g.workers`: starting and steering pools."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 from msgspec import structs
 
@@ -9,8 +10,10 @@ from guida_cli.config.queues import PoolConfig, QueuesConfig
 from guida_cli.config.validation import convert
 from guida_cli.operations import workers as operations
 from guida_cli.operations.workers import PoolStatus
-from guida_cli.operations.workspace import Workspace
 from guida_cli.scripting.context import ExecutionContext
+from guida_cli.scripting.traits import Does, does
+
+T = TypeVar("T")
 
 
 class Workers:
@@ -19,6 +22,7 @@ class Workers:
     def __init__(self, context: ExecutionContext) -> None:
         self._context = context
 
+    @does(Does.WRITE_AT_ONCE)
     def start(
         self,
         *,
@@ -31,7 +35,8 @@ class Workers:
         Each is written as in queues.json, or is the name of a declared pool's queue. With none, all
         declared pools start. A queue that this process is working already is left as it is.
         """
-        workspace = self._workspace
+        self._context.check_open()
+        workspace = self._context.workspace
         pools = [
             workspace.pool(one)
             if isinstance(one, str)
@@ -46,23 +51,26 @@ class Workers:
             ]
         )
 
+    @does(Does.WRITE_AT_ONCE)
     def stop(self, queue: str | None = None) -> None:
         """Stops pools once their running items have finished."""
-        operations.stop(self._workspace, queue)
+        self._run(operations.stop, queue)
 
+    @does(Does.WRITE_AT_ONCE)
     def pause(self, queue: str | None = None) -> None:
         """Stops checkouts. Running items finish."""
-        operations.set_paused(self._workspace, queue, True)
+        self._run(operations.set_paused, queue, True)
 
+    @does(Does.WRITE_AT_ONCE)
     def resume(self, queue: str | None = None) -> None:
         """Ends a pause."""
-        operations.set_paused(self._workspace, queue, False)
+        self._run(operations.set_paused, queue, False)
 
+    @does(Does.READ)
     def status(self) -> list[PoolStatus]:
         """One object for each pool that is declared, running, or was the last to work its queue."""
-        return operations.status(self._workspace)
+        return self._run(operations.status)
 
-    @property
-    def _workspace(self) -> Workspace:
+    def _run(self, operation: Callable[..., T], *arguments: Any) -> T:
         self._context.check_open()
-        return self._context.workspace
+        return self._context.store.run(lambda: operation(self._context.workspace, *arguments))

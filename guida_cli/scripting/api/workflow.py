@@ -10,6 +10,7 @@ from guida_cli.scripting.api.arguments import Count
 from guida_cli.scripting.api.workflow_items import LedgerItems
 from guida_cli.scripting.context import ExecutionContext
 from guida_cli.scripting.journal import LEDGER, WORK
+from guida_cli.scripting.traits import Does, does
 from guida_cli.store import holds, ledger_runs
 from guida_cli.store.checkouts import Write
 from guida_cli.store.ledger_runs import Run, Status
@@ -22,6 +23,7 @@ class Runs:
     def __init__(self, context: ExecutionContext) -> None:
         self._context = context
 
+    @does(Does.WRITE)
     def start(self, workflow_name: str, *, source: str | None = None, metadata: Any = None) -> Run:
         """Starts a run."""
         check_name(workflow_name, "workflow")
@@ -29,10 +31,12 @@ class Runs:
         source = source and self._context.clean(source)
         return self._change(id, lambda tx: ledger_runs.start(tx, id, workflow_name, source, text))
 
+    @does(Does.READ)
     def get(self, id: str) -> Run | None:
         """A run with the count of its items by state, or null."""
         return self._context.journal.read(LEDGER, lambda tx: ledger_runs.get(tx, id))
 
+    @does(Does.READ)
     def list(
         self, *, workflow_name: str | None = None, status: Status | None = None, take: Count | None = None
     ) -> builtins.list[Run]:
@@ -41,24 +45,29 @@ class Runs:
             LEDGER, lambda tx: ledger_runs.latest(tx, workflow_name, status, take)
         )
 
+    @does(Does.WRITE)
     def finish(self, id: str) -> Run:
         """Ends a run as completed."""
         return self._change(id, lambda tx: ledger_runs.finish(tx, id, "completed"))
 
+    @does(Does.WRITE)
     def fail(self, id: str, error: str | None = None) -> Run:
         """Ends a run as failed."""
         error = error and self._context.clean(error)
         return self._change(id, lambda tx: ledger_runs.finish(tx, id, "failed", error))
 
+    @does(Does.WRITE)
     def cancel(self, id: str) -> Run:
         """Ends a run as cancelled, and removes its waiting items from their queues."""
         return self._change(id, lambda tx: ledger_runs.cancel(tx, id))
 
+    @does(Does.WRITE)
     def hold(self, id: str, reason: str = "held by a script") -> Run:
         """Keeps a run's items back, in every queue, until it is released."""
         reason = self._context.clean(reason)
         return self._change(id, lambda tx: holds.set_on_run(tx, id, reason))
 
+    @does(Does.WRITE)
     def release(self, id: str) -> Run:
         """Ends a hold."""
         return self._change(id, lambda tx: holds.set_on_run(tx, id, None))

@@ -16,6 +16,7 @@ from guida_cli.rules.text import key_text
 from guida_cli.scripting.api.arguments import Count, Key, seconds
 from guida_cli.scripting.context import ExecutionContext
 from guida_cli.scripting.journal import LEDGER
+from guida_cli.scripting.traits import Does, does
 from guida_cli.store import enqueue, ledger, ledger_events
 from guida_cli.store.ledger import LedgerItem, State
 from guida_cli.store.ledger_events import Artifact, Event
@@ -61,6 +62,7 @@ class LedgerItems:
     def __init__(self, context: ExecutionContext) -> None:
         self._context = context
 
+    @does(Does.WRITE)
     def upsert(
         self,
         *,
@@ -86,6 +88,7 @@ class LedgerItems:
 
         return self._context.journal.change((*LEDGER, id), upsert)
 
+    @does(Does.WRITE)
     def enqueue(
         self,
         *,
@@ -119,14 +122,17 @@ class LedgerItems:
 
         return self._context.journal.change((*LEDGER, entry.ledger_id), hand_off, new_work=True)
 
+    @does(Does.READ)
     def get(self, workflow_name: str, item_key: Key) -> LedgerItem | None:
         """An item, or null."""
         return self.get_by_id(ledger_id(check_name(workflow_name, "workflow"), key_text(item_key)))
 
+    @does(Does.READ)
     def get_by_id(self, id: str) -> LedgerItem | None:
         """An item, or null."""
         return self._context.journal.read((*LEDGER, id), lambda tx: ledger.get(tx, id))
 
+    @does(Does.READ)
     def query(
         self,
         *,
@@ -141,23 +147,28 @@ class LedgerItems:
         wanted = ledger.Query(workflow_name, run_id, stage, state)
         return self._context.journal.read(LEDGER, lambda tx: ledger.query(tx, wanted, take, skip))
 
+    @does(Does.WRITE)
     def set_state(self, id: str, *, stage: str | None = None, state: State | None = None) -> LedgerItem:
         """Sets the stage, the state or both. A state other than running is not moved by the verdict."""
         checked = convert(state, State | None, "state")  # type: ignore[arg-type,var-annotated]
         return self._set(id, checked, stage=stage and check_name(stage, "stage"))
 
+    @does(Does.WRITE)
     def complete(self, id: str) -> LedgerItem:
         """Sets the state to completed."""
         return self._set(id, "completed")
 
+    @does(Does.WRITE)
     def fail(self, id: str, error: str | None = None) -> LedgerItem:
         """Sets the state to failed."""
         return self._set(id, "failed", error)
 
+    @does(Does.WRITE)
     def release(self, id: str) -> LedgerItem:
         """Sets the state back to pending."""
         return self._set(id, "pending")
 
+    @does(Does.WRITE)
     def retry(self, id: str, error: str | None = None) -> LedgerItem:
         """Sets the state to retry_ready. If its queue item is a dead letter, that is retried too."""
         error = error and self._context.clean(error)
@@ -169,10 +180,12 @@ class LedgerItems:
 
         return self._change(id, retry)
 
+    @does(Does.WRITE)
     def dead_letter(self, id: str, reason: str | None = None) -> LedgerItem:
         """Sets the state to dead."""
         return self._set(id, "dead", reason)
 
+    @does(Does.WRITE)
     def append_event(
         self,
         id: str,
@@ -191,10 +204,12 @@ class LedgerItems:
         )
         return self._change(id, lambda tx, _: bool(ledger_events.record(tx, [id], *event)))
 
+    @does(Does.READ)
     def get_events(self, id: str) -> list[Event]:
         """An item's history, the oldest first."""
         return self._context.journal.read((*LEDGER, id), lambda tx: ledger_events.events(tx, id))
 
+    @does(Does.WRITE)
     def attach_artifact(self, id: str, *, kind: str, ref: str, metadata: Any = None) -> bool:
         """Notes something that the item produced, such as a file. False if it has that one already."""
         artifact = (
@@ -204,6 +219,7 @@ class LedgerItems:
         )
         return self._change(id, lambda tx, _: ledger_events.attach(tx, id, *artifact))
 
+    @does(Does.READ)
     def get_artifacts(self, id: str) -> list[Artifact]:
         """An item's artifacts."""
         return self._context.journal.read((*LEDGER, id), lambda tx: ledger_events.artifacts(tx, id))

@@ -28,11 +28,11 @@ def command(*arguments: str) -> list[str]:
 
 
 class Job(Protocol):
-    """One execution."""
+    """One execution, as a Node process sees it."""
 
     node: "Node | None"
-    """Set while it is in a process's line."""
-    opening: Any
+    """Set while it is in a process's backlog."""
+    start_message: Any
     """What Node needs to begin it."""
 
     def receive(self, message: list[Any]) -> None: ...
@@ -40,18 +40,18 @@ class Job(Protocol):
 
 
 OnFree = Callable[["Node", Sequence[Job]], None]
-"""Called when a process has ended its line or died, with the executions that it never began."""
+"""Called when a process has finished its backlog or died, with the executions that it never began."""
 
 
 class Node:
-    """Node blocks on one socket for the answer to a synchronous call. All else reaches its event loop.
+    """One Node process. It blocks on one socket for the answers to synchronous calls, and hears all else on another.
 
-    It works through a line of executions without waiting to be told. Before each but the first it takes a ticket,
-    one byte from a pipe. So those whose tickets guida reads back have not begun, and never will here.
+    It works through a backlog of executions by itself. Before each but the first it takes a ticket, which is one
+    byte from a pipe. So guida can take back those that have not begun, by reading their tickets itself.
     """
 
     def __init__(self, cwd: Path, setup: Any, on_free: OnFree) -> None:
-        self.line: deque[Job] = deque()
+        self.backlog: deque[Job] = deque()
         self.ended = 0
         self.starting = True
         self._on_free = on_free
@@ -59,7 +59,7 @@ class Node:
         self._loop = asyncio.get_running_loop()
         calls, their_calls = socket.socketpair()
         events, their_events = socket.socketpair()
-        self._calls, self._events = _Outlet(calls), _Outlet(events)
+        self._calls, self._events = _SocketWriter(calls), _SocketWriter(events)
         self._tickets, self._ticket_slot = os.pipe()
         os.set_blocking(self._tickets, False)
         with their_calls, their_events:
@@ -78,32 +78,32 @@ class Node:
     def is_alive(self) -> bool:
         return self._calls.is_open
 
-    def line_up(self, runs: Sequence[Job]) -> None:
-        for run in runs:
-            run.node = self
-        self.line += runs
-        if len(runs) > 1:
-            os.write(self._ticket_slot, bytes(len(runs) - 1))
-        self.send(["run", *[run.opening for run in runs]])
+    def assign(self, jobs: Sequence[Job]) -> None:
+        for job in jobs:
+            job.node = self
+        self.backlog += jobs
+        if len(jobs) > 1:
+            os.write(self._ticket_slot, bytes(len(jobs) - 1))
+        self.send(["run", *[job.start_message for job in jobs]])
 
     def recall(self) -> list[Job]:
         """Takes back the executions that have not begun."""
         try:
-            unused = len(os.read(self._tickets, len(self.line)))
+            unused = len(os.read(self._tickets, len(self.backlog)))
         except BlockingIOError:
             return []
-        recalled = [self.line.pop() for _ in range(unused)][::-1]
-        for run in recalled:
-            run.node = None
+        recalled = [self.backlog.pop() for _ in range(unused)][::-1]
+        for job in recalled:
+            job.node = None
         return recalled
 
-    def move_on(self, *, spoilt: bool) -> None:
-        """The first in line has ended. If it has left the process `spoilt`, Node has begun no other."""
-        self.line.popleft().node = None
+    def finish_first(self, *, tainted: bool) -> None:
+        """Drops the execution that has ended. One that left the process `tainted` was its last, so that is killed."""
+        self.backlog.popleft().node = None
         self.ended += 1
-        if spoilt:
+        if tainted:
             self.kill()
-        elif not self.line:
+        elif not self.backlog:
             self._on_free(self, ())
 
     def answer(self, message: Any) -> None:
@@ -115,15 +115,15 @@ class Node:
     def kill(self) -> None:
         if not self.is_alive:
             return
-        status, unrun = self._child.kill(), self.recall()
+        status, unstarted = self._child.kill(), self.recall()
         self._loop.remove_reader(self._calls.socket)
         self._close()
         how = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
-        while self.line:
-            run = self.line.popleft()
-            run.node = None
-            run.fail(RunnerDied(how))
-        self._on_free(self, unrun)
+        while self.backlog:
+            job = self.backlog.popleft()
+            job.node = None
+            job.fail(RunnerDied(how))
+        self._on_free(self, unstarted)
 
     def _close(self) -> None:
         self._calls.close()
@@ -146,11 +146,11 @@ class Node:
             for line in lines:
                 if self.starting:
                     self.starting = False  # Its first line only says that it is ready.
-                elif self.line:
-                    self.line[0].receive(loads(bytes(line)))
+                elif self.backlog:
+                    self.backlog[0].receive(loads(bytes(line)))
 
 
-class _Outlet:
+class _SocketWriter:
     """Writes at once where it can, and never blocks the loop on a Node that is busy."""
 
     def __init__(self, end: socket.socket) -> None:

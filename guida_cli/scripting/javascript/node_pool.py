@@ -1,7 +1,7 @@
 """The Node processes of one script. Each runs one execution at a time, so any can be killed alone.
 
-Quick executions line up for the few processes that are hot, which is several times faster than spreading them
-over many. As soon as a line stops moving, each execution in it gets a process of its own.
+Quick executions queue up in the backlogs of a few busy ("hot") processes, which is several times faster than
+spreading them over many. As soon as a backlog stops moving, each execution in it gets a process of its own.
 """
 
 import asyncio
@@ -12,7 +12,7 @@ from guida_cli.scripting.javascript.node import Job, Node, OnFree
 
 _HOT = 2
 _QUICK_MILLISECONDS = 1.0
-_PATIENCE_SECONDS = 0.01
+_STALL_SECONDS = 0.01
 
 
 class NodePool:
@@ -20,27 +20,27 @@ class NodePool:
         self._start = start
         self._idle: list[Node] = []
         self._hot: dict[Node, int] = {}
-        """The processes that have a line, with how many executions each had ended at the last check."""
+        """The processes that have a backlog, with how many executions each had ended at the last check."""
         self._waiting: list[Job] = []
         self._usual_milliseconds = 0.0
         self._will_serve = self._will_check = False
 
-    def submit(self, run: Job) -> None:
-        self._waiting.append(run)
+    def submit(self, job: Job) -> None:
+        self._waiting.append(job)
         self._serve_soon()
 
-    def withdraw(self, run: Job) -> None:
-        """Kills its process, if it has begun."""
-        if node := run.node:
+    def withdraw(self, job: Job) -> None:
+        """Cancels an execution. If it has begun, its process is killed."""
+        if node := job.node:
             self._waiting += node.recall()
             self._serve_soon()
-        if run in self._waiting:
-            self._waiting.remove(run)
+        if job in self._waiting:
+            self._waiting.remove(job)
         elif node:
             node.kill()
 
     def note_time(self, milliseconds: float) -> None:
-        """How long an execution took by Node's clock, which leaves its time in line out."""
+        """Updates the average length of an execution. Node measures it, so time in a backlog is left out."""
         self._usual_milliseconds += (
             min(milliseconds, 4 * _QUICK_MILLISECONDS) - self._usual_milliseconds
         ) / 16
@@ -49,15 +49,15 @@ class NodePool:
         while self._idle:
             self._idle.pop().kill()
 
-    def _on_free(self, node: Node, unrun: Sequence[Job]) -> None:
-        self._waiting += unrun
+    def _on_free(self, node: Node, unstarted: Sequence[Job]) -> None:
+        self._waiting += unstarted
         self._hot.pop(node, None)
         if node.is_alive:
             self._idle.append(node)
         self._serve_soon()
 
     def _serve_soon(self) -> None:
-        """Not at once, so that workers who come together share a line."""
+        """Assigns the waiting executions at the loop's next turn, so that those that come together share a backlog."""
         if self._waiting and not self._will_serve:
             self._will_serve = True
             asyncio.get_running_loop().call_soon(self._serve)
@@ -66,11 +66,11 @@ class NodePool:
         self._will_serve = False
         if self._usual_milliseconds >= _QUICK_MILLISECONDS:
             self._spread(self._take_waiting())
-        elif self._waiting and len(self._hot) < _HOT and (node := self._lend(self._take_waiting())):
+        elif self._waiting and len(self._hot) < _HOT and (node := self._assign(self._take_waiting())):
             self._hot[node] = -1
         if self._hot and not self._will_check:
             self._will_check = True
-            asyncio.get_running_loop().call_later(_PATIENCE_SECONDS, self._check)
+            asyncio.get_running_loop().call_later(_STALL_SECONDS, self._check)
 
     def _check(self) -> None:
         self._will_check = False
@@ -86,18 +86,18 @@ class NodePool:
         waiting, self._waiting = self._waiting, []
         return waiting
 
-    def _spread(self, runs: Sequence[Job]) -> None:
-        for run in runs:
-            self._lend([run])
+    def _spread(self, jobs: Sequence[Job]) -> None:
+        for job in jobs:
+            self._assign([job])
 
-    def _lend(self, runs: Sequence[Job]) -> Node | None:
+    def _assign(self, jobs: Sequence[Job]) -> Node | None:
         while self._idle and not self._idle[-1].is_alive:
             self._idle.pop()
         try:
             node = self._idle.pop() if self._idle else self._start(self._on_free)
         except SetupError as error:
-            for run in runs:
-                run.fail(error)
+            for job in jobs:
+                job.fail(error)
             return None
-        node.line_up(runs)
+        node.assign(jobs)
         return node

@@ -1,18 +1,21 @@
-"""Answering a JavaScript execution's calls on `g`, and putting its errors into words."""
+"""Answering a JavaScript execution's calls on `g`, and describing its errors."""
 
 import asyncio
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 from urllib.parse import unquote
 
 from guida_cli.errors import GuidaError
+from guida_cli.scripting import suspend
 from guida_cli.scripting.api.root import G
 from guida_cli.scripting.catalog import Call, javascript_calls
 from guida_cli.scripting.context import ExecutionContext
-from guida_cli.scripting.errors import Failure, RunnerDied, SetupError, Source, Stopped, in_words
+from guida_cli.scripting.errors import RunnerDied, ScriptError, SetupError, Source, Stopped, message_of
 from guida_cli.scripting.javascript.node import Node
-from guida_cli.scripting.scripts import OnEnd, ScriptResult
+from guida_cli.scripting.runner import OnEnd, ScriptResult
+from guida_cli.scripting.traits import Does
 
 _FRAME = re.compile(r"^\s+at (?:.*? \(|async )?((?:file://)?/.+?):(\d+):\d+\)?$", re.MULTILINE)
 _SYNTAX_PLACE = re.compile(r"(/.+):(\d+)\n")
@@ -29,25 +32,26 @@ class NodeRpc:
         self._source, self._on_end, self._on_time = source, on_end, on_time
         self._g = G(context)
         self._errors: dict[int, Exception] = {}
-        self._refusal: Failure | None = None
+        self._unseen_error: ScriptError | None = None
+        """The error of a call that the script did not wait for. It fails every later call, and the execution."""
         self._pending: set[asyncio.Task[None]] = set()
-        self.opening = self._g.worker.get_context() if context.item else None, context.input
+        self.start_message = self._g.worker.get_context() if context.item else None, context.input
 
     def receive(self, message: list[Any]) -> None:
         if message[0] != "end":
             return self._call(*message)
-        _, value, thrown, spoilt, milliseconds = message
+        _, value, thrown, tainted, milliseconds = message
         assert self.node
         self._on_time(milliseconds)
-        self.node.move_on(spoilt=spoilt)
-        failure = self._refusal
+        self.node.finish_first(tainted=tainted)
+        failure = self._unseen_error
         if thrown and not failure:
-            failure = failure_of(thrown, self._source, self._errors.get(thrown.get("call", -1)))
+            failure = error_of(thrown, self._source, self._errors.get(thrown.get("call", -1)))
         return self._end(ScriptResult(None if failure else value, failure))
 
     def fail(self, error: GuidaError) -> None:
         subject = f"the Node process that ran {self._source.name} " if isinstance(error, RunnerDied) else ""
-        self._end(ScriptResult(failure=Failure(f"{subject}{error}", error=error)))
+        self._end(ScriptResult(error=ScriptError(f"{subject}{error}", exception=error)))
 
     def _end(self, ended: ScriptResult) -> None:
         for task in self._pending:
@@ -55,41 +59,41 @@ class NodeRpc:
         self._on_end(ended)
 
     def _call(self, kind: str, number: int, name: str, arguments: list[Any], *site: Any) -> None:
-        """`site` is the file and line of a call that the script does not wait for."""
-        try:
-            # Such a call has failed, so the script is as good as ended there.
-            if self._refusal and self._refusal.error:
-                raise self._refusal.error
-            value = javascript_calls()[name](self._g, arguments)
-        except Stopped:
-            return
-        except Exception as error:
-            if kind != "tell":
-                self._reply(kind, number, None, error)
-            elif not self._refusal:
-                place = self._source.locate([(_path_of(site[0]), site[1])])
-                self._refusal = Failure(f"{place}: {in_words(error)}", error=error)
-            return
-        if kind == "start":
-            task = asyncio.create_task(self._settle(number, value))
+        """Makes one call on `g`. `site` is the file and line of a call that the script does not wait for."""
+        call = partial(self._invoke, name, arguments)
+        if kind != "tell":
+            task = asyncio.create_task(self._answer(kind, number, call))
             self._pending.add(task)
             task.add_done_callback(self._pending.discard)
-        elif kind == "ask":
-            self._reply(kind, number, value)
-
-    async def _settle(self, number: int, work: Awaitable[Any]) -> None:
+            return
         try:
-            self._reply("start", number, await work)
+            call()
         except Stopped:
             pass
         except Exception as error:
-            self._reply("start", number, None, error)
+            place = self._source.locate([(_path_of(site[0]), site[1])])
+            self._unseen_error = self._unseen_error or ScriptError(
+                f"{place}: {message_of(error)}", exception=error
+            )
+
+    def _invoke(self, name: str, arguments: list[Any]) -> Any:
+        if self._unseen_error and self._unseen_error.exception:
+            raise self._unseen_error.exception
+        return javascript_calls()[name](self._g, arguments)
+
+    async def _answer(self, kind: str, number: int, call: Callable[[], Any]) -> None:
+        try:
+            self._reply(kind, number, await (call() if kind == "start" else suspend.call(call)))
+        except Stopped:
+            pass
+        except Exception as error:
+            self._reply(kind, number, None, error)
 
     def _reply(self, kind: str, number: int, value: Any, error: Exception | None = None) -> None:
         thrown = None
         if error:
             self._errors[number] = error
-            thrown = {"message": in_words(error), "status": getattr(error, "status", None)}
+            thrown = {"message": message_of(error), "status": getattr(error, "status", None)}
         if self.node and kind == "ask":
             self.node.answer([value, thrown])
         elif self.node:
@@ -101,19 +105,25 @@ def kinds_of_call() -> dict[str, str]:
 
 
 def _kind(call: Call) -> str:
-    """How runner.js makes a call: whether it waits, and how soon it sends."""
+    """How runner.js makes a call.
+
+    start:  returns a promise, and is cancelled when the script ends.
+    finish: returns a promise, and is completed even if the script does not await it.
+    ask:    blocks for the answer.
+    tell:   returns nothing, so a per-item script does not wait for an answer.
+    buffer: as tell, and travels with the next message.
+    """
     if call.is_async:
-        # A request may be the very thing that the item is for, so it is seen through even if not awaited.
-        return "finish" if call.path.startswith("http.") else "start"
-    if call.path in ("store.put", "queue.enqueue"):
-        return "note"
-    return "tell" if call.returns is None and not call.path.startswith("workers.") else "ask"
+        return "finish" if Does.SEND_REQUEST in call.traits else "start"
+    if call.returns is not None or Does.WRITE_AT_ONCE in call.traits:
+        return "ask"
+    return "buffer" if call.traits == Does.WRITE else "tell"
 
 
-def failure_of(thrown: dict[str, Any], source: Source, cause: Exception | None = None) -> Failure:
+def error_of(thrown: dict[str, Any], source: Source, cause: Exception | None = None) -> ScriptError:
     stack = thrown["stack"]
     places = [(_path_of(file), int(line)) for file, line in _FRAME.findall(stack)]
-    what = in_words(cause) if cause else thrown["text"]
+    what = message_of(cause) if cause else thrown["text"]
     if unparsed := _SYNTAX_PLACE.match(stack):
         places.insert(0, (unparsed[1], int(unparsed[2])))
     if thrown.get("code") in _MISSING_MODULE or (unparsed and what.startswith("SyntaxError")):
@@ -121,7 +131,7 @@ def failure_of(thrown: dict[str, Any], source: Source, cause: Exception | None =
         cause = SetupError(what)
     own_lines = (line for line in stack.splitlines() if "runner.js" not in line and "node:" not in line)
     trace = "" if isinstance(cause, GuidaError) else "\n".join(own_lines)
-    return Failure(f"{source.locate(places)}: {what}", trace, cause)
+    return ScriptError(f"{source.locate(places)}: {what}", trace, cause)
 
 
 def _path_of(file: str) -> str:

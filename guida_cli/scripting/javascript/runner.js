@@ -61,7 +61,7 @@ const owned =
 const CALL = Symbol("call");
 const runs = new AsyncLocalStorage();
 let socket, events, tickets, body, latest;
-let line = [];
+let backlog = [];
 let calls = 0;
 let unsent = "";
 let buffer = Buffer.allocUnsafe(65536);
@@ -128,8 +128,8 @@ function binding(name, kind) {
     const run = currentRun();
     const number = ++calls;
     while (values.length && values.at(-1) === undefined) values.pop();
-    const post = (how, ...place) => send([how, number, name, values.map(argument), ...place], how === "tell" && kind === "note");
-    const returnsNothing = kind === "tell" || kind === "note";
+    const post = (how, ...place) => send([how, number, name, values.map(argument), ...place], how === "tell" && kind === "buffer");
+    const returnsNothing = kind === "tell" || kind === "buffer";
     if (returnsNothing && run.context) {
       // A per-item script's writes only wait for its verdict, so there is no answer to wait for.
       return post("tell", ...placeOf(call));
@@ -166,8 +166,8 @@ function makeG(kinds) {
 function end(run, value, thrown, stray = false) {
   if (run.over) return;
   const took = performance.now() - run.began;
-  // The ticket comes first: once guida has heard of the end, it may send tickets for another line.
-  const next = line.length && !stray && takeTicket() ? line.shift() : null;
+  // The ticket comes first: once guida has heard of the end, it may send tickets for another backlog.
+  const next = backlog.length && !stray && takeTicket() ? backlog.shift() : null;
   try {
     send(["end", value, thrown, stray, took]);
   } catch (error) {
@@ -183,7 +183,7 @@ function takeTicket() {
   try {
     return fs.readSync(tickets, buffer, 0, 1) === 1;
   } catch {
-    return false; // guida has taken the rest of the line back.
+    return false; // guida has taken the rest of the backlog back.
   }
 }
 
@@ -219,7 +219,7 @@ const handlers = {
     send(["ready"]);
   },
   run(first, ...others) {
-    line = others;
+    backlog = others;
     begin(first);
   },
   settle(number, value, thrown) {

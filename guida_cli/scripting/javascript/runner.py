@@ -9,8 +9,8 @@ from guida_cli.scripting.context import ExecutionContext
 from guida_cli.scripting.errors import SetupError, Source
 from guida_cli.scripting.javascript import node
 from guida_cli.scripting.javascript.node_pool import NodePool
-from guida_cli.scripting.javascript.rpc import NodeRpc, failure_of, kinds_of_call
-from guida_cli.scripting.scripts import OnEnd, ScriptRunner
+from guida_cli.scripting.javascript.rpc import NodeRpc, error_of, kinds_of_call
+from guida_cli.scripting.runner import OnEnd, ScriptRunner
 
 _MODULE_SYNTAX = re.compile("import statement|'export'|import.meta")
 
@@ -37,7 +37,7 @@ class JavaScript:
         if checked.returncode:
             raise SetupError(f"Node failed on {self.source.name}: {checked.stderr.decode(errors='replace')}")
         if checked.stdout:
-            problem = failure_of(loads(checked.stdout), self.source).message
+            problem = error_of(loads(checked.stdout), self.source).message
             hint = "; a script loads files with require() or await import()"
             raise SetupError(problem + (hint if _MODULE_SYNTAX.search(problem) else ""))
 
@@ -51,7 +51,7 @@ class NodeRunner:
     @property
     def starting(self) -> bool:
         process = self._latest and self._latest.node
-        return not process or process.starting or process.line[0] is not self._latest
+        return not process or process.starting or process.backlog[0] is not self._latest
 
     def run(self, context: ExecutionContext, on_end: OnEnd) -> None:
         script = self._script

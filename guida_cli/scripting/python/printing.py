@@ -13,7 +13,7 @@ from guida_cli.scripting.errors import Source
 
 
 class Running:
-    """A Python script's execution, as code that runs under it can find it."""
+    """The Python script that is running in the current task or thread. `RUNNING` holds it."""
 
     def __init__(self, context: ExecutionContext, source: Source) -> None:
         self.context = context
@@ -48,7 +48,7 @@ class _Router(io.TextIOWrapper):
 
 @contextmanager
 def captured() -> Iterator[None]:
-    """Covers the processes that scripts start, too: their standard output becomes standard error."""
+    """Redirects the process's output. Programs that scripts start write their standard output to standard error."""
     sys.stdout.flush()
     stdout = os.dup(1)
     os.dup2(2, 1)

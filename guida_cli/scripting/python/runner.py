@@ -5,16 +5,18 @@ import atexit
 import gc
 import inspect
 import sys
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
+from functools import partial
 from importlib.machinery import SourceFileLoader
 from types import FrameType, ModuleType
 from typing import Any
 
+from guida_cli.scripting import suspend
 from guida_cli.scripting.api.root import G
 from guida_cli.scripting.context import ExecutionContext
 from guida_cli.scripting.errors import SetupError, Source, Stopped, describe
 from guida_cli.scripting.python.printing import RUNNING, Running
-from guida_cli.scripting.scripts import OnEnd, ScriptResult, ScriptRunner
+from guida_cli.scripting.runner import OnEnd, ScriptResult, ScriptRunner
 
 Main = Callable[[Any], Any]
 
@@ -33,6 +35,8 @@ class PythonScript:
 
 
 class LoopRunner:
+    """Runs an `async def main` as a task of the event loop."""
+
     starting = False
 
     def __init__(self, main: Main, source: Source) -> None:
@@ -54,24 +58,41 @@ class LoopRunner:
         running = Running(context, self._source)
         RUNNING.set(running)
         try:
-            ended = ScriptResult(await self._main(G(context)))
+            result = ScriptResult(await _suspendable(self._main(G(context))))
         except BaseException as error:
-            ended = ended_by(error, self._source)
+            result = result_of(error, self._source)
         running.flush()
-        on_end(ended)
+        on_end(result)
 
 
-def ended_by(error: BaseException, source: Source) -> ScriptResult:
+def make_task(loop: asyncio.AbstractEventLoop, coroutine: Any, **options: Any) -> asyncio.Task[Any]:
+    """A task factory under which the tasks that a script starts can suspend in `g`, as its `main` can."""
+    if RUNNING.get() is None:
+        return asyncio.Task(coroutine, loop=loop, **options)
+    task = asyncio.Task(_suspendable(coroutine), loop=loop, **options)
+    # A task that is cancelled before it starts would leave the coroutine unawaited, with a warning.
+    task.add_done_callback(lambda _: coroutine.close())
+    return task
+
+
+async def _suspendable(coroutine: Awaitable[Any]) -> Any:
+    return await suspend.call(partial(suspend.await_, coroutine))
+
+
+def result_of(error: BaseException, source: Source) -> ScriptResult:
     if isinstance(error, Stopped):
         sys.settrace(None)
     if isinstance(error, SystemExit) and not error.code:
         return ScriptResult()
-    return ScriptResult(failure=describe(error, source))
+    return ScriptResult(error=describe(error, source))
 
 
-def stop_at(frame: FrameType | None, source: Source) -> None:
-    """From a signal handler: raises in a script that is holding the event loop, if that is safe here."""
-    if not (own := source.frame_in_charge(frame)):
+def interrupt(frame: FrameType | None, source: Source) -> None:
+    """Raises `Stopped` in a script that is blocking the event loop. Call it from a signal handler.
+
+    It does nothing while the script is inside guida's own code, where an exception would not be safe.
+    """
+    if not (own := source.own_frame(frame)):
         return
 
     def raise_again(frame: FrameType, event: str, _: object) -> Any:

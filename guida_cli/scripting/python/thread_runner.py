@@ -15,10 +15,10 @@ from guida_cli.scripting.api.root import G
 from guida_cli.scripting.context import ExecutionContext
 from guida_cli.scripting.errors import Source, Stopped
 from guida_cli.scripting.python.printing import RUNNING, Running
-from guida_cli.scripting.python.runner import Main, ended_by
-from guida_cli.scripting.scripts import OnEnd, ScriptResult
+from guida_cli.scripting.python.runner import Main, result_of
+from guida_cli.scripting.runner import OnEnd, ScriptResult
 
-_PROD_SECONDS = 0.1
+_INTERRUPT_SECONDS = 0.1
 
 
 class ThreadRunner:
@@ -38,7 +38,7 @@ class ThreadRunner:
     def abandon(self) -> None:
         if thread := self._thread:
             self.close()
-            thread.prod()
+            thread.interrupt()
 
     def close(self) -> None:
         if self._thread:
@@ -62,15 +62,15 @@ class _ScriptThread(threading.Thread):
                 context, on_end = work
                 self._loop.call_soon_threadsafe(on_end, self._execute(context))
 
-    def prod(self) -> None:
-        """Raises in the thread until it ends. One that is blocked in a system call gets it on return."""
+    def interrupt(self) -> None:
+        """Raises `Stopped` in the thread until it ends. One that is blocked in a system call gets it on return."""
         for awaited in list(self._awaited):
             awaited.cancel()
         if not (self.is_alive() and self.ident):
             return
-        if self._source.frame_in_charge(sys._current_frames().get(self.ident)):
+        if self._source.own_frame(sys._current_frames().get(self.ident)):
             ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(self.ident), ctypes.py_object(Stopped))
-        self._loop.call_later(_PROD_SECONDS, self.prod)
+        self._loop.call_later(_INTERRUPT_SECONDS, self.interrupt)
 
     def wait_for(self, coroutine: Any) -> Any:
         awaited = asyncio.run_coroutine_threadsafe(coroutine, self._loop)
@@ -86,7 +86,7 @@ class _ScriptThread(threading.Thread):
         try:
             return ScriptResult(self._main(_Blocking(G(context), self)))
         except BaseException as error:
-            return ended_by(error, self._source)
+            return result_of(error, self._source)
         finally:
             running.flush()
 

@@ -1,0 +1,83 @@
+"""What all executions of a process share: deadlines, request limits, the browser and the scripts' resources."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager
+from functools import lru_cache
+from pathlib import Path
+
+from guida_cli.config.queues import PoolConfig
+from guida_cli.engine.execution.deadlines import Deadlines
+from guida_cli.engine.execution.task_sync import TaskSync
+from guida_cli.engine.limits.request_limiter import Limits
+from guida_cli.engine.runtime.runtime import Runtime
+from guida_cli.operations import sessions
+from guida_cli.pages.chromium.browser import Chromium
+from guida_cli.scripting import scripts
+from guida_cli.scripting.context import ProcessResources
+from guida_cli.scripting.runner import Script
+
+StartPools = Callable[[Sequence[PoolConfig]], None]
+
+
+class Executor:
+    """A `WorkerGroup` is made from this, and its workers run the scripts."""
+
+    def __init__(self, runtime: Runtime, start_pools: StartPools, *, headed: bool) -> None:
+        workspace = runtime.workspace
+        self.reporter = runtime.reporter
+        self.resources = ProcessResources(
+            workspace, runtime.lease.id, runtime.secrets, runtime.committer, self.load, start_pools
+        )
+        self.deadlines = Deadlines(runtime.lifecycle)
+        self.limits = Limits.of(runtime)
+        self.chromium = Chromium(
+            headed=headed,
+            session_folder=sessions.folder(workspace),
+            patience=self.limits.outage_limit,
+            warn=runtime.reporter.warn,
+        )
+        self.may_enqueue = 0
+        """How many scripts and dispatches outside the pools could still add items. No drain ends before them."""
+        self._root = workspace.root
+        self._watcher = runtime.watcher
+
+    def load(self, script: str) -> Script:
+        """Reads and checks a script. A Python module is made anew, so that no run inherits another's globals."""
+        return scripts.load(self._root, script)
+
+    async def load_soon(self, script: str) -> Script:
+        """As `load`. Checking JavaScript starts Node, so that is done off the loop, and once for each version."""
+        if not (script.lower().endswith(".js") and (self._root / script).is_file()):
+            return self.load(script)
+        stat = (self._root / script).stat()
+        return await asyncio.to_thread(_load_version, self._root, script, (stat.st_ctime_ns, stat.st_size))
+
+    @contextmanager
+    def keeping_drains_open(self) -> Iterator[None]:
+        self.may_enqueue += 1
+        try:
+            yield
+        finally:
+            self.may_enqueue -= 1
+            self._watcher.refresh_within()
+
+
+@asynccontextmanager
+async def open_executor(
+    runtime: Runtime, start_pools: StartPools, *, headed: bool
+) -> AsyncIterator[Executor]:
+    executor = Executor(runtime, start_pools, headed=headed)
+    runtime.housekeeper.jobs.append(
+        TaskSync(runtime.workspace.db, runtime.lease.id, executor.deadlines.running)
+    )
+    try:
+        yield executor
+    finally:
+        await executor.chromium.close()
+        executor.deadlines.close()
+
+
+@lru_cache(maxsize=1024)
+def _load_version(root: Path, script: str, version: tuple[int, int]) -> Script:
+    return scripts.load(root, script)

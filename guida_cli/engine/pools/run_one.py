@@ -1,0 +1,31 @@
+"""`guida workers run-one`: working a pool's next item, outside the pool."""
+
+from collections.abc import Callable
+
+from guida_cli.config.queues import PoolConfig
+from guida_cli.engine.execution import outcomes
+from guida_cli.engine.execution.executor import Executor
+from guida_cli.engine.execution.outcomes import Outcome
+from guida_cli.engine.execution.workers import WorkerGroup
+from guida_cli.engine.pools import item_attempt
+from guida_cli.engine.runtime.runtime import Runtime
+from guida_cli.rules.policies import QUEUE_ITEM
+from guida_cli.store import checkouts
+from guida_cli.store.checkouts import Checkout
+
+
+async def run_one(
+    runtime: Runtime, executor: Executor, pool: PoolConfig, on_start: Callable[[Checkout], None]
+) -> tuple[Checkout, Outcome, bool] | None:
+    """Returns the item, its outcome and whether that was accepted. None if no item is eligible. A pause is ignored."""
+    group = WorkerGroup(executor, executor.load(pool.script), QUEUE_ITEM, 1, pool.browser)
+    try:
+        claimant = item_attempt.claimant(runtime.lease.id, pool, "manual")
+        for checkout in await runtime.committer.write(lambda tx: checkouts.take(tx, pool.queue, 1, claimant)):
+            on_start(checkout)
+            with executor.keeping_drains_open():
+                outcome = await item_attempt.run(group.workers[0], checkout, pool)
+                return checkout, outcome, await runtime.committer.submit(outcomes.save, outcome)
+        return None
+    finally:
+        await group.close()

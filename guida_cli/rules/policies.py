@@ -1,0 +1,29 @@
+"""How each kind of execution waits, writes and may repeat. Nothing else differs between them."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+WaitPolicy = Literal["requeue", "wait", "fail"]
+"""What a request does about a host that is down or asks for a long wait.
+
+requeue: the item goes back to its queue, at no cost in attempts.
+wait:    the script waits, up to the outage limit.
+fail:    the script gets the error of an outage, and waiting for a rate limit counts towards its timeout.
+"""
+
+
+class Policy(Struct, frozen=True):
+    waits: WaitPolicy
+    writes: Literal["with_verdict", "at_once"]
+    """When its writes to the store are saved."""
+    repeats: bool
+    """Whether guida runs it again after a failure or a crash. If so, it has an item, which keeps the count."""
+    may_dispatch: bool = True
+
+
+QUEUE_ITEM = Policy("requeue", "with_verdict", repeats=True)
+BATCH_RECORD = Policy("wait", "at_once", repeats=False)
+DISPATCH_CHILD = Policy("wait", "at_once", repeats=False, may_dispatch=False)
+SINGLE_RUN = Policy("fail", "at_once", repeats=False)
+"""A script by itself: `guida run`, a scheduled script or a producer."""
