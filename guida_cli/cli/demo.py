@@ -14,9 +14,9 @@ from guida_cli.cli.options import Headed, Json
 from guida_cli.cli.process import GRACE_SECONDS
 from guida_cli.demo import tour
 from guida_cli.engine.engine import Engine
-from guida_cli.engine.pools.summary import Summary
 from guida_cli.formats.jsontext import loads
 from guida_cli.operations import dead_letters, results
+from guida_cli.operations.summary import Summary
 from guida_cli.operations.workspace import Workspace
 
 _SHOWN = 8

@@ -28,10 +28,10 @@ class DispatchCommand(Struct, frozen=True):
     json: bool
 
     def run(self, begin: Begin) -> None:
-        self._run(begin, background.Caller.find())
+        self._run(begin, background.caller())
 
     def resume(self, id: str, tell: Callable[[DispatchStatus], None]) -> None:
-        caller = background.Caller.find()
+        caller = background.caller()
         resumed = dispatch_control.resume(self.workspace, id)
 
         async def begin(*_: object) -> str:

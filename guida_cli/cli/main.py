@@ -5,7 +5,6 @@ import gc
 import os
 import pkgutil
 import sys
-import threading
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,6 +12,7 @@ import typer
 from typer.core import TyperCommand, TyperGroup
 
 from guida_cli.cli import output
+from guida_cli.cli.exiting import limit_exit_wait
 from guida_cli.errors import GuidaError
 
 _START, _WORK, _INSPECT = "Get started", "Do the work", "See what happened"
@@ -43,7 +43,6 @@ COMMANDS = {
     "db": ("db:app", _INSPECT, "Back the store up, or copy it between SQLite and PostgreSQL."),
     "prune": ("tasks:prune", _INSPECT, "Delete old tasks."),
 }
-_LAST_THREADS_SECONDS = 3
 _OBJECTS_BETWEEN_COLLECTIONS = 20_000
 
 
@@ -127,17 +126,10 @@ def main() -> None:
     try:
         app(prog_name="guida")
     except GuidaError as error:
+        from guida_cli.operations import background
+
         output.error(str(error))
+        background.report_failure(str(error))
         sys.exit(error.exit_code)
     finally:
-        if threading.active_count() > 1:
-            _outlast_no_threads()
-
-
-def _outlast_no_threads() -> None:
-    """Python waits at exit for threads that a script left behind, however long they take."""
-    ending = sys.exception()
-    code = ending.code if isinstance(ending, SystemExit) and isinstance(ending.code, int) else 1
-    timer = threading.Timer(_LAST_THREADS_SECONDS, os._exit, [code])
-    timer.daemon = True
-    timer.start()
+        limit_exit_wait()

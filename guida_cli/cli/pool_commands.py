@@ -10,8 +10,8 @@ from guida_cli.engine.engine import Engine
 from guida_cli.engine.execution.outcomes import Outcome
 from guida_cli.engine.pools import item_attempt
 from guida_cli.engine.pools import run_one as one_item
-from guida_cli.engine.pools.summary import Summary
 from guida_cli.operations import background, workers
+from guida_cli.operations.summary import Summary
 from guida_cli.operations.workspace import Workspace
 from guida_cli.rules.times import span
 from guida_cli.store.checkouts import Checkout
@@ -27,7 +27,7 @@ def start(
     grace: float,
     json: bool,
 ) -> None:
-    caller = background.Caller.find()
+    caller = background.caller()
     if detach and not caller:
         detached = running.go_to_background(workspace)
         names = [pool.queue for pool in pools]
@@ -51,7 +51,7 @@ def start(
 
 
 def run_one(workspace: Workspace, pool: PoolConfig, *, headed: bool, grace: float, json: bool) -> None:
-    caller = background.Caller.find()
+    caller = background.caller()
     process = running.new_process(workspace, headed=headed, grace=grace)
 
     def on_start(checkout: Checkout) -> None:

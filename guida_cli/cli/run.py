@@ -38,7 +38,7 @@ def run(
         output.as_json(dispatches.status(workspace.existing(), str(given["_disparo"])))
         raise Exit
     browser = sessions.options_to_use(workspace, session)
-    caller = background.Caller.find()
+    caller = background.caller()
     if detach and not caller:
         _relay(running.go_to_background(workspace))
     process = running.new_process(workspace, headed=headed, grace=grace)

@@ -19,7 +19,7 @@ from guida_cli.rules.text import count
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
-    from guida_cli.engine.pools.summary import QueueAccount, Summary
+    from guida_cli.operations.summary import QueueAccount, Summary
 
 _Work = tuple[list[workers.PoolStatus], list[dispatches.DispatchStatus]]
 

@@ -45,7 +45,9 @@ def run_now(
         elif job.task.batch:
             _show_batch(result.run)
         if run.status == "skipped":
-            output.error(f"{job.name} was skipped, since {run.reason}: `guida schedule history {job.name}`")
+            why = f"{job.name} was skipped, since {run.reason}: `guida schedule history {job.name}`"
+            output.error(why)
+            background.report_failure(why)
         return _worst([result.exit_code(strict=strict), await _finish_what_scripts_started(engine)])
 
     process.exit(process.run(work))
@@ -104,7 +106,7 @@ def _scheduler(engine: Engine) -> Scheduler:
 
 def _caller(workspace: Workspace, doing: str, *, detach: bool, json: bool) -> background.Caller | None:
     """With `detach`, only the background process comes back from here."""
-    caller = background.Caller.find()
+    caller = background.caller()
     if detach and not caller:
         detached = running.go_to_background(workspace)
         words = f"{doing} in process {detached.pid}, which logs to {detached.log}."

@@ -8,12 +8,11 @@ from typing import Annotated, Literal
 from msgspec import json as msgspec_json
 from typer import Argument, Exit
 
-from guida_cli.cli import options, output
+from guida_cli.cli import checks, options, output
 from guida_cli.cli.options import Json, any_workspace
 from guida_cli.config.queues import FILE_NAME, QueuesConfig
 from guida_cli.config.schedules import SchedulesConfig
 from guida_cli.config.validation import json_schema
-from guida_cli.engine import checks
 from guida_cli.operations import starter
 
 browser = options.group()

@@ -38,10 +38,9 @@ def start(
     from guida_cli.cli import pool_commands
 
     here = options.any_workspace()
-    declared = [here.pool(name) for name in dict.fromkeys(names)] if names else here.declared_pools()
     overrides = {"concurrency": concurrency, "throttle": throttle}
     changes = {name: value for name, value in overrides.items() if value is not None}
-    pools = [structs.replace(pool, **changes) for pool in declared]
+    pools = [structs.replace(pool, **changes) for pool in here.pools(names or ())]
     pool_commands.start(here, pools, drain=drain, headed=headed, detach=detach, grace=grace, json=json)
 
 

@@ -7,6 +7,8 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from select import select
 from typing import Any
@@ -14,14 +16,23 @@ from typing import Any
 from msgspec import Struct, json
 
 from guida_cli.operations.workspace import Workspace
+from guida_cli.rules.text import storable
 
 _READY_PIPE = "GUIDA_READY_PIPE"
 _LOGS_KEPT = 50
 
 
-class Ready(Struct, frozen=True):
+class Ready(Struct, frozen=True, tag=True):
+    """Sent by the background process once its work is under way."""
+
     exit_code: int = 0
     result: Any = None
+
+
+class Failed(Struct, frozen=True, tag=True):
+    """Sent in place of `Ready`, when the work could not start."""
+
+    error: str
 
 
 class Detached(Struct, frozen=True):
@@ -29,7 +40,9 @@ class Detached(Struct, frozen=True):
     log: Path
     exit_code: int
     ready: Ready | None
-    """None if the process ended first. Its log says why."""
+    """None if the process ended first."""
+    error: str | None
+    """Why it did, if it could say."""
     reaper: threading.Thread
     """It ends when the process does. Without it, a caller that lives on would collect zombies."""
 
@@ -41,17 +54,24 @@ class Caller:
         os.set_inheritable(descriptor, False)
         self._pipe = os.fdopen(descriptor, "wb")
 
-    @classmethod
-    def find(cls) -> "Caller | None":
-        descriptor = os.environ.pop(_READY_PIPE, None)
-        return cls(int(descriptor)) if descriptor else None
+    def release(self, answer: Ready | Failed) -> None:
+        """Sends the answer, if it is the first. The work goes on even if the caller has gone."""
+        if not self._pipe.closed:
+            with suppress(BrokenPipeError), self._pipe:
+                self._pipe.write(json.encode(answer) + b"\n")
 
-    def release(self, ready: Ready) -> None:
-        try:
-            with self._pipe:
-                self._pipe.write(json.encode(ready) + b"\n")
-        except BrokenPipeError:
-            pass  # The caller has gone, and the work goes on without it.
+
+@cache
+def caller() -> Caller | None:
+    """Whoever started this process in the background, if anyone did."""
+    descriptor = os.environ.pop(_READY_PIPE, None)
+    return Caller(int(descriptor)) if descriptor else None
+
+
+def report_failure(error: str) -> None:
+    """Tells a caller that is still waiting why the work did not start."""
+    if waiting := caller():
+        waiting.release(Failed(storable(error)))
 
 
 def detach(workspace: Workspace, arguments: Sequence[str], relay: Callable[[str], object]) -> Detached:
@@ -64,7 +84,7 @@ def detach(workspace: Workspace, arguments: Sequence[str], relay: Callable[[str]
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=output,
-            env={**os.environ, _READY_PIPE: str(telling), "GUIDA_WORKSPACE": str(workspace.root)},
+            env=workspace.environment() | {_READY_PIPE: str(telling)},
             pass_fds=[telling],
             start_new_session=True,
         )
@@ -77,12 +97,13 @@ def detach(workspace: Workspace, arguments: Sequence[str], relay: Callable[[str]
             process.send_signal(signal.SIGINT)
             raise
         line = pipe.readline()
-        ready = json.decode(line, type=Ready) if line else None
+        answer = json.decode(line, type=Ready | Failed) if line else None
+        ready, error = (None, answer.error) if isinstance(answer, Failed) else (answer, None)
         exit_code = ready.exit_code if ready else process.wait()
         relay(written.read())
     reaper = threading.Thread(target=process.wait, daemon=True)
     reaper.start()
-    return Detached(process.pid, log, exit_code, ready, reaper)
+    return Detached(process.pid, log, exit_code, ready, error, reaper)
 
 
 def _new_log(workspace: Workspace) -> Path:

@@ -12,6 +12,7 @@ from guida_cli.operations.workspace import Workspace
 from guida_cli.rules.causes import cause_of
 from guida_cli.store import enqueue, items, tasks
 from guida_cli.store.items import Item, Selection
+from guida_cli.store.transaction import chunks
 
 _PAGE = 5000
 
@@ -39,6 +40,14 @@ def page(workspace: Workspace, queue: str, match: str | None, limit: int | None,
     ids = select(workspace, queue, (), match)[offset:][:limit]
     with workspace.db.read() as tx:
         return items.get(tx, ids, Raw)
+
+
+def stream(workspace: Workspace, queue: str) -> Iterator[Item]:
+    """Every dead letter of the queue, by id."""
+    for ids in chunks(sorted(select(workspace, queue, (), None))):
+        with workspace.db.read() as tx:
+            found = items.get(tx, ids)
+        yield from (item for item in found if item.state == "dead")
 
 
 def causes(workspace: Workspace, queue: str, match: str | None = None) -> list[Cause]:

@@ -3,9 +3,9 @@
 Each call blocks until the work is under way, which takes as long as starting guida.
 """
 
-import re
 import threading
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
@@ -15,8 +15,7 @@ from guida_cli.errors import UsageError
 from guida_cli.operations import background, dispatch_control, dispatches, workers
 from guida_cli.operations.workspace import Workspace
 
-_ERROR = re.compile(r"^guida: (.*(?:\n  .*)*)", re.MULTILINE)
-_LAST_WORDS = 1000
+_LOG_SHOWN = 1000
 _POLL_SECONDS = 0.01
 _starting_pools = threading.Lock()
 
@@ -46,7 +45,7 @@ class DispatchLaunched(Launched, frozen=True):
 
 def pools(workspace: Workspace, queues: Sequence[str] = (), *, drain: bool = False) -> PoolsLaunched:
     """With no queue named, every declared pool. One that is running is left out: a second would double its pace."""
-    chosen = [workspace.pool(queue) for queue in dict.fromkeys(queues)] or workspace.declared_pools()
+    chosen = workspace.pools(queues)
     with _starting_pools:
         running = {
             pool.queue for pool in workers.status(workspace) if pool.state not in ("stopped", "stopping")
@@ -71,10 +70,12 @@ def scheduled_task(workspace: Workspace, name: str) -> RunLaunched:
     return RunLaunched(*_launch(workspace, ["schedule", "run"], name))
 
 
-def dispatch(workspace: Workspace, name: str, rules: Rules | None = None) -> DispatchLaunched:
-    """Over the dispatcher's own producer or source."""
+def dispatch(
+    workspace: Workspace, name: str, rules: Rules | None = None, file: Path | None = None
+) -> DispatchLaunched:
+    """Over `file`, or else the dispatcher's own producer or source."""
     dispatches.declared(workspace, name)
-    options = ["--rules", rules] if rules else []
+    options = [*(["--rules", rules] if rules else []), *(["--file", str(file.absolute())] if file else [])]
     return DispatchLaunched(*_launch(workspace, ["dispatch", "start", *options], name))
 
 
@@ -108,11 +109,9 @@ def _detach(workspace: Workspace, command: Sequence[str], names: Sequence[str]) 
     # After the two dashes, a name such as `--headed` is only a name.
     child = background.detach(workspace, [*command, "--", *names], written.append)
     if child.ready is None:
-        raise UsageError(_refusal("".join(written), child.exit_code))
+        raise UsageError(
+            child.error
+            or "".join(written).strip()[-_LOG_SHOWN:]
+            or f"the process ended with code {child.exit_code} before it started the work"
+        )
     return child
-
-
-def _refusal(log: str, exit_code: int) -> str:
-    if errors := _ERROR.findall(log):
-        return str(errors[-1]).replace("\n  ", "\n")
-    return log.strip()[-_LAST_WORDS:] or f"the process ended with code {exit_code} before it started the work"

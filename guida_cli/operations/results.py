@@ -78,6 +78,11 @@ def scan(tx: Tx, collection: str) -> Iterator[Row]:
     return _paged(lambda position: results.after(tx, collection, position, _PAGE))
 
 
+def stream(workspace: Workspace, collection: str) -> Iterator[Result]:
+    """Every result, oldest first."""
+    return map(results.from_row, _in_short_reads(workspace, collection))
+
+
 def to_export(workspace: Workspace, collection: str) -> Iterator[ExportRow]:
     for row in _in_short_reads(workspace, collection):
         result = results.from_row(row, str)

@@ -1,5 +1,7 @@
 """A workspace: the folder with the config, the scripts and the store."""
 
+import os
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -80,6 +82,19 @@ class Workspace:
         if queue not in pools:
             raise UsageError(f'{queues.FILE_NAME} has no pool for the queue "{queue}"{suggest(queue, pools)}')
         return pools[queue]
+
+    def pools(self, queues: Iterable[str]) -> Sequence[PoolConfig]:
+        """The pools of those queues. With none named, every declared pool."""
+        return [self.pool(queue) for queue in dict.fromkeys(queues)] or self.declared_pools()
+
+    def forget_config(self) -> None:
+        """Has the config files read again at their next use."""
+        vars(self).pop("config", None)
+        vars(self).pop("schedules", None)
+
+    def environment(self) -> dict[str, str]:
+        """The environment under which a child process of guida's opens this workspace and its store."""
+        return {**os.environ, "GUIDA_WORKSPACE": str(self.root), stores.URL_VARIABLE: self.database_url or ""}
 
     @cached_property
     def db(self) -> Database:

@@ -12,9 +12,9 @@ from msgspec import structs
 from guida_cli.config.queues import PoolConfig
 from guida_cli.engine.execution.executor import Executor
 from guida_cli.engine.pools.pool import Pool
-from guida_cli.engine.pools.summary import Summary, Totals, summarise
 from guida_cli.engine.runtime.runtime import Runtime
 from guida_cli.errors import UsageError
+from guida_cli.operations.summary import Summary, Totals, summarise
 from guida_cli.scripting import suspend
 from guida_cli.store.transaction import Tx
 

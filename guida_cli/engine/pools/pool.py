@@ -13,10 +13,10 @@ from guida_cli.engine.execution.outcomes import Outcome
 from guida_cli.engine.execution.workers import Worker, WorkerGroup
 from guida_cli.engine.limits.meter import Meter
 from guida_cli.engine.pools import item_attempt
-from guida_cli.engine.pools.summary import Totals
 from guida_cli.engine.runtime.runtime import Runtime
 from guida_cli.errors import UsageError
 from guida_cli.operations import sessions
+from guida_cli.operations.summary import Totals
 from guida_cli.rules.causes import cause_of
 from guida_cli.rules.policies import QUEUE_ITEM
 from guida_cli.rules.times import span
@@ -166,7 +166,7 @@ class Pool:
         totals = Totals()
         for outcome, stands in zip(finished, accepted, strict=True):
             if stands:
-                totals.count(outcome)
+                totals.count(outcome.transition, outcome.unstable)
         pools.count(tx, self._id, totals.done, totals.dead, totals.retried)
         return accepted
 
@@ -174,7 +174,7 @@ class Pool:
         if error := saved.exception():
             return self._runtime.lifecycle.fail(error)
         if saved.result():
-            self.totals.count(outcome, checkout.run_id)
+            self.totals.count(outcome.transition, outcome.unstable, checkout.run_id)
         return item_attempt.report(self._runtime.reporter, checkout, outcome, accepted=saved.result())
 
     async def _after_deferral(self, why: str) -> None:

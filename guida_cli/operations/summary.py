@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from msgspec import Struct, field
 
-from guida_cli.engine.execution.outcomes import Outcome
 from guida_cli.operations.workspace import Workspace
+from guida_cli.rules.verdicts import ItemTransition
 from guida_cli.store import ledger_audit, ledger_runs, queues
 from guida_cli.store.ledger_runs import Run
 
@@ -17,12 +17,12 @@ class Totals(Struct):
     unstable: int = 0
     run_ids: set[str] = field(default_factory=set)
 
-    def count(self, outcome: Outcome, run_id: str | None = None) -> None:
-        assert outcome.transition
-        self.done += outcome.transition.state == "done"
-        self.dead += outcome.transition.state == "dead"
-        self.retried += outcome.transition.is_retry
-        self.unstable += bool(outcome.unstable)
+    def count(self, transition: ItemTransition | None, unstable: int, run_id: str | None = None) -> None:
+        assert transition
+        self.done += transition.state == "done"
+        self.dead += transition.state == "dead"
+        self.retried += transition.is_retry
+        self.unstable += bool(unstable)
         if run_id:
             self.run_ids.add(run_id)
 

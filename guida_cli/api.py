@@ -1,0 +1,180 @@
+"""guida from Python: `connect` opens a workspace. docs/python.md has examples."""
+
+import asyncio
+import os
+import tempfile
+import time
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, Self
+
+from guida_cli.config.durations import parse_duration
+from guida_cli.errors import UsageError
+from guida_cli.formats import jsontext
+from guida_cli.formats.record import Record
+from guida_cli.operations import dead_letters, dispatches, enqueueing, launch, queues, results
+from guida_cli.operations.dispatches import DispatchStatus
+from guida_cli.operations.enqueueing import Enqueued
+from guida_cli.operations.queues import QueueDetail
+from guida_cli.operations.summary import Summary
+from guida_cli.operations.worker_process import Drain, RunTask, WorkerProcess, logger
+from guida_cli.operations.workspace import Workspace
+from guida_cli.store.dispatch_records import FailedRecord
+from guida_cli.store.items import Item
+from guida_cli.store.results import Result
+from guida_cli.store.schedule_runs import ScheduleRun
+
+_FOLLOW_SECONDS = 0.1
+
+
+def connect(path: str | os.PathLike[str] | None = None) -> "Connection":
+    """Opens the workspace in that folder. By default it is the one that the `guida` command would use."""
+    given = path or os.environ.get("GUIDA_WORKSPACE")
+    return Connection(Workspace.find(Path(given) if given else None).existing())
+
+
+class Connection:
+    """An open workspace. Threads may share it. Its methods raise GuidaError, or UsageError for bad input."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._opened: Workspace | None = workspace
+        _ = workspace.config, workspace.db
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Closes the store. Dispatches that were started go on."""
+        workspace, self._opened = self._opened, None
+        if workspace:
+            workspace.close()
+
+    def enqueue(
+        self,
+        queue: str,
+        items: Iterable[Any],
+        *,
+        key: str | None = None,
+        again: bool = False,
+        priority: int = 0,
+        delay: float | str = 0,
+        max_retries: int | None = None,
+        group: str | None = None,
+        group_by: str | None = None,
+        workflow: str | None = None,
+        stage: str | None = None,
+    ) -> Enqueued:
+        """Adds all the items, or none if one is bad. The options are those of `guida enqueue`."""
+        try:
+            options = enqueueing.options(priority, parse_duration(delay), max_retries, again)
+        except ValueError as error:
+            raise UsageError(f"delay: {error}") from None
+        plan = enqueueing.Plan(options, key, group, group_by, workflow, stage, source="Python")
+        return enqueueing.enqueue_records(
+            self._workspace, queue, _records(items), plan, lambda record: f"item {record.place}"
+        )
+
+    def drain(self, *queues: str) -> Summary:
+        """Works those queues, or all that have a pool, until nothing is left to do.
+
+        Items that die raise nothing: `summary.dead` counts them.
+        """
+        return WorkerProcess(self._workspace, Drain(list(queues)), Summary).wait()
+
+    async def adrain(self, *queues: str) -> Summary:
+        """As `drain`. If it is cancelled, the running items finish and no more start."""
+        return await WorkerProcess(self._workspace, Drain(list(queues)), Summary).wait_async()
+
+    def status(self, queue: str) -> QueueDetail:
+        """The queue's counts, and what holds it up."""
+        return queues.detail(self._workspace, queue)
+
+    def results(self, collection: str) -> Iterator[Result]:
+        """Streams a collection's results, oldest first."""
+        return results.stream(self._workspace, collection)
+
+    def dead_letters(self, queue: str) -> Iterator[Item]:
+        """Streams the queue's dead letters. Each has its `data` and its `last_error`."""
+        return dead_letters.stream(self._workspace, queues.known(self._workspace, queue))
+
+    def retry(self, queue: str, ids: Iterable[int] | None = None) -> int:
+        """Puts those dead letters, or all of the queue's, back in the queue. Returns how many."""
+        if ids is not None and not (ids := list(ids)):
+            return 0
+        workspace = self._workspace
+        return dead_letters.retry(workspace, dead_letters.select(workspace, queue, list(ids or ()), None))
+
+    def run_task(self, name: str) -> ScheduleRun:
+        """Runs a task of schedules.toml now. A run that fails raises nothing: see its `status` and `reason`."""
+        return WorkerProcess(self._workspace, RunTask(name), ScheduleRun).wait()
+
+    async def arun_task(self, name: str) -> ScheduleRun:
+        """As `run_task`."""
+        return await WorkerProcess(self._workspace, RunTask(name), ScheduleRun).wait_async()
+
+    def start_dispatch(self, name: str, records: Iterable[Any] | None = None) -> DispatchStatus:
+        """Starts a dispatch over `records`, or else over the dispatcher's own producer or source.
+
+        It returns once the list is in the store. The dispatch goes on after this program ends.
+        """
+        workspace = self._workspace
+        with tempfile.NamedTemporaryFile(
+            "w", encoding="utf-8", dir=workspace.private_folder(), suffix=".jsonl"
+        ) as file:
+            file.writelines(f"{record.text}\n" for record in _records(() if records is None else records))
+            file.flush()
+            started = launch.dispatch(workspace, name, file=None if records is None else Path(file.name))
+        logger.info(
+            "%s goes on in process %s, which logs to %s", started.dispatch_id, started.pid, started.log
+        )
+        return self.dispatch_status(started.dispatch_id)
+
+    def dispatch_status(self, id: str) -> DispatchStatus:
+        """A dispatcher's name stands for its latest dispatch."""
+        return dispatches.status(self._workspace, id)
+
+    def follow_dispatch(self, id: str) -> Iterator[DispatchStatus]:
+        """Yields the dispatch's status each time that it changes, until no process works on it."""
+        yield (last := self.dispatch_status(id))
+        while last.is_live:
+            time.sleep(_FOLLOW_SECONDS)
+            if (status := self.dispatch_status(last.id)) != last:
+                yield (last := status)
+
+    async def afollow_dispatch(self, id: str) -> AsyncIterator[DispatchStatus]:
+        """As `follow_dispatch`."""
+        yield (last := await asyncio.to_thread(self.dispatch_status, id))
+        while last.is_live:
+            await asyncio.sleep(_FOLLOW_SECONDS)
+            if (status := await asyncio.to_thread(self.dispatch_status, last.id)) != last:
+                yield (last := status)
+
+    def dispatch_failures(self, id: str) -> list[FailedRecord]:
+        """The failed and unknown records, as `guida dispatch failures` lists them."""
+        return dispatches.failed_records(self._workspace, id, None)
+
+    @property
+    def _workspace(self) -> Workspace:
+        """With its config read afresh, since a connection may outlive many edits."""
+        if not (workspace := self._opened):
+            raise UsageError("this connection is closed; call `connect` again")
+        workspace.forget_config()
+        return workspace
+
+
+def _records(items: Iterable[Any]) -> Iterator[Record]:
+    # These can be iterated, and would give their letters, keys or column names.
+    if isinstance(items, str | bytes | Mapping) or hasattr(items, "columns"):
+        raise UsageError(
+            f"give a list or another iterable of items, not one {type(items).__name__}. "
+            'Put a single item in a list, and turn a DataFrame into one with to_dict("records")'
+        )
+    for place, item in enumerate(items, 1):
+        try:
+            text = jsontext.payload(item)
+        except UsageError as error:
+            raise UsageError(f"item {place}: {error}") from None
+        yield Record(text, jsontext.loads(text), place)

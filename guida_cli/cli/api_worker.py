@@ -1,0 +1,85 @@
+"""The child process that runs scripts for the Python API. `operations/worker_process.py` is the other end."""
+
+import logging
+import os
+import signal
+import socket
+import sys
+import threading
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from msgspec import Raw, json
+
+from guida_cli.cli.exiting import limit_exit_wait
+from guida_cli.cli.process import Process
+from guida_cli.engine.engine import Engine
+from guida_cli.errors import GuidaError, UsageError
+from guida_cli.operations.summary import Summary
+from guida_cli.operations.worker_process import Log, Message, Raised, Request, Returned, RunTask
+from guida_cli.operations.workspace import Workspace
+from guida_cli.rules.text import storable
+from guida_cli.store.schedule_runs import ScheduleRun
+
+
+class Parent:
+    """The program that made the request. It is also the engine's `Reporter`."""
+
+    def __init__(self, descriptor: int) -> None:
+        self._socket = socket.socket(fileno=descriptor)
+        self._socket.set_inheritable(False)
+        self._socket.setblocking(True)
+        self._sending = threading.RLock()
+        threading.Thread(target=self._stop_when_gone, daemon=True).start()
+
+    def log(self, source: str, text: str) -> None:
+        self.send(Log(logging.INFO, storable(f"{source}: {text}" if source else text)))
+
+    def warn(self, text: str) -> None:
+        self.send(Log(logging.WARNING, storable(text)))
+
+    def send(self, message: Message) -> None:
+        with self._sending, suppress(OSError):
+            self._socket.sendall(json.encode(message) + b"\n")
+
+    def _stop_when_gone(self) -> None:
+        with suppress(OSError):
+            self._socket.recv(1)
+        os.kill(os.getpid(), signal.SIGTERM)
+
+
+async def _work(request: Request, engine: Engine) -> Summary | ScheduleRun:
+    if isinstance(request, RunTask):
+        return await _run_task(request, engine)
+    await engine.pools.start(engine.runtime.workspace.pools(request.queues), drain=True)
+    return await engine.finish()
+
+
+async def _run_task(request: RunTask, engine: Engine) -> ScheduleRun:
+    from guida_cli.engine.schedules.task_runner import TaskRunner
+    from guida_cli.operations import schedules
+
+    job = schedules.job_named(engine.runtime.workspace, request.name)
+    runner = TaskRunner(engine.runtime, engine.executor, engine.pools, engine.dispatches)
+    report = await runner.execute_in_turn(job, await runner.request(job))
+    await engine.finish()
+    return report.run
+
+
+def main(descriptor: str, text: str) -> None:
+    parent, request = Parent(int(descriptor)), json.decode(text, type=Request)
+    process = Process(Workspace(Path(os.environ["GUIDA_WORKSPACE"])), parent)
+    try:
+        value = process.run(partial(_work, request))
+        if process.pool_error:
+            raise process.pool_error
+        parent.send(Returned(Raw(json.encode(value))))
+    except GuidaError as error:
+        parent.send(Raised(storable(str(error)), isinstance(error, UsageError)))
+    finally:
+        limit_exit_wait()
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

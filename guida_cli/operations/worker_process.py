@@ -1,0 +1,124 @@
+"""Runs scripts for the Python API, in a child process. `cli/api_worker.py` is the other end.
+
+Scripts need a process that guida owns: their timeouts use signals, their output is captured, and they run in the
+workspace's folder. The two processes exchange lines of JSON over a socket, and the child stops if that closes.
+"""
+
+import asyncio
+import logging
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from contextvars import copy_context
+from typing import Generic, TypeVar
+
+from msgspec import Raw, Struct, json
+
+from guida_cli.errors import GuidaError, UsageError
+from guida_cli.operations.workspace import Workspace
+
+T = TypeVar("T")
+
+logger = logging.getLogger("guida")
+_OUTPUT_KEPT = 100_000
+
+
+class Drain(Struct, frozen=True, tag=True):
+    queues: list[str]
+
+
+class RunTask(Struct, frozen=True, tag=True):
+    name: str
+
+
+class Log(Struct, frozen=True, tag=True):
+    level: int
+    text: str
+
+
+class Returned(Struct, frozen=True, tag=True):
+    value: Raw
+
+
+class Raised(Struct, frozen=True, tag=True):
+    message: str
+    is_usage_error: bool
+
+
+Request = Drain | RunTask
+Message = Log | Returned | Raised
+
+
+class WorkerProcess(Generic[T]):
+    """One request, carried out by a process of its own. Call `wait` or `wait_async` once."""
+
+    def __init__(self, workspace: Workspace, request: Request, returns: type[T]) -> None:
+        self._returns = returns
+        self._ending: Returned | Raised | None = None
+        self._socket, theirs = socket.socketpair()
+        self._output = tempfile.TemporaryFile()  # noqa: SIM115
+        entry = [sys.executable, "-P", "-m", "guida_cli.cli.api_worker"]
+        with theirs:
+            self._process = subprocess.Popen(
+                [*entry, str(theirs.fileno()), json.encode(request)],
+                stdin=subprocess.DEVNULL,
+                stdout=self._output,
+                stderr=self._output,
+                env=workspace.environment(),
+                pass_fds=[theirs.fileno()],
+                start_new_session=True,
+            )
+
+    def wait(self) -> T:
+        """Returns the result. On KeyboardInterrupt, it first lets the running items finish."""
+        with self._socket, self._socket.makefile("rb") as lines, self._output:
+            try:
+                self._relay(lines)
+            except BaseException:
+                self._process.terminate()
+                self._relay(lines)
+                raise
+            return self._result()
+
+    async def wait_async(self) -> T:
+        """As `wait`, and a cancellation lets the running items finish."""
+        # A thread of its own, since a long drain must not take one of the loop's few.
+        thread = ThreadPoolExecutor(1, "guida")
+        waiting = asyncio.wrap_future(thread.submit(copy_context().run, self.wait))
+        thread.shutdown(wait=False)
+        try:
+            return await asyncio.shield(waiting)
+        except asyncio.CancelledError:
+            self._process.terminate()
+            with suppress(GuidaError):
+                await waiting
+            raise
+
+    def _relay(self, lines: Iterable[bytes]) -> None:
+        """Logs the child's messages until it ends."""
+        while not self._ending and (line := next(iter(lines), b"")).endswith(b"\n"):
+            message = json.decode(line, type=Message)
+            if isinstance(message, Log):
+                logger.log(message.level, "%s", message.text)
+            else:
+                self._ending = message
+        self._process.wait()
+
+    def _result(self) -> T:
+        self._output.seek(max(self._output.seek(0, os.SEEK_END) - _OUTPUT_KEPT, 0))
+        output = self._output.read().decode(errors="replace").strip()
+        if not self._ending:
+            raise GuidaError(
+                f"guida's worker process ended early, with code {self._process.returncode}. "
+                f"The next run takes up its unfinished items.\n{output[-2000:]}".strip()
+            )
+        if output:
+            logger.info("%s", output)
+        if isinstance(self._ending, Raised):
+            raise (UsageError if self._ending.is_usage_error else GuidaError)(self._ending.message)
+        return json.decode(self._ending.value, type=self._returns)
