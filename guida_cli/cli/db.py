@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from guida_cli.cli import options, output
-from guida_cli.cli.options import Json, workspace
+from guida_cli.cli.options import Json, Yes, workspace
 from guida_cli.cli.progress import Bar
 from guida_cli.errors import UsageError
 from guida_cli.operations import databases
@@ -53,6 +53,15 @@ def use(json: Json = False) -> None:
     """Switch the workspace to the store in GUIDA_DATABASE_URL, or without that to SQLite. No data moves."""
     name = databases.use_configured(workspace())
     output.result({"store": name}, f"The workspace now uses {name}.", json=json)
+
+
+@app.command()
+def reset(yes: Yes = False, json: Json = False) -> None:
+    """Start anew with an empty SQLite store, as when the store is lost or damaged. The old file is kept."""
+    options.confirm("Start anew, with no items, results or history?", yes)
+    kept = databases.reset(workspace())
+    words = "The store is now empty." + (f" The old one is kept as {kept}." if kept else "")
+    output.result({"kept": str(kept) if kept else None}, words, json=json)
 
 
 def _url_of(target: str) -> str | None:

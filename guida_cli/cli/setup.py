@@ -63,6 +63,10 @@ def doctor(json: Json = False) -> None:
         output.table(
             ["Check", "Result", "Detail"], [(f.check, "ok" if f.ok else "failed", f.detail) for f in findings]
         )
+        # The table cuts long text short, and what to do comes at the end.
+        for finding in findings:
+            if not finding.ok and output.cell(finding.detail).endswith("…"):
+                output.say(f"\n{finding.detail}")
     raise Exit(0 if all(finding.ok for finding in findings) else 2)
 
 

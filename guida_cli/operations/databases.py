@@ -1,4 +1,4 @@
-"""Backing the store up, copying it to the other database, and switching to another."""
+"""Backing the store up, copying it to the other database, switching to another, and starting anew."""
 
 import os
 from contextlib import closing
@@ -9,7 +9,7 @@ from msgspec import Struct
 from guida_cli.errors import UsageError
 from guida_cli.operations import leases, stores
 from guida_cli.operations.workspace import Workspace
-from guida_cli.store import copying, processes
+from guida_cli.store import copying, processes, sqlite_schema
 from guida_cli.store.sqlite import Sqlite
 
 
@@ -69,6 +69,22 @@ def copy(workspace: Workspace, to_url: str | None, watch: copying.Watch) -> Copi
 def use_configured(workspace: Workspace) -> str:
     """Makes the workspace use the store that the environment names, and returns its name. No data moves."""
     state_dir = workspace.private_folder()
+    if not (workspace.database_url or stores.remembers_postgres(state_dir)):
+        stores.refuse_missing_sqlite(state_dir)
     with closing(stores.open_any(state_dir, workspace.database_url)) as db:
         stores.remember(state_dir, db, workspace.database_url)
         return db.name
+
+
+def reset(workspace: Workspace) -> Path | None:
+    """Gives the workspace an empty SQLite store. Returns where the old one is kept, if there was one."""
+    state_dir = workspace.existing().private_folder()
+    if workspace.database_url or stores.remembers_postgres(state_dir):
+        raise UsageError(
+            "only a SQLite store can be reset. To start anew on PostgreSQL, name an empty database in "
+            f"{stores.URL_VARIABLE}, and run `guida db use`"
+        )
+    try:
+        return sqlite_schema.reset(state_dir / stores.SQLITE_FILE)
+    except OSError as error:
+        raise UsageError(f"cannot reset the store in {state_dir}: {error.strerror}") from None

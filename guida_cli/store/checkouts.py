@@ -9,6 +9,7 @@ from msgspec import Struct
 from guida_cli.rules import verdicts
 from guida_cli.rules.verdicts import SUSPECT_AFTER_CRASHES, ItemTransition
 from guida_cli.store import items, lanes, ledger, results, states, tasks
+from guida_cli.store.payloads import checked
 from guida_cli.store.transaction import Row, Tx, chunks, marks
 
 Write = Callable[[Tx], object]
@@ -76,6 +77,8 @@ def lend(tx: Tx, ids: Sequence[int], claimant: Claimant) -> list[Checkout]:
     )
     ledger.follow(tx, ledger.links(moved), "checked_out")
     taken = {row[3]: _checkout(row[5:]) for row in moved}
+    for id in ids:
+        checked(taken[id].data, "item", id)
     return [taken[id] for id in ids]
 
 

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from guida_cli.formats.jsontext import loads
 from guida_cli.store import tasks
+from guida_cli.store.payloads import checked
 from guida_cli.store.transaction import Tx, marks, page
 
 Result = Literal["succeeded", "failed", "unknown", "waiting"]
@@ -51,6 +52,8 @@ def launch(tx: Tx, id: str, most: int, task: tasks.Start) -> list[Launch]:
         "ORDER BY number LIMIT ?",
         *(id, most),
     )
+    for number, data in rows:
+        checked(data, "dispatch record", number)
     task_ids = tasks.start(tx, [task] * len(rows))
     launches = [Launch(number, data, task_id) for (number, data), task_id in zip(rows, task_ids, strict=True)]
     tx.run_many(
@@ -109,6 +112,6 @@ def failed_records(tx: Tx, id: str, limit: int | None, offset: int = 0) -> list[
         id,
     )
     return [
-        FailedRecord(number, state, task_id, error, loads(data))
+        FailedRecord(number, state, task_id, error, loads(checked(data, "dispatch record", number)))
         for number, state, task_id, error, data in rows
     ]

@@ -8,6 +8,7 @@ from msgspec import Struct
 from guida_cli.formats.jsontext import loads
 from guida_cli.rules.times import iso
 from guida_cli.store import lanes
+from guida_cli.store.payloads import checked
 from guida_cli.store.states import State
 from guida_cli.store.transaction import NO_LIMIT, Row, Tx, chunks, conditions, indexable, marks, page
 
@@ -57,7 +58,7 @@ def from_row(row: Row, parse: Parse = loads, default_retries: int | None = None)
         queue=queue,
         state=state,
         key=key,
-        data=parse(data),
+        data=parse(checked(data, "item", id)),
         priority=priority,
         group_key=group or None,
         attempts=attempts,

@@ -8,6 +8,7 @@ from msgspec import Struct
 from guida_cli.formats.jsontext import loads
 from guida_cli.rules.times import iso
 from guida_cli.store.items import Parse
+from guida_cli.store.payloads import checked
 from guida_cli.store.transaction import Row, Tx, chunks, indexable, page
 
 Sort = Literal["createdAt", "updatedAt", "key"]
@@ -94,7 +95,8 @@ def after(tx: Tx, collection: str, position: int, limit: int) -> list[Row]:
 
 def from_row(row: Row, parse: Parse = loads) -> Result:
     created = iso(row[2])
-    return Result(row[0], parse(row[1]), created, created if row[2] == row[3] else iso(row[3]))
+    data = parse(checked(row[1], "result", row[0]))
+    return Result(row[0], data, created, created if row[2] == row[3] else iso(row[3]))
 
 
 def delete(tx: Tx, collection: str, key: str) -> bool:

@@ -88,7 +88,7 @@ class Sqlite(Database):
 
     def verify(self) -> list[str]:
         with self.read() as tx:
-            return [line for line in tx.column("PRAGMA quick_check(5)") if line != "ok"]
+            return sqlite_schema.verify(tx, self.path)
 
     def back_up(self, target: Path) -> None:
         """Writers go on meanwhile. The copy is one snapshot, in one file."""
@@ -98,6 +98,8 @@ class Sqlite(Database):
             with closing(sqlite3.connect(target)) as copy:
                 copy.execute("PRAGMA journal_mode = WAL")
         except sqlite3.Error as error:
+            if sqlite_schema.is_damage(error):
+                raise self._failure(error) from None
             raise GuidaError(
                 f"the backup failed: {error}. Check the free space and the permissions"
             ) from None

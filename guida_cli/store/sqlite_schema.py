@@ -9,9 +9,11 @@ from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 
+from guida_cli.errors import UsageError
 from guida_cli.store import schema
 from guida_cli.store.database import StoreError
 from guida_cli.store.sqlite_tx import SqliteTx
+from guida_cli.store.transaction import Tx
 
 _POLL_SECONDS = 0.02
 _POLLS_IN_SILENCE = 50
@@ -37,16 +39,39 @@ def open_current(path: Path, connect: Callable[[], sqlite3.Connection]) -> sqlit
         return connect()
 
 
+def reset(path: Path) -> Path | None:
+    """Puts an empty store in this one's place. Returns where what was left of the old one is kept."""
+    from guida_cli.store import sqlite_migration
+
+    with folder_lock(path, fcntl.LOCK_EX):
+        _refuse_if_open(path)
+        names = (path.with_suffix(f".old-{number}.db") for number in count(1))
+        kept = next(name for name in names if not any(path.parent.glob(f"{name.name}*")))
+        left = [suffix for suffix in ("", "-wal") if Path(f"{path}{suffix}").exists()]
+        for suffix in left:
+            Path(f"{path}{suffix}").rename(f"{kept}{suffix}")
+        sqlite_migration.create(path)
+    return Path(f"{kept}{left[0]}") if left else None
+
+
 def damaged(path: Path, how: str) -> StoreError:
-    return StoreError(
-        f"the store {path} is {how}. To restore a backup, stop guida, move away what is left of {path.name}, "
-        f"{path.name}-wal and {path.name}-shm, and copy the backup to {path.name}. "
-        "To start anew with an empty store, run `guida db reset`"
-    )
+    return StoreError(f"the store {path} is {how}. {_remedy(path)}")
+
+
+def verify(tx: Tx, path: Path) -> list[str]:
+    """Reads the whole store. Returns the first damage found, with what to do about it."""
+    from guida_cli.store import payloads
+
+    pages = tx.value("PRAGMA quick_check(1)")
+    found = payloads.find_damaged(tx) if pages == "ok" else [pages.splitlines()[-1]]
+    return [f"{damage}. {_remedy(path)}" for damage in found[:1]]
 
 
 def is_damage(error: Exception) -> bool:
-    return getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+    # Python itself raises this one, with no code.
+    is_bad_text = "Could not decode to UTF-8" in str(error)
+    return is_bad_text or code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
 @contextmanager
@@ -68,6 +93,27 @@ def folder_lock(path: Path, mode: int) -> Iterator[None]:
         yield
     finally:
         os.close(folder)
+
+
+def _remedy(path: Path) -> str:
+    return (
+        f"To restore a backup, stop guida, move away what is left of {path.name}, {path.name}-wal and "
+        f"{path.name}-shm, and copy the backup to {path.name}. To start anew, run `guida db reset`"
+    )
+
+
+def _refuse_if_open(path: Path) -> None:
+    """Asks the kernel for SQLite's locks, since SQLite itself may be unable to open the files."""
+    for name in (path, Path(f"{path}-shm")):
+        try:
+            with name.open("r+b") as file:
+                fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except FileNotFoundError:
+            continue
+        except BlockingIOError:
+            raise UsageError(
+                f"another program has the store open (`lsof {name}` names it). Stop that, and try again"
+            ) from None
 
 
 def _open_if_current(path: Path, connect: Callable[[], sqlite3.Connection]) -> sqlite3.Connection | None:
