@@ -56,7 +56,7 @@ def other_db(project):
 def start_waits(tx, name, seconds):
     states.insert(tx, name, [states.Entry("{}")], priority=0, delay=seconds, max_retries=None)
     lanes.cool(tx, name, "g", seconds)
-    hosts.tell(tx, [HostStatus(name, seconds, None, None, name)])
+    hosts.save(tx, [HostStatus(name, seconds, None, None, name)])
     processes.renew(tx, processes.Process(name, "here", 1), seconds)
     tx.run(
         "INSERT INTO dispatches (id, dispatcher, config, state, block, base_rate, percent, started_at, pause_until) "

@@ -40,7 +40,7 @@ KEYS = st.sampled_from("abcdef")
 GROUPS = st.sampled_from(["", "x", "y"])
 PROCESSES = st.sampled_from(["one", "two"])
 REASONS = st.sampled_from(["why", None, None])
-FATES = st.sampled_from(
+TRANSITIONS = st.sampled_from(
     [
         verdicts.COMMITTED,
         verdicts.rejected("no"),
@@ -102,7 +102,7 @@ class Items(RuleBasedStateMachine):
         self.lent += [(one, process, True) for one in taken]
 
     @precondition(lambda self: self.lent)
-    @rule(data=st.data(), transition=FATES, hand_on=st.booleans())
+    @rule(data=st.data(), transition=TRANSITIONS, hand_on=st.booleans())
     def give_verdict(self, data, transition, hand_on):
         checkout, _, valid = self.lent.pop(data.draw(st.integers(0, len(self.lent) - 1)))
         writes = []
@@ -126,7 +126,7 @@ class Items(RuleBasedStateMachine):
     @rule(process=PROCESSES)
     def crash(self, process):
         with self.write() as tx:
-            processes.retire(tx, [process])
+            processes.remove(tx, [process])
         self.lent = [(one, owner, valid and owner != process) for one, owner, valid in self.lent]
 
     @rule(kind=st.sampled_from(["item", "group", "run"]), id=st.integers(1, 8), reason=REASONS)

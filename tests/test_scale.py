@@ -51,7 +51,7 @@ def steps_of_a_round(project):
     for order in (lanes.DequeueOrder(), lanes.DequeueOrder(round_robin=True)):
         with db.write() as tx:
             [item] = checkouts.take(tx, "q", 1, Claimant("me", "worker", "a.py", order))
-            assert checkouts.land(tx, [AttemptWrites([Verdict(item, COMMITTED)])]) == [True]
+            assert checkouts.save_attempts(tx, [AttemptWrites([Verdict(item, COMMITTED)])]) == [True]
     workers.status(project.workspace)
     for connection in (db._writer, *db._idle_readers):
         connection.set_progress_handler(None, 1)

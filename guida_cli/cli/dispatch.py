@@ -146,7 +146,7 @@ def failures(id: Id, limit: Limit = 50, offset: Offset = 0, json: Json = False) 
 @app.command(rich_help_panel=_STEER)
 def pause(id: Id, json: Json = False) -> None:
     """Launch no more children until resumed. A pause that times out stops the dispatch."""
-    _tell(dispatch_control.pause(workspace(), id), json)
+    _show(dispatch_control.pause(workspace(), id), json)
 
 
 @app.command(rich_help_panel=_STEER)
@@ -156,7 +156,7 @@ def extend(
     json: Json = False,
 ) -> None:
     """Put off the end of a pause."""
-    _tell(dispatch_control.extend(workspace(), id, by), json)
+    _show(dispatch_control.extend(workspace(), id, by), json)
 
 
 @app.command(rich_help_panel=_STEER)
@@ -166,13 +166,13 @@ def resume(
     """End a pause, or pick up a stopped dispatch. If no process is running it, this one does."""
     from guida_cli.cli.dispatch_commands import DispatchCommand
 
-    DispatchCommand(workspace(), headed, detach, grace, json).resume(id, lambda resumed: _tell(resumed, json))
+    DispatchCommand(workspace(), headed, detach, grace, json).resume(id, lambda resumed: _show(resumed, json))
 
 
 @app.command(rich_help_panel=_STEER)
 def stop(id: Id, json: Json = False) -> None:
     """Launch no more children. The rest of the list waits for `resume` or `discard`."""
-    _tell(dispatch_control.stop(workspace(), id), json)
+    _show(dispatch_control.stop(workspace(), id), json)
 
 
 @app.command(rich_help_panel=_STEER)
@@ -181,19 +181,19 @@ def discard(id: Id, yes: Yes = False, json: Json = False) -> None:
     now = dispatches.status(workspace(), id)
     if not now.finished_at and not now.is_live:
         options.confirm(f"Drop the {count(now.total - now.launched, 'record')} that {now.id} has left?", yes)
-    _tell(dispatch_control.discard(workspace(), now.id), json)
+    _show(dispatch_control.discard(workspace(), now.id), json)
 
 
 @app.command(rich_help_panel=_STEER)
 def slower(id: Id, to: To = None, json: Json = False) -> None:
     """Lower the pace. The regulator stays under it until `faster`."""
-    _tell(dispatch_control.change_pace(workspace(), id, faster=False, to=to), json)
+    _show(dispatch_control.change_pace(workspace(), id, faster=False, to=to), json)
 
 
 @app.command(rich_help_panel=_STEER)
 def faster(id: Id, to: To = None, json: Json = False) -> None:
     """Raise the pace."""
-    _tell(dispatch_control.change_pace(workspace(), id, faster=True, to=to), json)
+    _show(dispatch_control.change_pace(workspace(), id, faster=True, to=to), json)
 
 
 @app.command("suspend-all", rich_help_panel=_STEER)
@@ -217,7 +217,7 @@ app.add_typer(
 )
 
 
-def _tell(status: DispatchStatus, json: bool) -> None:
+def _show(status: DispatchStatus, json: bool) -> None:
     output.result(status, dispatch_view.line(status), json=json)
 
 

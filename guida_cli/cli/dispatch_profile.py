@@ -9,7 +9,7 @@ from guida_cli.cli.options import Json, Yes, duration_option, workspace
 from guida_cli.config.dispatch import MAX_BLOCK
 from guida_cli.operations import dispatch_profiles
 from guida_cli.operations.dispatch_profiles import ProfileStatus
-from guida_cli.rules.profiles import Rhythm
+from guida_cli.rules.profiles import BlockRate
 from guida_cli.rules.times import span
 
 app = options.group()
@@ -54,7 +54,7 @@ def _show(profile: ProfileStatus, json: bool) -> None:
     held = "".join(f", {span(seconds)} on {server}" for server, seconds in profile.server_seconds.items())
     return output.fields(
         {
-            "Next dispatch": f"{_words(Rhythm(profile.block, profile.pause))}, as {profile.origin}",
+            "Next dispatch": f"{_words(BlockRate(profile.block, profile.pause))}, as {profile.origin}",
             "Configured": _words(profile.configured),
             "Learned": _words(profile.learned) if profile.learned else "nothing yet",
             "Pinned": profile.pinned and _words(profile.pinned),
@@ -63,5 +63,5 @@ def _show(profile: ProfileStatus, json: bool) -> None:
     )
 
 
-def _words(rhythm: Rhythm) -> str:
-    return f"{rhythm.block} every {rhythm.pause:g}s ({rhythm.rate:,.1f} a second)"
+def _words(block_rate: BlockRate) -> str:
+    return f"{block_rate.block} every {block_rate.pause:g}s ({block_rate.rate:,.1f} a second)"

@@ -74,7 +74,7 @@ def show(
     if key is None and name.startswith("run_"):
         run = ledger.run(workspace(), name)
         return output.as_json(run) if json else show_runs([run])
-    item = ledger.story(workspace(), name, key)
+    item = ledger.history(workspace(), name, key)
     if json:
         return output.as_json(item)
     output.fields(

@@ -15,7 +15,7 @@ _TAKEN_KEYS = {"u": "undoes", "q": "quits"}
 Effect = Literal["commit", "abort", "move", "script"]
 
 
-class Handover(Struct, frozen=True, forbid_unknown_fields=True):
+class Forward(Struct, frozen=True, forbid_unknown_fields=True):
     """Hands the item to another queue, or to a script."""
 
     move: Annotated[str | None, Meta(description="The queue that gets the item.")] = None
@@ -35,7 +35,7 @@ class Action(Struct, frozen=True, forbid_unknown_fields=True):
     key: Annotated[str, Meta(description="The shortcut: one letter or digit, other than u and q.")]
     label: Annotated[str, Meta(min_length=1, max_length=40, description="The button's text.")]
     then: Annotated[
-        Literal["commit", "abort"] | Handover,
+        Literal["commit", "abort"] | Forward,
         Meta(description="`abort` makes the item a dead letter, with no retry."),
     ]
 
@@ -49,18 +49,18 @@ class Action(Struct, frozen=True, forbid_unknown_fields=True):
 
     @property
     def effect(self) -> Effect:
-        if isinstance(self.then, Handover):
+        if isinstance(self.then, Forward):
             return "script" if self.then.move is None else "move"
         return self.then
 
     @property
-    def move(self) -> Handover | None:
-        return self.then if isinstance(self.then, Handover) and self.then.move else None
+    def move(self) -> Forward | None:
+        return self.then if isinstance(self.then, Forward) and self.then.move else None
 
     @property
     def target(self) -> str | None:
         """The queue or the script that gets the item."""
-        return self.then.move or self.then.script if isinstance(self.then, Handover) else None
+        return self.then.move or self.then.script if isinstance(self.then, Forward) else None
 
 
 class ReviewConfig(Struct, frozen=True, forbid_unknown_fields=True, rename="camel"):

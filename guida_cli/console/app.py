@@ -42,7 +42,7 @@ class ConsoleApp(FullScreen):
         self.tab = 0
         self.working: set[Hashable] = set()
         """The actions in progress, so that a key pressed twice does not start a second pool."""
-        self._tabs, self._crumbs, self._detail = Static(id="heading"), Static(id="crumbs"), Static()
+        self._tabs, self._breadcrumbs, self._detail = Static(id="heading"), Static(id="crumbs"), Static()
         self._table, self._error, self._keys = Table(), Notice("trouble"), KeyBar(id="controls")
         self._pane = VerticalScroll(self._detail, id="detail")
         self._described: object = None
@@ -52,7 +52,7 @@ class ConsoleApp(FullScreen):
         return self.stacks[self.tab][-1]
 
     def compose(self) -> ComposeResult:
-        yield from (self._tabs, self._crumbs, Container(self._table, self._pane, id="body"))
+        yield from (self._tabs, self._breadcrumbs, Container(self._table, self._pane, id="body"))
         yield from (self._error, self.notice, self._keys)
 
     def on_mount(self) -> None:
@@ -221,7 +221,7 @@ class ConsoleApp(FullScreen):
         state, page = self.state, self.state.page
         listed = bool(state.view.columns and page and page.records)
         self._tabs.update(_tabs(self.tab))
-        self._crumbs.update(_crumbs(self.stacks[self.tab], self.workspace.root.name))
+        self._breadcrumbs.update(_breadcrumbs(self.stacks[self.tab], self.workspace.root.name))
         self._table.display = listed
         self._pane.set_class(listed, "below")
         self._table.show(
@@ -262,7 +262,7 @@ def _tabs(current: int) -> Content:
     )
 
 
-def _crumbs(stack: list[ViewState], workspace: str) -> Content:
+def _breadcrumbs(stack: list[ViewState], workspace: str) -> Content:
     *before, here = stack
     links = [
         Content.styled(safe(state.view.title), f"@click=app.back_to({depth})")

@@ -85,7 +85,7 @@ class Copy:
     def behind(self) -> bool:
         return self._edition != self.session.edition and not self.outdated
 
-    def take_news(self) -> list[Cookie]:
+    def take_changes(self) -> list[Cookie]:
         """Returns the cookies that the client must now set, and marks them as delivered."""
         if not self.behind:
             return []

@@ -26,7 +26,7 @@ class SessionJar(CookieJar):
     def filter_cookies(self, request_url: URL = URL()) -> BaseCookie[str]:  # noqa: B008
         if self._copy.outdated:
             self.clear()
-        for cookie in self._copy.take_news():
+        for cookie in self._copy.take_changes():
             if "partitionKey" not in cookie:
                 super().update_cookies_from_headers([_header(cookie)], _origin(cookie))
         _SENT_WITH.set(self._copy)

@@ -9,14 +9,14 @@ from msgspec import structs
 from guida_cli.config.dispatch import Rules
 from guida_cli.errors import UsageError
 from guida_cli.operations import sessions
-from guida_cli.operations.dispatches import SUSPENDED, DispatchStatus, declared, find, status_of, tend
+from guida_cli.operations.dispatches import SUSPENDED, DispatchStatus, declared, find, recover, status_of
 from guida_cli.operations.workspace import Workspace
 from guida_cli.rules import profiles
 from guida_cli.rules.regulator import Decision, children, within_range
 from guida_cli.rules.times import span
 from guida_cli.store import dispatch_history, dispatch_records, dispatches
 from guida_cli.store.dispatch_records import Unsuccessful
-from guida_cli.store.dispatches import UNDER_WAY, Dispatch, New, State
+from guida_cli.store.dispatches import UNDER_WAY, Dispatch, NewDispatch, State
 from guida_cli.store.transaction import Tx
 
 _STEP = 1.25
@@ -28,16 +28,16 @@ def draft(
     process_id: str | None,
     correlation_id: str | None = None,
     rules: Rules | None = None,
-) -> New:
+) -> NewDispatch:
     """Builds a dispatch without storing it."""
     config = declared(workspace, name)
     config = structs.replace(config, rules=rules or config.rules)
     sessions.signed_in_at(workspace, config.browser)
-    tend(workspace)
+    recover(workspace)
     with workspace.db.read() as tx:
         profile = dispatch_history.profile(tx, name).under(config)
-    outset = profiles.outset(config, profile, workspace.schedules.servers)
-    return New(f"d-{secrets.token_hex(5)}", name, config, outset, process_id, correlation_id)
+    starting_pace = profiles.starting_pace(config, profile, workspace.schedules.servers)
+    return NewDispatch(f"d-{secrets.token_hex(5)}", name, config, starting_pace, process_id, correlation_id)
 
 
 def refusal(tx: Tx, name: str) -> str | None:
@@ -57,7 +57,7 @@ def refusal(tx: Tx, name: str) -> str | None:
     )
 
 
-def begin(tx: Tx, new: New) -> None:
+def begin(tx: Tx, new: NewDispatch) -> None:
     """Stores a new dispatch, which is `loading` until its records are in."""
     if why := refusal(tx, new.dispatcher):
         raise UsageError(why)
@@ -67,7 +67,7 @@ def begin(tx: Tx, new: New) -> None:
     )
 
 
-def begin_with(tx: Tx, new: New, records: Sequence[str], *, promised: bool) -> None:
+def begin_with(tx: Tx, new: NewDispatch, records: Sequence[str], *, promised: bool) -> None:
     """Starts a dispatch with its records.
 
     If a script has been `promised` the id, it is too late to refuse: the records fail, and can be redone.
@@ -81,10 +81,10 @@ def begin_with(tx: Tx, new: New, records: Sequence[str], *, promised: bool) -> N
         dispatches.move(tx, new.id, "running", None)
 
 
-def redo(tx: Tx, id: str, new: New, *, unknown: bool) -> None:
+def redo(tx: Tx, id: str, new: NewDispatch, *, unknown: bool) -> None:
     begin(tx, new)
     states: list[Unsuccessful] = ["failed", "unknown"] if unknown else ["failed"]
-    if not dispatch_records.hand_on(tx, id, new.id, states):
+    if not dispatch_records.transfer(tx, id, new.id, states):
         left = dispatch_records.failed_records(tx, id, 1)
         hint = "; its unknown ones may have had their effect, and --unknown runs them again" if left else ""
         raise UsageError(f"{id} has no failed record left to redo{hint}")
@@ -159,7 +159,7 @@ def set_suspended(workspace: Workspace, suspended: bool) -> None:
 
 @contextmanager
 def _changing(workspace: Workspace, id: str, done: str, *states: State) -> Iterator[tuple[Tx, Dispatch]]:
-    tend(workspace)
+    recover(workspace)
     with workspace.db.write() as tx:
         dispatch = dispatches.locked(tx, find(tx, id).id)
         if dispatch.state not in states:

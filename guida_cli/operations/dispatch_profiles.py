@@ -8,7 +8,7 @@ from guida_cli.errors import UsageError
 from guida_cli.operations.dispatches import SUSPENDED, declared
 from guida_cli.operations.workspace import Workspace
 from guida_cli.rules import profiles
-from guida_cli.rules.profiles import Forecast, Profile, Rhythm
+from guida_cli.rules.profiles import BlockRate, Forecast, Profile
 from guida_cli.store import dispatch_history, dispatches
 
 _SHORTEST_PAUSE = 0.001
@@ -22,9 +22,9 @@ class ProfileStatus(Struct, frozen=True, rename="camel"):
     """configured, learned or pinned."""
     block: int
     pause: float
-    configured: Rhythm
-    learned: Rhythm | None
-    pinned: Rhythm | None
+    configured: BlockRate
+    learned: BlockRate | None
+    pinned: BlockRate | None
     child_seconds: float | None
     server_seconds: dict[str, float]
 
@@ -33,17 +33,17 @@ def show(workspace: Workspace, name: str) -> ProfileStatus:
     config = declared(workspace, name)
     with workspace.db.read() as tx:
         profile = dispatch_history.profile(tx, name).under(config)
-    start, lesson = profiles.outset(config, profile, workspace.schedules.servers), profile.lesson
+    start, learned = profiles.starting_pace(config, profile, workspace.schedules.servers), profile.learned
     return ProfileStatus(
         dispatcher=name,
         origin=start.origin,
         block=start.block,
         pause=round(start.block / start.rate, 3),
         configured=profiles.configured(config),
-        learned=lesson.rhythm if lesson else None,
+        learned=learned.block_rate if learned else None,
         pinned=profile.pinned,
-        child_seconds=lesson.child_seconds if lesson else None,
-        server_seconds=lesson.server_seconds if lesson else {},
+        child_seconds=learned.child_seconds if learned else None,
+        server_seconds=learned.server_seconds if learned else {},
     )
 
 
@@ -52,12 +52,12 @@ def pin(workspace: Workspace, name: str, block: int | None, pause: float | None)
     now = show(workspace, name)
     if pause is not None and pause < _SHORTEST_PAUSE:
         raise UsageError(f"a pause is at least {_SHORTEST_PAUSE:g}s")
-    pinned = Rhythm(block or now.block, max(pause or now.pause, _SHORTEST_PAUSE))
-    return _change(workspace, name, lambda profile: Profile(profile.lesson, pinned))
+    pinned = BlockRate(block or now.block, max(pause or now.pause, _SHORTEST_PAUSE))
+    return _change(workspace, name, lambda profile: Profile(profile.learned, pinned))
 
 
 def unpin(workspace: Workspace, name: str) -> ProfileStatus:
-    return _change(workspace, name, lambda profile: Profile(profile.lesson))
+    return _change(workspace, name, lambda profile: Profile(profile.learned))
 
 
 def delete(workspace: Workspace, name: str) -> ProfileStatus:

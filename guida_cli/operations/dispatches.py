@@ -13,7 +13,7 @@ from guida_cli.rules import regulator
 from guida_cli.rules.text import storable
 from guida_cli.rules.times import iso
 from guida_cli.store import dispatch_history, dispatch_records, dispatches
-from guida_cli.store.dispatch_history import Decided, Tick
+from guida_cli.store.dispatch_history import LoggedDecision, Tick
 from guida_cli.store.dispatch_records import FailedRecord
 from guida_cli.store.dispatches import Dispatch
 from guida_cli.store.transaction import Tx
@@ -77,7 +77,7 @@ class Monitor(Struct, frozen=True, rename="camel"):
     """Children a second at 100%."""
     bottleneck: str | None
     ticks: list[Tick]
-    decisions: list[Decided]
+    decisions: list[LoggedDecision]
 
 
 def declared(workspace: Workspace, name: str) -> DispatcherConfig:
@@ -88,13 +88,13 @@ def declared(workspace: Workspace, name: str) -> DispatcherConfig:
     return known[name]
 
 
-def tend(workspace: Workspace) -> None:
+def recover(workspace: Workspace) -> None:
     """Brings the store up to date with processes that have died and pauses that have timed out."""
     leases.recover(workspace)
     with workspace.db.read() as tx:
-        needed = dispatches.neglected(tx)
+        needed = dispatches.needing_recovery(tx)
     if needed:
-        workspace.db.transact(dispatches.tend)
+        workspace.db.transact(dispatches.recover)
 
 
 def find(tx: Tx, id: str) -> Dispatch:
@@ -109,13 +109,13 @@ def find(tx: Tx, id: str) -> Dispatch:
 
 
 def status(workspace: Workspace, id: str) -> DispatchStatus:
-    tend(workspace)
+    recover(workspace)
     with workspace.db.read() as tx:
         return status_of(tx, find(tx, id))
 
 
 def overview(workspace: Workspace, limit: int | None = 20) -> Overview:
-    tend(workspace)
+    recover(workspace)
     with workspace.db.read() as tx:
         suspended = dispatches.suspended(tx)
         busy = {dispatch.dispatcher: dispatch.id for dispatch in dispatches.open_ones(tx)}
@@ -130,7 +130,7 @@ def overview(workspace: Workspace, limit: int | None = 20) -> Overview:
 
 
 def monitor(workspace: Workspace, id: str, decisions: int | None = None) -> Monitor:
-    tend(workspace)
+    recover(workspace)
     with workspace.db.read() as tx:
         dispatch = find(tx, id)
         ticks = dispatch_history.ticks(tx, dispatch.id, dispatch_history.TICKS_KEPT)
@@ -142,7 +142,7 @@ def monitor(workspace: Workspace, id: str, decisions: int | None = None) -> Moni
 
 def failed_records(workspace: Workspace, id: str, limit: int | None, offset: int = 0) -> list[FailedRecord]:
     """The failed and unknown records that have not been redone."""
-    tend(workspace)
+    recover(workspace)
     with workspace.db.read() as tx:
         return dispatch_records.failed_records(tx, find(tx, id).id, limit, offset)
 

@@ -81,7 +81,7 @@ def _retire(workspace: Workspace, tx: Tx, ids: list[str]) -> int:
         if _is_unlocked(lock):
             pools.process_died(tx, id)
             tx.on_commit.append(partial(lock.unlink, missing_ok=True))
-    return processes.retire(tx, ids) if ids else 0
+    return processes.remove(tx, ids) if ids else 0
 
 
 def _is_unlocked(path: Path) -> bool:

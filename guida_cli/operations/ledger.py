@@ -15,7 +15,7 @@ from guida_cli.store.ledger_runs import Run
 from guida_cli.store.transaction import Tx, chunks
 
 
-class Story(LedgerItem, frozen=True):
+class ItemHistory(LedgerItem, frozen=True):
     events: list[ledger_events.Event]
     artifacts: list[ledger_events.Artifact]
 
@@ -48,14 +48,14 @@ def items(workspace: Workspace, wanted: ledger.Query, limit: int | None, offset:
         return ledger.query(tx, wanted, limit, offset)
 
 
-def story(workspace: Workspace, name: str, key: str | None = None) -> Story:
+def history(workspace: Workspace, name: str, key: str | None = None) -> ItemHistory:
     """`name` is a ledger item's id, or with a key, its workflow."""
     id = name if key is None else ledger_id(storable(name), key_text(key))
     with workspace.db.read() as tx:
         if (item := ledger.get(tx, id)) is None:
             what = f'item "{name}"' if key is None else f'item "{key}" in the workflow "{name}"'
             raise UsageError(f"the ledger has no {what}; `guida ledger items` lists what it has")
-        return Story(
+        return ItemHistory(
             **structs.asdict(item),
             events=ledger_events.events(tx, id),
             artifacts=ledger_events.artifacts(tx, id),

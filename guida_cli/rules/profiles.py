@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from statistics import median_high
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from guida_cli.config.dispatch import MAX_BLOCK, DispatcherConfig, ServerConfig
 from guida_cli.rules.regulator import AIM, TEMPLATES, Load, within_range
@@ -17,7 +17,7 @@ LAST_TICKS = 3
 Light = Literal["green", "amber", "red"]
 
 
-class Rhythm(Struct, frozen=True):
+class BlockRate(Struct, frozen=True):
     block: int
     pause: float
 
@@ -26,9 +26,11 @@ class Rhythm(Struct, frozen=True):
         return self.block / self.pause
 
 
-class Lesson(Struct, frozen=True, rename="camel"):
-    rhythm: Rhythm
-    configured: Rhythm
+class Learned(Struct, frozen=True, rename="camel"):
+    """What the last dispatch found out. It is stored as JSON, under the fields' `name`."""
+
+    block_rate: BlockRate = field(name="rhythm")
+    configured: BlockRate
     """The block and pause that the config had at the time."""
     child_seconds: float
     """How long a child runs, its waits left out."""
@@ -37,16 +39,16 @@ class Lesson(Struct, frozen=True, rename="camel"):
 
 
 class Profile(Struct, frozen=True):
-    lesson: Lesson | None = None
-    pinned: Rhythm | None = None
+    learned: Learned | None = field(default=None, name="lesson")
+    pinned: BlockRate | None = None
 
     def under(self, config: DispatcherConfig) -> "Profile":
         """Returns the profile that applies to a config. Editing the block or the pause discards what was learned."""
-        stands = self.lesson and self.lesson.configured == configured(config)
+        stands = self.learned and self.learned.configured == configured(config)
         return self if stands else Profile(None, self.pinned)
 
 
-class Outset(Struct, frozen=True):
+class StartingPace(Struct, frozen=True):
     block: int
     base_rate: float
     """Children a second at 100%."""
@@ -82,37 +84,39 @@ class Forecast(Struct, frozen=True, rename="camel"):
     servers: list[ServerForecast]
 
 
-def configured(config: DispatcherConfig) -> Rhythm:
-    return Rhythm(config.block, float(config.pause))
+def configured(config: DispatcherConfig) -> BlockRate:
+    return BlockRate(config.block, float(config.pause))
 
 
-def outset(config: DispatcherConfig, profile: Profile, servers: Mapping[str, ServerConfig]) -> Outset:
+def starting_pace(
+    config: DispatcherConfig, profile: Profile, servers: Mapping[str, ServerConfig]
+) -> StartingPace:
     if profile.pinned:
-        return Outset(profile.pinned.block, profile.pinned.rate, 100, "pinned")
-    base_rate, lesson = configured(config).rate, profile.lesson
-    if not lesson or config.rules == "manual":
-        return Outset(config.block, base_rate, 100, "configured")
-    top = min((load.capacity for load in _loads(config, lesson, servers)), default=base_rate)
-    percent = within_range(100 * min(lesson.rhythm.rate, top) / base_rate)
-    return Outset(lesson.rhythm.block, base_rate, percent, "learned")
+        return StartingPace(profile.pinned.block, profile.pinned.rate, 100, "pinned")
+    base_rate, learned = configured(config).rate, profile.learned
+    if not learned or config.rules == "manual":
+        return StartingPace(config.block, base_rate, 100, "configured")
+    top = min((load.capacity for load in _loads(config, learned, servers)), default=base_rate)
+    percent = within_range(100 * min(learned.block_rate.rate, top) / base_rate)
+    return StartingPace(learned.block_rate.block, base_rate, percent, "learned")
 
 
-def learned_rhythm(config: DispatcherConfig, rates: Sequence[float], tightest: Load | None) -> Rhythm:
+def learned_block_rate(config: DispatcherConfig, rates: Sequence[float], tightest: Load | None) -> BlockRate:
     """Derives a block and pause from the rate after each tick. The block just fills a server, so no child waits."""
     rate = median_high(rates[-LAST_TICKS:])
     block = config.block
     if tightest:
         block = min(max(round(rate * tightest.seconds_per_child), 1), MAX_BLOCK)
-    return Rhythm(block, float(f"{block / rate:.4g}"))
+    return BlockRate(block, float(f"{block / rate:.4g}"))
 
 
 def forecast(
     config: DispatcherConfig, profile: Profile, servers: Mapping[str, ServerConfig], total: int
 ) -> Forecast:
-    start, lesson = outset(config, profile, servers), profile.lesson
-    loads = _loads(config, lesson, servers) if lesson else []
+    start, learned = starting_pace(config, profile, servers), profile.learned
+    loads = _loads(config, learned, servers) if learned else []
     tightest = min(loads, key=lambda load: load.capacity, default=None)
-    possible = config.max_running / max(lesson.child_seconds, 1e-6) if lesson else math.inf
+    possible = config.max_running / max(learned.child_seconds, 1e-6) if learned else math.inf
     settled = start.rate
     if tightest:
         possible = min(possible, tightest.capacity)
@@ -120,14 +124,14 @@ def forecast(
     settled = min(settled, possible)
     seconds = _launching(config, max(total - start.block, 0), min(start.rate, possible), settled)
     return Forecast(
-        *_light(config, start, lesson, tightest, possible),
+        *_light(config, start, learned, tightest, possible),
         total=total,
         block=start.block,
         pause=round(start.block / start.rate, 3),
         origin=start.origin,
         starting_rate=round(start.rate, 2),
         rate=round(settled, 2),
-        seconds=round(seconds + (lesson.child_seconds if lesson and total else 0), 1),
+        seconds=round(seconds + (learned.child_seconds if learned and total else 0), 1),
         servers=[
             ServerForecast(x.server, x.instances, int(x.room), round(settled * x.seconds_per_child, 1))
             for x in loads
@@ -139,10 +143,10 @@ def allowance(config: DispatcherConfig, instances: int) -> int:
     return TEMPLATES[config.template].allowance(instances) if config.rules == "auto" else instances
 
 
-def _loads(config: DispatcherConfig, lesson: Lesson, servers: Mapping[str, ServerConfig]) -> list[Load]:
+def _loads(config: DispatcherConfig, learned: Learned, servers: Mapping[str, ServerConfig]) -> list[Load]:
     return [
         Load(name, servers[name].instances, allowance(config, servers[name].instances), seconds)
-        for name, seconds in lesson.server_seconds.items()
+        for name, seconds in learned.server_seconds.items()
         if name in servers
     ]
 
@@ -157,9 +161,13 @@ def _launching(config: DispatcherConfig, left: float, rate: float, settled: floa
 
 
 def _light(
-    config: DispatcherConfig, start: Outset, lesson: Lesson | None, tightest: Load | None, possible: float
+    config: DispatcherConfig,
+    start: StartingPace,
+    learned: Learned | None,
+    tightest: Load | None,
+    possible: float,
 ) -> tuple[Light, str]:
-    if not lesson:
+    if not learned:
         return "amber", "no large dispatch has been measured yet, so this assumes that the target keeps up"
     if start.rate <= possible * 1.02:
         return "green", "the pace fits what was measured"

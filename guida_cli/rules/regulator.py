@@ -19,7 +19,7 @@ _REFUSED_SHARE = 0.01
 _HOLD_TICKS, WARY_TICKS, _CAUTIOUS_STEP = 2, 12, 1.1
 
 
-class Temper(Struct, frozen=True):
+class Tuning(Struct, frozen=True):
     share: float
     """The fraction of a server's instances that a dispatch may use."""
     up: float
@@ -29,10 +29,10 @@ class Temper(Struct, frozen=True):
         return max(math.floor(instances * self.share), 1)
 
 
-TEMPLATES: dict[Template, Temper] = {
-    "careful": Temper(share=0.5, up=1.25, down=0.5),
-    "balanced": Temper(share=0.75, up=1.5, down=0.7),
-    "agile": Temper(share=1.0, up=2.0, down=0.8),
+TEMPLATES: dict[Template, Tuning] = {
+    "careful": Tuning(share=0.5, up=1.25, down=0.5),
+    "balanced": Tuning(share=0.75, up=1.5, down=0.7),
+    "agile": Tuning(share=1.0, up=2.0, down=0.8),
 }
 
 
@@ -119,7 +119,7 @@ class Setting(Struct, frozen=True):
     percent: int
     base_rate: float
     """Children a second at 100%."""
-    temper: Temper
+    tuning: Tuning
     paused: bool = False
     limit: int | None = None
     """The percent that an operator has slowed it to."""
@@ -143,7 +143,7 @@ def decide(now: Setting, seen: Observation) -> Decision | None:
     if seen.cut_off:
         return Decision("transport", now.percent, f"{seen.cut_off}: paused until it answers", paused=True)
     if seen.refused:
-        return _move("refusals", seen.refused, now, math.floor(now.percent * now.temper.down))
+        return _move("refusals", seen.refused, now, math.floor(now.percent * now.tuning.down))
     return _slow_for_waits(now, seen) or _speed_up(now, seen)
 
 
@@ -182,7 +182,7 @@ def within_range(percent: float) -> int:
 def _recover(now: Setting, seen: Observation) -> Decision | None:
     if seen.outage or not seen.answers:
         return None
-    percent = within_range(now.percent * now.temper.down)
+    percent = within_range(now.percent * now.tuning.down)
     return Decision("recovery", percent, f"{seen.troubled_host} answers again: resumed at {percent}%")
 
 
@@ -194,7 +194,7 @@ def _slow_for_waits(now: Setting, seen: Observation) -> Decision | None:
         rates.append(seen.throughput)
     if not (rates or queue.fewest):
         return None
-    target = now.percent_for(min(rates) * AIM) if rates else now.percent * now.temper.down
+    target = now.percent_for(min(rates) * AIM) if rates else now.percent * now.tuning.down
     if target > now.percent * (1 - _DEAD_BAND):
         return None
     return _move("waiting", f"{children(queue.most)} waiting on {queue.place}", now, target)
@@ -209,7 +209,7 @@ def _speed_up(now: Setting, seen: Observation) -> Decision | None:
     top = min(now.percent_for(load.capacity * AIM) if load else 100, now.limit or FASTEST)
     if top <= now.percent * (1 + (_DEAD_BAND if load else 0)):
         return None
-    step = now.temper.up if now.ticks_since_refusal >= WARY_TICKS else _CAUTIOUS_STEP
+    step = now.tuning.up if now.ticks_since_refusal >= WARY_TICKS else _CAUTIOUS_STEP
     why = f"no backlog on {load.server}, which has room for {load.capacity:.3g} a second" if load else None
     return _move("no-waiting", why or "no child waiting", now, min(math.ceil(now.percent * step), top))
 

@@ -9,7 +9,7 @@ from msgspec import Struct
 from guida_cli.config.dispatch import ServerConfig
 
 
-class Place(Struct, frozen=True):
+class UrlParts(Struct, frozen=True):
     scheme: str
     host: str
     """With its port, unless that is the scheme's own."""
@@ -26,16 +26,16 @@ class Claim(Struct, frozen=True):
     """When it last went from no instance to some."""
 
 
-def place_of(url: str) -> Place:
+def url_parts(url: str) -> UrlParts:
     parts = urlsplit(url)
     host = parts.netloc.rpartition("@")[2].lower().removesuffix(":443" if parts.scheme == "https" else ":80")
-    return Place(parts.scheme, host, parts.path.rstrip("/") + "/")
+    return UrlParts(parts.scheme, host, parts.path.rstrip("/") + "/")
 
 
-_place_of_server = lru_cache(1024)(place_of)
+_place_of_server = lru_cache(1024)(url_parts)
 
 
-def server_of(place: Place, servers: Mapping[str, ServerConfig]) -> str | None:
+def server_of(place: UrlParts, servers: Mapping[str, ServerConfig]) -> str | None:
     """Returns the server with the longest URL that the location lies under."""
     found, longest = None, 0
     for name, server in servers.items():

@@ -188,7 +188,7 @@ class ExecutionContext:
         if self.policy.writes == "at_once":
             del self.claimed_items[claimed.checkout.id]
             writes = AttemptWrites([Verdict(claimed.checkout, transition)])
-            [accepted] = self.store.commit(lambda tx: checkouts.land(tx, [writes]))
+            [accepted] = self.store.commit(lambda tx: checkouts.save_attempts(tx, [writes]))
             if not accepted:
                 raise UsageError(
                     f"the lease on item {claimed.checkout.id} was lost, so the verdict is refused"

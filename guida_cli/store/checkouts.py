@@ -58,12 +58,12 @@ def take(tx: Tx, queue: str, wanted: int, claimant: Claimant) -> list[Checkout]:
         chosen = _isolate_suspects(tx, queue, chosen, claimant.process_id)
     if not chosen:
         return []
-    taken = lend(tx, [row[0] for row in chosen], claimant)
+    taken = mark_running(tx, [row[0] for row in chosen], claimant)
     lanes.served(tx, queue, [row[3] for row in chosen], claimant.order)
     return taken
 
 
-def lend(tx: Tx, ids: Sequence[int], claimant: Claimant) -> list[Checkout]:
+def mark_running(tx: Tx, ids: Sequence[int], claimant: Claimant) -> list[Checkout]:
     """Marks these items as running. They must be ready, and locked against other writers."""
     if claimant.task_id is None:
         tasks.start_for_items(tx, ids, claimant.channel, claimant.script, claimant.process_id)
@@ -82,7 +82,7 @@ def lend(tx: Tx, ids: Sequence[int], claimant: Claimant) -> list[Checkout]:
     return [taken[id] for id in ids]
 
 
-def land(tx: Tx, attempts: Sequence[AttemptWrites]) -> list[bool]:
+def save_attempts(tx: Tx, attempts: Sequence[AttemptWrites]) -> list[bool]:
     """Applies each attempt's verdicts and writes. Returns, for each, whether it still held its leases."""
     ids = [verdict.checkout.id for attempt in attempts for verdict in attempt.verdicts]
     tokens = {
@@ -121,7 +121,7 @@ def recover(tx: Tx, cause: str) -> int:
         f"SELECT {_COLUMNS}, (SELECT channel FROM tasks WHERE tasks.id = items.token) FROM items "
         "WHERE state = 'running' AND token NOT IN (SELECT id FROM tasks WHERE status = 'running')"
     )
-    land(tx, [AttemptWrites([_abandoned(_checkout(row[:-1]), row[-1], cause)]) for row in rows])
+    save_attempts(tx, [AttemptWrites([_abandoned(_checkout(row[:-1]), row[-1], cause)]) for row in rows])
     return len(rows)
 
 

@@ -18,7 +18,7 @@ class Tick(Struct, frozen=True):
     seen: Observation
 
 
-class Decided(Struct, frozen=True):
+class LoggedDecision(Struct, frozen=True):
     at: str
     rule: Rule
     percent: int
@@ -51,14 +51,14 @@ def ticks(tx: Tx, id: str, limit: int) -> list[Tick]:
     return [Tick(iso(at), pace, msgspec.json.decode(seen, type=Observation)) for at, pace, seen in rows[::-1]]
 
 
-def decisions(tx: Tx, id: str, limit: int | None) -> list[Decided]:
+def decisions(tx: Tx, id: str, limit: int | None) -> list[LoggedDecision]:
     """Lists the latest decisions, oldest first."""
     rows = tx.rows(
         "SELECT at, rule, percent, reason FROM dispatch_ticks WHERE dispatch_id = ? AND rule IS NOT NULL "
         f"ORDER BY id DESC {page(limit)}",
         id,
     )
-    return [Decided(iso(at), rule, percent, reason) for at, rule, percent, reason in rows[::-1]]
+    return [LoggedDecision(iso(at), rule, percent, reason) for at, rule, percent, reason in rows[::-1]]
 
 
 def profile(tx: Tx, dispatcher: str) -> Profile:

@@ -94,7 +94,7 @@ def drop_waiting(tx: Tx, id: str) -> int:
     return tx.run("DELETE FROM dispatch_records WHERE dispatch_id = ? AND state = 'waiting'", id)
 
 
-def hand_on(tx: Tx, source: str, target: str, states: Sequence[Unsuccessful]) -> int:
+def transfer(tx: Tx, source: str, target: str, states: Sequence[Unsuccessful]) -> int:
     """Moves records to another dispatch, under their old numbers, so that none can be redone twice."""
     moved = tx.run(
         "UPDATE dispatch_records SET dispatch_id = ?, state = 'waiting', task_id = NULL, error = NULL "

@@ -15,7 +15,7 @@ from msgspec import Struct
 
 from guida_cli.config.dispatch import DispatcherConfig
 from guida_cli.config.validation import convert
-from guida_cli.rules.profiles import Outset
+from guida_cli.rules.profiles import StartingPace
 from guida_cli.store import dispatch_records
 from guida_cli.store.transaction import Tx, conditions, page
 
@@ -65,11 +65,11 @@ class Dispatch(Struct, frozen=True):
         return self.base_rate * self.percent / 100
 
 
-class New(Struct, frozen=True):
+class NewDispatch(Struct, frozen=True):
     id: str
     dispatcher: str
     config: DispatcherConfig
-    outset: Outset
+    starting_pace: StartingPace
     process_id: str | None
     correlation_id: str | None
 
@@ -77,7 +77,7 @@ class New(Struct, frozen=True):
 _COLUMNS = ", ".join(Dispatch.__struct_fields__).replace("config_text", "config")
 
 
-def create(tx: Tx, new: New, *, failure: str | None = None) -> None:
+def create(tx: Tx, new: NewDispatch, *, failure: str | None = None) -> None:
     """Adds a dispatch as `loading`, or as `failed` if there is a `failure`."""
     tx.run(
         """INSERT INTO dispatches (id, dispatcher, config, state, reason, process_id, correlation_id,
@@ -89,7 +89,13 @@ def create(tx: Tx, new: New, *, failure: str | None = None) -> None:
             None if failure else new.process_id,
             new.correlation_id,
         ),
-        *(new.outset.block, new.outset.base_rate, new.outset.percent, tx.now, tx.now if failure else None),
+        *(
+            new.starting_pace.block,
+            new.starting_pace.base_rate,
+            new.starting_pace.percent,
+            tx.now,
+            tx.now if failure else None,
+        ),
     )
 
 
@@ -150,7 +156,7 @@ def release(tx: Tx, id: str) -> None:
         move(tx, id, "completed", None)
 
 
-def neglected(tx: Tx) -> list[str]:
+def needing_recovery(tx: Tx) -> list[str]:
     """Lists the dispatches whose process has died, or whose pause has timed out."""
     return tx.column(
         f"SELECT id FROM dispatches WHERE finished_at IS NULL AND ({_ORPHANED} OR pause_until <= ?) ORDER BY id",
@@ -158,8 +164,8 @@ def neglected(tx: Tx) -> list[str]:
     )
 
 
-def tend(tx: Tx) -> None:
-    for id in neglected(tx):
+def recover(tx: Tx) -> None:
+    for id in needing_recovery(tx):
         dispatch = locked(tx, id)
         if dispatch.pause_until and dispatch.pause_until <= tx.now:
             move(tx, id, "stopped", f"its pause timed out ({dispatch.reason})")

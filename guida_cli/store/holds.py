@@ -12,7 +12,7 @@ def set_on_items(tx: Tx, selection: Selection, reason: str | None) -> int:
     ids = items.find(tx, selection, (*states.WAITING, "running"))
     for chunk in chunks(ids):
         tx.run(f"UPDATE items SET hold_reason = ? WHERE id IN ({marks(chunk)})", reason, *chunk)
-    _reconsider(tx, ids, reason)
+    _reclassify(tx, ids, reason)
     return len(ids)
 
 
@@ -48,10 +48,10 @@ def first_reason(tx: Tx, queue: str) -> str | None:
 
 def _apply(tx: Tx, selection: Selection, reason: str | None) -> int:
     ids = items.find(tx, selection, states.WAITING)
-    _reconsider(tx, ids, reason)
+    _reclassify(tx, ids, reason)
     return len(ids)
 
 
-def _reconsider(tx: Tx, ids: Sequence[int], reason: str | None) -> None:
+def _reclassify(tx: Tx, ids: Sequence[int], reason: str | None) -> None:
     for chunk in chunks(ids):
-        states.reconsider(tx, chunk, ["held"] if reason is None else ["ready", "delayed"])
+        states.reclassify(tx, chunk, ["held"] if reason is None else ["ready", "delayed"])

@@ -20,7 +20,7 @@ class HostStatus(Struct, frozen=True):
     changed_at: float = 0.0
 
 
-def tell(tx: Tx, statuses: Sequence[HostStatus]) -> list[None]:
+def save(tx: Tx, statuses: Sequence[HostStatus]) -> list[None]:
     """Saves hosts' statuses, as a committer step. One process's short wait never cuts another's long one."""
     tx.run("DELETE FROM hosts WHERE changed_at < ?", tx.now - LONGEST_WAIT - _REMEMBERED)
     tx.run_many(

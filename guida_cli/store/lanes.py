@@ -35,7 +35,7 @@ def wake(tx: Tx, queue: str) -> None:
     )
     if due:
         tx.counters.lock()
-        states.reconsider(tx, due, ["delayed"])
+        states.reclassify(tx, due, ["delayed"])
     cooled = "queue = ? AND cool_until <= ?"
     if tx.value(f"SELECT 1 FROM lanes WHERE {cooled} LIMIT 1", queue, tx.now):
         tx.counters.lock()

@@ -29,7 +29,7 @@ def leases(tx: Tx) -> dict[str, bool]:
     return {id: until > tx.now for id, until in tx.rows("SELECT id, lease_until FROM processes")}
 
 
-def retire(tx: Tx, ids: Sequence[str]) -> int:
+def remove(tx: Tx, ids: Sequence[str]) -> int:
     """Forgets processes and takes back whatever they still hold. Returns how many items that was."""
     tx.run(f"DELETE FROM processes WHERE id IN ({marks(ids)})", *ids)
     tasks.interrupt_orphans(tx, _DIED)

@@ -9,7 +9,7 @@ from guida_cli.store.states import State
 from guida_cli.store.transaction import Tx
 
 
-class Footprint(Struct, frozen=True):
+class ItemVersion(Struct, frozen=True):
     """Enough of an item to tell whether anything has happened to it."""
 
     id: int
@@ -17,26 +17,26 @@ class Footprint(Struct, frozen=True):
     key: str | None
     token: int | None
 
-    def is_like(self, other: "Footprint | None") -> bool:
+    def is_like(self, other: "ItemVersion | None") -> bool:
         """Whether nothing has happened between the two. Coming due, or a hold, does not count."""
         if other is None or (self.key, self.token) != (other.key, other.token):
             return False
         return self.state == other.state or {self.state, other.state} <= set(states.WAITING)
 
 
-def footprint(tx: Tx, id: int) -> Footprint | None:
+def item_version(tx: Tx, id: int) -> ItemVersion | None:
     row = tx.row("SELECT id, state, key, token FROM items WHERE id = ?", id)
-    return Footprint(*row) if row else None
+    return ItemVersion(*row) if row else None
 
 
-def holder_of(tx: Tx, queue: str, key: str) -> Footprint | None:
+def holder_of(tx: Tx, queue: str, key: str) -> ItemVersion | None:
     row = tx.row("SELECT id, state, key, token FROM items WHERE queue = ? AND key = ?", queue, key)
-    return Footprint(*row) if row else None
+    return ItemVersion(*row) if row else None
 
 
-def newest(tx: Tx, queue: str) -> Footprint:
+def newest(tx: Tx, queue: str) -> ItemVersion:
     """Returns the item that this transaction has just added."""
-    return Footprint(
+    return ItemVersion(
         *tx.rows("SELECT id, state, key, token FROM items WHERE queue = ? ORDER BY id DESC LIMIT 1", queue)[0]
     )
 
@@ -51,7 +51,7 @@ def ledger_mark(tx: Tx, ledger_id: str | None) -> tuple[object, ...] | None:
     )
 
 
-def restore_key(tx: Tx, twin: Footprint) -> None:
+def restore_key(tx: Tx, twin: ItemVersion) -> None:
     tx.run("UPDATE items SET key = ? WHERE id = ?", twin.key, twin.id)
 
 

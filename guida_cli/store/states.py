@@ -105,7 +105,7 @@ def move(
     return moved
 
 
-def reconsider(tx: Tx, ids: Sequence[int], sources: Iterable[State] = WAITING) -> None:
+def reclassify(tx: Tx, ids: Sequence[int], sources: Iterable[State] = WAITING) -> None:
     """Sorts waiting items afresh into held, delayed and ready."""
     for source in sources:
         move(tx, ids, source, "waiting")

@@ -139,7 +139,7 @@ def test_undo_puts_items_and_the_ledger_back_as_they_were(project, review):
     assert now[1] == ledger_items
     assert waiting(project, "pay") == []
     assert [undone for *_, undone in decisions(project)] == [True] * 4
-    events = ledger.story(project.workspace, "checks", "a").events
+    events = ledger.history(project.workspace, "checks", "a").events
     assert [(e.event_type, e.message) for e in events if "review" in e.event_type] == [
         ("reviewed", "Approve, by ana"),
         ("review_undone", "Approve, by ana"),
@@ -158,7 +158,7 @@ def test_a_moved_item_waits_for_an_undo_and_cannot_be_undone_once_it_was_taken(p
         await user.press("u", 'cannot be undone: it has been taken from the queue "pay"')
 
     assert decisions(project) == [("a", "Pay", False)]
-    assert ledger.story(project.workspace, "checks", "a").state == "completed"
+    assert ledger.history(project.workspace, "checks", "a").state == "completed"
 
     async def move(user):
         await user.sees(shows("b"))

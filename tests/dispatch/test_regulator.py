@@ -11,7 +11,7 @@ from msgspec import structs
 
 from guida_cli.config.dispatch import DispatcherConfig, ServerConfig
 from guida_cli.rules import profiles
-from guida_cli.rules.profiles import Lesson, Profile
+from guida_cli.rules.profiles import Learned, Profile
 from guida_cli.rules.regulator import TEMPLATES, Load, Observation, Setting, Wait, bottleneck, decide
 
 TICK, STEP, INSTANCES = 5, 0.005, 8
@@ -20,8 +20,8 @@ BALANCED = Setting(100, 10, TEMPLATES["balanced"])
 
 
 def simulate(config, total, latency, profile=Profile()):  # noqa: B008
-    """`latency` gives the server's at each time. Returns the seconds taken, each tick's percent, and a lesson."""
-    start = profiles.outset(config, profile, SERVERS)
+    """`latency` gives the server's at each time. Returns the seconds taken, each tick's percent, and the profile."""
+    start = profiles.starting_pace(config, profile, SERVERS)
     setting = Setting(start.percent, start.base_rate, TEMPLATES[config.template])
     room = profiles.allowance(config, INSTANCES)
     step, block_at, waiting, calls, ended, queue, percents = 0, 0.0, 0, [], [], deque([0]), []
@@ -45,11 +45,13 @@ def simulate(config, total, latency, profile=Profile()):  # noqa: B008
             setting = structs.replace(setting, percent=(decide(setting, seen) or setting).percent)
             percents.append(setting.percent)
             ended, queue = [], deque([waiting])
-    rhythm = profiles.learned_rhythm(config, [start.base_rate * percent / 100 for percent in percents], load)
-    lesson = Lesson(
-        rhythm, profiles.configured(config), load.seconds_per_child, {"pay": load.seconds_per_child}
+    block_rate = profiles.learned_block_rate(
+        config, [start.base_rate * percent / 100 for percent in percents], load
     )
-    return step * STEP, percents, Profile(lesson)
+    learned = Learned(
+        block_rate, profiles.configured(config), load.seconds_per_child, {"pay": load.seconds_per_child}
+    )
+    return step * STEP, percents, Profile(learned)
 
 
 def dispatcher(template):
@@ -122,8 +124,8 @@ observations = st.builds(
 
 
 @given(observations, st.integers(1, 1000), st.sampled_from(list(TEMPLATES.values())))
-def test_only_successes_raise_the_pace_and_past_100_only_against_a_server(seen, percent, temper):
-    decision = decide(Setting(percent, 10, temper), seen)
+def test_only_successes_raise_the_pace_and_past_100_only_against_a_server(seen, percent, tuning):
+    decision = decide(Setting(percent, 10, tuning), seen)
     assert decision is None or decision.percent >= 1
     if decision and decision.percent > percent:
         assert seen.succeeded > seen.failed and not seen.refusals and not seen.transport_failures

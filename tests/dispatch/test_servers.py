@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from guida_cli.config.dispatch import ServerConfig
-from guida_cli.rules.servers import Claim, place_of, server_of, share
+from guida_cli.rules.servers import Claim, server_of, share, url_parts
 from tests.dispatch.target import every_path
 from tests.harness import both_stores, until
 
@@ -45,7 +45,7 @@ async function main() {
 def test_a_url_belongs_to_the_server_with_the_longest_url_over_it(url, server):
     urls = {"all": "https://pay.example.com", "new": "https://pay.example.com/v2/", "database": None}
     assert (
-        server_of(place_of(url), {name: ServerConfig(url=u, instances=1) for name, u in urls.items()})
+        server_of(url_parts(url), {name: ServerConfig(url=u, instances=1) for name, u in urls.items()})
         == server
     )
 

@@ -158,7 +158,7 @@ def test_a_dead_processs_run_does_not_hold_up_later_ones(clock):
     clock.load(HOURLY)
     clock.start(HOUR, process="b")
     with clock.moment(HOUR) as tx:
-        processes.retire(tx, ["b"])
+        processes.remove(tx, ["b"])
     assert clock.work(2 * HOUR) == [2 * HOUR]
     assert clock.statuses() == ["interrupted", "succeeded"]
 

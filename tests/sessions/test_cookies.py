@@ -25,14 +25,14 @@ async def test_the_file_ends_with_the_latest_value_of_the_latest_sign_in(steps):
     with tempfile.TemporaryDirectory() as folder:
         file, session = session_with(Path(folder), cookie("ticket", latest := "first"))
         copies = [Copy(session) for _ in range(3)]
-        held = [copy.take_news() for copy in copies]
+        held = [copy.take_changes() for copy in copies]
         for number, (step, who) in enumerate(steps):
             if step == "sign in":
                 file.replace([cookie("ticket", latest := f"new-{number}")], [])
                 session.refresh()
             elif step == "catch up":
                 copies[who] = Copy(session) if copies[who].outdated else copies[who]
-                held[who] = copies[who].take_news() or held[who]
+                held[who] = copies[who].take_changes() or held[who]
             else:
                 value = f"rotated-{number}" if step == "rotate" else held[who][0]["value"]
                 held[who] = [cookie("ticket", value, expires=4e9 + 100 * number)]
@@ -46,7 +46,7 @@ async def test_two_processes_keep_each_others_rotations(tmp_path):
     file, one = session_with(tmp_path, cookie("a", "old"), cookie("b", "old"))
     for session, name in [(one, "a"), (Session(file, pytest.fail), "b")]:
         copy = Copy(session)
-        copy.take_news()
+        copy.take_changes()
         copy.report([cookie(name, "new")])
         await session.close()
     assert [saved["value"] for saved in file.read().cookies] == ["new", "new"]

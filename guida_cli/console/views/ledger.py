@@ -77,7 +77,7 @@ class Runs(View[Run]):
         yield Control("c", "Reconcile", Differences(here, run.id))
 
     def _find(self, run: Run, key: str) -> Step:
-        return OneLedgerItem(self.workspace, ledger.story(self.workspace, run.workflow_name, key).id)
+        return OneLedgerItem(self.workspace, ledger.history(self.workspace, run.workflow_name, key).id)
 
     def _set_hold(self, run: Run, reason: str | None) -> str:
         waiting = ledger.set_hold(self.workspace, run.id, reason)
@@ -101,7 +101,7 @@ class LedgerItems(View[LedgerItem]):
         return item.item_key, item.stage, item.state, item.attempts, item.last_error
 
     def detail(self, item: LedgerItem, room: Size) -> RenderableType:
-        return _describe(ledger.story(self.workspace, item.id))
+        return _describe(ledger.history(self.workspace, item.id))
 
     def when_empty(self) -> str:
         return (
@@ -119,18 +119,18 @@ class LedgerItems(View[LedgerItem]):
 
 
 @dataclass(frozen=True)
-class OneLedgerItem(View[ledger.Story]):
+class OneLedgerItem(View[ledger.ItemHistory]):
     id: str
 
     title = "ledger history"
 
-    def read(self, limit: int, offset: int) -> list[ledger.Story]:
-        return [ledger.story(self.workspace, self.id)]
+    def read(self, limit: int, offset: int) -> list[ledger.ItemHistory]:
+        return [ledger.history(self.workspace, self.id)]
 
-    def detail(self, item: ledger.Story, room: Size) -> RenderableType:
+    def detail(self, item: ledger.ItemHistory, room: Size) -> RenderableType:
         return _describe(item)
 
-    def controls(self, item: ledger.Story) -> Iterator[Control]:
+    def controls(self, item: ledger.ItemHistory) -> Iterator[Control]:
         yield from _to_queue_item(self.workspace, item.queue_item_id)
         if item.run_id:
             yield Control("g", "Its run", LedgerItems(self.workspace, Query(run_id=item.run_id)))
@@ -179,7 +179,7 @@ class Differences(View[Difference]):
         return f"Repaired {count(done.fixed, 'difference')}; {done.remaining:,} left."
 
 
-def _describe(item: ledger.Story) -> RenderableType:
+def _describe(item: ledger.ItemHistory) -> RenderableType:
     return text.stack(
         text.facts(
             {

@@ -98,7 +98,7 @@ def describe(monitor: Monitor, room: Size) -> RenderableType:
 
 def run_controls(workspace: Workspace, dispatch: DispatchStatus) -> Iterator[Control]:
     def step(operation: Callable[[Workspace, str], DispatchStatus]) -> Callable[[], str]:
-        return lambda: _told(operation(workspace, dispatch.id))
+        return lambda: _state_text(operation(workspace, dispatch.id))
 
     state = dispatch.state
     if state in ("running", "suspended"):
@@ -121,6 +121,6 @@ def run_controls(workspace: Workspace, dispatch: DispatchStatus) -> Iterator[Con
         yield Control("f", "Failures", FailedRecords(workspace, dispatch.id))
 
 
-def _told(dispatch: DispatchStatus) -> str:
+def _state_text(dispatch: DispatchStatus) -> str:
     until = f" until {text.clock(dispatch.pause_ends_at)}" if dispatch.pause_ends_at else ""
     return f"{dispatch.id} is {dispatch.state}{until}. Its pace is {dispatch.percent}%."

@@ -22,7 +22,7 @@ from guida_cli.operations import dispatches as operations
 from guida_cli.operations.dispatches import DispatchStatus
 from guida_cli.rules.text import message
 from guida_cli.store import dispatch_records, dispatches
-from guida_cli.store.dispatches import UNDER_WAY, Dispatch, New
+from guida_cli.store.dispatches import UNDER_WAY, Dispatch, NewDispatch
 from guida_cli.store.transaction import ROWS_PER_STATEMENT, Tx
 
 _POLL_SECONDS = 0.02
@@ -106,7 +106,7 @@ class DispatchManager:
     async def _status(self, id: str) -> DispatchStatus:
         return await asyncio.to_thread(operations.status, self._runtime.workspace, id)
 
-    async def _draft(self, name: str, correlation_id: str | None, rules: Rules | None) -> New:
+    async def _draft(self, name: str, correlation_id: str | None, rules: Rules | None) -> NewDispatch:
         runtime = self._runtime
         new = await asyncio.to_thread(
             dispatch_control.draft, runtime.workspace, name, runtime.lease.id, correlation_id, rules
@@ -114,7 +114,7 @@ class DispatchManager:
         self._executor.load(new.config.child)
         return new
 
-    async def _load(self, new: New, input: Any, file: Path | None) -> None:
+    async def _load(self, new: NewDispatch, input: Any, file: Path | None) -> None:
         from guida_cli.engine import feeds
 
         runtime = self._runtime
@@ -157,14 +157,14 @@ class DispatchManager:
                 runtime.lifecycle.spawn(self._run(dispatch))
             elif not dispatch.process_id and dispatch.state in UNDER_WAY:
                 orphans += [dispatch.id] if self._adopts_all or dispatch.id in self._awaited else []
-        if open_ones and not self._recovering and (orphans or dispatches.neglected(tx)):
+        if open_ones and not self._recovering and (orphans or dispatches.needing_recovery(tx)):
             self._recovering = True
             runtime.lifecycle.spawn(self._recover(orphans))
 
     async def _recover(self, orphans: list[str]) -> None:
         def recover(tx: Tx) -> None:
             self._runtime.lease.renew(tx)
-            dispatches.tend(tx)
+            dispatches.recover(tx)
             for id in orphans:
                 dispatches.adopt(tx, id, self._runtime.lease.id)
 

@@ -8,7 +8,7 @@ from guida_cli.engine.limits.meter import Meter
 from guida_cli.engine.runtime.committer import Committer
 from guida_cli.engine.runtime.runtime import Reporter
 from guida_cli.rules import profiles, regulator
-from guida_cli.rules.profiles import Lesson, Profile
+from guida_cli.rules.profiles import Learned, Profile
 from guida_cli.rules.regulator import TEMPLATES, Decision, Load, Observation, Setting
 from guida_cli.store import dispatch_history, dispatches
 from guida_cli.store.dispatches import Dispatch
@@ -53,16 +53,18 @@ class Regulation:
             return
         profile = dispatch_history.profile(tx, dispatch.dispatcher).under(config)
         if config.rules == "auto" and not (profile.pinned or dispatch.percent_limit):
-            rhythm = profiles.learned_rhythm(config, list(self._rates) or [dispatch.rate], self._tightest)
+            block_rate = profiles.learned_block_rate(
+                config, list(self._rates) or [dispatch.rate], self._tightest
+            )
         else:
-            rhythm = profile.lesson.rhythm if profile.lesson else profiles.configured(config)
-        lesson = Lesson(
-            rhythm,
+            block_rate = profile.learned.block_rate if profile.learned else profiles.configured(config)
+        learned = Learned(
+            block_rate,
             profiles.configured(config),
             round(usage.seconds / usage.succeeded, 6),
             {server.name: round(used / usage.succeeded, 6) for server, used in usage.server_seconds.items()},
         )
-        dispatch_history.save_profile(tx, dispatch.dispatcher, Profile(lesson, profile.pinned))
+        dispatch_history.save_profile(tx, dispatch.dispatcher, Profile(learned, profile.pinned))
 
     def _decide(self, dispatch: Dispatch, seen: Observation) -> Decision | None:
         self._ticks_since_refusal = 0 if seen.refused and not seen.cut_off else self._ticks_since_refusal + 1

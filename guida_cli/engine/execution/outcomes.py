@@ -90,7 +90,7 @@ def rejected(claimed: ClaimedItem, error: str) -> Outcome:
 
 def save(tx: Tx, outcomes: Sequence[Outcome]) -> list[bool]:
     """A bulk write for the committer. Returns whether each was accepted: one whose lease was lost is not."""
-    accepted = checkouts.land(tx, [outcome.writes for outcome in outcomes])
+    accepted = checkouts.save_attempts(tx, [outcome.writes for outcome in outcomes])
     ends = [
         outcome.task if stands else structs.replace(outcome.task, status="interrupted", error=LEASE_LOST)
         for outcome, stands in zip(outcomes, accepted, strict=True)

@@ -215,7 +215,7 @@ class HostLimiters:
     def _publish(self, limiter: HostLimiter) -> None:
         runtime, rate = self._runtime, limiter.pace.rate if limiter.pace else None
         status = HostStatus(limiter.host, limiter.closed_for, rate, limiter.outage, runtime.lease.id)
-        runtime.committer.submit(hosts.tell, status).add_done_callback(runtime.lifecycle.fail_on_error)
+        runtime.committer.submit(hosts.save, status).add_done_callback(runtime.lifecycle.fail_on_error)
 
     def _on_store_change(self, tx: Tx) -> None:
         recent = hosts.changed_since(tx, self._applied_until - _LATE_COMMITS)

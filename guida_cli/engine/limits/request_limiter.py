@@ -24,7 +24,7 @@ from guida_cli.network.reply import Reply
 from guida_cli.rules import host_limits as rules
 from guida_cli.rules.failures import FailureCause
 from guida_cli.rules.policies import WaitPolicy
-from guida_cli.rules.servers import Place, place_of
+from guida_cli.rules.servers import UrlParts, url_parts
 from guida_cli.scripting.errors import Stopped
 
 T = TypeVar("T")
@@ -94,7 +94,7 @@ class RequestLimiter:
         return bool(self._waiting) and not (self.acted or self._sending)
 
     async def send(self, url: str, attempt: Callable[[], Awaitable[Reply[T]]], *, idempotent: bool) -> T:
-        place = place_of(url)
+        place = url_parts(url)
         server, host = self._limits.servers.at(place), self._limits.hosts.of(place.host)
         probe = partial(self._is_up, place)
         began, resends = time.monotonic(), 0
@@ -216,7 +216,7 @@ class RequestLimiter:
         harmless = not (reply.connected or reply.redirected) or (idempotent and reply.status == 503)
         return is_down and harmless and self._policy == "wait"
 
-    async def _is_up(self, place: Place) -> bool:
+    async def _is_up(self, place: UrlParts) -> bool:
         """Asks for the host's front page, since to repeat a script's own request might repeat its effect."""
         front = f"{place.scheme}://{place.host}/"
         return await self._prober.status_of(front, PROBE_SECONDS) not in _OUTAGE_STATUSES

@@ -13,7 +13,7 @@ from guida_cli.config.validation import suggest
 from guida_cli.engine.runtime.runtime import Runtime
 from guida_cli.errors import UsageError
 from guida_cli.operations.workspace import SCHEDULES_FILE
-from guida_cli.rules.servers import Claim, Place, server_of, share
+from guida_cli.rules.servers import Claim, UrlParts, server_of, share
 from guida_cli.scripting.errors import SetupError
 from guida_cli.store import servers
 from guida_cli.store.transaction import Tx
@@ -112,7 +112,7 @@ class Servers:
         self._runtime = runtime
         self._servers: dict[str, Server] = {}
 
-    def at(self, place: Place) -> Server | None:
+    def at(self, place: UrlParts) -> Server | None:
         name = server_of(place, self._declared())
         return None if name is None else self.named(name)
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from msgspec import Raw, Struct, structs
 
-from guida_cli.config.reviews import Handover
+from guida_cli.config.reviews import Forward
 from guida_cli.engine.execution import outcomes
 from guida_cli.engine.execution.outcomes import Outcome
 from guida_cli.errors import GuidaError
@@ -24,7 +24,7 @@ from guida_cli.store import (
 )
 from guida_cli.store.checkouts import AttemptWrites, Checkout, Claimant, Verdict
 from guida_cli.store.ledger import LedgerItem
-from guida_cli.store.review_undo import Footprint
+from guida_cli.store.review_undo import ItemVersion
 from guida_cli.store.reviews import Choice
 from guida_cli.store.transaction import Tx, indexable
 
@@ -36,8 +36,8 @@ class Refused(GuidaError):
 
 
 class Move(Struct, frozen=True):
-    copy: Footprint
-    twin: Footprint | None
+    copy: ItemVersion
+    twin: ItemVersion | None
     """The finished item that gave up its key to the copy."""
 
 
@@ -48,7 +48,7 @@ class UndoRecord(Struct, frozen=True):
     choice: Choice
     item: items.Item
     ledger_item: LedgerItem | None
-    left: Footprint
+    left: ItemVersion
     ledger_mark: object
     move: Move | None
 
@@ -70,7 +70,7 @@ def decide(
     checkout: Checkout,
     choice: Choice,
     outcome: Outcome,
-    handover: Handover | None,
+    forward: Forward | None,
     undo_window: float,
 ) -> UndoRecord | None:
     """Saves the verdict and the record of the decision. Returns None if the lease was lost."""
@@ -80,9 +80,9 @@ def decide(
     if outcomes.save(tx, [outcome]) != [True]:
         return None
     id = reviews.record(tx, item, ledger_item.item_key if ledger_item else item.key, checkout.token, choice)
-    move = _move(tx, checkout, ledger_item, handover, undo_window) if handover else None
+    move = _move(tx, checkout, ledger_item, forward, undo_window) if forward else None
     # A script may have cleared its own queue.
-    left = review_undo.footprint(tx, item.id) or Footprint(item.id, "done", None, None)
+    left = review_undo.item_version(tx, item.id) or ItemVersion(item.id, "done", None, None)
     return UndoRecord(
         id, choice, item, ledger_item, left, review_undo.ledger_mark(tx, item.ledger_item_id), move
     )
@@ -101,7 +101,7 @@ def undo(tx: Tx, undo_record: UndoRecord, claimant: Claimant) -> Checkout | None
         review_undo.restore_ledger_item(tx, undo_record.ledger_item)
         ledger_events.record(tx, [undo_record.ledger_item.id], "review_undone", undo_record.choice.words)
     reviews.mark_undone(tx, undo_record.id)
-    now = review_undo.footprint(tx, undo_record.item.id)
+    now = review_undo.item_version(tx, undo_record.item.id)
     assert now
     review_undo.restore_item(tx, undo_record.item, now.state)
     return _take_again(tx, undo_record.item.id, claimant)
@@ -136,14 +136,14 @@ def _ended(checkout: Checkout, transition: ItemTransition) -> Outcome:
 
 
 def _take_again(tx: Tx, id: int, claimant: Claimant) -> Checkout | None:
-    now = review_undo.footprint(tx, id)
-    return checkouts.lend(tx, [id], claimant)[0] if now and now.state == "ready" else None
+    now = review_undo.item_version(tx, id)
+    return checkouts.mark_running(tx, [id], claimant)[0] if now and now.state == "ready" else None
 
 
 def _move(
-    tx: Tx, checkout: Checkout, ledger_item: LedgerItem | None, handover: Handover, undo_window: float
+    tx: Tx, checkout: Checkout, ledger_item: LedgerItem | None, forward: Forward, undo_window: float
 ) -> Move:
-    item, queue = items.from_row(checkout.row, Raw), str(handover.move)
+    item, queue = items.from_row(checkout.row, Raw), str(forward.move)
     key = item.key
     if ledger_item and key:
         key = envelopes.queue_key(ledger_item.workflow_name, queue, ledger_item.item_key)
@@ -151,7 +151,7 @@ def _move(
     entry = states.Entry(
         checkout.data, key or "", item.group_key or "", item.ledger_item_id or "", checkout.run_id or ""
     )
-    if not enqueue.add(tx, queue, [entry], enqueue.Options(item.priority, undo_window, again=handover.again)):
+    if not enqueue.add(tx, queue, [entry], enqueue.Options(item.priority, undo_window, again=forward.again)):
         assert twin
         finished = twin.state in ("done", "dead")
         raise Refused(
@@ -166,9 +166,9 @@ def _move(
 def _why_not_undone(tx: Tx, undo_record: UndoRecord) -> str | None:
     if undo_record.choice.effect == "script":
         return f"it ran {undo_record.choice.target}, and guida cannot take back what a script did"
-    if not undo_record.left.is_like(review_undo.footprint(tx, undo_record.item.id)):
+    if not undo_record.left.is_like(review_undo.item_version(tx, undo_record.item.id)):
         return "the item has been retried, taken, removed or enqueued again since"
-    if (move := undo_record.move) and not move.copy.is_like(review_undo.footprint(tx, move.copy.id)):
+    if (move := undo_record.move) and not move.copy.is_like(review_undo.item_version(tx, move.copy.id)):
         return f'it has been taken from the queue "{undo_record.choice.target}" since'
     if undo_record.ledger_mark != review_undo.ledger_mark(tx, undo_record.item.ledger_item_id):
         return "its ledger item or its run has moved on since"

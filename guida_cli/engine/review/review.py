@@ -117,10 +117,10 @@ class Review:
                 outcome = await self._run_script(opened, str(choice.target))
             else:
                 outcome = decisions.outcome_of(opened.checkout, choice, time.time())
-            handover = action.move if action else None
+            forward = action.move if action else None
             undo_record = await self._runtime.committer.write(
                 lambda tx: decisions.decide(
-                    tx, opened.checkout, choice, outcome, handover, self.config.undo_window
+                    tx, opened.checkout, choice, outcome, forward, self.config.undo_window
                 )
             )
             self._remove(opened)

@@ -11,7 +11,7 @@ from guida_cli.mcp.tool import CONTROLS, DESTROYS, READS, RUNS, RUNS_AT_A_RISK, 
 from guida_cli.operations import dispatch_control, dispatches, launch
 from guida_cli.operations.dispatches import DispatcherStatus, DispatchStatus
 from guida_cli.operations.workspace import Workspace
-from guida_cli.store.dispatch_history import Decided
+from guida_cli.store.dispatch_history import LoggedDecision
 from guida_cli.store.dispatch_records import FailedRecord
 
 DispatchId = Annotated[str, Meta(description="A dispatch's id, or a dispatcher's name for its latest.")]
@@ -31,10 +31,10 @@ _ACTIONS: dict[Action, Callable[[Workspace, str], DispatchStatus]] = {
 class Pace(Struct, frozen=True):
     percent: int
     bottleneck: str | None
-    decisions: list[Decided]
+    decisions: list[LoggedDecision]
 
 
-class Brake(Struct, frozen=True):
+class Suspension(Struct, frozen=True):
     suspended: bool
 
 
@@ -150,9 +150,9 @@ class SuspendAllDispatches(Tool, frozen=True):
 
     effect = CONTROLS
 
-    def run(self, workspace: Workspace) -> Brake:
+    def run(self, workspace: Workspace) -> Suspension:
         dispatch_control.set_suspended(workspace, True)
-        return Brake(True)
+        return Suspension(True)
 
 
 class ResumeAllDispatches(Tool, frozen=True):
@@ -160,6 +160,6 @@ class ResumeAllDispatches(Tool, frozen=True):
 
     effect = RUNS_AT_A_RISK
 
-    def run(self, workspace: Workspace) -> Brake:
+    def run(self, workspace: Workspace) -> Suspension:
         dispatch_control.set_suspended(workspace, False)
-        return Brake(False)
+        return Suspension(False)

@@ -43,8 +43,8 @@ class GetLedgerItem(Tool, frozen=True):
     effect = READS
     id: Annotated[str, Meta(description="Its id, which a queue item has as `ledgerItemId`.")]
 
-    def run(self, workspace: Workspace) -> ledger.Story:
-        return ledger.story(workspace, self.id)
+    def run(self, workspace: Workspace) -> ledger.ItemHistory:
+        return ledger.history(workspace, self.id)
 
 
 class HoldLedgerRun(Tool, frozen=True):

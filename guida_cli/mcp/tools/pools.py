@@ -13,7 +13,7 @@ from guida_cli.operations.workspace import Workspace
 AnyQueue = Annotated[str | None, Meta(description="A pool's queue. By default, all.")]
 
 
-class Steered(Struct, frozen=True):
+class AffectedPools(Struct, frozen=True):
     """The queues whose pools the call concerned."""
 
     queues: list[str]
@@ -70,10 +70,10 @@ class SteerPools(Tool, frozen=True):
     action: Literal["pause", "resume", "stop"]
     queue: AnyQueue = None
 
-    def run(self, workspace: Workspace) -> Steered:
+    def run(self, workspace: Workspace) -> AffectedPools:
         if self.action == "stop":
-            return Steered(workers.stop(workspace, self.queue))
-        return Steered(workers.set_paused(workspace, self.queue, self.action == "pause"))
+            return AffectedPools(workers.stop(workspace, self.queue))
+        return AffectedPools(workers.set_paused(workspace, self.queue, self.action == "pause"))
 
 
 def _is_busy(pool: PoolStatus) -> bool:

@@ -52,7 +52,7 @@ class Profile:
             if state:
                 await _restore(context, state)
             if sign_in:
-                await _add_cookies(context, sign_in.take_news())
+                await _add_cookies(context, sign_in.take_changes())
             if options.endpoint and not options.images:
                 await context.route("**/*", _refuse_images)
             suppressor = _script("render_suppressor.js") if process.has_curtain else ""
@@ -128,7 +128,7 @@ class Profile:
                     async with asyncio.timeout(ANSWER_SECONDS):
                         cookies: list[Any] = await self.context.cookies()
                         sign_in.report(cookies)
-                        await _add_cookies(self.context, sign_in.take_news())
+                        await _add_cookies(self.context, sign_in.take_changes())
 
     def _on_close(self, _: object) -> None:
         self._closed = True

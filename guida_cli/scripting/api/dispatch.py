@@ -51,7 +51,7 @@ class Dispatch:
     @does(Does.READ)
     def status(self, id: str) -> DispatchStatus:
         """A dispatch's progress."""
-        self._context.store.run(lambda: dispatches.tend(self._context.workspace))
+        self._context.store.run(lambda: dispatches.recover(self._context.workspace))
         return self._context.journal.read(
             _DISPATCHES, lambda tx: dispatches.status_of(tx, dispatches.find(tx, id))
         )

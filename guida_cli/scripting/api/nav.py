@@ -61,7 +61,7 @@ class Nav:
         return await self._revisit(tab, partial(tab.reload, timeout=timeout))
 
     async def _revisit(self, tab: TabBackend, move: Callable[[], Awaitable[Visit]]) -> Visit:
-        """It passes the current page's gate, and is not sent again: a refusal has left that page."""
+        """It waits for the current page's host, and is not sent again: a refusal has left that page."""
         if not (url := tab.url).startswith("http"):
             return await move()
         return await self._context.requests.send(url, partial(_reply, tab, move, once=True), idempotent=False)

@@ -27,7 +27,7 @@ def command(*arguments: str) -> list[str]:
     return [str(node), "--disable-warning=ExperimentalWarning", str(_RUNNER), *arguments]
 
 
-class Job(Protocol):
+class NodeJob(Protocol):
     """One execution, as a Node process sees it."""
 
     node: "Node | None"
@@ -39,7 +39,7 @@ class Job(Protocol):
     def fail(self, error: GuidaError) -> None: ...
 
 
-OnFree = Callable[["Node", Sequence[Job]], None]
+OnFree = Callable[["Node", Sequence[NodeJob]], None]
 """Called when a process has finished its backlog or died, with the executions that it never began."""
 
 
@@ -51,7 +51,7 @@ class Node:
     """
 
     def __init__(self, cwd: Path, setup: Any, on_free: OnFree) -> None:
-        self.backlog: deque[Job] = deque()
+        self.backlog: deque[NodeJob] = deque()
         self.ended = 0
         self.starting = True
         self._on_free = on_free
@@ -78,7 +78,7 @@ class Node:
     def is_alive(self) -> bool:
         return self._calls.is_open
 
-    def assign(self, jobs: Sequence[Job]) -> None:
+    def assign(self, jobs: Sequence[NodeJob]) -> None:
         for job in jobs:
             job.node = self
         self.backlog += jobs
@@ -86,7 +86,7 @@ class Node:
             os.write(self._ticket_slot, bytes(len(jobs) - 1))
         self.send(["run", *[job.start_message for job in jobs]])
 
-    def recall(self) -> list[Job]:
+    def recall(self) -> list[NodeJob]:
         """Takes back the executions that have not begun."""
         try:
             unused = len(os.read(self._tickets, len(self.backlog)))

@@ -8,7 +8,7 @@ import asyncio
 from collections.abc import Callable, Sequence
 
 from guida_cli.scripting.errors import SetupError
-from guida_cli.scripting.javascript.node import Job, Node, OnFree
+from guida_cli.scripting.javascript.node import Node, NodeJob, OnFree
 
 _HOT = 2
 _QUICK_MILLISECONDS = 1.0
@@ -21,15 +21,15 @@ class NodePool:
         self._idle: list[Node] = []
         self._hot: dict[Node, int] = {}
         """The processes that have a backlog, with how many executions each had ended at the last check."""
-        self._waiting: list[Job] = []
+        self._waiting: list[NodeJob] = []
         self._usual_milliseconds = 0.0
         self._will_serve = self._will_check = False
 
-    def submit(self, job: Job) -> None:
+    def submit(self, job: NodeJob) -> None:
         self._waiting.append(job)
         self._serve_soon()
 
-    def withdraw(self, job: Job) -> None:
+    def withdraw(self, job: NodeJob) -> None:
         """Cancels an execution. If it has begun, its process is killed."""
         if node := job.node:
             self._waiting += node.recall()
@@ -49,7 +49,7 @@ class NodePool:
         while self._idle:
             self._idle.pop().kill()
 
-    def _on_free(self, node: Node, unstarted: Sequence[Job]) -> None:
+    def _on_free(self, node: Node, unstarted: Sequence[NodeJob]) -> None:
         self._waiting += unstarted
         self._hot.pop(node, None)
         if node.is_alive:
@@ -82,15 +82,15 @@ class NodePool:
                 self._hot[node] = node.ended
         self._serve()
 
-    def _take_waiting(self) -> list[Job]:
+    def _take_waiting(self) -> list[NodeJob]:
         waiting, self._waiting = self._waiting, []
         return waiting
 
-    def _spread(self, jobs: Sequence[Job]) -> None:
+    def _spread(self, jobs: Sequence[NodeJob]) -> None:
         for job in jobs:
             self._assign([job])
 
-    def _assign(self, jobs: Sequence[Job]) -> Node | None:
+    def _assign(self, jobs: Sequence[NodeJob]) -> Node | None:
         while self._idle and not self._idle[-1].is_alive:
             self._idle.pop()
         try:
