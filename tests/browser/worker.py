@@ -1,4 +1,4 @@
-"""As much of a worker as the browser layer needs: a tab, and the scope that `g.nav` and `g.dom` see."""
+"""As much of a worker as the browser layer needs: a tab, and the context that `g.nav` and `g.dom` see."""
 
 import asyncio
 import subprocess
@@ -7,8 +7,8 @@ from guida_cli.scripting.api.dom import Dom
 from guida_cli.scripting.api.nav import Nav
 
 
-class NoGates:
-    async def send(self, url, attempt, *, idempotent):
+class NoLimits:
+    async def send(self, url, attempt, **_):
         result = (await attempt()).result
         if isinstance(result, Exception):
             raise result
@@ -16,7 +16,7 @@ class NoGates:
 
 
 class Worker:
-    traffic = NoGates()
+    requests = NoLimits()
 
     def __init__(self, tab, folder=None):
         self.own_tab = tab
@@ -30,9 +30,6 @@ class Worker:
 
     def path(self, relative):
         return self.folder / relative
-
-    def note_unstable(self, url):
-        self.unstable.append(url)
 
     async def title(self, url=None):
         if url:
