@@ -20,6 +20,11 @@ from guida_cli.store.transaction import chunks
 
 SMALL = 1000
 SAMPLES = 300
+OWN_WRITES = {
+    "`queue.count`, then `enqueue`": "g.queue.count('next'); g.queue.enqueue('next', n, key=n)",
+    "`store.put`, then `get`": "g.store.put('c', n, n); g.store.get('c', n)",
+    "`store.put`, then `list` of ten": "g.store.put('c', n, n); g.store.list('c', limit=10, order='desc')",
+}
 
 
 def add_options(parser: ArgumentParser) -> None:
@@ -30,6 +35,7 @@ def run(options: Namespace) -> None:
     _imports(options.rows)
     _exports(options.rows)
     _depth(options.rows)
+    _own_writes()
 
 
 def _fields(n: int) -> dict[str, str]:
@@ -152,6 +158,27 @@ def _probes(workspace: Workspace, state: str, count: int) -> dict[str, Callable[
         "`workers status` command": partial(measure, workspace.guida("workers", "status")),
     }
     return {name: partial(_seconds, call) for name, call in calls.items()}
+
+
+def _own_writes() -> None:
+    rows = [
+        {"Each step": label} | {f"{steps:,} steps": _time_of_step(code, steps) for steps in (2000, 20_000)}
+        for label, code in OWN_WRITES.items()
+    ]
+    report.print_table("One item that reads its own writes: the time of a step", rows)
+
+
+def _time_of_step(code: str, steps: int) -> str:
+    with temporary_workspace() as workspace:
+        workspace.write(
+            "work.py",
+            f"import time\nasync def main(g):\n began = time.perf_counter()\n for n in range({steps}): {code}\n"
+            " g.workspace.write_file('seconds', str(time.perf_counter() - began))\n g.queue.commit()\n",
+        )
+        workspace.write_json("queues.json", {"pools": [{"queue": "q", "script": "work.py"}]})
+        measure(workspace.guida("enqueue", "q", "1"))
+        measure(workspace.guida("workers", "start", "--drain"))
+        return f"{float((workspace.path / 'seconds').read_text()) / steps * 1000:.2f} ms"
 
 
 def _seconds(call: Callable[[], object]) -> float:

@@ -143,6 +143,10 @@ class ExecutionContext:
         """Whether the script may have changed the store or a file."""
         return self.store.wrote or self._used_files
 
+    def release(self) -> None:
+        """Frees what the script's reads needed, once it has ended."""
+        self._journal.release()
+
     def check_open(self) -> None:
         if self.closed:
             raise Stopped

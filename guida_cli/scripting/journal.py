@@ -1,21 +1,32 @@
 """A script's writes: held back until its verdict, or made at once."""
 
+import threading
+import time
 from collections import defaultdict
 from collections.abc import Callable
+from functools import partial
 from typing import TypeVar
 
 from guida_cli.scripting.store_access import StoreAccess
 from guida_cli.store.checkouts import Write
+from guida_cli.store.overlay.results import with_key
+from guida_cli.store.overlay.rows import Overlay, View
+from guida_cli.store.results import Put
 from guida_cli.store.transaction import Tx
 
 T = TypeVar("T")
 Subject = tuple[str, ...]
-"""What a read or a write is about, as a path: ("results", collection, key) lies under ("results",)."""
+"""What a read or a write is about, as a path. Writes never bear on reads whose path starts differently."""
+Change = Put | Callable[[View], object]
 
 RESULTS: Subject = ("results",)
+"""Followed by the collection and the key."""
 WORK: Subject = ("work",)
-QUEUES: Subject = (*WORK, "queues")
-LEDGER: Subject = (*WORK, "ledger")
+"""Queues and the ledger, which move each other."""
+
+_WRITES_AT_A_TIME = 200
+_LEAST_AGE_SECONDS = 0.05
+_AGE_IN_BUILD_TIMES = 10
 
 
 class Immediate:
@@ -24,60 +35,112 @@ class Immediate:
     def __init__(self, store: StoreAccess) -> None:
         self._store = store
 
-    def write(self, subject: Subject, write: Write, *, new_work: bool = False) -> None:
-        self.change(subject, write)
+    def write(self, subject: Subject, write: Change, *, new_work: bool = False) -> None:
+        self._store.commit(_as_write(write), subject)
 
-    def change(self, subject: Subject, write: Callable[[Tx], T], *, new_work: bool = False) -> T:
+    def change(self, subject: Subject, write: Callable[[View], T], *, new_work: bool = False) -> T:
         """A write whose result, or whose error, the script needs now."""
-        return self._store.commit(write, subject)
+        return self._store.commit(lambda tx: write(View(tx)), subject)
 
-    def read(self, subject: Subject, read: Callable[[Tx], T]) -> T:
-        return self._store.read(read, subject)
+    def read(self, subject: Subject, read: Callable[[View], T]) -> T:
+        return self._store.read(lambda tx: read(View(tx)), subject)
+
+    def before_saving(self, write: Write) -> None:
+        """Has a step run ahead of all held-back writes, in the transaction that saves them."""
 
     def held_back(self, *, new_work: bool) -> list[Write]:
         return []
 
+    def release(self) -> None:
+        """Frees the overlays, for the next script to use."""
+
 
 class HeldBack(Immediate):
-    """To let a script read its own writes, those that bear on the read are rehearsed and then undone."""
+    """Keeps writes in a list. They are applied to an overlay only when the script reads something they bear on."""
 
     def __init__(self, store: StoreAccess) -> None:
         self._store = store
-        self._writes: list[tuple[Subject, Write, bool]] = []
-        self._indexed = 0
-        self._at: dict[Subject, list[int]] = defaultdict(list)
-        self._under: dict[Subject, list[int]] = defaultdict(list)
+        self._writes: list[tuple[Write, bool]] = []
+        self._subjects: set[Subject] = set()
+        self._replays: defaultdict[str, _Replay] = defaultdict(_Replay)
 
-    def write(self, subject: Subject, write: Write, *, new_work: bool = False) -> None:
-        self._writes.append((subject, write, new_work))
+    def write(self, subject: Subject, write: Change, *, new_work: bool = False) -> None:
+        self._replays[subject[0]].writes.append(write)
+        self._hold(subject, write, new_work)
 
-    def change(self, subject: Subject, write: Callable[[Tx], T], *, new_work: bool = False) -> T:
-        result = self._rehearse(self._bearing_on(subject), write)
-        self.write(subject, write, new_work=new_work)
+    def change(self, subject: Subject, write: Callable[[View], T], *, new_work: bool = False) -> T:
+        result = self._replays[subject[0]].run(self._store, write, keep=True)
+        self._hold(subject, write, new_work)
         return result
 
-    def read(self, subject: Subject, read: Callable[[Tx], T]) -> T:
-        earlier = self._bearing_on(subject)
-        return self._rehearse(earlier, read) if earlier else super().read(subject, read)
+    def read(self, subject: Subject, read: Callable[[View], T]) -> T:
+        is_one_result = len(subject) == 3 and subject[:1] == RESULTS
+        if subject[0] not in self._replays or (is_one_result and not self._subjects & {subject, subject[:2]}):
+            return super().read(subject, read)
+        return self._replays[subject[0]].run(self._store, read, keep=False)
+
+    def before_saving(self, write: Write) -> None:
+        self._writes.insert(0, (write, False))
 
     def held_back(self, *, new_work: bool) -> list[Write]:
-        return [write for _, write, is_new_work in self._writes if new_work or not is_new_work]
+        return [write for write, is_new_work in self._writes if new_work or not is_new_work]
 
-    def _rehearse(self, earlier: list[Write], then: Callable[[Tx], T]) -> T:
-        def dry_run(tx: Tx) -> T:
-            for write in earlier:
-                write(tx)
-            return then(tx)
+    def release(self) -> None:
+        self._replays.clear()
 
-        db = self._store._db
-        return self._store.run(lambda: db.transact(dry_run, keep=False))
+    def _hold(self, subject: Subject, write: Change, new_work: bool) -> None:
+        self._writes.append((_as_write(write), new_work))
+        self._subjects.add(subject)
 
-    def _bearing_on(self, subject: Subject) -> list[Write]:
-        for index in range(self._indexed, len(self._writes)):
-            path = self._writes[index][0]
-            self._at[path].append(index)
-            for length in range(1, len(path) + 1):
-                self._under[path[:length]].append(index)
-        self._indexed = len(self._writes)
-        above = [index for length in range(1, len(subject)) for index in self._at[subject[:length]]]
-        return [self._writes[index][1] for index in sorted(above + self._under[subject])]
+
+class _Replay:
+    """A list of writes, and an overlay that has the first so many of them applied."""
+
+    def __init__(self) -> None:
+        self.writes: list[Change] = []
+        self._overlay: Overlay | None = None
+        self._applied = 0
+        self._expires_at = 0.0
+        self._lock = threading.Lock()
+
+    def run(self, store: StoreAccess, step: Callable[[View], T], *, keep: bool) -> T:
+        """Runs a step after all the writes. With `keep`, it joins them."""
+        # Others may since have changed the rows that the writes met, so the overlay is made anew now and then.
+        with self._lock:
+            if time.monotonic() > self._expires_at:
+                self._overlay = None
+        while not (result := store.read(partial(self._advance, step, keep))):
+            store.let_others_run()
+        return result[0]
+
+    def _advance(self, step: Callable[[View], T], keep: bool, tx: Tx) -> tuple[T] | None:
+        with self._lock:
+            began = time.monotonic()
+            if self._overlay is None or self._overlay.is_broken:
+                self._overlay, self._applied, self._expires_at = Overlay(tx), 0, began + _LEAST_AGE_SECONDS
+            if writes := self.writes[self._applied : self._applied + _WRITES_AT_A_TIME]:
+                self._overlay.step(tx, partial(_apply, writes), keep=True)
+                self._applied += len(writes)
+                self._expires_at += (time.monotonic() - began) * _AGE_IN_BUILD_TIMES
+            if self._applied < len(self.writes):
+                return None
+            began = time.monotonic()
+            result = self._overlay.step(tx, step, keep=keep)
+            if keep:
+                self.writes.insert(self._applied, step)
+                self._applied += 1
+                self._expires_at += (time.monotonic() - began) * _AGE_IN_BUILD_TIMES
+            return (result,)
+
+
+def _apply(writes: list[Change], view: View) -> None:
+    for write in writes:
+        if isinstance(write, Put):
+            write(with_key(view, write.collection, write.key))
+        else:
+            write(view)
+
+
+def _as_write(write: Change) -> Write:
+    """A `Put` stays as it is, so that many can share a statement."""
+    return write if isinstance(write, Put) else lambda tx: write(View(tx))

@@ -72,6 +72,11 @@ class StoreAccess:
             return self._excused(operation)
         return self._excused(lambda: suspend.wait(asyncio.ensure_future(asyncio.to_thread(operation))))
 
+    def let_others_run(self) -> None:
+        """Gives the event loop a turn, in the middle of a long call."""
+        if suspend.is_possible():
+            suspend.wait(asyncio.ensure_future(asyncio.sleep(0)))
+
     def _excused(self, wait: Callable[[], T]) -> T:
         self.waiting += 1
         try:

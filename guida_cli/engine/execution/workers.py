@@ -113,6 +113,7 @@ class Worker:
         # A write that is on its way cannot be called back, and may yet check an item out.
         while context.store.writing:
             await asyncio.sleep(_STORE_POLL_SECONDS)
+        context.release()
         outcome = outcomes.conclude(execution, result, self.tab.trouble)
         requests.close(succeeded=outcome.task.status == "succeeded")
         if self.tab.used:

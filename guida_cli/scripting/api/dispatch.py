@@ -8,9 +8,11 @@ from guida_cli.formats import jsontext
 from guida_cli.operations import dispatch_control, dispatches
 from guida_cli.operations.dispatches import DispatchStatus
 from guida_cli.rules import fields
+from guida_cli.rules.text import storable
 from guida_cli.scripting.context import ExecutionContext
 from guida_cli.scripting.traits import Does, does
-from guida_cli.store.transaction import Tx
+from guida_cli.store.overlay.dispatches import with_dispatch
+from guida_cli.store.overlay.rows import View
 
 _DISPATCHES = ("dispatches",)
 
@@ -41,8 +43,8 @@ class Dispatch:
         texts = [_text(record, number, new.config.map) for number, record in enumerate(records, 1)]
         promised = False
 
-        def write(tx: Tx) -> None:
-            dispatch_control.begin_with(tx, new, texts, promised=promised)
+        def write(view: View) -> None:
+            dispatch_control.begin_with(with_dispatch(view, name), new, texts, promised=promised)
 
         context.journal.change(_DISPATCHES, write, new_work=True)
         promised = True
@@ -53,7 +55,10 @@ class Dispatch:
         """A dispatch's progress."""
         self._context.store.run(lambda: dispatches.recover(self._context.workspace))
         return self._context.journal.read(
-            _DISPATCHES, lambda tx: dispatches.status_of(tx, dispatches.find(tx, id))
+            _DISPATCHES,
+            lambda view: dispatches.status_of(
+                view.tx, dispatches.find(with_dispatch(view, storable(id)), id)
+            ),
         )
 
 

@@ -19,10 +19,12 @@ from guida_cli.rules.text import key_text
 from guida_cli.scripting import suspend
 from guida_cli.scripting.api.arguments import Count, Key, seconds
 from guida_cli.scripting.context import ClaimedItem, ExecutionContext
-from guida_cli.scripting.journal import QUEUES, WORK
+from guida_cli.scripting.journal import WORK
 from guida_cli.scripting.traits import Does, does
 from guida_cli.store import checkouts, enqueue, items, lanes, queues
 from guida_cli.store.items import Item, Selection
+from guida_cli.store.overlay import queues as overlaid
+from guida_cli.store.overlay.rows import View
 from guida_cli.store.states import WAITING, State
 from guida_cli.store.transaction import Tx
 
@@ -57,7 +59,9 @@ class Queue:
         entry = enqueueing.entry(payload(data), data, key, group)
         options = enqueueing.options(priority, seconds(delay), max_retries, again)
         self._context.journal.write(
-            (*QUEUES, name), lambda tx: enqueue.add(tx, name, [entry], options), new_work=True
+            WORK,
+            lambda view: enqueue.add(overlaid.with_entry(view, name, entry), name, [entry], options),
+            new_work=True,
         )
 
     @does(Does.GIVE_VERDICT)
@@ -120,16 +124,20 @@ class Queue:
     @does(Does.READ)
     def count(self, name: str) -> int:
         """How many items are pending: eligible, delayed or held."""
-        queue = queue_of(check_name(name, "queue"))
-        counts = self._context.journal.read(WORK, lambda tx: queues.snapshot(tx, queue, 0).counts)
-        return counts.dead if name.startswith(DEAD_PREFIX) else counts.pending
+        queue, states = _meaning(name)
+
+        def count(view: View) -> int:
+            stored = queues.snapshot(view.real, queue, 0).counts
+            return overlaid.count(view, queue, states, stored.pending if states == WAITING else stored.dead)
+
+        return self._context.journal.read(WORK, count)
 
     @does(Does.READ)
     def list(self, name: str, *, limit: Count | None = None, offset: Count = 0) -> builtins.list[Item]:
         """The pending items: the eligible in their order, then the delayed, then the held."""
         queue, states = _meaning(name)
         return self._context.journal.read(
-            WORK, lambda tx: items.get(tx, items.in_order(tx, queue, states, limit, offset))
+            WORK, lambda view: overlaid.in_order(view, queue, states, limit, offset)
         )
 
     @does(Does.WRITE)
@@ -138,14 +146,16 @@ class Queue:
         queue, states = _meaning(name)
         if states == WAITING:
             states = (*WAITING, "done")
-        # Chosen now: by the time that a per-item script's writes land, others may have added more.
-        ids = self._context.journal.read(WORK, lambda tx: items.find(tx, Selection(queue), states))
-        return self._context.journal.change(WORK, lambda tx: enqueue.remove(tx, ids, states))
+        clearing = overlaid.Clearing(queue, states)
+        self._context.journal.before_saving(clearing.before_saving)
+        return self._context.journal.change(WORK, clearing)
 
     @does(Does.READ)
     def queues(self) -> builtins.list[str]:
         """The names of all queues."""
-        return self._context.journal.read(WORK, lambda tx: names(self._context.workspace, tx))
+        return self._context.journal.read(
+            WORK, lambda view: sorted({*names(self._context.workspace, view.real), *overlaid.names(view)})
+        )
 
     @does(Does.WRITE_AT_ONCE)
     def cooldown(self, name: str, group: Key, ms: float) -> None:
@@ -169,8 +179,9 @@ class Queue:
         else:
             raise UsageError(f'retry needs the deadLetterId of an item in "{name}"')
 
-        def revive(tx: Tx) -> bool:
-            return bool(enqueue.revive(tx, items.find(tx, selection, ["dead"])))
+        def revive(view: View) -> bool:
+            ids = overlaid.find(view, selection, ["dead"])
+            return bool(enqueue.revive(overlaid.with_items(view, ids), ids))
 
         return self._context.journal.change(WORK, revive)
 

@@ -12,6 +12,7 @@ from guida_cli.scripting.context import ExecutionContext
 from guida_cli.scripting.journal import RESULTS, Subject
 from guida_cli.scripting.traits import Does, does
 from guida_cli.store import results
+from guida_cli.store.overlay import results as overlaid
 from guida_cli.store.results import Direction, Result, Sort
 
 
@@ -32,7 +33,8 @@ class Store:
         """The value with its key and times, or null."""
         text = key_text(key)
         return self._context.journal.read(
-            _about(collection, text), lambda tx: results.get(tx, collection, text)
+            _about(collection, text),
+            lambda view: results.get(overlaid.with_key(view, collection, text), collection, text),
         )
 
     @does(Does.READ)
@@ -47,7 +49,7 @@ class Store:
     ) -> builtins.list[Result]:
         """All of a collection, or a page of it."""
         return self._context.journal.read(
-            _about(collection), lambda tx: results.in_order(tx, collection, sort, order, limit, offset)
+            _about(collection), lambda view: overlaid.in_order(view, collection, sort, order, limit, offset)
         )
 
     @does(Does.READ)
@@ -55,7 +57,9 @@ class Store:
         """The results whose key or data holds the text, in any letter case."""
         return self._context.journal.read(
             _about(collection),
-            lambda tx: [results.from_row(row) for row in matching(scan(tx, collection), text, limit)],
+            lambda view: [
+                results.from_row(row) for row in matching(overlaid.scan(view, collection, scan), text, limit)
+            ],
         )
 
     @does(Does.WRITE)
@@ -63,23 +67,24 @@ class Store:
         """Returns whether the key was there."""
         text = key_text(key)
         return self._context.journal.change(
-            _about(collection, text), lambda tx: results.delete(tx, collection, text)
+            _about(collection, text),
+            lambda view: results.delete(overlaid.with_key(view, collection, text), collection, text),
         )
 
     @does(Does.READ)
     def count(self, collection: str) -> int:
         """How many results a collection has."""
-        return self._context.journal.read(_about(collection), lambda tx: results.count(tx, collection))
+        return self._context.journal.read(_about(collection), lambda view: overlaid.count(view, collection))
 
     @does(Does.WRITE)
     def clear(self, collection: str) -> int:
         """Deletes a collection's results, and returns how many there were."""
-        return self._context.journal.change(_about(collection), lambda tx: results.clear(tx, collection))
+        return self._context.journal.change(_about(collection), lambda view: overlaid.clear(view, collection))
 
     @does(Does.READ)
     def collections(self) -> builtins.list[str]:
         """The names of the collections that have results."""
-        return [found.collection for found in self._context.journal.read(RESULTS, results.collections)]
+        return self._context.journal.read(RESULTS, overlaid.collections)
 
 
 def _about(collection: str, *key: str) -> Subject:

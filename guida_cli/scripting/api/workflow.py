@@ -9,12 +9,13 @@ from guida_cli.operations.ledger import require_run
 from guida_cli.scripting.api.arguments import Count
 from guida_cli.scripting.api.workflow_items import LedgerItems
 from guida_cli.scripting.context import ExecutionContext
-from guida_cli.scripting.journal import LEDGER, WORK
+from guida_cli.scripting.journal import WORK
 from guida_cli.scripting.traits import Does, does
 from guida_cli.store import holds, ledger_runs
 from guida_cli.store.checkouts import Write
 from guida_cli.store.ledger_runs import Run, Status
-from guida_cli.store.transaction import Tx
+from guida_cli.store.overlay import ledger as overlaid
+from guida_cli.store.overlay.rows import View
 
 
 class Runs:
@@ -34,7 +35,7 @@ class Runs:
     @does(Does.READ)
     def get(self, id: str) -> Run | None:
         """A run with the count of its items by state, or null."""
-        return self._context.journal.read(LEDGER, lambda tx: ledger_runs.get(tx, id))
+        return self._context.journal.read(WORK, lambda view: overlaid.run(view, id))
 
     @does(Does.READ)
     def list(
@@ -42,7 +43,7 @@ class Runs:
     ) -> builtins.list[Run]:
         """Runs, the newest first."""
         return self._context.journal.read(
-            LEDGER, lambda tx: ledger_runs.latest(tx, workflow_name, status, take)
+            WORK, lambda view: overlaid.latest_runs(view, workflow_name, status, take)
         )
 
     @does(Does.WRITE)
@@ -59,24 +60,25 @@ class Runs:
     @does(Does.WRITE)
     def cancel(self, id: str) -> Run:
         """Ends a run as cancelled, and removes its waiting items from their queues."""
-        return self._change(id, lambda tx: ledger_runs.cancel(tx, id))
+        return self._change(id, lambda tx: ledger_runs.cancel(tx, id), moves_items=True)
 
     @does(Does.WRITE)
     def hold(self, id: str, reason: str = "held by a script") -> Run:
         """Keeps a run's items back, in every queue, until it is released."""
         reason = self._context.clean(reason)
-        return self._change(id, lambda tx: holds.set_on_run(tx, id, reason))
+        return self._change(id, lambda tx: holds.set_on_run(tx, id, reason), moves_items=True)
 
     @does(Does.WRITE)
     def release(self, id: str) -> Run:
         """Ends a hold."""
-        return self._change(id, lambda tx: holds.set_on_run(tx, id, None))
+        return self._change(id, lambda tx: holds.set_on_run(tx, id, None), moves_items=True)
 
-    def _change(self, id: str, write: Write) -> Run:
-        def change(tx: Tx) -> Run:
+    def _change(self, id: str, write: Write, *, moves_items: bool = False) -> Run:
+        def change(view: View) -> Run:
+            tx = overlaid.with_waiting_items(view, id) if moves_items else overlaid.with_run(view, id)
             write(tx)
             require_run(tx, id)
-            run = ledger_runs.get(tx, id)
+            run = overlaid.run(view, id)
             assert run
             return run
 

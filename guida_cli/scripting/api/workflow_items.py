@@ -15,11 +15,14 @@ from guida_cli.rules.envelopes import ledger_id
 from guida_cli.rules.text import key_text
 from guida_cli.scripting.api.arguments import Count, Key, seconds
 from guida_cli.scripting.context import ExecutionContext
-from guida_cli.scripting.journal import LEDGER
+from guida_cli.scripting.journal import WORK
 from guida_cli.scripting.traits import Does, does
 from guida_cli.store import enqueue, ledger, ledger_events
 from guida_cli.store.ledger import LedgerItem, State
 from guida_cli.store.ledger_events import Artifact, Event
+from guida_cli.store.overlay import ledger as overlaid
+from guida_cli.store.overlay.queues import with_entry
+from guida_cli.store.overlay.rows import View
 from guida_cli.store.transaction import Tx
 
 T = TypeVar("T")
@@ -80,13 +83,14 @@ class LedgerItems:
         fields, key = _checked(given)
         id = ledger_id(fields.workflow, key)
 
-        def upsert(tx: Tx) -> LedgerItem:
+        def upsert(view: View) -> LedgerItem:
+            tx = overlaid.with_item(view, id, run_id)
             _check_run(tx, fields)
             ledger.upsert(tx, fields, [key])
             ledger_events.record(tx, [id], "upserted", state)
             return _require(tx, id)
 
-        return self._context.journal.change((*LEDGER, id), upsert)
+        return self._context.journal.change((*WORK, id), upsert)
 
     @does(Does.WRITE)
     def enqueue(
@@ -115,12 +119,13 @@ class LedgerItems:
         priority = (fields.priority or 0) if how.priority is None else how.priority
         options = enqueueing.options(priority, seconds(how.delay), retries, how.again)
 
-        def hand_off(tx: Tx) -> HandOff:
+        def hand_off(view: View) -> HandOff:
+            tx = with_entry(view, queue_name, entry)
             _check_run(tx, fields)
             added = enqueue.add(tx, queue_name, [entry], structs.replace(options, workflow=fields))
             return HandOff(_require(tx, entry.ledger_id), bool(added))
 
-        return self._context.journal.change((*LEDGER, entry.ledger_id), hand_off, new_work=True)
+        return self._context.journal.change((*WORK, entry.ledger_id), hand_off, new_work=True)
 
     @does(Does.READ)
     def get(self, workflow_name: str, item_key: Key) -> LedgerItem | None:
@@ -130,7 +135,9 @@ class LedgerItems:
     @does(Does.READ)
     def get_by_id(self, id: str) -> LedgerItem | None:
         """An item, or null."""
-        return self._context.journal.read((*LEDGER, id), lambda tx: ledger.get(tx, id))
+        return self._context.journal.read(
+            (*WORK, id), lambda view: ledger.get(overlaid.with_item(view, id), id)
+        )
 
     @does(Does.READ)
     def query(
@@ -145,7 +152,7 @@ class LedgerItems:
     ) -> list[LedgerItem]:
         """The items that meet every condition given, the oldest first."""
         wanted = ledger.Query(workflow_name, run_id, stage, state)
-        return self._context.journal.read(LEDGER, lambda tx: ledger.query(tx, wanted, take, skip))
+        return self._context.journal.read(WORK, lambda view: overlaid.query(view, wanted, take, skip))
 
     @does(Does.WRITE)
     def set_state(self, id: str, *, stage: str | None = None, state: State | None = None) -> LedgerItem:
@@ -178,7 +185,7 @@ class LedgerItems:
             enqueue.revive(tx, [item.queue_item_id] if item.queue_item_id else [])
             return _require(tx, id)
 
-        return self._change(id, retry)
+        return self._change(id, retry, overlaid.with_queue_item)
 
     @does(Does.WRITE)
     def dead_letter(self, id: str, reason: str | None = None) -> LedgerItem:
@@ -202,12 +209,18 @@ class LedgerItems:
             None if data is None else jsontext.payload(data),
             None if idempotency_key is None else key_text(idempotency_key),
         )
-        return self._change(id, lambda tx, _: bool(ledger_events.record(tx, [id], *event)))
+        return self._change(
+            id,
+            lambda tx, _: bool(ledger_events.record(tx, [id], *event)),
+            lambda view, id: overlaid.with_event(view, id, event[-1]),
+        )
 
     @does(Does.READ)
     def get_events(self, id: str) -> list[Event]:
         """An item's history, the oldest first."""
-        return self._context.journal.read((*LEDGER, id), lambda tx: ledger_events.events(tx, id))
+        return self._context.journal.read(
+            (*WORK, id), lambda view: ledger_events.events(overlaid.with_events(view, id), id)
+        )
 
     @does(Does.WRITE)
     def attach_artifact(self, id: str, *, kind: str, ref: str, metadata: Any = None) -> bool:
@@ -217,12 +230,16 @@ class LedgerItems:
             key_text(ref, "ref"),
             None if metadata is None else jsontext.payload(metadata),
         )
-        return self._change(id, lambda tx, _: ledger_events.attach(tx, id, *artifact))
+        return self._change(
+            id, lambda tx, _: ledger_events.attach(tx, id, *artifact), overlaid.with_artifacts
+        )
 
     @does(Does.READ)
     def get_artifacts(self, id: str) -> list[Artifact]:
         """An item's artifacts."""
-        return self._context.journal.read((*LEDGER, id), lambda tx: ledger_events.artifacts(tx, id))
+        return self._context.journal.read(
+            (*WORK, id), lambda view: ledger_events.artifacts(overlaid.with_artifacts(view, id), id)
+        )
 
     def _set(
         self, id: str, state: State | None, note: str | None = None, stage: str | None = None
@@ -235,13 +252,19 @@ class LedgerItems:
 
         return self._change(id, set_state)
 
-    def _change(self, id: str, change: Callable[[Tx, LedgerItem], T]) -> T:
+    def _change(
+        self,
+        id: str,
+        change: Callable[[Tx, LedgerItem], T],
+        with_rows: Callable[[View, str], Tx] = overlaid.with_item,
+    ) -> T:
+        def write(view: View) -> T:
+            tx = with_rows(view, id)
+            return change(tx, _require(tx, id))
+
         # A change to an item that exists only through a hand-off must go if the hand-off does.
-        with self._context.workspace.db.read() as tx:
-            is_new = ledger.get(tx, id) is None
-        return self._context.journal.change(
-            (*LEDGER, id), lambda tx: change(tx, _require(tx, id)), new_work=is_new
-        )
+        is_new = self._context.store.read(lambda tx: ledger.get(tx, id)) is None
+        return self._context.journal.change((*WORK, id), write, new_work=is_new)
 
     def _with_defaults(self, given: ItemFields, queue: str) -> ItemFields:
         current = self._context.item and jsontext.loads(self._context.item.checkout.data)

@@ -1,0 +1,15 @@
+"""Dispatches in an overlay."""
+
+from guida_cli.store import dispatches
+from guida_cli.store.overlay.rows import View
+from guida_cli.store.transaction import Tx
+
+
+def with_dispatch(view: View, name: str) -> Tx:
+    """The dispatch that has this id, or the latest of this dispatcher, and what decides its state."""
+    if view.is_overlay:
+        for found in dispatches.latest(view.real, name, 1):
+            view.copy("dispatches", "id = ?", found.id)
+        view.copy("dispatches", "id = ?", name)
+        view.copy("dispatch_profiles", "dispatcher = ?", name)
+    return view.copy("meta", "TRUE")

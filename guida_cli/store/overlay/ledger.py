@@ -1,0 +1,95 @@
+"""The ledger in an overlay."""
+
+from collections import Counter
+
+from guida_cli.store import ledger, ledger_runs
+from guida_cli.store.items import Selection
+from guida_cli.store.ledger import UNFINISHED, LedgerItem, Query
+from guida_cli.store.ledger_runs import Run, Status
+from guida_cli.store.overlay import queues
+from guida_cli.store.overlay.rows import View
+from guida_cli.store.states import WAITING
+from guida_cli.store.transaction import Tx, conditions, indexable, page
+
+_ITEMS = ("ledger_items",)
+
+
+def with_item(view: View, id: str, run_id: str | None = None) -> Tx:
+    with_run(view, run_id)
+    return view.copy_each(_ITEMS, [id])
+
+
+def with_queue_item(view: View, id: str) -> Tx:
+    item = ledger.get(with_item(view, id), id) if view.is_overlay else None
+    return queues.with_items(view, [item.queue_item_id] if item and item.queue_item_id else [])
+
+
+def with_event(view: View, id: str, idempotency_key: str | None) -> Tx:
+    if idempotency_key:
+        view.copy("ledger_events", "item_id = ? AND idempotency_key = ?", id, indexable(idempotency_key))
+    return with_item(view, id)
+
+
+def with_events(view: View, id: str) -> Tx:
+    return view.copy("ledger_events", "item_id = ?", id)
+
+
+def with_artifacts(view: View, id: str) -> Tx:
+    view.copy("ledger_artifacts", "item_id = ?", id)
+    return with_item(view, id)
+
+
+def with_run(view: View, id: str | None) -> Tx:
+    return view.copy_each(("ledger_runs",), [id])
+
+
+def with_waiting_items(view: View, run_id: str) -> Tx:
+    if view.is_overlay:
+        queues.with_items(view, queues.find(view, Selection(run_id=run_id), WAITING))
+    return with_run(view, run_id)
+
+
+def query(view: View, wanted: Query, limit: int | None, offset: int) -> list[LedgerItem]:
+    if not view.changed[_ITEMS]:
+        return ledger.query(view.real, wanted, limit, offset)
+    where, values = wanted.where()
+    ids = f"SELECT id FROM ledger_items WHERE {where} ORDER BY position"
+    return view.page(
+        _ITEMS,
+        wanted,
+        lambda count: view.real.column(f"{ids} {page(count)}", *values),
+        lambda at: ledger.query(view.tx, wanted, limit, at),
+        limit,
+        offset,
+    )
+
+
+def run(view: View, id: str) -> Run | None:
+    return ledger_runs.get(with_run(view, id), id, lambda _, id: _count_items(view, id))
+
+
+def latest_runs(view: View, workflow: str | None, status: Status | None, limit: int | None) -> list[Run]:
+    where, values = conditions({"workflow = ?": workflow})
+    view.copy("ledger_runs", f"{where} ORDER BY started_at DESC {page(None if status else limit)}", *values)
+    return ledger_runs.latest(view.tx, workflow, status, limit, lambda _, id: _count_items(view, id))
+
+
+def _count_items(view: View, run_id: str) -> dict[str, int]:
+    counts = Counter(ledger_runs.count_items(view.real, run_id))
+    counts.update(view.added["ledger_items", run_id])
+    present = {state: count for state, count in sorted(counts.items()) if count > 0}
+    if view.is_overlay and present and not present.keys() & UNFINISHED:
+        _copy_last_updated(view, run_id)
+    return present
+
+
+def _copy_last_updated(view: View, run_id: str) -> None:
+    """Its time is when a run ended, if no script ended it."""
+    newest = "SELECT id FROM ledger_items WHERE run_id = ? ORDER BY updated_at DESC"
+    view.page(
+        _ITEMS,
+        (_ITEMS, run_id),
+        lambda count: view.real.column(f"{newest} {page(count)}", run_id),
+        lambda _: view.tx.column(f"{newest} LIMIT 1", run_id),
+        1,
+    )

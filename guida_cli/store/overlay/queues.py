@@ -1,0 +1,95 @@
+"""Queue items in an overlay."""
+
+from collections.abc import Sequence
+
+from guida_cli.store import enqueue, items, lanes
+from guida_cli.store.items import Item, Selection
+from guida_cli.store.overlay.memory import FIRST_PROVISIONAL_ID
+from guida_cli.store.overlay.rows import View
+from guida_cli.store.states import Entry, State
+from guida_cli.store.transaction import Tx, chunks, indexable, marks
+
+_ITEMS = ("items",)
+
+
+def with_entry(view: View, queue: str, entry: Entry) -> Tx:
+    """The item that has the entry's key, the holds that may cover it, and its ledger item."""
+    if not view.is_overlay:
+        return view.tx
+    if entry.key:
+        view.copy("items", "queue = ? AND key = ?", queue, indexable(entry.key))
+    view.copy("group_holds", "queue = ? AND group_key = ?", queue, entry.group)
+    view.copy_each(("ledger_runs",), [entry.run_id])
+    return view.copy_each(("ledger_items",), [entry.ledger_id])
+
+
+def with_items(view: View, ids: Sequence[int]) -> Tx:
+    """Items, the holds that may cover them, and their ledger items."""
+    for chunk in chunks(ids) if view.is_overlay else ():
+        view.copy_each(_ITEMS, chunk)
+        rows = view.tx.rows(
+            f"SELECT queue, run_id, ledger_id FROM items WHERE id IN ({marks(chunk)})", *chunk
+        )
+        for queue in {row[0] for row in rows}:
+            view.copy("group_holds", "queue = ?", queue)
+        view.copy_each(("ledger_runs",), [row[1] for row in rows])
+        view.copy_each(("ledger_items",), [row[2] for row in rows])
+    return view.tx
+
+
+def find(view: View, selection: Selection, states: Sequence[State]) -> list[int]:
+    stored = view.unchanged(_ITEMS, items.find(view.real, selection, states))
+    return stored + items.find(view.tx, selection, states) if view.is_overlay else stored
+
+
+def count(view: View, queue: str, states: Sequence[State], stored: int) -> int:
+    return max(stored + sum(view.added["items", queue][state] for state in states), 0)
+
+
+def names(view: View) -> set[str]:
+    """The queues that the writes have touched."""
+    return {name for (table, name), added in view.added.items() if table == "items" and added}
+
+
+def in_order(view: View, queue: str, states: Sequence[State], limit: int | None, offset: int) -> list[Item]:
+    def read(tx: Tx, offset: int) -> list[Item]:
+        return items.get(tx, items.in_order(tx, queue, states, limit, offset))
+
+    if not view.added["items", queue]:
+        return read(view.real, offset)
+    cooling = "SELECT group_key, cool_until FROM lanes WHERE queue = ? AND cool_until IS NOT NULL"
+    for group, until in view.real.rows(cooling, queue):
+        lanes.cool(view.tx, queue, group, until - view.tx.now)
+    return view.page(
+        _ITEMS,
+        (_ITEMS, queue, *states),
+        lambda count: items.in_order(view.real, queue, states, count),
+        lambda at: read(view.tx, at),
+        limit,
+        offset,
+    )
+
+
+class Clearing:
+    """Empties a queue of the items that it has now. By the verdict, others may have added more, which stay."""
+
+    def __init__(self, queue: str, states: Sequence[State]) -> None:
+        self._queue = queue
+        self._states = states
+        self._stored: list[int] | None = None
+        self._last_of_others: int | None = None
+
+    def before_saving(self, tx: Tx) -> None:
+        """Comes before all of a script's held-back writes. Its lock keeps others from adding items after it."""
+        tx.counters.lock()
+        self._last_of_others = tx.value("SELECT MAX(id) FROM items") or 0
+
+    def __call__(self, view: View) -> int:
+        if self._stored is None:
+            found = find(view, Selection(self._queue), self._states)
+            self._stored = [id for id in found if id <= FIRST_PROVISIONAL_ID]
+        ids = list(self._stored)
+        # The script's own new items get their real ids only when they are saved.
+        if (last := FIRST_PROVISIONAL_ID if view.is_overlay else self._last_of_others) is not None:
+            ids += view.tx.column("SELECT id FROM items WHERE id > ? AND queue = ?", last, self._queue)
+        return enqueue.remove(with_items(view, ids), ids, self._states)
