@@ -5,7 +5,7 @@ import os
 import sqlite3
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from itertools import count
 from pathlib import Path
 
@@ -17,6 +17,7 @@ from guida_cli.store.transaction import Tx
 
 _POLL_SECONDS = 0.02
 _POLLS_IN_SILENCE = 50
+_POLLS_FOR_CHECKPOINT = 25
 
 
 def open_current(path: Path, connect: Callable[[], sqlite3.Connection]) -> sqlite3.Connection:
@@ -116,12 +117,33 @@ def _refuse_if_open(path: Path) -> None:
             ) from None
 
 
+def _is_truncated(path: Path) -> bool:
+    """SQLite compares the file's size with its header only when there is no write-ahead log.
+
+    The connections are read-only, since closing any other would write the log to the file and hide the gap.
+    """
+    uri = path.absolute().as_uri()
+    for _ in range(_POLLS_FOR_CHECKPOINT):
+        try:
+            # `immutable` makes SQLite ignore the log.
+            with closing(sqlite3.connect(f"{uri}?immutable=1", uri=True)) as connection:
+                connection.execute("PRAGMA schema_version")
+            return False
+        except sqlite3.DatabaseError:
+            time.sleep(_POLL_SECONDS)
+    # A sound file is short too, during a checkpoint or after one was killed.
+    with closing(sqlite3.connect(f"{uri}?mode=ro", uri=True)) as connection:
+        return connection.execute("PRAGMA quick_check(1)").fetchall() != [("ok",)]
+
+
 def _open_if_current(path: Path, connect: Callable[[], sqlite3.Connection]) -> sqlite3.Connection | None:
     if not path.exists():
         return None
     # SQLite would take an empty file for a new database, and delete the log beside it.
     if not path.stat().st_size:
         raise damaged(path, "an empty file")
+    if _is_truncated(path):
+        raise damaged(path, "damaged: the end of the file is missing")
     connection = connect()
     try:
         tx = SqliteTx(connection, time.time())

@@ -79,6 +79,29 @@ def test_a_reset_starts_anew_and_keeps_what_was_left(project, loss):
     assert project.results() == {}
 
 
+def leave_a_log(project):
+    """Adds pages that are only in the write-ahead log, as a command does."""
+    fill(project)
+    project.guida("enqueue", "q", f'"{"x" * 50_000}"')
+    assert store_file(project).with_suffix(".db-wal").stat().st_size > 50_000
+
+
+def test_a_log_does_not_hide_that_the_file_is_truncated(project):
+    leave_a_log(project)
+    os.truncate(store_file(project), store_file(project).stat().st_size - 10 * 4096)
+    for _ in range(2):
+        assert "the end of the file is missing" in project.guida("queue", "list", code=1).stderr
+
+
+def test_a_checkpoint_that_was_killed_is_not_taken_for_damage(project):
+    leave_a_log(project)
+    # A checkpoint writes the header first. Its count of pages is at byte 28.
+    with store_file(project).open("r+b") as file:
+        file.seek(28)
+        file.write((store_file(project).stat().st_size // 4096 + 5).to_bytes(4))
+    assert len(project.results()) == 3000
+
+
 def test_the_commands_say_it(project):
     fill(project)
     os.truncate(store_file(project), 0)
