@@ -46,14 +46,14 @@ CROWDS = {
 def steps_of_a_round(project):
     db, steps = project.workspace.db, []
     workers.status(project.workspace)
-    for connection in (db._writer, *db._idle_readers):
+    for connection in (db._writer, *db._readers._idle):
         connection.set_progress_handler(lambda: steps.append(1), 1)
     for order in (lanes.DequeueOrder(), lanes.DequeueOrder(round_robin=True)):
         with db.write() as tx:
             [item] = checkouts.take(tx, "q", 1, Claimant("me", "worker", "a.py", order))
             assert checkouts.save_attempts(tx, [AttemptWrites([Verdict(item, COMMITTED)])]) == [True]
     workers.status(project.workspace)
-    for connection in (db._writer, *db._idle_readers):
+    for connection in (db._writer, *db._readers._idle):
         connection.set_progress_handler(None, 1)
     return len(steps)
 

@@ -11,7 +11,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand, TyperGroup
 
-from guida_cli.cli import output
+from guida_cli.cli import output, suspending
 from guida_cli.cli.exiting import limit_exit_wait
 from guida_cli.errors import GuidaError
 
@@ -123,6 +123,7 @@ def main() -> None:
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)
     output.prepare()
+    suspending.between_writes()
     try:
         app(prog_name="guida")
     except GuidaError as error:

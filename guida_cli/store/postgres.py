@@ -8,7 +8,7 @@ import random
 import secrets
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from itertools import count
 from typing import TypeVar
 
@@ -16,7 +16,7 @@ import psycopg
 from psycopg import errors
 
 from guida_cli.errors import UsageError
-from guida_cli.store import postgres_schema, schema
+from guida_cli.store import postgres_schema, schema, write_gate
 from guida_cli.store.clock import ClockGuard
 from guida_cli.store.database import Database, StoreError, StoreInterrupted
 from guida_cli.store.postgres_connections import Connection, Connections
@@ -31,6 +31,7 @@ _READ = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
 _WRITE = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '20s'; SELECT pg_advisory_xact_lock"
 _ALONE = f"{_WRITE}({LOCK_CLASS}, 0)"
 _SHARED = f"{_WRITE}_shared({LOCK_CLASS}, 0)"
+_AT_ONCE = _ALONE.replace("BEGIN;", "BEGIN; SET LOCAL lock_timeout = '1ms';")
 _CHANNEL = "guida"
 _RECEIPTS_A_SWEEP = 500
 
@@ -58,6 +59,9 @@ class Postgres(Database):
     def write(self, *, keep: bool = True) -> Iterator[Tx]:
         with self._writing(_ALONE, keep=keep, quiet=False) as tx:
             yield tx
+
+    def write_at_once(self) -> AbstractContextManager[Tx]:
+        return self._writing(_AT_ONCE, keep=True, quiet=False)
 
     def transact(
         self, change: Callable[[Tx], T], *, keep: bool = True, quiet: bool = False, alone: bool = False
@@ -103,6 +107,7 @@ class Postgres(Database):
         return ["the server runs with fsync off, so a power cut can lose committed work"] if unsafe else []
 
     def stop_waiting(self) -> None:
+        super().stop_waiting()
         self._connections.patient = False
 
     def close(self) -> None:
@@ -111,7 +116,7 @@ class Postgres(Database):
 
     @contextmanager
     def _writing(self, begin: str, *, keep: bool, quiet: bool) -> Iterator[Tx]:
-        with self._connections.borrow() as held, self._explained(held):
+        with write_gate.writing(), self._connections.borrow() as held, self._explained(held):
             began, now = time.monotonic(), self._begin(held, begin)
             tx = PostgresTx(held[0], now, self._connections, concurrent=begin == _SHARED)
             if keep and self._clock:

@@ -12,6 +12,7 @@ from psycopg.conninfo import conninfo_to_dict
 from psycopg.types.numeric import Int8BinaryDumper, IntLoader
 
 from guida_cli.errors import UsageError
+from guida_cli.store import write_gate
 from guida_cli.store.database import StoreError, StoreInterrupted
 
 Connection = psycopg.Connection[Any]
@@ -74,7 +75,8 @@ class Connections:
                 raise StoreError(problem)
             if not wait:
                 raise StoreInterrupted(problem)
-            time.sleep(_RETRY_SECONDS)
+            with write_gate.holding_nothing():
+                time.sleep(_RETRY_SECONDS)
         if self._away_since:
             self._away_since, self.reconnected_at = None, time.monotonic()
         return connection

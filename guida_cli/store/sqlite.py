@@ -1,89 +1,78 @@
 """The store in SQLite: one file, and one writer at a time."""
 
-import fcntl
-import os
+import errno
 import sqlite3
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from pathlib import Path
 
 from guida_cli.errors import GuidaError, UsageError
-from guida_cli.store import sqlite_schema
+from guida_cli.store import lock_file, lock_wait, sqlite_schema, write_gate
 from guida_cli.store.clock import ClockGuard
-from guida_cli.store.database import Database, StoreError
+from guida_cli.store.database import Database, StoreError, StoreFull, StoreLocked
+from guida_cli.store.lock_file import LockFile
+from guida_cli.store.lock_wait import LockWait
+from guida_cli.store.reserve import Reserve
+from guida_cli.store.sqlite_connections import Readers, open_reader, open_writer, primary_code
 from guida_cli.store.sqlite_tx import SqliteTx
 from guida_cli.store.transaction import Tx
 
 _OLDEST_SQLITE = (3, 35)
-_OUTSIDE_LOCK_WAIT = 600
-_WAL_BYTES_KEPT = 32 * 1024 * 1024
+_TRY_SECONDS = 0.25
+_OUTSIDER_POLL_SECONDS = 0.02
+_CHECKPOINT_TRIES = 5
+_PAGE_BYTES = 4096
+# SQLite reports a quota, or a limit on a file's size, as a failed write.
+_NO_ROOM = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_WRITE, sqlite3.SQLITE_IOERR_SHMSIZE)
 
 
 class Sqlite(Database):
+    """Any threads may use it. It opens nothing for writing until the first write, so a read-only store can be read."""
+
     def __init__(self, path: Path) -> None:
         if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
             raise UsageError(f"guida needs SQLite 3.35 or later; this Python has {sqlite3.sqlite_version}")
         self.path = path
         self.name = str(path)
         self._clock = ClockGuard()
-        self._thread_lock = threading.Lock()
-        self._idle_readers: list[sqlite3.Connection] = []
+        self._readers = Readers(path)
+        self._reserve = Reserve(path)
+        self._in_use = threading.Lock()
+        """Keeps `close` from taking the writer's connection in mid-transaction."""
+        self._opening = threading.Lock()
+        self._lock: LockFile | None = None
+        self._writer: sqlite3.Connection | None = None
+        self._watcher: sqlite3.Connection | None = None
+        self._wait = LockWait(path)
+        self._closed = False
         try:
-            self._watcher = sqlite_schema.open_current(path, self._connect)
-            self._lock_file = os.open(path.with_suffix(".lock"), os.O_CREAT | os.O_RDWR, 0o600)
-            self._writer = self._connect()
-            self._prepare()
+            with write_gate.writing():
+                self._readers.keep(sqlite_schema.open_current(path, lambda: open_reader(path)))
         except (sqlite3.Error, OSError) as error:
             raise self._failure(error) from error
 
-    def _connect(self) -> sqlite3.Connection:
-        return sqlite3.connect(
-            self.path,
-            timeout=_OUTSIDE_LOCK_WAIT,
-            isolation_level=None,
-            check_same_thread=False,
-            cached_statements=512,
-        )
+    def write(self, *, keep: bool = True) -> AbstractContextManager[Tx]:
+        return self._writing(keep=keep, wait=True)
 
-    def _prepare(self) -> None:
-        # Without `fullfsync`, a commit on macOS gets only as far as the drive's cache.
-        self._writer.executescript(
-            "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;"
-            "PRAGMA foreign_keys = ON; PRAGMA temp_store = MEMORY;"
-            f"PRAGMA cache_size = -32768; PRAGMA journal_size_limit = {_WAL_BYTES_KEPT};"
-        )
-
-    @contextmanager
-    def write(self, *, keep: bool = True) -> Iterator[Tx]:
-        began = time.monotonic()
-        with self._turn(), self._transaction(self._writer, "BEGIN IMMEDIATE") as tx:
-            if keep:
-                self._clock.check(tx, began)
-            yield tx
-            if keep:
-                tx.counters.save()
-                self._writer.execute("COMMIT")
-                tx.committed()
+    def write_at_once(self) -> AbstractContextManager[Tx]:
+        return self._writing(keep=True, wait=False)
 
     @contextmanager
     def read(self, *, wait: bool = True) -> Iterator[Tx]:
-        try:
-            connection = self._idle_readers.pop()
-        except IndexError:
-            connection = self._connect()
-        try:
-            with self._transaction(connection, "BEGIN") as tx:
-                yield tx
-        finally:
-            self._idle_readers.append(connection)
+        with self._explained(), self._readers.borrow() as connection:
+            try:
+                connection.execute("BEGIN")
+                yield SqliteTx(connection, time.time())
+            finally:
+                connection.rollback()
 
     def change_mark(self) -> int:
-        try:
+        with self._explained(), self._opening:
+            self._refuse_if_closed()
+            self._watcher = self._watcher or open_reader(self.path)
             mark: int = self._watcher.execute("PRAGMA data_version").fetchone()[0]
-        except sqlite3.Error as error:
-            raise self._failure(error) from error
         return mark
 
     def verify(self) -> list[str]:
@@ -93,7 +82,7 @@ class Sqlite(Database):
     def back_up(self, target: Path) -> None:
         """Writers go on meanwhile. The copy is one snapshot, in one file."""
         try:
-            with closing(self._connect()) as connection:
+            with self._readers.borrow() as connection:
                 connection.execute("VACUUM INTO ?", [str(target)])
             with closing(sqlite3.connect(target)) as copy:
                 copy.execute("PRAGMA journal_mode = WAL")
@@ -104,38 +93,122 @@ class Sqlite(Database):
                 f"the backup failed: {error}. Check the free space and the permissions"
             ) from None
 
+    def make_room(self) -> None:
+        self._reserve.release()
+        self._empty_log()
+
+    def shrink(self, tx: Tx, pages: int) -> bool:
+        before = tx.value("PRAGMA freelist_count")
+        tx.rows(f"PRAGMA incremental_vacuum({pages})")
+        return bool(0 < tx.value("PRAGMA freelist_count") < before)
+
+    def trim_files(self) -> None:
+        self._empty_log()
+        self._reserve.fit(self.path.stat().st_size)
+
     def close(self) -> None:
-        with self._thread_lock:
-            for connection in (*self._idle_readers, self._watcher, self._writer):
-                connection.close()
-            os.close(self._lock_file)
+        with write_gate.writing(), self._in_use, self._opening:
+            self._closed = True
+            self._readers.close()
+            for connection in (self._watcher, self._writer):
+                if connection:
+                    connection.close()
+            self._watcher = self._writer = self._lock = None
 
     @contextmanager
-    def _turn(self) -> Iterator[None]:
-        # SQLite's own waiters sleep and try again, and a busy writer starves them. The kernel wakes these.
-        with self._thread_lock:
+    def _writing(self, *, keep: bool, wait: bool) -> Iterator[Tx]:
+        began = time.monotonic()
+        with self._turn(wait=wait) as writer:
+            tx = SqliteTx(writer, time.time())
+            if keep:
+                self._clock.check(tx, began)
+            yield tx
+            if keep:
+                tx.counters.save()
+                pages = tx.value("PRAGMA page_count")
+                writer.execute("COMMIT")
+                tx.committed()
+                self._reserve.keep_up(pages * _PAGE_BYTES)
+
+    @contextmanager
+    def _turn(self, *, wait: bool) -> Iterator[sqlite3.Connection]:
+        """Holds guida's lock and SQLite's. It waits in short tries, and Ctrl-Z takes effect between two."""
+        lock = self._lock or self._open_lock()
+        if lock.owner == threading.get_ident():
+            raise StoreLocked(f"this thread is writing to the store {self.path} already")
+        while True:
+            with write_gate.writing():
+                if acquired := lock.acquire(_TRY_SECONDS if wait else 0):
+                    try:
+                        with self._in_use, self._explained():
+                            if writer := self._begin():
+                                try:
+                                    yield writer
+                                finally:
+                                    writer.rollback()
+                                return
+                    finally:
+                        lock.release()
+            if not wait:
+                raise StoreLocked(f"the store {self.path} is locked")
+            if acquired:
+                time.sleep(_OUTSIDER_POLL_SECONDS)
+            self._refuse_if_closed()
+            holder = lock_wait.OUTSIDER if acquired else lock_wait.held_by(lock.holder())
+            self._wait.go_on(holder, patient=self.waits_for_lock)
+
+    def _open_lock(self) -> LockFile:
+        with self._opening:
+            self._refuse_if_closed()
             try:
-                fcntl.lockf(self._lock_file, fcntl.LOCK_EX)
-                yield
-            finally:
-                fcntl.lockf(self._lock_file, fcntl.LOCK_UN)
+                self._lock = self._lock or lock_file.shared(self.path.with_suffix(".lock"))
+            except OSError as error:
+                raise self._failure(error) from error
+            return self._lock
+
+    def _begin(self) -> sqlite3.Connection | None:
+        """Starts a transaction. Returns None if a program other than guida holds SQLite's lock."""
+        self._refuse_if_closed()
+        try:
+            self._writer = self._writer or open_writer(self.path)
+            self._writer.execute("BEGIN IMMEDIATE")
+        except sqlite3.OperationalError as error:
+            if primary_code(error) == sqlite3.SQLITE_BUSY:
+                return None
+            raise
+        self._wait.end()
+        return self._writer
+
+    def _refuse_if_closed(self) -> None:
+        if self._closed:
+            raise StoreError(f"the store {self.path} has been closed")
+
+    def _empty_log(self) -> None:
+        """Moves the write-ahead log into the store. If a reader needs it throughout, a later commit does that."""
+        for _ in range(_CHECKPOINT_TRIES):
+            with suppress(StoreFull), self._turn(wait=True) as writer:
+                writer.rollback()
+                busy, *_ = writer.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+                if not busy:
+                    return
+            time.sleep(_OUTSIDER_POLL_SECONDS)
 
     @contextmanager
-    def _transaction(self, connection: sqlite3.Connection, begin: str) -> Iterator[Tx]:
+    def _explained(self) -> Iterator[None]:
         try:
-            connection.execute(begin)
-            yield SqliteTx(connection, time.time())
+            yield
         except sqlite3.DatabaseError as error:
             if type(error) in (sqlite3.OperationalError, sqlite3.DatabaseError):
                 raise self._failure(error) from error
             raise
-        finally:
-            connection.rollback()
 
     def _failure(self, error: Exception) -> StoreError:
         if sqlite_schema.is_damage(error):
             return sqlite_schema.damaged(self.path, f"damaged ({error})")
-        return StoreError(
+        if primary_code(error) == sqlite3.SQLITE_BUSY:
+            return StoreLocked(f"the store {self.path} is locked by {lock_wait.OUTSIDER}")
+        full = getattr(error, "sqlite_errorcode", 0) in _NO_ROOM or getattr(error, "errno", 0) == errno.ENOSPC
+        return (StoreFull if full else StoreError)(
             f"the store {self.path} failed: {error}. Check its disk's free space and its permissions; "
             "whatever was reported as done is saved"
         )

@@ -45,6 +45,8 @@ async def open_runtime(workspace: Workspace, reporter: Reporter) -> AsyncIterato
     async with AsyncExitStack() as stack:
         lease = await asyncio.to_thread(_join, workspace)
         stack.push_async_callback(asyncio.to_thread, lease.leave)
+        workspace.db.waits_for_lock = True
+        stack.callback(setattr, workspace.db, "waits_for_lock", False)
         committer = Committer(workspace.db)
         stack.push_async_callback(committer.close)
         stack.push_async_callback(lifecycle.cancel_tasks)
