@@ -1,6 +1,7 @@
 """The dispatch commands that run scripts, kept apart so that the others need not load the engine."""
 
 from collections.abc import Awaitable, Callable
+from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
@@ -82,11 +83,11 @@ def count_records(workspace: Workspace, name: str, file: Path | None) -> int:
     """Runs the producer, if there is one, and checks that every record can be mapped."""
     config = dispatches.declared(workspace, name)
     process = running.new_process(workspace, headed=False, grace=0)
+    if file or config.source:
+        return feeds.count_source(config, file, workspace, partial(process.reporter.log, name))
 
     async def work(engine: Engine) -> int:
-        async with feeds.read_list(
-            engine.runtime, engine.executor, config, name, "dispatch", file=file
-        ) as records:
+        async with feeds.read_list(engine.runtime, engine.executor, config, name, "dispatch") as records:
             return sum(1 for _ in records)
 
     return process.run(work)

@@ -4,7 +4,7 @@ import asyncio
 import re
 import tempfile
 import threading
-from collections.abc import AsyncIterator, Iterable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import IO, Any
@@ -100,6 +100,18 @@ async def read_list(
                 f'"{name}" has no producer and no source in {FILE_NAME}; add one, or give a file'
             )
         yield RecordList(feed, spool, total)
+
+
+def count_source(feed: Feed, file: Path | None, workspace: Workspace, say: Callable[[str], None]) -> int:
+    """Counts a file's records and checks that each can be mapped, without writing anything."""
+    try:
+        with _source(feed, file, workspace) as source:
+            total = sum(1 for _ in mapped(feed, (jsontext.loads(record.text) for record in source)))
+    except UsageError as error:
+        raise UsageError(_with_config_keys(str(error))) from None
+    for guess in source.guesses:
+        say(_with_config_keys(guess))
+    return total
 
 
 def _source(feed: Feed, file: Path | None, workspace: Workspace) -> RecordSource:

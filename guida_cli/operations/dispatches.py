@@ -91,10 +91,15 @@ def declared(workspace: Workspace, name: str) -> DispatcherConfig:
 def recover(workspace: Workspace) -> None:
     """Brings the store up to date with processes that have died and pauses that have timed out."""
     leases.recover(workspace)
-    with workspace.db.read() as tx:
-        needed = dispatches.needing_recovery(tx)
-    if needed:
+    if _needs_recovery(workspace):
         workspace.db.transact(dispatches.recover)
+
+
+def tidy(workspace: Workspace) -> None:
+    """Does `recover` for those who only look: it is left for later if the store cannot be written at once."""
+    leases.tidy(workspace)
+    if _needs_recovery(workspace):
+        workspace.db.tidy(dispatches.recover)
 
 
 def find(tx: Tx, id: str) -> Dispatch:
@@ -109,13 +114,13 @@ def find(tx: Tx, id: str) -> Dispatch:
 
 
 def status(workspace: Workspace, id: str) -> DispatchStatus:
-    recover(workspace)
+    tidy(workspace)
     with workspace.db.read() as tx:
         return status_of(tx, find(tx, id))
 
 
 def overview(workspace: Workspace, limit: int | None = 20) -> Overview:
-    recover(workspace)
+    tidy(workspace)
     with workspace.db.read() as tx:
         suspended = dispatches.suspended(tx)
         busy = {dispatch.dispatcher: dispatch.id for dispatch in dispatches.open_ones(tx)}
@@ -130,7 +135,7 @@ def overview(workspace: Workspace, limit: int | None = 20) -> Overview:
 
 
 def monitor(workspace: Workspace, id: str, decisions: int | None = None) -> Monitor:
-    recover(workspace)
+    tidy(workspace)
     with workspace.db.read() as tx:
         dispatch = find(tx, id)
         ticks = dispatch_history.ticks(tx, dispatch.id, dispatch_history.TICKS_KEPT)
@@ -142,7 +147,7 @@ def monitor(workspace: Workspace, id: str, decisions: int | None = None) -> Moni
 
 def failed_records(workspace: Workspace, id: str, limit: int | None, offset: int = 0) -> list[FailedRecord]:
     """The failed and unknown records that have not been redone."""
-    recover(workspace)
+    tidy(workspace)
     with workspace.db.read() as tx:
         return dispatch_records.failed_records(tx, find(tx, id).id, limit, offset)
 
@@ -175,6 +180,11 @@ def status_of(tx: Tx, dispatch: Dispatch) -> DispatchStatus:
         started_at=iso(dispatch.started_at),
         finished_at=iso(dispatch.finished_at),
     )
+
+
+def _needs_recovery(workspace: Workspace) -> bool:
+    with workspace.db.read() as tx:
+        return bool(dispatches.needing_recovery(tx))
 
 
 def _bottleneck(dispatch: Dispatch, ticks: list[Tick]) -> str | None:

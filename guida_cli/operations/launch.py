@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from guida_cli.config.dispatch import Rules
 from guida_cli.errors import UsageError
-from guida_cli.operations import background, dispatch_control, dispatches, workers
+from guida_cli.operations import background, dispatch_control, dispatches, leases, workers
 from guida_cli.operations.workspace import Workspace
 
 _LOG_SHOWN = 1000
@@ -47,6 +47,7 @@ def pools(workspace: Workspace, queues: Sequence[str] = (), *, drain: bool = Fal
     """With no queue named, every declared pool. One that is running is left out: a second would double its pace."""
     chosen = workspace.pools(queues)
     with _starting_pools:
+        leases.recover(workspace)
         running = {
             pool.queue for pool in workers.status(workspace) if pool.state not in ("stopped", "stopping")
         }

@@ -60,11 +60,25 @@ class ProcessLease:
 
 
 def recover(workspace: Workspace) -> int:
-    """Returns how many items went back to their queues."""
+    """Takes back the work of processes that are gone. Returns how many items went back to their queues."""
+    if not _any_gone(workspace):
+        return 0
+    return workspace.db.transact(partial(_retire_gone, workspace), alone=True)
+
+
+def tidy(workspace: Workspace) -> None:
+    """Does `recover` for those who only look: it is left for later if the store cannot be written at once."""
+    if _any_gone(workspace):
+        workspace.db.tidy(partial(_retire_gone, workspace))
+
+
+def _any_gone(workspace: Workspace) -> bool:
     with workspace.db.read() as tx:
-        if not _gone(workspace, tx):
-            return 0
-    return workspace.db.transact(lambda tx: _retire(workspace, tx, _gone(workspace, tx)), alone=True)
+        return bool(_gone(workspace, tx))
+
+
+def _retire_gone(workspace: Workspace, tx: Tx) -> int:
+    return _retire(workspace, tx, _gone(workspace, tx))
 
 
 def _gone(workspace: Workspace, tx: Tx) -> list[str]:

@@ -70,8 +70,11 @@ def set_hold(workspace: Workspace, run_id: str, reason: str | None) -> int:
 
 
 def reconcile(workspace: Workspace, workflow: str | None, run_id: str | None, *, fix: bool) -> Reconciliation:
-    leases.recover(workspace)
-    finish_imports(workspace)
+    if fix:
+        leases.recover(workspace)
+        finish_imports(workspace)
+    else:
+        leases.tidy(workspace)
     with workspace.db.read() as tx:
         if run_id:
             require_run(tx, run_id)

@@ -54,13 +54,13 @@ def known(workspace: Workspace, queue: str) -> str:
 
 
 def counts(workspace: Workspace) -> list[queues.Counts]:
-    leases.recover(workspace)
+    leases.tidy(workspace)
     with workspace.db.read() as tx:
         return [queues.snapshot(tx, name).counts for name in names(workspace, tx)]
 
 
 def detail(workspace: Workspace, queue: str) -> QueueDetail:
-    leases.recover(workspace)
+    leases.tidy(workspace)
     known(workspace, queue)
     with workspace.db.read() as tx:
         now = queues.snapshot(tx, queue)
@@ -81,8 +81,6 @@ def peek(
 ) -> list[Item]:
     """Items in the order that they will be worked. Their data is the JSON text as it came."""
     known(workspace, queue)
-    with workspace.db.write() as tx:
-        lanes.wake(tx, queue)
     with workspace.db.read() as tx:
         return items.get(tx, items.in_order(tx, queue, states, limit, offset), Raw)
 

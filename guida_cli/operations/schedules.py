@@ -43,7 +43,7 @@ def job_named(workspace: Workspace, name: str) -> Job:
 
 def status(workspace: Workspace) -> list[TaskStatus]:
     jobs, problems = jobs_of(workspace.schedules)
-    _recover(workspace)
+    _tidy(workspace)
     with workspace.db.read() as tx:
         plans, unfinished = schedules.plans(tx), schedule_runs.unfinished(tx)
         running = {run.name for run in unfinished if run.running}
@@ -113,7 +113,7 @@ def history(
     status: schedule_runs.Status | None = None,
 ) -> list[ScheduleRun]:
     """The newest first. A task that is no longer declared still has its history."""
-    _recover(workspace)
+    _tidy(workspace)
     with workspace.db.read() as tx:
         if name is not None and not schedule_runs.latest(tx, name, 1):
             workspace.schedules.check_declared(name)
@@ -143,14 +143,13 @@ def failed_records(
         return batches.failures(tx, run.id, limit, offset)
 
 
-def _recover(workspace: Workspace) -> None:
-    """So that a dead process's run is not shown as running."""
-    leases.recover(workspace)
+def _tidy(workspace: Workspace) -> None:
+    """Marks the runs of dead processes as interrupted, if the store can be written at once."""
+    leases.tidy(workspace)
     with workspace.db.read() as tx:
         orphans = schedule_runs.has_orphans(tx)
     if orphans:
-        with workspace.db.write() as tx:
-            schedule_runs.interrupt_orphans(tx)
+        workspace.db.tidy(schedule_runs.interrupt_orphans)
 
 
 def _status(tx: Tx, stored: Plan, job: Job | str, running: bool, queued: int) -> TaskStatus:

@@ -23,13 +23,13 @@ class TaskDetail(Task, frozen=True):
 
 
 def latest(workspace: Workspace, wanted: tasks.Filter, limit: int | None, offset: int = 0) -> list[Task]:
-    leases.recover(workspace)
+    leases.tidy(workspace)
     with workspace.db.read() as tx:
         return tasks.latest(tx, wanted, limit, offset)
 
 
 def get(workspace: Workspace, id: int) -> Task:
-    leases.recover(workspace)
+    leases.tidy(workspace)
     with workspace.db.read() as tx:
         task = tasks.get(tx, id)
     if task is None:
@@ -61,6 +61,7 @@ def save_page(workspace: Workspace, id: int) -> SavedPage | None:
 
 
 def cancel(workspace: Workspace, id: int) -> None:
+    leases.recover(workspace)
     get(workspace, id)
     with workspace.db.write() as tx:
         requested = tasks.request_cancel(tx, id)

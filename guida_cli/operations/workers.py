@@ -58,7 +58,7 @@ class PoolStatus(Struct, frozen=True, rename="camel"):
 
 
 def status(workspace: Workspace) -> list[PoolStatus]:
-    leases.recover(workspace)
+    leases.tidy(workspace)
     declared = {pool.queue: pool for pool in workspace.config.pools}
     with workspace.db.read() as tx:
         rows: dict[str, list[PoolRow]] = {queue: [] for queue in declared}

@@ -16,7 +16,6 @@ Parse = Callable[[str], Any]
 
 COLUMNS = """id, queue, state, key, data, priority, group_key, attempts, max_retries, enqueued_at, due_at,
     last_attempt_at, finished_at, last_error, hold_reason, ledger_id"""
-_ORDER = {"delayed": "due_at, id"}
 
 
 class Item(Struct, frozen=True, rename="camel"):
@@ -75,9 +74,9 @@ def from_row(row: Row, parse: Parse = loads, default_retries: int | None = None)
 
 
 def get(tx: Tx, ids: Sequence[int], parse: Parse = loads) -> list[Item]:
-    """Those that exist, in the order asked for."""
+    """Those that exist, in the order asked for. A delayed item that is due is given as ready."""
     found = {
-        row[0]: from_row(row, parse)
+        row[0]: from_row(_woken(row, tx.now), parse)
         for chunk in chunks(ids)
         for row in tx.rows(f"SELECT {COLUMNS} FROM items WHERE id IN ({marks(chunk)})", *chunk)
     }
@@ -85,16 +84,24 @@ def get(tx: Tx, ids: Sequence[int], parse: Parse = loads) -> list[Item]:
 
 
 def in_order(tx: Tx, queue: str, states: Sequence[State], limit: int | None, offset: int = 0) -> list[int]:
-    """A page of ids: state after state, each in the order that its items will be worked."""
+    """A page of ids: state after state, each in the order that its items will be worked.
+
+    A delayed item that is due counts as ready, though it stays delayed in the store until a checkout.
+    """
     end = NO_LIMIT if limit is None else min(offset + limit, NO_LIMIT)
     ids: list[int] = []
     for state in states:
         if state == "ready":
             ids += lanes.line_up(tx, queue, end - len(ids))
+        elif state == "delayed":
+            ids += tx.column(
+                "SELECT id FROM items WHERE state = 'delayed' AND queue = ? AND due_at > ? "
+                f"ORDER BY due_at, id {page(end - len(ids))}",
+                *(queue, tx.now),
+            )
         else:
             ids += tx.column(
-                f"SELECT id FROM items WHERE state = '{state}' AND queue = ? "
-                f"ORDER BY {_ORDER.get(state, 'id')} {page(end - len(ids))}",
+                f"SELECT id FROM items WHERE state = '{state}' AND queue = ? ORDER BY id {page(end - len(ids))}",
                 queue,
             )
     return ids[offset:]
@@ -127,3 +134,7 @@ def dead_errors(tx: Tx, queue: str, after: int, limit: int) -> list[Row]:
         after,
         limit,
     )
+
+
+def _woken(row: Row, now: float) -> Row:
+    return (*row[:2], "ready", *row[3:]) if row[2] == "delayed" and row[10] <= now else row

@@ -57,16 +57,28 @@ def next_up(tx: Tx, queue: str, wanted: int, order: DequeueOrder) -> list[Row]:
 
 
 def line_up(tx: Tx, queue: str, limit: int) -> list[int]:
-    """Lists ready items by priority and age, with those of groups in cooldown last."""
+    """Lists ready items as they would be after `wake`: by priority and age, with groups in cooldown last."""
     tx.counters.save_lanes()
-    ids = [row[0] for row in next_up(tx, queue, limit, DequeueOrder())]
-    cooling = tx.column(
-        "SELECT group_key FROM lanes WHERE queue = ? AND cool_until IS NOT NULL AND head_id IS NOT NULL "
-        "ORDER BY head_priority DESC, head_id LIMIT ?",
-        queue,
-        limit - len(ids),
-    )
-    return ids + [row[0] for row in _merge(tx, queue, cooling, limit - len(ids), DequeueOrder())]
+    ids: list[int] = []
+    for cooling in (False, True):
+        wanted = limit - len(ids)
+        rows = [] if cooling else next_up(tx, queue, wanted, DequeueOrder())
+        groups = tx.column(
+            f"SELECT group_key FROM lanes WHERE queue = ? AND cool_until {'>' if cooling else '<='} ? "
+            "AND head_id IS NOT NULL ORDER BY head_priority DESC, head_id LIMIT ?",
+            *(queue, tx.now, wanted),
+        )
+        rows += _merge(tx, queue, groups, wanted, DequeueOrder())
+        rows += tx.rows(
+            "SELECT id, priority FROM items WHERE state = 'delayed' AND queue = ? AND due_at <= ? "
+            f"AND group_key {'IN' if cooling else 'NOT IN'} "
+            "(SELECT group_key FROM lanes WHERE queue = ? AND cool_until > ?) ORDER BY priority DESC, id LIMIT ?",
+            *(queue, tx.now, queue, tx.now, wanted),
+        )
+        ids += [row[0] for row in sorted(rows, key=lambda row: (-row[1], row[0]))[:wanted]]
+        if len(ids) == limit:
+            break
+    return ids
 
 
 def longest_wait(tx: Tx, queue: str) -> float:
