@@ -178,6 +178,22 @@ class Items(RuleBasedStateMachine):
             assert results.count(tx, "out") == self.commits
             assert list(ledger_audit.differences(tx)) == []
 
+    @invariant()
+    def peeking_shows_what_waking_would(self):
+        def peek(tx):
+            return items.get(tx, items.in_order(tx, "q", states.WAITING, None)), items.in_order(
+                tx, "q", ["ready"], 2
+            )
+
+        with self.workspace.db.write(keep=False) as tx:
+            tx.now = self.now
+            before = peek(tx)
+            lanes.wake(tx, "q")
+            assert peek(tx) == before
+            assert not tx.rows(
+                "SELECT * FROM lanes WHERE ready = 0 AND group_key <> '' AND cool_until IS NULL"
+            )
+
 
 @both_stores
 def test_no_item_is_lost_doubled_or_at_odds_with_the_ledger(project):

@@ -78,7 +78,10 @@ def remove(
     queue: Queue, ids: Ids = None, key: Key = None, group: Group = None, yes: Yes = False, json: Json = False
 ) -> None:
     """Delete pending or done items, which frees their keys."""
-    _remove(_selection(queue, ids, key, group), (*WAITING, "done"), yes=yes, json=json)
+    states: tuple[State, ...] = (*WAITING, "done")
+    if chosen := queues.select(workspace(), _selection(queue, ids, key, group), states):
+        confirm(f"Delete {count(len(chosen), 'item')} from {queue}?", yes)
+    _show_removed(queues.remove(workspace(), chosen, states), json=json)
 
 
 @app.command()
@@ -89,7 +92,10 @@ def clear(
     json: Json = False,
 ) -> None:
     """Delete a queue's pending and done items, which frees their keys. Dead letters and results stay."""
-    _remove(Selection(queue), WAITING if keep_done else (*WAITING, "done"), yes=yes, json=json)
+    chosen = queues.clearable(workspace(), queue, WAITING if keep_done else (*WAITING, "done"))
+    if chosen.count:
+        confirm(f"Delete {count(chosen.count, 'item')} from {queue}?", yes)
+    _show_removed(queues.clear(workspace(), chosen), json=json)
 
 
 @app.command()
@@ -163,8 +169,5 @@ def _selection(
     return Selection(queue, ids or (), key and storable(key), group and storable(group))
 
 
-def _remove(selection: Selection, states: tuple[State, ...], *, yes: bool, json: bool) -> None:
-    if ids := queues.select(workspace(), selection, states):
-        confirm(f"Delete {count(len(ids), 'item')} from {selection.queue}?", yes)
-    removed = queues.remove(workspace(), ids, states)
+def _show_removed(removed: int, *, json: bool) -> None:
     output.result({"removed": removed}, f"Removed {count(removed, 'item')}.", json=json)

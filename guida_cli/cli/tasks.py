@@ -98,7 +98,7 @@ def prune(
     """Results, dead letters, the ledger and the errors of items that are dead or unfinished all stay."""
     if ids := tasks.expired(workspace(), older_than, failures_too=failed):
         confirm(f"Delete {count(len(ids), 'task')} with their logs?", yes)
-    pruned = tasks.prune(workspace(), ids)
+    pruned = tasks.prune_and_shrink(workspace(), ids)
     output.result({"pruned": pruned}, f"Deleted {count(pruned, 'task')}.", json=json)
 
 

@@ -15,7 +15,7 @@ from guida_cli.operations.workspace import Workspace
 from guida_cli.rules import envelopes
 from guida_cli.rules.fields import field, group_of
 from guida_cli.rules.text import key_text
-from guida_cli.store import enqueue, imports, ledger, ledger_runs
+from guida_cli.store import enqueue, imports, ledger, ledger_runs, room
 from guida_cli.store.states import Entry
 from guida_cli.store.transaction import ROWS_PER_STATEMENT, Tx
 
@@ -94,15 +94,15 @@ def enqueue_records(
     return workspace.db.transact(add, alone=True)
 
 
-def finish_imports(workspace: Workspace) -> None:
+def finish_imports(workspace: Workspace, queue: str | None = None) -> None:
     """Unpacks what accepted imports have left, for commands that must see every item."""
-    while unpack_a_chunk(workspace):
+    while unpack_a_chunk(workspace, queue=queue):
         pass
 
 
-def unpack_a_chunk(workspace: Workspace, idle_for: float = 0.0) -> bool:
+def unpack_a_chunk(workspace: Workspace, idle_for: float = 0.0, queue: str | None = None) -> bool:
     with workspace.db.read() as tx:
-        unfinished = imports.unfinished(tx, idle_for)
+        unfinished = imports.unfinished(tx, idle_for, queue)
     if unfinished:
         workspace.db.transact(lambda tx: imports.unpack_chunk(tx, unfinished[0]), alone=True)
     return bool(unfinished)
@@ -164,7 +164,9 @@ def _import(
             db.transact(partial(imports.stage, id=id, entries=chunk), alone=True)
             total += len(chunk)
     except BaseException:
-        db.transact(lambda tx: imports.end(tx, id), alone=True)
+        # The import may have filled the disk.
+        room.delete(db, [id], lambda tx, _: imports.end(tx, id))
+        room.give_back(db)
         raise
 
     def accept(tx: Tx) -> None:

@@ -11,13 +11,14 @@ from guida_cli.operations.enqueueing import finish_imports
 from guida_cli.operations.workspace import Workspace
 from guida_cli.rules.text import key_text, message
 from guida_cli.rules.times import iso
-from guida_cli.store import enqueue, holds, items, lanes, queues
+from guida_cli.store import enqueue, holds, imports, items, lanes, queues, room, tasks
 from guida_cli.store.items import Item, Selection
 from guida_cli.store.states import WAITING, State
 from guida_cli.store.transaction import Tx, chunks
 
 _GROUPS_SHOWN = 100
 DEFAULT_HOLD_REASON = "held by hand"
+SNAPSHOTS_FOLDER = "snapshots"
 
 
 class HeldGroup(Struct, frozen=True):
@@ -36,6 +37,13 @@ class QueueDetail(queues.Counts, frozen=True):
     next_eligible_at: str | None
     held_groups: list[HeldGroup]
     cooling_groups: list[CoolingGroup]
+
+
+class Clearable(Struct, frozen=True):
+    ids: list[int]
+    states: Sequence[State]
+    import_chunks: list[int]
+    count: int
 
 
 def names(workspace: Workspace, tx: Tx) -> list[str]:
@@ -89,7 +97,8 @@ def select(workspace: Workspace, selection: Selection, states: Sequence[State]) 
     """The ids of the items selected. An id or a key that selects nothing is an error."""
     assert selection.queue is not None
     known(workspace, selection.queue)
-    finish_imports(workspace)
+    if set(states) & set(WAITING):
+        finish_imports(workspace, selection.queue)
     with workspace.db.read() as tx:
         ids = items.find(tx, selection, states)
         for missing in sorted(set(selection.ids) - set(ids))[:1]:
@@ -116,8 +125,49 @@ def in_steps(workspace: Workspace, ids: Sequence[int], change: Callable[[Tx, Seq
 
 
 def remove(workspace: Workspace, ids: Sequence[int], states: Sequence[State]) -> int:
-    """An item that has left `states` since it was selected stays."""
-    return in_steps(workspace, ids, lambda tx, chunk: enqueue.remove(tx, chunk, states))
+    """Deletes items and gives their room back. An item that has left `states` since it was selected stays."""
+    removed = room.delete(workspace.db, ids, lambda tx, chunk: enqueue.remove(tx, chunk, states))
+    if removed:
+        give_room_back(workspace)
+    return removed
+
+
+def clearable(workspace: Workspace, queue: str, states: Sequence[State]) -> Clearable:
+    """What `clear` would delete. Imports stay packed, since the disk may have no room for their items."""
+    known(workspace, queue)
+    with workspace.db.read() as tx:
+        packed = imports.waiting_chunks(tx, queue)
+        ids = items.find(tx, Selection(queue), states)
+        return Clearable(ids, states, packed, len(ids) + queues.snapshot(tx, queue, 0).importing)
+
+
+def clear(workspace: Workspace, chosen: Clearable) -> int:
+    removed = room.delete(workspace.db, chosen.import_chunks, imports.drop_chunks)
+    removed += room.delete(
+        workspace.db, chosen.ids, lambda tx, chunk: enqueue.remove(tx, chunk, chosen.states)
+    )
+    give_room_back(workspace)
+    return removed
+
+
+def give_room_back(workspace: Workspace) -> None:
+    """Deletes the files and lanes that deleted rows have left behind, and shrinks the store."""
+    delete_stale_snapshots(workspace)
+    with workspace.db.read() as tx:
+        empty = lanes.empty(tx)
+    room.delete(workspace.db, empty, lanes.delete_empty)
+    room.give_back(workspace.db)
+
+
+def delete_stale_snapshots(workspace: Workspace) -> None:
+    """Deletes the files written from snapshots that the store no longer has."""
+    files = list((workspace.state_dir / SNAPSHOTS_FOLDER).glob("[0-9]*.*"))
+    if files:
+        with workspace.db.read() as tx:
+            kept = set(map(str, tasks.with_snapshots(tx)))
+        for file in files:
+            if file.name.partition(".")[0] not in kept:
+                file.unlink(missing_ok=True)
 
 
 def set_hold(workspace: Workspace, selection: Selection, reason: str | None) -> int:

@@ -14,7 +14,7 @@ from guida_cli.formats.export import Row as ExportRow
 from guida_cli.formats.jsontext import dumps
 from guida_cli.operations.workspace import Workspace
 from guida_cli.rules.text import key_text
-from guida_cli.store import results
+from guida_cli.store import results, room
 from guida_cli.store.results import Result
 from guida_cli.store.transaction import Row, Tx
 
@@ -32,8 +32,12 @@ def count(workspace: Workspace, collection: str) -> int:
 
 
 def clear(workspace: Workspace, collection: str) -> int:
-    with workspace.db.write() as tx:
-        return results.clear(tx, collection)
+    """Deletes a collection's results in steps, and gives their room back."""
+    with workspace.db.read() as tx:
+        ids = results.ids(tx, collection)
+    deleted = room.delete(workspace.db, ids, results.delete_by_id)
+    room.give_back(workspace.db)
+    return deleted
 
 
 def unknown(workspace: Workspace, collection: str) -> str:

@@ -5,15 +5,15 @@ from msgspec import Struct, structs
 from guida_cli.errors import UsageError
 from guida_cli.operations import leases, queues
 from guida_cli.operations.workspace import Workspace
-from guida_cli.store import tasks
+from guida_cli.store import room, tasks
 from guida_cli.store.tasks import Task
 
 
 class SavedPage(Struct, frozen=True):
-    """Where a failed task's page was written, to be opened."""
+    """Where a failed task's page was written. It has no files if the folder is full or read-only."""
 
     url: str
-    html: str
+    html: str | None
     screenshot: str | None
 
 
@@ -52,11 +52,20 @@ def save_page(workspace: Workspace, id: int) -> SavedPage | None:
     if page is None:
         return None
     # The page is a stranger's, and a browser would run its scripts if the file were named .html.
-    html = workspace.private_folder("snapshots") / f"{id}.html.txt"
-    html.write_text(page.html, "utf-8")
+    html = workspace.state_dir / queues.SNAPSHOTS_FOLDER / f"{id}.html.txt"
     screenshot = html.with_name(f"{id}.png")
-    if page.screenshot:
-        screenshot.write_bytes(page.screenshot)
+    try:
+        html.parent.mkdir(0o700, exist_ok=True)
+        html.write_text(page.html, "utf-8")
+        if page.screenshot:
+            screenshot.write_bytes(page.screenshot)
+    except OSError as error:
+        import logging
+
+        logging.getLogger("guida").warning(
+            "guida: cannot save the page in %s: %s", html.parent, error.strerror
+        )
+        return SavedPage(page.url, None, None)
     return SavedPage(page.url, str(html), str(screenshot) if page.screenshot else None)
 
 
@@ -77,9 +86,14 @@ def expired(workspace: Workspace, age: float | None = None, *, failures_too: boo
 
 
 def prune(workspace: Workspace, ids: list[int]) -> int:
+    """Deletes tasks, and leaves their room for new ones."""
     deleted = queues.in_steps(workspace, ids, tasks.delete)
-    gone = set(map(str, ids))
-    for file in (workspace.state_dir / "snapshots").glob("*"):
-        if file.name.partition(".")[0] in gone:
-            file.unlink(missing_ok=True)
+    queues.delete_stale_snapshots(workspace)
+    return deleted
+
+
+def prune_and_shrink(workspace: Workspace, ids: list[int]) -> int:
+    """Deletes tasks and gives their room back, even on a full disk."""
+    deleted = room.delete(workspace.db, ids, tasks.delete)
+    queues.give_room_back(workspace)
     return deleted

@@ -20,6 +20,7 @@ _FIND_HEAD = """
         WHERE state = 'ready' AND queue = lanes.queue AND group_key = lanes.group_key
         ORDER BY priority DESC, id LIMIT 1
     ) WHERE queue = ? AND group_key = ?"""
+_DELETE_IF_EMPTY = "DELETE FROM lanes WHERE queue = ? AND group_key = ? AND ready = 0 AND cool_until IS NULL"
 
 
 class Counters:
@@ -51,6 +52,9 @@ class Counters:
             lanes = sorted(self._lanes)
             self._tx.run_many(_ADD_TO_LANE, [(*lane, self._lanes[lane], self._tx.now) for lane in lanes])
             self._tx.run_many(_FIND_HEAD, lanes)
+            # A queue has only one lane for items with no group, which is not worth a statement each time.
+            if drawn_on := [lane for lane in lanes if lane[1] and self._lanes[lane] <= 0]:
+                self._tx.run_many(_DELETE_IF_EMPTY, drawn_on)
             self._lanes.clear()
 
     def save(self) -> None:

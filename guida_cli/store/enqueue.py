@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from guida_cli.store import ledger, states
+from guida_cli.store import ledger, states, tasks
 from guida_cli.store.states import Entry, State
 from guida_cli.store.transaction import Tx, chunks, indexable, marks
 
@@ -35,6 +35,7 @@ def add(tx: Tx, queue: str, entries: Sequence[Entry], options: Options) -> int:
 
 def remove(tx: Tx, ids: Sequence[int], sources: Sequence[State]) -> int:
     removed = states.delete(tx, ids, sources)
+    tasks.delete_snapshots(tx, [row[3] for row in removed])
     waiting = [row for row in removed if row[2] in states.WAITING]
     ledger.follow(tx, ledger.links(waiting), "removed")
     return len(removed)

@@ -68,9 +68,30 @@ def end(tx: Tx, id: int) -> int:
     return added
 
 
-def unfinished(tx: Tx, idle_for: float = 0.0) -> list[int]:
+def unfinished(tx: Tx, idle_for: float = 0.0, queue: str | None = None) -> list[int]:
     """Accepted imports that nobody has worked on for a while."""
     return tx.column(
-        "SELECT id FROM imports WHERE accepted AND waiting > 0 AND touched_at <= ? ORDER BY id",
-        tx.now - idle_for,
+        "SELECT id FROM imports WHERE accepted AND waiting > 0 AND touched_at <= ? "
+        "AND queue = COALESCE(?, queue) ORDER BY id",
+        *(tx.now - idle_for, queue),
     )
+
+
+def waiting_chunks(tx: Tx, queue: str) -> list[int]:
+    return tx.column(
+        "SELECT id FROM import_chunks WHERE import_id IN (SELECT id FROM imports WHERE queue = ? AND accepted)",
+        queue,
+    )
+
+
+def drop_chunks(tx: Tx, ids: Sequence[int]) -> int:
+    """Deletes chunks without unpacking them. Returns how many entries they had."""
+    dropped = 0
+    for id in ids:
+        for owner, chunk in tx.rows(
+            "DELETE FROM import_chunks WHERE id = ? RETURNING import_id, entries", id
+        ):
+            entries = len(msgspec.msgpack.decode(chunk, type=list[msgspec.Raw]))
+            tx.run("UPDATE imports SET waiting = waiting - ? WHERE id = ?", entries, owner)
+            dropped += entries
+    return dropped

@@ -14,6 +14,7 @@ from guida_cli.store.transaction import Row, Tx
 
 _DUE_AT_ONCE = 10_000
 _OPEN = "queue = ? AND head_id IS NOT NULL AND cool_until IS NULL"
+_EMPTY = "ready = 0 AND (cool_until IS NULL OR cool_until <= ?)"
 _FRONT = """SELECT id, priority, crashes, group_key FROM items
     WHERE state = 'ready' AND queue = ? AND group_key = ? ORDER BY priority DESC, id LIMIT ?"""
 
@@ -39,6 +40,7 @@ def wake(tx: Tx, queue: str) -> None:
     cooled = "queue = ? AND cool_until <= ?"
     if tx.value(f"SELECT 1 FROM lanes WHERE {cooled} LIMIT 1", queue, tx.now):
         tx.counters.lock()
+        tx.run(f"DELETE FROM lanes WHERE {cooled} AND ready = 0", queue, tx.now)
         tx.run(f"UPDATE lanes SET cool_until = NULL WHERE {cooled}", queue, tx.now)
     tx.counters.save_lanes()
 
@@ -122,6 +124,20 @@ def cooling(tx: Tx, queue: str, limit: int) -> list[Row]:
         "ORDER BY cool_until LIMIT ?",
         *(queue, tx.now, limit),
     )
+
+
+def empty(tx: Tx) -> list[Row]:
+    """The queue and group of each lane that has no ready item and no cooldown to remember."""
+    return tx.rows(f"SELECT queue, group_key FROM lanes WHERE {_EMPTY}", tx.now)
+
+
+def delete_empty(tx: Tx, lanes: Sequence[Row]) -> int:
+    """Deletes those that are still empty. Returns how many it looked at."""
+    tx.run_many(
+        f"DELETE FROM lanes WHERE queue = ? AND group_key = ? AND {_EMPTY}",
+        [(*lane, tx.now) for lane in lanes],
+    )
+    return len(lanes)
 
 
 def _merge(tx: Tx, queue: str, groups: Sequence[str], wanted: int, order: DequeueOrder) -> list[Row]:

@@ -1,6 +1,6 @@
 """Results: JSON values by collection and key."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -9,7 +9,7 @@ from guida_cli.formats.jsontext import loads
 from guida_cli.rules.times import iso
 from guida_cli.store.items import Parse
 from guida_cli.store.payloads import checked
-from guida_cli.store.transaction import Row, Tx, chunks, indexable, page
+from guida_cli.store.transaction import Row, Tx, chunks, indexable, marks, page
 
 Sort = Literal["createdAt", "updatedAt", "key"]
 Direction = Literal["asc", "desc"]
@@ -105,6 +105,14 @@ def delete(tx: Tx, collection: str, key: str) -> bool:
 
 def clear(tx: Tx, collection: str) -> int:
     return tx.run("DELETE FROM results WHERE collection = ?", collection)
+
+
+def ids(tx: Tx, collection: str) -> list[int]:
+    return tx.column("SELECT id FROM results WHERE collection = ? ORDER BY id", collection)
+
+
+def delete_by_id(tx: Tx, ids: Sequence[int]) -> int:
+    return tx.run(f"DELETE FROM results WHERE id IN ({marks(ids)})", *ids)
 
 
 def count(tx: Tx, collection: str) -> int:

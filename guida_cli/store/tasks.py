@@ -7,7 +7,7 @@ from typing import Literal
 from msgspec import Struct
 
 from guida_cli.rules.times import iso
-from guida_cli.store.transaction import Row, Tx, conditions, marks, page
+from guida_cli.store.transaction import Row, Tx, chunks, conditions, marks, page
 
 Channel = Literal["worker", "scheduler", "batch", "dispatch", "manual", "review"]
 Status = Literal["running", "succeeded", "deferred", "failed", "timeout", "cancelled", "interrupted"]
@@ -155,6 +155,20 @@ def log(tx: Tx, id: int) -> list[LogEntry]:
 def failed_page(tx: Tx, id: int) -> Page | None:
     row = tx.row("SELECT url, html, screenshot FROM snapshots WHERE task_id = ?", id)
     return Page(row[0], zlib.decompress(row[1]).decode(), row[2]) if row else None
+
+
+def with_snapshots(tx: Tx) -> list[int]:
+    return tx.column("SELECT task_id FROM snapshots")
+
+
+def delete_snapshots(tx: Tx, item_ids: Sequence[int]) -> None:
+    """Deletes the pages that these items failed on."""
+    for chunk in chunks(item_ids):
+        tx.run(
+            "DELETE FROM snapshots WHERE task_id IN "
+            f"(SELECT id FROM tasks WHERE error IS NOT NULL AND item_id IN ({marks(chunk)}))",
+            *chunk,
+        )
 
 
 def request_cancel(tx: Tx, id: int) -> bool:

@@ -122,10 +122,10 @@ class Queues(View[QueueRow]):
         return f"The group {group} cools for {duration}." if seconds else f"Ended the cooldown of {group}."
 
     def _clear(self, queue: str) -> Step:
-        states = (*WAITING, "done")
-        if not (ids := queues.select(self.workspace, Selection(queue), states)):
+        chosen = queues.clearable(self.workspace, queue, (*WAITING, "done"))
+        if not chosen.count:
             return f"{queue} has no pending or done items."
         return Question(
-            f"Delete {count(len(ids), 'item')} of {queue}, pending and done? Dead letters and results stay.",
-            lambda: f"Deleted {count(queues.remove(self.workspace, ids, states), 'item')}.",
+            f"Delete {count(chosen.count, 'item')} of {queue}, pending and done? Dead letters and results stay.",
+            lambda: f"Deleted {count(queues.clear(self.workspace, chosen), 'item')}.",
         )

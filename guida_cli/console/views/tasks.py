@@ -78,7 +78,7 @@ class Tasks(View[Task]):
             return f"No successful task is older than {retention}."
         return Question(
             f"Delete {count(len(ids), 'successful task')} older than {retention}, with their logs?",
-            lambda: f"Deleted {count(tasks.prune(self.workspace, ids), 'task')}.",
+            lambda: f"Deleted {count(tasks.prune_and_shrink(self.workspace, ids), 'task')}.",
         )
 
 

@@ -153,7 +153,8 @@ class RemoveItems(_Selecting, frozen=True):
     effect = DESTROYS
 
     def run(self, workspace: Workspace) -> Changed:
-        return _remove(workspace, self.selection)
+        ids = queues.select(workspace, self.selection, _REMOVABLE)
+        return Changed(queues.remove(workspace, ids, _REMOVABLE))
 
 
 class ClearQueue(Tool, frozen=True):
@@ -163,8 +164,4 @@ class ClearQueue(Tool, frozen=True):
     queue: Queue
 
     def run(self, workspace: Workspace) -> Changed:
-        return _remove(workspace, Selection(self.queue))
-
-
-def _remove(workspace: Workspace, selection: Selection) -> Changed:
-    return Changed(queues.remove(workspace, queues.select(workspace, selection, _REMOVABLE), _REMOVABLE))
+        return Changed(queues.clear(workspace, queues.clearable(workspace, self.queue, _REMOVABLE)))
