@@ -99,7 +99,9 @@ class Sqlite(Database):
 
     def shrink(self, tx: Tx, pages: int) -> bool:
         before = tx.value("PRAGMA freelist_count")
-        tx.rows(f"PRAGMA incremental_vacuum({pages})")
+        # The statement drops a page each time it is stepped, and Python may step it only once.
+        for _ in range(min(pages, before)):
+            tx.rows("PRAGMA incremental_vacuum(1)")
         return bool(0 < tx.value("PRAGMA freelist_count") < before)
 
     def trim_files(self) -> None:
