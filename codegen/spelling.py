@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from inspect import Parameter
+from typing import NoReturn
 
 from msgspec import inspect as types
 
@@ -75,10 +76,14 @@ def python_parameters(call: Call) -> list[str]:
 
 
 def python_result(call: Call) -> str:
+    if call.returns is NoReturn:
+        return "NoReturn"
     return str(call.returns) if not call.in_javascript else PYTHON.spell(types.type_info(call.returns))
 
 
 def typescript_result(call: Call) -> str:
+    if call.returns is NoReturn:
+        return "never"
     result = "void" if call.returns is None else TYPESCRIPT.spell(types.type_info(call.returns))
     return f"Promise<{result}>" if call.is_async else result
 

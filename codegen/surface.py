@@ -5,7 +5,7 @@ import inspect
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
+from typing import Any, NoReturn
 
 from msgspec import inspect as types
 
@@ -62,7 +62,8 @@ def accepted(call: Call, parameter: inspect.Parameter) -> types.Type:
 def records() -> list[types.StructType]:
     found: dict[str, types.StructType] = {}
     for call in catalog.javascript_calls().values():
-        for kind in (*(accepted(call, one) for one in call.parameters), types.type_info(call.returns)):
+        returned = types.type_info(None if call.returns is NoReturn else call.returns)
+        for kind in (*(accepted(call, one) for one in call.parameters), returned):
             for record in records_in(kind):
                 if found.setdefault(record.cls.__name__, record).cls is not record.cls:
                     raise ValueError(f"g has two records named {record.cls.__name__}; rename one")

@@ -12,14 +12,22 @@ from guida_cli.config.durations import parse_duration
 from guida_cli.errors import UsageError
 from guida_cli.formats import jsontext
 from guida_cli.formats.record import Record
-from guida_cli.operations import dead_letters, dispatches, enqueueing, launch, queues, results
+from guida_cli.operations import (
+    dead_letters,
+    dispatch_control,
+    dispatches,
+    enqueueing,
+    launch,
+    queues,
+    results,
+)
 from guida_cli.operations.dispatches import DispatchStatus
 from guida_cli.operations.enqueueing import Enqueued
 from guida_cli.operations.queues import QueueDetail
 from guida_cli.operations.summary import Summary
 from guida_cli.operations.worker_process import Drain, RunTask, WorkerProcess, logger
 from guida_cli.operations.workspace import Workspace
-from guida_cli.store.dispatch_records import FailedRecord
+from guida_cli.store.dispatch_records import FailedRecord, Resolution
 from guida_cli.store.items import Item
 from guida_cli.store.results import Result
 from guida_cli.store.schedule_runs import ScheduleRun
@@ -155,6 +163,12 @@ class Connection:
     def dispatch_failures(self, id: str) -> list[FailedRecord]:
         """The failed and unknown records, as `guida dispatch failures` lists them."""
         return dispatches.failed_records(self._workspace, id, None)
+
+    def resolve(self, id: str, numbers: Iterable[int], result: Resolution) -> int:
+        """Records whether those unknown records had their effect, as `guida dispatch resolve` does."""
+        chosen = list(numbers)
+        resolved = dispatch_control.resolve(self._workspace, id, chosen, result) if chosen else []
+        return sum(one.records for one in resolved)
 
     @property
     def _workspace(self) -> Workspace:

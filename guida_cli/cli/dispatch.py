@@ -16,6 +16,7 @@ from guida_cli.operations import dispatch_control, dispatch_profiles, dispatches
 from guida_cli.operations.dispatches import DispatchStatus
 from guida_cli.rules.regulator import FASTEST, SLOWEST
 from guida_cli.rules.text import count
+from guida_cli.store.dispatch_records import Resolution
 
 app = options.group()
 
@@ -72,7 +73,7 @@ def preview(
 def redo(
     id: Id,
     unknown: Annotated[
-        bool, Option("--unknown", help="Also those that were cut off, and may have had their effect.")
+        bool, Option("--unknown", help="Also the unknown ones, which may have had their effect.")
     ] = False,
     rules: RulesOption = None,
     headed: Headed = False,
@@ -129,18 +130,49 @@ def monitor(
 
 @app.command(rich_help_panel=_WATCH)
 def failures(id: Id, limit: Limit = 50, offset: Offset = 0, json: Json = False) -> None:
-    """List the failed and unknown records that have not been redone."""
+    """List the failed and unknown records that have not been redone. A name gives those of all its dispatches."""
     found = dispatches.failed_records(workspace(), id, limit, offset)
     if json:
         output.as_json(found)
     elif found:
         rows = [
-            (str(one.number), one.state, one.task_id and str(one.task_id), one.data, one.error)
+            (
+                one.dispatch_id,
+                str(one.number),
+                one.state,
+                one.task_id and str(one.task_id),
+                one.data,
+                one.error,
+            )
             for one in found
         ]
-        output.table(["Record", "State", "Task", "Input", "Error"], rows)
+        output.table(["Dispatch", "Record", "State", "Task", "Input", "Error"], rows)
     else:
-        output.note("No record is failed or unknown.")
+        name = dispatches.status(workspace(), id).dispatcher
+        others = name != id and dispatches.failed_records(workspace(), name, 1)
+        advice = f" Other dispatches have some: `guida dispatch failures {name}`" if others else ""
+        output.note(f"{id} has no {'more ' if offset else ''}failed or unknown records.{advice}")
+
+
+@app.command(rich_help_panel=_RUN)
+def resolve(
+    id: Annotated[
+        str, Argument(metavar="ID", help="A dispatch's id, or a dispatcher's name for all its dispatches.")
+    ],
+    result: Annotated[Resolution, Option("--as", help="`failed` lets a plain `redo` run them again.")],
+    numbers: Annotated[
+        list[int] | None, Argument(metavar="[NUMBER]...", help="By default, all unknown records.")
+    ] = None,
+    json: Json = False,
+) -> None:
+    """Record what you found out about unknown records: whether they had their effect."""
+    resolved = dispatch_control.resolve(workspace(), id, numbers or (), result)
+    lines = [
+        f"{one.dispatch_id}: marked {count(one.records, 'record')} as {result}."
+        + (f" `guida dispatch redo {one.dispatch_id}` runs its failed ones." if result == "failed" else "")
+        for one in resolved
+    ]
+    output.result(resolved, "\n".join(lines) or "They are failed already.", json=json)
 
 
 @app.command(rich_help_panel=_STEER)

@@ -82,7 +82,8 @@ def show_account(status: DispatchStatus, to: TextIO | None = None) -> None:
         == "stopped",
         f"See why: `guida dispatch failures {id}`": status.failed or status.unknown,
         f"Run the failed ones again: `guida dispatch redo {id}`": status.failed and status.finished_at,
-        "Unknown ones may have had their effect. Check, before `redo --unknown`": status.unknown,
+        f"Unknown ones may have had their effect. Check each, then `guida dispatch resolve {id}`": status.unknown,
+        _unresolved(status.dispatcher, status.unresolved): status.unresolved > status.unknown,
     }
     for text in (text for text, applies in advice.items() if applies):
         output.say(f"  {text}", to=to)
@@ -113,13 +114,19 @@ def show_forecast(forecast: Forecast) -> None:
 def _overview(overview: Overview) -> "RenderableType":
     from rich.console import Group
 
-    rows = [(one.name, one.state, one.dispatch_id) for one in overview.dispatchers]
-    head = output.rich_table(["Dispatcher", "State", "Dispatch"], rows) if rows else _NOTHING
+    rows = [(one.name, one.state, one.dispatch_id, one.unresolved) for one in overview.dispatchers]
+    head = output.rich_table(["Dispatcher", "State", "Dispatch", "Unresolved"], rows) if rows else _NOTHING
     return Group(head, "", renderable(overview.dispatches)) if overview.dispatches else head
 
 
 def _overview_lines(overview: Overview) -> str:
-    dispatchers = [output.safe(f"{one.name}: {one.state}") for one in overview.dispatchers] or [_NOTHING]
+    dispatchers = [
+        output.safe(
+            f"{one.name}: {one.state}"
+            + (f" ({_unresolved(one.name, one.unresolved)})" if one.unresolved else "")
+        )
+        for one in overview.dispatchers
+    ] or [_NOTHING]
     return "\n".join([*dispatchers, lines(overview.dispatches)])
 
 
@@ -127,6 +134,10 @@ def _row(status: DispatchStatus) -> tuple[Any, ...]:
     counts = (status.running, status.succeeded, status.failed, status.unknown)
     launched = f"{status.launched:,}/{status.total:,}"
     return (status.id, status.dispatcher, status.state, launched, *counts, f"{status.percent}%")
+
+
+def _unresolved(name: str, number: int) -> str:
+    return f"{name} has {count(number, 'unknown record')} in all: `guida dispatch failures {name}`"
 
 
 def _results(status: DispatchStatus) -> str:
@@ -139,7 +150,8 @@ def _notes(status: DispatchStatus) -> list[str]:
         status.state == "stopped"
         and f"`guida dispatch resume {status.id}` goes on, and `discard` drops the rest"
     )
-    return [note for note in (status.reason, ends, rest) if note]
+    earlier = status.unresolved > status.unknown and _unresolved(status.dispatcher, status.unresolved)
+    return [note for note in (status.reason, ends, rest, earlier) if note]
 
 
 ONE = View[DispatchStatus](lambda status: renderable([status]), lambda status: lines([status]))

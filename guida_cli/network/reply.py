@@ -8,8 +8,6 @@ from guida_cli.network.errors import NavigationError
 
 T = TypeVar("T")
 
-IDEMPOTENT = frozenset({"GET", "HEAD", "OPTIONS", "TRACE", "PUT", "DELETE"})
-
 
 class Reply(Struct, Generic[T], frozen=True):
     """How one request went."""

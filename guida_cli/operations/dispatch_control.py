@@ -1,10 +1,12 @@
 """Starting and controlling dispatches. The process that runs one sees each change through the store."""
 
 import secrets
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import get_args
 
-from msgspec import structs
+from msgspec import Struct, structs
 
 from guida_cli.config.dispatch import Rules
 from guida_cli.errors import UsageError
@@ -15,11 +17,17 @@ from guida_cli.rules import profiles
 from guida_cli.rules.regulator import Decision, children, within_range
 from guida_cli.rules.times import span
 from guida_cli.store import dispatch_history, dispatch_records, dispatches
-from guida_cli.store.dispatch_records import Unsuccessful
+from guida_cli.store.dispatch_records import Resolution, Unsuccessful
 from guida_cli.store.dispatches import UNDER_WAY, Dispatch, NewDispatch, State
 from guida_cli.store.transaction import Tx
 
 _STEP = 1.25
+
+
+class Resolved(Struct, frozen=True, rename="camel"):
+    dispatch_id: str
+    state: Resolution
+    records: int
 
 
 def draft(
@@ -85,11 +93,60 @@ def redo(tx: Tx, id: str, new: NewDispatch, *, unknown: bool) -> None:
     begin(tx, new)
     states: list[Unsuccessful] = ["failed", "unknown"] if unknown else ["failed"]
     if not dispatch_records.transfer(tx, id, new.id, states):
-        left = dispatch_records.failed_records(tx, id, 1)
-        hint = "; its unknown ones may have had their effect, and --unknown runs them again" if left else ""
-        raise UsageError(f"{id} has no failed record left to redo{hint}")
+        raise UsageError(f"{id} has no failed record left to redo{_others(tx, id, new.dispatcher)}")
     dispatches.move(tx, new.id, "running", f"redoing records of {id}")
     dispatches.change(tx, id, reason=f"redone as {new.id}")
+
+
+def _others(tx: Tx, id: str, dispatcher: str) -> str:
+    if dispatch_records.failed_records(tx, id, 1):
+        return (
+            ". Its unknown ones may have had their effect: check, "
+            f"then `guida dispatch resolve {id}`, or redo them with --unknown"
+        )
+    if dispatch_records.failed_records(tx, dispatcher, 1):
+        return f". Other dispatches have some: `guida dispatch failures {dispatcher}`"
+    return ""
+
+
+def resolve(workspace: Workspace, id: str, numbers: Sequence[int], result: Resolution) -> list[Resolved]:
+    """Records what a person found out about those records, or else about all unknown ones.
+
+    A dispatcher's name stands for all its dispatches.
+    """
+    if result not in get_args(Resolution):
+        raise UsageError(f'a record is resolved as "succeeded" or "failed", not {result!r:.80}')
+    recover(workspace)
+    with workspace.db.write() as tx:
+        find(tx, id)
+        chosen = _to_resolve(dispatch_records.numbers(tx, id), id, set(numbers))
+        resolved = Counter[str]()
+        for (dispatch_id, state), theirs in sorted(chosen.items()):
+            dispatches.locked(tx, dispatch_id)
+            if state != result:
+                resolved[dispatch_id] += dispatch_records.resolve(tx, dispatch_id, theirs, state, result)
+        return [Resolved(dispatch_id, result, number) for dispatch_id, number in resolved.items()]
+
+
+def _to_resolve(
+    records: Sequence[tuple[str, int, Unsuccessful]], id: str, wanted: set[int]
+) -> dict[tuple[str, Unsuccessful], list[int]]:
+    """Groups the wanted records by dispatch and state. Raises UsageError unless each is found, and only once."""
+    found = [one for one in records if (one[1] in wanted if wanted else one[2] == "unknown")]
+    seen = Counter(number for _, number, _ in found)
+    advice = f"see `guida dispatch failures {id}`"
+    if missing := wanted - seen.keys():
+        raise UsageError(f"{id} has no failed or unknown record {min(missing)}; {advice}")
+    if twice := [number for number in wanted if seen[number] > 1]:
+        raise UsageError(
+            f"several dispatches have a record {min(twice)}, so give the dispatch's id; {advice}"
+        )
+    if not found:
+        raise UsageError(f"{id} has no unknown record")
+    groups: dict[tuple[str, Unsuccessful], list[int]] = {}
+    for dispatch_id, number, state in found:
+        groups.setdefault((dispatch_id, state), []).append(number)
+    return groups
 
 
 def pause(workspace: Workspace, id: str) -> DispatchStatus:

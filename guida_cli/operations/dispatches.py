@@ -34,6 +34,8 @@ class DispatchStatus(Struct, frozen=True, rename="camel"):
     succeeded: int
     failed: int
     unknown: int
+    unresolved: int
+    """The unknown records of all this dispatcher's dispatches that have been neither resolved nor redone."""
     percent: int
     """The pace, with 100 as configured."""
     reason: str | None
@@ -63,6 +65,8 @@ class DispatcherStatus(Struct, frozen=True, rename="camel"):
     state: Literal["available", "busy", "suspended"]
     dispatch_id: str | None
     """The dispatch that keeps it busy."""
+    unresolved: int
+    """As in a dispatch's status."""
 
 
 class Overview(Struct, frozen=True):
@@ -125,11 +129,19 @@ def overview(workspace: Workspace, limit: int | None = 20) -> Overview:
         suspended = dispatches.suspended(tx)
         busy = {dispatch.dispatcher: dispatch.id for dispatch in dispatches.open_ones(tx)}
         latest = [status_of(tx, dispatch) for dispatch in dispatches.latest(tx, None, limit)]
+        declared = workspace.schedules.dispatchers
+        unresolved = {
+            name: dispatch_records.unresolved(tx, name) for name in (*declared, *dispatches.names(tx))
+        }
     dispatchers = [
         DispatcherStatus(
-            name, "suspended" if suspended else "busy" if name in busy else "available", busy.get(name)
+            name,
+            "suspended" if suspended else "busy" if name in busy else "available",
+            busy.get(name),
+            unknown,
         )
-        for name in {**workspace.schedules.dispatchers, **busy}
+        for name, unknown in unresolved.items()
+        if name in declared or name in busy or unknown
     ]
     return Overview(suspended, dispatchers, latest)
 
@@ -146,10 +158,11 @@ def monitor(workspace: Workspace, id: str, decisions: int | None = None) -> Moni
 
 
 def failed_records(workspace: Workspace, id: str, limit: int | None, offset: int = 0) -> list[FailedRecord]:
-    """The failed and unknown records that have not been redone."""
+    """The failed and unknown records that have not been redone. A name gives those of all its dispatches."""
     tidy(workspace)
     with workspace.db.read() as tx:
-        return dispatch_records.failed_records(tx, find(tx, id).id, limit, offset)
+        find(tx, id)
+        return dispatch_records.failed_records(tx, id, limit, offset)
 
 
 def status_of(tx: Tx, dispatch: Dispatch) -> DispatchStatus:
@@ -170,6 +183,7 @@ def status_of(tx: Tx, dispatch: Dispatch) -> DispatchStatus:
         succeeded=dispatch.succeeded,
         failed=dispatch.failed,
         unknown=dispatch.unknown,
+        unresolved=dispatch_records.unresolved(tx, dispatch.dispatcher),
         percent=dispatch.percent,
         reason=reason,
         block=dispatch.block,

@@ -7,7 +7,7 @@ from msgspec import Struct
 WaitPolicy = Literal["requeue", "wait", "fail"]
 """What a request does about a host that is down or asks for a long wait.
 
-requeue: the item goes back to its queue, at no cost in attempts.
+requeue: the item goes back to its queue, at no cost in attempts. One that may have had an effect waits.
 wait:    the script waits, up to the outage limit.
 fail:    the script gets the error of an outage, and waiting for a rate limit counts towards its timeout.
 """

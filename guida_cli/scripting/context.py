@@ -3,6 +3,7 @@
 import asyncio
 import random
 import time
+import uuid
 from collections.abc import Callable, Hashable, Sequence
 from pathlib import Path
 from typing import Any, Protocol
@@ -30,6 +31,8 @@ from guida_cli.store.tasks import LogLine
 from guida_cli.store.transaction import Tx
 
 LOG_LINES_KEPT = 10_000
+# Never change it, or an item that is retried after an upgrade would get a new key.
+_KEY_NAMESPACE = uuid.UUID("5d0c6b0e-8f0b-4f5e-9a57-6775696461aa")
 
 
 class ProcessResources(Struct, frozen=True):
@@ -104,6 +107,7 @@ class ExecutionContext:
         *,
         input: Any = None,
         item: ClaimedItem | None = None,
+        identity: str = "",
         echo: Callable[[str], None],
     ) -> None:
         self.process = process
@@ -111,6 +115,11 @@ class ExecutionContext:
         self.policy = policy
         self.task_id = task_id
         self.requests = requests
+        self.effects = requests.effects
+        self.identity = identity
+        """Names the record or the run that it works on, for `idempotency_key`."""
+        self.declared_failure: str | None = None
+        """The reason given to `g.dispatch.fail`."""
         self.input = input
         self.item = item
         """The item that a per-item script is run for."""
@@ -146,6 +155,24 @@ class ExecutionContext:
     def release(self) -> None:
         """Frees what the script's reads needed, once it has ended."""
         self._journal.release()
+
+    def idempotency_key(self) -> str:
+        """A UUID that follows from the item that the script holds, or else from its record or run."""
+        self.check_open()
+        held = [self.item] if self.item else list(self.claimed_items.values())
+        if len(held) > 1:
+            raise UsageError(
+                f"this script holds {len(held)} items, so g.idempotencyKey cannot tell which is meant; "
+                "give each its verdict before you dequeue the next"
+            )
+        self.identity = self.identity or str(uuid.uuid4())
+        return str(uuid.uuid5(_KEY_NAMESPACE, held[0].checkout.identity if held else self.identity))
+
+    async def begin_effect(self) -> None:
+        """Notes that the script is about to act on a page."""
+        await self.effects.prepare()
+        self.check_open()
+        self.effects.record()
 
     def check_open(self) -> None:
         if self.closed:

@@ -25,11 +25,10 @@ from guida_cli.scripting.api.http import Http
 from guida_cli.scripting.api.root import G
 from guida_cli.scripting.catalog import calls, camel, namespaces
 from guida_cli.scripting.context import ExecutionContext
+from guida_cli.scripting.effects import SAFE_METHODS
 from guida_cli.scripting.traits import Does
 
 Role = Literal["read", "write"]
-
-_SAFE_METHODS = ("GET", "HEAD", "OPTIONS")
 
 
 class Step(Struct, frozen=True):
@@ -122,7 +121,7 @@ class _Http(Http):
         self, method: str, url: str, headers: dict[str, str], body: bytes | None, timeout: float
     ) -> Response:
         dry_run = self._dry_run
-        if method not in _SAFE_METHODS:
+        if method not in SAFE_METHODS:
             dry_run.record("write", "http.request", {"method": method, "url": url, "body": _readable(body)})
             dry_run.withheld.append(f"{method} {url}")
             return Response(200, "OK", True, url, {"content-type": "application/json"}, "{}")

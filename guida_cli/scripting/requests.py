@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable
 from typing import Protocol, TypeVar
 
 from guida_cli.network.reply import Reply
+from guida_cli.scripting.effects import Effects
 
 T = TypeVar("T")
 
@@ -11,8 +12,12 @@ T = TypeVar("T")
 class Requests(Protocol):
     """One execution's requests."""
 
-    async def send(self, url: str, attempt: Callable[[], Awaitable[Reply[T]]], *, idempotent: bool) -> T:
-        """Calls `attempt` once the limits allow it, and again after a refusal if that is safe."""
+    effects: Effects
+
+    async def send(
+        self, url: str, attempt: Callable[[], Awaitable[Reply[T]]], *, method: str = "GET", once: bool = False
+    ) -> T:
+        """Calls `attempt` when the limits allow it. Unless `once`, it does so again after a refusal with no effect."""
 
     async def acquire(self, server: str) -> None:
         """Waits for one of a declared server's instances, and holds it."""

@@ -1,8 +1,9 @@
-"""What each call of `g` does. Dry runs and JavaScript's bindings go by these, and not by the calls' names."""
+"""What each call of `g` does. Effects, dry runs and JavaScript's bindings go by these, and not by the calls' names."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from enum import Flag, auto
-from typing import Any, TypeVar
+from functools import wraps
+from typing import Any, TypeVar, cast
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -24,7 +25,9 @@ class Does(Flag):
     SEND_REQUEST = auto()
     """Sends an HTTP request, whose method says whether it has an effect."""
     HAVE_EFFECT = auto()
-    """May change something outside guida."""
+    """Acts on a page. The execution counts as having had an effect from when the call begins."""
+    TAKE_SERVER = auto()
+    """Takes a server's instance, which counts as an effect from when it is given."""
     NEED_BROWSER = auto()
     NEED_PYTHON = auto()
 
@@ -33,7 +36,17 @@ def does(traits: Does) -> Callable[[F], F]:
     """Declares what a call does. Every public method of `g` needs it."""
 
     def declare(method: F) -> F:
-        vars(method)["traits"] = traits
-        return method
+        declared = _recording_an_effect(method) if Does.HAVE_EFFECT in traits else method
+        vars(declared)["traits"] = traits
+        return cast(F, declared)
 
     return declare
+
+
+def _recording_an_effect(method: Callable[..., Awaitable[Any]]) -> Callable[..., Any]:
+    @wraps(method)
+    async def call(namespace: Any, *values: Any, **options: Any) -> Any:
+        await namespace._context.begin_effect()
+        return await method(namespace, *values, **options)
+
+    return call

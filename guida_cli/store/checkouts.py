@@ -38,6 +38,12 @@ class Checkout(Struct, frozen=True):
     run_id: str | None
     row: Row
 
+    @property
+    def identity(self) -> str:
+        """The time sets it apart from an item with the same id in another store, or in a restored one."""
+        enqueued_at = self.row[9]
+        return f"item {self.queue} {self.id} {enqueued_at!r}"
+
 
 class Verdict(Struct, frozen=True):
     checkout: Checkout

@@ -9,22 +9,29 @@ from msgspec import Struct
 from guida_cli.formats.jsontext import loads
 from guida_cli.store import tasks
 from guida_cli.store.payloads import checked
-from guida_cli.store.transaction import Tx, marks, page
+from guida_cli.store.transaction import Tx, chunks, marks, page
 
 Result = Literal["succeeded", "failed", "unknown", "waiting"]
 """`waiting` is for a child that a stop held back before it had done anything."""
 Unsuccessful = Literal["failed", "unknown"]
+Resolution = Literal["succeeded", "failed"]
+
+_UNSUCCESSFUL = """FROM dispatches d JOIN dispatch_records r ON r.dispatch_id = d.id
+    WHERE (d.id = ? OR d.dispatcher = ?) AND r.state IN ('failed', 'unknown')"""
 
 
 class Launch(Struct, frozen=True):
     number: int
     data: str
+    origin: str
+    """The dispatch that first had the record."""
     task_id: int
 
 
 class FailedRecord(Struct, frozen=True, rename="camel"):
     """A record whose child did not succeed."""
 
+    dispatch_id: str
     number: int
     state: Unsuccessful
     task_id: int | None
@@ -48,14 +55,17 @@ def add(tx: Tx, id: str, records: Sequence[str], failure: str | None = None) -> 
 
 def launch(tx: Tx, id: str, most: int, task: tasks.Start) -> list[Launch]:
     rows = tx.rows(
-        "SELECT number, data FROM dispatch_records WHERE dispatch_id = ? AND state = 'waiting' "
-        "ORDER BY number LIMIT ?",
+        "SELECT number, data, COALESCE(origin, dispatch_id) FROM dispatch_records "
+        "WHERE dispatch_id = ? AND state = 'waiting' ORDER BY number LIMIT ?",
         *(id, most),
     )
-    for number, data in rows:
+    for number, data, _ in rows:
         checked(data, "dispatch record", number)
     task_ids = tasks.start(tx, [task] * len(rows))
-    launches = [Launch(number, data, task_id) for (number, data), task_id in zip(rows, task_ids, strict=True)]
+    launches = [
+        Launch(number, data, origin, task_id)
+        for (number, data, origin), task_id in zip(rows, task_ids, strict=True)
+    ]
     tx.run_many(
         "UPDATE dispatch_records SET state = 'running', task_id = ? WHERE dispatch_id = ? AND number = ?",
         [(one.task_id, id, one.number) for one in launches],
@@ -82,7 +92,7 @@ def end(tx: Tx, id: str, endings: Sequence[tuple[int, Result, str | None]]) -> N
     )
 
 
-def write_off_running(tx: Tx, id: str, error: str) -> None:
+def mark_running_unknown(tx: Tx, id: str, error: str) -> None:
     lost = tx.run(
         "UPDATE dispatch_records SET state = 'unknown', error = ? WHERE dispatch_id = ? AND state = 'running'",
         *(error, id),
@@ -97,7 +107,8 @@ def drop_waiting(tx: Tx, id: str) -> int:
 def transfer(tx: Tx, source: str, target: str, states: Sequence[Unsuccessful]) -> int:
     """Moves records to another dispatch, under their old numbers, so that none can be redone twice."""
     moved = tx.run(
-        "UPDATE dispatch_records SET dispatch_id = ?, state = 'waiting', task_id = NULL, error = NULL "
+        "UPDATE dispatch_records SET origin = COALESCE(origin, dispatch_id), dispatch_id = ?, "
+        "state = 'waiting', task_id = NULL, error = NULL "
         f"WHERE dispatch_id = ? AND state IN ({marks(states)})",
         *(target, source, *states),
     )
@@ -105,13 +116,48 @@ def transfer(tx: Tx, source: str, target: str, states: Sequence[Unsuccessful]) -
     return moved
 
 
+def resolve(tx: Tx, id: str, numbers: Sequence[int], state: Unsuccessful, result: Resolution) -> int:
+    """Gives records that are in `state` the result that a person found out. Returns how many there were."""
+    change = (
+        "DELETE FROM dispatch_records"
+        if result == "succeeded"
+        else "UPDATE dispatch_records SET state = 'failed'"
+    )
+    moved = sum(
+        tx.run(
+            f"{change} WHERE dispatch_id = ? AND state = ? AND number IN ({marks(chunk)})", id, state, *chunk
+        )
+        for chunk in chunks(numbers)
+    )
+    tx.run(
+        f"UPDATE dispatches SET {state} = {state} - ?, {result} = {result} + ? WHERE id = ?", moved, moved, id
+    )
+    return moved
+
+
 def failed_records(tx: Tx, id: str, limit: int | None, offset: int = 0) -> list[FailedRecord]:
+    """Those of one dispatch or, given a dispatcher's name, of all its dispatches, the newest first."""
     rows = tx.rows(
-        "SELECT number, state, task_id, error, data FROM dispatch_records "
-        f"WHERE dispatch_id = ? AND state IN ('failed', 'unknown') ORDER BY number {page(limit, offset)}",
-        id,
+        f"SELECT d.id, r.number, r.state, r.task_id, r.error, r.data {_UNSUCCESSFUL} "
+        f"ORDER BY d.started_at DESC, d.id, r.number {page(limit, offset)}",
+        *(id, id),
     )
     return [
-        FailedRecord(number, state, task_id, error, loads(checked(data, "dispatch record", number)))
-        for number, state, task_id, error, data in rows
+        FailedRecord(id, number, state, task_id, error, loads(checked(data, "dispatch record", number)))
+        for id, number, state, task_id, error, data in rows
     ]
+
+
+def numbers(tx: Tx, id: str) -> list[tuple[str, int, Unsuccessful]]:
+    """The dispatch, number and state of each record that `failed_records` would list."""
+    return [(*row,) for row in tx.rows(f"SELECT d.id, r.number, r.state {_UNSUCCESSFUL}", id, id)]
+
+
+def unresolved(tx: Tx, dispatcher: str) -> int:
+    """Counts the unknown records of all of a dispatcher's dispatches."""
+    found: int = tx.value(
+        "SELECT COUNT(*) FROM dispatches d JOIN dispatch_records r ON r.dispatch_id = d.id "
+        "WHERE d.dispatcher = ? AND d.unknown > 0 AND r.state = 'unknown'",
+        dispatcher,
+    )
+    return found

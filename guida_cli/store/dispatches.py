@@ -113,6 +113,11 @@ def open_ones(tx: Tx) -> list[Dispatch]:
     return _select(tx, "finished_at IS NULL")
 
 
+def names(tx: Tx) -> list[str]:
+    """The dispatchers that have ever had a dispatch."""
+    return tx.column("SELECT DISTINCT dispatcher FROM dispatches ORDER BY dispatcher")
+
+
 def latest(tx: Tx, dispatcher: str | None, limit: int | None) -> list[Dispatch]:
     """Lists dispatches: the open ones first, then the newest."""
     where, values = conditions({"dispatcher = ?": dispatcher})
@@ -150,7 +155,7 @@ def adopt(tx: Tx, id: str, process_id: str) -> None:
 def release(tx: Tx, id: str) -> None:
     """Detaches a dispatch from its process. Children that are still recorded as running become unknown."""
     dispatch = locked(tx, id)
-    dispatch_records.write_off_running(tx, id, _DIED)
+    dispatch_records.mark_running_unknown(tx, id, _DIED)
     change(tx, id, process_id=None)
     if dispatch.finished_at is None and dispatch.launched == dispatch.total:
         move(tx, id, "completed", None)

@@ -54,6 +54,11 @@ class ScheduleRun(Struct, frozen=True, rename="camel"):
     succeeded: int | None
     failed: int | None
 
+    @property
+    def identity(self) -> str:
+        """The time sets it apart from a run with the same id in another store."""
+        return f"run {self.name} {self.id} {self.started_at}"
+
 
 class Unfinished(Struct, frozen=True):
     id: int

@@ -81,7 +81,7 @@ class _Handler(BaseHTTPRequestHandler):
             self._send(status, {"Retry-After": retry_after} if retry_after else {})
         return None
 
-    do_POST = do_GET
+    do_POST = do_PUT = do_DELETE = do_GET
 
     def _send(self, status, headers):
         body = f"<h1>{self.path}</h1>".encode()

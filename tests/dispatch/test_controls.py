@@ -59,7 +59,7 @@ def test_a_stopped_dispatch_keeps_its_remainder_until_it_is_resumed(project, cha
     assert (charge.status.state, charge.status.launched, len(target.calls)) == ("stopped", 1, 1)
     assert f"guida dispatch resume {id}" in project.guida("dispatch", "start", "charge", code=2).stderr
     assert project.json("dispatch", "status")["dispatchers"] == [
-        {"name": "charge", "state": "busy", "dispatchId": id}
+        {"name": "charge", "state": "busy", "dispatchId": id, "unresolved": 0}
     ]
     assert charge.do("resume")["succeeded"] == 12
     assert target.paths() == every_path(12)

@@ -74,14 +74,19 @@ def test_a_pool_with_no_throttle_gets_everything_from_a_host_with_a_limit(projec
 
 @pytest.mark.parametrize(
     ("path", "answer", "calls"),
-    [("/x", (429, "0.1"), 2), ("/x", (503, "0.1"), 1), ("/redirect/x", (429, "0.1"), 2)],
+    [
+        ("/x", (429, "0.1"), 2),
+        ("/x", (503, "0.1"), 2),
+        ("/x", (502, "0.1"), 1),
+        ("/redirect/x", (429, "0.1"), 2),
+    ],
 )
 def test_a_post_is_sent_again_only_if_it_surely_had_no_effect(project, target, path, answer, calls):
     answers_in_turn(target, answer)
     code = "async def main(g):\n    return (await g.http.post(g.input)).status"
     status = project.run("post.py", code, "--input", f'"{target.url}{path}"')
     assert len(target.calls) == calls
-    assert status == (200 if (path, answer[0]) == ("/x", 429) else answer[0])
+    assert status == (200 if (path, calls) == ("/x", 2) else answer[0])
 
 
 def test_resends_are_bounded(project, target):

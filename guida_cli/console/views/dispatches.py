@@ -57,6 +57,8 @@ class Dispatches(View[DispatcherRow]):
         if row.latest:
             yield Control("enter", "Monitor", monitor.Monitoring(here, row.latest.id))
             yield Control("h", "History", History(here, name))
+        if row.dispatcher.unresolved:
+            yield Control("u", "Unresolved", monitor.FailedRecords(here, name))
         if state == "available":
             question = f"Start {name}? It runs a child for every record of its list."
             yield Control("s", "Start", Question(question, partial(self._start, name)))

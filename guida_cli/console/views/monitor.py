@@ -15,8 +15,9 @@ from guida_cli.console.views import tasks
 from guida_cli.operations import dispatch_control, dispatches, launch
 from guida_cli.operations.dispatches import DispatchStatus, Monitor
 from guida_cli.operations.workspace import Workspace
+from guida_cli.rules.text import count
 from guida_cli.rules.times import span
-from guida_cli.store.dispatch_records import FailedRecord
+from guida_cli.store.dispatch_records import FailedRecord, Resolution
 
 _DECISIONS_SHOWN = 50
 _PLOT_LINES = (8, 18)
@@ -48,15 +49,16 @@ class Monitoring(View[Monitor]):
 @dataclass(frozen=True)
 class FailedRecords(View[FailedRecord]):
     id: str
+    """A dispatch's id, or a dispatcher's name."""
 
     title = "failed and unknown"
-    columns = ("Record", "State", "Error", "Data")
+    columns = ("Dispatch", "Record", "State", "Error", "Data")
 
     def read(self, limit: int, offset: int) -> list[FailedRecord]:
         return dispatches.failed_records(self.workspace, self.id, limit, offset)
 
     def cells(self, one: FailedRecord) -> Sequence[Any]:
-        return str(one.number), one.state, one.error, one.data
+        return one.dispatch_id, str(one.number), one.state, one.error, one.data
 
     def detail(self, one: FailedRecord, room: Size) -> RenderableType:
         return text.stack(text.words(one.error, "red") if one.error else None, text.payload(one.data))
@@ -67,15 +69,25 @@ class FailedRecords(View[FailedRecord]):
     def controls(self, one: FailedRecord) -> Iterator[Control]:
         if one.task_id is not None:
             yield Control("enter", "Log", tasks.OneTask(self.workspace, one.task_id))
-        failed = f"Run the failed records of {self.id} again, as a new dispatch?"
-        yield Control("r", "Redo failed", Question(failed, partial(self._redo, unknown=False)))
-        both = "Run the unknown records again too? They were cut off, and may have had their effect already."
-        yield Control("R", "Redo with unknown", Question(both, partial(self._redo, unknown=True)))
+        id = one.dispatch_id
+        failed = f"Run the failed records of {id} again, as a new dispatch?"
+        yield Control("r", "Redo failed", Question(failed, partial(self._redo, id, unknown=False)))
+        both = "Run the unknown records again too? They may have had their effect already."
+        yield Control("R", "Redo with unknown", Question(both, partial(self._redo, id, unknown=True)))
+        had = f"Did record {one.number} have its effect? It will never run again."
+        yield Control("s", "It succeeded", Question(had, partial(self._resolve, one, "succeeded")))
+        if one.state == "unknown":
+            had_not = f"Did record {one.number} have no effect? A redo will run it again."
+            yield Control("f", "It failed", Question(had_not, partial(self._resolve, one, "failed")))
 
-    def _redo(self, *, unknown: bool) -> "Monitoring":
+    def _redo(self, id: str, *, unknown: bool) -> "Monitoring":
         return Monitoring(
-            self.workspace, launch.redo_dispatch(self.workspace, self.id, unknown=unknown).dispatch_id
+            self.workspace, launch.redo_dispatch(self.workspace, id, unknown=unknown).dispatch_id
         )
+
+    def _resolve(self, record: FailedRecord, result: Resolution) -> str:
+        dispatch_control.resolve(self.workspace, record.dispatch_id, [record.number], result)
+        return f"Marked record {record.number} as {result}."
 
 
 def describe(monitor: Monitor, room: Size) -> RenderableType:
@@ -84,6 +96,7 @@ def describe(monitor: Monitor, room: Size) -> RenderableType:
     left = f", about {span(status.seconds_left)} left" if status.seconds_left else ""
     until = f", until {text.clock(status.pause_ends_at)}" if status.pause_ends_at else ""
     headline = f"{status.id} is {status.state}{until}: pace {status.percent}%, {status.running:,} busy{left}"
+    unresolved = f"{status.dispatcher} has {count(status.unresolved, 'unknown record')} in all"
     with _PLOTTING:
         lowest, highest = _PLOT_LINES
         drawn = plot.plot(monitor, room.width, min(max(room.height - _LINES_BESIDE_PLOT, lowest), highest))
@@ -91,6 +104,7 @@ def describe(monitor: Monitor, room: Size) -> RenderableType:
         text.progress(status.succeeded, bad, status.total - status.succeeded - bad, room.width),
         text.words(headline),
         *([text.words(status.reason, "yellow")] if status.reason else []),
+        *([text.words(unresolved, "red")] if status.unresolved > status.unknown else []),
         drawn,
         *(text.words(fact, "dim") for fact in plot.facts(monitor)),
     )

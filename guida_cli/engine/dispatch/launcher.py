@@ -157,7 +157,11 @@ class Launcher:
     async def _run_child(self, worker: Worker, launch: Launch) -> None:
         runtime, label = self._runtime, f"{self._dispatch.dispatcher} #{launch.number}"
         outcome = await worker.run(
-            launch.task_id, label, timeout=self._config.timeout, input=loads(launch.data)
+            launch.task_id,
+            label,
+            timeout=self._config.timeout,
+            input=loads(launch.data),
+            identity=f"record {self._dispatch.dispatcher} {launch.origin} {launch.number}",
         )
         result, error = self._result_of(outcome)
         await runtime.committer.submit(self._save, (outcome, (launch.number, result, error)))
@@ -172,10 +176,10 @@ class Launcher:
         status, error = outcome.task.status, outcome.task.error
         if status == "succeeded":
             return "succeeded", None
-        if outcome.task.id in self._unsent and not outcome.acted:
+        if outcome.task.id in self._unsent and not outcome.reached_out:
             goes_back = self._dispatch.state == "stopped" and not outcome.wrote
             return "waiting" if goes_back else "failed", _NEVER_SENT
-        return "failed" if status == "failed" and not outcome.in_doubt else "unknown", error
+        return "unknown" if outcome.may_have_had_effect else "failed", error
 
     def _save(self, tx: Tx, ended: list[tuple[Outcome, tuple[int, Result, str | None]]]) -> list[None]:
         dispatch = dispatches.locked(tx, self._dispatch.id)

@@ -46,9 +46,9 @@ class Outcome(Struct, frozen=True):
     unstable: int = 0
     """How many waits ended on a page that was still changing."""
     wrote: bool = False
-    acted: bool = False
-    in_doubt: bool = False
-    """Something was cut off that may have had its effect."""
+    reached_out: bool = False
+    may_have_had_effect: bool = False
+    """See `Effects`. Also true of a script that was cut off, which may have done things that guida cannot see."""
 
     @property
     def waits_for_host(self) -> bool:
@@ -68,6 +68,7 @@ def conclude(execution: Execution, result: ScriptResult, browser_error: GuidaErr
     )
     if context.policy.repeats:
         return _conclude_attempt(execution, failure, setup_error, browser_error, warnings)
+    cut_off = bool(failure and failure.status != "failed") or isinstance(browser_error, BrowserLost)
     return Outcome(
         _task_end(context, _status_of(failure), failure.reason if failure else None, warnings),
         AttemptWrites(list(_dequeued_verdicts(context, failure, stand=True))),
@@ -76,8 +77,8 @@ def conclude(execution: Execution, result: ScriptResult, browser_error: GuidaErr
         setup_error=setup_error,
         unstable=len(context.unstable),
         wrote=context.wrote,
-        acted=execution.requests.acted,
-        in_doubt=execution.requests.in_doubt or isinstance(browser_error, BrowserLost),
+        reached_out=context.effects.reached_out,
+        may_have_had_effect=context.effects.possible or cut_off,
     )
 
 
@@ -154,7 +155,8 @@ def _failure_of(execution: Execution, error: ScriptError | None) -> FailureCause
     if execution.stopped:
         return _CANCELLED if execution.stopped == "cancelled" else _SHUT_DOWN
     if error is None:
-        return None
+        declared = execution.context.declared_failure
+        return None if declared is None else FailureCause("failed", declared)
     if isinstance(error.exception, RunnerDied):
         return FailureCause("interrupted", error.message, "crash")
     return FailureCause("failed", execution.context.clean(error.message), permanent=error.is_permanent)
@@ -171,11 +173,16 @@ def _setup_error(
 def _outside_cause(
     execution: Execution, setup_error: UsageError | None, browser_error: GuidaError | None
 ) -> FailureCause | None:
-    """A reason for failing that is not the item's fault, and so costs it no attempt."""
+    """A reason for failing that is not the item's fault, and so costs it no attempt.
+
+    After an effect only a crash is free, since every other cause could have the effect repeated without end.
+    """
+    if browser_error and not setup_error:
+        return FailureCause("interrupted", str(browser_error), "crash")
+    if execution.context.effects.possible:
+        return None
     if setup_error:
         return FailureCause("failed", str(setup_error), "setup")
-    if browser_error:
-        return FailureCause("interrupted", str(browser_error), "crash")
     return execution.requests.deferral or (_STARVED if execution.starved else None)
 
 

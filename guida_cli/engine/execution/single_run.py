@@ -38,13 +38,16 @@ async def run(
     timeout: float | None,
     *,
     options: BrowserOptions = BrowserOptions(),  # noqa: B008
+    identity: str = "",
     amend: Callable[[Outcome], Awaitable[Outcome]] | None = None,
 ) -> Outcome:
     """Runs the script as a task that has been started, and saves the outcome, which `amend` may first change."""
     group = WorkerGroup(executor, script, SINGLE_RUN, 1, options)
     try:
         with executor.keeping_drains_open():
-            outcome = await group.workers[0].run(task_id, label, timeout=timeout, input=input)
+            outcome = await group.workers[0].run(
+                task_id, label, timeout=timeout, input=input, identity=identity
+            )
             if amend:
                 outcome = await amend(outcome)
             await committer.submit(outcomes.save, outcome)

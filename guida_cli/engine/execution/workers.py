@@ -91,6 +91,7 @@ class Worker:
         timeout: float | None,
         input: Any = None,
         item: ClaimedItem | None = None,
+        identity: str = "",
     ) -> Outcome:
         """Runs the script once. The caller has started the task in the store, and saves the outcome."""
         executor, group = self._executor, self._group
@@ -99,7 +100,15 @@ class Worker:
             self.signed_in_at = group.session.signed_in_at
         requests, echo = group.new_limiter(), partial(executor.reporter.log, label)
         context = ExecutionContext(
-            executor.resources, self, group.policy, task_id, requests, input=input, item=item, echo=echo
+            executor.resources,
+            self,
+            group.policy,
+            task_id,
+            requests,
+            input=input,
+            item=item,
+            identity=identity,
+            echo=echo,
         )
         execution = Execution(context, requests, timeout, self._is_warming_up)
         executor.deadlines.add(execution)

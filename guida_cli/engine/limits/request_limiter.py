@@ -25,6 +25,7 @@ from guida_cli.rules import host_limits as rules
 from guida_cli.rules.failures import FailureCause
 from guida_cli.rules.policies import WaitPolicy
 from guida_cli.rules.servers import UrlParts, url_parts
+from guida_cli.scripting.effects import SAFE_METHODS, Effects, was_turned_away
 from guida_cli.scripting.errors import Stopped
 
 T = TypeVar("T")
@@ -60,10 +61,6 @@ class RequestLimiter:
 
     deferral: FailureCause | None = None
     """Set if its item is to go back to the queue, to wait for its host."""
-    acted = False
-    """A request was not refused, or an instance was acquired. A pause of its dispatch no longer stops it."""
-    in_doubt = False
-    """A request that is not safe to repeat was sent, and no answer came."""
     _waiting = _sending = 0
     _waited = 0.0
     _closed = _used_servers = False
@@ -78,6 +75,7 @@ class RequestLimiter:
     ) -> None:
         self._limits = limits
         self._policy = policy
+        self.effects = Effects()
         self._meter = meter
         self._prober = prober
         self._control = control
@@ -91,13 +89,18 @@ class RequestLimiter:
 
     @property
     def awaits_first_request(self) -> bool:
-        return bool(self._waiting) and not (self.acted or self._sending)
+        return bool(self._waiting) and not (self.effects.reached_out or self._sending)
 
-    async def send(self, url: str, attempt: Callable[[], Awaitable[Reply[T]]], *, idempotent: bool) -> T:
+    async def send(
+        self, url: str, attempt: Callable[[], Awaitable[Reply[T]]], *, method: str = "GET", once: bool = False
+    ) -> T:
         place = url_parts(url)
         server, host = self._limits.servers.at(place), self._limits.hosts.of(place.host)
         probe = partial(self._is_up, place)
-        began, resends = time.monotonic(), 0
+        began, resends, safe = time.monotonic(), 0, method in SAFE_METHODS
+        if not safe:
+            await self.effects.prepare()
+            attempt = partial(self.effects.send, attempt)
         while True:
             await self._wait_while_paused()
             async with self._servers.for_request(server) as started:
@@ -107,13 +110,14 @@ class RequestLimiter:
                 if self._closed or self._is_paused():
                     continue
                 started.append(time.monotonic())
-                reply = await self._attempt(attempt, idempotent)
-            if not await self._report(reply, host, probe, max(started[0], reply.sent_at), idempotent):
+                reply = await self._attempt(attempt)
+            worth_resending = await self._report(reply, host, probe, max(started[0], reply.sent_at))
+            if once or not (worth_resending and (safe or was_turned_away(reply))):
                 break
             resends += not host.outage
             if resends > RESENDS:
                 # A host that serves others meanwhile has something against this one request.
-                if self._policy == "requeue" and 0 < host.served_at < began:
+                if self._waits == "requeue" and 0 < host.served_at < began:
                     raise self._defer(host)
                 break
         if isinstance(reply.result, NavigationError):
@@ -124,6 +128,7 @@ class RequestLimiter:
         server, held = self._limits.servers.named(name), self._servers.held
         if server in held:
             raise UsageError(f'this script holds an instance of "{name}" already')
+        await self.effects.prepare()
         while True:
             await self._wait_while_paused()
             await self._servers.acquire(server)
@@ -132,7 +137,8 @@ class RequestLimiter:
             self._servers.release(server, 0)
             if server in held:
                 return
-        held[server], self.acted = (time.monotonic(), asyncio.Lock()), True
+        held[server] = time.monotonic(), asyncio.Lock()
+        self.effects.record()
 
     def release(self, name: str) -> None:
         server = self._limits.servers.named(name)
@@ -154,8 +160,14 @@ class RequestLimiter:
         self._used_servers = True
         return ServerUsage(self._meter, self._control, self._waiting_for)
 
+    @property
+    def _waits(self) -> WaitPolicy:
+        """An item that may have had an effect waits where it is, since to requeue it would repeat the effect."""
+        return "wait" if self._policy == "requeue" and self.effects.possible else self._policy
+
     def _is_paused(self) -> bool:
-        return bool(self._control and not self.acted and self._control.is_paused())
+        """A pause holds back only a child that has not reached its target yet."""
+        return bool(self._control and not self.effects.reached_out and self._control.is_paused())
 
     async def _wait_while_paused(self) -> None:
         while self._control and self._is_paused() and not self._closed:
@@ -167,34 +179,31 @@ class RequestLimiter:
     async def _wait_for_host(self, host: HostLimiter, probe: HealthProbe, began: float) -> None:
         def may_wait(host: HostLimiter) -> bool:
             if not host.outage:
-                return self._policy != "requeue" or host.closed_for <= LONG_WAIT
-            return self._policy == "wait" and time.monotonic() - began < self._limits.outage_limit
+                return self._waits != "requeue" or host.closed_for <= LONG_WAIT
+            return self._waits == "wait" and time.monotonic() - began < self._limits.outage_limit
 
         self._meter.note_trouble(host)
         with self._waiting_for(host.host):
             if await host.wait(probe, may_wait):
                 return
-        if self._policy == "requeue":
+        if self._waits == "requeue":
             raise self._defer(host)
-        if self._policy == "wait":
+        if self._waits == "wait":
             raise GuidaError(f"gave up waiting: {host.reason}")
 
-    async def _attempt(self, attempt: Callable[[], Awaitable[Reply[T]]], idempotent: bool) -> Reply[T]:
+    async def _attempt(self, attempt: Callable[[], Awaitable[Reply[T]]]) -> Reply[T]:
         self._sending += 1
-        had_effect = True
+        reached = True
         try:
             reply = await attempt()
-            had_effect = reply.redirected or (reply.connected and not _is_refusal(reply))
-            self.in_doubt |= had_effect and not idempotent and reply.status in (None, 504)
+            reached = reply.redirected or (reply.connected and not _is_refusal(reply))
             return reply
         finally:
             self._sending -= 1
-            self.acted |= had_effect
+            self.effects.reached_out |= reached
 
-    async def _report(
-        self, reply: Reply[Any], host: HostLimiter, probe: HealthProbe, sent_at: float, idempotent: bool
-    ) -> bool:
-        """Tells the host's limiter and the meter how a request went. Returns whether to send it again."""
+    async def _report(self, reply: Reply[Any], host: HostLimiter, probe: HealthProbe, sent_at: float) -> bool:
+        """Tells the host's limiter and the meter how a request went. Returns whether another try may do better."""
         counts = self._meter.now
         if reply.status and reply.status not in (429, *_OUTAGE_STATUSES):
             host.on_answer(sent_at, ok=reply.status < 500)
@@ -206,15 +215,14 @@ class RequestLimiter:
         counts.transport_failures += reply.status not in (429, 503)
         if _is_refusal(reply):
             host.on_refusal(sent_at, rules.retry_after(reply.retry_after, time.time()))
-            return idempotent or (reply.status == 429 and not reply.redirected)
+            return True
         with self._waiting_for(None):
             is_down = await host.on_failure(_symptom(reply), probe)
         if not is_down and reply.status == 503:
             host.on_unavailable(sent_at)
-        if is_down and self._policy == "requeue":
+        if is_down and self._waits == "requeue":
             raise self._defer(host)
-        harmless = not (reply.connected or reply.redirected) or (idempotent and reply.status == 503)
-        return is_down and harmless and self._policy == "wait"
+        return is_down and self._waits == "wait" and was_turned_away(reply)
 
     async def _is_up(self, place: UrlParts) -> bool:
         """Asks for the host's front page, since to repeat a script's own request might repeat its effect."""

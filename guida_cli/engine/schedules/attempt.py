@@ -26,7 +26,7 @@ from guida_cli.scripting.context import ExecutionContext
 from guida_cli.scripting.runner import Script
 from guida_cli.store import schedule_runs, tasks
 from guida_cli.store.database import StoreInterrupted
-from guida_cli.store.schedule_runs import Counts
+from guida_cli.store.schedule_runs import Counts, ScheduleRun
 from guida_cli.store.transaction import Tx
 
 
@@ -38,7 +38,7 @@ class Attempt:
         pools: PoolManager,
         dispatches: DispatchManager,
         job: Job,
-        run_id: int,
+        run: ScheduleRun,
         given: RunInput,
         deadline: float,
     ) -> None:
@@ -49,10 +49,9 @@ class Attempt:
         self._dispatches = dispatches
         self._job = job
         self._task = job.task
-        self._run_id = run_id
+        self._run = run
         self._given = given
         self._deadline = deadline
-        self._correlation_id = schedule_runs.correlation_id(run_id)
         self._repeatable = True
 
     async def run(self) -> FailureCause | None:
@@ -64,8 +63,10 @@ class Attempt:
         else:
             builtin = BuiltinTask(runtime.lifecycle, runtime.workspace.root, self._task.kind, self._body())
             script, amend = builtin, builtin.amend
-        start = tasks.Start("scheduler", job.name, storable(job.work), runtime.lease.id, self._correlation_id)
-        task_id = await runtime.committer.submit(_start_attempts, (self._run_id, start))
+        start = tasks.Start(
+            "scheduler", job.name, storable(job.work), runtime.lease.id, self._run.correlation_id
+        )
+        task_id = await runtime.committer.submit(_start_attempts, (self._run.id, start))
         outcome = await single_run.run(
             self._executor,
             runtime.committer,
@@ -74,6 +75,7 @@ class Attempt:
             job.name,
             self._given.input,
             self._timeout,
+            identity=self._run.identity,
             amend=amend,
         )
         if outcome.setup_error:
@@ -113,7 +115,7 @@ class Attempt:
     async def _batch(self, context: ExecutionContext) -> FailureCause | None:
         assert self._task.batch
         batch = Batch(
-            self._runtime, self._executor, self._job.name, self._task.batch, self._run_id, self._deadline
+            self._runtime, self._executor, self._job.name, self._task.batch, self._run, self._deadline
         )
         try:
             return await batch.run(self._given, self._task.timeout or DEFAULT_TIMEOUT)
@@ -140,7 +142,7 @@ class Attempt:
     async def _dispatch(self, context: ExecutionContext) -> FailureCause | None:
         lifecycle = self._runtime.lifecycle
         id = await self._dispatches.start(
-            str(self._task.dispatch), input=self._given.input, correlation_id=self._correlation_id
+            str(self._task.dispatch), input=self._given.input, correlation_id=self._run.correlation_id
         )
         self._repeatable = False
         context.log(f"started the dispatch {id}")
@@ -176,7 +178,7 @@ class Attempt:
 
     async def _save_counts(self, total: int, succeeded: int, failed: int) -> None:
         counts = Counts(total, succeeded, failed)
-        await self._runtime.committer.write(lambda tx: schedule_runs.set_counts(tx, self._run_id, counts))
+        await self._runtime.committer.write(lambda tx: schedule_runs.set_counts(tx, self._run.id, counts))
 
 
 def _start_attempts(tx: Tx, attempts: Sequence[tuple[int, tasks.Start]]) -> list[int]:

@@ -27,7 +27,7 @@ from guida_cli.rules.policies import BATCH_RECORD
 from guida_cli.rules.text import message
 from guida_cli.store import batches, schedule_runs, tasks
 from guida_cli.store.batches import BatchFailure
-from guida_cli.store.schedule_runs import Counts
+from guida_cli.store.schedule_runs import Counts, ScheduleRun
 from guida_cli.store.transaction import Tx
 
 _MOST_IDS_AHEAD = 1024
@@ -63,7 +63,7 @@ class Batch:
         executor: Executor,
         name: str,
         config: BatchConfig,
-        run_id: int,
+        run: ScheduleRun,
         deadline: float,
     ) -> None:
         """No record starts past `deadline`, which is on the monotonic clock."""
@@ -72,11 +72,11 @@ class Batch:
         self._runtime = runtime
         self._executor = executor
         self._config = config
-        self._run_id = run_id
+        self._run_id = run.id
+        self._identity = run.identity
         self._deadline = deadline
         self._counts = Counts()
-        correlation = schedule_runs.correlation_id(run_id)
-        self._start = tasks.Start("batch", name, config.consumer, runtime.lease.id, correlation)
+        self._start = tasks.Start("batch", name, config.consumer, runtime.lease.id, run.correlation_id)
         self._ids = _TaskIds(runtime.committer)
         self._running: set[int] = set()
         self._halted_by: FailureCause | None = None
@@ -153,7 +153,11 @@ class Batch:
         self._running.add(task_id)
         try:
             return await worker.run(
-                task_id, f"{self._start.name} #{number}", timeout=self._config.timeout, input=input
+                task_id,
+                f"{self._start.name} #{number}",
+                timeout=self._config.timeout,
+                input=input,
+                identity=f"{self._identity} record {number}",
             )
         finally:
             self._running.discard(task_id)

@@ -114,7 +114,7 @@ class TaskRunner:
         )
         given = schedules.input_for(runtime.workspace, job, now, planned)
         while True:
-            failure = await self._new_attempt(job, run.id, given, deadline).run()
+            failure = await self._new_attempt(job, run, given, deadline).run()
             number += 1
             if not failure or failure.permanent or number > task.retries or runtime.lifecycle.is_stopping:
                 return failure

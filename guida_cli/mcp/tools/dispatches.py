@@ -12,7 +12,7 @@ from guida_cli.operations import dispatch_control, dispatches, launch
 from guida_cli.operations.dispatches import DispatcherStatus, DispatchStatus
 from guida_cli.operations.workspace import Workspace
 from guida_cli.store.dispatch_history import LoggedDecision
-from guida_cli.store.dispatch_records import FailedRecord
+from guida_cli.store.dispatch_records import FailedRecord, Resolution
 
 DispatchId = Annotated[str, Meta(description="A dispatch's id, or a dispatcher's name for its latest.")]
 Action = Literal["pause", "extend", "resume", "stop", "slower", "faster"]
@@ -38,6 +38,10 @@ class Suspension(Struct, frozen=True):
     suspended: bool
 
 
+class Resolutions(Struct, frozen=True):
+    resolved: list[dispatch_control.Resolved]
+
+
 class ListDispatchers(Paged, frozen=True):
     """The declared dispatchers, which hand a list out as independent child runs, and whether each is free."""
 
@@ -55,7 +59,7 @@ class ListDispatches(Paged, frozen=True):
 class GetDispatch(Tool, frozen=True):
     """A dispatch's progress. With `waitSeconds`, the answer comes as soon as no process is working on it.
 
-    An `unknown` child was cut off, and may have had its effect.
+    An `unknown` child did not succeed, but may have had its effect.
     """
 
     effect = READS
@@ -80,7 +84,10 @@ class ExplainDispatchPace(Tool, frozen=True):
 
 
 class ListDispatchFailures(Paged, frozen=True):
-    """A dispatch's failed and unknown records that have not been redone, with their errors."""
+    """A dispatch's failed and unknown records that have not been redone, with their errors.
+
+    A dispatcher's name gives those of all its dispatches.
+    """
 
     id: DispatchId
 
@@ -133,6 +140,18 @@ class RedoDispatchWithUnknown(Tool, frozen=True):
 
     def run(self, workspace: Workspace) -> launch.DispatchLaunched:
         return launch.redo_dispatch(workspace, self.id, unknown=True)
+
+
+class ResolveDispatchRecords(Tool, frozen=True):
+    """Record what a person found out about unknown records. A plain redo runs those marked failed again."""
+
+    effect = RUNS_AT_A_RISK
+    id: DispatchId
+    numbers: Annotated[list[int], Meta(min_length=1, description="As list_dispatch_failures gives them.")]
+    result: Resolution
+
+    def run(self, workspace: Workspace) -> Resolutions:
+        return Resolutions(dispatch_control.resolve(workspace, self.id, self.numbers, self.result))
 
 
 class DiscardDispatch(Tool, frozen=True):

@@ -30,6 +30,12 @@ declare namespace Guida {
     readonly server: Server;
     /** What the script was started with. For a per-item script, that is the item's data. */
     readonly input: any;
+    /**
+     * A UUID that is the same for every attempt, retry and redo of one item or record, and for no other.
+     *
+     * Send it in the header that the server has for this, often `Idempotency-Key`.
+     */
+    readonly idempotencyKey: string;
     /** Writes a line to the task's log, and to standard error. */
     log(...values: any[]): void;
     /** Waits that many milliseconds. */
@@ -501,6 +507,12 @@ declare namespace Guida {
     start(name: string, records: Array<any>, options?: {
       rules?: "auto" | "manual" | null;
     }): string;
+    /**
+     * Ends a child that knows that it had no effect, as when a server answers 200 with "declined".
+     *
+     * Its record is `failed` rather than `unknown`, so a plain `redo` runs it again.
+     */
+    fail(reason: string | Error): never;
     /** A dispatch's progress. */
     status(id: string): DispatchStatus;
   }
@@ -561,6 +573,8 @@ declare namespace Guida {
     succeeded: number;
     failed: number;
     unknown: number;
+    /** The unknown records of all this dispatcher's dispatches that have been neither resolved nor redone. */
+    unresolved: number;
     /** The pace, with 100 as configured. */
     percent: number;
     reason: string | null;

@@ -1,9 +1,9 @@
 """`g.dispatch`: handing a list out as child runs."""
 
-from typing import Any
+from typing import Any, NoReturn
 
 from guida_cli.config.dispatch import Rules
-from guida_cli.errors import UsageError
+from guida_cli.errors import GuidaError, UsageError
 from guida_cli.formats import jsontext
 from guida_cli.operations import dispatch_control, dispatches
 from guida_cli.operations.dispatches import DispatchStatus
@@ -49,6 +49,18 @@ class Dispatch:
         context.journal.change(_DISPATCHES, write, new_work=True)
         promised = True
         return new.id
+
+    @does(Does.NOTHING)
+    def fail(self, reason: str) -> NoReturn:
+        """Ends a child that knows that it had no effect, as when a server answers 200 with "declined".
+
+        Its record is `failed` rather than `unknown`, so a plain `redo` runs it again.
+        """
+        context = self._context
+        context.check_open()
+        context.declared_failure = context.clean(str(reason))
+        context.effects.disclaim()
+        raise GuidaError(context.declared_failure)
 
     @does(Does.READ)
     def status(self, id: str) -> DispatchStatus:

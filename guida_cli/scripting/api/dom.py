@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from guida_cli.pages.chromium.actions import ElementState
+from guida_cli.pages.chromium.actions import ElementState, names_a_url
 from guida_cli.scripting.context import ExecutionContext
 from guida_cli.scripting.traits import Does, does
 
@@ -169,5 +169,7 @@ class Dom:
         `source` is the file's URL, or the selector of a link or button that downloads it when clicked.
         """
         file = self._context.path(path)
+        if not names_a_url(source):
+            await self._context.begin_effect()
         await self._context.tab(browser_tab_id).download(source, file, timeout)
         return SavedFile(path, file.stat().st_size)

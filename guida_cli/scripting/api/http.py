@@ -6,7 +6,6 @@ from urllib.parse import urlencode
 
 from guida_cli.formats.jsontext import dumps
 from guida_cli.network.http_client import Response
-from guida_cli.network.reply import IDEMPOTENT
 from guida_cli.network.urls import check_url
 from guida_cli.scripting.api.arguments import seconds
 from guida_cli.scripting.context import ExecutionContext
@@ -73,7 +72,7 @@ class Http:
         self, method: str, url: str, headers: dict[str, str], body: bytes | None, timeout: float
     ) -> Response:
         attempt = partial(self._context.worker.http.request, method, url, headers, body, timeout)
-        return await self._context.requests.send(url, attempt, idempotent=method in IDEMPOTENT)
+        return await self._context.requests.send(url, attempt, method=method)
 
 
 def _encode(body: Body | bytes, headers: dict[str, str]) -> bytes:

@@ -46,7 +46,7 @@ class Nav:
             checked = check_url(url)
         except NavigationError:
             return await move()  # It refuses the URL too, and leaves the tab blank.
-        return await self._context.requests.send(checked, partial(_reply, tab, move), idempotent=True)
+        return await self._context.requests.send(checked, partial(_reply, tab, move))
 
     @does(Does.READ_PAGE)
     async def back(self, *, browser_tab_id: str | None = None, timeout: float = 30_000) -> Visit:
@@ -64,17 +64,15 @@ class Nav:
         """It waits for the current page's host, and is not sent again: a refusal has left that page."""
         if not (url := tab.url).startswith("http"):
             return await move()
-        return await self._context.requests.send(url, partial(_reply, tab, move, once=True), idempotent=False)
+        return await self._context.requests.send(url, partial(_reply, tab, move), once=True)
 
 
-async def _reply(
-    tab: TabBackend, move: Callable[[], Awaitable[Visit]], *, once: bool = False
-) -> Reply[Visit]:
+async def _reply(tab: TabBackend, move: Callable[[], Awaitable[Visit]]) -> Reply[Visit]:
     try:
         visit = await move()
     except NavigationError as error:
         if isinstance(error, PermanentError) and error.status is None:
             raise
         connected = not str(error).endswith(_NOT_CONNECTED)
-        return Reply(error, error.status, error.retry_after, once, connected, tab.sent_at)
-    return Reply(visit, visit.status, tab.retry_after, once, sent_at=tab.sent_at)
+        return Reply(error, error.status, error.retry_after, connected=connected, sent_at=tab.sent_at)
+    return Reply(visit, visit.status, tab.retry_after, sent_at=tab.sent_at)

@@ -60,6 +60,14 @@ class G:
         item = self._context.item
         return loads(item.checkout.data) if item else self._context.input
 
+    @property
+    def idempotency_key(self) -> str:
+        """A UUID that is the same for every attempt, retry and redo of one item or record, and for no other.
+
+        Send it in the header that the server has for this, often `Idempotency-Key`.
+        """
+        return self._context.idempotency_key()
+
     @does(Does.NOTHING)
     def log(self, *values: Any) -> None:
         """Writes a line to the task's log, and to standard error."""

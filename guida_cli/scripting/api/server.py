@@ -10,7 +10,7 @@ class Server:
     def __init__(self, context: ExecutionContext) -> None:
         self._context = context
 
-    @does(Does.HAVE_EFFECT)
+    @does(Does.TAKE_SERVER)
     async def acquire(self, name: str) -> None:
         """Waits for an instance, and holds it until it is released or the script ends."""
         self._context.check_open()

@@ -79,6 +79,8 @@ class NodeRpc:
     def _invoke(self, name: str, arguments: list[Any]) -> Any:
         if self._unseen_error and self._unseen_error.exception:
             raise self._unseen_error.exception
+        if name == "idempotencyKey":
+            return self._g.idempotency_key
         return javascript_calls()[name](self._g, arguments)
 
     async def _answer(self, kind: str, number: int, call: Callable[[], Any]) -> None:

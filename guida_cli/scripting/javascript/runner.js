@@ -160,6 +160,7 @@ function makeG(kinds) {
   worker.getContext = () => currentRun().context ?? getContext();
   g.log = (...values) => log(...values.map((value) => (value === undefined ? "undefined" : value)));
   for (const level of ["log", "info", "warn", "error", "debug"]) console[level] = (...all) => log(format(...all));
+  Object.defineProperty(g, "idempotencyKey", { get: binding("idempotencyKey", "ask") });
   return Object.defineProperty(g, "input", { get: () => currentRun().context?.item.data ?? currentRun().input });
 }
 

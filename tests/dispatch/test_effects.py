@@ -1,0 +1,164 @@
+"""What an execution may have done decides `unknown`, resending and free reruns."""
+
+import uuid
+from collections import Counter
+
+import pytest
+
+from tests.dispatch.target import DROP
+from tests.harness import both_stores
+
+PYTHON = """
+    async def main(g):
+        method, path = g.input["n"].split()
+        if method == "ACQUIRE":
+            await g.server.acquire("pay")
+        else:
+            await g.http.request(method, f"URL/{path}")
+        if path == "declined":
+            try:
+                g.dispatch.fail("the card was declined")
+            except Exception:
+                return
+        raise ValueError("after the request")
+"""
+JAVASCRIPT = """
+    async function main() {
+      const [method, path] = g.input.n.split(" ");
+      await (method === "ACQUIRE" ? g.server.acquire("pay") : g.http.request(method, `URL/${path}`));
+      if (path === "declined") g.dispatch.fail("the card was declined");
+      throw new Error("after the request");
+    }
+"""
+STATES = {
+    "POST 201": "unknown",
+    "POST 500": "unknown",
+    "POST 502": "unknown",
+    "POST 524": "unknown",
+    "PUT drop": "unknown",
+    "DELETE 204": "unknown",
+    "POST redirect/404": "unknown",
+    "ACQUIRE -": "unknown",
+    "POST 400": "failed",
+    "POST 409": "failed",
+    "POST 501": "failed",
+    "POST 503": "failed",
+    "GET 200": "failed",
+    "GET 502": "failed",
+    "POST declined": "failed",
+}
+KEYED = """
+    async function main() {
+      await g.http.post(`URL/${g.input.n}/${g.idempotencyKey}`, "");
+      if (!g.store.get("seen", g.input.n)) { g.store.put("seen", g.input.n, true); throw new Error("once"); }
+    }
+"""
+
+
+def by_path(path):
+    return DROP if path == "/drop" else int(path[1:]) if path[1:].isdigit() else 200
+
+
+def failures(charge):
+    return [(record["number"], record["state"]) for record in charge.do("failures")]
+
+
+@pytest.mark.parametrize(("child", "code"), [("child.py", PYTHON), ("child.js", JAVASCRIPT)])
+def test_a_child_that_fails_after_a_possible_effect_is_unknown(project, charge, target, child, code):
+    target.answer = by_path
+    charge.declare(0, code, child, instances=4, rules="manual")
+    project.write("records.json", str([{"n": n} for n in STATES]).replace("'", '"'))
+    charge.run(code=1)
+    found = charge.do("failures")
+    assert {record["data"]["n"]: record["state"] for record in found} == STATES
+    assert "the card was declined" in found[-1]["error"]
+
+
+def test_acting_on_a_page_is_an_effect_and_reading_it_is_not(project, charge):
+    code = """
+        async def main(g):
+            await g.nav.navigate_to_url("URL/page")
+            await (g.dom.click if g.input["n"] else g.dom.extract_content)("h1")
+            raise ValueError("afterwards")
+    """
+    charge.declare(2, code)
+    charge.run(code=1)
+    assert failures(charge) == [(1, "failed"), (2, "unknown")]
+
+
+@both_stores
+def test_unknown_records_stay_in_sight_until_a_person_resolves_them(project, charge, target):
+    target.answer = {"/0": 502, "/1": 400, "/2": 502, "/3": 502, "/": 200}.get
+    charge.declare(4, rules="manual")
+    first = charge.run(code=1)["id"]
+    target.answer = lambda path: 200
+    assert charge.do("redo")["unresolved"] == 3
+    charge.declare(1)
+    assert "3 unknown records in all" in project.guida("dispatch", "start", "charge").stdout
+    assert failures(charge) == [(1, "unknown"), (3, "unknown"), (4, "unknown")]
+    assert "dispatch failures charge" in project.guida("dispatch", "redo", "charge", code=2).stderr
+    assert project.json("dispatch", "status")["dispatchers"][0]["unresolved"] == 3
+
+    refused = project.guida("dispatch", "resolve", "charge", 1, 2, "--as", "succeeded", code=2)
+    assert "no failed or unknown record 2" in refused.stderr and len(failures(charge)) == 3
+    charge.do("resolve", 1, "--as", "succeeded")
+    assert charge.do("resolve", "--as", "failed") == [{"dispatchId": first, "state": "failed", "records": 2}]
+    status = project.json("dispatch", "status", first)
+    assert [status[name] for name in ("succeeded", "failed", "unknown", "unresolved")] == [1, 3, 0, 0]
+
+    target.calls.clear()
+    project.guida("dispatch", "redo", first)
+    assert (target.paths(), failures(charge)) == (["/2", "/3"], [])
+
+
+def test_a_records_key_survives_redos_and_differs_from_all_others(project, charge, target):
+    charge.declare(3, KEYED, "child.js")
+    charge.run(code=1)
+    charge.do("redo", "--unknown")
+    charge.run()
+    sent = Counter(target.paths())
+    assert sorted(sent.values()) == [1, 1, 1, 2, 2, 2]
+    assert len({uuid.UUID(path.split("/")[2]) for path in sent}) == 6
+
+
+@both_stores
+def test_an_items_key_survives_attempts_and_retries_and_differs_from_all_others(project, target):
+    send = f'async def main(g):\n    await g.http.post(f"{target.url}/{{g.idempotency_key}}")\n    1 / 0'
+    project.pool("send.py", send, maxRetries=1)
+    project.enqueue([{"n": 1}, {"n": 1}])
+    project.drain(code=1)
+    project.guida("dead-letter", "retry", "q", "--all")
+    project.drain(code=1)
+    assert list(Counter(target.paths()).values()) == [4, 4]
+
+
+def test_a_script_that_dequeues_gets_the_key_of_the_item_that_it_holds(project):
+    project.enqueue([1, 2, 3, 4])
+    code = """
+        def main(g):
+            keys = [g.idempotency_key]
+            for _ in range(2):
+                item = g.queue.dequeue("q")
+                keys.append(g.idempotency_key)
+                g.queue.commit(item.id)
+            g.queue.dequeue("q"), g.queue.dequeue("q")
+            try:
+                g.idempotency_key
+            except Exception as error:
+                return keys, str(error)
+    """
+    keys, error = project.run("take.py", code)
+    assert len(set(keys)) == 3 and "holds 2 items" in error
+
+
+def test_an_outage_reruns_no_item_for_free_once_it_may_have_had_an_effect(project, target):
+    target.answer = lambda path: 502
+    send = f"""
+        async def main(g):
+            answer = await g.http.post("{target.url}/order")
+            g.queue.commit() if answer.ok else g.queue.abort(error="no luck")
+    """
+    project.pool("send.py", send, maxRetries=0)
+    project.enqueue([1])
+    assert project.drain(code=1)["dead"] == 1
+    assert target.paths(502) == ["/order"]
