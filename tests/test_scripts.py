@@ -129,6 +129,33 @@ def test_files_stay_within_the_workspace(project, tmp_path_factory):
     assert found == [file, ["data", "files.js", "out"], "directory", None, '"out/x" is outside the workspace']
 
 
+def test_threads_and_processes_that_write_one_file_lose_nothing(project):
+    code = """
+        import threading
+        from concurrent.futures import ThreadPoolExecutor
+
+        def main(g):
+            together = threading.Barrier(8, timeout=30)
+
+            def write(thread):
+                for n in range(20):
+                    together.wait()
+                    g.workspace.write_file(f"lines/{n}", f"{g.input}{thread}" * 5000 + "\\n", append=True)
+                    g.workspace.write_file("whole/file", str(thread) * 5000)
+                    g.workspace.list("whole")
+
+            with ThreadPoolExecutor(8) as threads:
+                list(threads.map(write, range(8)))
+    """
+    project.write("write.py", code)
+    writers = [project.start("run", "write.py", "--input", number) for number in (1, 2)]
+    assert [writer.wait() for writer in writers] == [0, 0]
+    lines = [f"{number}{thread}" * 5000 for number in (1, 2) for thread in range(8)]
+    for n in range(20):
+        assert sorted((project.root / f"lines/{n}").read_text().split()) == lines
+    assert (project.root / "whole/file").read_text() in [str(thread) * 5000 for thread in range(8)]
+
+
 class Echo(BaseHTTPRequestHandler):
     def do_POST(self):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0))).decode()

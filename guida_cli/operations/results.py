@@ -101,7 +101,8 @@ def to_file(path: Path, write: Callable[[BinaryIO], int]) -> int:
                 return write(out)
         target = path.resolve()
         target.parent.mkdir(parents=True, exist_ok=True)
-        partial = target.with_name(f".{target.name[:100]}.{os.getpid()}.partial")
+        # Not named by the pid, which threads share, and so do containers.
+        partial = target.with_name(f".{target.name[:100]}.{os.urandom(6).hex()}.partial")
         try:
             with partial.open("wb") as out:
                 if target.exists():

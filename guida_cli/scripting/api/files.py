@@ -2,7 +2,7 @@
 
 import builtins
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Literal
 
@@ -48,7 +48,9 @@ class Files:
         file = self._context.path(path)
         with _explained("write", path):
             data = content.encode()
-            if append and file.exists():
+            if append:
+                file.parent.mkdir(parents=True, exist_ok=True)
+                # One write to a file in append mode lands whole at its end, whoever else is writing.
                 with file.open("ab") as out:
                     out.write(data)
             else:
@@ -60,8 +62,12 @@ class Files:
         """What a folder holds, by name."""
         folder = self._context.path(path)
         with _explained("list", path):
-            inside = sorted(folder.iterdir())
-            return [self._entry(one) for one in inside if one.name != STATE_FOLDER and one.exists()]
+            entries = []
+            for one in sorted(folder.iterdir()):
+                if one.name != STATE_FOLDER and one.exists():
+                    with suppress(FileNotFoundError):  # Another worker has just removed or renamed it.
+                        entries.append(self._entry(one))
+            return entries
 
     @does(Does.READ)
     def get_entry(self, path: str) -> Entry | None:
