@@ -33,7 +33,8 @@ class Http(_Http):
     ) -> Response:
         """Sends a request and follows redirects.
 
-        A `body` that is not text is sent as JSON, or as a form if that is the `contentType`."""
+        A `body` that is not text is sent as JSON, or as a form if that is the `contentType`. The `headers` do not
+        follow a redirect to another origin, except from http to https on the same host."""
     def get(
         self, url: str, *, headers: dict[str, str | int] | None = None, timeout: float = 30000
     ) -> Response:

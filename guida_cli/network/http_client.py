@@ -2,19 +2,23 @@
 
 import asyncio
 import os
+import re
 from http import HTTPStatus
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from guida_cli.network import urls
-from guida_cli.network.connections import Connections, body_of
+from guida_cli.errors import UsageError
+from guida_cli.network import redirects, urls
+from guida_cli.network.connections import Client, Progress, body_of
 from guida_cli.network.reply import Reply
 
 if TYPE_CHECKING:
     import aiohttp
 
 _PHRASES = {status.value: status.phrase for status in HTTPStatus}
+_TOKEN = re.compile(r"[-!#$%&'*+.^_`|~0-9A-Za-z]+")
+_CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 
 
 class Response(Struct, frozen=True, rename="camel"):
@@ -28,49 +32,64 @@ class Response(Struct, frozen=True, rename="camel"):
     body: str
 
 
-class HttpClient(Connections):
+class HttpClient(Client):
     """What `g.http` sends its requests with."""
 
     async def request(
         self, method: str, url: str, headers: dict[str, str], body: bytes | None, seconds: float
     ) -> Reply[Response]:
+        """Sends a request and follows its redirects."""
         import aiohttp
 
-        if self._sign_in:
-            await self._sign_in.hear_from_pages()
-        hops, connected = 0, True
-
-        def count_hop(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> Any:
-            nonlocal hops
-            hops += 1
-            return send(request)
-
+        if self.connections.sign_in:
+            await self.connections.sign_in.hear_from_pages()
+        hop, progress, redirected = redirects.Request(method, url, headers, body), Progress(), False
         try:
-            async with (
-                asyncio.timeout(seconds),
-                self.client.request(method, url, headers=headers, data=body, middlewares=[count_hop]) as raw,
-            ):
-                response = await _read(raw)
-            return Reply(response, response.status, response.headers.get("retry-after"), hops > 1)
+            async with asyncio.timeout(seconds):
+                for _ in range(redirects.MOST_HOPS):
+                    async with await self.send(hop.method, hop.url, hop.headers, hop.body, progress) as raw:
+                        if raw.status not in redirects.STATUSES or not raw.headers.get("Location"):
+                            response = await _read(raw)
+                            return Reply(
+                                response, raw.status, response.headers.get("retry-after"), redirected
+                            )
+                        hop, redirected = hop.redirected(raw.status, raw.headers["Location"]), True
+            raise urls.unreachable(url, "too many redirects")
         except TimeoutError:
-            why = f"no whole answer within {seconds * 1000:g} ms"
-        except (aiohttp.InvalidURL, aiohttp.NonHttpUrlClientError) as error:
-            raise urls.refused(url, f"{urls.shown(str(error))} is not a valid http(s) URL") from None
-        except aiohttp.TooManyRedirects:
-            raise urls.unreachable(url, "too many redirects") from None
+            why = f"no {'whole answer' if progress.connected else 'connection'} within {seconds * 1000:g} ms"
+        except (aiohttp.InvalidURL, UnicodeError):
+            raise urls.refused(url, f"{urls.shown(hop.url)} is not a valid http(s) URL") from None
         except aiohttp.ClientError as error:
-            why, connected = _reason(error), not isinstance(error, aiohttp.ClientConnectorError)
-        return Reply(urls.unreachable(url, why), redirected=hops > 1, connected=connected)
+            why = _reason(error)
+        return Reply(urls.unreachable(url, why), redirected=redirected, connected=progress.connected)
 
     async def status_of(self, url: str, seconds: float) -> int | None:
         """Returns a URL's status, or None if nothing answers. It follows no redirect and reads no body."""
         import aiohttp
 
         try:
-            async with asyncio.timeout(seconds), self.client.get(url, allow_redirects=False) as response:
+            async with asyncio.timeout(seconds), await self.send("GET", url) as response:
                 return response.status
         except (TimeoutError, aiohttp.ClientError):
             return None
+
+
+def check_request(method: str, url: str, headers: dict[str, str]) -> None:
+    """Refuses a request that cannot be sent. Once an attempt has begun, an exception counts as a possible effect."""
+    from yarl import URL
+
+    try:
+        target = URL(url)
+        (target.raw_host or "").encode("idna")
+    except ValueError:
+        raise urls.refused(url, "its host is malformed") from None
+    if not _TOKEN.fullmatch(method):
+        raise UsageError(f"{method!r:.80} is not an HTTP method, such as PUT")
+    for name, value in headers.items():
+        if _CONTROL.search(name + value):
+            raise UsageError(f"the header {name!r:.80} holds a line break or another control character")
+    if "Authorization" in headers and (target.user or target.password):
+        raise UsageError("a request takes an Authorization header or a user in its URL, not both")
 
 
 async def _read(response: "aiohttp.ClientResponse") -> Response:

@@ -8,6 +8,8 @@ from guida_cli.network.errors import NavigationError
 
 T = TypeVar("T")
 
+SAFE_METHODS = frozenset({"GET", "HEAD", "OPTIONS"})
+
 
 class Reply(Struct, Generic[T], frozen=True):
     """How one request went."""
@@ -19,5 +21,6 @@ class Reply(Struct, Generic[T], frozen=True):
     redirected: bool = False
     """Whether an earlier hop was answered, and so may have had its effect."""
     connected: bool = True
+    """False only if no hop had a connection to be written to."""
     sent_at: float = 0.0
     """When a browser sent it, by the monotonic clock. That may be well after the rate limit let it go."""

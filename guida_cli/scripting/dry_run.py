@@ -17,6 +17,7 @@ from msgspec import Struct
 from guida_cli.errors import UsageError
 from guida_cli.formats.jsontext import dumps
 from guida_cli.network.http_client import Response
+from guida_cli.network.reply import SAFE_METHODS
 from guida_cli.operations.workspace import Workspace
 from guida_cli.pages.chromium.actions import names_a_url
 from guida_cli.scripting.api.dom import Dom, SavedFile
@@ -25,7 +26,6 @@ from guida_cli.scripting.api.http import Http
 from guida_cli.scripting.api.root import G
 from guida_cli.scripting.catalog import calls, camel, namespaces
 from guida_cli.scripting.context import ExecutionContext
-from guida_cli.scripting.effects import SAFE_METHODS
 from guida_cli.scripting.traits import Does
 
 Role = Literal["read", "write"]

@@ -11,8 +11,6 @@ from guida_cli.network.reply import Reply
 
 T = TypeVar("T")
 
-SAFE_METHODS = frozenset({"GET", "HEAD", "OPTIONS"})
-
 
 def was_turned_away(reply: Reply[Any]) -> bool:
     """Whether the server plainly did nothing with a request. Behind a redirect, an earlier hop was answered."""

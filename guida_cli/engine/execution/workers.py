@@ -15,6 +15,7 @@ from guida_cli.engine.execution.outcomes import Outcome
 from guida_cli.engine.limits.dispatch_control import DispatchControl
 from guida_cli.engine.limits.meter import Meter
 from guida_cli.engine.limits.request_limiter import RequestLimiter
+from guida_cli.network.connections import Connections
 from guida_cli.network.http_client import HttpClient
 from guida_cli.pages.backend import TabSet
 from guida_cli.pages.chromium.endpoint import Endpoint
@@ -57,7 +58,8 @@ class WorkerGroup:
             self.tabs = PlainTabs(options, self.session)
         else:
             self.tabs = executor.chromium.tabs(options, count=size, layout=layout, clear=clear_tabs)
-        self.http = HttpClient(options, self.session)
+        self.connections = Connections(options, self.session)
+        self.http = HttpClient(self.connections)
         self.meter = Meter()
         self.new_limiter = partial(
             RequestLimiter, executor.limits, policy.waits, self.meter, self.http, control
@@ -65,9 +67,9 @@ class WorkerGroup:
         self.workers = [Worker(executor, self, index) for index in range(size)]
 
     async def close(self) -> None:
-        await asyncio.gather(
-            *(worker.close() for worker in self.workers), self.http.close(), self.tabs.close()
-        )
+        for worker in self.workers:
+            worker.close()
+        await asyncio.gather(self.connections.close(), self.tabs.close())
 
 
 class Worker:
@@ -79,7 +81,7 @@ class Worker:
         self._isolated = group.options.isolation == "item"
         self._runner = group.script.new_runner()
         self.tab = group.tabs.tab(index)
-        self.http = HttpClient(group.options, group.session) if self._isolated else group.http
+        self.http = HttpClient(group.connections) if self._isolated else group.http
         self.signed_in_at: float | None = None
         self.intercept: Callable[[Any, ExecutionContext], None] | None = None
 
@@ -128,13 +130,12 @@ class Worker:
         if self.tab.used:
             outcome = await self._finish_tab(outcome, stuck=bool(execution.stopped))
         if self._isolated:
-            self.http.forget_cookies()
+            # A new jar, since a request that the script left running may yet put cookies in the old one.
+            self.http = HttpClient(group.connections)
         return outcome
 
-    async def close(self) -> None:
+    def close(self) -> None:
         self._runner.close()
-        if self._isolated:
-            await self.http.close()
 
     def _is_warming_up(self) -> bool:
         return self._runner.starting or self.tab.opening is not None

@@ -20,12 +20,12 @@ from guida_cli.engine.runtime.runtime import Runtime
 from guida_cli.errors import GuidaError, UsageError
 from guida_cli.network.errors import NavigationError
 from guida_cli.network.http_client import HttpClient
-from guida_cli.network.reply import Reply
+from guida_cli.network.reply import SAFE_METHODS, Reply
 from guida_cli.rules import host_limits as rules
 from guida_cli.rules.failures import FailureCause
 from guida_cli.rules.policies import WaitPolicy
 from guida_cli.rules.servers import UrlParts, url_parts
-from guida_cli.scripting.effects import SAFE_METHODS, Effects, was_turned_away
+from guida_cli.scripting.effects import Effects, was_turned_away
 from guida_cli.scripting.errors import Stopped
 
 T = TypeVar("T")

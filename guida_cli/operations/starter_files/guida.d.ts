@@ -336,7 +336,8 @@ declare namespace Guida {
     /**
      * Sends a request and follows redirects.
      *
-     * A `body` that is not text is sent as JSON, or as a form if that is the `contentType`.
+     * A `body` that is not text is sent as JSON, or as a form if that is the `contentType`. The `headers` do not
+     * follow a redirect to another origin, except from http to https on the same host.
      */
     request(method: string, url: string, options?: {
       headers?: Record<string, string | number> | null;

@@ -7,7 +7,8 @@ import ada_url
 import aiohttp
 from yarl import URL
 
-from guida_cli.network.connections import Connections, body_of
+from guida_cli.network.connections import Client, body_of
+from guida_cli.network.redirects import MOST_HOPS, STATUSES
 from guida_cli.network.robots import Answer
 from guida_cli.network.urls import refused, unreachable
 
@@ -15,9 +16,9 @@ HEADERS = {
     "User-Agent": "Mozilla/5.0 (compatible; guida)",
     "Accept": "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8",
 }
-MOST_HOPS = 20
+IDLE_SECONDS = 15
+"""A GET that meets a closed connection is sent again, so idle ones can be kept for longer than `g.http` keeps them."""
 
-_REDIRECTS = (301, 302, 303, 307, 308)
 # The Fetch Standard's bad ports: a link must not be able to make guida talk to a mail or print server.
 _BAD_PORTS = frozenset(
     {0, 1, 7, 9, 11, 13, 15, 17, 19, 20, 21, 22, 23, 25, 37, 42, 43, 53, 69, 77, 79, 87, 95}
@@ -49,7 +50,7 @@ _SOCKET_FAILURES: dict[int | None, str] = {
 class Fetch:
     """`async with` follows the redirects, and gives the last answer with its body unread."""
 
-    connections: Connections
+    client: Client
     asked_for: str
     url: str = ""
     """Where the redirects led, with the fragment."""
@@ -62,7 +63,7 @@ class Fetch:
             raise refused(self.asked_for, "net::ERR_INVALID_URL") from None
         for _ in range(MOST_HOPS):
             response = await self._get()
-            if response.status not in _REDIRECTS or not (location := response.headers.get("Location")):
+            if response.status not in STATUSES or not (location := response.headers.get("Location")):
                 self._response = response
                 return response
             response.release()
@@ -80,7 +81,7 @@ class Fetch:
         if target.explicit_port in _BAD_PORTS:
             raise refused(self.asked_for, "net::ERR_UNSAFE_PORT")
         try:
-            return await self.connections.client.get(target, allow_redirects=False)
+            return await self.client.send("GET", target)
         except (aiohttp.ClientError, UnicodeError) as error:
             raise unreachable(self.asked_for, _code(error)) from None
 
@@ -94,8 +95,8 @@ class Fetch:
         self.url = target if "#" in target else target + "".join(self.url.partition("#")[1:])
 
 
-async def whole(connections: Connections, url: str) -> Answer:
-    async with (fetch := Fetch(connections, url)) as response:
+async def whole(client: Client, url: str) -> Answer:
+    async with (fetch := Fetch(client, url)) as response:
         return Answer(
             fetch.url, response.status, response.headers.get("Retry-After"), await body_of(response)
         )

@@ -6,8 +6,9 @@ from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
-from guida_cli.network.connections import Connections, body_of
+from guida_cli.network.connections import Client, body_of
 from guida_cli.network.errors import NavigationError
+from guida_cli.network.redirects import MOST_HOPS
 from guida_cli.network.robots import Robots
 from guida_cli.network.urls import bad_status, check_url
 from guida_cli.pages import messages
@@ -19,7 +20,7 @@ from guida_cli.pages.chromium.tab import new_tab_id
 from guida_cli.pages.errors import BrowserUnavailable
 from guida_cli.pages.plain import media
 from guida_cli.pages.plain.document import Document, Refresh, value
-from guida_cli.pages.plain.fetch import MOST_HOPS, Fetch, whole
+from guida_cli.pages.plain.fetch import Fetch, whole
 
 _LONGEST_REFRESH_SECONDS = 5
 _REFRESH_MILLISECONDS = 30_000
@@ -40,12 +41,12 @@ class PlainTab:
     opening = None
     sent_at = 0.0
 
-    def __init__(self, connections: Connections, robots: Robots | None, *, isolated: bool) -> None:
+    def __init__(self, client: Client, robots: Robots | None, *, isolated: bool) -> None:
         self.id = new_tab_id()
         self.used = False
         self.trouble: NeedsBrowser | None = None
         self.retry_after: str | None = None
-        self.connections = connections
+        self._client = client
         self._robots = robots
         self._isolated = isolated
         self._document = Document()
@@ -155,7 +156,8 @@ class PlainTab:
         self._document, self._error_page, self._earlier = Document(), None, []
         self.used, self.trouble, self._errors_allowed = False, None, False
         if self._isolated:
-            self.connections.forget_cookies()
+            # A new jar, since a call that the script left running may yet put cookies in the old one.
+            self._client = Client(self._client.connections)
 
     def _needs_browser(self, call: str) -> NoReturn:
         self.used, self.trouble = True, NeedsBrowser(call)
@@ -182,13 +184,13 @@ class PlainTab:
         self.used = True
         blank = self._document = Document()
         self._error_page = None
-        url = check_url(url)
+        url, client = check_url(url), self._client
         try:
             async with asyncio.timeout(timeout / 1000 or None):
-                await self._obey_robots(url)
-                document, failure = await self._fetch(url)
+                await self._obey_robots(client, url)
+                document, failure = await self._fetch(client, url)
                 if document.url != url:
-                    await self._obey_robots(document.url)
+                    await self._obey_robots(client, document.url)
         except TimeoutError:
             raise messages.too_slow(url, timeout) from None
         # A call that its script left running must not put a page in front of the next item.
@@ -200,8 +202,8 @@ class PlainTab:
             raise failure
         return Visit(document.url, document.status)
 
-    async def _fetch(self, url: str) -> tuple[Document, NavigationError | None]:
-        async with (fetch := Fetch(self.connections, url)) as response:
+    async def _fetch(self, client: Client, url: str) -> tuple[Document, NavigationError | None]:
+        async with (fetch := Fetch(client, url)) as response:
             status, headers = response.status, response.headers
             kind = media.declared_kind(headers)
             body = b"" if kind == "download" else await body_of(response)
@@ -216,11 +218,11 @@ class PlainTab:
         return document, bad_status(fetch.url, status, self.retry_after) if failed else None
 
     async def _save(self, url: str, path: Path, timeout: float, if_a_page: Exception | None = None) -> None:
-        draft = path.with_name(f".{path.name}.{self.id}.part")
+        draft, client = path.with_name(f".{path.name}.{self.id}.part"), self._client
         try:
             async with asyncio.timeout(timeout / 1000 or None):
-                await self._obey_robots(url)
-                async with (fetch := Fetch(self.connections, url)) as response:
+                await self._obey_robots(client, url)
+                async with (fetch := Fetch(client, url)) as response:
                     if response.status >= 400:
                         raise bad_status(fetch.url, response.status, response.headers.get("Retry-After"))
                     if if_a_page and media.declared_kind(response.headers) not in ("download", None):
@@ -235,6 +237,6 @@ class PlainTab:
         finally:
             draft.unlink(missing_ok=True)
 
-    async def _obey_robots(self, url: str) -> None:
+    async def _obey_robots(self, client: Client, url: str) -> None:
         if self._robots:
-            await self._robots.check(url, partial(whole, self.connections))
+            await self._robots.check(url, partial(whole, client))

@@ -5,7 +5,7 @@ from typing import Any
 from urllib.parse import urlencode
 
 from guida_cli.formats.jsontext import dumps
-from guida_cli.network.http_client import Response
+from guida_cli.network.http_client import Response, check_request
 from guida_cli.network.urls import check_url
 from guida_cli.scripting.api.arguments import seconds
 from guida_cli.scripting.context import ExecutionContext
@@ -36,7 +36,8 @@ class Http:
     ) -> Response:
         """Sends a request and follows redirects.
 
-        A `body` that is not text is sent as JSON, or as a form if that is the `contentType`.
+        A `body` that is not text is sent as JSON, or as a form if that is the `contentType`. The `headers` do not
+        follow a redirect to another origin, except from http to https on the same host.
         """
         sent = {name.title(): str(value) for name, value in (headers or {}).items()}
         if content_type:
@@ -71,6 +72,7 @@ class Http:
     async def _send(
         self, method: str, url: str, headers: dict[str, str], body: bytes | None, timeout: float
     ) -> Response:
+        check_request(method, url, headers)
         attempt = partial(self._context.worker.http.request, method, url, headers, body, timeout)
         return await self._context.requests.send(url, attempt, method=method)
 
