@@ -1,10 +1,10 @@
 """The `browser` table of a pool."""
 
 import re
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 from urllib.parse import SplitResult, urlsplit
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, structs
 
 Layout = Literal["horizontal", "vertical", "quad"]
 Pixels = Annotated[int, Meta(ge=1, le=16384)]
@@ -18,9 +18,12 @@ class Viewport(Struct, frozen=True, forbid_unknown_fields=True):
 class BrowserOptions(Struct, frozen=True, forbid_unknown_fields=True, rename="camel"):
     images: Annotated[bool, Meta(description="Whether pages load their images.")] = True
     isolation: Annotated[
-        Literal["shared", "item"],
-        Meta(description="`item` gives every item fresh cookies and storage."),
-    ] = "shared"
+        Literal["shared", "item"] | None,
+        Meta(
+            description="`item` gives every item fresh cookies and storage. "
+            "It is the default for a dispatcher or a batch with no `session`; elsewhere `shared` is."
+        ),
+    ] = None
     proxy: Annotated[str | None, Meta(description="Such as http://user:password@host:3128.")] = None
     user_agent: Annotated[str | None, Meta(description="The User-Agent to send.")] = None
     viewport: Annotated[Viewport | None, Meta(description="The page's size in pixels.")] = None
@@ -31,6 +34,14 @@ class BrowserOptions(Struct, frozen=True, forbid_unknown_fields=True, rename="ca
     render: Annotated[
         Literal["browser", "http"], Meta(description="`http` reads fetched HTML, and starts no browser.")
     ] = "browser"
+
+    @property
+    def is_isolated(self) -> bool:
+        return self.isolation == "item"
+
+    def for_independent_runs(self) -> Self:
+        """Returns the options of a dispatch or a batch, whose records share cookies only if the config says so."""
+        return self if self.isolation or self.session else structs.replace(self, isolation="item")
 
     def __post_init__(self) -> None:
         if self.proxy is not None:

@@ -31,6 +31,9 @@ class Worker:
     def path(self, relative):
         return self.folder / relative
 
+    async def begin_effect(self):
+        pass
+
     async def title(self, url=None):
         if url:
             await self.nav.navigate_to_url(url)

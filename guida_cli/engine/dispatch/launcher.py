@@ -42,9 +42,9 @@ class Launcher:
         self._control = DispatchControl(
             partial(profiles.allowance, config), runtime.watcher.on_demand(self.on_store_change)
         )
-        script = executor.load(config.child)
+        script, options = executor.load(config.child), config.browser.for_independent_runs()
         self._group = WorkerGroup(
-            executor, script, DISPATCH_CHILD, config.max_running, config.browser, control=self._control
+            executor, script, DISPATCH_CHILD, config.max_running, options, control=self._control
         )
         self._idle = self._group.workers[::-1]
         self._running: dict[int, Worker] = {}

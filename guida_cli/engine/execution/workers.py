@@ -78,7 +78,7 @@ class Worker:
     def __init__(self, executor: Executor, group: WorkerGroup, index: int) -> None:
         self._executor = executor
         self._group = group
-        self._isolated = group.options.isolation == "item"
+        self._isolated = group.options.is_isolated
         self._runner = group.script.new_runner()
         self.tab = group.tabs.tab(index)
         self.http = HttpClient(group.connections) if self._isolated else group.http

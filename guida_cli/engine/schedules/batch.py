@@ -94,7 +94,9 @@ class Batch:
             ) as records:
                 self._counts.total = records.total
                 size = min(config.workers, records.total) or 1
-                group = WorkerGroup(executor, consumer, BATCH_RECORD, size, config.browser)
+                group = WorkerGroup(
+                    executor, consumer, BATCH_RECORD, size, config.browser.for_independent_runs()
+                )
                 await single_run.finish_despite_cancel(
                     executor.deadlines, self._consume(group, records), self._running
                 )

@@ -536,8 +536,8 @@ declare namespace Guida {
   interface BrowserOptions {
     /** Whether pages load their images. */
     images?: boolean;
-    /** `item` gives every item fresh cookies and storage. */
-    isolation?: "item" | "shared";
+    /** `item` gives every item fresh cookies and storage. It is the default for a dispatcher or a batch with no `session`; elsewhere `shared` is. */
+    isolation?: "item" | "shared" | null;
     /** Such as http://user:password@host:3128. */
     proxy?: string | null;
     /** The User-Agent to send. */

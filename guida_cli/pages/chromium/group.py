@@ -67,7 +67,7 @@ class TabGroup:
         """The profile for a new window, which is the window's alone under item isolation."""
         if self._closed:
             raise BrowserLost("the tab has been closed")
-        if self.options.isolation == "item":
+        if self.options.is_isolated:
             return await self._open_profile()
         async with self._changing_profile:
             if self._shared and self._shared.outdated:

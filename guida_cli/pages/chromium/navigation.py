@@ -40,7 +40,7 @@ async def navigate(tab: Tab, url: str, *, timeout: float, allow_error_status: bo
         try:
             visit = await _open(tab, url, timeout, allow_error_status)
         except Interference:
-            tab.drop_window()
+            tab.replace_window()
             visit = await _open(tab, url, timeout, allow_error_status)
         if visit.url != url:
             await _obey_robots(tab, visit.url)
@@ -121,7 +121,7 @@ async def _load(
                 await window.devtools.send("Page.getFrameTree")
     except TimeoutError:
         # The page may be spinning, or may yet arrive under a later call.
-        tab.drop_window()
+        tab.replace_window()
         raise messages.too_slow(url, timeout) from None
     except Error as error:
         if not window.usable:

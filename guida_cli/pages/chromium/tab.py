@@ -57,6 +57,9 @@ class Tab:
         self._index = index
         self._held: Window | None = None
         self._trouble: GuidaError | None = None
+        self._kept: Profile | None = None
+        """An isolated item's profile, from when its window is replaced until the next one opens."""
+        self._items_finished = 0
 
     @property
     def trouble(self) -> GuidaError | None:
@@ -90,8 +93,10 @@ class Tab:
         """Ends the current item's use of the tab. `discard` replaces a tab that may be stuck."""
         if self._held:
             await self._held.profile.exchange_cookies()
-        window, self._held = self._held, None
+        window, self._held = self._held or (self.window if self.group.options.is_isolated else None), None
         self.used, self._trouble = False, None
+        self._items_finished += 1
+        self._close_kept_profile()
         closing = None
         if window:
             window.end_item()
@@ -132,7 +137,7 @@ class Tab:
         if self.window and self.window.shows is not Shows.OWN:
             async with self.driving() as window:
                 if window.shows is not Shows.OWN and not await window.blank():
-                    self.drop_window()
+                    self.replace_window()
         async with self.driving() as window:
             if drawn:
                 await window.suppressor.lift()
@@ -143,14 +148,26 @@ class Tab:
         window, self.window, self._held = self.window, None, None
         return self.group.supervisor.spawn(self._close_window(window))
 
+    def replace_window(self) -> None:
+        """Drops a window that is stuck. The item goes on in another, with the cookies and storage that it had."""
+        if self.window and self.window.owns_profile and self.window.profile.usable and self.used:
+            self._kept, self.window.owns_profile = self.window.profile, False
+        self.drop_window()
+
     async def close(self) -> None:
         if self.opening:
             await asyncio.wait([self.opening])
+        self._close_kept_profile()
         await self.drop_window()
+
+    def _close_kept_profile(self) -> None:
+        if self._kept:
+            self.group.supervisor.spawn(self._kept.close())
+            self._kept = None
 
     def _can_serve_again(self, window: Window) -> bool:
         worn = window.lent or window.pages_loaded >= PAGES_PER_WINDOW
-        return window.usable and not worn and self.group.options.isolation == "shared"
+        return window.usable and not worn and not self.group.options.is_isolated
 
     async def _hold(self) -> Window:
         self.used = True
@@ -166,21 +183,26 @@ class Tab:
         return window
 
     async def _open(self) -> Window:
-        group = self.group
+        kept, self._kept, finished = self._kept, None, self._items_finished
         try:
-            profile = await group.profile()
-            window = await Window.open(
-                profile, group.supervisor, owns_profile=group.options.isolation == "item"
-            )
-            try:
-                await self._arrange(window)
-            except BaseException:
+            window = await self._open_in(kept or await self.group.profile())
+            if kept and finished != self._items_finished:  # Its cookies are not for the next item.
                 await window.close()
-                raise
+                window = await self._open_in(await self.group.profile())
             self.window = window
             return window
         finally:
             self.opening = None
+
+    async def _open_in(self, profile: Profile) -> Window:
+        group = self.group
+        window = await Window.open(profile, group.supervisor, owns_profile=group.options.is_isolated)
+        try:
+            await self._arrange(window)
+        except BaseException:
+            await window.close()
+            raise
+        return window
 
     async def _arrange(self, window: Window) -> None:
         async with window.guard():

@@ -55,7 +55,7 @@ class Window:
         self.errors_allowed = False
         self.awaits_download = False
         self.pages_loaded = self._swept_at = 0
-        self._owns_profile = owns_profile
+        self.owns_profile = owns_profile
         self._popups: list[Page] = []
         self._calls: set[asyncio.Timeout] = set()
         profile.process.exit_callbacks.add(self._on_browser_death)
@@ -135,7 +135,7 @@ class Window:
         process = self.profile.process
         process.exit_callbacks.discard(self._on_browser_death)
         self.end_item()
-        if self._owns_profile:
+        if self.owns_profile:
             await self.profile.close()
         if not self.profile.usable:
             return

@@ -12,7 +12,7 @@ class PlainTabs:
     def __init__(self, options: BrowserOptions, sign_in: Session | None) -> None:
         self._robots = Robots(options.user_agent) if options.robots else None
         self._connections = Connections(options, sign_in, HEADERS, idle_seconds=IDLE_SECONDS)
-        self._shared = Client(self._connections) if options.isolation == "shared" else None
+        self._shared = None if options.is_isolated else Client(self._connections)
         self._tabs: dict[int, PlainTab] = {}
 
     def tab(self, index: int) -> PlainTab:
