@@ -32,25 +32,32 @@ class Call:
         self._method_of = attrgetter(path)
         self._names = [camel(p.name) for p in self.positional]
 
-    def __call__(self, g: G, arguments: list[Any]) -> Any:
-        """Calls with JavaScript's arguments: positional ones, then perhaps an object of options."""
+    def __call__(self, g: G, arguments: list[Any], ends_with_record: bool = False) -> Any:
+        """Calls with JavaScript's arguments: positional ones, then perhaps an object of options.
+
+        `ends_with_record` says that the last is an object that guida gave the script, such as a stored record.
+        """
         if self._takes_any_number:
             return self._method_of(g)(*arguments)
-        if len(arguments) == len(self._names) and not self._ends_with_options(arguments):
+        has_options = self._ends_with_options(g, arguments, ends_with_record)
+        if len(arguments) == len(self._names) and not has_options:
             try:
                 values = msgspec.convert(arguments, self._row, strict=False)
             except (msgspec.ValidationError, UnicodeError):
                 pass  # The slower path below gives the better error message.
             else:
                 return self._method_of(g)(*msgspec.structs.astuple(values))
-        named = dict(arguments.pop()) if self._ends_with_options(arguments) else {}
+        named = dict(arguments.pop()) if has_options else {}
         if len(arguments) > len(self._names):
             raise UsageError(f"g.{self.name} takes ({self._usage()}), but got {len(arguments)} arguments")
-        named.update(zip(self._names, arguments, strict=False))
+        for name, value in zip(self._names, arguments, strict=False):
+            if name in named and value is not None:
+                raise UsageError(f'g.{self.name} got "{name}" twice: as an argument, and among the options')
+            named.setdefault(name, value)
         checked = convert(named, self._model, f"g.{self.name}", strict=False)
         return self._method_of(g)(**msgspec.structs.asdict(checked))
 
-    def _ends_with_options(self, arguments: list[Any]) -> bool:
+    def _ends_with_options(self, g: G, arguments: list[Any], ends_with_record: bool) -> bool:
         if not (arguments and isinstance(arguments[-1], dict)):
             return False
         if len(arguments) > len(self.positional):
@@ -60,8 +67,29 @@ class Call:
             return False
         if not any(get_origin(kind) is dict for kind in get_args(in_its_place.annotation)):
             return True
-        # The value may be an object too. One that mixes options with other keys is refused, not guessed at.
-        return any(camel(p.name) in arguments[-1] for p in self.parameters[len(arguments) - 1 :])
+        return self._is_options(g, arguments[-1], len(arguments) - 1, ends_with_record)
+
+    def _is_options(self, g: G, value: dict[str, Any], index: int, is_record: bool) -> bool:
+        """Tells options from a record where either may stand. Raises UsageError if the value could be both."""
+        own, *others = (camel(p.name) for p in self.parameters[index:])
+        if not (clashes := [key for key in value if key == own or key in others]):
+            return False
+        is_record = is_record or value == g.input  # Or a copy of it.
+        only_options = len(clashes) == len(value)
+        if is_record and not only_options:
+            return False
+        # Text needs no options around it, so {body: "Hello"} is as likely to be a record.
+        is_lone_field = clashes == [own] and not isinstance(value[own], dict | list)
+        if only_options and not (is_record or is_lone_field):
+            return True
+        start = ", ".join(self._names[:index])
+        strays = "".join(
+            f', and "{key:.80}" is no option' for key in [k for k in value if k not in clashes][:1]
+        )
+        raise UsageError(
+            f'g.{self.name} cannot tell a record from options: the object has the key "{clashes[0]}"{strays}. '
+            f"To send all of it, write ({start}, record, {{}}). For options, write ({start}, {own}, options)"
+        )
 
     @cached_property
     def _row(self) -> type[msgspec.Struct]:

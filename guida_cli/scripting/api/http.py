@@ -62,8 +62,10 @@ class Http:
     ) -> Response:
         """A POST request.
 
-        In JavaScript, a second argument with the key `body` or an option's is the options. So send a record that may
-        have such a key as `post(url, {body: record})`.
+        In JavaScript, `post(url, record, {})` sends any record whole. With no third argument, an object that has the
+        key `body` or an option's is read as follows. A record from guida, such as `g.input`, is sent whole if it has
+        other keys too. An object that the script made is the options if it has no others. Anything else throws
+        before it is sent, and so does a lone `{body: "text"}`.
         """
         return await self.request(
             "POST", url, headers=headers, body=body, content_type=content_type, timeout=timeout

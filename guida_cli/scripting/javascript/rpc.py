@@ -58,9 +58,11 @@ class NodeRpc:
             task.cancel()
         self._on_end(ended)
 
-    def _call(self, kind: str, number: int, name: str, arguments: list[Any], *site: Any) -> None:
+    def _call(
+        self, kind: str, number: int, name: str, arguments: list[Any], ends_with_record: bool, *site: Any
+    ) -> None:
         """Makes one call on `g`. `site` is the file and line of a call that the script does not wait for."""
-        call = partial(self._invoke, name, arguments)
+        call = partial(self._invoke, name, arguments, ends_with_record)
         if kind != "tell":
             task = asyncio.create_task(self._answer(kind, number, call))
             self._pending.add(task)
@@ -76,12 +78,12 @@ class NodeRpc:
                 f"{place}: {message_of(error)}", exception=error
             )
 
-    def _invoke(self, name: str, arguments: list[Any]) -> Any:
+    def _invoke(self, name: str, arguments: list[Any], ends_with_record: bool) -> Any:
         if self._unseen_error and self._unseen_error.exception:
             raise self._unseen_error.exception
         if name == "idempotencyKey":
             return self._g.idempotency_key
-        return javascript_calls()[name](self._g, arguments)
+        return javascript_calls()[name](self._g, arguments, ends_with_record)
 
     async def _answer(self, kind: str, number: int, call: Callable[[], Any]) -> None:
         try:

@@ -19,7 +19,20 @@ Promise.prototype.toJSON = function () {
   throw new TypeError("a promise was passed where its value was meant; is an await missing?");
 };
 
+// The objects that guida gave the script, such as g.input. Where one is passed back, it is data and not options.
+const records = new WeakSet();
+
 function parse(text) {
+  const message = parseExactly(text);
+  for (const unseen = [message]; unseen.length; ) {
+    const value = unseen.pop();
+    if (!Array.isArray(value)) records.add(value);
+    for (const inner of Object.values(value)) if (inner && typeof inner === "object") unseen.push(inner);
+  }
+  return message;
+}
+
+function parseExactly(text) {
   if (!/\d{16}/.test(text)) return JSON.parse(text);
   return JSON.parse(text, (_, value, { source }) =>
     typeof value === "number" && !Number.isSafeInteger(value) && /^-?\d+$/.test(source) ? BigInt(source) : value,
@@ -128,7 +141,8 @@ function binding(name, kind) {
     const run = currentRun();
     const number = ++calls;
     while (values.length && values.at(-1) === undefined) values.pop();
-    const post = (how, ...place) => send([how, number, name, values.map(argument), ...place], how === "tell" && kind === "buffer");
+    const post = (how, ...place) =>
+      send([how, number, name, values.map(argument), records.has(values.at(-1)), ...place], how === "tell" && kind === "buffer");
     const returnsNothing = kind === "tell" || kind === "buffer";
     if (returnsNothing && run.context) {
       // A per-item script's writes only wait for its verdict, so there is no answer to wait for.
