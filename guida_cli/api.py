@@ -105,15 +105,19 @@ class Connection:
         return results.stream(self._workspace, collection)
 
     def dead_letters(self, queue: str) -> Iterator[Item]:
-        """Streams the queue's dead letters. Each has its `data` and its `last_error`."""
+        """Streams the queue's dead letters. Each has its `data` and its `last_error`.
+
+        One whose key has been enqueued again has the `state` "superseded".
+        """
         return dead_letters.stream(self._workspace, queues.known(self._workspace, queue))
 
     def retry(self, queue: str, ids: Iterable[int] | None = None) -> int:
-        """Puts those dead letters, or all of the queue's, back in the queue. Returns how many."""
+        """Puts those dead letters, or all of the queue's, back in the queue, unless superseded. Returns how many."""
         if ids is not None and not (ids := list(ids)):
             return 0
         workspace = self._workspace
-        return dead_letters.retry(workspace, dead_letters.select(workspace, queue, list(ids or ()), None))
+        chosen = dead_letters.select(workspace, queue, list(ids or ()), dead_letters.EVERY)
+        return dead_letters.retry(workspace, chosen).retried
 
     def run_task(self, name: str) -> ScheduleRun:
         """Runs a task of schedules.toml now. A run that fails raises nothing: see its `status` and `reason`."""

@@ -151,7 +151,9 @@ class Items(RuleBasedStateMachine):
     @rule(id=st.integers(1, 8))
     def remove(self, id):
         with self.write() as tx:
-            self.total -= enqueue.remove(tx, [self.first_id + id], [*states.WAITING, "done", "dead"])
+            self.total -= enqueue.remove(
+                tx, [self.first_id + id], [*states.WAITING, "done", *states.DEAD_LETTERS]
+            )
 
     @invariant()
     def everything_adds_up(self):
@@ -172,11 +174,14 @@ class Items(RuleBasedStateMachine):
                 found[state] += 1
             counts = queues.snapshot(tx, "q").counts
             kept = Counter(eligible=counts.eligible, delayed=counts.delayed, held=counts.held)
-            kept.update(running=counts.in_flight, done=counts.done, dead=counts.dead)
+            kept.update(
+                running=counts.in_flight, done=counts.done, dead=counts.dead, superseded=counts.superseded
+            )
             assert kept == found and found.total() == self.total
             assert counts.in_flight == sum(valid for *_, valid in self.lent)
             assert results.count(tx, "out") == self.commits
-            assert list(ledger_audit.differences(tx)) == []
+            # Reopening an item whose second stage is unfinished leaves that one behind, as reconcile says.
+            assert not [one for one in ledger_audit.differences(tx) if "at another stage" not in one.problem]
 
     @invariant()
     def peeking_shows_what_waking_would(self):

@@ -9,13 +9,17 @@ from guida_cli.cli.options import MAX_ID, Json, Offset, Queue, Yes, confirm, wor
 from guida_cli.cli.queue import Ids
 from guida_cli.cli.tasks import show_page
 from guida_cli.errors import UsageError
-from guida_cli.operations import dead_letters, queues
-from guida_cli.operations.dead_letters import queue_of
+from guida_cli.operations import dead_letters
+from guida_cli.operations.dead_letters import EVERY, Filter, queue_of
 from guida_cli.rules.text import count
 
 app = options.group()
 
 Match = Annotated[str | None, Option(metavar="TEXT", help="Those whose error or its cause holds this text.")]
+Cause = Annotated[
+    str | None, Option(metavar="TEXT", help="Those with exactly this cause, as `list --causes` shows it.")
+]
+Superseded = Annotated[bool, Option("--superseded", help="Only those whose key has been enqueued again.")]
 
 _SHOWN = 20
 
@@ -24,6 +28,8 @@ _SHOWN = 20
 def list_dead_letters(
     queue: Queue,
     match: Match = None,
+    cause: Cause = None,
+    superseded: Superseded = False,
     causes: Annotated[bool, Option("--causes", help="Only the count for each cause.")] = False,
     limit: Annotated[
         int | None, Option(min=0, max=MAX_ID, metavar="N", help=f"By default {_SHOWN}, or all with --json.")
@@ -32,28 +38,33 @@ def list_dead_letters(
     json: Json = False,
 ) -> None:
     """List a queue's dead letters, and count them by cause."""
-    queue = queue_of(queue)
+    queue, wanted = queue_of(queue), Filter(match, cause, superseded)
     if json and not causes:
-        return output.as_json(dead_letters.page(workspace(), queue, match, limit, offset))
-    found = dead_letters.causes(workspace(), queue, match)
-    total = sum(cause.count for cause in found)
+        return output.as_json(dead_letters.page(workspace(), queue, wanted, limit, offset))
+    found = dead_letters.causes(workspace(), queue, wanted)
+    total, replaced = sum(one.count for one in found), sum(one.superseded for one in found)
     if json:
         return output.as_json(found)
     if not found:
-        return output.note("No dead letters match." if match else "No dead letters.")
+        return output.note("No dead letters match." if wanted != EVERY else "No dead letters.")
     if causes or total > 1:
         shown = found if causes else found[:_SHOWN]
-        output.table(["Count", "Example", "Cause"], [(c.count, str(c.example_id), c.cause) for c in shown])
+        output.table(
+            ["Count", *["Superseded"] * bool(replaced), "Example", "Cause"],
+            [(c.count, *[c.superseded] * bool(replaced), str(c.example_id), c.cause) for c in shown],
+        )
     if not causes:
-        items = dead_letters.page(workspace(), queue, match, _SHOWN if limit is None else limit, offset)
+        items = dead_letters.page(workspace(), queue, wanted, _SHOWN if limit is None else limit, offset)
         if total > 1:
             output.say()
         output.table(
-            ["Id", "Attempts", "Data", "Error"],
-            [(str(i.id), i.attempts, i.data, i.last_error) for i in items],
+            ["Id", *["State"] * bool(replaced), "Attempts", "Data", "Error"],
+            [(str(i.id), *[i.state] * bool(replaced), i.attempts, i.data, i.last_error) for i in items],
         )
         if len(items) < total:
             output.note(f"{len(items):,} of {total:,} shown; see --limit, --offset and --match.")
+    if replaced:
+        output.note("A superseded dead letter's key has been enqueued again, so no retry runs it.")
     return None
 
 
@@ -68,6 +79,7 @@ def show(id: Annotated[int, Argument(min=0, max=MAX_ID, help="The item's id.")],
             "Item": str(item.id),
             "Queue": item.queue,
             "State": item.state,
+            "Superseded by": item.superseded_by and f"item {item.superseded_by}",
             "Key": item.key,
             "Group": item.group_key,
             "Attempts": item.attempts,
@@ -94,21 +106,32 @@ def retry(
     ids: Ids = None,
     all: Annotated[bool, Option("--all", help="Every dead letter of the queue.")] = False,
     match: Match = None,
+    cause: Cause = None,
     json: Json = False,
 ) -> None:
-    """Put dead letters back in their queue, with a fresh count of attempts."""
-    if not (ids or all or match):
-        raise UsageError("say which dead letters: their ids, --match TEXT or --all")
-    retried = dead_letters.retry(
-        workspace(), dead_letters.select(workspace(), queue_of(queue), ids or (), match)
-    )
-    output.result({"retried": retried}, f"Put {count(retried, 'item')} back in {queue_of(queue)}.", json=json)
+    """Put dead letters back in their queue, with a fresh count of attempts. Superseded ones stay."""
+    if not (ids or all or match or cause is not None):
+        raise UsageError("say which dead letters: their ids, --cause TEXT, --match TEXT or --all")
+    done = dead_letters.retry_named(workspace(), queue_of(queue), ids or (), Filter(match, cause))
+    output.result(done, done.words(queue_of(queue)), json=json)
 
 
 @app.command()
-def purge(queue: Queue, ids: Ids = None, match: Match = None, yes: Yes = False, json: Json = False) -> None:
-    """Delete dead letters, which frees their keys. With no ids and no match, all of the queue's."""
-    if chosen := dead_letters.select(workspace(), queue_of(queue), ids or (), match):
+def purge(
+    queue: Queue,
+    ids: Ids = None,
+    match: Match = None,
+    cause: Cause = None,
+    superseded: Superseded = False,
+    yes: Yes = False,
+    json: Json = False,
+) -> None:
+    """Delete dead letters, which frees their keys. With no ids and no filter, all of the queue's."""
+    if match == "":
+        raise UsageError("--match is empty, which would take every dead letter; leave it out to mean that")
+    if chosen := dead_letters.select(
+        workspace(), queue_of(queue), ids or (), Filter(match, cause, superseded)
+    ):
         confirm(f"Delete {count(len(chosen), 'dead letter')} of {queue_of(queue)}?", yes)
-    purged = queues.remove(workspace(), chosen, ["dead"])
+    purged = dead_letters.purge(workspace(), chosen)
     output.result({"purged": purged}, f"Deleted {count(purged, 'dead letter')}.", json=json)

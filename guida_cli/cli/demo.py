@@ -60,7 +60,7 @@ def _show(workspace: Workspace, summary: Summary, folder: Path, port: str) -> No
     output.table(
         ["Name", "Price", "Stock"], [(p["name"], p["price"], p["stock"]) for p in products] + [("…", "", "")]
     )
-    dead = dead_letters.page(workspace, "pages", None, None, 0)
+    dead = dead_letters.page(workspace, "pages", dead_letters.EVERY, None, 0)
     output.say()
     output.say("The flaky page passed on a retry. The broken one is a dead letter", "bold yellow")
     output.table(

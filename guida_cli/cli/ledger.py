@@ -96,6 +96,12 @@ def show(
         ["At", "Event", "Message"],
         [(output.local_time(e.created_at), e.event_type, e.message) for e in item.events],
     )
+    if item.earlier_runs:
+        output.say()
+        output.table(
+            ["Earlier run", "Stage", "State", "Attempts", "Last error"],
+            [(i.run_id, i.stage, i.state, i.attempts, i.last_error) for i in item.earlier_runs],
+        )
     if item.artifacts:
         output.say()
         output.table(["Artifact", "Ref"], [(artifact.kind, artifact.ref) for artifact in item.artifacts])

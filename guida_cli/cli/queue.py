@@ -2,6 +2,7 @@
 
 from typing import Annotated
 
+from msgspec import structs
 from typer import Argument, Option
 
 from guida_cli.cli import options, output
@@ -155,10 +156,9 @@ def cooldown(
 
 
 def _show_counts(found: list[Counts]) -> None:
-    output.table(
-        ["Queue", "Pending", "Eligible", "Delayed", "Held", "In flight", "Done", "Dead"],
-        [(c.queue, c.pending, c.eligible, c.delayed, c.held, c.in_flight, c.done, c.dead) for c in found],
-    )
+    columns = ["Queue", "Pending", "Eligible", "Delayed", "Held", "In flight", "Done", "Dead"]
+    columns += ["Superseded"] * any(c.superseded for c in found)
+    output.table(columns, [structs.astuple(c)[: len(columns)] for c in found])
 
 
 def _selection(

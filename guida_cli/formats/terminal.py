@@ -7,7 +7,7 @@ _STATES_BY_STYLE = {
     "green": "running succeeded completed done ready ok scheduled",
     "yellow": "waiting paused stopping held delayed retry_ready interrupted suspended degraded overdue missed",
     "red": "failed dead timeout failing broken",
-    "dim": "stopped idle cancelled skipped deferred disabled discarded",
+    "dim": "stopped idle cancelled skipped deferred disabled discarded superseded",
 }
 STYLES = {state: style for style, states in _STATES_BY_STYLE.items() for state in states.split()}
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")

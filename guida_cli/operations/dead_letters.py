@@ -7,12 +7,15 @@ from msgspec import Raw, Struct, structs
 from guida_cli.config.names import DEAD_PREFIX
 from guida_cli.errors import UsageError
 from guida_cli.operations import queues
+from guida_cli.operations.enqueueing import finish_imports
 from guida_cli.operations.tasks import SavedPage, save_page
 from guida_cli.operations.workspace import Workspace
 from guida_cli.rules.causes import cause_of
+from guida_cli.rules.text import count
 from guida_cli.store import enqueue, items, tasks
 from guida_cli.store.items import Item, Selection
-from guida_cli.store.transaction import chunks
+from guida_cli.store.states import DEAD_LETTERS, State
+from guida_cli.store.transaction import Tx, chunks
 
 _PAGE = 5000
 
@@ -20,8 +23,39 @@ _PAGE = 5000
 class Cause(Struct, rename="camel"):
     cause: str
     count: int
+    superseded: int
+    """How many of `count` no retry will run."""
     example_id: int
     example_error: str
+
+
+class Filter(Struct, frozen=True):
+    """The dead letters that meet every condition given."""
+
+    match: str | None = None
+    """Text that the error or its cause holds, in any letter case."""
+    cause: str | None = None
+    """A whole cause, as `causes` gives it."""
+    only_superseded: bool = False
+
+    def admits(self, error: str) -> bool:
+        if self.cause is not None and cause_of(error) != self.cause:
+            return False
+        text = (self.match or "").casefold()
+        return text in error.casefold() or text in cause_of(error).casefold()
+
+
+EVERY = Filter()
+
+
+class Retried(Struct, frozen=True, omit_defaults=True):
+    retried: int
+    superseded: int = 0
+    """How many were left, since their key has been enqueued again."""
+
+    def words(self, queue: str) -> str:
+        left = f" Left {self.superseded:,} superseded, whose key has been enqueued again."
+        return f"Put {count(self.retried, 'item')} back in {queue}.{left if self.superseded else ''}"
 
 
 class History(Item, frozen=True):
@@ -34,28 +68,31 @@ def queue_of(name: str) -> str:
     return name.removeprefix(DEAD_PREFIX)
 
 
-def page(workspace: Workspace, queue: str, match: str | None, limit: int | None, offset: int) -> list[Item]:
-    if match is None:
-        return queues.peek(workspace, queue, ["dead"], limit, offset)
-    ids = select(workspace, queue, (), match)[offset:][:limit]
+def page(workspace: Workspace, queue: str, wanted: Filter, limit: int | None, offset: int) -> list[Item]:
+    """Those that can be retried come first, and then the superseded."""
+    if wanted == EVERY:
+        return queues.peek(workspace, queue, DEAD_LETTERS, limit, offset)
+    ids = select(workspace, queue, (), wanted)[offset:][:limit]
     with workspace.db.read() as tx:
         return items.get(tx, ids, Raw)
 
 
 def stream(workspace: Workspace, queue: str) -> Iterator[Item]:
     """Every dead letter of the queue, by id."""
-    for ids in chunks(sorted(select(workspace, queue, (), None))):
+    for ids in chunks(sorted(select(workspace, queue, (), EVERY))):
         with workspace.db.read() as tx:
             found = items.get(tx, ids)
-        yield from (item for item in found if item.state == "dead")
+        yield from (item for item in found if item.state in DEAD_LETTERS)
 
 
-def causes(workspace: Workspace, queue: str, match: str | None = None) -> list[Cause]:
+def causes(workspace: Workspace, queue: str, wanted: Filter = EVERY) -> list[Cause]:
     """The commonest first."""
     found: dict[str, Cause] = {}
-    for id, error in _errors(workspace, queues.known(workspace, queue), match):
+    for id, error, state in _errors(workspace, queue, wanted):
         cause = cause_of(error)
-        found.setdefault(cause, Cause(cause, 0, id, error)).count += 1
+        counted = found.setdefault(cause, Cause(cause, 0, 0, id, error))
+        counted.count += 1
+        counted.superseded += state == "superseded"
     return sorted(found.values(), key=lambda cause: -cause.count)
 
 
@@ -69,26 +106,52 @@ def history(workspace: Workspace, id: int) -> History:
     return History(**structs.asdict(found[0]), errors=errors, snapshot=next(pages, None))
 
 
-def select(workspace: Workspace, queue: str, ids: Sequence[int], match: str | None) -> list[int]:
-    """Those with the ids given, else all, whose error or its cause holds the text to match."""
-    if match is None:
-        return queues.select(workspace, Selection(queue, ids), ["dead"])
-    matching = [id for id, _ in _errors(workspace, queues.known(workspace, queue), match)]
-    return sorted(set(matching).intersection(ids)) if ids else matching
+def select(workspace: Workspace, queue: str, ids: Sequence[int], wanted: Filter) -> list[int]:
+    """Those with the ids given, else all, that the filter lets through."""
+    if not ids and wanted != EVERY:
+        return [id for id, *_ in _errors(workspace, queue, wanted)]
+    named = queues.select(workspace, Selection(queue, ids), DEAD_LETTERS)
+    return named if wanted == EVERY else sorted(set(named).intersection(select(workspace, queue, (), wanted)))
 
 
-def retry(workspace: Workspace, ids: Sequence[int]) -> int:
-    return queues.in_steps(workspace, ids, enqueue.revive)
+def retry(workspace: Workspace, ids: Sequence[int]) -> Retried:
+    """Puts dead letters back in their queue, except those that are superseded by the time of the write."""
+    # An import that is accepted has enqueued its keys, even if it has yet to unpack them.
+    finish_imports(workspace)
+    superseded = 0
+
+    def revive(tx: Tx, some: Sequence[int]) -> int:
+        nonlocal superseded
+        superseded += len(items.find(tx, Selection(ids=some), ["superseded"]))
+        return enqueue.revive(tx, some)
+
+    return Retried(queues.in_steps(workspace, ids, revive), superseded)
 
 
-def _errors(workspace: Workspace, queue: str, match: str | None) -> Iterator[tuple[int, str]]:
-    wanted, after = (match or "").casefold(), 0
-    while True:
-        with workspace.db.read() as tx:
-            rows = items.dead_errors(tx, queue, after, _PAGE)
-        if not rows:
-            return
-        after = rows[-1][0]
-        for id, error in rows:
-            if wanted in error.casefold() or wanted in cause_of(error).casefold():
-                yield id, error
+def retry_named(workspace: Workspace, queue: str, ids: Sequence[int], wanted: Filter) -> Retried:
+    """As `retry`, but it is an error to name only dead letters that are superseded."""
+    done = retry(workspace, select(workspace, queue, ids, wanted))
+    if ids and done.superseded == len(set(ids)):
+        raise UsageError(
+            f"item {ids[0]} is superseded: its key has been enqueued again, as item "
+            f"{history(workspace, ids[0]).superseded_by}, so a retry could do its work twice. "
+            "To have it worked once more, enqueue its record with --again"
+        )
+    return done
+
+
+def purge(workspace: Workspace, ids: Sequence[int]) -> int:
+    return queues.remove(workspace, ids, DEAD_LETTERS)
+
+
+def _errors(workspace: Workspace, queue: str, wanted: Filter) -> Iterator[tuple[int, str, State]]:
+    queues.known(workspace, queue)
+    for state in DEAD_LETTERS[1:] if wanted.only_superseded else DEAD_LETTERS:
+        after = 0
+        while True:
+            with workspace.db.read() as tx:
+                rows = items.dead_errors(tx, queue, state, after, _PAGE)
+            if not rows:
+                break
+            after = rows[-1][0]
+            yield from ((id, error, state) for id, error in rows if wanted.admits(error))

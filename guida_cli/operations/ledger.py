@@ -18,6 +18,8 @@ from guida_cli.store.transaction import Tx, chunks
 class ItemHistory(LedgerItem, frozen=True):
     events: list[ledger_events.Event]
     artifacts: list[ledger_events.Artifact]
+    earlier_runs: list[LedgerItem]
+    """The item as each of its other runs has it."""
 
 
 class Reconciliation(Struct, frozen=True):
@@ -59,6 +61,7 @@ def history(workspace: Workspace, name: str, key: str | None = None) -> ItemHist
             **structs.asdict(item),
             events=ledger_events.events(tx, id),
             artifacts=ledger_events.artifacts(tx, id),
+            earlier_runs=ledger.in_earlier_runs(tx, id),
         )
 
 

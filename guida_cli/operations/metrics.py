@@ -31,7 +31,7 @@ def _queues(workspace: Workspace) -> Iterator[Metric]:
         now = {name: queues.snapshot(tx, name) for name in names(workspace, tx)}
         waited = {name: lanes.longest_wait(tx, name) for name in now}
         running = {name: max((one.seconds for one in pools.in_flight(tx, name)), default=0) for name in now}
-    states = ("eligible", "delayed", "held", "in_flight", "done", "dead")
+    states = ("eligible", "delayed", "held", "in_flight", "done", "dead", "superseded")
     yield _gauge(
         "queue_items{queue,state}",
         "Items in each state.",

@@ -82,7 +82,7 @@ def mark_running(tx: Tx, ids: Sequence[int], claimant: Claimant) -> list[Checkou
         more=_COLUMNS,
     )
     ledger.follow(tx, ledger.links(moved), "checked_out")
-    taken = {row[3]: _checkout(row[5:]) for row in moved}
+    taken = {row[3]: _checkout(row[6:]) for row in moved}
     for id in ids:
         checked(taken[id].data, "item", id)
     return [taken[id] for id in ids]

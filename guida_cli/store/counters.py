@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from guida_cli.store.transaction import Tx
 
-STATES = ("ready", "delayed", "held", "running", "done", "dead")
+STATES = ("ready", "delayed", "held", "running", "done", "dead", "superseded")
 
 _ADD_TO_QUEUE = f"""
     INSERT INTO queues (name, {", ".join(STATES)}) VALUES (?{", ?" * len(STATES)})

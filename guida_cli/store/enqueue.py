@@ -1,12 +1,13 @@
 """Adding items to a queue, and taking them out or back by hand."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 from msgspec import Struct
 
-from guida_cli.store import ledger, states, tasks
+from guida_cli.store import ledger, ledger_archive, ledger_events, states, tasks
 from guida_cli.store.states import Entry, State
-from guida_cli.store.transaction import Tx, chunks, indexable, marks
+from guida_cli.store.transaction import Row, Tx, chunks, indexable, marks
 
 
 class Options(Struct, frozen=True):
@@ -20,16 +21,24 @@ class Options(Struct, frozen=True):
 
 def add(tx: Tx, queue: str, entries: Sequence[Entry], options: Options) -> int:
     """Returns how many were added. The rest had a key that the queue already knows."""
-    if options.again:
-        _free_finished_keys(tx, queue, [indexable(entry.key) for entry in entries if entry.key])
+    keys = [indexable(entry.key) for entry in entries if entry.key] if options.again else []
+    dead_twins = _free_finished_keys(tx, queue, keys)
     added = states.insert(
         tx, queue, entries, priority=options.priority, delay=options.delay, max_retries=options.max_retries
     )
+    _supersede(
+        tx, dead_twins, "SELECT id FROM items n WHERE n.queue = items.queue AND n.key = items.former_key"
+    )
     if enveloped := ledger.links(added):
+        left_dead = _join_runs(tx, enveloped)
         if options.workflow:
             item_keys = {entry.ledger_id: entry.item_key for entry in entries}
-            ledger.upsert(tx, options.workflow, [item_keys[id] for id, _ in enveloped])
-        ledger.enqueued(tx, enveloped, queue)
+            ledger.upsert_queued(tx, options.workflow, [(item_keys[id], new) for id, new, _ in enveloped])
+        else:
+            ledger.link(tx, enveloped)
+        # The item starts over in its new run, whichever stage the earlier one died at.
+        _supersede(tx, left_dead, "SELECT queue_item_id FROM ledger_items l WHERE l.id = items.ledger_id")
+        ledger_events.record(tx, [link[0] for link in enveloped], "enqueued", queue)
     return len(added)
 
 
@@ -48,12 +57,30 @@ def revive(tx: Tx, ids: Sequence[int], source: State = "dead") -> int:
     return len(revived)
 
 
-def _free_finished_keys(tx: Tx, queue: str, keys: Sequence[str]) -> None:
+def _free_finished_keys(tx: Tx, queue: str, keys: Sequence[str]) -> list[int]:
+    """Returns the dead letters among the items that gave up their key."""
     tx.counters.lock()
+    freed: list[Row] = []
     for chunk in chunks(keys):
-        tx.run(
-            f"UPDATE items SET key = NULL WHERE queue = ? AND key IN ({marks(chunk)}) "
-            "AND state IN ('done', 'dead')",
+        freed += tx.rows(
+            "UPDATE items SET former_key = CASE state WHEN 'dead' THEN key END, key = NULL "
+            f"WHERE queue = ? AND key IN ({marks(chunk)}) AND state IN ('done', 'dead') RETURNING id, state",
             queue,
             *chunk,
         )
+    return [id for id, state in freed if state == "dead"]
+
+
+def _supersede(tx: Tx, ids: Sequence[int], successor: str) -> None:
+    """Puts dead letters out of the reach of any retry. `successor` is the SQL that finds each one's."""
+    changes = f"former_key = COALESCE(key, former_key), key = NULL, superseded_by = ({successor})"
+    moved = states.move(tx, ids, "dead", "superseded", changes)
+    ledger_events.record(tx, [link[0] for link in ledger.links(moved)], "superseded", None)
+
+
+def _join_runs(tx: Tx, new: Sequence[ledger.Link]) -> list[int]:
+    """Moves ledger items to the runs that their envelopes name. Returns the dead letters that they leave behind."""
+    by_run: defaultdict[str, list[str]] = defaultdict(list)
+    for id, _, run_id in new:
+        by_run[run_id].append(id)
+    return [dead for run_id, ids in by_run.items() for dead in ledger_archive.move_to_run(tx, ids, run_id)]

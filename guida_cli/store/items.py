@@ -9,13 +9,13 @@ from guida_cli.formats.jsontext import loads
 from guida_cli.rules.times import iso
 from guida_cli.store import lanes
 from guida_cli.store.payloads import checked
-from guida_cli.store.states import State
+from guida_cli.store.states import DEAD_LETTERS, State
 from guida_cli.store.transaction import NO_LIMIT, Row, Tx, chunks, conditions, indexable, marks, page
 
 Parse = Callable[[str], Any]
 
-COLUMNS = """id, queue, state, key, data, priority, group_key, attempts, max_retries, enqueued_at, due_at,
-    last_attempt_at, finished_at, last_error, hold_reason, ledger_id"""
+COLUMNS = """id, queue, state, COALESCE(key, former_key), data, priority, group_key, attempts, max_retries,
+    enqueued_at, due_at, last_attempt_at, finished_at, last_error, hold_reason, ledger_id, superseded_by"""
 
 
 class Item(Struct, frozen=True, rename="camel"):
@@ -36,6 +36,7 @@ class Item(Struct, frozen=True, rename="camel"):
     ledger_item_id: str | None
     dead_letter_id: int | None
     dead_lettered_at: str | None
+    superseded_by: int | None
 
 
 class Selection(Struct, frozen=True):
@@ -50,8 +51,8 @@ class Selection(Struct, frozen=True):
 
 def from_row(row: Row, parse: Parse = loads, default_retries: int | None = None) -> Item:
     id, queue, state, key, data, priority, group, attempts, retries, enqueued, due, *rest = row
-    attempted, finished, error, hold_reason, ledger_id = rest[:5]
-    dead = state == "dead"
+    attempted, finished, error, hold_reason, ledger_id, superseded_by = rest[:6]
+    dead = state in DEAD_LETTERS
     return Item(
         id=id,
         queue=queue,
@@ -70,6 +71,7 @@ def from_row(row: Row, parse: Parse = loads, default_retries: int | None = None)
         ledger_item_id=ledger_id,
         dead_letter_id=id if dead else None,
         dead_lettered_at=iso(finished) if dead else None,
+        superseded_by=superseded_by,
     )
 
 
@@ -126,10 +128,10 @@ def find(tx: Tx, selection: Selection, states: Sequence[State]) -> list[int]:
     return ids
 
 
-def dead_errors(tx: Tx, queue: str, after: int, limit: int) -> list[Row]:
+def dead_errors(tx: Tx, queue: str, state: State, after: int, limit: int) -> list[Row]:
     """A page of dead letters' ids and last errors."""
     return tx.rows(
-        "SELECT id, last_error FROM items WHERE state = 'dead' AND queue = ? AND id > ? ORDER BY id LIMIT ?",
+        f"SELECT id, last_error FROM items WHERE state = '{state}' AND queue = ? AND id > ? ORDER BY id LIMIT ?",
         queue,
         after,
         limit,

@@ -1,6 +1,7 @@
 """Workflow runs, each with the count of its items by state."""
 
 import secrets
+from collections import Counter
 from collections.abc import Callable
 from typing import Any, Literal
 
@@ -9,7 +10,7 @@ from msgspec import Struct
 from guida_cli.formats.jsontext import loads
 from guida_cli.rules.times import iso
 from guida_cli.store import enqueue, items
-from guida_cli.store.ledger import UNFINISHED
+from guida_cli.store.ledger import IN_EVERY_RUN, UNFINISHED
 from guida_cli.store.states import WAITING
 from guida_cli.store.transaction import Row, Tx, conditions, page
 
@@ -75,7 +76,12 @@ def workflow_of(tx: Tx, id: str) -> str | None:
 
 
 def count_items(tx: Tx, id: str) -> dict[str, int]:
-    return dict(tx.rows("SELECT state, COUNT(*) FROM ledger_items WHERE run_id = ? GROUP BY state", id))
+    counts = Counter[str]()
+    for table in ("ledger_items", "ledger_archive"):
+        counts.update(
+            dict(tx.rows(f"SELECT state, COUNT(*) FROM {table} WHERE run_id = ? GROUP BY state", id))
+        )
+    return dict(sorted(counts.items()))
 
 
 def get(tx: Tx, id: str, count: CountItems = count_items) -> Run | None:
@@ -116,7 +122,7 @@ def _run(tx: Tx, row: Row, count: CountItems) -> Run:
     counts = count(tx, id)
     status = status or _implied_status(counts)
     if status != "running" and finished is None:
-        finished = tx.value("SELECT MAX(updated_at) FROM ledger_items WHERE run_id = ?", id)
+        finished = tx.value(f"SELECT MAX(updated_at) FROM {IN_EVERY_RUN} AS l WHERE run_id = ?", id)
     return Run(
         id=id,
         workflow_name=workflow,

@@ -100,6 +100,7 @@ def _run_migrations(tx: Tx, after: int, up_to: int) -> None:
             tx.run(script)
         if step == 1:
             tx.run(_REST_OF_FORMAT_1)
+        schema.finish_step(tx, step)
 
 
 def _create_schema(tx: Tx, name: str) -> None:

@@ -17,6 +17,8 @@ class Counts(Struct, frozen=True, rename="camel"):
     in_flight: int
     done: int
     dead: int
+    superseded: int
+    """Dead letters whose key has been enqueued again. They are not among `dead`."""
 
 
 class Snapshot(Struct, frozen=True):
@@ -45,10 +47,10 @@ def names(tx: Tx) -> list[str]:
 def snapshot(tx: Tx, queue: str, count_due_up_to: int = 2**62) -> Snapshot:
     """Reads a queue's counts. The cost is constant, except for delayed items that came due while no worker ran."""
     tx.counters.save()
-    paused, reason, ready, delayed, held, running, done, dead = tx.row(
-        "SELECT paused, hold_reason, ready, delayed, held, running, done, dead FROM queues WHERE name = ?",
+    paused, reason, ready, delayed, held, running, done, dead, superseded = tx.row(
+        "SELECT paused, hold_reason, ready, delayed, held, running, done, dead, superseded FROM queues WHERE name = ?",
         queue,
-    ) or (False, None, 0, 0, 0, 0, 0, 0)
+    ) or (False, None, 0, 0, 0, 0, 0, 0, 0)
     [(cooling, cooled_at)] = tx.rows(
         "SELECT COALESCE(SUM(ready), 0), MIN(cool_until) FROM lanes "
         "WHERE queue = ? AND cool_until > ? AND ready > 0",
@@ -66,6 +68,7 @@ def snapshot(tx: Tx, queue: str, count_due_up_to: int = 2**62) -> Snapshot:
         in_flight=running,
         done=done,
         dead=dead,
+        superseded=superseded,
     )
     next_at = min(filter(None, (cooled_at, due_at)), default=None)
     return Snapshot(

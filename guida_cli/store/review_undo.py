@@ -52,7 +52,8 @@ def ledger_mark(tx: Tx, ledger_id: str | None) -> tuple[object, ...] | None:
 
 
 def restore_key(tx: Tx, twin: ItemVersion) -> None:
-    tx.run("UPDATE items SET key = ? WHERE id = ?", twin.key, twin.id)
+    tx.run("UPDATE items SET key = ?, former_key = NULL WHERE id = ?", twin.key, twin.id)
+    states.move(tx, [twin.id], "superseded", "dead", "superseded_by = NULL")
 
 
 def restore_item(tx: Tx, checked_out: Item, source: State) -> None:

@@ -47,6 +47,14 @@ def scripts(version: int, database: str, column_types: Mapping[str, str]) -> Ite
             yield script
 
 
+def finish_step(tx: Tx, version: int) -> None:
+    """Runs what a migration does in Python, after its files."""
+    if version == 2:
+        from guida_cli.store import format_2
+
+        format_2.mark_superseded(tx)
+
+
 def mark_current(tx: Tx) -> None:
     """Records the current format, and gives a new store its id."""
     tx.run("UPDATE meta SET value = ? WHERE name = 'version'", str(VERSION))

@@ -141,6 +141,7 @@ def migrate(connection: sqlite3.Connection, version: int) -> None:
         for script in schema.scripts(step, "sqlite", _COLUMN_TYPES):
             for statement in _statements(script):
                 tx.run(statement)
+        schema.finish_step(tx, step)
     if _orphans(tx) > orphans:
         raise sqlite3.IntegrityError("it would leave rows that refer to deleted ones")
     # A rebuilt table forgets the ids of deleted rows, and would use them again.

@@ -2,7 +2,7 @@
 
     enqueue ─▶ waiting ─ checkout ─▶ running ─ commit ─▶ done
                 ▲   ▲                 │   │
-                │   └─────────────────┘   └─ last abort ─▶ dead
+                │   └─────────────────┘   └─ last abort ─▶ dead ─ key enqueued again ─▶ superseded
                 │    abort, defer, release                  │
                 └────────────────── retry ──────────────────┘
 
@@ -17,17 +17,20 @@ from msgspec import Struct
 
 from guida_cli.store.transaction import Row, Tx, chunks, indexable, marks
 
-State = Literal["ready", "delayed", "held", "running", "done", "dead"]
-Target = Literal["waiting", "running", "done", "dead"]
+State = Literal["ready", "delayed", "held", "running", "done", "dead", "superseded"]
+Target = Literal["waiting", "running", "done", "dead", "superseded"]
 
 WAITING: tuple[State, ...] = ("ready", "delayed", "held")
+DEAD_LETTERS: tuple[State, ...] = ("dead", "superseded")
 TRANSITIONS: dict[State, tuple[Target, ...]] = {
     "ready": ("running", "waiting"),
     "delayed": ("waiting",),
     "held": ("waiting",),
     "running": ("done", "dead", "waiting"),
     "done": ("waiting",),
-    "dead": ("waiting",),
+    "dead": ("waiting", "superseded"),
+    # Only by the undo of a review, which takes the later item away.
+    "superseded": ("dead",),
 }
 
 # Its one parameter is the time.
@@ -36,7 +39,7 @@ _WAITING_STATE = """CASE
         OR EXISTS (SELECT 1 FROM group_holds h WHERE h.queue = items.queue AND h.group_key = items.group_key)
         OR EXISTS (SELECT 1 FROM ledger_runs r WHERE r.id = items.run_id AND r.hold_reason IS NOT NULL)
     THEN 'held' WHEN items.due_at > ? THEN 'delayed' ELSE 'ready' END"""
-_CHANGED = "queue, group_key, state, id, ledger_id"
+_CHANGED = "queue, group_key, state, id, ledger_id, run_id"
 
 
 class Entry(Struct, array_like=True, omit_defaults=True, gc=False):
@@ -88,7 +91,7 @@ def move(
 ) -> list[Row]:
     """Moves those of `ids` that are in `source`, and sets the columns in `also`.
 
-    Returns a row of queue, group, new state, id, ledger id and `more` columns for each that moved.
+    Returns a row of queue, group, new state, id, ledger id, run id and `more` columns for each that moved.
     """
     assert target in TRANSITIONS[source], f"an item cannot go from {source} to {target}"
     state, values = (_WAITING_STATE, (tx.now,)) if target == "waiting" else (f"'{target}'", ())

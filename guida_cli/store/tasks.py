@@ -198,7 +198,8 @@ def expired(tx: Tx, age: float, *, failures_too: bool) -> list[int]:
     first_recent = tx.value("SELECT id FROM tasks WHERE started_at > ? ORDER BY id LIMIT 1", cutoff)
     return tx.column(
         """SELECT id FROM tasks WHERE id < ? AND finished_at <= ? AND (status IN ('succeeded', 'deferred')
-           OR ? AND NOT EXISTS (SELECT 1 FROM items WHERE id = tasks.item_id AND state <> 'done'))""",
+           OR ? AND NOT EXISTS (SELECT 1 FROM items WHERE id = tasks.item_id
+               AND state NOT IN ('done', 'superseded')))""",
         *(first_recent or 2**62, cutoff, failures_too),
     )
 

@@ -4,7 +4,7 @@ from contextlib import closing
 
 import pytest
 
-from guida_cli.operations import sessions
+from guida_cli.operations import ledger, sessions
 from tests.harness import Project, both_stores
 from tests.migrations.frozen import contents, query, thaw
 
@@ -99,3 +99,44 @@ def test_every_row_survives_a_copy_to_postgresql(project, postgres):
     assert ("dispatches suspended", "") in query(project, "SELECT name, value FROM meta")
     kept = {table: before[table] for table in ("results", "snapshots", "task_logs", "batch_failures")}
     assert contents(project, like=kept) == kept
+
+
+@both_stores
+def test_an_upgrade_finds_superseded_dead_letters_and_gives_earlier_runs_their_items_back(project):
+    rows = [
+        # id, state, key, ledger item, run, data
+        (101, "dead", None, "wi", "one", "{}"),
+        (102, "done", None, "wi", "two", "{}"),
+        (103, "ready", None, "wi", "two", "{}"),
+        (104, "done", "w/n/7", "wi", "three", "{}"),
+        (105, "dead", None, None, None, '{"order":{"n":8},"day":1}'),
+        (106, "dead", None, None, None, '{"order":{"n":9},"day":8}'),
+        (107, "dead", None, None, None, "[1]"),
+        (108, "done", "8", None, None, '{"order":{"n":8},"day":2}'),
+        (109, "done", "made up", None, None, "[1]"),
+    ]
+    for id, *texts in rows:
+        query(
+            project,
+            "INSERT INTO items (id, state, key, ledger_id, run_id, data, queue, priority, group_key, due_at, "
+            f"enqueued_at, last_attempt_at, last_error) VALUES ({id}, "
+            f"{', '.join('NULL' if text is None else repr(text) for text in texts)}, 'n', 0, '', 0, {id}, 200, 'no')",
+        )
+    for run in ("one", "two", "three"):
+        query(project, f"INSERT INTO ledger_runs (id, workflow, started_at) VALUES ('{run}', 'w', 1)")
+    query(project, "INSERT INTO queues (name, ready, done, dead) VALUES ('n', 1, 4, 4)")
+    query(
+        project,
+        "INSERT INTO ledger_items (id, workflow, item_key, run_id, state, priority, queue_item_id, created_at, "
+        "updated_at) VALUES ('wi', 'w', '7', 'three', 'completed', 0, 104, 1, 1)",
+    )
+
+    found = {one["id"]: one["supersededBy"] for one in project.dead("n")}
+    assert found == {101: 104, 105: 108, 106: None, 107: 109}
+    assert (project.counts("n").dead, project.counts("n").superseded) == (1, 3)
+    assert ledger.run(project.workspace, "one").counts == {"dead": 1}
+    differences = ledger.reconcile(project.workspace, "w", None, fix=True).differences
+    assert [(one.queue_item_id, one.problem[:7], one.fixed) for one in differences] == [
+        (102, "worked ", False),
+        (103, "waiting", True),
+    ]

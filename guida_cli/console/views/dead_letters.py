@@ -11,8 +11,8 @@ from textual.geometry import Size
 from guida_cli.console import text
 from guida_cli.console.view import Control, Question, Step, View
 from guida_cli.console.views import items
-from guida_cli.operations import dead_letters, queues
-from guida_cli.operations.dead_letters import Cause
+from guida_cli.operations import dead_letters
+from guida_cli.operations.dead_letters import Cause, Filter
 from guida_cli.operations.workspace import Workspace
 from guida_cli.rules.text import count
 from guida_cli.store.items import Item
@@ -21,34 +21,36 @@ from guida_cli.store.items import Item
 @dataclass(frozen=True)
 class DeadLetters(View[Item]):
     queue: str
-    match: str | None = None
+    cause: str | None = None
 
     columns = ("Item", "Died", "Tries", "Error", "Payload")
 
     @property
     def title(self) -> str:
-        return self.match or f"{self.queue}: dead letters"
+        return self.cause or f"{self.queue}: dead letters"
 
     def read(self, limit: int, offset: int) -> list[Item]:
-        return dead_letters.page(self.workspace, self.queue, self.match, limit, offset)
+        return dead_letters.page(self.workspace, self.queue, Filter(cause=self.cause), limit, offset)
 
     def cells(self, item: Item) -> Sequence[Any]:
         error = (item.last_error or "").partition("\n")[0]
+        if item.state == "superseded":
+            error = f"superseded: {error}"
         return f"#{item.id}", text.clock(item.dead_lettered_at), item.attempts, error, text.payload_of(item)
 
     def detail(self, item: Item, room: Size) -> RenderableType:
         return items.describe(item)
 
     def when_empty(self) -> str:
-        return f"{self.queue} has no dead letters{' with this cause' if self.match else ''}."
+        return f"{self.queue} has no dead letters{' with this cause' if self.cause else ''}."
 
     def controls(self, item: Item) -> Iterator[Control]:
         yield Control("enter", "Open", items.OneItem(self.workspace, item.id))
         yield from items.controls(self.workspace, item)
-        if self.match is None:
+        if self.cause is None:
             yield Control("c", "By cause", Causes(self.workspace, self.queue))
-        yield Control("R", "Retry all", partial(_retry, self.workspace, self.queue, self.match))
-        yield Control("X", "Delete all", partial(_purge, self.workspace, self.queue, self.match))
+        yield Control("R", "Retry all", partial(_retry, self.workspace, self.queue, self.cause))
+        yield Control("X", "Delete all", partial(_purge, self.workspace, self.queue, self.cause))
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,13 @@ class Causes(View[Cause]):
         return cause.cause, cause.count
 
     def detail(self, cause: Cause, room: Size) -> RenderableType:
-        return text.facts({"For example": f"#{cause.example_id}", "Error": cause.example_error})
+        return text.facts(
+            {
+                "Superseded": cause.superseded or None,
+                "For example": f"#{cause.example_id}",
+                "Error": cause.example_error,
+            }
+        )
 
     def when_empty(self) -> str:
         return f"{self.queue} has no dead letters."
@@ -76,21 +84,28 @@ class Causes(View[Cause]):
         yield Control("x", "Delete these", partial(_purge, self.workspace, self.queue, cause.cause))
 
 
-def _retry(workspace: Workspace, queue: str, match: str | None) -> Step:
-    ids = dead_letters.select(workspace, queue, (), match)
+def _retry(workspace: Workspace, queue: str, cause: str | None) -> Step:
+    ids = dead_letters.select(workspace, queue, (), Filter(cause=cause))
+    superseded = set(dead_letters.select(workspace, queue, (), Filter(cause=cause, only_superseded=True)))
+    if superseded and superseded.issuperset(ids):
+        return "These are all superseded: their keys have been enqueued again."
+    ids = [id for id in ids if id not in superseded]
+    left = f" The {len(superseded):,} superseded will stay." if superseded else ""
     return Question(
-        f"Put {_named(ids, queue, match)} back in the queue?",
-        lambda: f"Retrying {count(dead_letters.retry(workspace, ids), 'dead letter')}.",
+        f"Put {_named(ids, queue, cause)} back in the queue?{left}",
+        lambda: f"Retrying {count(dead_letters.retry(workspace, ids).retried, 'dead letter')}.",
     )
 
 
-def _purge(workspace: Workspace, queue: str, match: str | None) -> Step:
-    ids = dead_letters.select(workspace, queue, (), match)
+def _purge(workspace: Workspace, queue: str, cause: str | None) -> Step:
+    ids = dead_letters.select(workspace, queue, (), Filter(cause=cause))
     return Question(
-        f"Delete {_named(ids, queue, match)} for good?",
-        lambda: f"Deleted {count(queues.remove(workspace, ids, ['dead']), 'dead letter')}.",
+        f"Delete {_named(ids, queue, cause)} for good?",
+        lambda: f"Deleted {count(dead_letters.purge(workspace, ids), 'dead letter')}.",
     )
 
 
-def _named(ids: Sequence[int], queue: str, match: str | None) -> str:
-    return f"{count(len(ids), 'dead letter')} of {queue}" + (f' with "{match}"' if match else "")
+def _named(ids: Sequence[int], queue: str, cause: str | None) -> str:
+    return f"{count(len(ids), 'dead letter')} of {queue}" + (
+        "" if cause is None else f' with the cause "{cause}"'
+    )

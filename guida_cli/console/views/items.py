@@ -87,6 +87,7 @@ def describe(item: Item) -> RenderableType:
         text.facts(
             {
                 "State": f"{item.state} in {item.queue}",
+                "Superseded by": item.superseded_by and f"#{item.superseded_by}",
                 "Held": item.hold_reason,
                 "Due": text.clock(item.due_at),
                 "Key": item.key,
@@ -109,7 +110,7 @@ def controls(workspace: Workspace, item: Item) -> Iterator[Control]:
         yield Control("r", "Retry", partial(_retry, workspace, item))
     elif item.hold_reason:
         yield Control("l", "Release", partial(_set_hold, workspace, item, None))
-    elif item.state != "done":
+    elif item.state not in ("done", "superseded"):
         yield Control("h", "Hold", partial(_set_hold, workspace, item, queues.DEFAULT_HOLD_REASON))
     if item.state != "running":
         question = f"Delete item #{item.id} of {item.queue}, which is {item.state}?"
@@ -117,8 +118,10 @@ def controls(workspace: Workspace, item: Item) -> Iterator[Control]:
 
 
 def _retry(workspace: Workspace, item: Item) -> str:
-    retried = dead_letters.retry(workspace, [item.id])
-    return f"#{item.id} is {f'back in {item.queue}' if retried else 'no longer a dead letter'}."
+    done = dead_letters.retry(workspace, [item.id])
+    if done.superseded:
+        return f"#{item.id} is superseded: its key has been enqueued again."
+    return f"#{item.id} is {f'back in {item.queue}' if done.retried else 'no longer a dead letter'}."
 
 
 def _set_hold(workspace: Workspace, item: Item, reason: str | None) -> str:

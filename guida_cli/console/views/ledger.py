@@ -185,9 +185,11 @@ def _describe(item: ledger.ItemHistory) -> RenderableType:
             {
                 "Item": f"{item.item_key}, of {item.workflow_name}",
                 "State": item.state + (f", at the stage {item.stage}" if item.stage else ""),
+                "Latest run": item.run_id if item.earlier_runs else None,
                 "Metadata": item.metadata,
             }
         ),
+        text.section("Earlier runs", [(one.run_id, one.state, one.last_error) for one in item.earlier_runs]),
         text.section("Events", [(text.clock(e.created_at), e.event_type, e.message) for e in item.events]),
         text.section("Artifacts", [(artifact.kind, artifact.ref) for artifact in item.artifacts]),
     )

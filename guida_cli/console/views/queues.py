@@ -58,6 +58,7 @@ class Queues(View[QueueRow]):
         return text.stack(
             text.progress(*shares, room.width) if any(shares) else text.words(unused, "dim"),
             pools.summary(row.pool) if row.pool else text.facts(unworked),
+            text.facts({"Superseded": count(found.superseded, "dead letter")}) if found.superseded else None,
             text.section(
                 "Held groups", [(one.group, one.reason) for one in found.held_groups[:_GROUPS_SHOWN]]
             ),

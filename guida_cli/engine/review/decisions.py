@@ -51,6 +51,8 @@ class UndoRecord(Struct, frozen=True):
     left: ItemVersion
     ledger_mark: object
     move: Move | None
+    of_earlier_run: bool
+    """Whether a later run had already taken the ledger item."""
 
 
 def outcome_of(checkout: Checkout, choice: Choice, now: float) -> Outcome:
@@ -77,15 +79,16 @@ def decide(
     tx.alone()
     item = items.from_row(checkout.row, Raw)
     ledger_item = ledger.get(tx, item.ledger_item_id) if item.ledger_item_id else None
+    earlier = ledger.in_earlier_runs(tx, ledger_item.id) if ledger_item else []
+    of_earlier_run = any(one.run_id == checkout.run_id for one in earlier)
     if outcomes.save(tx, [outcome]) != [True]:
         return None
     id = reviews.record(tx, item, ledger_item.item_key if ledger_item else item.key, checkout.token, choice)
     move = _move(tx, checkout, ledger_item, forward, undo_window) if forward else None
     # A script may have cleared its own queue.
     left = review_undo.item_version(tx, item.id) or ItemVersion(item.id, "done", None, None)
-    return UndoRecord(
-        id, choice, item, ledger_item, left, review_undo.ledger_mark(tx, item.ledger_item_id), move
-    )
+    mark = review_undo.ledger_mark(tx, item.ledger_item_id)
+    return UndoRecord(id, choice, item, ledger_item, left, mark, move, of_earlier_run)
 
 
 def undo(tx: Tx, undo_record: UndoRecord, claimant: Claimant) -> Checkout | None:
@@ -170,6 +173,7 @@ def _why_not_undone(tx: Tx, undo_record: UndoRecord) -> str | None:
         return "the item has been retried, taken, removed or enqueued again since"
     if (move := undo_record.move) and not move.copy.is_like(review_undo.item_version(tx, move.copy.id)):
         return f'it has been taken from the queue "{undo_record.choice.target}" since'
-    if undo_record.ledger_mark != review_undo.ledger_mark(tx, undo_record.item.ledger_item_id):
+    mark = review_undo.ledger_mark(tx, undo_record.item.ledger_item_id)
+    if undo_record.of_earlier_run or undo_record.ledger_mark != mark:
         return "its ledger item or its run has moved on since"
     return None

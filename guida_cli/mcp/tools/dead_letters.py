@@ -7,23 +7,38 @@ from msgspec import Meta
 from guida_cli.errors import UsageError
 from guida_cli.mcp.replies import Page
 from guida_cli.mcp.tool import DESTROYS, RUNS, Changed, Id, Paged, Queue, Tool
-from guida_cli.operations import dead_letters, queues
-from guida_cli.operations.dead_letters import Cause, queue_of
+from guida_cli.operations import dead_letters
+from guida_cli.operations.dead_letters import Cause, Filter, queue_of
 from guida_cli.operations.workspace import Workspace
 from guida_cli.store.items import Item
 
 Match = Annotated[str | None, Meta(description="Only those whose error or its cause holds this text.")]
+WholeCause = Annotated[
+    str | None, Meta(description="Only those with exactly this cause, as list_dead_letter_causes gives it.")
+]
+
+
+class Retried(Changed, frozen=True, omit_defaults=True):
+    """`superseded` counts those that were left, since their key has been enqueued again."""
+
+    superseded: int = 0
 
 
 class ListDeadLetters(Paged, frozen=True):
-    """A queue's items that failed for good, each with its last error. get_item has the earlier errors."""
+    """A queue's items that failed for good, each with its last error. get_item has the earlier errors.
+
+    One whose key has been enqueued again has the state `superseded`, and cannot be retried.
+    """
 
     queue: Queue
     match: Match = None
+    cause: WholeCause = None
 
     def run(self, workspace: Workspace) -> Page[Item]:
         return self.page(
-            lambda *bounds: dead_letters.page(workspace, queue_of(self.queue), self.match, *bounds)
+            lambda *bounds: dead_letters.page(
+                workspace, queue_of(self.queue), Filter(self.match, self.cause), *bounds
+            )
         )
 
 
@@ -40,27 +55,31 @@ class _Choosing(Tool, frozen=True):
     queue: Queue
     ids: tuple[Id, ...] = ()
     match: Match = None
+    cause: WholeCause = None
     all: Annotated[bool, Meta(description="Every dead letter of the queue.")] = False
 
-    def chosen(self, workspace: Workspace) -> list[int]:
-        if not (self.ids or self.match or self.all):
-            raise UsageError("say which dead letters: their ids, a text to match, or all")
-        return dead_letters.select(workspace, queue_of(self.queue), self.ids, self.match)
+    @property
+    def wanted(self) -> Filter:
+        if not (self.ids or self.match or self.cause is not None or self.all):
+            raise UsageError("say which dead letters: their ids, a cause, a text to match, or all")
+        return Filter(self.match, self.cause)
 
 
 class RetryDeadLetters(_Choosing, frozen=True):
-    """Put dead letters back in their queue with a fresh count of attempts: by ids, by match, or all."""
+    """Put dead letters back in their queue with a fresh count of attempts: by ids, cause or match, or all."""
 
     effect = RUNS
 
-    def run(self, workspace: Workspace) -> Changed:
-        return Changed(dead_letters.retry(workspace, self.chosen(workspace)))
+    def run(self, workspace: Workspace) -> Retried:
+        done = dead_letters.retry_named(workspace, queue_of(self.queue), self.ids, self.wanted)
+        return Retried(done.retried, done.superseded)
 
 
 class PurgeDeadLetters(_Choosing, frozen=True):
-    """Delete dead letters for good: by ids, by match, or all. That frees their keys."""
+    """Delete dead letters for good: by ids, cause or match, or all. That frees their keys."""
 
     effect = DESTROYS
 
     def run(self, workspace: Workspace) -> Changed:
-        return Changed(queues.remove(workspace, self.chosen(workspace), ["dead"]))
+        chosen = dead_letters.select(workspace, queue_of(self.queue), self.ids, self.wanted)
+        return Changed(dead_letters.purge(workspace, chosen))

@@ -139,12 +139,16 @@ declare namespace Guida {
     queues(): Array<string>;
     /** Keeps a group's items back for a while. It takes effect at once, whatever the verdict. */
     cooldown(name: string, group: string | number | bigint, ms: number): void;
-    /** A queue's dead letters, each with `deadLetterId` and `deadLetteredAt`. */
+    /** A queue's dead letters, each with `deadLetterId` and `deadLetteredAt`. Superseded ones are left out. */
     deadLetter(name: string, options?: {
       limit?: number | null;
       offset?: number;
     }): Array<Item>;
-    /** Gives a dead letter a fresh count of attempts. The id alone will do. False if there is no such. */
+    /**
+     * Gives a dead letter a fresh count of attempts. The id alone will do.
+     *
+     * False if there is no such dead letter, or it is superseded: its key has been enqueued again.
+     */
     retry(name: string | number | bigint, deadLetterId?: number | null): boolean;
   }
 
@@ -641,7 +645,7 @@ declare namespace Guida {
   interface Item {
     id: number;
     queue: string;
-    state: "dead" | "delayed" | "done" | "held" | "ready" | "running";
+    state: "dead" | "delayed" | "done" | "held" | "ready" | "running" | "superseded";
     key: string | null;
     data: any;
     priority: number;
@@ -656,6 +660,7 @@ declare namespace Guida {
     ledgerItemId: string | null;
     deadLetterId: number | null;
     deadLetteredAt: string | null;
+    supersededBy: number | null;
   }
 
   /** A ledger item, as `upsert` takes it. */

@@ -166,12 +166,15 @@ class Queue:
 
     @does(Does.READ)
     def dead_letter(self, name: str, *, limit: Count | None = None, offset: Count = 0) -> builtins.list[Item]:
-        """A queue's dead letters, each with `deadLetterId` and `deadLetteredAt`."""
+        """A queue's dead letters, each with `deadLetterId` and `deadLetteredAt`. Superseded ones are left out."""
         return self.list(DEAD_PREFIX + queue_of(name), limit=limit, offset=offset)
 
     @does(Does.WRITE)
     def retry(self, name: str | int, dead_letter_id: int | None = None) -> bool:
-        """Gives a dead letter a fresh count of attempts. The id alone will do. False if there is no such."""
+        """Gives a dead letter a fresh count of attempts. The id alone will do.
+
+        False if there is no such dead letter, or it is superseded: its key has been enqueued again.
+        """
         if dead_letter_id is not None:
             selection = Selection(queue_of(str(name)), [dead_letter_id])
         elif str(name).isdecimal():

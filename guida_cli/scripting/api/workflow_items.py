@@ -84,9 +84,9 @@ class LedgerItems:
         id = ledger_id(fields.workflow, key)
 
         def upsert(view: View) -> LedgerItem:
-            tx = overlaid.with_item(view, id, run_id)
+            tx = overlaid.with_item_in_every_run(view, id, run_id)
             _check_run(tx, fields)
-            ledger.upsert(tx, fields, [key])
+            ledger.upsert(tx, fields, key)
             ledger_events.record(tx, [id], "upserted", state)
             return _require(tx, id)
 
@@ -246,11 +246,21 @@ class LedgerItems:
     ) -> LedgerItem:
         note = note and self._context.clean(str(note))
 
-        def set_state(tx: Tx, _: LedgerItem) -> LedgerItem:
+        checkout = self._context.item and self._context.item.checkout
+
+        def set_state(tx: Tx, latest: LedgerItem) -> LedgerItem:
+            # The item that this script is run for speaks for its own run, even if a later one has begun.
+            if checkout and checkout.run_id != latest.run_id:
+                for earlier in ledger.in_earlier_runs(tx, id):
+                    if earlier.queue_item_id == checkout.id != latest.queue_item_id:
+                        ledger.set_state(tx, id, state, stage, note, earlier.run_id)
+                        return next(
+                            one for one in ledger.in_earlier_runs(tx, id) if one.run_id == earlier.run_id
+                        )
             ledger.set_state(tx, id, state, stage, note)
             return _require(tx, id)
 
-        return self._change(id, set_state)
+        return self._change(id, set_state, overlaid.with_item_in_every_run)
 
     def _change(
         self,

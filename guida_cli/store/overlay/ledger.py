@@ -19,6 +19,11 @@ def with_item(view: View, id: str, run_id: str | None = None) -> Tx:
     return view.copy_each(_ITEMS, [id])
 
 
+def with_item_in_every_run(view: View, id: str, run_id: str | None = None) -> Tx:
+    with_run(view, run_id)
+    return queues.with_ledger_items(view, [id])
+
+
 def with_queue_item(view: View, id: str) -> Tx:
     item = ledger.get(with_item(view, id), id) if view.is_overlay else None
     return queues.with_items(view, [item.queue_item_id] if item and item.queue_item_id else [])
@@ -50,9 +55,16 @@ def with_waiting_items(view: View, run_id: str) -> Tx:
 
 
 def query(view: View, wanted: Query, limit: int | None, offset: int) -> list[LedgerItem]:
-    if not view.changed[_ITEMS]:
+    archive_changed = wanted.run_id and view.changed["ledger_archive", wanted.run_id]
+    if not (view.changed[_ITEMS] or archive_changed):
         return ledger.query(view.real, wanted, limit, offset)
     where, values = wanted.where()
+    if archive_changed or view.real.value(
+        "SELECT 1 FROM ledger_archive WHERE run_id = ? LIMIT 1", wanted.run_id
+    ):
+        # A run that has lost items to another is spread over two tables, so all that matches is copied.
+        view.copy("ledger_archive", where, *values)
+        return ledger.query(view.copy("ledger_items", where, *values), wanted, limit, offset)
     ids = f"SELECT id FROM ledger_items WHERE {where} ORDER BY position"
     return view.page(
         _ITEMS,
@@ -77,6 +89,7 @@ def latest_runs(view: View, workflow: str | None, status: Status | None, limit: 
 def _count_items(view: View, run_id: str) -> dict[str, int]:
     counts = Counter(ledger_runs.count_items(view.real, run_id))
     counts.update(view.added["ledger_items", run_id])
+    counts.update(view.added["ledger_archive", run_id])
     present = {state: count for state, count in sorted(counts.items()) if count > 0}
     if view.is_overlay and present and not present.keys() & UNFINISHED:
         _copy_last_updated(view, run_id)
@@ -85,6 +98,8 @@ def _count_items(view: View, run_id: str) -> dict[str, int]:
 
 def _copy_last_updated(view: View, run_id: str) -> None:
     """Its time is when a run ended, if no script ended it."""
+    most = len(view.changed["ledger_archive", run_id]) + 1
+    view.copy("ledger_archive", f"run_id = ? ORDER BY updated_at DESC {page(most)}", run_id)
     newest = "SELECT id FROM ledger_items WHERE run_id = ? ORDER BY updated_at DESC"
     view.page(
         _ITEMS,

@@ -13,9 +13,19 @@ from guida_cli.store.sqlite_tx import SqliteTx
 FIRST_PROVISIONAL_ID = 2**52
 """Ids given in memory start here: above any real one, and still exact in JavaScript."""
 
-IDENTITY = {"items": ("id",), "results": ("collection", "key"), "ledger_items": ("id",)}
+IDENTITY = {
+    "items": ("id",),
+    "results": ("collection", "key"),
+    "ledger_items": ("id",),
+    "ledger_archive": ("run_id", "id"),
+}
 """The columns that name the same row here and in the store. Other tables' rows go by their rowid here."""
-_COUNTED_BY = {"items": ("queue", "state"), "results": ("collection",), "ledger_items": ("run_id", "state")}
+_COUNTED_BY = {
+    "items": ("queue", "state"),
+    "results": ("collection",),
+    "ledger_items": ("run_id", "state"),
+    "ledger_archive": ("run_id", "state"),
+}
 
 # The store does without these, but here no read may scan what the script has written.
 _LEDGER_FILTERS = ("workflow", "run_id", "stage", "state")

@@ -20,7 +20,19 @@ def with_entry(view: View, queue: str, entry: Entry) -> Tx:
         view.copy("items", "queue = ? AND key = ?", queue, indexable(entry.key))
     view.copy("group_holds", "queue = ? AND group_key = ?", queue, entry.group)
     view.copy_each(("ledger_runs",), [entry.run_id])
-    return view.copy_each(("ledger_items",), [entry.ledger_id])
+    return with_ledger_items(view, [entry.ledger_id])
+
+
+def with_ledger_items(view: View, ids: Sequence[str | None]) -> Tx:
+    """Ledger items in all their runs, and the queue items that they belong to."""
+    for chunk in chunks(list(filter(None, ids))) if view.is_overlay else ():
+        view.copy_each(("ledger_items",), chunk)
+        view.copy("ledger_archive", f"id IN ({marks(chunk)})", *chunk)
+        linked = view.tx.column(
+            f"SELECT queue_item_id FROM ledger_items WHERE id IN ({marks(chunk)})", *chunk
+        )
+        view.copy_each(_ITEMS, linked)
+    return view.tx
 
 
 def with_items(view: View, ids: Sequence[int]) -> Tx:
@@ -33,7 +45,7 @@ def with_items(view: View, ids: Sequence[int]) -> Tx:
         for queue in {row[0] for row in rows}:
             view.copy("group_holds", "queue = ?", queue)
         view.copy_each(("ledger_runs",), [row[1] for row in rows])
-        view.copy_each(("ledger_items",), [row[2] for row in rows])
+        with_ledger_items(view, [row[2] for row in rows])
     return view.tx
 
 
