@@ -78,9 +78,9 @@ def test_an_attempt_that_wakes_after_its_timeout_lands_nothing(project):
     assert (project.results(), project.counts("children").pending, project.counts().done) == ({}, 0, 1)
 
 
-def test_what_a_script_left_running_cannot_write_into_the_next_item(project):
+def test_what_a_script_left_running_writes_for_its_own_item(project):
     project.write(
-        "late.js", 'exports.later = (key) => setTimeout(() => g.store.put("out", key, "stale"), 50);'
+        "late.js", 'exports.later = (key) => setTimeout(() => g.store.put("out", key, g.input), 50);'
     )
     project.pool(
         "work.js",
@@ -94,7 +94,7 @@ def test_what_a_script_left_running_cannot_write_into_the_next_item(project):
     )
     project.enqueue([1, 2])
     project.drain()
-    assert project.results() == {"1": "own", "2": "own"}
+    assert project.results() == {"1": "own", "from 1": 1, "2": "own"}
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,7 @@ from guida_cli.errors import UsageError
 from guida_cli.operations.workspace import Workspace
 from guida_cli.rules.times import span
 from guida_cli.scripting.errors import Stopped
-from guida_cli.scripting.python import printing
+from guida_cli.scripting.python import leftovers, printing
 from guida_cli.scripting.python.runner import make_task
 
 T = TypeVar("T")
@@ -51,7 +51,7 @@ class Process:
         loop = uvloop.new_event_loop()
         loop.set_task_factory(make_task)
         try:
-            with printing.captured():
+            with printing.captured(), leftovers.failing_unawaited():
                 return loop.run_until_complete(self._run(work))
         finally:
             loop.close()
@@ -106,7 +106,7 @@ def _handling_signals(handler: Callable[[int, object], None]) -> Iterator[None]:
 def _on_stray_error(runtime: Runtime, _: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
     """Logs the error of a task or callback that a script left behind."""
     error = context.get("exception")
-    if error and not isinstance(error, Stopped):
+    if error and not isinstance(error, Stopped) and not leftovers.fail_run(error):
         runtime.reporter.warn(runtime.secrets.mask(f"{context['message']}: {error!r}"))
 
 

@@ -9,7 +9,7 @@ from types import FrameType
 from guida_cli.engine.execution.deadlines import TICK_SECONDS, Deadlines
 from guida_cli.engine.runtime.housekeeper import Housekeeper
 from guida_cli.scripting.python import runner
-from guida_cli.scripting.python.printing import RUNNING
+from guida_cli.scripting.python.running import RUNNING
 
 _STALL_SECONDS = 0.25
 _CPU_MARGIN_SECONDS = 3.0

@@ -31,6 +31,10 @@ from guida_cli.store.tasks import LogLine
 from guida_cli.store.transaction import Tx
 
 LOG_LINES_KEPT = 10_000
+_LATE_CALL = (
+    "g was called after its run had ended, so the call is lost. "
+    "Await the work that makes it, and use the g that main is given each time"
+)
 # Never change it, or an item that is retried after an upgrade would get a new key.
 _KEY_NAMESPACE = uuid.UUID("5d0c6b0e-8f0b-4f5e-9a57-6775696461aa")
 
@@ -128,6 +132,10 @@ class ExecutionContext:
         self.log_lines: list[LogLine] = []
         self.unstable: list[str] = []
         """The URLs of pages that were still changing when a wait for them ended."""
+        self.unfinished: str | None = None
+        """The place of work that `main` left running, until that work has ended well. No commit stands without it."""
+        self.returned = False
+        """A Python script's `main` has returned, and none of its work was seen to go on."""
         self.closed = False
         self.intercept = worker.intercept
         self.hold: PoolHold | None = None
@@ -176,7 +184,10 @@ class ExecutionContext:
 
     def check_open(self) -> None:
         if self.closed:
-            raise Stopped
+            if self.returned:
+                # Its own log is saved already, and a thread or a callback might swallow the exception.
+                self._echo(_LATE_CALL)
+            raise Stopped(_LATE_CALL)
 
     def tab(self, browser_tab_id: str | None = None) -> TabBackend:
         tab = self.worker.tab

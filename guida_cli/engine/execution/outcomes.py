@@ -119,7 +119,7 @@ def _conclude_attempt(
     assert item
     outside = _outside_cause(execution, setup_error, browser_error)
     cause = None
-    if transition := _standing_verdict(item, failure, outside):
+    if transition := _standing_verdict(item, failure, outside, unfinished=bool(context.unfinished)):
         status, error, writes = task_status(transition), transition.error, context.writes(transition)
         warnings += [f"after its verdict: {failure.reason}"] if failure else []
         warnings += [f"the pool is on hold: {context.hold.reason}"] if context.hold else []
@@ -151,7 +151,10 @@ def _status_of(failure: FailureCause | None) -> tasks.Status:
 
 def _failure_of(execution: Execution, error: ScriptError | None) -> FailureCause | None:
     if execution.stopped == "timeout":
-        return FailureCause("timeout", f"the script timed out after {span(execution.timeout or 0)}")
+        reason = f"the script timed out after {span(execution.timeout or 0)}"
+        if place := execution.context.unfinished:
+            reason += f": main had returned, but work that it started at {place} had not ended; await it or cancel it"
+        return FailureCause("timeout", reason)
     if execution.stopped:
         return _CANCELLED if execution.stopped == "cancelled" else _SHUT_DOWN
     if error is None:
@@ -187,10 +190,12 @@ def _outside_cause(
 
 
 def _standing_verdict(
-    item: ClaimedItem, failure: FailureCause | None, outside: FailureCause | None
+    item: ClaimedItem, failure: FailureCause | None, outside: FailureCause | None, *, unfinished: bool
 ) -> ItemTransition | None:
     # A script that was cut off may have had more to write after its verdict.
     if item.transition is None or (failure and failure.status == "interrupted"):
+        return None
+    if unfinished and failure and not item.transition.error:
         return None
     # Scripts often abort on any error, also on one that should cost the item nothing.
     return None if outside and item.transition.error else item.transition

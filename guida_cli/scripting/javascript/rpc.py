@@ -4,6 +4,7 @@ import asyncio
 import re
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
@@ -19,6 +20,7 @@ from guida_cli.scripting.traits import Does
 
 _FRAME = re.compile(r"^\s+at (?:.*? \(|async )?((?:file://)?/.+?):(\d+):\d+\)?$", re.MULTILINE)
 _SYNTAX_PLACE = re.compile(r"(/.+):(\d+)\n")
+_FOLDER = str(Path(__file__).parent)
 _MISSING_MODULE = ("MODULE_NOT_FOUND", "ERR_MODULE_NOT_FOUND")
 
 
@@ -30,6 +32,7 @@ class NodeRpc:
     ) -> None:
         self.node: Node | None = None
         self._source, self._on_end, self._on_time = source, on_end, on_time
+        self._context = context
         self._g = G(context)
         self._errors: dict[int, Exception] = {}
         self._unseen_error: ScriptError | None = None
@@ -38,6 +41,9 @@ class NodeRpc:
         self.start_message = self._g.worker.get_context() if context.item else None, context.input
 
     def receive(self, message: list[Any]) -> None:
+        if message[0] == "unfinished":
+            self._context.unfinished = self._source.locate([(_path_of(message[1]), message[2])])
+            return None
         if message[0] != "end":
             return self._call(*message)
         _, value, thrown, tainted, milliseconds = message
@@ -47,6 +53,8 @@ class NodeRpc:
         failure = self._unseen_error
         if thrown and not failure:
             failure = error_of(thrown, self._source, self._errors.get(thrown.get("call", -1)))
+        if not failure:
+            self._context.unfinished = None
         return self._end(ScriptResult(None if failure else value, failure))
 
     def fail(self, error: GuidaError) -> None:
@@ -133,7 +141,7 @@ def error_of(thrown: dict[str, Any], source: Source, cause: Exception | None = N
     if thrown.get("code") in _MISSING_MODULE or (unparsed and what.startswith("SyntaxError")):
         what = what.partition("\n")[0]
         cause = SetupError(what)
-    own_lines = (line for line in stack.splitlines() if "runner.js" not in line and "node:" not in line)
+    own_lines = (line for line in stack.splitlines() if _FOLDER not in line and "node:" not in line)
     trace = "" if isinstance(cause, GuidaError) else "\n".join(own_lines)
     return ScriptError(f"{source.locate(places)}: {what}", trace, cause)
 

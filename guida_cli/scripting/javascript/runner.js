@@ -3,12 +3,12 @@
 
 const { AsyncLocalStorage } = require("node:async_hooks");
 const fs = require("node:fs");
-const { createRequire } = require("node:module");
 const net = require("node:net");
-const { dirname } = require("node:path");
 const { StringDecoder } = require("node:string_decoder");
 const { format, inspect } = require("node:util");
-const vm = require("node:vm");
+const { Activity, watch } = require("./activity.js");
+const { placeOf, siteOf } = require("./callsites.js");
+const { Instance, Script, asWritten } = require("./script.js");
 
 // Integers past 2^53 arrive as BigInt and leave as digits, so that ids survive.
 BigInt.prototype.toJSON = function () {
@@ -42,40 +42,20 @@ function parseExactly(text) {
 function described(thrown) {
   if (!(thrown instanceof Error)) return { text: `the script threw ${inspect(thrown)}`, stack: "" };
   const cause = thrown.cause instanceof Error ? ` (${thrown.cause.message})` : "";
-  return { text: `${thrown}${cause}`, stack: String(thrown.stack), code: thrown.code, call: thrown[CALL] };
+  return { text: asWritten(`${thrown}${cause}`), stack: asWritten(String(thrown.stack)), code: thrown.code, call: thrown[CALL] };
 }
 
-// The whole file runs for each item, so that no variable carries over from the last one.
-function compile({ path, code }) {
-  const callsItself = /^(await |void )?main\(\)/m.test(code);
-  const main = callsItself ? "null" : 'typeof main === "function" ? main : null';
-  const head = "return async () => {";
-  const factory = vm.compileFunction(
-    `${head}${code.replace(/^#!.*/, "")}\n;return ${main}}`,
-    ["require", "module", "exports", "__filename", "__dirname", "setTimeout", "setInterval"],
-    {
-      filename: path,
-      columnOffset: -head.length,
-      importModuleDynamically: vm.constants.USE_MAIN_CONTEXT_DEFAULT_LOADER,
-    },
-  );
-  return factory(createRequire(path), {}, {}, path, dirname(path), owned(setTimeout), owned(setInterval));
-}
-
-// A script's timers end with its run.
-const owned =
-  (setTimer) =>
-  (...settings) => {
-    const timer = setTimer(...settings);
-    runs.getStore()?.timers.push(timer);
-    return timer;
-  };
+const POLL_MILLISECONDS = 2;
+const LATE_CALL =
+  "was called for an earlier item, whose run has ended, so the call is lost. Await the work that makes it. " +
+  "In a module, take g as an argument each time, rather than keeping it or using the global one";
 
 const CALL = Symbol("call");
 const runs = new AsyncLocalStorage();
-let socket, events, tickets, body, latest;
+let socket, events, tickets, script, gOf, latest;
 let backlog = [];
 let calls = 0;
+let isOwnPromise = false;
 let unsent = "";
 let buffer = Buffer.allocUnsafe(65536);
 
@@ -101,10 +81,19 @@ function receive() {
   return parse(buffer.toString("utf8", 0, length));
 }
 
-function currentRun() {
-  const run = runs.getStore() ?? latest;
-  if (run.over) throw new RunOver("this script's run has ended");
-  return run;
+const contextRun = () => runs.getStore() ?? latest;
+
+// The run that a call is for. A script's `g` has its own, since the callbacks of a connection that a module keeps
+// all come in the async context of the run that opened it. The global `g`, which modules see, has only that context.
+function runFor(own, name) {
+  const run = own ?? contextRun();
+  if (!run.over) return run;
+  if (!run.wasCutShort) {
+    const error = new Error(`g.${name} ${LATE_CALL}`);
+    if (latest.over) process.stderr.write(`${error.stack.split("\n").filter((line) => !line.includes(__dirname)).join("\n")}\n`);
+    else endUnfinished(latest, error);
+  }
+  throw new RunOver("this script's run has ended");
 }
 
 function errorOf(thrown, number, site) {
@@ -113,32 +102,13 @@ function errorOf(thrown, number, site) {
   return error;
 }
 
-function siteOf(caller) {
-  const site = {};
-  Error.captureStackTrace(site, caller);
-  return site;
-}
-
-// The file and line of a call, for less than its stack would cost.
-function placeOf(caller) {
-  const { prepareStackTrace, stackTraceLimit } = Error;
-  Error.prepareStackTrace = frames;
-  Error.stackTraceLimit = 1;
-  const [frame] = siteOf(caller).stack;
-  Error.prepareStackTrace = prepareStackTrace;
-  Error.stackTraceLimit = stackTraceLimit;
-  return [frame?.getFileName() ?? "", frame?.getLineNumber() ?? 0];
-}
-
-const frames = (_, found) => found;
-
 function argument(value) {
   return typeof value === "function" || value instanceof Error ? String(value) : value;
 }
 
-function binding(name, kind) {
+function binding(name, kind, own) {
   return function call(...values) {
-    const run = currentRun();
+    const run = runFor(own, name);
     const number = ++calls;
     while (values.length && values.at(-1) === undefined) values.pop();
     const post = (how, ...place) =>
@@ -156,26 +126,66 @@ function binding(name, kind) {
     }
     post("start");
     events.ref();
-    const pending = { ...Promise.withResolvers(), site: siteOf(call), kind };
+    const pending = { ...Promise.withResolvers(), site: siteOf(call), place: placeOf(call), kind };
     run.pending.set(number, pending);
     return pending.promise;
   };
 }
 
-function makeG(kinds) {
-  const g = {};
+// Returns a function that makes a `g` for a run. A namespace is made on first use, since most runs need few.
+function gMaker(kinds) {
+  const tree = {};
   for (const [name, kind] of Object.entries(kinds)) {
     const path = name.split(".");
-    const namespace = path.slice(0, -1).reduce((outer, step) => (outer[step] ??= {}), g);
-    namespace[path.at(-1)] = binding(name, kind);
+    const namespace = path.slice(0, -1).reduce((outer, step) => (outer[step] ??= {}), tree);
+    namespace[path.at(-1)] = (run) => binding(name, kind, run);
   }
-  const { log, worker } = g;
+  const { log, worker } = tree;
   const { getContext } = worker;
-  worker.getContext = () => currentRun().context ?? getContext();
-  g.log = (...values) => log(...values.map((value) => (value === undefined ? "undefined" : value)));
-  for (const level of ["log", "info", "warn", "error", "debug"]) console[level] = (...all) => log(format(...all));
-  Object.defineProperty(g, "idempotencyKey", { get: binding("idempotencyKey", "ask") });
-  return Object.defineProperty(g, "input", { get: () => currentRun().context?.item.data ?? currentRun().input });
+  worker.getContext = (run) => () => runFor(run, "worker.getContext").context ?? getContext(run)();
+  // A line of the log is not worth failing for, so a late one goes to the run that is going.
+  tree.log = (own) => (...values) => {
+    const run = own && !own.over ? own : latest;
+    if (!run.over) log(run)(...values.map((value) => (value === undefined ? "undefined" : value)));
+  };
+  const made = (node, run) => {
+    if (typeof node === "function") return node(run);
+    const namespace = {};
+    for (const name in node) namespace[name] = made(node[name], run);
+    return namespace;
+  };
+  class G {
+    #run;
+    #members = {};
+
+    constructor(run) {
+      this.#run = run;
+    }
+
+    get input() {
+      const run = runFor(this.#run, "input");
+      return run.context?.item.data ?? run.input;
+    }
+
+    get idempotencyKey() {
+      return binding("idempotencyKey", "ask", this.#run)();
+    }
+
+    static {
+      for (const [name, node] of Object.entries(tree)) {
+        Object.defineProperty(this.prototype, name, {
+          enumerable: true,
+          get() {
+            return (this.#members[name] ??= made(node, this.#run));
+          },
+          set(value) {
+            this.#members[name] = value;
+          },
+        });
+      }
+    }
+  }
+  return (run) => new G(run);
 }
 
 function end(run, value, thrown, stray = false) {
@@ -189,9 +199,16 @@ function end(run, value, thrown, stray = false) {
     send(["end", null, described(error), stray, took]);
   }
   run.over = true;
-  run.timers.forEach(clearTimeout);
+  run.wasCutShort = Boolean(thrown || run.activity.losers.size);
+  run.activity.clearTimers();
   events.ref();
   if (next) setImmediate(begin, next);
+}
+
+// Fails a run whose writes may be incomplete, so that a verdict which it has given does not stand.
+function endUnfinished(run, thrown) {
+  send(["unfinished", "", 0], true);
+  end(run, null, described(thrown), true);
 }
 
 function takeTicket() {
@@ -203,34 +220,80 @@ function takeTicket() {
 }
 
 function begin([context, input]) {
-  latest = { context, input, began: performance.now(), over: false, pending: new Map(), timers: [] };
+  latest = { context, input, began: performance.now(), over: false, pending: new Map(), activity: new Activity() };
   runs.run(latest, execute, latest);
 }
 
-// With no main, a script has ended when nothing that it started is left, as under plain Node.
-function idle(run) {
-  run.awaitsIdle = true;
+// Calls back when nothing is left that could wake this process, but for guida.
+function whenIdle(run, callback) {
+  run.onIdle = callback;
   if (!run.pending.size) events.unref();
-  return new Promise((resolve) => process.once("beforeExit", resolve));
 }
 
-async function execute(run) {
-  try {
-    const main = await body();
-    const value = main ? await main(g) : await idle(run).then(() => null);
-    while ([...run.pending.values()].some(({ kind }) => kind === "finish")) {
-      await new Promise((resolve) => (run.onSettled = () => setImmediate(resolve)));
+// Calls back once the work that the run has started is over. `onWait` hears of the place of that work.
+function whenQuiet(run, callback, onWait) {
+  let timer;
+  const done = () => {
+    clearTimeout(timer);
+    run.onIdle = null;
+    events.ref();
+    callback();
+  };
+  const look = () => {
+    if (run.over) return;
+    const place = run.activity.awaited([...run.pending.values()]);
+    if (!place) return done();
+    if (!timer) onWait?.(place);
+    clearTimeout(timer);
+    timer = setTimeout(look, POLL_MILLISECONDS).unref();
+    whenIdle(run, done);
+  };
+  setImmediate(look);
+}
+
+// Not an async function: each await here would cost every item a look at the stack.
+function execute(run) {
+  const g = gOf(run);
+  const instance = new Instance();
+  const failed = (thrown) => {
+    // Work that it leaves behind could otherwise run on beside the next item.
+    const leavesWork = run.activity.continuations.size > 0;
+    end(run, null, thrown instanceof RunOver ? null : described(thrown), leavesWork);
+  };
+  const returned = (value) => {
+    run.hasReturned = true;
+    whenQuiet(run, () => end(run, run.context ? null : value, null), (place) => send(["unfinished", ...place]));
+  };
+  const proceed = (main) => {
+    // With no main for guida to call, a script has ended when nothing that it started is left, as under plain Node.
+    if (typeof main !== "function" || instance.hasCalledMain) return whenIdle(run, () => end(run, null, null));
+    try {
+      onSettled(instance.callMain(main, g), returned, failed);
+    } catch (thrown) {
+      failed(thrown);
     }
-    end(run, run.context ? null : value, null);
-  } catch (thrown) {
-    end(run, null, thrown instanceof RunOver ? null : described(thrown));
-  }
+  };
+  const loaded = (main) => {
+    // The file may be about to call main itself, as in `connect().then(main)`.
+    if (instance.mayCallMain) whenQuiet(run, () => proceed(instance.main));
+    else proceed(main);
+  };
+  onSettled(script.run(g, instance), loaded, failed);
+}
+
+function onSettled(value, resolved, rejected) {
+  isOwnPromise = true;
+  Promise.resolve(value).then(resolved, rejected);
+  isOwnPromise = false;
 }
 
 const handlers = {
-  setup(script) {
-    globalThis.g = makeG(script.calls);
-    body = compile(script);
+  setup(settings) {
+    gOf = gMaker(settings.calls);
+    const { log } = (globalThis.g = gOf(null));
+    for (const level of ["log", "info", "warn", "error", "debug"]) console[level] = (...all) => log(format(...all));
+    script = new Script(settings);
+    watch(settings.path, () => (isOwnPromise || !latest || contextRun().over ? null : latest.activity));
     send(["ready"]);
   },
   run(first, ...others) {
@@ -241,10 +304,9 @@ const handlers = {
     const pending = latest.pending.get(number);
     if (!pending || latest.over) return;
     latest.pending.delete(number);
-    if (latest.awaitsIdle && !latest.pending.size) events.unref();
+    if (latest.onIdle && !latest.pending.size) events.unref();
     if (thrown) pending.reject(errorOf(thrown, number, pending.site));
     else pending.resolve(value);
-    latest.onSettled?.();
   },
 };
 
@@ -271,20 +333,25 @@ function serve(callSocket, eventSocket, ticketPipe) {
   events = new net.Socket({ fd: eventSocket, onread }).on("close", () => exit(0)).resume();
   const fail = (thrown) => {
     if (!latest) throw thrown;
-    if (!(thrown instanceof RunOver)) end(runs.getStore() ?? latest, null, described(thrown), true);
+    // An error in the callback of a kept connection comes in the context of an earlier run.
+    if (thrown instanceof RunOver || latest.over || (contextRun().over && contextRun().wasCutShort)) return;
+    if (latest.hasReturned) endUnfinished(latest, thrown);
+    else end(latest, null, described(thrown), true);
   };
   process.on("uncaughtException", fail).on("unhandledRejection", fail);
+  // In a new turn of the loop, or Node would exit if the callback left nothing to wait for.
+  process.on("beforeExit", () => latest?.onIdle && runs.run(latest, setImmediate, latest.onIdle));
   // A service manager signals every process. It is for guida to decide when the item stops.
   process.on("SIGTERM", () => {});
   process.exit = (status) => {
-    end(currentRun(), null, status ? described(new Error(`process.exit(${status})`)) : null, true);
+    end(contextRun(), null, status ? described(new Error(`process.exit(${status})`)) : null, true);
     throw new RunOver();
   };
 }
 
 function check() {
   try {
-    compile(JSON.parse(fs.readFileSync(0, "utf8")));
+    new Script(JSON.parse(fs.readFileSync(0, "utf8")));
   } catch (thrown) {
     process.stdout.write(JSON.stringify(described(thrown)));
   }

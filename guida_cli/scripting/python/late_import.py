@@ -7,8 +7,8 @@ from typing import Self
 from guida_cli.scripting import scripts
 from guida_cli.scripting.context import ExecutionContext
 from guida_cli.scripting.errors import ScriptError, SetupError, Source, Stopped
-from guida_cli.scripting.python.printing import RUNNING, Running
 from guida_cli.scripting.python.runner import result_of
+from guida_cli.scripting.python.running import RUNNING, Running
 from guida_cli.scripting.runner import OnEnd, Script, ScriptResult, ScriptRunner
 
 

@@ -5,32 +5,9 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
-from contextvars import ContextVar
 from typing import TextIO
 
-from guida_cli.scripting.context import ExecutionContext
-from guida_cli.scripting.errors import Source
-
-
-class Running:
-    """The Python script that is running in the current task or thread. `RUNNING` holds it."""
-
-    def __init__(self, context: ExecutionContext, source: Source) -> None:
-        self.context = context
-        self.source = source
-        self._unfinished_line = ""
-
-    def print(self, text: str) -> None:
-        *lines, self._unfinished_line = (self._unfinished_line + text).split("\n")
-        for line in lines:
-            self.context.log(line)
-
-    def flush(self) -> None:
-        if self._unfinished_line:
-            self.print("\n")
-
-
-RUNNING: ContextVar[Running | None] = ContextVar("running", default=None)
+from guida_cli.scripting.python.running import RUNNING
 
 
 class _Router(io.TextIOWrapper):

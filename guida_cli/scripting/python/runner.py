@@ -1,37 +1,35 @@
 """Python scripts: `async def main` runs on guida's event loop, and a plain `def` on a thread."""
 
 import asyncio
-import atexit
-import gc
 import inspect
 import sys
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable
 from functools import partial
-from importlib.machinery import SourceFileLoader
-from types import FrameType, ModuleType
+from types import FrameType
 from typing import Any
 
 from guida_cli.scripting import suspend
-from guida_cli.scripting.api.root import G
 from guida_cli.scripting.context import ExecutionContext
-from guida_cli.scripting.errors import SetupError, Source, Stopped, describe
-from guida_cli.scripting.python.printing import RUNNING, Running
+from guida_cli.scripting.errors import Source, Stopped, describe
+from guida_cli.scripting.python import leftovers
+from guida_cli.scripting.python.importing import Main, import_main
+from guida_cli.scripting.python.leftovers import Leftovers
+from guida_cli.scripting.python.running import RUNNING, Running
 from guida_cli.scripting.runner import OnEnd, ScriptResult, ScriptRunner
-
-Main = Callable[[Any], Any]
 
 
 class PythonScript:
     def __init__(self, source: Source, code: bytes) -> None:
         self.source = source
-        self._main = _main_of(_import(source, code), source)
+        self._main = import_main(source, code)
+        self._leftovers = Leftovers(source)
 
     def new_runner(self) -> ScriptRunner:
         if inspect.iscoroutinefunction(self._main):
-            return LoopRunner(self._main, self.source)
+            return LoopRunner(self._main, self.source, self._leftovers)
         from guida_cli.scripting.python.thread_runner import ThreadRunner
 
-        return ThreadRunner(self._main, self.source)
+        return ThreadRunner(self._main, self.source, self._leftovers)
 
 
 class LoopRunner:
@@ -39,7 +37,8 @@ class LoopRunner:
 
     starting = False
 
-    def __init__(self, main: Main, source: Source) -> None:
+    def __init__(self, main: Main, source: Source, leftovers: Leftovers) -> None:
+        self._leftovers = leftovers
         self._main = main
         self._source = source
         self._task: asyncio.Task[None] | None = None
@@ -58,7 +57,9 @@ class LoopRunner:
         running = Running(context, self._source)
         RUNNING.set(running)
         try:
-            result = ScriptResult(await _suspendable(self._main(G(context))))
+            result = ScriptResult(await _suspendable(self._main(running.new_g())))
+            for _ in self._leftovers.waits(running, result.value):
+                await asyncio.sleep(leftovers.POLL_SECONDS)
         except BaseException as error:
             result = result_of(error, self._source)
         running.flush()
@@ -67,12 +68,26 @@ class LoopRunner:
 
 def make_task(loop: asyncio.AbstractEventLoop, coroutine: Any, **options: Any) -> asyncio.Task[Any]:
     """A task factory under which the tasks that a script starts can suspend in `g`, as its `main` can."""
-    if RUNNING.get() is None:
+    if (running := RUNNING.get()) is None:
         return asyncio.Task(coroutine, loop=loop, **options)
-    task = asyncio.Task(_suspendable(coroutine), loop=loop, **options)
+    place = leftovers.own_place(running.source, coroutine)
+    task = asyncio.Task(
+        _as_own_task(running, coroutine) if place else _suspendable(coroutine), loop=loop, **options
+    )
+    if place:
+        running.tasks[task] = place
+        task.add_done_callback(running.tasks.pop)
     # A task that is cancelled before it starts would leave the coroutine unawaited, with a warning.
     task.add_done_callback(lambda _: coroutine.close())
     return task
+
+
+async def _as_own_task(running: Running, coroutine: Awaitable[Any]) -> Any:
+    try:
+        return await _suspendable(coroutine)
+    except Exception as error:
+        leftovers.note_error(running, error)
+        raise
 
 
 async def _suspendable(coroutine: Awaitable[Any]) -> Any:
@@ -104,26 +119,3 @@ def interrupt(frame: FrameType | None, source: Source) -> None:
     own.f_trace = raise_again
     sys.settrace(lambda *_: None)
     raise Stopped
-
-
-def _import(source: Source, code: bytes) -> ModuleType:
-    atexit.unregister(gc.freeze)  # A script's files must be flushed at exit, even those in a cycle.
-    # Last on the path, so that a script called queue.py cannot hide the standard library's.
-    sys.path += [str(folder) for folder in (source.path.parent, source.root) if str(folder) not in sys.path]
-    name = f"guida_script:{source.name}"
-    module = sys.modules[name] = ModuleType(name)
-    module.__file__ = str(source.path)
-    try:
-        exec(SourceFileLoader(name, module.__file__).source_to_code(code, module.__file__), vars(module))
-    except (Exception, SystemExit) as error:
-        raise SetupError(describe(error, source).message) from None
-    return module
-
-
-def _main_of(module: ModuleType, source: Source) -> Main:
-    main: Main = getattr(module, "main", None)  # type: ignore[assignment]
-    try:
-        inspect.signature(main).bind(None)
-    except (TypeError, ValueError):
-        raise SetupError(f"{source.name}: a script needs `async def main(g)` or `def main(g)`") from None
-    return main

@@ -4,18 +4,19 @@ import asyncio
 import ctypes
 import inspect
 import sys
-import threading
+import time
 from concurrent.futures import Future
 from contextlib import suppress
 from queue import SimpleQueue
 from typing import Any
 
 from guida_cli.errors import UsageError
-from guida_cli.scripting.api.root import G
 from guida_cli.scripting.context import ExecutionContext
 from guida_cli.scripting.errors import Source, Stopped
-from guida_cli.scripting.python.printing import RUNNING, Running
-from guida_cli.scripting.python.runner import Main, result_of
+from guida_cli.scripting.python.importing import Main
+from guida_cli.scripting.python.leftovers import POLL_SECONDS, Leftovers, WorkerThread
+from guida_cli.scripting.python.runner import result_of
+from guida_cli.scripting.python.running import RUNNING, Running
 from guida_cli.scripting.runner import OnEnd, ScriptResult
 
 _INTERRUPT_SECONDS = 0.1
@@ -24,14 +25,15 @@ _INTERRUPT_SECONDS = 0.1
 class ThreadRunner:
     starting = False
 
-    def __init__(self, main: Main, source: Source) -> None:
+    def __init__(self, main: Main, source: Source, leftovers: Leftovers) -> None:
+        self._leftovers = leftovers
         self._main = main
         self._source = source
         self._thread: _ScriptThread | None = None
 
     def run(self, context: ExecutionContext, on_end: OnEnd) -> None:
         if self._thread is None:
-            self._thread = _ScriptThread(self._main, self._source)
+            self._thread = _ScriptThread(self._main, self._source, self._leftovers)
             self._thread.start()
         self._thread.work.put((context, on_end))
 
@@ -46,9 +48,10 @@ class ThreadRunner:
             self._thread = None
 
 
-class _ScriptThread(threading.Thread):
-    def __init__(self, main: Main, source: Source) -> None:
+class _ScriptThread(WorkerThread):
+    def __init__(self, main: Main, source: Source, leftovers: Leftovers) -> None:
         super().__init__(name=source.name, daemon=True)
+        self._leftovers = leftovers
         self.work: SimpleQueue[tuple[ExecutionContext, OnEnd] | None] = SimpleQueue()
         self._main = main
         self._source = source
@@ -84,7 +87,10 @@ class _ScriptThread(threading.Thread):
         running = Running(context, self._source)
         RUNNING.set(running)
         try:
-            return ScriptResult(self._main(_Blocking(G(context), self)))
+            value = self._main(_Blocking(running.new_g(), self))
+            for _ in self._leftovers.waits(running, value):
+                time.sleep(POLL_SECONDS)
+            return ScriptResult(value)
         except BaseException as error:
             return result_of(error, self._source)
         finally:

@@ -1,0 +1,146 @@
+// What a run has started and not finished, so that it does not end while a write is still to come.
+"use strict";
+
+const net = require("node:net");
+const { promiseHooks } = require("node:v8");
+const { placeOf } = require("./callsites.js");
+
+// For work that may or may not lead back to the script, such as a module's timer or a message with no reply yet.
+const GRACE_MILLISECONDS = 2000;
+const NODE_REQUEST = /Req|ConnectWrap|Immediate/;
+
+const timers = new WeakMap();
+const neverAnswered = new WeakSet();
+
+class Activity {
+  // Each `await` and `then` of the script's own file that is still waiting, with its place.
+  continuations = new Map();
+  timers = new Set();
+  // The sockets that it has written to, with how much each had received by then.
+  sockets = new Map();
+  // Promises that are left pending by a `Promise.race` or `any`. The script has chosen not to wait for them.
+  losers = new Set();
+  #graceEndsAt = null;
+
+  // The place of something that must end first, or null. `calls` are the calls on `g` that have no answer yet.
+  awaited(calls) {
+    const request = calls.find(({ kind }) => kind === "finish");
+    const places = calls.map(({ place }) => place);
+    for (const timer of this.timers) if (timer.isScripts && timer.isPending) places.push(timer.place);
+    // A loser waits for a call or a timer of its own, so only a surplus shows other work.
+    const surplus = places.length > this.losers.size ? places[0] : null;
+    const [continuation] = this.losers.size ? [] : this.continuations.values();
+    const place = request?.place ?? surplus ?? continuation;
+    if (place) this.#graceEndsAt = null;
+    return place ?? (this.#inGrace() ? ["", 0] : null);
+  }
+
+  #inGrace() {
+    const unanswered = [];
+    for (const [socket, read] of this.sockets) {
+      if (!socket.destroyed && socket.bytesRead === read && !neverAnswered.has(socket)) unanswered.push(socket);
+    }
+    const isBusy =
+      unanswered.length ||
+      [...this.timers].some((timer) => !timer.isScripts && timer.isPending) ||
+      process.getActiveResourcesInfo().some((kind) => NODE_REQUEST.test(kind));
+    if (!isBusy) return false;
+    if (performance.now() < (this.#graceEndsAt ??= performance.now() + GRACE_MILLISECONDS)) return true;
+    for (const socket of unanswered) neverAnswered.add(socket);
+    return false;
+  }
+
+  // The script's own timers end with its run. Those of a module stay, as the module does.
+  clearTimers() {
+    for (const { isScripts, handle } of this.timers) if (isScripts) clearTimeout(handle);
+  }
+}
+
+class Timer {
+  constructor(place, isScripts, delay, repeats) {
+    Object.assign(this, { place, isScripts, repeats, dueAt: performance.now() + (Number(delay) || 0) });
+  }
+
+  // The time limit covers ways of clearing it that are not seen here.
+  get isPending() {
+    return !this.repeats && this.handle.hasRef() && performance.now() < this.dueAt + GRACE_MILLISECONDS;
+  }
+}
+
+// Starts watching. `current` returns the activity of the run that the calling code belongs to, if that is still going.
+function watch(path, current) {
+  watchContinuations(path, current);
+  watchRaces(current);
+  watchTimers(path, current);
+  watchSockets(current);
+}
+
+function watchContinuations(path, current) {
+  const owners = new WeakMap();
+  function init(promise, parent) {
+    const activity = parent && current();
+    if (!activity) return;
+    // Up to two built-ins come first: `catch` calls `then`.
+    const place = placeOf(init, 3);
+    if (place[0] !== path) return;
+    activity.continuations.set(promise, place);
+    owners.set(promise, activity);
+  }
+  promiseHooks.createHook({ init, settled: (promise) => void owners.get(promise)?.continuations.delete(promise) });
+}
+
+function watchRaces(current) {
+  for (const name of ["race", "any"]) {
+    const race = Promise[name];
+    Promise[name] = function racing(entries) {
+      const activity = current();
+      if (!activity || !entries?.[Symbol.iterator]) return race.call(this, entries);
+      const all = [...entries];
+      const pending = new Set(all.filter((one) => one instanceof Promise));
+      for (const one of pending) {
+        const settled = () => pending.delete(one) && activity.losers.delete(one);
+        one.then(settled, settled);
+      }
+      return race.call(this, all).finally(() => pending.forEach((one) => activity.losers.add(one)));
+    };
+  }
+}
+
+function watchTimers(path, current) {
+  const isUsers = (file) => file && !file.startsWith("node:") && !file.includes("/node_modules/") && !file.startsWith(__dirname);
+  for (const name of ["setTimeout", "setInterval"]) {
+    function apply(start, _, [callback, delay, ...values]) {
+      const activity = typeof callback === "function" && current();
+      const place = activity ? placeOf(apply) : [""];
+      const isScripts = place[0] === path;
+      if (!isScripts && (!isUsers(place[0]) || delay > GRACE_MILLISECONDS)) return start(callback, delay, ...values);
+      const timer = new Timer(place, isScripts, delay, name === "setInterval");
+      timer.handle = start(function () {
+        if (!timer.repeats) activity.timers.delete(timer);
+        callback.apply(this, values);
+      }, delay);
+      timers.set(timer.handle, { timer, activity });
+      activity.timers.add(timer);
+      return timer.handle;
+    }
+    globalThis[name] = new Proxy(globalThis[name], { apply });
+  }
+  for (const name of ["clearTimeout", "clearInterval"]) {
+    const clear = globalThis[name];
+    globalThis[name] = (handle) => {
+      const known = timers.get(handle);
+      known?.activity.timers.delete(known.timer);
+      clear(handle);
+    };
+  }
+}
+
+function watchSockets(current) {
+  const { write } = net.Socket.prototype;
+  net.Socket.prototype.write = function (...values) {
+    if (this !== process.stdout && this !== process.stderr) current()?.sockets.set(this, this.bytesRead);
+    return write.apply(this, values);
+  };
+}
+
+module.exports = { Activity, watch };

@@ -1,0 +1,74 @@
+"""Imports a Python script, and finds its `main`."""
+
+import ast
+import atexit
+import gc
+import inspect
+import sys
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any
+
+from guida_cli.scripting.errors import SetupError, Source, describe
+
+Main = Callable[[Any], Any]
+
+_GUARD = "__guida_callee__"
+
+
+class _CallsMain(BaseException):
+    """Ends the import at the point where the file would call `main`."""
+
+
+def import_main(source: Source, code: bytes) -> Main:
+    atexit.unregister(gc.freeze)  # A script's files must be flushed at exit, even those in a cycle.
+    # Last on the path, so that a script called queue.py cannot hide the standard library's.
+    sys.path += [str(folder) for folder in (source.path.parent, source.root) if str(folder) not in sys.path]
+    name = f"guida_script:{source.name}"
+    module = sys.modules[name] = ModuleType(name)
+    module.__file__ = str(source.path)
+    try:
+        call_line = _execute(ast.parse(code, module.__file__), module)
+    except (Exception, SystemExit) as error:
+        raise SetupError(describe(error, source).message) from None
+    if call_line:
+        raise SetupError(
+            f"{source.name}:{call_line}: the file calls main while it is imported, and goes on afterwards. "
+            "guida calls main for each run: remove this call, and move what follows into main"
+        )
+    main: Main = getattr(module, "main", None)  # type: ignore[assignment]
+    try:
+        inspect.signature(main).bind(None)
+    except (TypeError, ValueError):
+        raise SetupError(f"{source.name}: a script needs `async def main(g)` or `def main(g)`") from None
+    return main
+
+
+def _execute(tree: ast.Module, module: ModuleType) -> int | None:
+    """Runs the top level, but not `main`. A call of it in the last statement is left to guida.
+
+    Returns the line of an earlier statement that calls it, since the rest of the file has then not run.
+    """
+    namespace, file = vars(module), str(module.__file__)
+    lines: list[int] = []
+
+    def guard(callee: object) -> object:
+        if callee is not namespace.get("main"):
+            return callee
+        frames = (one for one in reversed(inspect.stack(0)) if one.frame.f_globals is namespace)
+        lines.append(next(frames).lineno)
+        raise _CallsMain
+
+    # The guard goes round the callee, so it acts before arguments such as `g` are looked up.
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.func.id == "main":
+            node.func = ast.copy_location(ast.Call(ast.Name(_GUARD, ast.Load()), [node.func], []), node.func)
+    namespace[_GUARD] = guard
+    try:
+        exec(compile(ast.fix_missing_locations(tree), file, "exec", dont_inherit=True), namespace)
+    except BaseException:
+        if not lines:
+            raise
+    finally:
+        namespace[_GUARD] = lambda callee: callee
+    return lines[0] if lines and lines[0] < tree.body[-1].lineno else None
