@@ -18,7 +18,7 @@ class Handler(BaseHTTPRequestHandler):
         self.close_connection = True
         self.server.routes.get(urlsplit(self.path).path, lambda request: request.answer("", 404))(self)
 
-    do_POST = do_PUT = do_PATCH = do_DELETE = do_GET
+    do_POST = do_PUT = do_PATCH = do_DELETE = do_OPTIONS = do_GET
 
     def begin(self, status=200, kind="text/html; charset=utf-8", headers=()):
         self.send_response(status)

@@ -39,13 +39,13 @@ async def test_the_gate_is_not_told_of_the_time_that_a_tab_takes_to_open(g, site
     await g.next_item(discard=True)
     moments = []
 
-    async def send(url, attempt, *, idempotent):
+    async def send(url, attempt, **_):
         going = asyncio.ensure_future(attempt())
         await asyncio.sleep(0)
         g.own_tab.opening.add_done_callback(lambda _: moments.append(time.monotonic()))
         moments.append((await going).sent_at)
 
-    monkeypatch.setattr(g.traffic, "send", send)
+    monkeypatch.setattr(g.requests, "send", send)
     await g.nav.navigate_to_url(site.page("<h1>there</h1>"))
     opened, sent = moments
     assert opened <= sent <= time.monotonic()

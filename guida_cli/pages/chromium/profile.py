@@ -5,27 +5,36 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote, urljoin, urlsplit
 
 from guida_cli.config.browser import BrowserOptions
+from guida_cli.network.redirects import MOST_HOPS, STATUSES, keeps_headers
 from guida_cli.network.robots import Answer
 from guida_cli.network.session import Copy, Session
-from guida_cli.network.urls import unreachable
+from guida_cli.network.urls import check_url, unreachable
+from guida_cli.pages.chromium.extra_headers import ExtraHeaders
 from guida_cli.pages.chromium.process import ANSWER_SECONDS, CLOSE_SECONDS, BrowserProcess, Kind
 from guida_cli.pages.chromium.supervisor import Supervisor
 from guida_cli.pages.errors import BrowserUnavailable, reason
 
 if TYPE_CHECKING:
-    from playwright.async_api import BrowserContext, Page, Route, StorageState
+    from playwright.async_api import APIResponse, BrowserContext, Page, Route, StorageState
 
 
 class Profile:
     def __init__(
-        self, supervisor: Supervisor, process: BrowserProcess, context: "BrowserContext", sign_in: Copy | None
+        self,
+        supervisor: Supervisor,
+        process: BrowserProcess,
+        context: "BrowserContext",
+        sign_in: Copy | None,
+        settings: dict[str, Any],
     ) -> None:
         self.process = process
         self.context = context
         self.sign_in = sign_in
+        self.extra_headers = ExtraHeaders(context)
+        self._settings = settings
         self._supervisor = supervisor
         self._exchanging = asyncio.Lock()
         self._closed = False
@@ -62,7 +71,7 @@ class Profile:
             if await process.answers():
                 raise BrowserUnavailable(f"the browser refused the pool's options: {reason(error)}") from None
             raise process.loss() from None
-        return cls(supervisor, process, context, sign_in)
+        return cls(supervisor, process, context, sign_in, settings)
 
     @property
     def usable(self) -> bool:
@@ -88,12 +97,11 @@ class Profile:
         from playwright.async_api import Error
 
         try:
-            response = await self.context.request.get(url, timeout=timeout)
-            body = await response.body()
-            await response.dispose()
+            if self.extra_headers.names:
+                return await self._fetch_within_origin(url, timeout)
+            return await _answer_of(await self.context.request.get(url, timeout=timeout))
         except Error as error:
             raise unreachable(url, reason(error)) from None
-        return Answer(response.url, response.status, response.headers.get("retry-after"), body)
 
     async def new_page(self) -> "Page":
         page = await self.context.new_page()
@@ -120,6 +128,21 @@ class Profile:
         self.process.profiles -= 1
         self._supervisor.release(self.process)
 
+    async def _fetch_within_origin(self, url: str, timeout: float | None) -> Answer:
+        """A context's extra headers go with all its requests, so another context follows a redirect that leaves."""
+        target = url
+        for _ in range(MOST_HOPS):
+            response = await self.context.request.get(target, timeout=timeout, max_redirects=0)
+            if response.status not in STATUSES or not (location := response.headers.get("location")):
+                return await _answer_of(response)
+            await response.dispose()
+            source, target = target, check_url(urljoin(target, location))
+            if not keeps_headers(source, target):
+                async with await self.process.browser.new_context(**self._settings) as plain:
+                    await _add_cookies(plain, await self.context.cookies())
+                    return await _answer_of(await plain.request.get(target, timeout=timeout))
+        raise unreachable(url, "too many redirects")
+
     async def _exchange(self, sign_in: Copy) -> None:
         # One at a time, or a cookie that has yet to be replaced would be reported as new.
         async with self._exchanging:
@@ -132,6 +155,12 @@ class Profile:
 
     def _on_close(self, _: object) -> None:
         self._closed = True
+
+
+async def _answer_of(response: "APIResponse") -> Answer:
+    body = await response.body()
+    await response.dispose()
+    return Answer(response.url, response.status, response.headers.get("retry-after"), body)
 
 
 async def _restore(context: "BrowserContext", state: "StorageState") -> None:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Self
 
 from guida_cli.errors import GuidaError
 from guida_cli.pages.chromium.devtools import DevTools
+from guida_cli.pages.chromium.extra_headers import ExtraHeaders, RedirectGuard
 from guida_cli.pages.chromium.frame import MainFrame
 from guida_cli.pages.chromium.process import CLOSE_SECONDS
 from guida_cli.pages.chromium.profile import Profile
@@ -56,6 +57,7 @@ class Window:
         self.awaits_download = False
         self.pages_loaded = self._swept_at = 0
         self.owns_profile = owns_profile
+        self._redirects = RedirectGuard(devtools, profile.extra_headers, ExtraHeaders(page))
         self._popups: list[Page] = []
         self._calls: set[asyncio.Timeout] = set()
         profile.process.exit_callbacks.add(self._on_browser_death)
@@ -134,6 +136,7 @@ class Window:
     async def close(self) -> None:
         process = self.profile.process
         process.exit_callbacks.discard(self._on_browser_death)
+        self._redirects.close()
         self.end_item()
         if self.owns_profile:
             await self.profile.close()
