@@ -11,7 +11,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand, TyperGroup
 
-from guida_cli.cli import output, suspending
+from guida_cli.cli import json_errors, output, suspending
 from guida_cli.cli.exiting import limit_exit_wait
 from guida_cli.errors import GuidaError
 
@@ -51,6 +51,14 @@ class _Commands(TyperGroup):
 
     def list_commands(self, ctx: Any) -> list[str]:
         return list(COMMANDS)
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        with json_errors.noting_usage_errors():
+            return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: Any) -> Any:
+        with json_errors.noting_usage_errors():
+            return super().invoke(ctx)
 
     def get_command(self, ctx: Any, name: str) -> Any:
         if name not in COMMANDS:
@@ -125,6 +133,14 @@ def main() -> None:
     output.prepare()
     suspending.between_writes()
     try:
+        with json_errors.reported(sys.argv[1:]):
+            _run()
+    finally:
+        limit_exit_wait()
+
+
+def _run() -> None:
+    try:
         app(prog_name="guida")
     except GuidaError as error:
         from guida_cli.operations import background
@@ -132,5 +148,3 @@ def main() -> None:
         output.error(str(error))
         background.report_failure(str(error))
         sys.exit(error.exit_code)
-    finally:
-        limit_exit_wait()

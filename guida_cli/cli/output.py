@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import TYPE_CHECKING, Any, TextIO
 
+from guida_cli.errors import GuidaError
 from guida_cli.formats.terminal import STYLES as STYLES
 from guida_cli.formats.terminal import cell as cell
 from guida_cli.formats.terminal import local_time as local_time
@@ -17,6 +18,16 @@ if TYPE_CHECKING:
     from rich.console import Console, RenderableType
 
 _CONTROLS_IN_JSON = re.compile("[\x7f-\x9f]")
+
+
+class _Printed:
+    def __init__(self) -> None:
+        self.json = False
+        self.errors: list[str] = []
+
+
+printed = _Printed()
+"""What this command has printed so far."""
 
 
 def prepare() -> None:
@@ -62,16 +73,23 @@ def note(text: str, style: str = "dim") -> None:
 
 
 def error(text: str) -> None:
+    printed.errors.append(text)
     note(f"guida: {text}", "red")
 
 
-def as_json(value: Any) -> None:
+def as_json(value: Any, failure: GuidaError | None = None) -> None:
+    """With the `failure` that the command is about to raise, `value` is an object, and gains its fields."""
+    from msgspec import to_builtins
+
     from guida_cli.formats.jsontext import dumps
 
+    if failure:
+        value = {**to_builtins(value or {}), "error": str(failure), "exitCode": failure.exit_code}
     json_text(dumps(value))
 
 
 def json_text(text: str) -> None:
+    printed.json = True
     stdout().write(_CONTROLS_IN_JSON.sub(lambda found: f"\\u{ord(found[0]):04x}", text) + "\n")
     stdout().flush()
 

@@ -44,7 +44,7 @@ def start(
 
     summary = process.run(work)
     if json:
-        output.as_json(summary)
+        output.as_json(summary, process.pool_error)
     elif summary.done or summary.dead or not process.pool_error:
         running.show_summary(summary)
     process.exit(summary.exit_code)

@@ -79,6 +79,7 @@ def go_to_background(workspace: Workspace) -> background.Detached:
     arguments = sys.argv[1:]
     detached = background.detach(workspace, arguments, output.stderr().write)
     if detached.ready is None:
+        output.printed.errors += filter(None, [detached.error])
         raise Exit(detached.exit_code)
     return detached
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from pathlib import Path
+from shutil import copyfileobj
 from tempfile import TemporaryFile
 from typing import Annotated, BinaryIO, Literal
 
@@ -97,6 +98,14 @@ def export(
         with Bar() as bar:
             return write_rows(bar.over(rows, lambda done: ("Exporting", done, total)), chosen, out)
 
+    if file is None and json and not output.stdout().isatty():
+        # Held back until it is whole, so that an error is the only value.
+        with TemporaryFile() as spool:
+            write(spool)
+            spool.seek(0)
+            output.printed.json = True
+            copyfileobj(spool, output.stdout().buffer)
+        return output.stdout().flush()
     if file is None:
         write(output.stdout().buffer)
         return output.stdout().flush()

@@ -1,0 +1,31 @@
+"""A mistake on the command line is said to be one, to people and to programs."""
+
+import pytest
+
+COMMIT = "def main(g):\n    g.queue.enqueue('shiping', 1)\n    g.queue.commit()"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "code", "words"),
+    [
+        ("queue show nope", 2, 'no queue "nope"'),
+        ("queue peek q --limit many", 2, "--limit"),
+        ("queue show", 2, "Missing argument"),
+        ("--nope queue list", 2, "--nope"),
+        ("qeueu list", 2, 'did you mean "queue"'),
+        ("run throws.py", 1, "broken"),
+        ("workers start --detach", 2, "missing.py"),
+    ],
+)
+def test_an_error_under_json_is_the_one_value(project, arguments, code, words):
+    project.pools({"queue": "q", "script": "missing.py"})
+    project.write("throws.py", "def main(g):\n    raise ValueError('broken')")
+    said = project.json(*arguments.split(), code=code)
+    assert words in said["error"] and said["exitCode"] == code
+
+
+def test_the_summary_of_a_pool_that_cannot_go_on_has_the_error(project):
+    project.pool("a.py", "def main(g):\n    g.secrets.get('MISSING_ONE')")
+    project.enqueue([1])
+    said = project.drain(code=2)
+    assert said["remaining"] == 1 and "MISSING_ONE" in said["error"]
