@@ -29,7 +29,7 @@ class Toolbox:
     def __init__(self, workspace: Workspace, *, destructive: bool) -> None:
         self._root, self._db = workspace.root, workspace.db
         self._known = {name_of(tool): tool for tool in TOOLS}
-        self._offered = [tool for tool in TOOLS if destructive or not tool.effect.destructive_hint]
+        self._offered = [tool for tool in TOOLS if destructive or not tool.effect.guarded]
 
     async def list_tools(self, _: Any, params: types.PaginatedRequestParams | None) -> types.ListToolsResult:
         return types.ListToolsResult(tools=list(map(described, self._offered)))

@@ -25,22 +25,29 @@ Queue = Annotated[str, Meta(description="A queue's name, as list_queues gives it
 WaitSeconds = Annotated[float, Meta(ge=0, le=50, description="The most seconds to wait. 0 answers at once.")]
 
 
-def _effect(*, reads: bool = False, destroys: bool = False, runs: bool = False) -> types.ToolAnnotations:
-    return types.ToolAnnotations(
-        read_only_hint=reads, destructive_hint=destroys, idempotent_hint=reads, open_world_hint=runs
-    )
+class Effect(Struct, frozen=True):
+    """What a tool may do. The first four fields are MCP's hints, as its specification defines them."""
+
+    read_only: bool = False
+    destructive: bool = False
+    """False promises that the tool performs only additive updates."""
+    idempotent: bool = False
+    open_world: bool = False
+    guarded: bool = False
+    """The tool is offered only with --allow-destructive."""
 
 
-READS = _effect(reads=True)
-CONTROLS = _effect()
-RUNS = _effect(runs=True)
-"""It makes the workspace's scripts run, and they reach other systems."""
-DESTROYS = _effect(destroys=True)
-RUNS_AT_A_RISK = _effect(destroys=True, runs=True)
+READS = Effect(read_only=True, idempotent=True)
+CONTROLS = Effect(idempotent=True)
+"""It adds a hold."""
+RUNS = Effect(destructive=True, open_world=True)
+"""It makes the workspace's scripts run, which may overwrite results, and charge or delete in other systems."""
+DESTROYS = Effect(destructive=True, idempotent=True, guarded=True)
+RUNS_AT_A_RISK = Effect(destructive=True, open_world=True, guarded=True)
 
 
 class Tool(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, rename="camel"):
-    effect: ClassVar[types.ToolAnnotations]
+    effect: ClassVar[Effect]
 
     def run(self, workspace: Workspace) -> Struct:
         raise NotImplementedError
@@ -91,7 +98,12 @@ def described(tool: type[Tool]) -> types.Tool:
         description=" ".join(arguments.pop("description").split()),
         input_schema=arguments,
         output_schema=answer,
-        annotations=tool.effect,
+        annotations=types.ToolAnnotations(
+            read_only_hint=tool.effect.read_only,
+            destructive_hint=tool.effect.destructive,
+            idempotent_hint=tool.effect.idempotent,
+            open_world_hint=tool.effect.open_world,
+        ),
     )
 
 

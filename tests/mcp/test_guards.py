@@ -41,7 +41,11 @@ async def test_destructive_tools_are_off_unless_enabled(project, connect):
     async with connect("--allow-destructive") as call:
         tools = (await call.client.list_tools()).tools
         assert {tool.name for tool in tools} - safe == GUARDED
-        assert {tool.name for tool in tools if tool.annotations.destructive_hint} == GUARDED
+        hints = {tool.name: tool.annotations for tool in tools}
+        additive = {name for name, one in hints.items() if not (one.read_only_hint or one.destructive_hint)}
+        assert additive == {"hold_items", "hold_ledger_run", "suspend_all_dispatches"}
+        for name in ("start_dispatch", "redo_dispatch", "run_schedule", "enqueue", "repair_ledger"):
+            assert hints[name].open_world_hint and not hints[name].idempotent_hint
         for tool in tools:
             Draft202012Validator.check_schema(tool.input_schema)
             assert tool.description.endswith(".")
@@ -126,6 +130,5 @@ def test_the_manual_lists_each_tool_in_its_column():
         name: column for row in rows for column, cell in enumerate(row) for name in re.findall(r"\w+", cell)
     }
     assert listed == {
-        name_of(tool): 0 if tool.effect.read_only_hint else 2 if tool.effect.destructive_hint else 1
-        for tool in TOOLS
+        name_of(tool): 0 if tool.effect.read_only else 2 if tool.effect.guarded else 1 for tool in TOOLS
     }

@@ -5,7 +5,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from guida_cli.mcp.replies import Page
-from guida_cli.mcp.tool import CONTROLS, DESTROYS, READS, RUNS, Changed, Paged, Tool
+from guida_cli.mcp.tool import CONTROLS, READS, RUNS, RUNS_AT_A_RISK, Changed, Paged, Tool
 from guida_cli.operations import ledger
 from guida_cli.operations.workspace import Workspace
 from guida_cli.store.ledger import LedgerItem, Query, State
@@ -69,7 +69,7 @@ class ReleaseLedgerRun(Tool, frozen=True):
 
 
 class ReconcileLedger(Paged, frozen=True):
-    """List where the ledger and the queues disagree. An empty list means that every item is accounted for."""
+    """List where the ledger and the queues disagree. Items may be dead or unfinished though they agree."""
 
     workflow: str | None = None
     run_id: str | None = None
@@ -83,7 +83,7 @@ class ReconcileLedger(Paged, frozen=True):
 class RepairLedger(Tool, frozen=True):
     """Make each `repair` that reconcile_ledger names."""
 
-    effect = DESTROYS
+    effect = RUNS_AT_A_RISK
     workflow: str | None = None
     run_id: str | None = None
 
