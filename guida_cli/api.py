@@ -1,6 +1,7 @@
 """guida from Python: `connect` opens a workspace. docs/python.md has examples."""
 
 import asyncio
+import logging
 import os
 import tempfile
 import time
@@ -45,6 +46,7 @@ class Connection:
     """An open workspace. Threads may share it. Its methods raise GuidaError, or UsageError for bad input."""
 
     def __init__(self, workspace: Workspace) -> None:
+        self._enqueued_to: set[str] = set()
         self._opened: Workspace | None = workspace
         _ = workspace.config, workspace.db
 
@@ -81,9 +83,13 @@ class Connection:
         except ValueError as error:
             raise UsageError(f"delay: {error}") from None
         plan = enqueueing.Plan(options, key, group, group_by, workflow, stage, source="Python")
-        return enqueueing.enqueue_records(
+        done = enqueueing.enqueue_records(
             self._workspace, queue, _records(items), plan, lambda record: f"item {record.place}"
         )
+        if queue not in self._enqueued_to and (why := queues.unattended(self._workspace, queue)):
+            logging.getLogger("guida").warning(why)
+        self._enqueued_to.add(queue)
+        return done
 
     def drain(self, *queues: str) -> Summary:
         """Works those queues, or all that have a pool, until nothing is left to do.

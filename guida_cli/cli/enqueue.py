@@ -12,7 +12,7 @@ from guida_cli.cli.options import Json, Queue, any_workspace, duration_option
 from guida_cli.cli.progress import Bar
 from guida_cli.errors import UsageError
 from guida_cli.formats.record import Record, record_from_argument
-from guida_cli.operations import enqueueing
+from guida_cli.operations import enqueueing, queues
 from guida_cli.rules.text import count, storable
 from guida_cli.store.database import StoreError
 
@@ -96,6 +96,8 @@ def enqueue(
     for guess in [] if file is None else source.guesses:
         output.note(guess)
     _report(queue, done, again=again, json=json)
+    if why := queues.unattended(any_workspace(), queue):
+        output.note(f"guida: {why}", "yellow")
 
 
 def _from_arguments(items: list[str]) -> Iterator[Record]:

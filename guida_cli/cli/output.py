@@ -78,13 +78,14 @@ def error(text: str) -> None:
 
 
 def as_json(value: Any, failure: GuidaError | None = None) -> None:
-    """With the `failure` that the command is about to raise, `value` is an object, and gains its fields."""
-    from msgspec import to_builtins
+    """With the `failure` that the command is about to raise, `value` is a Struct, and gains an error."""
+    from msgspec import structs
 
     from guida_cli.formats.jsontext import dumps
 
     if failure:
-        value = {**to_builtins(value or {}), "error": str(failure), "exitCode": failure.exit_code}
+        value = {field.encode_name: getattr(value, field.name) for field in structs.fields(value)}
+        value |= {"error": str(failure), "exitCode": failure.exit_code}
     json_text(dumps(value))
 
 

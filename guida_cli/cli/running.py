@@ -90,6 +90,8 @@ def show_summary(summary: "Summary", to: TextIO | None = None) -> None:
         output.say(_account(account), style, to=to)
         for advice in _advice(account):
             output.say(f"  {advice}", to=to)
+    for warning in summary.warnings:
+        output.say(warning, "yellow", to=to)
     if summary.ledger_runs:
         output.say(to=to)
         show_runs(summary.ledger_runs, to)

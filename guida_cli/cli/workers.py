@@ -10,6 +10,7 @@ from guida_cli.cli import options, output, pool_view
 from guida_cli.cli.live import live
 from guida_cli.cli.options import Detach, Grace, Headed, Json, Queue, workspace
 from guida_cli.config.queues import MAX_CONCURRENCY
+from guida_cli.errors import UsageError
 from guida_cli.operations import queues, workers
 
 app = options.group()
@@ -89,7 +90,9 @@ def status(
     elif found:
         pool_view.show(found)
     else:
-        output.note("No pool is declared or running.")
+        output.note(
+            (queue and queues.without_a_pool(workspace(), queue)) or "No pool is declared or running."
+        )
 
 
 @app.command()
@@ -99,7 +102,7 @@ def stop(
     json: Json = False,
 ) -> None:
     """Stop pools, wherever they run. Their running items finish first."""
-    stopping = workers.stop(workspace(), queue)
+    stopping = workers.stop(workspace(), workers.steerable(workspace(), queue))
     while wait and any(p.queue in stopping and p.state == "stopping" for p in workers.status(workspace())):
         time.sleep(0.05)
     words = (
@@ -111,16 +114,25 @@ def stop(
 @app.command()
 def pause(queue: AnyQueue = None, json: Json = False) -> None:
     """Stop checkouts until resumed, also across restarts. Running items finish."""
-    paused = workers.set_paused(workspace(), queue, True)
-    output.result(
-        {"paused": paused}, f"Paused {', '.join(paused) or 'nothing: there are no pools'}.", json=json
-    )
+    paused = _set_paused(queue, True)
+    output.result({"paused": paused}, f"Paused {', '.join(paused)}.", json=json)
 
 
 @app.command()
 def resume(queue: AnyQueue = None, json: Json = False) -> None:
     """End a pause."""
-    resumed = workers.set_paused(workspace(), queue, False)
-    output.result(
-        {"resumed": resumed}, f"Resumed {', '.join(resumed) or 'nothing: there are no pools'}.", json=json
-    )
+    resumed = _set_paused(queue, False)
+    running = {pool.queue for pool in workers.status(workspace()) if pool.state != "stopped"}
+    going = ", ".join(name for name in resumed if name in running)
+    idle = ", ".join(name for name in resumed if name not in running)
+    words = [
+        going and f"Resumed {going}.",
+        idle and f"No pause holds {idle}, but no pool is running there: `guida workers start` starts them.",
+    ]
+    output.result({"resumed": resumed}, " ".join(filter(None, words)), json=json)
+
+
+def _set_paused(queue: str | None, paused: bool) -> list[str]:
+    if not (concerned := workers.set_paused(workspace(), workers.steerable(workspace(), queue), paused)):
+        raise UsageError("no pool works any queue; declare one in queues.json")
+    return concerned

@@ -11,7 +11,7 @@ from guida_cli.operations.enqueueing import finish_imports
 from guida_cli.operations.workspace import Workspace
 from guida_cli.rules.text import key_text, message
 from guida_cli.rules.times import iso
-from guida_cli.store import enqueue, holds, imports, items, lanes, queues, room, tasks
+from guida_cli.store import enqueue, holds, imports, items, lanes, pools, queues, room, tasks
 from guida_cli.store.items import Item, Selection
 from guida_cli.store.states import WAITING, State
 from guida_cli.store.transaction import Tx, chunks
@@ -59,6 +59,31 @@ def known(workspace: Workspace, queue: str) -> str:
         if queue not in queues.names(tx) and queue not in (choices := names(workspace, tx)):
             raise UsageError(f'there is no queue "{queue}"{suggest(queue, choices)}')
     return queue
+
+
+def with_a_pool(workspace: Workspace, tx: Tx) -> set[str]:
+    """The queues whose pool is declared, or was started by a script."""
+    return {pool.queue for pool in workspace.config.pools} | {row.queue for row in pools.every(tx)}
+
+
+def without_a_pool(workspace: Workspace, queue: str) -> str | None:
+    """If no pool works the queue, words that say so and give the nearest name."""
+    if any(pool.queue == queue for pool in workspace.config.pools):
+        return None
+    with workspace.db.read() as tx:
+        worked = sorted(with_a_pool(workspace, tx))
+    if queue in worked:
+        return None
+    return f'no pool works the queue "{queue}"{suggest(queue, worked) or "; declare one in queues.json"}'
+
+
+def unattended(workspace: Workspace, queue: str) -> str | None:
+    """As `without_a_pool`, but a review counts too. For a warning, so a broken config raises nothing."""
+    try:
+        reviewed = any(review.queue == queue for review in workspace.config.reviews)
+        return None if reviewed else without_a_pool(workspace, queue)
+    except UsageError:
+        return None
 
 
 def counts(workspace: Workspace) -> list[queues.Counts]:

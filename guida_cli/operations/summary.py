@@ -4,7 +4,9 @@ from collections.abc import Sequence
 
 from msgspec import Struct, field
 
+from guida_cli.operations.queues import unattended
 from guida_cli.operations.workspace import Workspace
+from guida_cli.rules.text import count
 from guida_cli.rules.verdicts import ItemTransition
 from guida_cli.store import ledger_audit, ledger_runs, queues
 from guida_cli.store.ledger_runs import Run
@@ -43,7 +45,7 @@ class QueueAccount(Struct, frozen=True, rename="camel"):
     total_dead: int
 
 
-class Summary(Struct, frozen=True, rename="camel"):
+class Summary(Struct, frozen=True, rename="camel", omit_defaults=True):
     done: int
     dead: int
     held: int
@@ -51,6 +53,8 @@ class Summary(Struct, frozen=True, rename="camel"):
     queues: list[QueueAccount]
     ledger_runs: list[Run]
     ledger_differences: int
+    warnings: list[str] = []
+    """One for each other queue whose items wait with no pool or review to take them."""
 
     @property
     def exit_code(self) -> int:
@@ -79,6 +83,15 @@ def summarise(workspace: Workspace, worked: Sequence[tuple[str, Totals]]) -> Sum
                     total_dead=now.counts.dead,
                 )
             )
+        others = (
+            [
+                (name, queues.snapshot(tx, name, 0).counts.pending)
+                for name in queues.names(tx)
+                if name not in dict(worked)
+            ]
+            if worked
+            else []
+        )
         runs = sorted(
             filter(None, (ledger_runs.get(tx, id) for id in run_ids)), key=lambda run: run.started_at
         )
@@ -91,4 +104,9 @@ def summarise(workspace: Workspace, worked: Sequence[tuple[str, Totals]]) -> Sum
         queues=accounts,
         ledger_runs=runs,
         ledger_differences=differences,
+        warnings=[
+            f"{count(pending, 'item')} pending, but {why}"
+            for name, pending in others
+            if pending and (why := unattended(workspace, name))
+        ],
     )

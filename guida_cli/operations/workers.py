@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from guida_cli.config.queues import PoolConfig
+from guida_cli.errors import UsageError
 from guida_cli.operations import leases
 from guida_cli.operations import queues as queue_operations
 from guida_cli.operations.workspace import Workspace
@@ -67,10 +68,19 @@ def status(workspace: Workspace) -> list[PoolStatus]:
         return [_status(tx, queue, rows[queue], declared.get(queue)) for queue in rows]
 
 
+def steerable(workspace: Workspace, queue: str | None) -> str | None:
+    """Refuses a queue that no pool works, unless it is paused. A script may pause one before it starts the pool."""
+    if queue is not None and (why := queue_operations.without_a_pool(workspace, queue)):
+        with workspace.db.read() as tx:
+            if not queues.snapshot(tx, queue, 0).paused:
+                raise UsageError(why)
+    return queue
+
+
 def set_paused(workspace: Workspace, queue: str | None, paused: bool) -> list[str]:
     """A pause belongs to the queue, so it holds across restarts. Returns the queues concerned."""
     with workspace.db.read() as tx:
-        worked = {row.queue for row in pools.every(tx)} | {pool.queue for pool in workspace.config.pools}
+        worked = queue_operations.with_a_pool(workspace, tx)
         if not paused:
             worked |= {name for name in queues.names(tx) if queues.snapshot(tx, name, 0).paused}
     chosen = sorted(worked) if queue is None else [queue_operations.known(workspace, queue)]

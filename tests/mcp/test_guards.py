@@ -23,6 +23,7 @@ GUARDED = {
     "repair_ledger",
     "discard_dispatch",
     "redo_dispatch_with_unknown",
+    "resolve_dispatch_records",
     "resume_all_dispatches",
 }
 

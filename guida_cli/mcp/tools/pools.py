@@ -71,6 +71,7 @@ class SteerPools(Tool, frozen=True):
     queue: AnyQueue = None
 
     def run(self, workspace: Workspace) -> AffectedPools:
+        workers.steerable(workspace, self.queue)
         if self.action == "stop":
             return AffectedPools(workers.stop(workspace, self.queue))
         return AffectedPools(workers.set_paused(workspace, self.queue, self.action == "pause"))

@@ -69,6 +69,10 @@ class ReadItemData(Tool, frozen=True):
         return Excerpt.of(dead_letters.history(workspace, self.id).data, self.offset)
 
 
+class Enqueued(enqueueing.Enqueued, frozen=True):
+    warning: str | None = None
+
+
 class Enqueue(Tool, frozen=True):
     """Add items to a queue that is declared or exists: all of them, or none if one is bad.
 
@@ -97,13 +101,14 @@ class Enqueue(Tool, frozen=True):
     max_retries: Annotated[int | None, Meta(description="In place of the pool's.")] = None
     workflow: Annotated[str | None, Meta(description="Start a ledger run of this name. Needs `key`.")] = None
 
-    def run(self, workspace: Workspace) -> enqueueing.Enqueued:
+    def run(self, workspace: Workspace) -> Enqueued:
         options = enqueueing.options(self.priority, self.delay_seconds, self.max_retries, self.again)
         plan = enqueueing.Plan(options, self.key, self.group, self.group_by, self.workflow, source="mcp")
         queue = queues.known(workspace, self.queue)
-        return enqueueing.enqueue_records(
+        done = enqueueing.enqueue_records(
             workspace, queue, self._records(), plan, lambda r: f"items[{r.place}]"
         )
+        return Enqueued(done.added, done.skipped, done.run_id, queues.unattended(workspace, queue))
 
     def _records(self) -> Iterator[Record]:
         for place, item in enumerate(self.items):
