@@ -13,6 +13,12 @@ from guida_cli.scripting import journal
 from guida_cli.scripting.api.queue import Queue
 from guida_cli.scripting.api.store import Store
 from guida_cli.scripting.api.workflow import Workflow
+from guida_cli.scripting.effects import Effects
+from guida_cli.scripting.errors import Source
+from guida_cli.scripting.keys.habits import Habits
+from guida_cli.scripting.keys.held_back import HeldBackKeys
+from guida_cli.scripting.keys.immediate import ImmediateKeys
+from guida_cli.scripting.keys.turns import LineWatch
 from guida_cli.store import holds, items, lanes, ledger_runs, states
 from guida_cli.store.overlay import rows
 from tests.harness import both_stores, until
@@ -37,6 +43,7 @@ HOW = {"priority": one_of([0, 1]), "group": one_of([None, "held", "cool"]), "aga
 SORT, ORDER = one_of(["createdAt", "updatedAt", "key"]), one_of(["asc", "desc"])
 RESULT_CALLS = [
     call("store.put", COLLECTION, KEY, NUMBER),
+    call("store.increment", COLLECTION, KEY, NUMBER),
     call("store.delete", COLLECTION, KEY),
     call("store.clear", COLLECTION),
     call("store.get", COLLECTION, KEY),
@@ -94,8 +101,15 @@ class Script:
 
         access = SimpleNamespace(read=use, commit=use, let_others_run=lambda: None)
         self.journal = kind(access)
+        habits = Habits(Source(workspace.root / "none.py", workspace.root))
+        keys = HeldBackKeys if kind is journal.HeldBack else ImmediateKeys
         context = SimpleNamespace(
-            journal=self.journal, store=access, workspace=workspace, item=None, clean=str
+            keys=keys(self.journal, Effects(), habits, LineWatch(), lambda: None),
+            journal=self.journal,
+            store=access,
+            workspace=workspace,
+            item=None,
+            clean=str,
         )
         workflow = Workflow(context)
         self.store, self.queue = Store(context), Queue(context)

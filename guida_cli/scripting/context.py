@@ -8,7 +8,7 @@ from collections.abc import Callable, Hashable, Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from guida_cli.config.queues import PoolConfig
 from guida_cli.errors import UsageError
@@ -22,11 +22,17 @@ from guida_cli.rules.text import message
 from guida_cli.rules.verdicts import ItemTransition
 from guida_cli.scripting.errors import Stopped
 from guida_cli.scripting.journal import HeldBack, Immediate
+from guida_cli.scripting.keys.access import KeyAccess
+from guida_cli.scripting.keys.habits import Habits
+from guida_cli.scripting.keys.held_back import HeldBackKeys
+from guida_cli.scripting.keys.immediate import ImmediateKeys
+from guida_cli.scripting.keys.turns import LineWatch, Turns
 from guida_cli.scripting.requests import Requests
 from guida_cli.scripting.secrets import Secrets
 from guida_cli.scripting.store_access import GroupCommit, StoreAccess
 from guida_cli.store import checkouts, queues
 from guida_cli.store.checkouts import AttemptWrites, Checkout, Verdict
+from guida_cli.store.conflicts import Guard
 from guida_cli.store.tasks import LogLine
 from guida_cli.store.transaction import Tx
 
@@ -50,6 +56,7 @@ class ProcessResources(Struct, frozen=True):
     start_pools: Callable[[Sequence[PoolConfig]], object]
     unsaved: dict[Hashable, asyncio.Future[None]] = {}
     """See `StoreAccess`."""
+    lines: LineWatch = field(default_factory=LineWatch)
 
 
 class WorkerResources(Protocol):
@@ -57,6 +64,7 @@ class WorkerResources(Protocol):
 
     tab: TabBackend
     http: HttpClient
+    habits: Habits
     signed_in_at: float | None
     """The time of the sign-in that the current execution began with."""
     intercept: Callable[[Any, "ExecutionContext"], None] | None
@@ -142,6 +150,8 @@ class ExecutionContext:
         self.store = StoreAccess(self.workspace.db, process.committer, process.unsaved)
         self._used_files = self._asked_for_hold = False
         self._journal = (HeldBack if policy.writes == "with_verdict" else Immediate)(self.store)
+        self.used_keys: KeyAccess | None = None
+        """Set once the script has used `g.store`."""
         self._worker = worker
         self._echo = echo
 
@@ -149,6 +159,16 @@ class ExecutionContext:
     def journal(self) -> Immediate:
         self.check_open()
         return self._journal
+
+    @property
+    def keys(self) -> KeyAccess:
+        self.check_open()
+        if self.used_keys is None:
+            kind = HeldBackKeys if self.policy.writes == "with_verdict" else ImmediateKeys
+            self.used_keys = kind(
+                self._journal, self.effects, self._worker.habits, self.process.lines, self._new_turns
+            )
+        return self.used_keys
 
     @property
     def worker(self) -> WorkerResources:
@@ -181,6 +201,16 @@ class ExecutionContext:
         await self.effects.prepare()
         self.check_open()
         self.effects.record()
+
+    def begin_append(self) -> None:
+        """Notes that the script is about to append to a file, which a free rerun would do twice."""
+        self.keys.rule_out_rerun()
+
+    def _new_turns(self) -> Turns | None:
+        """None in a dry run, which saves nothing, and so need not wait or keep others waiting."""
+        return (
+            None if self.intercept else Turns(self.store, self.process.lines, self.task_id, self.check_open)
+        )
 
     def check_open(self) -> None:
         if self.closed:
@@ -248,6 +278,10 @@ class ExecutionContext:
         """Whether everything that the script wrote is saved with this transition of its item."""
         own = self.item and transition is self.item.transition
         return bool(own and not (transition.is_retry or self._asked_for_hold))
+
+    def guard(self) -> Guard | None:
+        """What must hold for the writes of its own verdict to be saved."""
+        return self.used_keys.guard(self.task_id) if self.used_keys and not self._asked_for_hold else None
 
     def writes(self, transition: ItemTransition) -> list[checkouts.Write]:
         """The writes to save with the script's own verdict. A retry leaves out new items, as it adds them again."""

@@ -11,13 +11,13 @@ from guida_cli.scripting.store_access import StoreAccess
 from guida_cli.store.checkouts import Write
 from guida_cli.store.overlay.results import with_key
 from guida_cli.store.overlay.rows import Overlay, View
-from guida_cli.store.results import Put
+from guida_cli.store.results import DataWrite
 from guida_cli.store.transaction import Tx
 
 T = TypeVar("T")
 Subject = tuple[str, ...]
 """What a read or a write is about, as a path. Writes never bear on reads whose path starts differently."""
-Change = Put | Callable[[View], object]
+Change = DataWrite | Callable[[View], object]
 
 RESULTS: Subject = ("results",)
 """Followed by the collection and the key."""
@@ -47,6 +47,9 @@ class Immediate:
 
     def before_saving(self, write: Write) -> None:
         """Has a step run ahead of all held-back writes, in the transaction that saves them."""
+
+    def refresh(self, subject: Subject) -> None:
+        """Has the next read apply the held-back writes to the store as it is then."""
 
     def held_back(self, *, new_work: bool) -> list[Write]:
         return []
@@ -82,6 +85,9 @@ class HeldBack(Immediate):
     def before_saving(self, write: Write) -> None:
         self._writes.insert(0, (write, False))
 
+    def refresh(self, subject: Subject) -> None:
+        self._replays[subject[0]].expire()
+
     def held_back(self, *, new_work: bool) -> list[Write]:
         return [write for write, is_new_work in self._writes if new_work or not is_new_work]
 
@@ -102,6 +108,10 @@ class _Replay:
         self._applied = 0
         self._expires_at = 0.0
         self._lock = threading.Lock()
+
+    def expire(self) -> None:
+        with self._lock:
+            self._overlay = None
 
     def run(self, store: StoreAccess, step: Callable[[View], T], *, keep: bool) -> T:
         """Runs a step after all the writes. With `keep`, it joins them."""
@@ -135,12 +145,12 @@ class _Replay:
 
 def _apply(writes: list[Change], view: View) -> None:
     for write in writes:
-        if isinstance(write, Put):
+        if isinstance(write, DataWrite):
             write(with_key(view, write.collection, write.key))
         else:
             write(view)
 
 
 def _as_write(write: Change) -> Write:
-    """A `Put` stays as it is, so that many can share a statement."""
-    return write if isinstance(write, Put) else lambda tx: write(View(tx))
+    """A put or an increment stays as it is, so that many can share a statement."""
+    return write if isinstance(write, DataWrite) else lambda tx: write(View(tx))

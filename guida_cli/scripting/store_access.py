@@ -1,6 +1,7 @@
 """How the calls of `g` reach the store. One that has to wait blocks its own script and no other."""
 
 import asyncio
+import time
 from collections.abc import Callable, Hashable
 from contextlib import suppress
 from typing import Protocol, TypeVar
@@ -53,6 +54,10 @@ class StoreAccess:
     def commit(self, write: Callable[[Tx], T], key: Hashable = None) -> T:
         """Returns once the write is on disk. It shares a transaction with others, and may be run twice."""
         self.wrote = True
+        return self.commit_bookkeeping(write, key)
+
+    def commit_bookkeeping(self, write: Callable[[Tx], T], key: Hashable = None) -> T:
+        """As `commit`, for a write of guida's own, which is not one of the script's."""
         self.writing += 1
         written = None
         if key is not None and suspend.is_possible():
@@ -76,6 +81,22 @@ class StoreAccess:
         """Gives the event loop a turn, in the middle of a long call."""
         if suspend.is_possible():
             suspend.wait(asyncio.ensure_future(asyncio.sleep(0)))
+
+    def pause(self, seconds: float) -> None:
+        """Waits, at no cost to the script's timeout. See `can_pause`."""
+        if suspend.is_possible():
+            self._excused(lambda: suspend.await_(asyncio.sleep(seconds)))
+        else:
+            self._excused(lambda: time.sleep(seconds))
+
+    @staticmethod
+    def can_pause() -> bool:
+        """False in a plain callback of the event loop, where waiting would hold up every other script."""
+        try:
+            asyncio.get_running_loop()
+        except RuntimeError:
+            return True
+        return suspend.is_possible()
 
     def _excused(self, wait: Callable[[], T]) -> T:
         self.waiting += 1

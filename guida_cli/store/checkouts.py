@@ -1,6 +1,6 @@
 """Checks items out to workers, and commits the results of their attempts."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from itertools import groupby
 from typing import cast
 
@@ -109,9 +109,9 @@ def save_attempts(tx: Tx, attempts: Sequence[AttemptWrites]) -> list[bool]:
     # The item finishes first, so that a script can enqueue its own key again. The ledger follows last,
     # so that it sees whether the script has set the state or handed the item on.
     moved = {transition: _settle(tx, ids, transition) for transition, ids in by_transition.items()}
-    for kind, alike in groupby(writes, type):
-        if kind is results.Put:
-            results.put_all(tx, cast(Iterable[results.Put], alike))
+    for is_data, alike in groupby(writes, lambda write: isinstance(write, results.DataWrite)):
+        if is_data:
+            results.put_all(tx, cast(list[results.DataWrite], list(alike)))
         else:
             for write in alike:
                 write(tx)

@@ -1,10 +1,14 @@
 """Results: JSON values by collection and key."""
 
+import json
+import math
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import Any, Literal
 
 from msgspec import Struct
 
+from guida_cli.errors import PermanentError
 from guida_cli.formats.jsontext import loads
 from guida_cli.rules.times import iso
 from guida_cli.store.items import Parse
@@ -13,6 +17,8 @@ from guida_cli.store.transaction import Row, Tx, chunks, indexable, marks, page
 
 Sort = Literal["createdAt", "updatedAt", "key"]
 Direction = Literal["asc", "desc"]
+Address = tuple[str, str]
+"""A collection and a key."""
 
 _COLUMNS = "COALESCE(long_key, key), data, created_at, updated_at, id"
 _SORTS = {"createdAt": "id {0}", "updatedAt": "updated_at {0}, id {0}", "key": "key {0}"}
@@ -42,20 +48,105 @@ class Put(Struct, frozen=True):
         put_all(tx, [self])
 
 
-def put_all(tx: Tx, puts: Iterable[Put]) -> None:
-    latest = {(put.collection, put.key): put.data for put in puts}
-    for chunk in chunks(list(latest.items())):
+class Increment(Struct, frozen=True):
+    """Adds to whatever number the key holds when it is saved. A missing key counts as 0."""
+
+    collection: str
+    key: str
+    by: int | float
+
+    def __call__(self, tx: Tx) -> None:
+        put_all(tx, [self])
+
+    def added_to(self, data: str | None) -> str:
+        """The new JSON text. Raises PermanentError if the old one is not a number."""
+        number = 0 if data is None else json.loads(data)
+        problem = f"it holds {data!s:.80}, which is not a number; put a number there, or delete the key"
+        if type(number) in (int, float):
+            problem = "the sum is too large for a number with a fraction"
+            with suppress(OverflowError):
+                if type(total := number + self.by) is int or math.isfinite(total):
+                    return repr(total)
+        raise PermanentError(f'cannot increment "{self.key:.200}" in "{self.collection}": {problem}')
+
+
+DataWrite = Put | Increment
+
+
+class Stored(Struct, frozen=True):
+    id: int
+    data: str
+
+
+def put_all(tx: Tx, writes: Sequence[DataWrite]) -> None:
+    """Applies the writes in order, with one statement for many."""
+    counters = {(write.collection, write.key) for write in writes if type(write) is Increment}
+    before = {address: row.data for address, row in locked(tx, counters).items()} if counters else {}
+    latest: dict[Address, str] = {}
+    for write in writes:
+        address = write.collection, write.key
+        if isinstance(write, Put):
+            latest[address] = write.data
+        else:
+            latest[address] = write.added_to(latest.get(address, before.get(address)))
+    _insert(tx, latest, "UPDATE SET data = excluded.data, updated_at = excluded.updated_at")
+
+
+def stored(tx: Tx, addresses: Iterable[Address], lock: str = "") -> dict[Address, Stored]:
+    """Those of the keys that exist."""
+    by_collection: dict[str, list[str]] = {}
+    for collection, key in addresses:
+        by_collection.setdefault(collection, []).append(indexable(key))
+    return {
+        (collection, key): Stored(id, data)
+        for collection, keys in by_collection.items()
+        for chunk in chunks(keys)
+        for key, id, data in tx.rows(
+            "SELECT COALESCE(long_key, key), id, data FROM results "
+            f"WHERE collection = ? AND key IN ({marks(chunk)}) {lock}",
+            *(collection, *chunk),
+        )
+    }
+
+
+def locked(tx: Tx, addresses: set[Address]) -> dict[Address, Stored]:
+    """As `stored`, and no other writer can change, delete or add these keys until the transaction ends."""
+    if not tx.concurrent:
+        return stored(tx, addresses)
+    tx.counters.lock()
+    found = stored(tx, addresses, "FOR UPDATE")
+    if missing := addresses - found.keys():
+        # A missing row cannot be locked, but whoever inserts a key waits for a transaction that has done so.
+        ids = _insert(tx, dict.fromkeys(missing, "null"), "NOTHING RETURNING id")
+        for chunk in chunks(ids):
+            delete_by_id(tx, chunk)
+        if len(ids) < len(missing):
+            return locked(tx, addresses)
+    return found
+
+
+def last_id(tx: Tx, collection: str) -> int:
+    """Keys that are added to the collection from now on get a higher id."""
+    return tx.value("SELECT MAX(id) FROM results WHERE collection = ?", collection) or 0
+
+
+def _insert(tx: Tx, data_by_address: dict[Address, str], on_conflict: str) -> list[int]:
+    """Returns the ids that a RETURNING clause in `on_conflict` gives."""
+    ids: list[int] = []
+    for chunk in chunks(list(data_by_address.items())):
         values: list[str] = []
         for (collection, key), data in chunk:
             indexed = indexable(key)
             values += (collection, indexed, "" if indexed is key else key, data)
-        tx.run(
-            f"""INSERT INTO results (created_at, updated_at, collection, key, long_key, data)
-                SELECT ?, ?, column1, column2, NULLIF(column3, ''), column4
-                FROM (VALUES {",".join(["(?,?,?,?)"] * len(chunk))}) AS puts WHERE TRUE
-                ON CONFLICT (collection, key) DO UPDATE SET data = excluded.data, updated_at = excluded.updated_at""",
-            *(tx.now, tx.now, *values),
-        )
+        sql = f"""INSERT INTO results (created_at, updated_at, collection, key, long_key, data)
+                  SELECT ?, ?, column1, column2, NULLIF(column3, ''), column4
+                  FROM (VALUES {",".join(["(?,?,?,?)"] * len(chunk))}) AS puts WHERE TRUE
+                  ON CONFLICT (collection, key) DO {on_conflict}"""
+        if "RETURNING" in on_conflict:
+            ids += tx.column(sql, tx.now, tx.now, *values)
+        else:
+            tx.run(sql, tx.now, tx.now, *values)
+    return ids
 
 
 def get(tx: Tx, collection: str, key: str, parse: Parse = loads) -> Result | None:

@@ -16,12 +16,17 @@ from guida_cli.rules.verdicts import ItemTransition
 from guida_cli.scripting.context import ClaimedItem, ExecutionContext
 from guida_cli.scripting.errors import RunnerDied, ScriptError
 from guida_cli.scripting.runner import ScriptResult
-from guida_cli.store import checkouts, tasks
+from guida_cli.store import checkouts, conflicts, tasks
 from guida_cli.store.checkouts import AttemptWrites, Verdict
+from guida_cli.store.conflicts import Conflict, Guard
 from guida_cli.store.transaction import Tx
 
 LEASE_LOST = "the lease was lost and the item went back to its queue, so nothing of this attempt landed"
 
+_NOT_RERUN = (
+    ", and it was not run again, since it may have had an effect. Check that before you retry it. "
+    "To count, use g.store.increment"
+)
 _NO_VERDICT = FailureCause(
     "failed", "the script ended without a verdict; call g.queue.commit, abort or defer"
 )
@@ -49,6 +54,10 @@ class Outcome(Struct, frozen=True):
     reached_out: bool = False
     may_have_had_effect: bool = False
     """See `Effects`. Also true of a script that was cut off, which may have done things that guida cannot see."""
+    guard: Guard | None = None
+    """What must hold for its writes to be saved. See `checked`."""
+    is_rerun: bool = False
+    """Its item goes back at no cost, since what it read has changed."""
 
     @property
     def waits_for_host(self) -> bool:
@@ -89,6 +98,23 @@ def rejected(claimed: ClaimedItem, error: str) -> Outcome:
     return Outcome(task, AttemptWrites([Verdict(claimed.checkout, transition)]), transition=transition)
 
 
+def checked(tx: Tx, outcomes: Sequence[Outcome]) -> Sequence[Outcome]:
+    """Replaces each outcome whose writes would lose another's update. Pass the result to `save`."""
+    if not any(outcome.guard for outcome in outcomes):
+        return outcomes
+    found = conflicts.find(tx, [(outcome.guard, outcome.writes.writes) for outcome in outcomes])
+    return [
+        _refused(outcome, conflict) if conflict else outcome
+        for outcome, conflict in zip(outcomes, found, strict=True)
+    ]
+
+
+def save_item(tx: Tx, outcome: Outcome) -> tuple[Outcome, bool]:
+    """Checks and saves a per-item script's outcome. Returns it as saved, and whether it was accepted."""
+    [final] = checked(tx, [outcome])
+    return final, save(tx, [final])[0]
+
+
 def save(tx: Tx, outcomes: Sequence[Outcome]) -> list[bool]:
     """A bulk write for the committer. Returns whether each was accepted: one whose lease was lost is not."""
     accepted = checkouts.save_attempts(tx, [outcome.writes for outcome in outcomes])
@@ -118,9 +144,10 @@ def _conclude_attempt(
     context, item = execution.context, execution.context.item
     assert item
     outside = _outside_cause(execution, setup_error, browser_error)
-    cause = None
+    cause = guard = None
     if transition := _standing_verdict(item, failure, outside, unfinished=bool(context.unfinished)):
         status, error, writes = task_status(transition), transition.error, context.writes(transition)
+        guard = context.guard()
         warnings += [f"after its verdict: {failure.reason}"] if failure else []
         warnings += [f"the pool is on hold: {context.hold.reason}"] if context.hold else []
     else:
@@ -132,9 +159,39 @@ def _conclude_attempt(
     if len(context.claimed_items) > 1:
         given += _dequeued_verdicts(context, failure, stand=context.keeps_all_writes(transition))
     task = _task_end(context, status, error, warnings)
-    return Outcome(
-        task, AttemptWrites(given, writes), None, cause, transition, setup_error, len(context.unstable)
+    outcome = Outcome(
+        task,
+        AttemptWrites(given, writes),
+        None,
+        cause,
+        transition,
+        setup_error,
+        len(context.unstable),
+        guard=guard,
     )
+    stale = context.used_keys and context.used_keys.stale
+    return _refused(outcome, stale) if stale and failure is not _CANCELLED else outcome
+
+
+def _refused(outcome: Outcome, conflict: Conflict) -> Outcome:
+    """A per-item script's outcome without its writes. The item runs again only if that repeats no effect."""
+    own, *dequeued = outcome.writes.verdicts
+    if conflict.may_rerun:
+        transition = verdicts.released(own.checkout.crashes)
+        task = structs.replace(
+            outcome.task, status="deferred", error=None, warning=f"{conflict.reason}, so the item runs again"
+        )
+    else:
+        error = f"{conflict.reason}. Nothing that it wrote was saved"
+        if own.transition.is_retry:
+            # The script has asked for another attempt itself.
+            transition = structs.replace(own.transition, error=f"{own.transition.error}; {error}")
+        else:
+            transition = verdicts.rejected(error + (_NOT_RERUN if conflict.changed else ""))
+        task = structs.replace(outcome.task, status="failed", error=transition.error)
+    given = [Verdict(own.checkout, transition)]
+    given += [Verdict(other.checkout, verdicts.released(0)) for other in dequeued]
+    return Outcome(task, AttemptWrites(given), transition=transition, is_rerun=conflict.may_rerun)
 
 
 def _task_end(

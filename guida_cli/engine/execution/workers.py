@@ -22,6 +22,7 @@ from guida_cli.pages.chromium.endpoint import Endpoint
 from guida_cli.rules.policies import Policy
 from guida_cli.rules.text import storable
 from guida_cli.scripting.context import ClaimedItem, ExecutionContext
+from guida_cli.scripting.keys.habits import Habits
 from guida_cli.scripting.runner import Script
 from guida_cli.store import tasks
 
@@ -48,6 +49,7 @@ class WorkerGroup:
         for secret in Endpoint(options.endpoint).secrets if options.endpoint else ():
             secrets.add(secret)
         self.script = script
+        self.habits = Habits(script.source)
         self.policy = policy
         self.options = options
         self.session = executor.chromium.session(options)
@@ -82,6 +84,7 @@ class Worker:
         self._runner = group.script.new_runner()
         self.tab = group.tabs.tab(index)
         self.http = HttpClient(group.connections) if self._isolated else group.http
+        self.habits = group.habits
         self.signed_in_at: float | None = None
         self.intercept: Callable[[Any, ExecutionContext], None] | None = None
 
@@ -129,6 +132,8 @@ class Worker:
         requests.close(succeeded=outcome.task.status == "succeeded")
         if self.tab.used:
             outcome = await self._finish_tab(outcome, stuck=bool(execution.stopped))
+        if context.used_keys:
+            await context.used_keys.finish(succeeded=outcome.task.status == "succeeded")
         if self._isolated:
             # A new jar, since a request that the script left running may yet put cookies in the old one.
             self.http = HttpClient(group.connections)

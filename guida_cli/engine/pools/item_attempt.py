@@ -40,7 +40,7 @@ def report(reporter: Reporter, checkout: Checkout, outcome: Outcome, *, accepted
         )
     elif transition and transition.error:
         reporter.warn(f"{_label(checkout)} goes back with no attempt lost: {transition.error}")
-    if outcome.task.warning and not outcome.waits_for_host:
+    if outcome.task.warning and not (outcome.waits_for_host or outcome.is_rerun):
         reporter.warn(f"{_label(checkout)}: {outcome.task.warning}")
 
 

@@ -127,9 +127,7 @@ class Pool:
                 self.error = self.error or outcome.setup_error
                 self.stop()
             # Not awaited, so that this outcome and the next checkout share a transaction.
-            committer.submit(self._save, outcome).add_done_callback(
-                partial(self._on_saved, checkout, outcome)
-            )
+            committer.submit(self._save, outcome).add_done_callback(partial(self._on_saved, checkout))
             if outcome.waits_for_host:
                 await self._after_deferral(str(outcome.task.warning))
             else:
@@ -161,21 +159,23 @@ class Pool:
         taken = checkouts.take(tx, self.config.queue, len(requests), self._claimant) if allowed else []
         return [*taken, *[None] * (len(requests) - len(taken))]
 
-    def _save(self, tx: Tx, finished: list[Outcome]) -> list[bool]:
+    def _save(self, tx: Tx, ended: list[Outcome]) -> list[tuple[Outcome, bool]]:
+        finished = outcomes.checked(tx, ended)
         accepted = outcomes.save(tx, finished)
         totals = Totals()
         for outcome, stands in zip(finished, accepted, strict=True):
             if stands:
                 totals.count(outcome.transition, outcome.unstable)
         pools.count(tx, self._id, totals.done, totals.dead, totals.retried)
-        return accepted
+        return list(zip(finished, accepted, strict=True))
 
-    def _on_saved(self, checkout: Checkout, outcome: Outcome, saved: asyncio.Future[bool]) -> None:
+    def _on_saved(self, checkout: Checkout, saved: asyncio.Future[tuple[Outcome, bool]]) -> None:
         if error := saved.exception():
             return self._runtime.lifecycle.fail(error)
-        if saved.result():
+        outcome, accepted = saved.result()
+        if accepted:
             self.totals.count(outcome.transition, outcome.unstable, checkout.run_id)
-        return item_attempt.report(self._runtime.reporter, checkout, outcome, accepted=saved.result())
+        return item_attempt.report(self._runtime.reporter, checkout, outcome, accepted=accepted)
 
     async def _after_deferral(self, why: str) -> None:
         """Goes on to other items, whose hosts may be well, but slows down if item after item is deferred."""

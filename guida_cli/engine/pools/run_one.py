@@ -1,6 +1,7 @@
 """`guida workers run-one`: working a pool's next item, outside the pool."""
 
 from collections.abc import Callable
+from functools import partial
 
 from guida_cli.config.queues import PoolConfig
 from guida_cli.engine.execution import outcomes
@@ -25,7 +26,7 @@ async def run_one(
             on_start(checkout)
             with executor.keeping_drains_open():
                 outcome = await item_attempt.run(group.workers[0], checkout, pool)
-                return checkout, outcome, await runtime.committer.submit(outcomes.save, outcome)
+                return checkout, *await runtime.committer.write(partial(outcomes.save_item, outcome=outcome))
         return None
     finally:
         await group.close()

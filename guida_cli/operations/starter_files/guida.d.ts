@@ -156,6 +156,8 @@ declare namespace Guida {
   interface Store {
     /** Stores a value, in place of any that the key had. */
     put(collection: string, key: string | number | bigint, data: any): void;
+    /** Adds to a stored number, which starts at 0. Any number of scripts may do so at once. */
+    increment(collection: string, key: string | number | bigint, by?: number): void;
     /** The value with its key and times, or null. */
     get(collection: string, key: string | number | bigint): Result | null;
     /** All of a collection, or a page of it. */

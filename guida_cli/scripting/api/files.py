@@ -49,6 +49,7 @@ class Files:
         with _explained("write", path):
             data = content.encode()
             if append:
+                self._context.begin_append()
                 file.parent.mkdir(parents=True, exist_ok=True)
                 # One write to a file in append mode lands whole at its end, whoever else is writing.
                 with file.open("ab") as out:

@@ -1,19 +1,23 @@
 """`g.store`: results."""
 
 import builtins
+import math
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from guida_cli.config.names import check_name
-from guida_cli.formats.jsontext import payload
+from guida_cli.errors import UsageError
+from guida_cli.formats.jsontext import loads, payload
 from guida_cli.operations.results import matching, scan
 from guida_cli.rules.text import key_text
 from guida_cli.scripting.api.arguments import Count, Key
 from guida_cli.scripting.context import ExecutionContext
-from guida_cli.scripting.journal import RESULTS, Subject
+from guida_cli.scripting.journal import RESULTS
 from guida_cli.scripting.traits import Does, does
 from guida_cli.store import results
 from guida_cli.store.overlay import results as overlaid
-from guida_cli.store.results import Direction, Result, Sort
+from guida_cli.store.overlay.rows import View
+from guida_cli.store.results import Address, Direction, Result, Sort
 
 
 class Store:
@@ -25,17 +29,21 @@ class Store:
     @does(Does.WRITE)
     def put(self, collection: str, key: Key, data: Any) -> None:
         """Stores a value, in place of any that the key had."""
-        key = key_text(key)
-        self._context.journal.write(_about(collection, key), results.Put(collection, key, payload(data)))
+        self._context.keys.put(results.Put(*_address(collection, key), payload(data)))
+
+    @does(Does.WRITE)
+    def increment(self, collection: str, key: Key, by: int | float = 1) -> None:
+        """Adds to a stored number, which starts at 0. Any number of scripts may do so at once."""
+        if not (type(by) is int or (isinstance(by, float) and math.isfinite(by))):
+            raise UsageError(f"g.store.increment adds a number, not {by!r:.80}")
+        amount = by if type(by) is int else float(by)
+        self._context.keys.increment(results.Increment(*_address(collection, key), amount))
 
     @does(Does.READ)
     def get(self, collection: str, key: Key) -> Result | None:
         """The value with its key and times, or null."""
-        text = key_text(key)
-        return self._context.journal.read(
-            _about(collection, text),
-            lambda view: results.get(overlaid.with_key(view, collection, text), collection, text),
-        )
+        found = self._context.keys.get(_address(collection, key))
+        return found and _parsed(found)
 
     @does(Does.READ)
     def list(
@@ -48,44 +56,52 @@ class Store:
         order: Direction = "asc",
     ) -> builtins.list[Result]:
         """All of a collection, or a page of it."""
-        return self._context.journal.read(
-            _about(collection), lambda view: overlaid.in_order(view, collection, sort, order, limit, offset)
+        return self._listed(
+            collection, lambda view: overlaid.in_order(view, collection, sort, order, limit, offset, str)
         )
 
     @does(Does.READ)
     def search(self, collection: str, text: str, *, limit: Count | None = None) -> builtins.list[Result]:
         """The results whose key or data holds the text, in any letter case."""
-        return self._context.journal.read(
-            _about(collection),
+        return self._listed(
+            collection,
             lambda view: [
-                results.from_row(row) for row in matching(overlaid.scan(view, collection, scan), text, limit)
+                results.from_row(row, str)
+                for row in matching(overlaid.scan(view, collection, scan), text, limit)
             ],
         )
 
     @does(Does.WRITE)
     def delete(self, collection: str, key: Key) -> bool:
         """Returns whether the key was there."""
-        text = key_text(key)
-        return self._context.journal.change(
-            _about(collection, text),
-            lambda view: results.delete(overlaid.with_key(view, collection, text), collection, text),
-        )
+        return self._context.keys.delete(_address(collection, key))
 
     @does(Does.READ)
     def count(self, collection: str) -> int:
         """How many results a collection has."""
-        return self._context.journal.read(_about(collection), lambda view: overlaid.count(view, collection))
+        return self._context.keys.count(_checked(collection))
 
     @does(Does.WRITE)
     def clear(self, collection: str) -> int:
         """Deletes a collection's results, and returns how many there were."""
-        return self._context.journal.change(_about(collection), lambda view: overlaid.clear(view, collection))
+        return self._context.keys.clear(_checked(collection))
 
     @does(Does.READ)
     def collections(self) -> builtins.list[str]:
         """The names of the collections that have results."""
         return self._context.journal.read(RESULTS, overlaid.collections)
 
+    def _listed(self, collection: str, read: Callable[[View], Sequence[Result]]) -> builtins.list[Result]:
+        return [_parsed(result) for result in self._context.keys.list(_checked(collection), read)]
 
-def _about(collection: str, *key: str) -> Subject:
-    return (*RESULTS, check_name(collection, "collection"), *key)
+
+def _checked(collection: str) -> str:
+    return check_name(collection, "collection")
+
+
+def _address(collection: str, key: Key) -> Address:
+    return _checked(collection), key_text(key)
+
+
+def _parsed(result: Result) -> Result:
+    return Result(result.key, loads(result.data), result.created_at, result.updated_at)

@@ -4,6 +4,7 @@ import heapq
 from collections.abc import Callable, Iterator
 
 from guida_cli.store import results
+from guida_cli.store.items import Parse
 from guida_cli.store.overlay.rows import View
 from guida_cli.store.results import Direction, Result, Sort
 from guida_cli.store.transaction import Row, Tx, indexable, page
@@ -16,7 +17,7 @@ def with_key(view: View, collection: str, key: str) -> Tx:
 
 
 def in_order(
-    view: View, collection: str, sort: Sort, order: Direction, limit: int | None, offset: int
+    view: View, collection: str, sort: Sort, order: Direction, limit: int | None, offset: int, parse: Parse
 ) -> list[Result]:
     def first(count: int) -> list[str]:
         by = results.order_by(sort, order)
@@ -24,7 +25,7 @@ def in_order(
         return view.real.column(sql, collection)
 
     def read(tx: Tx, offset: int) -> list[Result]:
-        return results.in_order(tx, collection, sort, order, limit, offset)
+        return results.in_order(tx, collection, sort, order, limit, offset, parse)
 
     scope = ("results", collection)
     if collection in view.cleared:

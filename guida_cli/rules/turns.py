@@ -1,0 +1,51 @@
+"""Who waits for whom, among the tasks that are in line for stored keys."""
+
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+
+class Ticket(Struct, frozen=True):
+    """A task's place in the line for one name. The lowest id has the turn."""
+
+    id: int
+    name: str
+    task_id: int
+    patience: float
+
+
+class Lines:
+    """All tickets at one moment."""
+
+    def __init__(self, in_order: Iterable[Ticket]) -> None:
+        self._lines: dict[str, list[Ticket]] = {}
+        self._places: dict[int, dict[str, int]] = {}
+        for ticket in in_order:
+            line = self._lines.setdefault(ticket.name, [])
+            self._places.setdefault(ticket.task_id, {})[ticket.name] = len(line)
+            line.append(ticket)
+
+    def places(self, task_id: int) -> dict[str, int]:
+        """How many tickets are ahead of each of the task's."""
+        return self._places.get(task_id, {})
+
+    def holder(self, name: str) -> int | None:
+        """The task that has the turn."""
+        return self._lines[name][0].task_id if name in self._lines else None
+
+    def blockers(self, task_id: int) -> list[Ticket]:
+        """The tickets that have the turns for which the task waits."""
+        return [self._lines[name][0] for name, place in self.places(task_id).items() if place]
+
+    def deadlock(self, task_id: int) -> set[int]:
+        """The tasks that this one waits for and that wait for it, however indirectly. Empty if there are none."""
+        awaited = self._awaited_by(task_id)
+        return {one for one in awaited if task_id in self._awaited_by(one)} if task_id in awaited else set()
+
+    def _awaited_by(self, task_id: int) -> set[int]:
+        found, unvisited = set[int](), [task_id]
+        while unvisited:
+            new = {ticket.task_id for ticket in self.blockers(unvisited.pop())} - found
+            found |= new
+            unvisited += new
+        return found

@@ -1,0 +1,1 @@
+"""Keeps scripts that read and then write one stored key from losing each other's updates."""

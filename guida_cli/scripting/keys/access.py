@@ -1,0 +1,249 @@
+"""An execution's reads and writes of results: it notes what was read, and takes turns where a write may follow."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import TypeVar
+
+from msgspec import Struct
+
+from guida_cli.errors import GuidaError
+from guida_cli.scripting.effects import Effects
+from guida_cli.scripting.journal import RESULTS, Immediate
+from guida_cli.scripting.keys.habits import Habits, Read
+from guida_cli.scripting.keys.turns import LineWatch, Turns
+from guida_cli.store import results
+from guida_cli.store.conflicts import Conflict, Expectation, Guard, NotAdded, Scope, Seen
+from guida_cli.store.overlay import results as overlaid
+from guida_cli.store.overlay.rows import View
+from guida_cli.store.results import Address, Increment, Put, Result
+from guida_cli.store.turns import name_of
+
+T = TypeVar("T")
+
+SHORT_PATIENCE = 30.0
+"""For how many seconds others wait for a turn whose holder may never write."""
+_LONG_PATIENCE = 300.0
+# A script that goes through thousands of keys is not slowed by a turn for each. Its writes are still checked.
+MOST_TURNS = 64
+_GATE = "gate "
+_LAST_NUMBER = re.compile(r"(\d{1,18})\D*$")
+
+
+class ConflictError(GuidaError):
+    """Someone else has changed what the script read."""
+
+
+class Listing(Struct):
+    """What a script has learnt of a collection by listing, searching or counting it."""
+
+    last_id: int
+    shown: dict[str, Seen] = {}
+    count: int | None = None
+
+    def leads_to(self, key: str) -> bool:
+        """Whether a write to the key seems to follow from it: the key was shown, or is numbered by the count."""
+        size = len(self.shown) if self.count is None else self.count
+        number = _LAST_NUMBER.search(key)
+        return key in self.shown or bool(number and int(number[1]) - size in (0, 1))
+
+
+class KeyAccess(ABC):
+    """Results have their data as JSON text."""
+
+    stale: Conflict | None = None
+    """Set if the execution is to be thrown away and run again, whatever it goes on to do."""
+    _taken = 0
+
+    def __init__(
+        self,
+        journal: Immediate,
+        effects: Effects,
+        habits: Habits,
+        watch: LineWatch,
+        new_turns: Callable[[], Turns | None],
+    ) -> None:
+        self._journal = journal
+        self._effects = effects
+        self._habits = habits
+        self._watch = watch
+        self._new_turns = new_turns
+        self._seen: dict[Address, Seen] = {}
+        self._listings: dict[str, Listing] = {}
+        self._reads: dict[Scope, Read] = {}
+        self._rewritten: set[Scope] = set()
+        self._steps: list[Collection[Read]] = []
+        """The reads whose turns it holds, in groups of those that it asked for together."""
+        self._most_steps = self._steps
+        self._turns: Turns | None = None
+
+    def get(self, address: Address) -> Result | None:
+        def look() -> tuple[Result | None, bool]:
+            found = self._journal.read(
+                (*RESULTS, *address), lambda view: results.get(view.real, *address, str)
+            )
+            return found, found is not None
+
+        found = self._read(address, look)
+        self._note_seen(address, Seen.of(found.data if found else None))
+        return found
+
+    def list(self, collection: str, read: Callable[[View], Sequence[Result]]) -> Sequence[Result]:
+        found, listing = self._survey(collection, read)
+        for result in found:
+            self._note_shown(collection, listing, result)
+        return found
+
+    def count(self, collection: str) -> int:
+        number, listing = self._survey(collection, lambda view: overlaid.count(view, collection))
+        listing.count = number
+        return number
+
+    @abstractmethod
+    def put(self, put: Put) -> None: ...
+
+    @abstractmethod
+    def increment(self, increment: Increment) -> None: ...
+
+    @abstractmethod
+    def delete(self, address: Address) -> bool: ...
+
+    @abstractmethod
+    def clear(self, collection: str) -> int: ...
+
+    def rule_out_rerun(self) -> None:  # noqa: B027
+        """Call it before something that must not be done twice. Raises ConflictError if the reads are stale."""
+
+    def guard(self, task_id: int) -> Guard | None:
+        """What must hold for the held-back writes to be saved."""
+        return None
+
+    async def finish(self, *, succeeded: bool) -> None:
+        """Learns from the execution, once it has ended. One that failed may not have reached its writes."""
+        if self._turns:
+            self._turns.close()
+        if self._reads:
+            rewritten = {read for scope, read in self._reads.items() if scope in self._rewritten}
+            if self._most_steps and succeeded:
+                self._habits.note_steps(self._most_steps)
+            self._habits.note_reads(self._reads.values() if succeeded else rewritten, rewritten)
+
+    @property
+    def _may_rerun(self) -> bool:
+        return False
+
+    def _read(self, scope: Scope, look: Callable[[], tuple[T, bool]]) -> T:
+        """`look` gives a value, and whether the scope exists. It is called again after a wait for the turn."""
+        value, exists = look()
+        read = scope, exists
+        if self._needs_turn(read) and self._take_turns([read]):
+            value, exists = look()
+            if exists != read[1] and self._turns and not self._habits.may_rewrite((scope, exists)):
+                self._turns.release(self._with_gates([name_of(*scope)]))
+        self._reads.setdefault(scope, (scope, exists))
+        return value
+
+    def _survey(self, collection: str, read: Callable[[View], T]) -> tuple[T, Listing]:
+        def both(view: View) -> tuple[T, int]:
+            return read(view), results.last_id(view.real, collection)
+
+        value, last_id = self._read(
+            (collection, None), lambda: (self._journal.read((*RESULTS, collection), both), True)
+        )
+        listing = self._listings.setdefault(collection, Listing(last_id))
+        if not self._may_rerun:
+            listing.last_id = last_id
+        return value, listing
+
+    def _note_seen(self, address: Address, seen: Seen) -> None:
+        """A script that cannot run again is taken to write from its latest read. Others answer for the first."""
+        if not (self._may_rerun and address in self._seen):
+            self._seen[address] = seen
+
+    def _note_shown(self, collection: str, listing: Listing, result: Result) -> None:
+        if not (self._may_rerun and result.key in listing.shown):
+            listing.shown[result.key] = seen = Seen.of(result.data)
+            if (collection, result.key) in self._seen:
+                self._note_seen((collection, result.key), seen)
+
+    def _expectation(self, address: Address) -> Expectation | None:
+        """What the script knows of a key that it writes. None if it writes blindly."""
+        if seen := self._seen.get(address):
+            self._rewritten.add(address)
+        listing = self._listings.get(address[0])
+        if listing and listing.leads_to(address[1]):
+            self._rewritten.add((address[0], None))
+        if seen or not listing:
+            return seen
+        return listing.shown.get(address[1]) or NotAdded(listing.last_id)
+
+    def _note_conflict(self, scope: Scope, *, failed: bool) -> None:
+        if read := self._reads.get(scope) or self._reads.get((scope[0], None)):
+            self._rewritten.add(read[0])
+            self._habits.note_reads([read], [read])
+            self._habits.note_contention(read, failed=failed)
+
+    def _needs_turn(self, read: Read) -> bool:
+        """One that can run again for free finds out by trying whether anyone else wants the key."""
+        if self._habits.is_contended(read):
+            return True
+        return not self._may_rerun and self._has_room_for(read) and self._habits.may_rewrite(read)
+
+    def _has_room_for(self, read: Read) -> bool:
+        return read[0] in self._reads or self._taken < MOST_TURNS
+
+    def _take_turns(self, reads: Collection[Read]) -> bool:
+        """Returns whether it asked for any. Raises ConflictError if it is to give way in a deadlock."""
+        habits, turns = self._habits, self._turns or self._new_turns()
+        if not turns:
+            return False
+        self._turns = turns
+        new = {name: read for read in reads if (name := name_of(*read[0])) not in turns.held}
+        if not new:
+            return False
+        is_first = not turns.held
+
+        def wanted() -> set[str]:
+            keys = {name for name, read in new.items() if self._is_wanted(read)}
+            gates = habits.gated(new[name][0][0] for name in keys) if keys and is_first else ()
+            return {*keys, *(_GATE + collection for collection in gates)}
+
+        rewriting = [name for name, read in new.items() if self._expects_to_rewrite(read)]
+        patience = dict.fromkeys(wanted(), _LONG_PATIENCE if rewriting else SHORT_PATIENCE)
+        result = turns.take(patience, rewriting=rewriting, wanted=wanted, gives_way=self._may_rerun)
+        self._steps = [*([] if is_first else self._steps), new.values()]
+        self._taken += len(new)
+        self._most_steps = max(self._most_steps, self._steps, key=len)
+        if result == "deadlock":
+            habits.note_deadlock()
+            if self._may_rerun:
+                self._give_up(next(iter(new.values()))[0])
+        return True
+
+    def _wait_for_rewriters(self, addresses: Iterable[Address], *, ended: bool = False) -> None:
+        """Has writes that follow no read wait for this process's scripts that are rewriting their keys."""
+        names = (name_of(*address) for address in addresses)
+        if busy := [name for name in names if self._watch.is_being_rewritten(name)]:
+            self._turns = self._turns or self._new_turns()
+            if self._turns:
+                self._turns.outlasts_script = ended
+                self._turns.take(dict.fromkeys(busy, SHORT_PATIENCE))
+
+    def _expects_to_rewrite(self, read: Read) -> bool:
+        return self._habits.is_rewritten(read)
+
+    def _is_wanted(self, read: Read) -> bool:
+        return read[0] in self._rewritten or self._habits.may_rewrite(read)
+
+    def _with_gates(self, names: Collection[str]) -> set[str]:
+        """Those of these turns that it holds, and its gates too if it holds no others."""
+        held = set(self._turns.held if self._turns else ())
+        return held if all(name in names or name.startswith(_GATE) for name in held) else held & set(names)
+
+    def _give_up(self, scope: Scope) -> None:
+        self.stale = self.stale or Conflict.over(scope, may_rerun=True)
+        self._raise_if_stale()
+
+    def _raise_if_stale(self) -> None:
+        if self.stale:
+            raise ConflictError(f"{self.stale.reason}, so the item will run again")

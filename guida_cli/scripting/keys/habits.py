@@ -1,0 +1,133 @@
+"""What a script's executions have done with the keys that they read, and so whether the next should take a turn.
+
+At a read, guida cannot know whether a write will follow. So each key has a credit: how many executions in a row
+may take its turn and then not write it, before the script counts as a plain reader of that key.
+"""
+
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from functools import cached_property
+
+from msgspec import Struct
+
+from guida_cli.scripting.errors import Source
+from guida_cli.scripting.keys.source_hints import SourceHints
+from guida_cli.store.conflicts import Scope
+
+Read = tuple[Scope, bool]
+"""A scope, and whether it existed. A script that fills a missing key may well only read a present one."""
+
+_CREDIT_IF_POSSIBLE = 1
+_CREDIT_IF_NAMED = 4
+_CREDIT_IF_SEEN = 16
+_CREDIT_AFTER_FAILURE = 1000
+_STEPWISE_TRIALS = 4
+_KEYS_REMEMBERED = 10_000
+
+
+class _Habit(Struct):
+    credit: int
+    rewritten: bool = False
+    contended: bool = False
+
+
+class Habits:
+    """Shared by the workers that run one script."""
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._keys: dict[Read, _Habit] = {}
+        self._collections: dict[tuple[str, bool], _Habit] = {}
+        """For keys that are new to it."""
+        self._gate_credit: int | None = None
+        self._trials = 0
+        self.counters: set[Scope] = set()
+        """The keys that have been seen to hold a number."""
+
+    def may_rewrite(self, read: Read) -> bool:
+        return self._of(read).credit > 0
+
+    def is_rewritten(self, read: Read) -> bool:
+        """Whether a write has lately followed such a read."""
+        return self._of(read).rewritten
+
+    def is_named_in_a_write(self, read: Read) -> bool:
+        return self._hints.names_in_a_write(*read[0])
+
+    def is_contended(self, read: Read) -> bool:
+        habit = self._keys.get(read)
+        return bool(habit and habit.contended and habit.credit > 0)
+
+    def gated(self, collections: Iterable[str]) -> set[str]:
+        """The collections whose gates to take before a first turn in these.
+
+        Executions that take turns one after another can deadlock, so they go through a gate one at a time.
+        """
+        credit = self._hints.may_rewrite_several if self._gate_credit is None else self._gate_credit
+        if not credit:
+            return set()
+        rewritten = {name for (name, _), habit in list(self._collections.items()) if habit.rewritten}
+        return {*collections, *(rewritten or self._hints.collections)}
+
+    def note_counter(self, scope: Scope) -> None:
+        if len(self.counters) >= _KEYS_REMEMBERED:
+            self.counters.clear()
+        self.counters.add(scope)
+
+    def note_contention(self, read: Read, *, failed: bool = False) -> None:
+        """Someone else wanted the key too. `failed` says that this cost more than a rerun."""
+        habit = self._remembered(read)
+        habit.contended = True
+        if failed:
+            habit.credit, habit.rewritten = _CREDIT_AFTER_FAILURE, True
+
+    def note_deadlock(self) -> None:
+        self._gate_credit = _CREDIT_AFTER_FAILURE
+
+    def note_steps(self, steps: Collection[Collection[Read]]) -> None:
+        """Learns from the turns that an execution took, in groups of those that it asked for together."""
+        shared = sum(any(read in self._keys for read in step) for step in steps)
+        credit = self._gate_credit or 0
+        self._trials += 1
+        if shared > 1:
+            self._gate_credit = max(credit, _CREDIT_IF_SEEN)
+        else:
+            self._gate_credit = max(credit - 1, len(steps) > 1 and self._trials < _STEPWISE_TRIALS)
+
+    def note_reads(self, reads: Collection[Read], rewritten: Collection[Read]) -> None:
+        """Learns from one execution."""
+        for read in reads:
+            _learn(self._remembered(read), read in rewritten)
+        kinds = {(scope[0], exists) for scope, exists in rewritten if scope[1]}
+        for kind in {(scope[0], exists) for scope, exists in reads if scope[1]}:
+            _learn(self._collections.setdefault(kind, _Habit(0)), kind in kinds)
+
+    @cached_property
+    def _hints(self) -> SourceHints:
+        with suppress(OSError):
+            return SourceHints(self._source.path.read_text("utf-8", "replace"))
+        return SourceHints("put(")
+
+    def _of(self, read: Read) -> _Habit:
+        if habit := self._keys.get(read):
+            return habit
+        (collection, key), exists = read
+        if self._hints.names_in_a_write(collection, key):
+            return _Habit(_CREDIT_IF_NAMED)
+        if key and (usual := self._collections.get((collection, exists))):
+            return _Habit(min(usual.credit, _CREDIT_IF_POSSIBLE), usual.rewritten)
+        return _Habit(_CREDIT_IF_POSSIBLE if self._hints.may_write(collection, key) else 0)
+
+    def _remembered(self, read: Read) -> _Habit:
+        if len(self._keys) >= 2 * _KEYS_REMEMBERED:
+            self._keys = dict(list(self._keys.items())[-_KEYS_REMEMBERED:])
+        habit = self._of(read)
+        # To the end, so that the keys in use are the last to be forgotten.
+        self._keys.pop(read, None)
+        self._keys[read] = habit
+        return habit
+
+
+def _learn(habit: _Habit, rewritten: bool) -> None:
+    habit.credit = max(habit.credit, _CREDIT_IF_SEEN) if rewritten else max(habit.credit - 1, 0)
+    habit.rewritten = rewritten or (habit.rewritten and habit.credit > 0)

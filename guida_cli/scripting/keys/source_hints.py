@@ -1,0 +1,40 @@
+"""A first guess, from a script's text, at which stored keys it writes.
+
+The guess only decides who waits for a turn until `Habits` has seen the script at work. A wrong one costs a short
+wait or a reported conflict, and never an update.
+"""
+
+import re
+import sys
+
+_LITERAL = r"""\s*(?:["']([^"'\\]*)["']\s*(?=[,)]))?"""
+_ARGUMENTS = rf"\({_LITERAL}(?:,{_LITERAL})?"
+_WRITE = re.compile(rf"(?<!http\.)\b(?:put|delete|clear){_ARGUMENTS}")
+_READ = re.compile(rf"\bstore\.(?:get|list|search|count|delete){_ARGUMENTS}")
+_LOOP = re.compile(r"\b(?:for|while|forEach|map)\b")
+_FUNCTION = re.compile(r"\b(?:def|lambda|function)\b|=>")
+_JAVASCRIPT_IMPORT = re.compile(r"""\b(?:require|import)\(\s*["'`][./]""")
+_PYTHON_IMPORT = re.compile(r"^\s*(?:from|import)\s+(\w+)", re.MULTILINE)
+
+
+class SourceHints:
+    def __init__(self, text: str) -> None:
+        imported = set(_PYTHON_IMPORT.findall(text)) - sys.stdlib_module_names
+        has_other_code = bool(imported or _JAVASCRIPT_IMPORT.search(text))
+        # An empty name stands for one that is computed.
+        self._writes: set[tuple[str, str]] = {*_WRITE.findall(text), *([("", "")] if has_other_code else [])}
+        reads = sum(not name or self.may_write(name, key or None) for name, key in _READ.findall(text))
+        may_repeat = bool(_LOOP.search(text)) or len(_FUNCTION.findall(text)) > 1
+        self.may_rewrite_several = has_other_code or may_repeat or reads > 1
+        self.collections = {collection for collection, _ in self._writes if collection}
+        """Those that it names in a write."""
+
+    def may_write(self, collection: str, key: str | None) -> bool:
+        """With None, whether it may write any key of the collection."""
+        return any(
+            name in ("", collection) and (key is None or written in ("", key))
+            for name, written in self._writes
+        )
+
+    def names_in_a_write(self, collection: str, key: str | None) -> bool:
+        return (collection, key) in self._writes
