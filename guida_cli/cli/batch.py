@@ -103,6 +103,10 @@ def failures(
         output.note(f"{len(found):,} of {run.failed:,} in run {run.id}. `guida tasks show TASK` shows a log.")
     else:
         output.note(f"{count(run.failed or 0, 'record')} failed in run {run.id}.")
+    left = (run.total or 0) - (run.succeeded or 0) - (run.failed or 0)
+    if run.finished_at and (left or run.total is None):
+        missing = f"{count(left, 'record')} have no outcome" if left else "Its list was never read"
+        output.note(f"{missing}, since {run.summary}", "yellow")
 
 
 def _batch_named(name: str) -> tuple[Job, BatchConfig]:
@@ -112,8 +116,9 @@ def _batch_named(name: str) -> tuple[Job, BatchConfig]:
     return job, job.task.batch
 
 
-def _counts(run: ScheduleRun) -> dict[str, int]:
-    return {"total": run.total or 0, "succeeded": run.succeeded or 0, "failed": run.failed or 0}
+def _counts(run: ScheduleRun) -> dict[str, int | str | None]:
+    counts = {"total": run.total or 0, "succeeded": run.succeeded or 0, "failed": run.failed or 0}
+    return {**counts, **({} if run.status == "succeeded" else {"status": run.status, "error": run.reason})}
 
 
 def _show(title: str, value: Any) -> None:

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
-from msgspec import Struct
+from msgspec import Struct, structs
 from typer import Exit
 
 from guida_cli.cli import dispatch_view, output, running
@@ -56,19 +56,21 @@ class DispatchCommand(Struct, frozen=True):
                 output.say(id, "bold", to=output.stderr() if self.json else None)
             announced.add(id)
 
-        async def work(engine: Engine) -> DispatchStatus:
+        async def work(engine: Engine) -> tuple[DispatchStatus, int]:
             announce(id := await begin(engine, announce))
             await engine.dispatches.adopt(id)
             if caller:
                 caller.release(background.Ready(result=id))
             with running.showing(engine):
                 status = await engine.dispatches.wait(id)
-            running.show_summary(await running.watch_pools(engine), output.stderr())
-            return status
+            summary = await running.watch_pools(engine)
+            others = [one for one in summary.dispatches if one.id != id]
+            running.show_summary(structs.replace(summary, dispatches=others), output.stderr())
+            return status, summary.exit_code
 
-        status = process.run(work)
+        status, exit_code = process.run(work)
         output.as_json(status) if self.json else dispatch_view.show_account(status)
-        process.exit(status.exit_code)
+        process.exit(exit_code)
 
     def _leave_to_background(self) -> NoReturn:
         detached = running.go_to_background(self.workspace)

@@ -39,6 +39,11 @@ COMMANDS = {
     "store": ("store:app", _INSPECT, "Read and export results."),
     "ledger": ("ledger:app", _INSPECT, "Account for every item of a workflow."),
     "tasks": ("tasks:app", _INSPECT, "List, read and cancel executions."),
+    "alerts": (
+        "alerts:alerts",
+        _INSPECT,
+        "List the runs that failed or were missed, and the pools that stopped.",
+    ),
     "metrics": ("metrics:metrics", _INSPECT, "Print queue depths, rates and schedule health for Prometheus."),
     "db": ("db:app", _INSPECT, "Back the store up, or copy it between SQLite and PostgreSQL."),
     "prune": ("tasks:prune", _INSPECT, "Delete old tasks."),

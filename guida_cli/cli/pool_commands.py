@@ -58,12 +58,11 @@ def run_one(workspace: Workspace, pool: PoolConfig, *, headed: bool, grace: floa
         if caller:
             caller.release(background.Ready(result=[checkout.id, checkout.token]))
 
-    async def work(engine: Engine) -> tuple[Checkout, Outcome, bool] | None:
+    async def work(engine: Engine) -> tuple[tuple[Checkout, Outcome, bool] | None, Summary]:
         attempt = await one_item.run_one(engine.runtime, engine.executor, pool, on_start)
-        await running.watch_pools(engine)
-        return attempt
+        return attempt, await running.watch_pools(engine)
 
-    attempt = process.run(work)
+    attempt, started = process.run(work)
     if attempt is None:
         leave_without_an_item(process, pool, json=json)
     checkout, outcome, accepted = attempt
@@ -86,7 +85,8 @@ def run_one(workspace: Workspace, pool: PoolConfig, *, headed: bool, grace: floa
         "waiting": f"back in the queue, due in {span(transition.delay)}",
     }
     output.result(report, f"Item {checkout.id} is {became[state]} (task {task.id}).", json=json)
-    process.exit(0 if accepted and task.status in ("succeeded", "deferred") else 1)
+    running.show_summary(started, output.stderr())
+    process.exit(started.exit_code if accepted and task.status in ("succeeded", "deferred") else 1)
 
 
 def leave_without_an_item(process: Process, pool: PoolConfig, *, json: bool) -> NoReturn:

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from guida_cli.cli import dispatch_view, output, running
+from guida_cli.cli import output, running
 from guida_cli.cli.options import Detach, Grace, Headed, any_workspace, duration_option
 from guida_cli.config.browser import BrowserOptions
 from guida_cli.engine.engine import Engine
@@ -53,12 +53,7 @@ def run(
             output.json_text(result)
         summary = await running.watch_pools(engine)
         running.show_summary(summary, output.stderr())
-        ended = running.dispatches_of(engine)
-        for status in ended:
-            dispatch_view.show_account(status, output.stderr())
-        return exit_code or min(
-            filter(None, [summary.exit_code, *(one.exit_code for one in ended)]), default=0
-        )
+        return exit_code or summary.exit_code
 
     process.exit(process.run(work))
 

@@ -54,13 +54,9 @@ def showing(engine: Engine) -> AbstractContextManager[None]:
     def read() -> _Work:
         mine = {pool.config.queue for pool in engine.pools.started}
         pools = [status for status in workers.status(engine.runtime.workspace) if status.queue in mine]
-        return pools, [status for status in dispatches_of(engine) if not status.finished_at]
+        return pools, [status for status in engine.dispatches.statuses() if not status.finished_at]
 
     return live(read, _renderable, _lines, output.stderr())
-
-
-def dispatches_of(engine: Engine) -> list[dispatches.DispatchStatus]:
-    return [dispatches.status(engine.runtime.workspace, id) for id in list(engine.dispatches.latest.values())]
 
 
 def _renderable(work: _Work) -> "RenderableType":
@@ -86,12 +82,14 @@ def go_to_background(workspace: Workspace) -> background.Detached:
 
 def show_summary(summary: "Summary", to: TextIO | None = None) -> None:
     for account in summary.queues:
-        style = "red" if account.dead else "yellow" if account.remaining else "green"
+        style = "red" if account.dead or account.other_dead else "yellow" if account.remaining else "green"
         output.say(_account(account), style, to=to)
         for advice in _advice(account):
             output.say(f"  {advice}", to=to)
     for warning in summary.warnings:
         output.say(warning, "yellow", to=to)
+    for status in summary.dispatches:
+        dispatch_view.show_account(status, to)
     if summary.ledger_runs:
         output.say(to=to)
         show_runs(summary.ledger_runs, to)
@@ -114,6 +112,7 @@ def _account(account: "QueueAccount") -> str:
 def _advice(account: "QueueAccount") -> list[str]:
     queue = account.queue
     advice = {
+        f"{count(account.other_dead, 'more item')} died in other processes, or of crashes": account.other_dead,
         f"{count(account.total_dead, 'dead letter')} in all: `guida dead-letter list {queue}`": account.total_dead,
         f"Held items wait for a release: `guida queue show {queue}`": account.held,
         f"Its script put the pool on hold: {account.hold_reason}": account.hold_reason,

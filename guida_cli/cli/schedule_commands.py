@@ -81,6 +81,7 @@ def serve(
             caller.release(background.Ready())
 
     async def work(engine: Engine) -> None:
+        engine.pools.unattended = True
         if everything:
             await engine.pools.start(workspace.config.pools, drain=False)
             engine.dispatches.adopt_all()
@@ -101,7 +102,7 @@ def _runner(engine: Engine) -> TaskRunner:
 
 
 def _scheduler(engine: Engine) -> Scheduler:
-    return Scheduler(engine.runtime, engine.executor, engine.pools, _runner(engine))
+    return Scheduler(engine.runtime, engine.executor, engine.pools, engine.dispatches)
 
 
 def _caller(workspace: Workspace, doing: str, *, detach: bool, json: bool) -> background.Caller | None:
@@ -139,11 +140,11 @@ def _show_batch(run: ScheduleRun) -> None:
 
 
 async def _finish_what_scripts_started(engine: Engine) -> int:
-    if not (engine.pools.started or engine.dispatches.busy):
+    if not (engine.pools.started or engine.dispatches.statuses()):
         return 0
     summary = await running.watch_pools(engine)
     running.show_summary(summary, output.stderr())
-    return _worst([one.exit_code for one in running.dispatches_of(engine)] + [summary.exit_code])
+    return summary.exit_code
 
 
 def _worst(codes: list[int]) -> int:

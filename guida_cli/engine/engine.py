@@ -7,6 +7,8 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 
+from msgspec import structs
+
 from guida_cli.config.queues import PoolConfig
 from guida_cli.engine.dispatch.manager import DispatchManager
 from guida_cli.engine.execution.executor import Executor, open_executor
@@ -29,7 +31,7 @@ class Engine:
             await self.dispatches.finish()
             summary = await self.pools.finish()
             if not self.dispatches.busy:
-                return summary
+                return structs.replace(summary, dispatches=self.dispatches.statuses())
 
 
 @asynccontextmanager

@@ -136,7 +136,14 @@ async def _produce(
     async def run() -> Outcome:
         started.append(await runtime.committer.submit(tasks.start, start))
         return await single_run.run(
-            executor, runtime.committer, script, started[0], start.name, input, timeout
+            executor,
+            runtime.committer,
+            script,
+            started[0],
+            start.name,
+            input,
+            timeout,
+            origin=start.correlation_id,
         )
 
     outcome = await single_run.finish_despite_cancel(executor.deadlines, run(), started)

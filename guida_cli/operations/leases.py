@@ -27,6 +27,8 @@ class ProcessLease:
     def __init__(self, workspace: Workspace) -> None:
         self.id = secrets.token_hex(8)
         self.seconds = _lease()
+        self.joined_at = 0.0
+        """By the store's clock."""
         self._workspace = workspace
         self._process = processes.Process(self.id, os.uname().nodename, os.getpid())
         self._renewed_at = 0.0
@@ -47,6 +49,7 @@ class ProcessLease:
     def renew(self, tx: Tx) -> None:
         if self.needs_renewal:
             self._notice_sleep()
+            self.joined_at = self.joined_at or tx.now
             processes.renew(tx, self._process, self.seconds)
             tx.on_commit.append(partial(setattr, self, "_renewed_at", time.time()))
 

@@ -115,6 +115,11 @@ def _dispatches(workspace: Workspace) -> Iterator[Metric]:
         ),
     )
     yield _gauge(
+        "dispatch_unresolved{dispatcher}",
+        "The unknown records of all its dispatches that have been neither resolved nor redone.",
+        (([one.name], one.unresolved) for one in overview.dispatchers),
+    )
+    yield _gauge(
         "dispatch_pace_ratio{dispatcher}",
         "The pace of each unfinished dispatch, with 1 as configured.",
         (([one.dispatcher], one.percent / 100) for one in busy),

@@ -12,7 +12,7 @@ from guida_cli.operations.workspace import Workspace
 from guida_cli.rules import firing, zones
 from guida_cli.rules.expressions import Resolver
 from guida_cli.rules.jobs import Job, RunInput, jobs_of
-from guida_cli.store import batches, schedule_runs, schedules
+from guida_cli.store import alerts, batches, schedule_runs, schedules
 from guida_cli.store.schedule_runs import ScheduleRun
 from guida_cli.store.schedules import Plan
 from guida_cli.store.transaction import Tx
@@ -46,7 +46,7 @@ def status(workspace: Workspace) -> list[TaskStatus]:
     _tidy(workspace)
     with workspace.db.read() as tx:
         plans, unfinished = schedules.plans(tx), schedule_runs.unfinished(tx)
-        running = {run.name for run in unfinished if run.running}
+        running = set(schedule_runs.running_names(tx))
         queued = [run.name for run in unfinished if not run.running]
         return [
             _status(
@@ -81,7 +81,7 @@ def trial(workspace: Workspace, name: str, at: str | None = None) -> RunInput:
 
 def input_for(workspace: Workspace, job: Job, now: float, planned: float) -> RunInput:
     input = _input_file(workspace, job) if job.task.input_file else job.task.input
-    return job.order(input, Resolver(job.parameters, job.task.timezone, now, planned))
+    return job.run_input(input, Resolver(job.parameters, job.task.timezone, now, planned))
 
 
 def disable(workspace: Workspace, name: str) -> None:
@@ -120,6 +120,12 @@ def history(
         return schedule_runs.latest(tx, name, limit, offset, status=status)
 
 
+def latest_alerts(workspace: Workspace, limit: int | None, offset: int = 0) -> list[alerts.Alert]:
+    _tidy(workspace)
+    with workspace.db.read() as tx:
+        return alerts.latest(tx, limit, offset)
+
+
 def run_with_id(workspace: Workspace, id: int) -> ScheduleRun:
     with workspace.db.read() as tx:
         run = schedule_runs.get(tx, id)
@@ -149,7 +155,7 @@ def _tidy(workspace: Workspace) -> None:
     with workspace.db.read() as tx:
         orphans = schedule_runs.has_orphans(tx)
     if orphans:
-        workspace.db.tidy(schedule_runs.interrupt_orphans)
+        workspace.db.tidy(scheduling.interrupt_orphans)
 
 
 def _status(tx: Tx, stored: Plan, job: Job | str, running: bool, queued: int) -> TaskStatus:

@@ -11,7 +11,7 @@ from guida_cli.operations.workspace import SCHEDULES_FILE, Workspace
 from guida_cli.rules import firing
 from guida_cli.rules.jobs import Job
 from guida_cli.rules.timetables import Interval, Once
-from guida_cli.store import schedule_runs, schedules
+from guida_cli.store import alerts, schedule_runs, schedules
 from guida_cli.store.schedule_runs import ScheduleRun, Unfinished
 from guida_cli.store.schedules import Plan
 from guida_cli.store.transaction import Tx
@@ -63,7 +63,7 @@ def adopt(tx: Tx, jobs: Iterable[Job], since: float | None = None) -> None:
 def has_work(tx: Tx, jobs: Mapping[str, Job]) -> bool:
     """Whether `fire` would do anything."""
     is_due = any(name in jobs and jobs[name].timetable for name in schedules.due(tx))
-    return is_due or schedule_runs.has_orphans(tx) or any(_startable(tx, jobs))
+    return is_due or schedule_runs.has_orphans(tx) or alerts.any_unclaimed(tx) or any(_startable(tx, jobs))
 
 
 def fire(tx: Tx, jobs: Mapping[str, Job], process_id: str, *, ticking: bool = False) -> list[ScheduleRun]:
@@ -77,7 +77,10 @@ def fire(tx: Tx, jobs: Mapping[str, Job], process_id: str, *, ticking: bool = Fa
         due = firing.Due.between(timetable, first, tx.now)
         for admission in firing.decide(job.task, timetable, due, tx.now, unfinished[name], ticking=ticking):
             owner = process_id if admission.status == "running" else None
-            runs += filter(None, [schedule_runs.add(tx, name, admission, owner)])
+            if run := schedule_runs.add(tx, name, admission, owner):
+                runs.append(run)
+                if run.status == "missed":
+                    alerts.add(tx, "missed", "task", name, run.summary, run_id=run.id)
         plans.append(_planned(job, next(timetable.after(tx.now, first), None)))
     schedules.save(tx, plans)
     # The first time of a backlog may have run already, and then the next can start at once.
@@ -87,30 +90,34 @@ def fire(tx: Tx, jobs: Mapping[str, Job], process_id: str, *, ticking: bool = Fa
 def carry_on(tx: Tx, names: Collection[str], process_id: str) -> list[ScheduleRun]:
     """Ends the runs of dead processes, and starts queued runs whose turn has come."""
     schedules.lock(tx)
-    ended = schedule_runs.interrupt_orphans(tx)
-    return [
-        *ended,
-        *filter(None, [schedule_runs.start(tx, run.id, process_id) for run in _startable(tx, names)]),
-    ]
+    interrupt_orphans(tx)
+    return list(filter(None, [schedule_runs.start(tx, run.id, process_id) for run in _startable(tx, names)]))
 
 
-def request(tx: Tx, job: Job, process_id: str) -> list[ScheduleRun]:
-    """Adds a run on demand, under the task's `overlap`. Returns it last, after any runs that were found dead."""
-    ended = carry_on(tx, (), process_id)
+def interrupt_orphans(tx: Tx) -> None:
+    """Ends the runs of dead processes. Any command may do so, and their alerts wait for one that keeps a log."""
+    for run in schedule_runs.interrupt_orphans(tx):
+        alerts.add(tx, "failure", "task", run.name, run.summary, run_id=run.id)
+
+
+def request(tx: Tx, job: Job, process_id: str) -> ScheduleRun:
+    """Adds a run on demand, under the task's `overlap`."""
+    carry_on(tx, (), process_id)
     unfinished = sum(run.name == job.name for run in schedule_runs.unfinished(tx))
     run = schedule_runs.add(tx, job.name, firing.admit(None, job.task.overlap, unfinished), process_id)
     assert run
-    return [*ended, run]
+    return run
 
 
-def start_in_turn(tx: Tx, id: int, process_id: str) -> list[ScheduleRun]:
-    """Starts a queued run on demand, unless a process owns an earlier one. Returns it last, as `request` does."""
-    ended, run = carry_on(tx, (), process_id), schedule_runs.get(tx, id)
+def start_in_turn(tx: Tx, id: int, process_id: str) -> ScheduleRun:
+    """Starts a queued run on demand, unless a process owns an earlier one."""
+    carry_on(tx, (), process_id)
+    run = schedule_runs.get(tx, id)
     assert run
     earlier = (other for other in schedule_runs.unfinished(tx) if other.name == run.name and other.id < id)
     if not any(other.process_id for other in earlier):
         run = schedule_runs.start(tx, id, process_id) or run
-    return [*ended, run]
+    return run
 
 
 def _new_plans(tx: Tx, jobs: Iterable[Job], since: float | None) -> list[Plan]:

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 from msgspec import Struct, field
 
+from guida_cli.operations.dispatches import DispatchStatus
 from guida_cli.operations.queues import unattended
 from guida_cli.operations.workspace import Workspace
 from guida_cli.rules.text import count
 from guida_cli.rules.verdicts import ItemTransition
-from guida_cli.store import ledger_audit, ledger_runs, queues
+from guida_cli.store import ledger_audit, ledger_runs, queue_marks, queues
 from guida_cli.store.ledger_runs import Run
 
 
@@ -43,6 +44,8 @@ class QueueAccount(Struct, frozen=True, rename="camel"):
     hold_reason: str | None
     total_done: int
     total_dead: int
+    other_dead: int
+    """The dead letters made meanwhile by another process, or by repeated crashes."""
 
 
 class Summary(Struct, frozen=True, rename="camel", omit_defaults=True):
@@ -55,24 +58,30 @@ class Summary(Struct, frozen=True, rename="camel", omit_defaults=True):
     ledger_differences: int
     warnings: list[str] = []
     """One for each other queue whose items wait with no pool or review to take them."""
+    dispatches: list[DispatchStatus] = []
+    """Those that the same process ran, or that its scripts started."""
 
     @property
     def exit_code(self) -> int:
-        return 1 if self.dead or self.ledger_differences else 3 if self.remaining else 0
+        codes = {dispatch.exit_code for dispatch in self.dispatches}
+        if self.dead or any(one.other_dead for one in self.queues) or self.ledger_differences or 1 in codes:
+            return 1
+        return 3 if self.remaining or 3 in codes else 0
 
 
-def summarise(workspace: Workspace, worked: Sequence[tuple[str, Totals]]) -> Summary:
+def summarise(workspace: Workspace, worked: Sequence[tuple[str, Totals]], since: float) -> Summary:
     accounts, run_ids = [], set[str]()
     with workspace.db.read() as tx:
         for queue in dict(worked):
             now = queues.snapshot(tx, queue)
             mine = [totals for name, totals in worked if name == queue]
             run_ids.update(ledger_runs.touching(tx, queue), *(totals.run_ids for totals in mine))
+            dead = sum(totals.dead for totals in mine)
             accounts.append(
                 QueueAccount(
                     queue=queue,
                     done=sum(totals.done for totals in mine),
-                    dead=sum(totals.dead for totals in mine),
+                    dead=dead,
                     retried=sum(totals.retried for totals in mine),
                     unstable=sum(totals.unstable for totals in mine),
                     held=now.counts.held,
@@ -81,6 +90,7 @@ def summarise(workspace: Workspace, worked: Sequence[tuple[str, Totals]]) -> Sum
                     hold_reason=now.hold_reason,
                     total_done=now.counts.done,
                     total_dead=now.counts.dead,
+                    other_dead=max(queue_marks.dead_since(tx, queue, since) - dead, 0),
                 )
             )
         others = (

@@ -79,6 +79,11 @@ def decide(
     return admissions
 
 
+def clock_of_run(task: TaskConfig, planned: float, started: float) -> float:
+    """The instant that `today()` and its kin mean. A run that makes up for a time takes that time."""
+    return planned if task.missed == "all" or started - planned > LATE_FOR_A_SCHEDULER else started
+
+
 def _wanted(task: TaskConfig, due: int, timely: int) -> int:
     """How many of the latest times run."""
     if task.missed == "all":

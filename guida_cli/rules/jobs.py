@@ -47,7 +47,7 @@ class Job(Struct, frozen=True):
             zone_named(task.timezone)
         with _errors_at(name, task.timing_key or ""):
             job = cls(name, task, Timetable.of(task), schedules.parameters)
-        job.order(task.input, Resolver(job.parameters, task.timezone, _ANY_MOMENT, _ANY_MOMENT))
+        job.run_input(task.input, Resolver(job.parameters, task.timezone, _ANY_MOMENT, _ANY_MOMENT))
         return job
 
     @property
@@ -74,7 +74,7 @@ class Job(Struct, frozen=True):
             return f"every {span(task.every)}"
         return f"{key} {getattr(task, key)}" if key else "on demand"
 
-    def order(self, input: Any, resolver: Resolver) -> RunInput:
+    def run_input(self, input: Any, resolver: Resolver) -> RunInput:
         task, key = self.task, "input_file" if self.task.input_file else "input"
         source = task.batch and task.batch.source
         with _errors_at(self.name, key):

@@ -6,7 +6,7 @@ import time
 import uuid
 from collections.abc import Callable, Hashable, Sequence
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 from msgspec import Struct, field
 
@@ -45,6 +45,16 @@ _LATE_CALL = (
 _KEY_NAMESPACE = uuid.UUID("5d0c6b0e-8f0b-4f5e-9a57-6775696461aa")
 
 
+class Started(Struct, frozen=True):
+    """A pool or a dispatch that a script has started."""
+
+    origin: str | None
+    """The run, pool or dispatch that the script works for."""
+    kind: Literal["pool", "dispatch"]
+    name: str
+    """The pool's queue, or the dispatch's id."""
+
+
 class ProcessResources(Struct, frozen=True):
     """What scripts use of the process that runs them."""
 
@@ -57,11 +67,13 @@ class ProcessResources(Struct, frozen=True):
     unsaved: dict[Hashable, asyncio.Future[None]] = {}
     """See `StoreAccess`."""
     lines: LineWatch = field(default_factory=LineWatch)
+    on_start: list[Callable[[Started], None]] = []
 
 
 class WorkerResources(Protocol):
     """What a script uses of its worker."""
 
+    origin: str | None
     tab: TabBackend
     http: HttpClient
     habits: Habits
@@ -211,6 +223,11 @@ class ExecutionContext:
         return (
             None if self.intercept else Turns(self.store, self.process.lines, self.task_id, self.check_open)
         )
+
+    def report_start(self, kind: Literal["pool", "dispatch"], name: str) -> None:
+        """Lets the run or the command that this script works for answer for what it has started."""
+        for listener in list(self.process.on_start):
+            listener(Started(self._worker.origin, kind, name))
 
     def check_open(self) -> None:
         if self.closed:

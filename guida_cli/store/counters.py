@@ -7,10 +7,11 @@ if TYPE_CHECKING:
     from guida_cli.store.transaction import Tx
 
 STATES = ("ready", "delayed", "held", "running", "done", "dead", "superseded")
+_COUNTS = (*STATES, "committed")
 
 _ADD_TO_QUEUE = f"""
-    INSERT INTO queues (name, {", ".join(STATES)}) VALUES (?{", ?" * len(STATES)})
-    ON CONFLICT (name) DO UPDATE SET {", ".join(f"{s} = queues.{s} + excluded.{s}" for s in STATES)}"""
+    INSERT INTO queues (name, {", ".join(_COUNTS)}) VALUES (?{", ?" * len(_COUNTS)})
+    ON CONFLICT (name) DO UPDATE SET {", ".join(f"{c} = queues.{c} + excluded.{c}" for c in _COUNTS)}"""
 _ADD_TO_LANE = """
     INSERT INTO lanes (queue, group_key, ready, served_at) VALUES (?, ?, ?, ?)
     ON CONFLICT (queue, group_key) DO UPDATE SET ready = lanes.ready + excluded.ready"""
@@ -26,7 +27,7 @@ _DELETE_IF_EMPTY = "DELETE FROM lanes WHERE queue = ? AND group_key = ? AND read
 class Counters:
     def __init__(self, tx: "Tx") -> None:
         self._tx = tx
-        self._queues: dict[str, dict[str, int]] = defaultdict(lambda: dict.fromkeys(STATES, 0))
+        self._queues: dict[str, dict[str, int]] = defaultdict(lambda: dict.fromkeys(_COUNTS, 0))
         self._lanes: dict[tuple[str, str], int] = defaultdict(int)
         self._changes_seen = self._work_added = False
 
@@ -45,6 +46,8 @@ class Counters:
         self._work_added |= change > 0 and state in ("ready", "delayed", "held")
         if state == "ready":
             self._lanes[queue, group] += change
+        elif state == "done" and change > 0:
+            self._queues[queue]["committed"] += change
 
     def save_lanes(self) -> None:
         if self._lanes:

@@ -5,13 +5,14 @@ skipped and missed never start.
 """
 
 from collections.abc import Sequence
+from datetime import datetime
 from typing import Literal
 
 from msgspec import Struct
 
 from guida_cli.rules.firing import Admission
 from guida_cli.rules.text import message
-from guida_cli.rules.times import iso
+from guida_cli.rules.times import iso, span
 from guida_cli.store.transaction import Row, Tx, conditions, page
 
 Status = Literal[
@@ -59,6 +60,19 @@ class ScheduleRun(Struct, frozen=True, rename="camel"):
         """The time sets it apart from a run with the same id in another store."""
         return f"run {self.name} {self.id} {self.started_at}"
 
+    @property
+    def started(self) -> float:
+        return datetime.fromisoformat(str(self.started_at)).timestamp()
+
+    @property
+    def summary(self) -> str:
+        took = "" if self.seconds is None else f" after {span(self.seconds)}"
+        verbs = {"timeout": "timed out", "succeeded": "ended" if self.failed else "succeeded"}
+        words = f"run {self.id} {verbs.get(self.status, self.status)}{took}"
+        if self.total is not None:
+            words += f" ({self.succeeded:,} of {self.total:,} succeeded, {self.failed:,} failed)"
+        return f"{words}: {self.reason}" if self.reason else words
+
 
 class Unfinished(Struct, frozen=True):
     id: int
@@ -91,11 +105,20 @@ def add(tx: Tx, name: str, admission: Admission, process_id: str | None) -> Sche
 
 
 def unfinished(tx: Tx) -> list[Unfinished]:
-    """Lists the running and queued runs, oldest first."""
+    """Lists the runs that count for `overlap`, oldest first: those queued, and those doing their own work."""
     rows = tx.rows(
-        f"SELECT id, name, planned_at, status, process_id FROM schedule_runs WHERE {_UNFINISHED} ORDER BY id"
+        "SELECT id, name, planned_at, status, process_id FROM schedule_runs "
+        f"WHERE {_UNFINISHED} AND NOT awaits_work ORDER BY id"
     )
     return [Unfinished(id, name, at, status == "running", owner) for id, name, at, status, owner in rows]
+
+
+def running_names(tx: Tx) -> list[str]:
+    return tx.column(f"SELECT DISTINCT name FROM schedule_runs WHERE {_UNFINISHED} AND status = 'running'")
+
+
+def note_awaiting_work(tx: Tx, id: int) -> None:
+    tx.run("UPDATE schedule_runs SET awaits_work = TRUE WHERE id = ?", id)
 
 
 def start(tx: Tx, id: int, process_id: str) -> ScheduleRun | None:

@@ -44,7 +44,13 @@ class Launcher:
         )
         script, options = executor.load(config.child), config.browser.for_independent_runs()
         self._group = WorkerGroup(
-            executor, script, DISPATCH_CHILD, config.max_running, options, control=self._control
+            executor,
+            script,
+            DISPATCH_CHILD,
+            config.max_running,
+            options,
+            control=self._control,
+            origin=dispatch.id,
         )
         self._idle = self._group.workers[::-1]
         self._running: dict[int, Worker] = {}

@@ -21,6 +21,7 @@ from guida_cli.operations import dispatch_control
 from guida_cli.operations import dispatches as operations
 from guida_cli.operations.dispatches import DispatchStatus
 from guida_cli.rules.text import message
+from guida_cli.scripting.context import Started
 from guida_cli.store import dispatch_records, dispatches
 from guida_cli.store.dispatches import UNDER_WAY, Dispatch, NewDispatch
 from guida_cli.store.transaction import ROWS_PER_STATEMENT, Tx
@@ -30,14 +31,15 @@ _POLL_SECONDS = 0.02
 
 class DispatchManager:
     def __init__(self, runtime: Runtime, executor: Executor) -> None:
-        self.latest: dict[str, str] = {}
-        """For each dispatcher, the id of the last dispatch that this process had to do with."""
+        self._ids: dict[str, None] = {}
+        """The dispatches that this process has run, or that its scripts have started, in order."""
         self._runtime = runtime
         self._executor = executor
         self._launchers: dict[str, Launcher | None] = {}
         self._awaited: set[str] = set()
         self._adopts_all = self._recovering = False
         runtime.watcher.subscribers.append(self._on_store_change)
+        executor.resources.on_start.append(self._on_start)
 
     async def start(
         self,
@@ -74,10 +76,14 @@ class DispatchManager:
 
     async def adopt(self, id: str) -> None:
         """Makes a dispatch this process's, unless another is running it."""
-        self.latest[(await self._status(id)).dispatcher] = id
+        self._ids[id] = None
         await self._recover([id])
 
     async def wait(self, id: str) -> DispatchStatus:
+        await self.until_ended(id)
+        return await self._status(id)
+
+    async def until_ended(self, id: str) -> None:
         """Waits until it has ended or been stopped, or the runtime stops. If it has no process, this one runs it."""
         self._awaited.add(id)
         self._runtime.watcher.refresh_within()
@@ -86,7 +92,16 @@ class DispatchManager:
                 await asyncio.sleep(_POLL_SECONDS)
         finally:
             self._awaited.discard(id)
-        return await self._status(id)
+
+    def statuses(self) -> list[DispatchStatus]:
+        """Reads the status of each dispatch that this process has had to do with."""
+        with self._runtime.workspace.db.read() as tx:
+            found = filter(None, [dispatches.get(tx, id) for id in list(self._ids)])
+            return [operations.status_of(tx, dispatch) for dispatch in found]
+
+    def forget_ended(self) -> None:
+        """For a process that goes on for ever."""
+        self._ids = dict.fromkeys(self._launchers)
 
     def adopt_all(self) -> None:
         """From now on, takes over every dispatch that has lost its process."""
@@ -102,6 +117,10 @@ class DispatchManager:
         """Waits for all that this process runs."""
         while self.busy:
             await asyncio.sleep(_POLL_SECONDS)
+
+    def _on_start(self, started: Started) -> None:
+        if started.kind == "dispatch":
+            self._ids[started.name] = None
 
     async def _status(self, id: str) -> DispatchStatus:
         return await asyncio.to_thread(operations.status, self._runtime.workspace, id)
@@ -153,7 +172,7 @@ class DispatchManager:
             if dispatch.id in self._launchers or dispatch.state == "loading":
                 continue
             if dispatch.process_id == runtime.lease.id:
-                self._launchers[dispatch.id], self.latest[dispatch.dispatcher] = None, dispatch.id
+                self._launchers[dispatch.id] = self._ids[dispatch.id] = None
                 runtime.lifecycle.spawn(self._run(dispatch))
             elif not dispatch.process_id and dispatch.state in UNDER_WAY:
                 orphans += [dispatch.id] if self._adopts_all or dispatch.id in self._awaited else []

@@ -39,10 +39,11 @@ async def run(
     *,
     options: BrowserOptions = BrowserOptions(),  # noqa: B008
     identity: str = "",
+    origin: str | None = None,
     amend: Callable[[Outcome], Awaitable[Outcome]] | None = None,
 ) -> Outcome:
     """Runs the script as a task that has been started, and saves the outcome, which `amend` may first change."""
-    group = WorkerGroup(executor, script, SINGLE_RUN, 1, options)
+    group = WorkerGroup(executor, script, SINGLE_RUN, 1, options, origin=origin)
     try:
         with executor.keeping_drains_open():
             outcome = await group.workers[0].run(

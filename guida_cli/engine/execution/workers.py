@@ -43,11 +43,14 @@ class WorkerGroup:
         layout: Layout | None = None,
         clear_tabs: bool = False,
         control: DispatchControl | None = None,
+        origin: str | None = None,
     ) -> None:
+        """`origin` names the run, pool or dispatch that the workers work for."""
         secrets = executor.resources.secrets
         secrets.add_password_of(options.proxy)
         for secret in Endpoint(options.endpoint).secrets if options.endpoint else ():
             secrets.add(secret)
+        self.origin = origin
         self.script = script
         self.habits = Habits(script.source)
         self.policy = policy
@@ -82,6 +85,7 @@ class Worker:
         self._group = group
         self._isolated = group.options.is_isolated
         self._runner = group.script.new_runner()
+        self.origin = group.origin
         self.tab = group.tabs.tab(index)
         self.http = HttpClient(group.connections) if self._isolated else group.http
         self.habits = group.habits

@@ -2,20 +2,20 @@
 
 import asyncio
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from contextvars import Context
 from functools import partial
 
-from msgspec import structs
-
 from guida_cli.config.queues import PoolConfig
 from guida_cli.engine.execution.executor import Executor
 from guida_cli.engine.pools.pool import Pool
+from guida_cli.engine.runtime.alerts import log_alert
 from guida_cli.engine.runtime.runtime import Runtime
 from guida_cli.errors import UsageError
-from guida_cli.operations.summary import Summary, Totals, summarise
+from guida_cli.operations.summary import Summary, summarise
 from guida_cli.scripting import suspend
+from guida_cli.store import alerts
 from guida_cli.store.transaction import Tx
 
 _POLL_SECONDS = 0.02
@@ -24,11 +24,13 @@ _POLL_SECONDS = 0.02
 class PoolManager:
     def __init__(self, runtime: Runtime, executor: Executor) -> None:
         self.started: list[Pool] = []
+        self.unattended = False
+        """Set if the process goes on without its pools, so that a pool's error cannot wait for its end."""
         self._runtime = runtime
         self._executor = executor
         self._running: set[asyncio.Task[None]] = set()
-        self._single_drains: dict[asyncio.Event, Pool] = {}
-        """The drains of `drain_one`, each with the event of its end."""
+        self._awaited: dict[asyncio.Event, Sequence[Pool]] = {}
+        """The pools of each `until_drained`, by the event that it waits for."""
         self._lock = threading.Lock()
         runtime.watcher.subscribers.append(self._on_store_change)
 
@@ -40,27 +42,36 @@ class PoolManager:
         """As `start`, for `g.workers.start`: it is not awaited, and may be called from any thread."""
         self._start(configs, drain=True)
 
-    async def drain_one(self, config: PoolConfig, within: float) -> Summary:
+    def pool_of(self, queue: str) -> Pool | None:
+        return next((pool for pool in reversed(self.started) if pool.config.queue == queue), None)
+
+    async def drain_one(self, config: PoolConfig, within: float, on_start: Callable[[Pool], None]) -> None:
         """Drains one queue, whatever the other pools do, for at most that many seconds.
 
         If a pool is working the queue already, that pool does the work, and goes on afterwards.
         """
         others = list(self.started)
         [pool] = await self.start([config], drain=True)
-        before, drained = structs.replace(pool.totals), asyncio.Event()
-        self._single_drains[drained] = pool
-        self._runtime.watcher.refresh_within()
+        on_start(pool)
         try:
             with suppress(TimeoutError):
-                await asyncio.wait_for(drained.wait(), within)
+                await asyncio.wait_for(self.until_drained([pool], asyncio.Event()), within)
         finally:
-            del self._single_drains[drained]
             if pool not in others:
                 await self._stop_and_forget(pool)
-        if pool.error:
-            raise pool.error
-        totals = Totals(pool.totals.done - before.done, pool.totals.dead - before.dead)
-        return summarise(self._runtime.workspace, [(config.queue, totals)])
+
+    async def until_drained(self, pools: Sequence[Pool], over: asyncio.Event) -> None:
+        """Waits until one snapshot shows all these pools with nothing to do, or the caller sets `over`."""
+        drained = asyncio.Event()
+        self._awaited[drained] = pools
+        self._runtime.watcher.refresh_within()
+        waits = [asyncio.create_task(event.wait()) for event in (drained, over)]
+        try:
+            await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            del self._awaited[drained]
+            for wait in waits:
+                wait.cancel()
 
     def forget_drained(self) -> None:
         """Frees the pools that have ended, in a process whose scripts start them again and again."""
@@ -70,7 +81,8 @@ class PoolManager:
     async def finish(self) -> Summary:
         """Waits until every pool has drained or been stopped, and returns their account."""
         await self.finish_running()
-        return summarise(self._runtime.workspace, [(pool.config.queue, pool.totals) for pool in self.started])
+        worked = [(pool.config.queue, pool.totals) for pool in self.started]
+        return summarise(self._runtime.workspace, worked, self._runtime.lease.joined_at)
 
     async def finish_running(self) -> None:
         await asyncio.sleep(0)
@@ -103,9 +115,12 @@ class PoolManager:
         task.add_done_callback(self._running.discard)
 
     async def _run(self, pool: Pool) -> None:
-        await pool.run()
-        if pool.error and any(not other.stopping for other in self.started):
-            self._runtime.reporter.warn(f"the pool {pool.config.queue} has stopped: {pool.error}")
+        alert = await pool.run()
+        if alert and (self.unattended or any(not other.stopping for other in self.started)):
+            await log_alert(self._runtime, alert, alert.kind)
+        elif alert:
+            # The command is about to end with this error.
+            await self._runtime.committer.submit(alerts.mark_logged, alert.id)
 
     async def _stop_and_forget(self, pool: Pool) -> None:
         pool.stop()
@@ -119,8 +134,8 @@ class PoolManager:
         """Ends all drains together, by one snapshot, since an item in one queue may yet add items to another."""
         alive = [pool for pool in self.started if not pool.ended]
         could_end = {pool: pool.on_store_change(tx) for pool in alive}
-        for drained, pool in self._single_drains.items():
-            if pool.ended or could_end[pool]:
+        for drained, pools in self._awaited.items():
+            if all(could_end.get(pool, pool.ended) for pool in pools):
                 drained.set()
         if not self._executor.may_enqueue and all(could_end[pool] or not pool.drain for pool in alive):
             for pool in alive:

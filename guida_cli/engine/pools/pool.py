@@ -21,7 +21,8 @@ from guida_cli.rules.causes import cause_of
 from guida_cli.rules.policies import QUEUE_ITEM
 from guida_cli.rules.times import span
 from guida_cli.scripting.runner import Script
-from guida_cli.store import checkouts, pools, queues
+from guida_cli.store import alerts, checkouts, pools, queues
+from guida_cli.store.alerts import Alert
 from guida_cli.store.checkouts import Checkout
 from guida_cli.store.transaction import Tx
 
@@ -36,6 +37,7 @@ class Pool:
         """Raises UsageError if the pool's script or session is unusable."""
         self.config = config
         self.drain = drain
+        self.origin = f"pool {config.queue}"
         self.totals = Totals()
         self.error: UsageError | None = None
         """Why the pool could not go on."""
@@ -64,7 +66,8 @@ class Pool:
         self._id = pools.register(tx, self._runtime.lease.id, self.config)
         self._paused_from_the_start = queues.snapshot(tx, self.config.queue, 0).paused
 
-    async def run(self) -> None:
+    async def run(self) -> Alert | None:
+        """Works until it is stopped. Returns the alert that it has raised, if an error stopped it."""
         config, spawn = self.config, self._runtime.lifecycle.spawn
         group = WorkerGroup(
             self._executor,
@@ -74,6 +77,7 @@ class Pool:
             config.browser,
             layout=config.layout,
             clear_tabs=config.clear_tabs,
+            origin=self.origin,
         )
         self._launched = True
         self._has_work.set()
@@ -85,9 +89,14 @@ class Pool:
                 task.cancel()
             await group.close()
             self.ended = True
-        await self._runtime.committer.write(
-            lambda tx: pools.stopped(tx, self._id, str(self.error or "") or None)
-        )
+        return await self._runtime.committer.write(self._unregister)
+
+    def _unregister(self, tx: Tx) -> Alert | None:
+        pools.stopped(tx, self._id, str(self.error or "") or None)
+        if not self.error:
+            return None
+        text = f"the pool has stopped: {self.error}"
+        return alerts.add(tx, "failure", "pool", self.config.queue, text, process_id=self._runtime.lease.id)
 
     @property
     def stopping(self) -> bool:

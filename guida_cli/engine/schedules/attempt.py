@@ -16,17 +16,19 @@ from guida_cli.engine.runtime.runtime import Runtime
 from guida_cli.engine.schedules.batch import Batch
 from guida_cli.engine.schedules.builtin_task import BUDGET_SPENT, INTERRUPTED, Body, BuiltinTask, failure_of
 from guida_cli.engine.schedules.command import run_command
+from guida_cli.engine.schedules.run_work import RunWork
 from guida_cli.errors import UsageError
 from guida_cli.operations import dispatch_control
 from guida_cli.operations.workspace import Workspace
+from guida_cli.rules import run_status
 from guida_cli.rules.failures import FailureCause
 from guida_cli.rules.jobs import Job, RunInput
-from guida_cli.rules.text import count, storable
+from guida_cli.rules.text import storable
 from guida_cli.scripting.context import ExecutionContext
 from guida_cli.scripting.runner import Script
 from guida_cli.store import schedule_runs, tasks
 from guida_cli.store.database import StoreInterrupted
-from guida_cli.store.schedule_runs import Counts, ScheduleRun
+from guida_cli.store.schedule_runs import ScheduleRun
 from guida_cli.store.transaction import Tx
 
 
@@ -39,6 +41,7 @@ class Attempt:
         dispatches: DispatchManager,
         job: Job,
         run: ScheduleRun,
+        work: RunWork,
         given: RunInput,
         deadline: float,
     ) -> None:
@@ -50,6 +53,7 @@ class Attempt:
         self._job = job
         self._task = job.task
         self._run = run
+        self._work = work
         self._given = given
         self._deadline = deadline
         self._repeatable = True
@@ -76,6 +80,7 @@ class Attempt:
             self._given.input,
             self._timeout,
             identity=self._run.identity,
+            origin=self._run.correlation_id,
             amend=amend,
         )
         if outcome.setup_error:
@@ -121,48 +126,40 @@ class Attempt:
             return await batch.run(self._given, self._task.timeout or DEFAULT_TIMEOUT)
         finally:
             self._repeatable = not batch.started
+            self._work.batch = batch.counts if batch.listed else None
 
     async def _drain(self, context: ExecutionContext) -> FailureCause | None:
         queue = str(self._task.drain)
         # Read anew, so that an edit of the pool applies without a restart.
         pool = Workspace(self._runtime.workspace.root).pool(queue)
-        summary = await self._pools.drain_one(pool, self._time_left)
-        await self._save_counts(summary.done + summary.dead + summary.remaining, summary.done, summary.dead)
-        if summary.dead:
-            # A second attempt would find the queue empty, and call that a success.
-            advice = f"`guida dead-letter list {queue}`"
-            return FailureCause(
-                "failed", f"it made {count(summary.dead, 'dead letter')}: {advice}", permanent=True
-            )
-        if not summary.remaining:
-            return None
-        left = f"{queue} has {count(summary.remaining, 'item')} left: `guida queue show {queue}`"
-        return self._cut_short() or FailureCause("stopped", left, permanent=True)
+        await self._pools.drain_one(pool, self._time_left, self._work.add_pool)
+        return await self._failure_of_work(queue)
 
     async def _dispatch(self, context: ExecutionContext) -> FailureCause | None:
         lifecycle = self._runtime.lifecycle
         id = await self._dispatches.start(
-            str(self._task.dispatch), input=self._given.input, correlation_id=self._run.correlation_id
+            str(self._task.dispatch),
+            input=self._given.input,
+            correlation_id=self._run.correlation_id,
+            announce=self._work.origins.add,
         )
         self._repeatable = False
+        self._work.add_dispatch(id)
         context.log(f"started the dispatch {id}")
-        ended = lifecycle.spawn(self._dispatches.wait(id))
+        ended = lifecycle.spawn(self._dispatches.until_ended(id))
         try:
             await asyncio.wait([ended], timeout=self._time_left)
         finally:
             # One that a shutdown cuts off is left as it is, for the next process to go on with.
             if not (ended.done() or lifecycle.is_stopping):
                 await asyncio.to_thread(self._stop_dispatch, id)
-        status = await ended
-        failed, advice = status.failed + status.unknown, f"`guida dispatch status {id}`"
-        await self._save_counts(status.total, status.succeeded, failed)
-        if status.succeeded + failed < status.total:
-            return self._cut_short() or FailureCause("stopped", f"the dispatch is {status.state}: {advice}")
-        return (
-            FailureCause("failed", f"{failed:,} of its children did not succeed: {advice}")
-            if failed
-            else None
-        )
+        await ended
+        return await self._failure_of_work(id)
+
+    async def _failure_of_work(self, name: str) -> FailureCause | None:
+        """For the attempt's own task. What scripts have started may still be going on, and is left to the run."""
+        parts = await self._runtime.watcher.read(self._work.parts)
+        return run_status.failure_of(None, [part for part in parts if part.name == name], self._cut_short())
 
     def _stop_dispatch(self, id: str) -> None:
         while True:
@@ -175,10 +172,6 @@ class Attempt:
         if self._runtime.lifecycle.is_stopping:
             return INTERRUPTED
         return BUDGET_SPENT if time.monotonic() >= self._deadline else None
-
-    async def _save_counts(self, total: int, succeeded: int, failed: int) -> None:
-        counts = Counts(total, succeeded, failed)
-        await self._runtime.committer.write(lambda tx: schedule_runs.set_counts(tx, self._run.id, counts))
 
 
 def _start_attempts(tx: Tx, attempts: Sequence[tuple[int, tasks.Start]]) -> list[int]:

@@ -69,13 +69,15 @@ class Batch:
         """No record starts past `deadline`, which is on the monotonic clock."""
         self.started = False
         """Whether any record has."""
+        self.counts = Counts()
+        self.listed = False
+        """Whether its list has been read."""
         self._runtime = runtime
         self._executor = executor
         self._config = config
         self._run_id = run.id
         self._identity = run.identity
         self._deadline = deadline
-        self._counts = Counts()
         self._start = tasks.Start("batch", name, config.consumer, runtime.lease.id, run.correlation_id)
         self._ids = _TaskIds(runtime.committer)
         self._running: set[int] = set()
@@ -92,10 +94,15 @@ class Batch:
             async with read_list(
                 self._runtime, executor, start.name, config, given, start.correlation_id, timeout
             ) as records:
-                self._counts.total = records.total
+                self.counts.total, self.listed = records.total, True
                 size = min(config.workers, records.total) or 1
                 group = WorkerGroup(
-                    executor, consumer, BATCH_RECORD, size, config.browser.for_independent_runs()
+                    executor,
+                    consumer,
+                    BATCH_RECORD,
+                    size,
+                    config.browser.for_independent_runs(),
+                    origin=start.correlation_id,
                 )
                 await single_run.finish_despite_cancel(
                     executor.deadlines, self._consume(group, records), self._running
@@ -111,7 +118,7 @@ class Batch:
     async def _consume(self, group: WorkerGroup, records: feeds.RecordList) -> None:
         runtime, numbered = self._runtime, enumerate(records.lines(), 1)
         try:
-            counts = structs.replace(self._counts)
+            counts = structs.replace(self.counts)
             await runtime.committer.write(partial(schedule_runs.set_counts, id=self._run_id, counts=counts))
             await asyncio.wait(
                 [runtime.lifecycle.spawn(self._work(worker, numbered)) for worker in group.workers]
@@ -134,9 +141,9 @@ class Batch:
             failure = (
                 None if outcome.task.status == "succeeded" else self._on_failure(outcome, number, record)
             )
-            self._counts.failed += bool(failure)
-            self._counts.succeeded += not failure
-            finished = outcome, failure, structs.replace(self._counts)
+            self.counts.failed += bool(failure)
+            self.counts.succeeded += not failure
+            finished = outcome, failure, structs.replace(self.counts)
             submit(self._save, finished, last=True).add_done_callback(fail_on_error)
 
     def _must_halt(self) -> bool:

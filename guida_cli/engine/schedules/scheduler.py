@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 
+from guida_cli.engine.dispatch.manager import DispatchManager
 from guida_cli.engine.execution.executor import Executor
 from guida_cli.engine.pools.manager import PoolManager
 from guida_cli.engine.runtime.runtime import Runtime
@@ -15,7 +16,8 @@ from guida_cli.operations import scheduling
 from guida_cli.rules.firing import CLOCK_CORRECTION
 from guida_cli.rules.jobs import Job
 from guida_cli.rules.text import count
-from guida_cli.store import schedules
+from guida_cli.store import alerts, schedules
+from guida_cli.store.alerts import Alert
 from guida_cli.store.schedule_runs import ScheduleRun
 from guida_cli.store.transaction import Tx
 
@@ -24,11 +26,14 @@ _ROUND_SECONDS = 0.25
 
 
 class Scheduler:
-    def __init__(self, runtime: Runtime, executor: Executor, pools: PoolManager, runner: TaskRunner) -> None:
+    def __init__(
+        self, runtime: Runtime, executor: Executor, pools: PoolManager, dispatches: DispatchManager
+    ) -> None:
         self._runtime = runtime
         self._executor = executor
         self._pools = pools
-        self._runner = runner
+        self._dispatches = dispatches
+        self._runner = TaskRunner(runtime, executor, pools, dispatches)
         self._running: set[asyncio.Task[RunReport]] = set()
         self._wake = asyncio.Event()
 
@@ -53,6 +58,7 @@ class Scheduler:
             if time.monotonic() - refreshed_at >= _ROUND_SECONDS / 2:
                 refreshed_at = time.monotonic()
                 self._pools.forget_drained()
+                self._dispatches.forget_ended()
                 if declared.refresh():
                     await self._save_plans(declared.jobs)
         if self._running:
@@ -61,8 +67,9 @@ class Scheduler:
     async def tick(self, jobs: Mapping[str, Job]) -> list[RunReport]:
         """Does what is due, and whatever is queued behind that. Returns what became of each."""
         reports = await self._step(jobs, lambda tx, jobs, me: scheduling.fire(tx, jobs, me, ticking=True))
-        while self._running:
-            await asyncio.wait(self._running, return_when=asyncio.FIRST_COMPLETED)
+        while self._running or self._wake.is_set():
+            await self._wake.wait()
+            self._wake.clear()
             reports += await self._step(jobs, scheduling.carry_on)
         return [report if isinstance(report, RunReport) else report.result() for report in reports]
 
@@ -85,21 +92,26 @@ class Scheduler:
     ) -> list[RunReport | asyncio.Task[RunReport]]:
         runtime = self._runtime
 
-        def take(tx: Tx) -> list[ScheduleRun]:
+        def take(tx: Tx) -> tuple[list[ScheduleRun], list[Alert]]:
             runtime.lease.renew(tx)
-            return [] if runtime.lifecycle.is_stopping else step(tx, jobs, runtime.lease.id)
+            if runtime.lifecycle.is_stopping:
+                return [], []
+            return step(tx, jobs, runtime.lease.id), alerts.claim(tx, runtime.lease.id)
 
+        runs, claimed = await runtime.committer.write(take)
         reports: list[RunReport | asyncio.Task[RunReport]] = []
-        for run in await runtime.committer.write(take):
+        if claimed:
+            reports += map(RunReport, await self._runner.log_alerts(claimed, jobs))
+        for run in runs:
             if run.status == "running":
                 reports.append(self._launch(jobs[run.name], run))
-            elif run.status != "queued":
-                self._runner.announce(run, jobs.get(run.name))
+            elif run.status == "skipped":
+                self._runner.announce(run)
                 reports.append(RunReport(run))
         return reports
 
     def _launch(self, job: Job, run: ScheduleRun) -> asyncio.Task[RunReport]:
-        running = self._runtime.lifecycle.spawn(self._runner.execute(job, run))
+        running = self._runtime.lifecycle.spawn(self._runner.execute(job, run, self._wake.set))
         self._running.add(running)
         running.add_done_callback(self._on_run_ended)
         return running

@@ -48,6 +48,7 @@ class Dispatch:
 
         context.journal.change(_DISPATCHES, write, new_work=True)
         promised = True
+        context.report_start("dispatch", new.id)
         return new.id
 
     @does(Does.NOTHING)

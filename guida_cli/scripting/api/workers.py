@@ -50,6 +50,8 @@ class Workers:
                 for p in chosen
             ]
         )
+        for pool in chosen:
+            self._context.report_start("pool", pool.queue)
 
     @does(Does.WRITE_AT_ONCE)
     def stop(self, queue: str | None = None) -> None:
