@@ -6,6 +6,11 @@ class GuidaError(Exception):
 
     exit_code = 1
 
+    def __str__(self) -> str:
+        from guida_cli import masking
+
+        return masking.mask(super().__str__())
+
 
 class UsageError(GuidaError):
     """Bad usage, config or input. No item is to blame, so none loses an attempt."""

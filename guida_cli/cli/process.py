@@ -107,7 +107,7 @@ def _on_stray_error(runtime: Runtime, _: asyncio.AbstractEventLoop, context: dic
     """Logs the error of a task or callback that a script left behind."""
     error = context.get("exception")
     if error and not isinstance(error, Stopped) and not leftovers.fail_run(error):
-        runtime.reporter.warn(runtime.secrets.mask(f"{context['message']}: {error!r}"))
+        runtime.reporter.warn(f"{context['message']}: {error!r}")
 
 
 async def _cancel_leftover_tasks() -> None:

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
+from guida_cli import masking
 from guida_cli.cli import options, output, schedule_add
 from guida_cli.cli.options import Detach, Grace, Headed, Json, Limit, Offset, any_workspace, workspace
 from guida_cli.errors import UsageError
@@ -72,7 +73,7 @@ def test(
     return output.fields(
         {
             "Task": name,
-            "Runs": order.command or job.work,
+            "Runs": masking.mask_command(order.command or ()) or job.work,
             "Source": order.source,
             "Schedule": f"{job.timing} ({job.zone})",
             "Next run": next(iter(schedules.upcoming(any_workspace(), name, 1, at)), None),

@@ -6,6 +6,8 @@ from urllib.parse import SplitResult, urlsplit
 
 from msgspec import Meta, Struct, structs
 
+from guida_cli.masking import MASK
+
 Layout = Literal["horizontal", "vertical", "quad"]
 Pixels = Annotated[int, Meta(ge=1, le=16384)]
 
@@ -56,6 +58,22 @@ class BrowserOptions(Struct, frozen=True, forbid_unknown_fields=True, rename="ca
             raise ValueError("userAgent must be one line of ASCII text")
         if self.locale is not None and not re.fullmatch(r"[A-Za-z]{2,3}(-[A-Za-z0-9]{1,8})*", self.locale):
             raise ValueError(f"locale must be a language tag such as de-DE, not {self.locale!r}")
+
+    def without_credentials(self) -> "BrowserOptions":
+        """As it may be stored. Of an address that could hold a password or a token, only the host is left."""
+        return structs.replace(self, proxy=bare_address(self.proxy), endpoint=bare_address(self.endpoint))
+
+    @property
+    def withheld(self) -> list[str]:
+        """The keys that `without_credentials` has changed."""
+        return [key for key in ("proxy", "endpoint") if f"//{MASK}@" in (getattr(self, key) or "")]
+
+
+def bare_address(url: str | None) -> str | None:
+    parts = urlsplit(url or "")
+    if "@" in parts.netloc or parts.path.strip("/") or parts.query:
+        return f"{parts.scheme}://{MASK}@{parts.netloc.rpartition('@')[2]}"
+    return url
 
 
 def check_session_name(name: str) -> str:

@@ -2,6 +2,8 @@
 
 import re
 
+from guida_cli.masking import excerpt
+
 _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 _NUMBER = r"(?:[0-9]+(?:\.[0-9]+)?|\.[0-9]+)"
 _PART = re.compile(rf"({_NUMBER})\s*(ms|[smhdw])\s*")
@@ -17,9 +19,11 @@ def parse_duration(value: object) -> Duration:
     """Returns a duration in seconds. Raises ValueError, in words for the user, on anything else."""
     seconds = _seconds(value)
     if seconds is None:
-        raise ValueError(f'{value!r:.80} is not a duration; write seconds, or text like "90s", "5m" or "2h"')
+        raise ValueError(
+            f'{excerpt(value)} is not a duration; write seconds, or text like "90s", "5m" or "2h"'
+        )
     if not 0 <= seconds <= MAX_SECONDS:
-        raise ValueError(f"a duration is between 0 and 100 years, not {value!r:.80}")
+        raise ValueError(f"a duration is between 0 and 100 years, not {excerpt(value)}")
     return Duration(seconds)
 
 

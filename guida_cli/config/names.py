@@ -1,6 +1,7 @@
 """What a queue may be called."""
 
 from guida_cli.errors import UsageError
+from guida_cli.masking import excerpt
 
 DEAD_PREFIX = "dead_"
 _LONGEST = 200
@@ -8,7 +9,7 @@ _LONGEST = 200
 
 def check_name(name: str, kind: str) -> str:
     if not (isinstance(name, str) and 0 < len(name) <= _LONGEST and name.isprintable()):
-        raise UsageError(f"a {kind} name is 1 to {_LONGEST} printable characters, not {name!r:.80}")
+        raise UsageError(f"a {kind} name is 1 to {_LONGEST} printable characters, not {excerpt(name)}")
     return name
 
 

@@ -18,6 +18,7 @@ from guida_cli.engine.runtime.runtime import Runtime
 from guida_cli.errors import GuidaError, UsageError
 from guida_cli.formats import jsontext
 from guida_cli.formats.records import RecordSource
+from guida_cli.masking import excerpt
 from guida_cli.operations.workspace import Workspace
 from guida_cli.rules import fields
 from guida_cli.rules.failures import FailureCause
@@ -168,7 +169,7 @@ def _source_of_value(feed: Feed, value: Any, file: IO[bytes]) -> RecordSource:
     elif isinstance(value, dict):
         raise UsageError(f'{name} is an object. Return the list, or name its path with records = "…"')
     else:
-        what = "nothing" if value is None else f"{value!r:.60}"
+        what = "nothing" if value is None else f"{excerpt(value, 60)}"
         raise UsageError(f"{feed.producer} returned {what}. Return a list, an empty one if there is no work")
     file.write(text.encode(errors="backslashreplace"))
     file.flush()

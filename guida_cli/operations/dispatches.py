@@ -2,8 +2,9 @@
 
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
+from guida_cli.config.browser import BrowserOptions
 from guida_cli.config.dispatch import DispatcherConfig
 from guida_cli.config.validation import suggest
 from guida_cli.errors import UsageError
@@ -90,6 +91,19 @@ def declared(workspace: Workspace, name: str) -> DispatcherConfig:
         hint = suggest(name, known) or "; declare one as [dispatchers.NAME]"
         raise UsageError(f'{SCHEDULES_FILE} has no dispatcher "{name}"{hint}')
     return known[name]
+
+
+def browser_options(workspace: Workspace, dispatch: Dispatch) -> BrowserOptions:
+    """The options that a dispatch began with. Addresses with credentials are not stored, so those are today's."""
+    options = dispatch.config.browser
+    for key in options.withheld:
+        if not (address := getattr(declared(workspace, dispatch.dispatcher).browser, key)):
+            raise UsageError(
+                f"{dispatch.id} began with a browser.{key} whose credentials are not stored, and "
+                f"{SCHEDULES_FILE} no longer has one; put it back, and resume the dispatch"
+            )
+        options = structs.replace(options, **{key: address})
+    return options
 
 
 def recover(workspace: Workspace) -> None:

@@ -10,6 +10,7 @@ from guida_cli.config import queues
 from guida_cli.config.queues import PoolConfig, QueuesConfig
 from guida_cli.config.validation import suggest
 from guida_cli.errors import UsageError
+from guida_cli.masking import excerpt
 from guida_cli.operations import stores
 from guida_cli.store.database import Database
 
@@ -116,7 +117,7 @@ class Workspace:
         try:
             path = (self.root / relative).resolve()
         except (ValueError, OSError, RuntimeError):
-            raise UsageError(f"{relative!r:.200} is not a valid path") from None
+            raise UsageError(f"{excerpt(relative, 200)} is not a valid path") from None
         if not path.is_relative_to(self.root):
             raise UsageError(f'"{relative}" is outside the workspace')
         if path.is_relative_to(self.state_dir.resolve()):

@@ -1,6 +1,6 @@
 """The interface that both kinds of tab implement: a browser tab, and a plain one that only fetches HTML."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -57,7 +57,7 @@ class TabBackend(Protocol):
     async def screenshot(self, path: Path, selector: str | None, full_page: bool, timeout: float) -> None: ...
     async def page(self) -> "Page": ...
 
-    async def snapshot(self, secrets: Sequence[str]) -> "Snapshot | None": ...
+    async def snapshot(self) -> "Snapshot | None": ...
 
     async def finish(self, *, discard: bool = False) -> None:
         """Ends the current item's use of the tab. `discard` replaces a tab that may be stuck."""

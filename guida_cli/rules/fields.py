@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 from guida_cli.config.validation import suggest
 from guida_cli.errors import UsageError
+from guida_cli.masking import excerpt
 
 
 def field(record: Any, path: str) -> Any:
@@ -47,7 +48,7 @@ def group_of(record: Any, path: str) -> Any:
     except (ValueError, AttributeError):
         host = ""
     if not host:
-        raise UsageError(f"the URL {url!r:.80} has no host to group by")
+        raise UsageError(f"the URL {excerpt(url)} has no host to group by")
     return host
 
 

@@ -9,6 +9,7 @@ from typing import Any, Self
 
 from msgspec import Struct
 
+from guida_cli import masking
 from guida_cli.config.schedules import Schedules, TaskConfig, task_error
 from guida_cli.config.validation import suggest
 from guida_cli.errors import UsageError
@@ -60,7 +61,9 @@ class Job(Struct, frozen=True):
         task = self.task
         if task.batch:
             return f"batch {task.batch.consumer}"
-        return task.process or (" ".join(task.command or ()) or f"{task.kind} {task.drain or task.dispatch}")
+        if task.command:
+            return " ".join(masking.mask_command(task.command))
+        return task.process or f"{task.kind} {task.drain or task.dispatch}"
 
     @property
     def timing(self) -> str:

@@ -1,6 +1,8 @@
 """Making users' text fit to store, and counting things in words."""
 
+from guida_cli import masking
 from guida_cli.errors import UsageError
+from guida_cli.masking import excerpt
 
 LONGEST_MESSAGE = 8000
 LONGEST_GROUP = 300
@@ -15,7 +17,8 @@ def storable(text: str) -> str:
 
 
 def message(text: str) -> str:
-    """An error or a log line, cut to a size worth keeping."""
+    """An error or a log line, with its secrets masked, and cut to a size worth keeping."""
+    text = masking.mask(text)
     if len(text) > LONGEST_MESSAGE:
         text = f"{text[:LONGEST_MESSAGE]}… ({len(text) - LONGEST_MESSAGE:,} more characters)"
     return storable(text)
@@ -30,7 +33,7 @@ def key_text(value: object, kind: str = "key") -> str:
         raise UsageError(f"a {kind} is 1 to {longest:,} characters long, not {len(value):,}")
     if isinstance(value, int | float) and not isinstance(value, bool):
         return str(value)
-    raise UsageError(f"a {kind} is text or a number, not {value!r:.80}")
+    raise UsageError(f"a {kind} is text or a number, not {excerpt(value)}")
 
 
 def count(number: int, noun: str) -> str:

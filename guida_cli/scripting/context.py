@@ -12,6 +12,7 @@ from msgspec import Struct, field
 
 from guida_cli.config.queues import PoolConfig
 from guida_cli.errors import UsageError
+from guida_cli.masking import excerpt
 from guida_cli.network.http_client import HttpClient
 from guida_cli.operations import sessions
 from guida_cli.operations.workspace import Workspace
@@ -28,7 +29,6 @@ from guida_cli.scripting.keys.held_back import HeldBackKeys
 from guida_cli.scripting.keys.immediate import ImmediateKeys
 from guida_cli.scripting.keys.turns import LineWatch, Turns
 from guida_cli.scripting.requests import Requests
-from guida_cli.scripting.secrets import Secrets
 from guida_cli.scripting.store_access import GroupCommit, StoreAccess
 from guida_cli.store import checkouts, queues
 from guida_cli.store.checkouts import AttemptWrites, Checkout, Verdict
@@ -60,7 +60,6 @@ class ProcessResources(Struct, frozen=True):
 
     workspace: Workspace
     process_id: str
-    secrets: Secrets
     committer: GroupCommit
     check_script: Callable[[str], object]
     start_pools: Callable[[Sequence[PoolConfig]], object]
@@ -249,7 +248,7 @@ class ExecutionContext:
 
     def clean(self, text: str) -> str:
         """Masks the secrets in a text, and cuts it to the length that may be stored and shown."""
-        return message(self.process.secrets.mask(text))
+        return message(text)
 
     def log(self, text: str, *, echo: bool = True) -> None:
         text, number = self.clean(text), len(self.log_lines)
@@ -266,7 +265,7 @@ class ExecutionContext:
         claimed = self.item if id is None else self.claimed_items.get(id)
         if claimed is None:
             holding = f"; it holds item {self.item.checkout.id}" if self.item else ""
-            raise UsageError(f"this script has not checked out an item {id!r:.80}{holding}")
+            raise UsageError(f"this script has not checked out an item {excerpt(id)}{holding}")
         if claimed.transition:
             raise UsageError(f"item {claimed.checkout.id} has its verdict already, and that stands")
         return claimed

@@ -14,6 +14,7 @@ from typing import Any, Literal, NoReturn
 
 from msgspec import Struct
 
+from guida_cli import masking
 from guida_cli.errors import UsageError
 from guida_cli.formats.jsontext import dumps
 from guida_cli.network.http_client import Response
@@ -69,7 +70,7 @@ class DryRun:
 
     def record(self, role: Role, path: str, values: Any) -> None:
         # Through JSON, since the script may go on to change what it passed.
-        self.steps.append(Step(role, f"g.{camel(path)}", json.loads(dumps(values))))
+        self.steps.append(Step(role, f"g.{camel(path)}", masking.mask_all(json.loads(dumps(values)))))
 
     def _watched(self, path: str, method: Callable[..., Any]) -> Callable[..., Any]:
         """Returns the method as the dry run offers it: refused, recorded or unchanged."""
@@ -123,7 +124,7 @@ class _Http(Http):
         dry_run = self._dry_run
         if method not in SAFE_METHODS:
             dry_run.record("write", "http.request", {"method": method, "url": url, "body": _readable(body)})
-            dry_run.withheld.append(f"{method} {url}")
+            dry_run.withheld.append(masking.mask(f"{method} {url}"))
             return Response(200, "OK", True, url, {"content-type": "application/json"}, "{}")
         request = dumps([method, url, headers])
         if request not in dry_run.answers:

@@ -77,12 +77,17 @@ class NewDispatch(Struct, frozen=True):
 _COLUMNS = ", ".join(Dispatch.__struct_fields__).replace("config_text", "config")
 
 
+def stored_config(config: DispatcherConfig) -> str:
+    stored = msgspec.structs.replace(config, browser=config.browser.without_credentials())
+    return msgspec.json.encode(stored, enc_hook=float).decode()
+
+
 def create(tx: Tx, new: NewDispatch, *, failure: str | None = None) -> None:
     """Adds a dispatch as `loading`, or as `failed` if there is a `failure`."""
     tx.run(
         """INSERT INTO dispatches (id, dispatcher, config, state, reason, process_id, correlation_id,
                block, base_rate, percent, started_at, finished_at) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
-        *(new.id, new.dispatcher, msgspec.json.encode(new.config, enc_hook=float).decode()),
+        *(new.id, new.dispatcher, stored_config(new.config)),
         *(
             "failed" if failure else "loading",
             failure,

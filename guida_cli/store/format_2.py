@@ -10,11 +10,21 @@ from collections.abc import Hashable, Iterator
 from contextlib import suppress
 from typing import Any
 
+from guida_cli.config.browser import bare_address
 from guida_cli.store.transaction import Row, Tx, indexable
 
 _PAGE = 500
 _KEYLESS = "state = 'dead' AND key IS NULL"
 _DEEPEST_FIELD = 8
+
+
+def drop_credentials(tx: Tx) -> None:
+    """Format 1 stored a dispatcher's proxy and endpoint whole."""
+    for id, text in tx.rows("SELECT id, config FROM dispatches WHERE config LIKE ?", "%://%"):
+        config = json.loads(text)
+        for key in ("proxy", "endpoint"):
+            config["browser"][key] = bare_address(config["browser"].get(key))
+        tx.run("UPDATE dispatches SET config = ? WHERE id = ?", json.dumps(config), id)
 
 
 def mark_superseded(tx: Tx) -> None:

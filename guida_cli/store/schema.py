@@ -53,6 +53,7 @@ def finish_step(tx: Tx, version: int) -> None:
         from guida_cli.store import format_2
 
         format_2.mark_superseded(tx)
+        format_2.drop_credentials(tx)
 
 
 def mark_current(tx: Tx) -> None:

@@ -6,6 +6,7 @@ from hashlib import blake2b
 from typing import Any, Protocol, TypeVar
 
 from guida_cli.errors import UsageError
+from guida_cli.masking import excerpt
 from guida_cli.store.counters import Counters
 
 T = TypeVar("T")
@@ -80,7 +81,7 @@ class Tx(ABC):
         try:
             return self._connection.execute(sql, parameters)
         except UnicodeEncodeError as error:
-            raise UsageError(f"{error.object!r:.80} has bytes that are not UTF-8; type it again") from None
+            raise UsageError(f"{excerpt(error.object)} has bytes that are not UTF-8; type it again") from None
 
     @abstractmethod
     def tables(self) -> list[str]:

@@ -161,5 +161,5 @@ async def test_a_spinning_page_gives_a_snapshot_of_its_url(g, site, monkeypatch)
     url = site.page("<script>setTimeout(() => { while (true); }, 200)</script>")
     await g.nav.navigate_to_url(url)
     assert not (await g.dom.wait_for_dom_stable(timeout=500)).stable
-    snapshot = await g.own_tab.snapshot([])
+    snapshot = await g.own_tab.snapshot()
     assert (snapshot.url, snapshot.screenshot) == (url, None)

@@ -98,7 +98,7 @@ async def test_a_page_that_never_answers_times_out_and_is_not_read_later(g, site
 
 async def test_an_item_that_never_navigated_sees_a_blank_page(g, site):
     await g.item(site.page("<h1>previous</h1>"))
-    assert await g.own_tab.snapshot([]) is None
+    assert await g.own_tab.snapshot() is None
     assert await g.dom.extract_content("h1") is None
     await g.item(site.page("<h1>previous</h1>"))
     assert (await g.own_tab.page()).url == "about:blank"

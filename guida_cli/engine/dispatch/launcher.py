@@ -13,6 +13,7 @@ from guida_cli.engine.execution.workers import Worker, WorkerGroup
 from guida_cli.engine.limits.dispatch_control import DispatchControl
 from guida_cli.engine.runtime.runtime import Runtime
 from guida_cli.formats.jsontext import loads
+from guida_cli.operations.dispatches import browser_options
 from guida_cli.rules import profiles
 from guida_cli.rules.policies import DISPATCH_CHILD
 from guida_cli.store import dispatch_records, dispatches, tasks
@@ -42,7 +43,8 @@ class Launcher:
         self._control = DispatchControl(
             partial(profiles.allowance, config), runtime.watcher.on_demand(self.on_store_change)
         )
-        script, options = executor.load(config.child), config.browser.for_independent_runs()
+        options = browser_options(runtime.workspace, dispatch).for_independent_runs()
+        script = executor.load(config.child)
         self._group = WorkerGroup(
             executor,
             script,

@@ -61,7 +61,7 @@ class DispatchManager:
             announce(new.id)
             await self._load(new, input, file)
         except (GuidaError, asyncio.CancelledError) as error:
-            reason = message(self._runtime.secrets.mask(str(error))) or "cut off before its list was read"
+            reason = message(str(error)) or "cut off before its list was read"
             await self._runtime.committer.write(lambda tx: dispatches.abandon_loading(tx, new.id, reason))
             raise
         return new.id

@@ -27,7 +27,7 @@ class Executor:
         workspace = runtime.workspace
         self.reporter = runtime.reporter
         self.resources = ProcessResources(
-            workspace, runtime.lease.id, runtime.secrets, runtime.committer, self.load, start_pools
+            workspace, runtime.lease.id, runtime.committer, self.load, start_pools
         )
         self.deadlines = Deadlines(runtime.lifecycle)
         self.limits = Limits.of(runtime)

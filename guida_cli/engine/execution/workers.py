@@ -7,6 +7,7 @@ from typing import Any
 
 from msgspec import structs
 
+from guida_cli import masking
 from guida_cli.config.browser import BrowserOptions, Layout
 from guida_cli.engine.execution import outcomes
 from guida_cli.engine.execution.deadlines import Execution
@@ -46,10 +47,9 @@ class WorkerGroup:
         origin: str | None = None,
     ) -> None:
         """`origin` names the run, pool or dispatch that the workers work for."""
-        secrets = executor.resources.secrets
-        secrets.add_password_of(options.proxy)
+        masking.add_url(options.proxy)
         for secret in Endpoint(options.endpoint).secrets if options.endpoint else ():
-            secrets.add(secret)
+            masking.add(secret)
         self.origin = origin
         self.script = script
         self.habits = Habits(script.source)
@@ -153,8 +153,7 @@ class Worker:
         """Adds a snapshot of the page to a failure, and readies the tab for the next execution."""
         # Lets calls that the script left unfinished be cancelled before the tab is touched.
         await asyncio.sleep(0)
-        secrets = self._executor.resources.secrets.spellings
-        if outcome.task.status in ("failed", "timeout") and (shot := await self.tab.snapshot(secrets)):
+        if outcome.task.status in ("failed", "timeout") and (shot := await self.tab.snapshot()):
             page = tasks.Page(storable(shot.url), storable(shot.html), shot.screenshot)
             outcome = structs.replace(outcome, task=structs.replace(outcome.task, page=page))
         await self.tab.finish(discard=stuck)

@@ -7,6 +7,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from typing import Protocol
 
+from guida_cli import masking
 from guida_cli.engine.runtime.committer import Committer
 from guida_cli.engine.runtime.housekeeper import Housekeeper
 from guida_cli.engine.runtime.lifecycle import Lifecycle
@@ -14,7 +15,6 @@ from guida_cli.engine.runtime.store_watcher import StoreWatcher
 from guida_cli.operations import leases
 from guida_cli.operations.leases import ProcessLease
 from guida_cli.operations.workspace import Workspace
-from guida_cli.scripting.secrets import Secrets
 
 
 class Reporter(Protocol):
@@ -24,11 +24,21 @@ class Reporter(Protocol):
     def warn(self, text: str) -> None: ...
 
 
+class _Masked:
+    def __init__(self, reporter: Reporter) -> None:
+        self._reporter = reporter
+
+    def log(self, source: str, text: str) -> None:
+        self._reporter.log(masking.mask(source), masking.mask(text))
+
+    def warn(self, text: str) -> None:
+        self._reporter.warn(masking.mask(text))
+
+
 @dataclass(frozen=True)
 class Runtime:
     workspace: Workspace
     reporter: Reporter
-    secrets: Secrets
     lease: ProcessLease
     lifecycle: Lifecycle
     committer: Committer
@@ -39,9 +49,10 @@ class Runtime:
 @asynccontextmanager
 async def open_runtime(workspace: Workspace, reporter: Reporter) -> AsyncIterator[Runtime]:
     """Takes a lease in the store, and gives it back at the end. It then raises whatever stopped it, as a full disk."""
-    secrets, lifecycle = Secrets(), Lifecycle()
-    secrets.add_password_of(workspace.database_url)
-    secrets.add(os.environ.get("PGPASSWORD", ""))
+    lifecycle = Lifecycle()
+    masking.add_url(workspace.database_url)
+    masking.add(os.environ.get("PGPASSWORD", ""))
+    masking.add_environment(os.environ)
     async with AsyncExitStack() as stack:
         lease = await asyncio.to_thread(_join, workspace)
         stack.push_async_callback(asyncio.to_thread, lease.leave)
@@ -55,7 +66,7 @@ async def open_runtime(workspace: Workspace, reporter: Reporter) -> AsyncIterato
         stack.push_async_callback(asyncio.to_thread, housekeeper.close)
         watcher = StoreWatcher(workspace.db)
         lifecycle.spawn(watcher.run())
-        yield Runtime(workspace, reporter, secrets, lease, lifecycle, committer, watcher, housekeeper)
+        yield Runtime(workspace, _Masked(reporter), lease, lifecycle, committer, watcher, housekeeper)
     if lifecycle.failure:
         raise lifecycle.failure
 

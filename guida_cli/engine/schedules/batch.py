@@ -179,9 +179,7 @@ class Batch:
         elif task.status == "interrupted":
             self._must_halt()
         runtime.reporter.warn(f"{self._start.name}: record {number} failed (task {task.id}): {task.error}")
-        return BatchFailure(
-            number, task.id, str(task.error), message(runtime.secrets.mask(record.decode().rstrip()))
-        )
+        return BatchFailure(number, task.id, str(task.error), message(record.decode().rstrip()))
 
     def _start_tasks(self, tx: Tx, task_ids: list[int]) -> list[int]:
         batches.start_tasks(tx, self._start, task_ids)

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import IO
 
+from guida_cli import masking
 from guida_cli.errors import UsageError
 from guida_cli.formats.jsontext import dumps
 from guida_cli.rules.failures import FailureCause
@@ -24,6 +25,7 @@ _PIPE_BYTES = 64 * 1024
 
 
 async def run_command(context: ExecutionContext, argv: Sequence[str]) -> FailureCause | None:
+    masking.add_command(argv)
     child = _start(context, argv)
     assert child.process.stdout
     with child.process.stdout as pipe:
@@ -101,8 +103,10 @@ class _Output:
         if not data:
             self._loop.remove_reader(self._descriptor)
         *lines, self._unfinished = (self._unfinished + self._decoder.decode(data)).split("\n")
-        if len(self._unfinished) > LONGEST_MESSAGE:
-            lines, self._unfinished = [*lines, self._unfinished], ""
+        if len(self._unfinished) > 2 * LONGEST_MESSAGE:
+            # The end waits, since it may be the beginning of a secret.
+            masked = masking.mask(self._unfinished)
+            lines, self._unfinished = [*lines, masked[:-LONGEST_MESSAGE]], masked[-LONGEST_MESSAGE:]
         for line in lines:
             self._log(line.removesuffix("\r"))
 

@@ -5,8 +5,8 @@ import asyncio
 from guida_cli.engine.dispatch.manager import DispatchManager
 from guida_cli.engine.pools.manager import PoolManager
 from guida_cli.engine.pools.pool import Pool
-from guida_cli.engine.runtime.runtime import Runtime
 from guida_cli.rules.run_status import Part
+from guida_cli.rules.text import message
 from guida_cli.scripting.context import Started
 from guida_cli.store import dispatches, queue_marks, queues
 from guida_cli.store.schedule_runs import Counts, ScheduleRun
@@ -14,9 +14,7 @@ from guida_cli.store.transaction import Tx
 
 
 class RunWork:
-    def __init__(
-        self, runtime: Runtime, pools: PoolManager, dispatches: DispatchManager, run: ScheduleRun
-    ) -> None:
+    def __init__(self, pools: PoolManager, dispatches: DispatchManager, run: ScheduleRun) -> None:
         self.batch: Counts | None = None
         self.pools: dict[str, Pool] = {}
         """By queue."""
@@ -25,7 +23,6 @@ class RunWork:
         """The run, and the pools and dispatches whose scripts work for it."""
         self.is_pending = False
         """Whether a script has started work that `wait` has yet to see to its end."""
-        self._runtime = runtime
         self._pool_manager = pools
         self._dispatch_manager = dispatches
         self._run = run
@@ -74,7 +71,7 @@ class RunWork:
         for queue, pool in self.pools.items():
             done, dead = queue_marks.finished_since(tx, name, queue, self._run.started)
             counts = queues.snapshot(tx, queue, 0).counts
-            error = self._runtime.secrets.mask(str(pool.error)) if pool.error else None
+            error = message(str(pool.error)) if pool.error else None
             found.append(Part("queue", queue, done, dead, counts.pending + counts.in_flight, error))
         # One that an item promised is missing if that item's attempt failed.
         for one in filter(None, (dispatches.get(tx, id) for id in self.dispatch_ids)):

@@ -20,6 +20,7 @@ from guida_cli.operations import schedules, scheduling
 from guida_cli.rules import firing, run_status
 from guida_cli.rules.failures import Blame, FailureCause
 from guida_cli.rules.jobs import Job
+from guida_cli.rules.text import message
 from guida_cli.rules.times import span
 from guida_cli.store import alerts, schedule_runs, tasks
 from guida_cli.store.alerts import Alert
@@ -52,7 +53,7 @@ class TaskRunner:
     ) -> None:
         self._runtime = runtime
         self._listeners = executor.resources.on_start
-        self._new_work = partial(RunWork, runtime, pools, dispatches)
+        self._new_work = partial(RunWork, pools, dispatches)
         self._new_attempt = partial(Attempt, runtime, executor, pools, dispatches)
         self._awaited: dict[str, RunWork] = {}
         """For each task, the work that its latest run is waiting for."""
@@ -152,9 +153,7 @@ class TaskRunner:
         if counted := [part for part in parts if part.kind == "batch"] or parts:
             numbers = [(part.total, part.succeeded, part.failed) for part in counted]
             schedule_runs.set_counts(tx, run.id, Counts(*map(sum, zip(*numbers, strict=True))))
-        ended = schedule_runs.finish(
-            tx, run.id, status, runtime.secrets.mask(failure.reason) if failure else None
-        )
+        ended = schedule_runs.finish(tx, run.id, status, message(failure.reason) if failure else None)
         schedule_runs.forget_old(tx, job.name)
         alert = None
         if kind := _alert_kind(job, ended, out_of_time=bool(own and own.blame == "budget")):

@@ -2,7 +2,7 @@
 
 import asyncio
 import itertools
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING, Protocol
 
@@ -83,11 +83,11 @@ class Tab:
             await window.profile.process.wake_playwright()
             return window.page
 
-    async def snapshot(self, secrets: Sequence[str]) -> Snapshot | None:
+    async def snapshot(self) -> Snapshot | None:
         window = self._held
         if not window or not window.usable or window.shows is Shows.LEFTOVER:
             return None
-        return await take_snapshot(window, secrets)
+        return await take_snapshot(window)
 
     async def finish(self, *, discard: bool = False) -> None:
         """Ends the current item's use of the tab. `discard` replaces a tab that may be stuck."""

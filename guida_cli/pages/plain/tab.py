@@ -1,7 +1,7 @@
 """A `TabBackend` with no browser behind it."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 from typing import NoReturn
@@ -148,9 +148,9 @@ class PlainTab:
     async def page(self) -> NoReturn:
         self._needs_browser("g.page")
 
-    async def snapshot(self, secrets: Sequence[str]) -> Snapshot | None:
+    async def snapshot(self) -> Snapshot | None:
         document = self._error_page or self._document
-        return masked(Snapshot(document.url, document.html, None), secrets) if document.body else None
+        return masked(Snapshot(document.url, document.html, None)) if document.body else None
 
     async def finish(self, *, discard: bool = False) -> None:
         self._document, self._error_page, self._earlier = Document(), None, []

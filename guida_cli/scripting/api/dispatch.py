@@ -5,6 +5,7 @@ from typing import Any, NoReturn
 from guida_cli.config.dispatch import Rules
 from guida_cli.errors import GuidaError, UsageError
 from guida_cli.formats import jsontext
+from guida_cli.masking import excerpt
 from guida_cli.operations import dispatch_control, dispatches
 from guida_cli.operations.dispatches import DispatchStatus
 from guida_cli.rules import fields
@@ -33,7 +34,7 @@ class Dispatch:
         if not context.policy.may_dispatch:
             raise UsageError("a child cannot dispatch; let it enqueue the work for a pool")
         if not isinstance(records, list | tuple):
-            raise UsageError(f"g.dispatch.start takes a list of records, not {records!r:.80}")
+            raise UsageError(f"g.dispatch.start takes a list of records, not {excerpt(records)}")
         new = context.store.run(
             lambda: dispatch_control.draft(
                 context.workspace, name, context.process.process_id, f"task-{context.task_id}", rules

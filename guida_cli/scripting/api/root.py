@@ -1,8 +1,10 @@
 """`g` itself."""
 
 import asyncio
+import os
 from typing import TYPE_CHECKING, Any
 
+from guida_cli import masking
 from guida_cli.formats.jsontext import dumps, loads
 from guida_cli.scripting.api.arguments import seconds
 from guida_cli.scripting.api.dispatch import Dispatch
@@ -17,6 +19,7 @@ from guida_cli.scripting.api.worker import Worker
 from guida_cli.scripting.api.workers import Workers
 from guida_cli.scripting.api.workflow import Workflow
 from guida_cli.scripting.context import ExecutionContext
+from guida_cli.scripting.errors import SetupError
 from guida_cli.scripting.traits import Does, does
 
 if TYPE_CHECKING:
@@ -86,7 +89,10 @@ class G:
 
         Throws if it is not set. Uncaught, that stops the pool and costs the item no attempt.
         """
-        return self._context.process.secrets.read(name)
+        if not (value := os.environ.get(name)):
+            raise SetupError(f"the secret {name} is not set; put it in guida's environment")
+        masking.add(value)
+        return value
 
     @does(Does.HAVE_EFFECT | Does.NEED_BROWSER | Does.NEED_PYTHON)
     async def page(self) -> "Page":

@@ -9,6 +9,7 @@ from guida_cli.config.names import check_name, check_queue_name
 from guida_cli.config.validation import convert
 from guida_cli.errors import UsageError
 from guida_cli.formats import jsontext
+from guida_cli.masking import excerpt
 from guida_cli.operations import enqueueing
 from guida_cli.operations.ledger import require_run
 from guida_cli.rules.envelopes import ledger_id
@@ -321,5 +322,5 @@ def _check_run(tx: Tx, fields: ledger.Fields) -> None:
 
 def _require(tx: Tx, id: str) -> LedgerItem:
     if (item := ledger.get(tx, id)) is None:
-        raise UsageError(f"the ledger has no item {id!r:.80}")
+        raise UsageError(f"the ledger has no item {excerpt(id)}")
     return item

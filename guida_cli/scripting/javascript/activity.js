@@ -138,7 +138,7 @@ function watchTimers(path, current) {
 function watchSockets(current) {
   const { write } = net.Socket.prototype;
   net.Socket.prototype.write = function (...values) {
-    if (this !== process.stdout && this !== process.stderr) current()?.sockets.set(this, this.bytesRead);
+    current()?.sockets.set(this, this.bytesRead);
     return write.apply(this, values);
   };
 }

@@ -90,7 +90,7 @@ function runFor(own, name) {
   if (!run.over) return run;
   if (!run.wasCutShort) {
     const error = new Error(`g.${name} ${LATE_CALL}`);
-    if (latest.over) process.stderr.write(`${error.stack.split("\n").filter((line) => !line.includes(__dirname)).join("\n")}\n`);
+    if (latest.over) fs.writeSync(2, `${error.stack.split("\n").filter((line) => !line.includes(__dirname)).join("\n")}\n`);
     else endUnfinished(latest, error);
   }
   throw new RunOver("this script's run has ended");
@@ -292,6 +292,14 @@ const handlers = {
     gOf = gMaker(settings.calls);
     const { log } = (globalThis.g = gOf(null));
     for (const level of ["log", "info", "warn", "error", "debug"]) console[level] = (...all) => log(format(...all));
+    // Through the log, where secrets are masked. `console.table` and logging libraries write to these.
+    for (const stream of [process.stdout, process.stderr]) {
+      stream.write = (chunk, ...rest) => {
+        log(Buffer.from(chunk).toString().replace(/\n$/, ""));
+        if (typeof rest.at(-1) === "function") process.nextTick(rest.at(-1));
+        return true;
+      };
+    }
     script = new Script(settings);
     watch(settings.path, () => (isOwnPromise || !latest || contextRun().over ? null : latest.activity));
     send(["ready"]);

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from typing import TextIO
 
+from guida_cli import masking
 from guida_cli.scripting.python.running import RUNNING
 
 
@@ -18,8 +19,9 @@ class _Router(io.TextIOWrapper):
     def write(self, text: str) -> int:
         running = RUNNING.get()
         if running is None:
-            return self._otherwise.write(text)
-        running.print(text)
+            self._otherwise.write(masking.mask(text))
+        else:
+            running.print(text)
         return len(text)
 
 
