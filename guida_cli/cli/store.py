@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from pathlib import Path
 from shutil import copyfileobj
-from tempfile import TemporaryFile
-from typing import Annotated, BinaryIO, Literal
+from tempfile import SpooledTemporaryFile
+from typing import Annotated, BinaryIO, Literal, cast
 
 from typer import Argument, Option
 
@@ -22,6 +22,7 @@ app = options.group()
 Collection = Annotated[str, Argument(metavar="COLLECTION", help="The collection's name.")]
 Format = Literal["jsonl", "json", "csv", "yaml", "xlsx"]
 
+_LARGEST_IN_MEMORY = 64 * 2**20
 _SUFFIXES = {**{name: name for name in WRITE_FORMATS}, "yml": "yaml", "ndjson": "jsonl"}
 
 
@@ -99,9 +100,9 @@ def export(
             return write_rows(bar.over(rows, lambda done: ("Exporting", done, total)), chosen, out)
 
     if file is None and json and not output.stdout().isatty():
-        # Held back until it is whole, so that an error is the only value.
-        with TemporaryFile() as spool:
-            write(spool)
+        # Held back until it is whole, so that an error is the only value. In memory, since the disk may be full.
+        with SpooledTemporaryFile(_LARGEST_IN_MEMORY) as spool:
+            write(cast(BinaryIO, spool))
             spool.seek(0)
             output.printed.json = True
             copyfileobj(spool, output.stdout().buffer)

@@ -21,6 +21,8 @@ class TabBackend(Protocol):
     """Whether the current item has used the tab."""
     retry_after: str | None
     """The latest answer's Retry-After. The rate limit needs it even if the script allows an error status."""
+    can_act: bool
+    """If not, an action raises before it has done anything."""
     sent_at: float
     """When the latest request was sent, which excludes the time taken to open the tab."""
 

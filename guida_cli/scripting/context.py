@@ -209,9 +209,10 @@ class ExecutionContext:
 
     async def begin_effect(self) -> None:
         """Notes that the script is about to act on a page."""
-        await self.effects.prepare()
-        self.check_open()
-        self.effects.record()
+        if self.worker.tab.can_act:
+            await self.effects.prepare()
+            self.check_open()
+            self.effects.record()
 
     def begin_append(self) -> None:
         """Notes that the script is about to append to a file, which a free rerun would do twice."""

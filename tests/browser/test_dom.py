@@ -2,6 +2,7 @@ import struct
 
 import pytest
 
+from guida_cli import masking
 from guida_cli.network.errors import NavigationError
 from guida_cli.pages.errors import PageError
 
@@ -146,14 +147,15 @@ async def test_a_snapshot_masks_secrets_everywhere(g, site):
         with pytest.raises(NavigationError):
             await g.nav.navigate_to_url(site.page(page, status=500, path="/page") + f"?key={quoted}")
         await g.own_tab.window.page.wait_for_load_state()
-        return await g.own_tab.snapshot([secret, ""])
+        masking.add(secret)
+        return await g.own_tab.snapshot()
 
     first = await snapshot("p&ss wörd/1", "p&amp;ss wörd/1", "p%26ss+w%C3%B6rd%2F1")
     assert first.url == f"{site.url}/page?key=***"
     assert '<p>key ***</p><input value="***">' in first.html
     assert "plain" in first.html
     assert size_of(first.screenshot) == (1280, 720)
-    assert await snapshot("another", "another", "another") == first
+    assert await snapshot(*["an0ther-key"] * 3) == first
 
 
 async def test_a_spinning_page_gives_a_snapshot_of_its_url(g, site, monkeypatch):

@@ -74,7 +74,7 @@ def test_installing_falls_back_to_the_systems_package(machine, working_browser, 
 def test_playwright_is_not_imported_until_a_tab_is_needed():
     script = """
 import sys, guida_cli.scripting.api.dom, guida_cli.scripting.api.nav
-from guida_cli.browser.chromium import Chromium
+from guida_cli.pages.chromium.browser import Chromium
 from guida_cli.config.browser import BrowserOptions
 Chromium().tabs(BrowserOptions(robots=True), count=1).tab(0)
 assert "playwright" not in sys.modules

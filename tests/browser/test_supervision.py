@@ -23,7 +23,7 @@ WHO = """() => new Promise(done => { indexedDB.open('db').onsuccess = ({ target:
         done([localStorage.token, target.result]) } })"""
 HOST = """
 import asyncio, signal, sys
-from guida_cli.browser.chromium import Chromium
+from guida_cli.pages.chromium.browser import Chromium
 from guida_cli.config.browser import BrowserOptions
 from tests.browser.worker import Worker
 

@@ -81,7 +81,7 @@ def call_every_reading_tool(workspace):
         "preview_dispatch": {"dispatcher": "charge"},
     }
     toolbox = Toolbox(workspace, destructive=False)
-    for tool in [tool for tool in TOOLS if tool.effect.read_only_hint]:
+    for tool in [tool for tool in TOOLS if tool.effect.read_only]:
         given = values | {"id": "charge" if "dispatch" in name_of(tool) else 1}
         arguments = {field.encode_name: given.get(field.name) for field in fields(tool) if field.required}
         result = toolbox._call(tool, special.get(name_of(tool), arguments))

@@ -124,13 +124,25 @@ def test_a_consumer_may_rewrite_the_source(project, declare):
 def test_a_spent_budget_starts_no_more_records_and_cuts_none_off(project, declare):
     declare(batch("budget = 1\nretries = 1"), list_json=numbers(1000), c_py=SLOW % 100)
     done = project.guida("batch", "run", "b", "--json", code=3)
-    assert json.loads(done.stdout) == {"total": 1000, "succeeded": len(project.results()), "failed": 0}
+    assert json.loads(done.stdout) == {
+        "total": 1000,
+        "succeeded": len(project.results()),
+        "failed": 0,
+        "status": "stopped",
+        "error": "the time budget was spent with work left",
+    }
     assert "ALERT timeout" in done.stderr
 
 
 def test_a_batch_that_timed_out_after_a_record_started_is_not_retried(project, declare):
     declare(batch("timeout = 1\nretries = 2\nretry_wait = 0"), list_json=numbers(3), c_py=SLOW % 10**6)
-    assert project.json("batch", "run", "b", code=1) == {"total": 3, "succeeded": 0, "failed": 1}
+    assert project.json("batch", "run", "b", code=1) == {
+        "total": 3,
+        "succeeded": 0,
+        "failed": 1,
+        "status": "timeout",
+        "error": "the batch timed out after 1s",
+    }
     assert statuses(project) == ["cancelled", "timeout"]
 
 
@@ -155,7 +167,9 @@ def test_a_signal_lets_running_records_finish_and_starts_no_more(project, declar
 
 def test_a_consumer_that_can_work_for_no_record_stops_the_batch(project, declare):
     declare(batch(), list_json=numbers(50), c_py='def main(g): g.secret("ABSENT_TOKEN")')
-    assert project.json("batch", "run", "b", code=2) == {"total": 50, "succeeded": 0, "failed": 1}
+    run = project.json("batch", "run", "b", code=2)
+    assert "the secret ABSENT_TOKEN is not set" in run.pop("error")
+    assert run == {"total": 50, "succeeded": 0, "failed": 1, "status": "failed"}
 
 
 def test_consumers_can_use_the_browser(project, declare):

@@ -52,9 +52,14 @@ class RunWork:
         """Waits for what scripts have started, and for what that starts in turn."""
         while self.is_pending:
             self.is_pending = False
+            # An item's dispatch exists only once its verdict is saved, and a dispatch's children may enqueue.
+            await self._until_drained()
             for id in self.dispatch_ids:
                 await self._dispatch_manager.until_ended(id)
-            await self._pool_manager.until_drained(list(self._script_pools.values()), self._handed_over)
+                await self._until_drained()
+
+    async def _until_drained(self) -> None:
+        await self._pool_manager.until_drained(list(self._script_pools.values()), self._handed_over)
 
     def hand_over_to(self, later: "RunWork") -> None:
         """Stops waiting for pools if a later run waits for them all, since a busy queue may never drain."""

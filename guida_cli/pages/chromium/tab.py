@@ -45,6 +45,8 @@ class TabOwner(Protocol):
 
 
 class Tab:
+    can_act = True
+
     def __init__(self, group: TabOwner, index: int) -> None:
         self.id = new_tab_id()
         self.group = group

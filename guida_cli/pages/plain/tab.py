@@ -38,6 +38,7 @@ class NeedsBrowser(BrowserUnavailable):
 
 
 class PlainTab:
+    can_act = False
     opening = None
     sent_at = 0.0
 
