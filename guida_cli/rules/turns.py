@@ -49,3 +49,13 @@ class Lines:
             found |= new
             unvisited += new
         return found
+
+
+def seconds_before_leaving(task_id: int, deadlock: set[int], can_rerun: bool) -> float:
+    """How long a task leaves it to the others to end a deadlock.
+
+    Those that can run again go first. The oldest goes last, so that one of them always gets on.
+    """
+    if can_rerun:
+        return 0.5 if task_id == min(deadlock) else 0
+    return 1 if task_id == max(deadlock) else float("inf")

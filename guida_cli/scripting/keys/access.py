@@ -1,4 +1,8 @@
-"""An execution's reads and writes of results: it notes what was read, and takes turns where a write may follow."""
+"""An execution's reads and writes of results. It notes what was read, so that a write can be checked against that.
+
+The check, in `store/conflicts.py`, is what keeps updates from being lost. To make failed checks rare, a script that
+is likely to write a key waits for its *turn* at it, which is a lock held from the read to the write.
+"""
 
 import re
 from abc import ABC, abstractmethod
@@ -26,7 +30,6 @@ SHORT_PATIENCE = 30.0
 _LONG_PATIENCE = 300.0
 # A script that goes through thousands of keys is not slowed by a turn for each. Its writes are still checked.
 MOST_TURNS = 64
-_GATE = "gate "
 _LAST_NUMBER = re.compile(r"(\d{1,18})\D*$")
 
 
@@ -72,9 +75,6 @@ class KeyAccess(ABC):
         self._listings: dict[str, Listing] = {}
         self._reads: dict[Scope, Read] = {}
         self._rewritten: set[Scope] = set()
-        self._steps: list[Collection[Read]] = []
-        """The reads whose turns it holds, in groups of those that it asked for together."""
-        self._most_steps = self._steps
         self._turns: Turns | None = None
 
     def get(self, address: Address) -> Result | None:
@@ -124,8 +124,6 @@ class KeyAccess(ABC):
             self._turns.close()
         if self._reads:
             rewritten = {read for scope, read in self._reads.items() if scope in self._rewritten}
-            if self._most_steps and succeeded:
-                self._habits.note_steps(self._most_steps)
             self._habits.note_reads(self._reads.values() if succeeded else rewritten, rewritten)
 
     @property
@@ -139,7 +137,7 @@ class KeyAccess(ABC):
         if self._needs_turn(read) and self._take_turns([read]):
             value, exists = look()
             if exists != read[1] and self._turns and not self._habits.may_rewrite((scope, exists)):
-                self._turns.release(self._with_gates([name_of(*scope)]))
+                self._turns.release(self._turns.held.keys() & {name_of(*scope)})
         self._reads.setdefault(scope, (scope, exists))
         return value
 
@@ -194,30 +192,23 @@ class KeyAccess(ABC):
 
     def _take_turns(self, reads: Collection[Read]) -> bool:
         """Returns whether it asked for any. Raises ConflictError if it is to give way in a deadlock."""
-        habits, turns = self._habits, self._turns or self._new_turns()
+        turns = self._turns or self._new_turns()
         if not turns:
             return False
         self._turns = turns
         new = {name: read for read in reads if (name := name_of(*read[0])) not in turns.held}
         if not new:
             return False
-        is_first = not turns.held
 
         def wanted() -> set[str]:
-            keys = {name for name, read in new.items() if self._is_wanted(read)}
-            gates = habits.gated(new[name][0][0] for name in keys) if keys and is_first else ()
-            return {*keys, *(_GATE + collection for collection in gates)}
+            return {name for name, read in new.items() if self._is_wanted(read)}
 
         rewriting = [name for name, read in new.items() if self._expects_to_rewrite(read)]
         patience = dict.fromkeys(wanted(), _LONG_PATIENCE if rewriting else SHORT_PATIENCE)
-        result = turns.take(patience, rewriting=rewriting, wanted=wanted, gives_way=self._may_rerun)
-        self._steps = [*([] if is_first else self._steps), new.values()]
+        is_taken = turns.take(patience, rewriting=rewriting, wanted=wanted, gives_way=self._may_rerun)
         self._taken += len(new)
-        self._most_steps = max(self._most_steps, self._steps, key=len)
-        if result == "deadlock":
-            habits.note_deadlock()
-            if self._may_rerun:
-                self._give_up(next(iter(new.values()))[0])
+        if not is_taken and self._may_rerun:
+            self._give_up(next(iter(new.values()))[0])
         return True
 
     def _wait_for_rewriters(self, addresses: Iterable[Address], *, ended: bool = False) -> None:
@@ -234,11 +225,6 @@ class KeyAccess(ABC):
 
     def _is_wanted(self, read: Read) -> bool:
         return read[0] in self._rewritten or self._habits.may_rewrite(read)
-
-    def _with_gates(self, names: Collection[str]) -> set[str]:
-        """Those of these turns that it holds, and its gates too if it holds no others."""
-        held = set(self._turns.held if self._turns else ())
-        return held if all(name in names or name.startswith(_GATE) for name in held) else held & set(names)
 
     def _give_up(self, scope: Scope) -> None:
         self.stale = self.stale or Conflict.over(scope, may_rerun=True)

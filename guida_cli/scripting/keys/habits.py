@@ -1,10 +1,10 @@
-"""What a script's executions have done with the keys that they read, and so whether the next should take a turn.
+"""Predicts, at a read, whether the script will go on to write the same key, and so should wait for its turn.
 
-At a read, guida cannot know whether a write will follow. So each key has a credit: how many executions in a row
-may take its turn and then not write it, before the script counts as a plain reader of that key.
+Each key has a credit: how many executions in a row may read it and not write it, before the script counts as a plain
+reader of that key. The credit starts from `SourceHints`, and grows when a write is seen.
 """
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from contextlib import suppress
 from functools import cached_property
 
@@ -21,7 +21,6 @@ _CREDIT_IF_POSSIBLE = 1
 _CREDIT_IF_NAMED = 4
 _CREDIT_IF_SEEN = 16
 _CREDIT_AFTER_FAILURE = 1000
-_STEPWISE_TRIALS = 4
 _KEYS_REMEMBERED = 10_000
 
 
@@ -32,15 +31,13 @@ class _Habit(Struct):
 
 
 class Habits:
-    """Shared by the workers that run one script."""
+    """What one script has done with keys so far. Shared by the workers that run one script."""
 
     def __init__(self, source: Source) -> None:
         self._source = source
         self._keys: dict[Read, _Habit] = {}
         self._collections: dict[tuple[str, bool], _Habit] = {}
         """For keys that are new to it."""
-        self._gate_credit: int | None = None
-        self._trials = 0
         self.counters: set[Scope] = set()
         """The keys that have been seen to hold a number."""
 
@@ -58,17 +55,6 @@ class Habits:
         habit = self._keys.get(read)
         return bool(habit and habit.contended and habit.credit > 0)
 
-    def gated(self, collections: Iterable[str]) -> set[str]:
-        """The collections whose gates to take before a first turn in these.
-
-        Executions that take turns one after another can deadlock, so they go through a gate one at a time.
-        """
-        credit = self._hints.may_rewrite_several if self._gate_credit is None else self._gate_credit
-        if not credit:
-            return set()
-        rewritten = {name for (name, _), habit in list(self._collections.items()) if habit.rewritten}
-        return {*collections, *(rewritten or self._hints.collections)}
-
     def note_counter(self, scope: Scope) -> None:
         if len(self.counters) >= _KEYS_REMEMBERED:
             self.counters.clear()
@@ -80,19 +66,6 @@ class Habits:
         habit.contended = True
         if failed:
             habit.credit, habit.rewritten = _CREDIT_AFTER_FAILURE, True
-
-    def note_deadlock(self) -> None:
-        self._gate_credit = _CREDIT_AFTER_FAILURE
-
-    def note_steps(self, steps: Collection[Collection[Read]]) -> None:
-        """Learns from the turns that an execution took, in groups of those that it asked for together."""
-        shared = sum(any(read in self._keys for read in step) for step in steps)
-        credit = self._gate_credit or 0
-        self._trials += 1
-        if shared > 1:
-            self._gate_credit = max(credit, _CREDIT_IF_SEEN)
-        else:
-            self._gate_credit = max(credit - 1, len(steps) > 1 and self._trials < _STEPWISE_TRIALS)
 
     def note_reads(self, reads: Collection[Read], rewritten: Collection[Read]) -> None:
         """Learns from one execution."""

@@ -57,7 +57,7 @@ class ImmediateKeys(KeyAccess):
         # One that keeps reading a key may be waiting for someone else to write it, so it goes to the back.
         name = name_of(*scope)
         if self._turns and time.monotonic() - self._turns.held.get(name, float("inf")) > _POLLING_SECONDS:
-            self._turns.release(self._with_gates([name]))
+            self._turns.release([name])
         return super()._read(scope, look)
 
     def _write(self, address: Address, write: Callable[[Tx], T]) -> tuple[bool, T]:
@@ -74,12 +74,12 @@ class ImmediateKeys(KeyAccess):
 
     def _commit(self, scope: Scope, guard: Guard | None, write: Callable[[Tx], T]) -> T:
         """Raises ConflictError, with nothing written, if the guard does not hold."""
-        turns, ending = self._turns, self._with_gates([name_of(*scope)])
+        turns, name = self._turns, name_of(*scope)
 
         def checked(view: View) -> tuple[T] | Conflict:
             conflict = conflicts.find(view.tx, [(guard, ())])[0] if guard else None
-            if turns and ending:
-                turns.release_in(view.tx, ending)
+            if turns and name in turns.held:
+                turns.release_in(view.tx, [name])
             return conflict or (write(view.tx),)
 
         result = self._journal.change((*RESULTS, *filter(None, scope)), checked)

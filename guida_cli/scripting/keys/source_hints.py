@@ -10,9 +10,6 @@ import sys
 _LITERAL = r"""\s*(?:["']([^"'\\]*)["']\s*(?=[,)]))?"""
 _ARGUMENTS = rf"\({_LITERAL}(?:,{_LITERAL})?"
 _WRITE = re.compile(rf"(?<!http\.)\b(?:put|delete|clear){_ARGUMENTS}")
-_READ = re.compile(rf"\bstore\.(?:get|list|search|count|delete){_ARGUMENTS}")
-_LOOP = re.compile(r"\b(?:for|while|forEach|map)\b")
-_FUNCTION = re.compile(r"\b(?:def|lambda|function)\b|=>")
 _JAVASCRIPT_IMPORT = re.compile(r"""\b(?:require|import)\(\s*["'`][./]""")
 _PYTHON_IMPORT = re.compile(r"^\s*(?:from|import)\s+(\w+)", re.MULTILINE)
 
@@ -23,11 +20,6 @@ class SourceHints:
         has_other_code = bool(imported or _JAVASCRIPT_IMPORT.search(text))
         # An empty name stands for one that is computed.
         self._writes: set[tuple[str, str]] = {*_WRITE.findall(text), *([("", "")] if has_other_code else [])}
-        reads = sum(not name or self.may_write(name, key or None) for name, key in _READ.findall(text))
-        may_repeat = bool(_LOOP.search(text)) or len(_FUNCTION.findall(text)) > 1
-        self.may_rewrite_several = has_other_code or may_repeat or reads > 1
-        self.collections = {collection for collection, _ in self._writes if collection}
-        """Those that it names in a write."""
 
     def may_write(self, collection: str, key: str | None) -> bool:
         """With None, whether it may write any key of the collection."""

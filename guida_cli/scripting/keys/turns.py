@@ -4,20 +4,15 @@ import threading
 import time
 from collections.abc import Callable, Collection, Mapping
 from functools import partial
-from typing import Literal
 
-from guida_cli.rules.turns import Lines, Ticket
+from guida_cli.rules.turns import Lines, Ticket, seconds_before_leaving
 from guida_cli.scripting.store_access import StoreAccess
 from guida_cli.store import turns
 from guida_cli.store.transaction import Tx
 
-Result = Literal["at_once", "waited", "deadlock"]
-
 _SHORTEST_POLL_SECONDS = 0.0005
 _LONGEST_POLL_SECONDS = 0.05
 _POLLS_A_TURN = 4
-# One that cannot run again leaves this long for one that can to give way.
-_DEADLOCK_SECONDS = 0.25
 
 
 class LineWatch:
@@ -62,20 +57,20 @@ class Turns:
         rewriting: Collection[str] = (),
         wanted: Callable[[], Collection[str]] | None = None,
         gives_way: bool = False,
-    ) -> Result:
+    ) -> bool:
         """Waits for all these turns, or for those that are still `wanted` as time passes.
 
-        In a deadlock it ends with none of them: at once if it `gives_way`, and else if it is the youngest.
+        Returns False, with none of them, if it is the one to end a deadlock. One that can run again `gives_way` first.
         """
         if not self._store.can_pause():
-            return "at_once"
+            return True
         # A script may have several calls under way.
         while not self._taking.acquire(blocking=False):
             self._pause(_LONGEST_POLL_SECONDS / 10)
         try:
             new = {name: patience for name, patience in patience_by_name.items() if name not in self.held}
             if not new:
-                return "at_once"
+                return True
             if rewriting:
                 self._rewriting.update(rewriting)
                 self._watch.rewriting[self._task_id] = self._rewriting
@@ -102,25 +97,22 @@ class Turns:
             self.held.pop(name, None)
             self._rewriting.discard(name)
 
-    def _wait(self, names: set[str], wanted: Callable[[], Collection[str]], gives_way: bool) -> Result:
-        result: Result = "at_once"
+    def _wait(self, names: set[str], wanted: Callable[[], Collection[str]], gives_way: bool) -> bool:
+        deadlock: set[int] = set()
         first_seen: dict[Ticket, float] = {}
-        moved_at = looked_at = free_of_deadlock_at = time.monotonic()
+        moved_at = looked_at = deadlocked_at = time.monotonic()
         while True:
             lines = self._watch.lines(self._store, looked_at)
             looked_at = now = time.monotonic()
             blockers = lines.blockers(self._task_id)
             if not blockers:
                 self.held.update(dict.fromkeys(names, now))
-                return result
-            result = "waited"
-            if not (deadlocked := lines.deadlock(self._task_id)):
-                free_of_deadlock_at = now
-            elif gives_way or (
-                self._task_id == max(deadlocked) and now - free_of_deadlock_at > _DEADLOCK_SECONDS
-            ):
+                return True
+            if deadlock != (deadlock := lines.deadlock(self._task_id)):
+                deadlocked_at = now
+            if deadlock and now - deadlocked_at >= seconds_before_leaving(self._task_id, deadlock, gives_way):
                 self.release(names)
-                return "deadlock"
+                return False
             if unwanted := names.difference(wanted()):
                 names -= unwanted
                 self.release(unwanted)
