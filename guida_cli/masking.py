@@ -225,7 +225,7 @@ def _spellings(character: str) -> str:
         "".join(f"%(?:25)?{byte:02x}" for byte in data),
         "".join(rf"\\{{1,4}}u{unit}" for unit in units),
         "".join(rf"\\{{1,4}}x{byte:02x}" for byte in data),
-        rf"\\x{code:02x}|&#0*{code};|&#x0*{code:x};",
+        rf"\\x{code:02x}|\\u{code:08x}|&#0*{code};|&#x0*{code:x};",
         *([_ESCAPES[character]] if character in _ESCAPES else []),
         rf"\\{{0,3}}{re.escape(character)}",
     ]

@@ -1,12 +1,17 @@
 """A per-item script reads its own held-back writes just as if they had been saved."""
 
+import json
+import time
 from itertools import count
+from threading import get_ident
 from types import SimpleNamespace
 
 import msgspec
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from guida_cli.engine.engine import open_engine
 from guida_cli.errors import UsageError
 from guida_cli.rules.envelopes import ledger_id
 from guida_cli.scripting import journal
@@ -250,3 +255,53 @@ def test_clearing_a_queue_spares_what_others_add_before_the_verdict(project):
     with project.reading() as tx:
         left = [item.data for item in items.get(tx, items.in_order(tx, "next", states.WAITING, None))]
     assert (left, project.results()) == (["another's", "mine, after"], {"cleared": 2})
+
+
+@pytest.mark.parametrize("kind", ["async def", "def"])
+def test_a_wait_for_the_write_lock_is_not_the_scripts_and_stalls_no_other(project, kind):
+    code = f"""
+        import os, time
+
+        {kind} main(g):
+            open(f"started-{{g.input}}", "w").close()
+            while not os.path.exists("locked"):
+                {"await " * kind.startswith("async")}g.sleep(10)
+            for _ in range(g.input):
+                {"await " * kind.startswith("async")}g.sleep(10)
+            if g.input:
+                open("went-on", "w").close()
+            else:
+                g.store.put("out", "k", 1)
+    """
+    project.write("child.py", code)
+    project.write("list.json", "[0, 5]")
+    table = 'child = "child.py"\nsource = "list.json"\nblock = 2\ntimeout = "2s"'
+    project.write("schedules.toml", f"[dispatchers.d]\n{table}")
+    dispatch = project.start("dispatch", "start", "d")
+    until(lambda: len(list(project.root.glob("started-*"))) == 2)
+    with project.workspace.db.write():
+        project.write("locked", "")
+        until((project.root / "went-on").exists)
+        time.sleep(2.5)
+    assert dispatch.wait() == 0, dispatch.output()
+    assert project.results() == {"k": 1}
+
+
+async def test_the_loop_opens_no_write_and_childrens_writes_share_commits(project, monkeypatch):
+    database = type(project.workspace.db)
+    writers, write = [], database.write
+    monkeypatch.setattr(
+        database, "write", lambda *given, **options: writers.append(get_ident()) or write(*given, **options)
+    )
+    project.write(
+        "child.py",
+        "import threading\nasync def main(g):\n    g.store.put('out', g.input, threading.get_ident())",
+    )
+    project.write("list.json", json.dumps(list(range(60))))
+    project.write("schedules.toml", '[dispatchers.d]\nchild = "child.py"\nsource = "list.json"\nblock = 60')
+    async with open_engine(project.workspace, SimpleNamespace(log=print, warn=print)) as engine:
+        writers.clear()
+        await engine.dispatches.wait(await engine.dispatches.start("d"))
+    assert project.results() == dict.fromkeys(map(str, range(60)), get_ident())
+    assert get_ident() not in writers
+    assert 0 < len(writers) < 30

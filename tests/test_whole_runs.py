@@ -146,3 +146,19 @@ def test_work_that_cannot_land_fails_the_attempt_despite_its_commit(project):
         name: words if words in found.get(name, "") else found.get(name) for name, words in expected.items()
     } == expected
     assert project.results() == {"first": 1}
+
+
+def test_a_set_and_a_map_are_stored_with_their_contents(project):
+    code = """
+        function main() {
+          g.store.put("out", "k", { set: new Set([1, 2]), map: new Map([["a", new Set("b")]]) });
+          try {
+            g.store.put("out", "lossy", new Map([[{}, 1]]));
+          } catch (error) {
+            return [error.message, JSON.stringify(new Set([1]))];
+          }
+        }
+    """
+    refusal, as_libraries_see_it = project.run("a.js", code)
+    assert ("keys must be" in refusal, as_libraries_see_it) == (True, "{}")
+    assert project.results() == {"k": {"set": [1, 2], "map": {"a": ["b"]}}}

@@ -127,8 +127,8 @@ def clear(collection: Collection, yes: Yes = False, json: Json = False) -> None:
 
 def _to_terminal(rows: Iterable[Row], format: str) -> int:
     """CSV keeps a value's control characters, which a terminal would obey."""
-    with TemporaryFile() as spool:
-        written = write_rows(rows, format, spool)
+    with SpooledTemporaryFile(_LARGEST_IN_MEMORY) as spool:
+        written = write_rows(rows, format, cast(BinaryIO, spool))
         spool.seek(0)
         for line in spool:
             output.stdout().write(output.safe(line.decode("utf-8-sig").rstrip("\r\n")) + "\n")

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from guida_cli.errors import UsageError
+from guida_cli.masking import excerpt
 from guida_cli.network import redirects, urls
 from guida_cli.network.connections import Client, Progress, body_of
 from guida_cli.network.reply import Reply
@@ -84,10 +85,10 @@ def check_request(method: str, url: str, headers: dict[str, str]) -> None:
     except ValueError:
         raise urls.refused(url, "its host is malformed") from None
     if not _TOKEN.fullmatch(method):
-        raise UsageError(f"{method!r:.80} is not an HTTP method, such as PUT")
+        raise UsageError(f"{excerpt(method)} is not an HTTP method, such as PUT")
     for name, value in headers.items():
         if _CONTROL.search(name + value):
-            raise UsageError(f"the header {name!r:.80} holds a line break or another control character")
+            raise UsageError(f"the header {excerpt(name)} holds a line break or another control character")
     if "Authorization" in headers and (target.user or target.password):
         raise UsageError("a request takes an Authorization header or a user in its URL, not both")
 

@@ -46,6 +46,11 @@ class ProcessLease:
         self._notice_sleep()
         return time.monotonic() - self._woke_at < self.seconds / 2
 
+    def may_have_lapsed(self, since: float) -> bool:
+        """Whether others may have taken back work that this process began at that `time.monotonic()`."""
+        self._notice_sleep()
+        return self._woke_at > since - self.seconds
+
     def renew(self, tx: Tx) -> None:
         if self.needs_renewal:
             self._notice_sleep()

@@ -212,7 +212,7 @@ class ExecutionContext:
         if self.worker.tab.can_act:
             await self.effects.prepare()
             self.check_open()
-            self.effects.record()
+            await self.effects.begin()
 
     def begin_append(self) -> None:
         """Notes that the script is about to append to a file, which a free rerun would do twice."""

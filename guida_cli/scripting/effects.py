@@ -25,6 +25,8 @@ class Effects:
     _in_flight = 0
 
     def __init__(self) -> None:
+        self.before_each: Callable[[], Awaitable[None]] | None = None
+        """Awaited at the last moment before each possible effect. An exception from it prevents the effect."""
         self.before_first: list[Callable[[], Awaitable[None]]] = []
         """Awaited before the first possible effect. An exception from one prevents the effect."""
 
@@ -39,12 +41,16 @@ class Effects:
             for check in self.before_first:
                 await check()
 
-    def record(self) -> None:
-        """Notes an action on a page, or the taking of a server's instance."""
-        self._made = self.reached_out = True
+    async def begin(self) -> None:
+        """Call it just before an action on a page, and on taking a server's instance."""
+        if self.before_each:
+            await self.before_each()
+        self._record()
 
     async def send(self, attempt: Callable[[], Awaitable[Reply[T]]]) -> Reply[T]:
         """Sends a request whose method may have an effect, and notes whether it was turned away."""
+        if self.before_each:
+            await self.before_each()
         reply = None
         self._in_flight += 1
         try:
@@ -53,8 +59,11 @@ class Effects:
         finally:
             self._in_flight -= 1
             if not (reply and was_turned_away(reply)):
-                self.record()
+                self._record()
 
     def disclaim(self) -> None:
         """Takes a script's word that what it has done so far had no effect."""
         self._made = False
+
+    def _record(self) -> None:
+        self._made = self.reached_out = True

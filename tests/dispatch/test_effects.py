@@ -1,12 +1,13 @@
 """What an execution may have done decides `unknown`, resending and free reruns."""
 
+import signal
 import uuid
 from collections import Counter
 
 import pytest
 
 from tests.dispatch.target import DROP
-from tests.harness import both_stores
+from tests.harness import both_stores, until
 
 PYTHON = """
     async def main(g):
@@ -162,3 +163,28 @@ def test_an_outage_reruns_no_item_for_free_once_it_may_have_had_an_effect(projec
     project.enqueue([1])
     assert project.drain(code=1)["dead"] == 1
     assert target.paths(502) == ["/order"]
+
+
+def test_a_child_whose_process_wakes_after_its_lease_sends_nothing(project, charge, target):
+    code = """
+        import os
+
+        async def main(g):
+            open("started", "w").close()
+            while not os.path.exists("go"):
+                await g.sleep(10)
+            await g.http.post("URL/0")
+    """
+    project.env["GUIDA_LEASE"] = "1s"
+    charge.declare(1, code)
+    frozen = charge.start()
+    until((project.root / "started").exists)
+    # Under the lock, so that it is not frozen while it holds that.
+    project.workspace.db.transact(lambda tx: frozen.send_signal(signal.SIGSTOP), alone=True)
+    until(lambda: charge.do("status", code=None)["unknown"], "the child to be unknown")
+    project.write("go", "")
+    charge.do("resolve", "--as", "failed")
+    charge.do("redo")
+    frozen.send_signal(signal.SIGCONT)
+    frozen.wait()
+    assert target.paths() == ["/0"]

@@ -34,6 +34,7 @@ class Execution:
         self.context = context
         self.requests = requests
         self.timeout = timeout
+        self.started = time.monotonic()
         self.stopped: StopCause | None = None
         self.starved = False
         """Another script blocked the event loop until its own timeout, which may have made this one fail."""

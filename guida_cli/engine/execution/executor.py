@@ -7,7 +7,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from guida_cli.config.queues import PoolConfig
-from guida_cli.engine.execution.deadlines import Deadlines
+from guida_cli.engine.execution.deadlines import Deadlines, Execution
 from guida_cli.engine.execution.task_sync import TaskSync
 from guida_cli.engine.limits.request_limiter import Limits
 from guida_cli.engine.runtime.runtime import Runtime
@@ -15,7 +15,10 @@ from guida_cli.operations import sessions
 from guida_cli.pages.chromium.browser import Chromium
 from guida_cli.scripting import scripts
 from guida_cli.scripting.context import ProcessResources
+from guida_cli.scripting.errors import Stopped
 from guida_cli.scripting.runner import Script
+from guida_cli.store import tasks
+from guida_cli.store.transaction import Tx
 
 StartPools = Callable[[Sequence[PoolConfig]], None]
 
@@ -40,7 +43,7 @@ class Executor:
         self.may_enqueue = 0
         """How many scripts and dispatches outside the pools could still add items. No drain ends before them."""
         self._root = workspace.root
-        self._watcher = runtime.watcher
+        self._runtime = runtime
 
     def load(self, script: str) -> Script:
         """Reads and checks a script. A Python module is made anew, so that no run inherits another's globals."""
@@ -53,6 +56,21 @@ class Executor:
         stat = (self._root / script).stat()
         return await asyncio.to_thread(_load_version, self._root, script, (stat.st_ctime_ns, stat.st_size))
 
+    async def stop_if_taken_back(self, execution: Execution) -> None:
+        """Keeps a process that wakes from a freeze from acting on work that others have since taken back."""
+        lease = self._runtime.lease
+
+        def is_still_running(tx: Tx) -> bool:
+            lease.renew(tx)
+            task = tasks.get(tx, execution.context.task_id)
+            return task is not None and task.status == "running"
+
+        if lease.may_have_lapsed(execution.started):
+            if not await self._runtime.committer.write(is_still_running):
+                execution.stop("interrupted")
+            if execution.stopped:
+                raise Stopped
+
     @contextmanager
     def keeping_drains_open(self) -> Iterator[None]:
         self.may_enqueue += 1
@@ -60,7 +78,7 @@ class Executor:
             yield
         finally:
             self.may_enqueue -= 1
-            self._watcher.refresh_within()
+            self._runtime.watcher.refresh_within()
 
 
 @asynccontextmanager

@@ -120,6 +120,7 @@ class Worker:
             echo=echo,
         )
         execution = Execution(context, requests, timeout, self._is_warming_up)
+        requests.effects.before_each = partial(executor.stop_if_taken_back, execution)
         executor.deadlines.add(execution)
         try:
             self._runner.run(context, execution.end)

@@ -138,7 +138,7 @@ class RequestLimiter:
             if server in held:
                 return
         held[server] = time.monotonic(), asyncio.Lock()
-        self.effects.record()
+        await self.effects.begin()
 
     def release(self, name: str) -> None:
         server = self._limits.servers.named(name)

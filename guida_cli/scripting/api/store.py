@@ -8,6 +8,7 @@ from typing import Any
 from guida_cli.config.names import check_name
 from guida_cli.errors import UsageError
 from guida_cli.formats.jsontext import loads, payload
+from guida_cli.masking import excerpt
 from guida_cli.operations.results import matching, scan
 from guida_cli.rules.text import key_text
 from guida_cli.scripting.api.arguments import Count, Key
@@ -35,7 +36,7 @@ class Store:
     def increment(self, collection: str, key: Key, by: int | float = 1) -> None:
         """Adds to a stored number, which starts at 0. Any number of scripts may do so at once."""
         if not (type(by) is int or (isinstance(by, float) and math.isfinite(by))):
-            raise UsageError(f"g.store.increment adds a number, not {by!r:.80}")
+            raise UsageError(f"g.store.increment adds a number, not {excerpt(by)}")
         amount = by if type(by) is int else float(by)
         self._context.keys.increment(results.Increment(*_address(collection, key), amount))
 

@@ -18,6 +18,25 @@ BigInt.prototype.toJSON = function () {
 Promise.prototype.toJSON = function () {
   throw new TypeError("a promise was passed where its value was meant; is an await missing?");
 };
+// So would a Set and a Map. A library's own JSON.stringify is left as it was.
+let isSending = false;
+for (const [type, convert] of [[Set, Array.from], [Map, objectOf]]) {
+  Object.defineProperty(type.prototype, "toJSON", {
+    value() {
+      return isSending ? convert(this) : this;
+    },
+    writable: true,
+    configurable: true,
+  });
+}
+
+function objectOf(map) {
+  const object = Object.fromEntries(map);
+  if (Object.keys(object).length < map.size || [...map.keys()].some((key) => Object(key) === key)) {
+    throw new TypeError("a Map is stored as an object, so its keys must be distinct texts or numbers");
+  }
+  return object;
+}
 
 // The objects that guida gave the script, such as g.input. Where one is passed back, it is data and not options.
 const records = new WeakSet();
@@ -63,7 +82,12 @@ class RunOver extends Error {}
 
 // Writes that only wait for the verdict travel with the next message, which saves waking Python for each.
 function send(message, withNext = false) {
-  unsent += `${JSON.stringify(message)}\n`;
+  isSending = true;
+  try {
+    unsent += `${JSON.stringify(message)}\n`;
+  } finally {
+    isSending = false;
+  }
   if (withNext && unsent.length < 65536) return;
   const bytes = Buffer.from(unsent);
   unsent = "";
