@@ -1,5 +1,6 @@
 #!/bin/sh
-# Installs the programs that the tests need beyond guida's own: a screen, a browser that can use it, PostgreSQL, git.
+# Installs the programs that the tests need beyond guida's own: a screen, a browser that can use it, PostgreSQL,
+# nginx and git.
 set -eu
 
 missing=""
@@ -13,6 +14,7 @@ need() {
 }
 
 need git git
+need nginx nginx /usr/sbin/nginx
 need postgresql initdb /usr/lib/postgresql/*/bin/initdb
 if [ "$(uname)" = Linux ]; then
     need xvfb Xvfb

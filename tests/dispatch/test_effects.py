@@ -165,26 +165,26 @@ def test_an_outage_reruns_no_item_for_free_once_it_may_have_had_an_effect(projec
     assert target.paths(502) == ["/order"]
 
 
-def test_a_child_whose_process_wakes_after_its_lease_sends_nothing(project, charge, target):
-    code = """
+def test_a_process_that_wakes_after_its_lease_starts_no_effect(project, target):
+    code = f"""
         import os
 
         async def main(g):
             open("started", "w").close()
             while not os.path.exists("go"):
                 await g.sleep(10)
-            await g.http.post("URL/0")
+            await g.http.post("{target.url}/0")
+            g.queue.commit()
     """
     project.env["GUIDA_LEASE"] = "1s"
-    charge.declare(1, code)
-    frozen = charge.start()
+    project.pool("a.py", code)
+    project.enqueue([0])
+    frozen = project.start("workers", "start", "--drain")
     until((project.root / "started").exists)
     # Under the lock, so that it is not frozen while it holds that.
-    project.workspace.db.transact(lambda tx: frozen.send_signal(signal.SIGSTOP), alone=True)
-    until(lambda: charge.do("status", code=None)["unknown"], "the child to be unknown")
+    project.workspace.db.transact(lambda tx: frozen.send_signal(signal.SIGSTOP))
     project.write("go", "")
-    charge.do("resolve", "--as", "failed")
-    charge.do("redo")
+    assert project.drain()["done"] == 1
     frozen.send_signal(signal.SIGCONT)
     frozen.wait()
     assert target.paths() == ["/0"]
