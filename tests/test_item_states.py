@@ -16,7 +16,7 @@ from hypothesis.stateful import (
 
 from guida_cli.engine.execution import outcomes
 from guida_cli.operations import enqueueing
-from guida_cli.rules import verdicts
+from guida_cli.rules import transitions
 from guida_cli.store import (
     checkouts,
     enqueue,
@@ -42,11 +42,11 @@ PROCESSES = st.sampled_from(["one", "two"])
 REASONS = st.sampled_from(["why", None, None])
 TRANSITIONS = st.sampled_from(
     [
-        verdicts.COMMITTED,
-        verdicts.rejected("no"),
-        verdicts.ItemTransition("waiting", "again", 5),
-        verdicts.deferred(0),
-        verdicts.released(0),
+        transitions.COMMITTED,
+        transitions.rejected("no"),
+        transitions.ItemTransition("waiting", "again", 5),
+        transitions.deferred(0),
+        transitions.released(0),
     ]
 )
 
@@ -110,7 +110,7 @@ class Items(RuleBasedStateMachine):
             writes.append(results.Put("out", str(checkout.token), "1"))
             if hand_on:
                 writes.append(partial(self.hand_on, items.from_row(checkout.row).data["itemKey"]))
-        writes = checkouts.AttemptWrites([checkouts.Verdict(checkout, transition)], writes)
+        writes = checkouts.AttemptWrites([checkouts.ItemUpdate(checkout, transition)], writes)
         with self.write() as tx:
             assert outcomes.save(tx, [outcomes.Outcome(tasks.End(checkout.token, "succeeded"), writes)]) == [
                 valid

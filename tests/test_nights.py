@@ -9,7 +9,7 @@ from functools import partial
 from guida_cli import connect
 from guida_cli.engine.execution import outcomes
 from guida_cli.operations import dead_letters, enqueueing, ledger, queues
-from guida_cli.rules import verdicts
+from guida_cli.rules import transitions
 from guida_cli.store import checkouts, enqueue, processes, tasks
 from guida_cli.store.ledger import Fields, Query
 from guida_cli.store.states import WAITING
@@ -39,7 +39,7 @@ def work_one(project, queue, error=None, hand_on=None, again=True):
             enqueue.Options(again=again, workflow=fields),
         )
         writes.append(partial(enqueue.add, queue=stage, entries=entries, options=options))
-    verdict = checkouts.Verdict(one, verdicts.rejected(error) if error else verdicts.COMMITTED)
+    verdict = checkouts.ItemUpdate(one, transitions.rejected(error) if error else transitions.COMMITTED)
     outcome = outcomes.Outcome(tasks.End(one.token, "succeeded"), checkouts.AttemptWrites([verdict], writes))
     assert project.workspace.db.transact(lambda tx: outcomes.save(tx, [outcome])) == [True]
     return one.run_id, key

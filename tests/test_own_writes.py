@@ -20,10 +20,10 @@ from guida_cli.scripting.api.store import Store
 from guida_cli.scripting.api.workflow import Workflow
 from guida_cli.scripting.effects import Effects
 from guida_cli.scripting.errors import Source
-from guida_cli.scripting.keys.habits import Habits
 from guida_cli.scripting.keys.held_back import HeldBackKeys
 from guida_cli.scripting.keys.immediate import ImmediateKeys
-from guida_cli.scripting.keys.turns import LineWatch
+from guida_cli.scripting.keys.locks import LockWatch
+from guida_cli.scripting.keys.predictor import WritePredictor
 from guida_cli.store import holds, items, lanes, ledger_runs, states
 from guida_cli.store.overlay import rows
 from tests.harness import both_stores, until
@@ -106,10 +106,10 @@ class Script:
 
         access = SimpleNamespace(read=use, commit=use, let_others_run=lambda: None)
         self.journal = kind(access)
-        habits = Habits(Source(workspace.root / "none.py", workspace.root))
+        predictor = WritePredictor(Source(workspace.root / "none.py", workspace.root))
         keys = HeldBackKeys if kind is journal.HeldBack else ImmediateKeys
         context = SimpleNamespace(
-            keys=keys(self.journal, Effects(), habits, LineWatch(), lambda: None),
+            keys=keys(self.journal, Effects(), predictor, LockWatch(), lambda: None),
             journal=self.journal,
             store=access,
             workspace=workspace,

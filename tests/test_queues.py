@@ -7,7 +7,7 @@ from itertools import pairwise
 import pytest
 
 from guida_cli.rules.causes import cause_of
-from guida_cli.rules.verdicts import backoff
+from guida_cli.rules.transitions import backoff
 from tests.harness import both_stores
 
 RECORD = """

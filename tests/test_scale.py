@@ -3,9 +3,9 @@
 import pytest
 
 from guida_cli.operations import workers
-from guida_cli.rules.verdicts import COMMITTED
+from guida_cli.rules.transitions import COMMITTED
 from guida_cli.store import checkouts, enqueue, holds, lanes, states
-from guida_cli.store.checkouts import AttemptWrites, Claimant, Verdict
+from guida_cli.store.checkouts import AttemptWrites, Claimant, ItemUpdate
 from guida_cli.store.states import Entry
 
 MANY = 5000
@@ -51,7 +51,7 @@ def steps_of_a_round(project):
     for order in (lanes.DequeueOrder(), lanes.DequeueOrder(round_robin=True)):
         with db.write() as tx:
             [item] = checkouts.take(tx, "q", 1, Claimant("me", "worker", "a.py", order))
-            assert checkouts.save_attempts(tx, [AttemptWrites([Verdict(item, COMMITTED)])]) == [True]
+            assert checkouts.save_attempts(tx, [AttemptWrites([ItemUpdate(item, COMMITTED)])]) == [True]
     workers.status(project.workspace)
     for connection in (db._writer, *db._readers._idle):
         connection.set_progress_handler(None, 1)

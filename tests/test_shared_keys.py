@@ -73,6 +73,39 @@ def test_a_change_after_an_effect_makes_a_dead_letter_that_names_the_key(project
     assert (project.results(), target.paths()) == ({"n": 100}, ["/0"])
 
 
+def test_an_effect_that_was_already_waiting_rules_a_free_rerun_out(project, target):
+    code = f"""
+        import asyncio, os
+
+        async def count(g):
+            seen = g.store.get("out", "n")
+            open("read", "w").close()
+            while not os.path.exists("changed"):
+                await g.sleep(10)
+            try:
+                await g.http.post("{target.url}/1")
+            finally:
+                open("refused", "w").close()
+            g.store.put("out", "n", seen.data + 1)
+
+        async def main(g):
+            steps = g.http.get("{target.url}/"), g.http.post("{target.url}/0"), count(g)
+            await asyncio.gather(*steps, return_exceptions=True)
+            g.queue.commit()
+    """
+    release = target.holds()
+    project.write("schedules.toml", f'[servers.one]\nurl = "{target.url}"\ninstances = 1')
+    project.pool("a.py", code)
+    project.enqueue([0])
+    pool = project.start("workers", "start", "--drain")
+    until((project.root / "read").exists)
+    project.workspace.db.transact(results.Put("out", "n", "100"))
+    project.write("changed", "")
+    until((project.root / "refused").exists)
+    release.set()
+    assert (pool.wait(), target.paths()) == (1, ["/0"])
+
+
 def test_items_that_only_read_a_key_run_in_parallel(project, target):
     code = f"""
         async def main(g):

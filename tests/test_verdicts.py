@@ -164,3 +164,10 @@ def test_items_that_a_script_dequeues_need_verdicts_too(project):
     assert (counts.done, counts.dead, counts.pending, counts.in_flight) == (1, 1, 1, 0)
     [left] = project.json("queue", "peek", "q")
     assert left["attempts"] == 1 and "without a verdict" in left["lastError"]
+
+
+def test_the_summary_counts_scripts_that_fail_after_their_commit(project):
+    project.pool("a.py", "def main(g):\n    g.queue.commit()\n    g.store.put('out', 'k', 1 / g.input)")
+    project.enqueue([0, 1])
+    [account] = project.drain()["queues"]
+    assert (account["done"], account["failedAfterCommit"]) == (2, 1)

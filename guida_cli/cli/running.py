@@ -119,5 +119,7 @@ def _advice(account: "QueueAccount") -> list[str]:
         f"The queue is paused: `guida workers resume {queue}`": account.paused,
         f"{count(account.unstable, 'attempt')} read a page that had not become stable: "
         f"`guida tasks list --queue {queue}`": account.unstable,
+        f"{count(account.failed_after_commit, 'script')} failed after committing, so later writes may be missing: "
+        f"`guida tasks list --queue {queue}`": account.failed_after_commit,
     }
     return [words for words, applies in advice.items() if applies]

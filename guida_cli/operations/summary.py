@@ -8,7 +8,7 @@ from guida_cli.operations.dispatches import DispatchStatus
 from guida_cli.operations.queues import unattended
 from guida_cli.operations.workspace import Workspace
 from guida_cli.rules.text import count
-from guida_cli.rules.verdicts import ItemTransition
+from guida_cli.rules.transitions import ItemTransition
 from guida_cli.store import ledger_audit, ledger_runs, queue_marks, queues
 from guida_cli.store.ledger_runs import Run
 
@@ -18,26 +18,28 @@ class Totals(Struct):
     dead: int = 0
     retried: int = 0
     unstable: int = 0
+    failed_after_commit: int = 0
     run_ids: set[str] = field(default_factory=set)
 
-    def count(self, transition: ItemTransition | None, unstable: int, run_id: str | None = None) -> None:
+    def count(self, transition: ItemTransition | None, run_id: str | None = None) -> None:
         assert transition
         self.done += transition.state == "done"
         self.dead += transition.state == "dead"
         self.retried += transition.is_retry
-        self.unstable += bool(unstable)
         if run_id:
             self.run_ids.add(run_id)
 
 
 class QueueAccount(Struct, frozen=True, rename="camel"):
-    """`done`, `dead`, `retried` and `unstable` are this run's. The others are the queue's at its end."""
+    """The counts up to `failed_after_commit` are this run's. The others are the queue's at its end."""
 
     queue: str
     done: int
     dead: int
     retried: int
     unstable: int
+    failed_after_commit: int
+    """Items that are done, though their script then threw or timed out."""
     held: int
     remaining: int
     paused: bool
@@ -84,6 +86,7 @@ def summarise(workspace: Workspace, worked: Sequence[tuple[str, Totals]], since:
                     dead=dead,
                     retried=sum(totals.retried for totals in mine),
                     unstable=sum(totals.unstable for totals in mine),
+                    failed_after_commit=sum(totals.failed_after_commit for totals in mine),
                     held=now.counts.held,
                     remaining=now.counts.pending,
                     paused=now.paused,

@@ -17,21 +17,21 @@ from guida_cli.network.http_client import HttpClient
 from guida_cli.operations import sessions
 from guida_cli.operations.workspace import Workspace
 from guida_cli.pages.backend import TabBackend
-from guida_cli.rules import verdicts
+from guida_cli.rules import transitions
 from guida_cli.rules.policies import Policy
 from guida_cli.rules.text import message
-from guida_cli.rules.verdicts import ItemTransition
+from guida_cli.rules.transitions import ItemTransition
 from guida_cli.scripting.errors import Stopped
-from guida_cli.scripting.journal import HeldBack, Immediate
+from guida_cli.scripting.journal import HeldBack, Immediate, Journal
 from guida_cli.scripting.keys.access import KeyAccess
-from guida_cli.scripting.keys.habits import Habits
 from guida_cli.scripting.keys.held_back import HeldBackKeys
 from guida_cli.scripting.keys.immediate import ImmediateKeys
-from guida_cli.scripting.keys.turns import LineWatch, Turns
+from guida_cli.scripting.keys.locks import KeyLocks, LockWatch
+from guida_cli.scripting.keys.predictor import WritePredictor
 from guida_cli.scripting.requests import Requests
 from guida_cli.scripting.store_access import GroupCommit, StoreAccess
 from guida_cli.store import checkouts, queues
-from guida_cli.store.checkouts import AttemptWrites, Checkout, Verdict
+from guida_cli.store.checkouts import AttemptWrites, Checkout, ItemUpdate
 from guida_cli.store.conflicts import Guard
 from guida_cli.store.tasks import LogLine
 from guida_cli.store.transaction import Tx
@@ -65,7 +65,7 @@ class ProcessResources(Struct, frozen=True):
     start_pools: Callable[[Sequence[PoolConfig]], object]
     unsaved: dict[Hashable, asyncio.Future[None]] = {}
     """See `StoreAccess`."""
-    lines: LineWatch = field(default_factory=LineWatch)
+    lock_watch: LockWatch = field(default_factory=LockWatch)
     on_start: list[Callable[[Started], None]] = []
 
 
@@ -75,7 +75,7 @@ class WorkerResources(Protocol):
     origin: str | None
     tab: TabBackend
     http: HttpClient
-    habits: Habits
+    predictor: WritePredictor
     signed_in_at: float | None
     """The time of the sign-in that the current execution began with."""
     intercept: Callable[[Any, "ExecutionContext"], None] | None
@@ -96,8 +96,8 @@ class ClaimedItem(Struct):
     def failed(self, error: str, *, retry: bool = True) -> ItemTransition:
         """The transition for a failed attempt: a retry, or a dead letter if none is left."""
         if not retry:
-            return verdicts.rejected(error)
-        return verdicts.aborted(
+            return transitions.rejected(error)
+        return transitions.aborted(
             error,
             attempts=self.checkout.attempts,
             max_retries=self.max_retries,
@@ -167,7 +167,7 @@ class ExecutionContext:
         self._echo = echo
 
     @property
-    def journal(self) -> Immediate:
+    def journal(self) -> Journal:
         self.check_open()
         return self._journal
 
@@ -177,7 +177,7 @@ class ExecutionContext:
         if self.used_keys is None:
             kind = HeldBackKeys if self.policy.writes == "with_verdict" else ImmediateKeys
             self.used_keys = kind(
-                self._journal, self.effects, self._worker.habits, self.process.lines, self._new_turns
+                self._journal, self.effects, self._worker.predictor, self.process.lock_watch, self._new_locks
             )
         return self.used_keys
 
@@ -218,10 +218,12 @@ class ExecutionContext:
         """Notes that the script is about to append to a file, which a free rerun would do twice."""
         self.keys.rule_out_rerun()
 
-    def _new_turns(self) -> Turns | None:
+    def _new_locks(self) -> KeyLocks | None:
         """None in a dry run, which saves nothing, and so need not wait or keep others waiting."""
         return (
-            None if self.intercept else Turns(self.store, self.process.lines, self.task_id, self.check_open)
+            None
+            if self.intercept
+            else KeyLocks(self.store, self.process.lock_watch, self.task_id, self.check_open)
         )
 
     def report_start(self, kind: Literal["pool", "dispatch"], name: str) -> None:
@@ -276,7 +278,7 @@ class ExecutionContext:
         claimed.transition = transition
         if self.policy.writes == "at_once":
             del self.claimed_items[claimed.checkout.id]
-            writes = AttemptWrites([Verdict(claimed.checkout, transition)])
+            writes = AttemptWrites([ItemUpdate(claimed.checkout, transition)])
             [accepted] = self.store.commit(lambda tx: checkouts.save_attempts(tx, [writes]))
             if not accepted:
                 raise UsageError(
@@ -286,7 +288,7 @@ class ExecutionContext:
     def hold_pool(self, reason: str) -> None:
         """Releases the item and pauses its queue. After a new sign-in, the item is only released."""
         claimed, began_with = self.claimed(None), self._worker.signed_in_at
-        self.give_verdict(claimed, verdicts.released(0))
+        self.give_verdict(claimed, transitions.released(0))
         self._asked_for_hold = True
         if began_with == sessions.signed_in_at(self.workspace, claimed.pool.browser):
             self.hold = PoolHold(claimed.checkout.queue, self.clean(reason), began_with)

@@ -20,7 +20,7 @@ def was_turned_away(reply: Reply[Any]) -> bool:
 
 class Effects:
     reached_out = False
-    """It has had an effect, or sent a request of any method that no rate limit or outage turned away."""
+    """It has had an effect, or a request, even a GET, may have reached its target. A pause no longer holds it."""
     _made = False
     _in_flight = 0
 

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
@@ -29,40 +30,48 @@ _LEAST_AGE_SECONDS = 0.05
 _AGE_IN_BUILD_TIMES = 10
 
 
-class Immediate:
-    """Each write is on disk when its call returns."""
-
+class Journal(ABC):
     def __init__(self, store: StoreAccess) -> None:
         self._store = store
 
-    def write(self, subject: Subject, write: Change, *, new_work: bool = False) -> None:
-        self._store.commit(_as_write(write), subject)
+    @abstractmethod
+    def write(self, subject: Subject, write: Change, *, new_work: bool = False) -> None: ...
 
+    @abstractmethod
     def change(self, subject: Subject, write: Callable[[View], T], *, new_work: bool = False) -> T:
         """A write whose result, or whose error, the script needs now."""
-        return self._store.commit(lambda tx: write(View(tx)), subject)
 
     def read(self, subject: Subject, read: Callable[[View], T]) -> T:
         return self._store.read(lambda tx: read(View(tx)), subject)
 
-    def before_saving(self, write: Write) -> None:
+    def before_saving(self, write: Write) -> None:  # noqa: B027
         """Has a step run ahead of all held-back writes, in the transaction that saves them."""
 
-    def refresh(self, subject: Subject) -> None:
+    def refresh(self, subject: Subject) -> None:  # noqa: B027
         """Has the next read apply the held-back writes to the store as it is then."""
 
     def held_back(self, *, new_work: bool) -> list[Write]:
         return []
 
-    def release(self) -> None:
+    def release(self) -> None:  # noqa: B027
         """Frees the overlays, for the next script to use."""
 
 
-class HeldBack(Immediate):
+class Immediate(Journal):
+    """Each write is on disk when its call returns."""
+
+    def write(self, subject: Subject, write: Change, *, new_work: bool = False) -> None:
+        self._store.commit(_as_write(write), subject)
+
+    def change(self, subject: Subject, write: Callable[[View], T], *, new_work: bool = False) -> T:
+        return self._store.commit(lambda tx: write(View(tx)), subject)
+
+
+class HeldBack(Journal):
     """Keeps writes in a list. They are applied to an overlay only when the script reads something they bear on."""
 
     def __init__(self, store: StoreAccess) -> None:
-        self._store = store
+        super().__init__(store)
         self._writes: list[tuple[Write, bool]] = []
         self._subjects: set[Subject] = set()
         self._replays: defaultdict[str, _Replay] = defaultdict(_Replay)

@@ -6,8 +6,8 @@ from typing import cast
 
 from msgspec import Struct
 
-from guida_cli.rules import verdicts
-from guida_cli.rules.verdicts import SUSPECT_AFTER_CRASHES, ItemTransition
+from guida_cli.rules import transitions
+from guida_cli.rules.transitions import SUSPECT_AFTER_CRASHES, ItemTransition
 from guida_cli.store import items, lanes, ledger, results, states, tasks
 from guida_cli.store.payloads import checked
 from guida_cli.store.transaction import Row, Tx, chunks, marks
@@ -45,15 +45,15 @@ class Checkout(Struct, frozen=True):
         return f"item {self.queue} {self.id} {enqueued_at!r}"
 
 
-class Verdict(Struct, frozen=True):
+class ItemUpdate(Struct, frozen=True):
     checkout: Checkout
     transition: ItemTransition
 
 
 class AttemptWrites(Struct, frozen=True):
-    """One attempt's verdicts and writes. All of them are committed, or none if any lease was lost."""
+    """One attempt's item updates and writes. All of them are committed, or none if any lease was lost."""
 
-    verdicts: Sequence[Verdict]
+    updates: Sequence[ItemUpdate]
     writes: Sequence[Write] = ()
 
 
@@ -89,8 +89,8 @@ def mark_running(tx: Tx, ids: Sequence[int], claimant: Claimant) -> list[Checkou
 
 
 def save_attempts(tx: Tx, attempts: Sequence[AttemptWrites]) -> list[bool]:
-    """Applies each attempt's verdicts and writes. Returns, for each, whether it still held its leases."""
-    ids = [verdict.checkout.id for attempt in attempts for verdict in attempt.verdicts]
+    """Applies each attempt's item updates and writes. Returns, for each, whether it still held its leases."""
+    ids = [update.checkout.id for attempt in attempts for update in attempt.updates]
     tokens = {
         id: token
         for chunk in chunks(ids)
@@ -98,14 +98,14 @@ def save_attempts(tx: Tx, attempts: Sequence[AttemptWrites]) -> list[bool]:
             f"SELECT id, token FROM items WHERE id IN ({marks(chunk)}) AND state = 'running'", *chunk
         )
     }
-    accepted = [all(tokens.get(v.checkout.id) == v.checkout.token for v in one.verdicts) for one in attempts]
+    accepted = [all(tokens.get(v.checkout.id) == v.checkout.token for v in one.updates) for one in attempts]
     by_transition: dict[ItemTransition, list[int]] = {}
     writes: list[Write] = []
     for attempt, is_accepted in zip(attempts, accepted, strict=True):
         if is_accepted:
             writes += attempt.writes
-            for verdict in attempt.verdicts:
-                by_transition.setdefault(verdict.transition, []).append(verdict.checkout.id)
+            for update in attempt.updates:
+                by_transition.setdefault(update.transition, []).append(update.checkout.id)
     # The item finishes first, so that a script can enqueue its own key again. The ledger follows last,
     # so that it sees whether the script has set the state or handed the item on.
     moved = {transition: _settle(tx, ids, transition) for transition, ids in by_transition.items()}
@@ -131,11 +131,12 @@ def recover(tx: Tx, cause: str) -> int:
     return len(rows)
 
 
-def _abandoned(checkout: Checkout, channel: tasks.Channel | None, cause: str) -> Verdict:
+def _abandoned(checkout: Checkout, channel: tasks.Channel | None, cause: str) -> ItemUpdate:
     """Returns the verdict on an item whose task died. One that was only under review is not blamed."""
     crashes = checkout.crashes
-    return Verdict(
-        checkout, verdicts.released(crashes) if channel == "review" else verdicts.crashed(cause, crashes)
+    return ItemUpdate(
+        checkout,
+        transitions.released(crashes) if channel == "review" else transitions.crashed(cause, crashes),
     )
 
 

@@ -6,8 +6,8 @@ from functools import partial
 from msgspec import Struct
 
 from guida_cli.errors import PermanentError
-from guida_cli.rules.turns import Lines
-from guida_cli.store import results, turns
+from guida_cli.rules.key_locks import LockTable
+from guida_cli.store import key_locks, results
 from guida_cli.store.results import Address, DataWrite, Increment, Stored
 from guida_cli.store.transaction import Tx
 
@@ -52,7 +52,7 @@ class Guard(Struct, frozen=True):
     cleared: Mapping[str, int | None] = {}
     """The collections that it clears, each with its last id if the script has listed or counted it."""
     rerun_task: int | None = None
-    """The script's task, if it can run again for free. It then gives way to whoever has a key's turn."""
+    """The script's task, if it can run again for free. It then gives way to whoever has a key's lock."""
     on_conflict: Callable[[Scope], object] | None = None
 
 
@@ -89,10 +89,10 @@ def find(tx: Tx, attempts: Sequence[tuple[Guard | None, Sequence[object]]]) -> l
 class _Check:
     """The store, and what the attempts that have been accepted so far will do to it."""
 
-    def __init__(self, tx: Tx, addresses: set[Address], needs_lines: bool) -> None:
+    def __init__(self, tx: Tx, addresses: set[Address], needs_table: bool) -> None:
         self._tx = tx
         self._rows = results.locked(tx, addresses)
-        self._lines = turns.lines(tx) if needs_lines else Lines(())
+        self._table = key_locks.table(tx) if needs_table else LockTable(())
         self._values = {address: row.data for address, row in self._rows.items()}
         self._written: set[Address] = set()
         self._cleared: set[str] = set()
@@ -141,5 +141,5 @@ class _Check:
         return None
 
     def _must_give_way(self, guard: Guard, address: Address) -> bool:
-        holders = (self._lines.holder(turns.name_of(address[0], key)) for key in (address[1], None))
+        holders = (self._table.holder(key_locks.name_of(address[0], key)) for key in (address[1], None))
         return bool(guard.rerun_task) and next(filter(None, holders), guard.rerun_task) != guard.rerun_task

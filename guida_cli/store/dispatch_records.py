@@ -11,7 +11,7 @@ from guida_cli.store import tasks
 from guida_cli.store.payloads import checked
 from guida_cli.store.transaction import Tx, chunks, marks, page
 
-Result = Literal["succeeded", "failed", "unknown", "waiting"]
+RecordState = Literal["succeeded", "failed", "unknown", "waiting"]
 """`waiting` is for a child that a stop held back before it had done anything."""
 Unsuccessful = Literal["failed", "unknown"]
 Resolution = Literal["succeeded", "failed"]
@@ -74,10 +74,10 @@ def launch(tx: Tx, id: str, most: int, task: tasks.Start) -> list[Launch]:
     return launches
 
 
-def end(tx: Tx, id: str, endings: Sequence[tuple[int, Result, str | None]]) -> None:
+def end(tx: Tx, id: str, endings: Sequence[tuple[int, RecordState, str | None]]) -> None:
     """Records how children ended. One that was marked unknown meanwhile stays unknown."""
     mine = "WHERE dispatch_id = ? AND number = ? AND state = 'running'"
-    ended = Counter[Result]()
+    ended = Counter[RecordState]()
     for number, result, error in endings:
         if result == "succeeded":
             ended[result] += tx.run(f"DELETE FROM dispatch_records {mine}", id, number)

@@ -9,9 +9,9 @@ from functools import partial
 import pytest
 
 from guida_cli.operations import queues
-from guida_cli.rules.verdicts import COMMITTED
+from guida_cli.rules.transitions import COMMITTED
 from guida_cli.store import checkouts, results, tasks
-from guida_cli.store.checkouts import AttemptWrites, Claimant, Verdict
+from guida_cli.store.checkouts import AttemptWrites, Claimant, ItemUpdate
 from tests.harness import Project, both_stores
 
 FAIL = "async def main(g):\n    raise ValueError('no')"
@@ -22,7 +22,7 @@ def finish(project, count):
     project.enqueue([{"n": n, "text": "x" * 300} for n in range(count)], group_by="n")
     with project.workspace.db.write() as tx:
         taken = checkouts.take(tx, "q", count, Claimant("me", "worker", "a.py"))
-        checkouts.save_attempts(tx, [AttemptWrites([Verdict(one, COMMITTED)]) for one in taken])
+        checkouts.save_attempts(tx, [AttemptWrites([ItemUpdate(one, COMMITTED)]) for one in taken])
         tasks.end(tx, [tasks.End(one.token, "succeeded") for one in taken])
         results.put_all(tx, [results.Put("out", str(one.id), one.data) for one in taken])
 

@@ -17,7 +17,7 @@ from guida_cli.operations.dispatches import browser_options
 from guida_cli.rules import profiles
 from guida_cli.rules.policies import DISPATCH_CHILD
 from guida_cli.store import dispatch_records, dispatches, tasks
-from guida_cli.store.dispatch_records import Launch, Result
+from guida_cli.store.dispatch_records import Launch, RecordState
 from guida_cli.store.dispatches import UNDER_WAY, Dispatch
 from guida_cli.store.transaction import Tx
 
@@ -179,7 +179,7 @@ class Launcher:
         if result in ("failed", "unknown"):
             runtime.reporter.warn(f"{label} {'failed' if result == 'failed' else 'is unknown'}: {error}")
 
-    def _result_of(self, outcome: Outcome) -> tuple[Result, str | None]:
+    def _result_of(self, outcome: Outcome) -> tuple[RecordState, str | None]:
         """The record's new state, and its error."""
         status, error = outcome.task.status, outcome.task.error
         if status == "succeeded":
@@ -189,7 +189,7 @@ class Launcher:
             return "waiting" if goes_back else "failed", _NEVER_SENT
         return "unknown" if outcome.may_have_had_effect else "failed", error
 
-    def _save(self, tx: Tx, ended: list[tuple[Outcome, tuple[int, Result, str | None]]]) -> list[None]:
+    def _save(self, tx: Tx, ended: list[tuple[Outcome, tuple[int, RecordState, str | None]]]) -> list[None]:
         dispatch = dispatches.locked(tx, self._dispatch.id)
         outcomes.save(tx, [outcome for outcome, _ in ended])
         dispatch_records.end(tx, dispatch.id, [record for _, record in ended])

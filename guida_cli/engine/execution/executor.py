@@ -68,7 +68,8 @@ class Executor:
         if lease.may_have_lapsed(execution.started):
             if not await self._runtime.committer.write(is_still_running):
                 execution.stop("interrupted")
-            if execution.stopped:
+            # It may also have ended by itself meanwhile, and been recorded as having had no effect.
+            if execution.context.closed:
                 raise Stopped
 
     @contextmanager

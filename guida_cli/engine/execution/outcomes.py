@@ -8,16 +8,16 @@ from msgspec import Struct, structs
 from guida_cli.engine.execution.deadlines import Execution
 from guida_cli.errors import GuidaError, UsageError
 from guida_cli.pages.errors import BrowserLost
-from guida_cli.rules import verdicts
+from guida_cli.rules import transitions
 from guida_cli.rules.failures import FailureCause
 from guida_cli.rules.text import count
 from guida_cli.rules.times import span
-from guida_cli.rules.verdicts import ItemTransition
+from guida_cli.rules.transitions import ItemTransition
 from guida_cli.scripting.context import ClaimedItem, ExecutionContext
 from guida_cli.scripting.errors import RunnerDied, ScriptError
 from guida_cli.scripting.runner import ScriptResult
 from guida_cli.store import checkouts, conflicts, tasks
-from guida_cli.store.checkouts import AttemptWrites, Verdict
+from guida_cli.store.checkouts import AttemptWrites, ItemUpdate
 from guida_cli.store.conflicts import Conflict, Guard
 from guida_cli.store.transaction import Tx
 
@@ -56,6 +56,7 @@ class Outcome(Struct, frozen=True):
     """See `Effects`. Also true of a script that was cut off, which may have done things that guida cannot see."""
     guard: Guard | None = None
     """What must hold for its writes to be saved. See `checked`."""
+    failed_after_commit: bool = False
     is_rerun: bool = False
     """Its item goes back at no cost, since what it read has changed."""
 
@@ -80,7 +81,7 @@ def conclude(execution: Execution, result: ScriptResult, browser_error: GuidaErr
     cut_off = bool(failure and failure.status != "failed") or isinstance(browser_error, BrowserLost)
     return Outcome(
         _task_end(context, _status_of(failure), failure.reason if failure else None, warnings),
-        AttemptWrites(list(_dequeued_verdicts(context, failure, stand=True))),
+        AttemptWrites(list(_dequeued_updates(context, failure, stand=True))),
         result.value,
         failure,
         setup_error=setup_error,
@@ -93,9 +94,9 @@ def conclude(execution: Execution, result: ScriptResult, browser_error: GuidaErr
 
 def rejected(claimed: ClaimedItem, error: str) -> Outcome:
     """The outcome of an item that becomes a dead letter without being run."""
-    transition = verdicts.rejected(error)
+    transition = transitions.rejected(error)
     task = tasks.End(claimed.checkout.token, "failed", error)
-    return Outcome(task, AttemptWrites([Verdict(claimed.checkout, transition)]), transition=transition)
+    return Outcome(task, AttemptWrites([ItemUpdate(claimed.checkout, transition)]), transition=transition)
 
 
 def checked(tx: Tx, outcomes: Sequence[Outcome]) -> Sequence[Outcome]:
@@ -155,9 +156,9 @@ def _conclude_attempt(
         transition, status, error, writes = _transition_for(item, cause), _status_of(cause), cause.reason, []
         if status == "deferred":
             error, warnings = None, [*warnings, cause.reason]
-    given = [Verdict(item.checkout, transition)]
+    given = [ItemUpdate(item.checkout, transition)]
     if len(context.claimed_items) > 1:
-        given += _dequeued_verdicts(context, failure, stand=context.keeps_all_writes(transition))
+        given += _dequeued_updates(context, failure, stand=context.keeps_all_writes(transition))
     task = _task_end(context, status, error, warnings)
     outcome = Outcome(
         task,
@@ -168,16 +169,20 @@ def _conclude_attempt(
         setup_error,
         len(context.unstable),
         guard=guard,
+        failed_after_commit=bool(failure) and transition.state == "done",
     )
     stale = context.used_keys and context.used_keys.stale
-    return _refused(outcome, stale) if stale and failure is not _CANCELLED else outcome
+    if not stale or failure is _CANCELLED:
+        return outcome
+    # Another of its calls may have had an effect since the conflict was found.
+    return _refused(outcome, structs.replace(stale, may_rerun=not context.effects.possible))
 
 
 def _refused(outcome: Outcome, conflict: Conflict) -> Outcome:
     """A per-item script's outcome without its writes. The item runs again only if that repeats no effect."""
-    own, *dequeued = outcome.writes.verdicts
+    own, *dequeued = outcome.writes.updates
     if conflict.may_rerun:
-        transition = verdicts.released(own.checkout.crashes)
+        transition = transitions.released(own.checkout.crashes)
         task = structs.replace(
             outcome.task, status="deferred", error=None, warning=f"{conflict.reason}, so the item runs again"
         )
@@ -187,10 +192,10 @@ def _refused(outcome: Outcome, conflict: Conflict) -> Outcome:
             # The script has asked for another attempt itself.
             transition = structs.replace(own.transition, error=f"{own.transition.error}; {error}")
         else:
-            transition = verdicts.rejected(error + (_NOT_RERUN if conflict.changed else ""))
+            transition = transitions.rejected(error + (_NOT_RERUN if conflict.changed else ""))
         task = structs.replace(outcome.task, status="failed", error=transition.error)
-    given = [Verdict(own.checkout, transition)]
-    given += [Verdict(other.checkout, verdicts.released(0)) for other in dequeued]
+    given = [ItemUpdate(own.checkout, transition)]
+    given += [ItemUpdate(other.checkout, transitions.released(0)) for other in dequeued]
     return Outcome(task, AttemptWrites(given), transition=transition, is_rerun=conflict.may_rerun)
 
 
@@ -249,7 +254,7 @@ def _outside_cause(
 def _standing_verdict(
     item: ClaimedItem, failure: FailureCause | None, outside: FailureCause | None, *, unfinished: bool
 ) -> ItemTransition | None:
-    # A script that was cut off may have had more to write after its verdict.
+    # A shutdown or a crash voids the verdict. After a timeout or an exception it stands, with the writes so far.
     if item.transition is None or (failure and failure.status == "interrupted"):
         return None
     if unfinished and failure and not item.transition.error:
@@ -260,23 +265,23 @@ def _standing_verdict(
 
 def _transition_for(item: ClaimedItem, cause: FailureCause) -> ItemTransition:
     if cause.blame == "crash":
-        return verdicts.crashed(cause.reason, item.checkout.crashes)
+        return transitions.crashed(cause.reason, item.checkout.crashes)
     if cause.status == "deferred":
-        return verdicts.deferred(cause.delay)
+        return transitions.deferred(cause.delay)
     if cause.blame != "work":
-        return verdicts.released(item.checkout.crashes)
+        return transitions.released(item.checkout.crashes)
     return item.failed(cause.reason, retry=not cause.permanent)
 
 
-def _dequeued_verdicts(
+def _dequeued_updates(
     context: ExecutionContext, failure: FailureCause | None, *, stand: bool
-) -> Iterator[Verdict]:
+) -> Iterator[ItemUpdate]:
     """For the items that a script took itself. Their verdicts `stand` only if all its writes do."""
     cause = structs.replace(failure or _NO_VERDICT, permanent=False)
     for claimed in context.claimed_items.values():
         if claimed is context.item:
             continue
         if claimed.transition is None:
-            yield Verdict(claimed.checkout, _transition_for(claimed, cause))
+            yield ItemUpdate(claimed.checkout, _transition_for(claimed, cause))
         else:
-            yield Verdict(claimed.checkout, claimed.transition if stand else verdicts.released(0))
+            yield ItemUpdate(claimed.checkout, claimed.transition if stand else transitions.released(0))

@@ -23,7 +23,7 @@ from guida_cli.pages.chromium.endpoint import Endpoint
 from guida_cli.rules.policies import Policy
 from guida_cli.rules.text import storable
 from guida_cli.scripting.context import ClaimedItem, ExecutionContext
-from guida_cli.scripting.keys.habits import Habits
+from guida_cli.scripting.keys.predictor import WritePredictor
 from guida_cli.scripting.runner import Script
 from guida_cli.store import tasks
 
@@ -52,7 +52,7 @@ class WorkerGroup:
             masking.add(secret)
         self.origin = origin
         self.script = script
-        self.habits = Habits(script.source)
+        self.predictor = WritePredictor(script.source)
         self.policy = policy
         self.options = options
         self.session = executor.chromium.session(options)
@@ -88,7 +88,7 @@ class Worker:
         self.origin = group.origin
         self.tab = group.tabs.tab(index)
         self.http = HttpClient(group.connections) if self._isolated else group.http
-        self.habits = group.habits
+        self.predictor = group.predictor
         self.signed_in_at: float | None = None
         self.intercept: Callable[[Any, ExecutionContext], None] | None = None
 

@@ -174,7 +174,7 @@ class Pool:
         totals = Totals()
         for outcome, stands in zip(finished, accepted, strict=True):
             if stands:
-                totals.count(outcome.transition, outcome.unstable)
+                totals.count(outcome.transition)
         pools.count(tx, self._id, totals.done, totals.dead, totals.retried)
         return list(zip(finished, accepted, strict=True))
 
@@ -183,7 +183,9 @@ class Pool:
             return self._runtime.lifecycle.fail(error)
         outcome, accepted = saved.result()
         if accepted:
-            self.totals.count(outcome.transition, outcome.unstable, checkout.run_id)
+            self.totals.count(outcome.transition, checkout.run_id)
+            self.totals.unstable += bool(outcome.unstable)
+            self.totals.failed_after_commit += outcome.failed_after_commit
         return item_attempt.report(self._runtime.reporter, checkout, outcome, accepted=accepted)
 
     async def _after_deferral(self, why: str) -> None:

@@ -8,9 +8,9 @@ from guida_cli.config.reviews import Forward
 from guida_cli.engine.execution import outcomes
 from guida_cli.engine.execution.outcomes import Outcome
 from guida_cli.errors import GuidaError
-from guida_cli.rules import envelopes, verdicts
+from guida_cli.rules import envelopes, transitions
 from guida_cli.rules.text import message
-from guida_cli.rules.verdicts import ItemTransition
+from guida_cli.rules.transitions import ItemTransition
 from guida_cli.store import (
     checkouts,
     enqueue,
@@ -22,7 +22,7 @@ from guida_cli.store import (
     states,
     tasks,
 )
-from guida_cli.store.checkouts import AttemptWrites, Checkout, Claimant, Verdict
+from guida_cli.store.checkouts import AttemptWrites, Checkout, Claimant, ItemUpdate
 from guida_cli.store.ledger import LedgerItem
 from guida_cli.store.review_undo import ItemVersion
 from guida_cli.store.reviews import Choice
@@ -58,9 +58,9 @@ class UndoRecord(Struct, frozen=True):
 def outcome_of(checkout: Checkout, choice: Choice, now: float) -> Outcome:
     """The outcome of a choice that runs no script."""
     transition = {
-        "abort": verdicts.rejected(message(choice.words)),
-        "later": verdicts.deferred(LATER_SECONDS),
-    }.get(choice.effect, verdicts.COMMITTED)
+        "abort": transitions.rejected(message(choice.words)),
+        "later": transitions.deferred(LATER_SECONDS),
+    }.get(choice.effect, transitions.COMMITTED)
     ended = _ended(checkout, transition)
     return structs.replace(
         ended, task=structs.replace(ended.task, log=[(checkout.token, 0, now, choice.words)])
@@ -112,19 +112,19 @@ def undo(tx: Tx, undo_record: UndoRecord, claimant: Claimant) -> Checkout | None
 
 def release(tx: Tx, held: Sequence[Checkout]) -> None:
     """Puts undecided items back in their queue, with no attempt lost."""
-    outcomes.save(tx, [_ended(checkout, verdicts.released(checkout.crashes)) for checkout in held])
+    outcomes.save(tx, [_ended(checkout, transitions.released(checkout.crashes)) for checkout in held])
 
 
 def cancel(tx: Tx, checkout: Checkout) -> None:
     """As for any task that is cancelled, the item becomes a dead letter."""
-    ended = _ended(checkout, verdicts.rejected("the task was cancelled"))
+    ended = _ended(checkout, transitions.rejected("the task was cancelled"))
     outcomes.save(tx, [structs.replace(ended, task=structs.replace(ended.task, status="cancelled"))])
 
 
 def keep_after_failure(tx: Tx, checkout: Checkout, failed: Outcome, claimant: Claimant) -> Checkout | None:
     """Records the task of a script that gave no verdict, and checks the item out to the reviewer again."""
-    others = [verdict for verdict in failed.writes.verdicts if verdict.checkout.id != checkout.id]
-    writes = AttemptWrites([Verdict(checkout, verdicts.released(checkout.crashes)), *others])
+    others = [verdict for verdict in failed.writes.updates if verdict.checkout.id != checkout.id]
+    writes = AttemptWrites([ItemUpdate(checkout, transitions.released(checkout.crashes)), *others])
     [accepted] = outcomes.save(tx, [structs.replace(failed, writes=writes)])
     return _take_again(tx, checkout.id, claimant) if accepted else None
 
@@ -133,7 +133,7 @@ def _ended(checkout: Checkout, transition: ItemTransition) -> Outcome:
     status = outcomes.task_status(transition)
     return Outcome(
         tasks.End(checkout.token, status, transition.error),
-        AttemptWrites([Verdict(checkout, transition)]),
+        AttemptWrites([ItemUpdate(checkout, transition)]),
         transition=transition,
     )
 

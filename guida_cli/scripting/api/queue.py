@@ -14,7 +14,7 @@ from guida_cli.formats.jsontext import payload
 from guida_cli.operations import enqueueing
 from guida_cli.operations.dead_letters import queue_of
 from guida_cli.operations.queues import names
-from guida_cli.rules import verdicts
+from guida_cli.rules import transitions
 from guida_cli.rules.text import key_text
 from guida_cli.scripting import suspend
 from guida_cli.scripting.api.arguments import Count, Key, seconds
@@ -67,7 +67,7 @@ class Queue:
     @does(Does.GIVE_VERDICT)
     def commit(self, id: int | None = None) -> None:
         """Marks an item as done. In each verdict, the id defaults to the current item's."""
-        self._context.give_verdict(self._context.claimed(id), verdicts.COMMITTED)
+        self._context.give_verdict(self._context.claimed(id), transitions.COMMITTED)
 
     @does(Does.GIVE_VERDICT)
     def abort(self, id: int | None = None, error: str | None = None, *, retry: bool = True) -> bool:
@@ -82,7 +82,7 @@ class Queue:
     @does(Does.GIVE_VERDICT)
     def defer(self, id: int | None, ms: float) -> None:
         """Puts an item back for later, at no cost in attempts."""
-        self._context.give_verdict(self._context.claimed(id), verdicts.deferred(seconds(ms)))
+        self._context.give_verdict(self._context.claimed(id), transitions.deferred(seconds(ms)))
 
     @does(Does.TAKE_ITEM)
     def dequeue(self, name: str) -> Item | None:

@@ -1,7 +1,7 @@
 """An execution's reads and writes of results. It notes what was read, so that a write can be checked against that.
 
 The check, in `store/conflicts.py`, is what keeps updates from being lost. To make failed checks rare, a script that
-is likely to write a key waits for its *turn* at it, which is a lock held from the read to the write.
+is likely to write a key also locks it, from the read to the write.
 """
 
 import re
@@ -13,23 +13,23 @@ from msgspec import Struct
 
 from guida_cli.errors import GuidaError
 from guida_cli.scripting.effects import Effects
-from guida_cli.scripting.journal import RESULTS, Immediate
-from guida_cli.scripting.keys.habits import Habits, Read
-from guida_cli.scripting.keys.turns import LineWatch, Turns
+from guida_cli.scripting.journal import RESULTS, Journal
+from guida_cli.scripting.keys.locks import KeyLocks, LockWatch
+from guida_cli.scripting.keys.predictor import Read, WritePredictor
 from guida_cli.store import results
 from guida_cli.store.conflicts import Conflict, Expectation, Guard, NotAdded, Scope, Seen
+from guida_cli.store.key_locks import name_of
 from guida_cli.store.overlay import results as overlaid
 from guida_cli.store.overlay.rows import View
 from guida_cli.store.results import Address, Increment, Put, Result
-from guida_cli.store.turns import name_of
 
 T = TypeVar("T")
 
-SHORT_PATIENCE = 30.0
-"""For how many seconds others wait for a turn whose holder may never write."""
-_LONG_PATIENCE = 300.0
-# A script that goes through thousands of keys is not slowed by a turn for each. Its writes are still checked.
-MOST_TURNS = 64
+SHORT_REVOKE_SECONDS = 30.0
+"""For how many seconds others wait for a lock whose holder may never write."""
+_LONG_REVOKE_SECONDS = 300.0
+# A script that goes through thousands of keys is not slowed by a lock for each. Its writes are still checked.
+MOST_LOCKS = 64
 _LAST_NUMBER = re.compile(r"(\d{1,18})\D*$")
 
 
@@ -60,22 +60,22 @@ class KeyAccess(ABC):
 
     def __init__(
         self,
-        journal: Immediate,
+        journal: Journal,
         effects: Effects,
-        habits: Habits,
-        watch: LineWatch,
-        new_turns: Callable[[], Turns | None],
+        predictor: WritePredictor,
+        watch: LockWatch,
+        new_locks: Callable[[], KeyLocks | None],
     ) -> None:
         self._journal = journal
         self._effects = effects
-        self._habits = habits
+        self._predictor = predictor
         self._watch = watch
-        self._new_turns = new_turns
+        self._new_locks = new_locks
         self._seen: dict[Address, Seen] = {}
         self._listings: dict[str, Listing] = {}
         self._reads: dict[Scope, Read] = {}
         self._rewritten: set[Scope] = set()
-        self._turns: Turns | None = None
+        self._locks: KeyLocks | None = None
 
     def get(self, address: Address) -> Result | None:
         def look() -> tuple[Result | None, bool]:
@@ -120,24 +120,24 @@ class KeyAccess(ABC):
 
     async def finish(self, *, succeeded: bool) -> None:
         """Learns from the execution, once it has ended. One that failed may not have reached its writes."""
-        if self._turns:
-            self._turns.close()
+        if self._locks:
+            self._locks.close()
         if self._reads:
             rewritten = {read for scope, read in self._reads.items() if scope in self._rewritten}
-            self._habits.note_reads(self._reads.values() if succeeded else rewritten, rewritten)
+            self._predictor.note_reads(self._reads.values() if succeeded else rewritten, rewritten)
 
     @property
     def _may_rerun(self) -> bool:
         return False
 
     def _read(self, scope: Scope, look: Callable[[], tuple[T, bool]]) -> T:
-        """`look` gives a value, and whether the scope exists. It is called again after a wait for the turn."""
+        """`look` gives a value, and whether the scope exists. It is called again after a wait for the lock."""
         value, exists = look()
         read = scope, exists
-        if self._needs_turn(read) and self._take_turns([read]):
+        if self._needs_lock(read) and self._take_locks([read]):
             value, exists = look()
-            if exists != read[1] and self._turns and not self._habits.may_rewrite((scope, exists)):
-                self._turns.release(self._turns.held.keys() & {name_of(*scope)})
+            if exists != read[1] and self._locks and not self._predictor.may_rewrite((scope, exists)):
+                self._locks.release(self._locks.held.keys() & {name_of(*scope)})
         self._reads.setdefault(scope, (scope, exists))
         return value
 
@@ -154,7 +154,7 @@ class KeyAccess(ABC):
         return value, listing
 
     def _note_seen(self, address: Address, seen: Seen) -> None:
-        """A script that cannot run again is taken to write from its latest read. Others answer for the first."""
+        """Notes the value to check against: the first read while the script can run again, and else the latest."""
         if not (self._may_rerun and address in self._seen):
             self._seen[address] = seen
 
@@ -178,25 +178,25 @@ class KeyAccess(ABC):
     def _note_conflict(self, scope: Scope, *, failed: bool) -> None:
         if read := self._reads.get(scope) or self._reads.get((scope[0], None)):
             self._rewritten.add(read[0])
-            self._habits.note_reads([read], [read])
-            self._habits.note_contention(read, failed=failed)
+            self._predictor.note_reads([read], [read])
+            self._predictor.note_contention(read, failed=failed)
 
-    def _needs_turn(self, read: Read) -> bool:
-        """One that can run again for free finds out by trying whether anyone else wants the key."""
-        if self._habits.is_contended(read):
+    def _needs_lock(self, read: Read) -> bool:
+        """A contended key always does. Others do only if the script cannot run again, and may write them."""
+        if self._predictor.is_contended(read):
             return True
-        return not self._may_rerun and self._has_room_for(read) and self._habits.may_rewrite(read)
+        return not self._may_rerun and self._has_room_for(read) and self._predictor.may_rewrite(read)
 
     def _has_room_for(self, read: Read) -> bool:
-        return read[0] in self._reads or self._taken < MOST_TURNS
+        return read[0] in self._reads or self._taken < MOST_LOCKS
 
-    def _take_turns(self, reads: Collection[Read]) -> bool:
+    def _take_locks(self, reads: Collection[Read]) -> bool:
         """Returns whether it asked for any. Raises ConflictError if it is to give way in a deadlock."""
-        turns = self._turns or self._new_turns()
-        if not turns:
+        locks = self._locks or self._new_locks()
+        if not locks:
             return False
-        self._turns = turns
-        new = {name: read for read in reads if (name := name_of(*read[0])) not in turns.held}
+        self._locks = locks
+        new = {name: read for read in reads if (name := name_of(*read[0])) not in locks.held}
         if not new:
             return False
 
@@ -204,8 +204,8 @@ class KeyAccess(ABC):
             return {name for name, read in new.items() if self._is_wanted(read)}
 
         rewriting = [name for name, read in new.items() if self._expects_to_rewrite(read)]
-        patience = dict.fromkeys(wanted(), _LONG_PATIENCE if rewriting else SHORT_PATIENCE)
-        is_taken = turns.take(patience, rewriting=rewriting, wanted=wanted, gives_way=self._may_rerun)
+        revoke_after = dict.fromkeys(wanted(), _LONG_REVOKE_SECONDS if rewriting else SHORT_REVOKE_SECONDS)
+        is_taken = locks.take(revoke_after, rewriting=rewriting, wanted=wanted, gives_way=self._may_rerun)
         self._taken += len(new)
         if not is_taken and self._may_rerun:
             self._give_up(next(iter(new.values()))[0])
@@ -215,16 +215,16 @@ class KeyAccess(ABC):
         """Has writes that follow no read wait for this process's scripts that are rewriting their keys."""
         names = (name_of(*address) for address in addresses)
         if busy := [name for name in names if self._watch.is_being_rewritten(name)]:
-            self._turns = self._turns or self._new_turns()
-            if self._turns:
-                self._turns.outlasts_script = ended
-                self._turns.take(dict.fromkeys(busy, SHORT_PATIENCE))
+            self._locks = self._locks or self._new_locks()
+            if self._locks:
+                self._locks.outlasts_script = ended
+                self._locks.take(dict.fromkeys(busy, SHORT_REVOKE_SECONDS))
 
     def _expects_to_rewrite(self, read: Read) -> bool:
-        return self._habits.is_rewritten(read)
+        return self._predictor.is_rewritten(read)
 
     def _is_wanted(self, read: Read) -> bool:
-        return read[0] in self._rewritten or self._habits.may_rewrite(read)
+        return read[0] in self._rewritten or self._predictor.may_rewrite(read)
 
     def _give_up(self, scope: Scope) -> None:
         self.stale = self.stale or Conflict.over(scope, may_rerun=True)

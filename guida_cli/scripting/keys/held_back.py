@@ -1,7 +1,7 @@
 """Results for a per-item script, whose writes are checked at its verdict.
 
 Until its first effect the script can run again for free, so it reads without waiting unless a key is known to be
-contended. Before that effect it takes the turns of the keys that it may rewrite, and checks that they are unchanged.
+contended. Before that effect it takes the locks of the keys that it may rewrite, and checks that they are unchanged.
 """
 
 from collections.abc import Callable, Sequence
@@ -10,35 +10,35 @@ from typing import TypeVar
 
 from guida_cli.scripting import suspend
 from guida_cli.scripting.effects import Effects
-from guida_cli.scripting.journal import RESULTS, Immediate
-from guida_cli.scripting.keys.access import MOST_TURNS, KeyAccess, Listing
-from guida_cli.scripting.keys.habits import Habits, Read
-from guida_cli.scripting.keys.turns import LineWatch, Turns
+from guida_cli.scripting.journal import RESULTS, Journal
+from guida_cli.scripting.keys.access import MOST_LOCKS, KeyAccess, Listing
+from guida_cli.scripting.keys.locks import KeyLocks, LockWatch
+from guida_cli.scripting.keys.predictor import Read, WritePredictor
 from guida_cli.store import results
 from guida_cli.store.conflicts import Expectation, Guard, Scope, Seen
+from guida_cli.store.key_locks import name_of
 from guida_cli.store.overlay import results as overlaid
 from guida_cli.store.overlay.rows import View
 from guida_cli.store.results import Address, Increment, Put, Result
 from guida_cli.store.transaction import Tx
-from guida_cli.store.turns import name_of
 
 T = TypeVar("T")
 
 
 class HeldBackKeys(KeyAccess):
-    _secured = False
-    """It is past the check before its first effect, so each read takes its own turn."""
+    _validated = False
+    """It is past the check before its first effect, so each read takes its own lock."""
     _appended = False
 
     def __init__(
         self,
-        journal: Immediate,
+        journal: Journal,
         effects: Effects,
-        habits: Habits,
-        watch: LineWatch,
-        new_turns: Callable[[], Turns | None],
+        predictor: WritePredictor,
+        watch: LockWatch,
+        new_locks: Callable[[], KeyLocks | None],
     ) -> None:
-        super().__init__(journal, effects, habits, watch, new_turns)
+        super().__init__(journal, effects, predictor, watch, new_locks)
         self._replaced: set[Address] = set()
         """The keys that it has put or deleted. What it reads of them afterwards is its own."""
         self._deleted: list[Address] = []
@@ -68,10 +68,10 @@ class HeldBackKeys(KeyAccess):
             self._journal.change(subject, lambda view: increment(overlaid.with_key(view, *address)))
             return
         # The verdict checks it too, but an error at the call is of more use. Once for a key is cheap.
-        if address not in self._habits.counters:
+        if address not in self._predictor.counters:
             found = self._journal.read(subject, lambda view: results.get(view.real, *address, str))
             increment.added_to(found.data if found else None)
-            self._habits.note_counter(address)
+            self._predictor.note_counter(address)
         self._increments.setdefault(address, []).append(increment)
         self._journal.write(subject, increment)
 
@@ -94,7 +94,7 @@ class HeldBackKeys(KeyAccess):
         return self._journal.change((*RESULTS, collection), lambda view: overlaid.clear(view, collection))
 
     def rule_out_rerun(self) -> None:
-        self._secure()
+        self._validate_reads()
         self._appended = True
 
     def guard(self, task_id: int) -> Guard | None:
@@ -118,7 +118,7 @@ class HeldBackKeys(KeyAccess):
 
     @property
     def _may_rerun(self) -> bool:
-        return not (self._secured or self._effects.possible)
+        return not (self._validated or self._effects.possible)
 
     def _survey(self, collection: str, read: Callable[[View], T]) -> tuple[T, Listing]:
         # The listing shows these with the increments added, so what they are added to is noted first.
@@ -132,8 +132,10 @@ class HeldBackKeys(KeyAccess):
             super()._note_shown(collection, listing, result)
 
     def _expects_to_rewrite(self, read: Read) -> bool:
-        habits = self._habits
-        return read[0] in self._rewritten or habits.is_rewritten(read) or habits.is_named_in_a_write(read)
+        predictor = self._predictor
+        return (
+            read[0] in self._rewritten or predictor.is_rewritten(read) or predictor.is_named_in_a_write(read)
+        )
 
     def _is_own(self, address: Address) -> bool:
         return address in self._replaced or address[0] in self._cleared
@@ -145,32 +147,32 @@ class HeldBackKeys(KeyAccess):
 
     async def _before_effect(self) -> None:
         if self._reads or self.stale:
-            await suspend.call(self._secure)
-        self._secured = True
+            await suspend.call(self._validate_reads)
+        self._validated = True
 
-    def _secure(self) -> None:
-        """Takes the turns of what it has read and may rewrite, and gives up if any of that has changed."""
+    def _validate_reads(self) -> None:
+        """Takes the locks of what it has read and may rewrite, and gives up if any of that has changed."""
         if self._may_rerun and not self.stale:
-            self._take_turns_and_check()
+            self._take_locks_and_check()
         # Another call of the script may have given up meanwhile.
         self._raise_if_stale()
-        self._secured = True
+        self._validated = True
 
-    def _take_turns_and_check(self) -> None:
-        held = set(self._turns.held if self._turns else ())
+    def _take_locks_and_check(self) -> None:
+        held = set(self._locks.held if self._locks else ())
         wanted = [read for read in self._reads.values() if self._is_wanted(read)]
-        wanted.sort(key=lambda read: not self._habits.is_contended(read))
-        self._take_turns(wanted[:MOST_TURNS])
-        # A key that changed during its turn has a writer who does not read it. A rerun would meet that one again.
+        wanted.sort(key=lambda read: not self._predictor.is_contended(read))
+        self._take_locks(wanted[:MOST_LOCKS])
+        # A key that changed during its lock has a writer who does not read it. A rerun would meet that one again.
         to_check = [
             read[0]
             for read in wanted
             if self._is_wanted(read) and (name_of(*read[0]) not in held or self._expects_to_rewrite(read))
         ]
-        if self._turns and to_check:
+        if self._locks and to_check:
             changed = self._journal.read(("checks",), lambda view: self._first_changed(view.real, to_check))
             if changed and self._may_rerun:
-                self._habits.note_contention(self._reads[changed])
+                self._predictor.note_contention(self._reads[changed])
                 self._give_up(changed)
 
     def _first_changed(self, tx: Tx, scopes: Sequence[Scope]) -> Scope | None:

@@ -1,6 +1,6 @@
 """Results for a script whose writes take effect at once, and which guida never runs again.
 
-It takes a key's turn when it reads the key, and its write checks the key and ends the turn.
+It takes a key's lock when it reads the key, and its write checks the key and ends the lock.
 """
 
 import time
@@ -12,10 +12,10 @@ from guida_cli.scripting.journal import RESULTS
 from guida_cli.scripting.keys.access import ConflictError, KeyAccess
 from guida_cli.store import conflicts, results
 from guida_cli.store.conflicts import Conflict, Guard, Scope, Seen
+from guida_cli.store.key_locks import name_of
 from guida_cli.store.overlay.rows import View
 from guida_cli.store.results import Address, Increment, Put
 from guida_cli.store.transaction import Tx
-from guida_cli.store.turns import name_of
 
 T = TypeVar("T")
 
@@ -56,8 +56,8 @@ class ImmediateKeys(KeyAccess):
     def _read(self, scope: Scope, look: Callable[[], tuple[T, bool]]) -> T:
         # One that keeps reading a key may be waiting for someone else to write it, so it goes to the back.
         name = name_of(*scope)
-        if self._turns and time.monotonic() - self._turns.held.get(name, float("inf")) > _POLLING_SECONDS:
-            self._turns.release([name])
+        if self._locks and time.monotonic() - self._locks.held.get(name, float("inf")) > _POLLING_SECONDS:
+            self._locks.release([name])
         return super()._read(scope, look)
 
     def _write(self, address: Address, write: Callable[[Tx], T]) -> tuple[bool, T]:
@@ -74,12 +74,12 @@ class ImmediateKeys(KeyAccess):
 
     def _commit(self, scope: Scope, guard: Guard | None, write: Callable[[Tx], T]) -> T:
         """Raises ConflictError, with nothing written, if the guard does not hold."""
-        turns, name = self._turns, name_of(*scope)
+        locks, name = self._locks, name_of(*scope)
 
         def checked(view: View) -> tuple[T] | Conflict:
             conflict = conflicts.find(view.tx, [(guard, ())])[0] if guard else None
-            if turns and name in turns.held:
-                turns.release_in(view.tx, [name])
+            if locks and name in locks.held:
+                locks.release_in(view.tx, [name])
             return conflict or (write(view.tx),)
 
         result = self._journal.change((*RESULTS, *filter(None, scope)), checked)

@@ -1,6 +1,6 @@
 """A first guess, from a script's text, at which stored keys it writes.
 
-The guess only decides who waits for a turn until `Habits` has seen the script at work. A wrong one costs a short
+The guess only decides which keys are locked until the script has been seen at work. A wrong one costs a short
 wait or a reported conflict, and never an update.
 """
 

@@ -1,4 +1,4 @@
-"""Predicts, at a read, whether the script will go on to write the same key, and so should wait for its turn.
+"""Predicts, at a read, whether the script will go on to write the same key, and so should lock it.
 
 Each key has a credit: how many executions in a row may read it and not write it, before the script counts as a plain
 reader of that key. The credit starts from `SourceHints`, and grows when a write is seen.
@@ -24,19 +24,19 @@ _CREDIT_AFTER_FAILURE = 1000
 _KEYS_REMEMBERED = 10_000
 
 
-class _Habit(Struct):
+class _Prediction(Struct):
     credit: int
     rewritten: bool = False
     contended: bool = False
 
 
-class Habits:
+class WritePredictor:
     """What one script has done with keys so far. Shared by the workers that run one script."""
 
     def __init__(self, source: Source) -> None:
         self._source = source
-        self._keys: dict[Read, _Habit] = {}
-        self._collections: dict[tuple[str, bool], _Habit] = {}
+        self._keys: dict[Read, _Prediction] = {}
+        self._collections: dict[tuple[str, bool], _Prediction] = {}
         """For keys that are new to it."""
         self.counters: set[Scope] = set()
         """The keys that have been seen to hold a number."""
@@ -52,8 +52,8 @@ class Habits:
         return self._hints.names_in_a_write(*read[0])
 
     def is_contended(self, read: Read) -> bool:
-        habit = self._keys.get(read)
-        return bool(habit and habit.contended and habit.credit > 0)
+        prediction = self._keys.get(read)
+        return bool(prediction and prediction.contended and prediction.credit > 0)
 
     def note_counter(self, scope: Scope) -> None:
         if len(self.counters) >= _KEYS_REMEMBERED:
@@ -62,10 +62,10 @@ class Habits:
 
     def note_contention(self, read: Read, *, failed: bool = False) -> None:
         """Someone else wanted the key too. `failed` says that this cost more than a rerun."""
-        habit = self._remembered(read)
-        habit.contended = True
+        prediction = self._remembered(read)
+        prediction.contended = True
         if failed:
-            habit.credit, habit.rewritten = _CREDIT_AFTER_FAILURE, True
+            prediction.credit, prediction.rewritten = _CREDIT_AFTER_FAILURE, True
 
     def note_reads(self, reads: Collection[Read], rewritten: Collection[Read]) -> None:
         """Learns from one execution."""
@@ -73,7 +73,7 @@ class Habits:
             _learn(self._remembered(read), read in rewritten)
         kinds = {(scope[0], exists) for scope, exists in rewritten if scope[1]}
         for kind in {(scope[0], exists) for scope, exists in reads if scope[1]}:
-            _learn(self._collections.setdefault(kind, _Habit(0)), kind in kinds)
+            _learn(self._collections.setdefault(kind, _Prediction(0)), kind in kinds)
 
     @cached_property
     def _hints(self) -> SourceHints:
@@ -81,26 +81,28 @@ class Habits:
             return SourceHints(self._source.path.read_text("utf-8", "replace"))
         return SourceHints("put(")
 
-    def _of(self, read: Read) -> _Habit:
-        if habit := self._keys.get(read):
-            return habit
+    def _of(self, read: Read) -> _Prediction:
+        if prediction := self._keys.get(read):
+            return prediction
         (collection, key), exists = read
         if self._hints.names_in_a_write(collection, key):
-            return _Habit(_CREDIT_IF_NAMED)
+            return _Prediction(_CREDIT_IF_NAMED)
         if key and (usual := self._collections.get((collection, exists))):
-            return _Habit(min(usual.credit, _CREDIT_IF_POSSIBLE), usual.rewritten)
-        return _Habit(_CREDIT_IF_POSSIBLE if self._hints.may_write(collection, key) else 0)
+            return _Prediction(min(usual.credit, _CREDIT_IF_POSSIBLE), usual.rewritten)
+        return _Prediction(_CREDIT_IF_POSSIBLE if self._hints.may_write(collection, key) else 0)
 
-    def _remembered(self, read: Read) -> _Habit:
+    def _remembered(self, read: Read) -> _Prediction:
         if len(self._keys) >= 2 * _KEYS_REMEMBERED:
             self._keys = dict(list(self._keys.items())[-_KEYS_REMEMBERED:])
-        habit = self._of(read)
+        prediction = self._of(read)
         # To the end, so that the keys in use are the last to be forgotten.
         self._keys.pop(read, None)
-        self._keys[read] = habit
-        return habit
+        self._keys[read] = prediction
+        return prediction
 
 
-def _learn(habit: _Habit, rewritten: bool) -> None:
-    habit.credit = max(habit.credit, _CREDIT_IF_SEEN) if rewritten else max(habit.credit - 1, 0)
-    habit.rewritten = rewritten or (habit.rewritten and habit.credit > 0)
+def _learn(prediction: _Prediction, rewritten: bool) -> None:
+    prediction.credit = (
+        max(prediction.credit, _CREDIT_IF_SEEN) if rewritten else max(prediction.credit - 1, 0)
+    )
+    prediction.rewritten = rewritten or (prediction.rewritten and prediction.credit > 0)

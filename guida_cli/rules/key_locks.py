@@ -1,41 +1,41 @@
-"""Who waits for whom, among the tasks that are in line for stored keys."""
+"""Who waits for whom, among the tasks that have asked to lock stored keys."""
 
 from collections.abc import Iterable
 
 from msgspec import Struct
 
 
-class Ticket(Struct, frozen=True):
-    """A task's place in the line for one name. The lowest id has the turn."""
+class LockRequest(Struct, frozen=True):
+    """A task's request for the lock on one name. The lowest id has the lock."""
 
     id: int
     name: str
     task_id: int
-    patience: float
+    revoke_after: float
 
 
-class Lines:
-    """All tickets at one moment."""
+class LockTable:
+    """All requests at one moment."""
 
-    def __init__(self, in_order: Iterable[Ticket]) -> None:
-        self._lines: dict[str, list[Ticket]] = {}
+    def __init__(self, in_order: Iterable[LockRequest]) -> None:
+        self._table: dict[str, list[LockRequest]] = {}
         self._places: dict[int, dict[str, int]] = {}
-        for ticket in in_order:
-            line = self._lines.setdefault(ticket.name, [])
-            self._places.setdefault(ticket.task_id, {})[ticket.name] = len(line)
-            line.append(ticket)
+        for request in in_order:
+            waiters = self._table.setdefault(request.name, [])
+            self._places.setdefault(request.task_id, {})[request.name] = len(waiters)
+            waiters.append(request)
 
     def places(self, task_id: int) -> dict[str, int]:
-        """How many tickets are ahead of each of the task's."""
+        """How many requests are ahead of each of the task's."""
         return self._places.get(task_id, {})
 
     def holder(self, name: str) -> int | None:
-        """The task that has the turn."""
-        return self._lines[name][0].task_id if name in self._lines else None
+        """The task that has the lock."""
+        return self._table[name][0].task_id if name in self._table else None
 
-    def blockers(self, task_id: int) -> list[Ticket]:
-        """The tickets that have the turns for which the task waits."""
-        return [self._lines[name][0] for name, place in self.places(task_id).items() if place]
+    def blockers(self, task_id: int) -> list[LockRequest]:
+        """The requests that have the locks for which the task waits."""
+        return [self._table[name][0] for name, place in self.places(task_id).items() if place]
 
     def deadlock(self, task_id: int) -> set[int]:
         """The tasks that this one waits for and that wait for it, however indirectly. Empty if there are none."""
@@ -45,7 +45,7 @@ class Lines:
     def _awaited_by(self, task_id: int) -> set[int]:
         found, unvisited = set[int](), [task_id]
         while unvisited:
-            new = {ticket.task_id for ticket in self.blockers(unvisited.pop())} - found
+            new = {request.task_id for request in self.blockers(unvisited.pop())} - found
             found |= new
             unvisited += new
         return found
