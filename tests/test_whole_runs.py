@@ -162,3 +162,33 @@ def test_a_set_and_a_map_are_stored_with_their_contents(project):
     refusal, as_libraries_see_it = project.run("a.js", code)
     assert ("keys must be" in refusal, as_libraries_see_it) == (True, "{}")
     assert project.results() == {"k": {"set": [1, 2], "map": {"a": ["b"]}}}
+
+
+@pytest.mark.parametrize(
+    ("code", "words"),
+    [
+        ("async function Main() { g.log(1) }", "nothing calls Main"),
+        ("module.exports = async (g) => g.log(1)", "nothing calls module.exports"),
+        ("exports.main = async () => g.log(1)", "nothing calls exports.main"),
+        ("function* main() { g.log(1) }", "main is a generator"),
+        ("function main() { process.exitCode = 3 }", "process.exitCode to 3"),
+        ("async function main() { throw new Error('no') }\nmain().catch(console.error)", "a.js:1: Error: no"),
+        ("function main() { throw new Error('no') }\ntry { main() } catch {}", "a.js:1: Error: no"),
+    ],
+)
+def test_a_script_that_ran_nothing_or_hid_its_failure_is_no_success(project, code, words):
+    project.write("a.js", code)
+    assert words in project.json("run", "a.js", code=1)["error"]
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "function unused() {}\ng.store.put('out', 'k', 1)",
+        "function unused() {}\nsetTimeout(() => g.store.put('out', 'k', 1), 5)",
+        "let n = 0; async function main() { if (!n++) throw 1; g.store.put('out', 'k', 1) }\nmain().catch(main)",
+    ],
+)
+def test_one_that_did_its_work_is(project, code):
+    project.run("a.js", code)
+    assert project.results() == {"k": 1}

@@ -15,6 +15,7 @@ from guida_cli.errors import UsageError
 from guida_cli.formats import jsontext
 from guida_cli.operations import background, dispatches, sessions
 from guida_cli.operations.workspace import Workspace
+from guida_cli.rules import run_status
 from guida_cli.store import tasks
 
 
@@ -93,6 +94,8 @@ def _report(outcome: Outcome) -> tuple[int, str | None]:
     if outcome.task.status != "succeeded":
         output.error(str(outcome.setup_error or outcome.task.error))
         return (2 if outcome.setup_error else 1), None
+    if dead := run_status.failure_of(None, run_status.dequeued_parts(outcome.dequeued), None):
+        output.note(dead.reason, "yellow")
     try:
         return 0, jsontext.dumps(outcome.value)
     except (TypeError, RecursionError) as error:

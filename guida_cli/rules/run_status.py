@@ -1,7 +1,8 @@
 """Derives how a scheduled run has ended from its own work, and from all the work that it started."""
 
 import shlex
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from typing import Literal
 
 from msgspec import Struct, structs
@@ -24,6 +25,13 @@ class Part(Struct, frozen=True):
     @property
     def total(self) -> int:
         return self.succeeded + self.failed + self.left
+
+
+def dequeued_parts(states: Iterable[tuple[str, str]]) -> list[Part]:
+    """For the items that a script took itself, given each one's queue and new state."""
+    counts = Counter(states)
+    queues = dict.fromkeys(queue for queue, _ in counts)
+    return [Part("queue", queue, counts[queue, "done"], counts[queue, "dead"], 0) for queue in queues]
 
 
 def failure_of(

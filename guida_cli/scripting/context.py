@@ -148,6 +148,8 @@ class ExecutionContext:
         """The item that a per-item script is run for."""
         self.claimed_items = {item.checkout.id: item} if item else {}
         """That item, and those that the script took with `g.queue.dequeue`, by id."""
+        self.saved_states: list[tuple[str, str]] = []
+        """The queue and the new state of each item whose verdict it has saved already."""
         self.log_lines: list[LogLine] = []
         self.unstable: list[str] = []
         """The URLs of pages that were still changing when a wait for them ended."""
@@ -284,6 +286,7 @@ class ExecutionContext:
                 raise UsageError(
                     f"the lease on item {claimed.checkout.id} was lost, so the verdict is refused"
                 )
+            self.saved_states.append((claimed.checkout.queue, transition.state))
 
     def hold_pool(self, reason: str) -> None:
         """Releases the item and pauses its queue. After a new sign-in, the item is only released."""

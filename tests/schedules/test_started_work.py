@@ -42,8 +42,9 @@ def last_success(project):
         (SCRIPT, START_POOL.format("bad"), (1, 0, 1)),
         (SCRIPT, START_POOL.format("dispatch"), (3, 2, 1)),
         (BATCH, START_POOL.format("bad"), (1, 1, 0)),
+        (SCRIPT, 'def main(g):\n    g.queue.enqueue("q", 1)\n    g.queue.dequeue("q")', (1, 0, 1)),
     ],
-    ids=["dispatch", "pool", "an item's dispatch", "a record's pool"],
+    ids=["dispatch", "pool", "an item's dispatch", "a record's pool", "a dequeued item"],
 )
 def test_a_run_fails_with_the_work_that_it_started(project, declare, task, code, counts):
     project.pool("item.py", ITEM, maxRetries=0)

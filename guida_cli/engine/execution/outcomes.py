@@ -54,6 +54,8 @@ class Outcome(Struct, frozen=True):
     reached_out: bool = False
     may_have_had_effect: bool = False
     """See `Effects`. Also true of a script that was cut off, which may have done things that guida cannot see."""
+    dequeued: Sequence[tuple[str, str]] = ()
+    """For a script that is not run for an item: the queue and the new state of each item that it took."""
     guard: Guard | None = None
     """What must hold for its writes to be saved. See `checked`."""
     failed_after_commit: bool = False
@@ -79,9 +81,10 @@ def conclude(execution: Execution, result: ScriptResult, browser_error: GuidaErr
     if context.policy.repeats:
         return _conclude_attempt(execution, failure, setup_error, browser_error, warnings)
     cut_off = bool(failure and failure.status != "failed") or isinstance(browser_error, BrowserLost)
+    updates = list(_dequeued_updates(context, failure, stand=True))
     return Outcome(
         _task_end(context, _status_of(failure), failure.reason if failure else None, warnings),
-        AttemptWrites(list(_dequeued_updates(context, failure, stand=True))),
+        AttemptWrites(updates),
         result.value,
         failure,
         setup_error=setup_error,
@@ -89,6 +92,7 @@ def conclude(execution: Execution, result: ScriptResult, browser_error: GuidaErr
         wrote=context.wrote,
         reached_out=context.effects.reached_out,
         may_have_had_effect=context.effects.possible or cut_off,
+        dequeued=[*context.saved_states, *((one.checkout.queue, one.transition.state) for one in updates)],
     )
 
 

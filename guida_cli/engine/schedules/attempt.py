@@ -83,6 +83,7 @@ class Attempt:
             origin=self._run.correlation_id,
             amend=amend,
         )
+        self._work.dequeued += outcome.dequeued
         if outcome.setup_error:
             return structs.replace(failure_of(outcome.setup_error), permanent=True)
         if not (failure := outcome.failure):

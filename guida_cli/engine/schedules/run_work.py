@@ -5,7 +5,7 @@ import asyncio
 from guida_cli.engine.dispatch.manager import DispatchManager
 from guida_cli.engine.pools.manager import PoolManager
 from guida_cli.engine.pools.pool import Pool
-from guida_cli.rules.run_status import Part
+from guida_cli.rules.run_status import Part, dequeued_parts
 from guida_cli.rules.text import message
 from guida_cli.scripting.context import Started
 from guida_cli.store import dispatches, queue_marks, queues
@@ -19,6 +19,8 @@ class RunWork:
         self.pools: dict[str, Pool] = {}
         """By queue."""
         self.dispatch_ids: list[str] = []
+        self.dequeued: list[tuple[str, str]] = []
+        """See `Outcome`."""
         self.origins = {run.correlation_id}
         """The run, and the pools and dispatches whose scripts work for it."""
         self.is_pending = False
@@ -69,7 +71,7 @@ class RunWork:
     def parts(self, tx: Tx) -> list[Part]:
         """Reads how each piece of the work stands."""
         batch, name = self.batch, self._run.name
-        found = []
+        found = [part for part in dequeued_parts(self.dequeued) if part.name not in self.pools]
         if batch:
             left = batch.total - batch.succeeded - batch.failed
             found.append(Part("batch", name, batch.succeeded, batch.failed, left))

@@ -5,58 +5,11 @@ const { AsyncLocalStorage } = require("node:async_hooks");
 const fs = require("node:fs");
 const net = require("node:net");
 const { StringDecoder } = require("node:string_decoder");
-const { format, inspect } = require("node:util");
+const { format, inspect, types } = require("node:util");
 const { Activity, watch } = require("./activity.js");
 const { placeOf, siteOf } = require("./callsites.js");
+const { parse, records, stringify } = require("./json.js");
 const { Instance, Script, asWritten } = require("./script.js");
-
-// Integers past 2^53 arrive as BigInt and leave as digits, so that ids survive.
-BigInt.prototype.toJSON = function () {
-  return JSON.rawJSON(this.toString());
-};
-// A promise would otherwise be stored as {}.
-Promise.prototype.toJSON = function () {
-  throw new TypeError("a promise was passed where its value was meant; is an await missing?");
-};
-// So would a Set and a Map. A library's own JSON.stringify is left as it was.
-let isSending = false;
-for (const [type, convert] of [[Set, Array.from], [Map, objectOf]]) {
-  Object.defineProperty(type.prototype, "toJSON", {
-    value() {
-      return isSending ? convert(this) : this;
-    },
-    writable: true,
-    configurable: true,
-  });
-}
-
-function objectOf(map) {
-  const object = Object.fromEntries(map);
-  if (Object.keys(object).length < map.size || [...map.keys()].some((key) => Object(key) === key)) {
-    throw new TypeError("a Map is stored as an object, so its keys must be distinct texts or numbers");
-  }
-  return object;
-}
-
-// The objects that guida gave the script, such as g.input. Where one is passed back, it is data and not options.
-const records = new WeakSet();
-
-function parse(text) {
-  const message = parseExactly(text);
-  for (const unseen = [message]; unseen.length; ) {
-    const value = unseen.pop();
-    if (!Array.isArray(value)) records.add(value);
-    for (const inner of Object.values(value)) if (inner && typeof inner === "object") unseen.push(inner);
-  }
-  return message;
-}
-
-function parseExactly(text) {
-  if (!/\d{16}/.test(text)) return JSON.parse(text);
-  return JSON.parse(text, (_, value, { source }) =>
-    typeof value === "number" && !Number.isSafeInteger(value) && /^-?\d+$/.test(source) ? BigInt(source) : value,
-  );
-}
 
 function described(thrown) {
   if (!(thrown instanceof Error)) return { text: `the script threw ${inspect(thrown)}`, stack: "" };
@@ -82,12 +35,7 @@ class RunOver extends Error {}
 
 // Writes that only wait for the verdict travel with the next message, which saves waking Python for each.
 function send(message, withNext = false) {
-  isSending = true;
-  try {
-    unsent += `${JSON.stringify(message)}\n`;
-  } finally {
-    isSending = false;
-  }
+  unsent += `${stringify(message)}\n`;
   if (withNext && unsent.length < 65536) return;
   const bytes = Buffer.from(unsent);
   unsent = "";
@@ -214,6 +162,8 @@ function gMaker(kinds) {
 
 function end(run, value, thrown, stray = false) {
   if (run.over) return;
+  if (process.exitCode) thrown ??= described(new Error(`the script set process.exitCode to ${process.exitCode}`));
+  process.exitCode = 0;
   const took = performance.now() - run.began;
   // The ticket comes first: once guida has heard of the end, it may send tickets for another backlog.
   const next = backlog.length && !stray && takeTicket() ? backlog.shift() : null;
@@ -279,18 +229,25 @@ function whenQuiet(run, callback, onWait) {
 function execute(run) {
   const g = gOf(run);
   const instance = new Instance();
+  const callsBefore = calls;
   const failed = (thrown) => {
     // Work that it leaves behind could otherwise run on beside the next item.
     const leavesWork = run.activity.continuations.size > 0;
     end(run, null, thrown instanceof RunOver ? null : described(thrown), leavesWork);
   };
   const returned = (value) => {
+    if (types.isGeneratorObject(value)) return failed(new TypeError("main is a generator, so its body never ran"));
     run.hasReturned = true;
     whenQuiet(run, () => end(run, run.context ? null : value, null), (place) => send(["unfinished", ...place]));
   };
   const proceed = (main) => {
     // With no main for guida to call, a script has ended when nothing that it started is left, as under plain Node.
-    if (typeof main !== "function" || instance.hasCalledMain) return whenIdle(run, () => end(run, null, null));
+    if (instance.hasCalledMain) return whenIdle(run, () => (instance.failure ? failed(...instance.failure) : end(run, null, null)));
+    if (typeof main !== "function") {
+      const meant = calls === callsBefore && !run.activity.awaited([]) && script.meantAsMain(instance);
+      if (meant) return failed(new Error(`the script did nothing: it has no function named main, and nothing calls ${meant}`));
+      return whenIdle(run, () => end(run, null, null));
+    }
     try {
       onSettled(instance.callMain(main, g), returned, failed);
     } catch (thrown) {

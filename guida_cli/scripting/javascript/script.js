@@ -63,8 +63,21 @@ function instrumented(path, code) {
   return compileBody(path, code, `${strict}{ let first = main; $guida.bind(() => first); main = $guida.watched(); }`);
 }
 
+// A function that the file declares and never uses. The throw lets V8 hoist the declarations, and run nothing.
+function unusedFunction(code) {
+  const declared = vm.createContext();
+  try {
+    vm.runInContext(`throw 0;\n${code}`, declared);
+  } catch {}
+  const uses = (name) => code.split(/[^\w$]+/).filter((word) => word === name).length;
+  return Object.keys(declared).find((name) => typeof declared[name] === "function" && uses(name) === 1);
+}
+
 // One run of the file.
 class Instance {
+  module = { exports: {} };
+  // What the file's own latest call of `main` threw, in an array. `main().catch(console.error)` must not hide it.
+  failure;
   #get;
   #watched = new Map();
   #result;
@@ -96,7 +109,17 @@ class Instance {
       // The file's own call has come later than guida waited for, and joins the run that guida began.
       if (this.#caller === "guida" && !insideMain.getStore()) return this.#result;
       this.#caller ??= "script";
-      return Reflect.apply(...call);
+      const failed = (thrown) => {
+        this.failure = [thrown];
+        throw thrown;
+      };
+      const returned = (value) => ((this.failure = undefined), value);
+      try {
+        const result = Reflect.apply(...call);
+        return result instanceof Promise ? result.then(returned, failed) : returned(result);
+      } catch (thrown) {
+        failed(thrown);
+      }
     };
     if (!this.#watched.has(main)) this.#watched.set(main, new Proxy(main, { apply }));
     return this.#watched.get(main);
@@ -124,11 +147,14 @@ class Script {
   #undeclared;
   #body;
   #latest;
+  #code;
+  #unused;
 
   constructor({ path, code }) {
+    this.#code = code.startsWith("#!") ? `//${code.slice(2)}` : code;
     // What is assigned to `globalThis.name` is meant to stay. Through this, the assignment is not the script's own.
     const shared = new Proxy(globalThis, { get: (all, name) => all[name], set: (all, name, to) => Reflect.set(all, name, to) });
-    const factory = instrumented(path, code.startsWith("#!") ? `//${code.slice(2)}` : code);
+    const factory = instrumented(path, this.#code);
     this.#body = factory(createRequire(path), path, dirname(path), shared, shared);
     this.#undeclared = watchUndeclared(path);
     let assigned;
@@ -144,8 +170,14 @@ class Script {
     for (const name of this.#undeclared) delete globalThis[name];
     this.#undeclared.clear();
     this.#latest = instance;
-    const module = { exports: {} };
-    return this.#body(g, module, module.exports, instance)();
+    return this.#body(g, instance.module, instance.module.exports, instance)();
+  }
+
+  // For a run that had no `main` and did nothing: the function that was probably meant to be `main`.
+  meantAsMain({ module: { exports } }) {
+    if (typeof exports === "function") return "module.exports";
+    if (typeof exports?.main === "function") return "exports.main";
+    return (this.#unused ??= unusedFunction(this.#code) ?? "");
   }
 }
 
