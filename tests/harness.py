@@ -34,7 +34,8 @@ def until(condition, what="the condition"):
 
 def is_alive(process):
     try:
-        return process.status() != psutil.STATUS_ZOMBIE
+        # Only `is_running` notices that the pid has gone to another process.
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False
 
