@@ -2,11 +2,13 @@
 
 import asyncio
 import random
+import threading
 import time
 import uuid
 from collections.abc import Callable, Hashable, Sequence
 from pathlib import Path
 from typing import Any, Literal, Protocol
+from weakref import ref
 
 from msgspec import Struct, field
 
@@ -33,6 +35,7 @@ from guida_cli.scripting.store_access import GroupCommit, StoreAccess
 from guida_cli.store import checkouts, queues
 from guida_cli.store.checkouts import AttemptWrites, Checkout, ItemUpdate
 from guida_cli.store.conflicts import Guard
+from guida_cli.store.results import Put
 from guida_cli.store.tasks import LogLine
 from guida_cli.store.transaction import Tx
 
@@ -43,6 +46,8 @@ _LATE_CALL = (
 )
 # Never change it, or an item that is retried after an upgrade would get a new key.
 _KEY_NAMESPACE = uuid.UUID("5d0c6b0e-8f0b-4f5e-9a57-6775696461aa")
+# A script may call `g` from several threads.
+_OPENING_KEYS = threading.Lock()
 
 
 class Started(Struct, frozen=True):
@@ -162,26 +167,48 @@ class ExecutionContext:
         self.hold: PoolHold | None = None
         self.store = StoreAccess(self.workspace.db, process.committer, process.unsaved)
         self._used_files = self._asked_for_hold = False
-        self._journal = (HeldBack if policy.writes == "with_verdict" else Immediate)(self.store)
+        self.handles: list[ref[Any]] = []
+        """`g` and its namespaces. Work that the script leaves behind can write only while it holds one."""
         self.used_keys: KeyAccess | None = None
-        """Set once the script has used `g.store`."""
+        """Set once the script has used the store for more than `_first_puts`."""
+        self._first_puts: list[Put] = []
+        """A per-item script's puts, for as long as it has done nothing else with the store. They need no check."""
         self._worker = worker
         self._echo = echo
 
     @property
     def journal(self) -> Journal:
         self.check_open()
-        return self._journal
+        return (self.used_keys or self._open_keys()).journal
 
     @property
     def keys(self) -> KeyAccess:
         self.check_open()
-        if self.used_keys is None:
-            kind = HeldBackKeys if self.policy.writes == "with_verdict" else ImmediateKeys
-            self.used_keys = kind(
-                self._journal, self.effects, self._worker.predictor, self.process.lock_watch, self._new_locks
-            )
-        return self.used_keys
+        return self.used_keys or self._open_keys()
+
+    def put(self, put: Put) -> None:
+        self.check_open()
+        with _OPENING_KEYS:
+            if not self.used_keys and self.policy.writes == "with_verdict":
+                return self._first_puts.append(put)
+        return self.keys.put(put)
+
+    def keys_to_finish(self) -> KeyAccess | None:
+        """Once the script has ended. Even plain puts wait for the scripts that have locked their keys."""
+        return self._open_keys() if self._first_puts and self.process.lock_watch.rewriting else self.used_keys
+
+    def _open_keys(self) -> KeyAccess:
+        with _OPENING_KEYS:
+            if self.used_keys is None:
+                held_back = self.policy.writes == "with_verdict"
+                journal = (HeldBack if held_back else Immediate)(self.store)
+                keys = (HeldBackKeys if held_back else ImmediateKeys)(
+                    journal, self.effects, self._worker.predictor, self.process.lock_watch, self._new_locks
+                )
+                for put in self._first_puts:
+                    keys.put(put)
+                self.used_keys = keys
+            return self.used_keys
 
     @property
     def worker(self) -> WorkerResources:
@@ -195,7 +222,8 @@ class ExecutionContext:
 
     def release(self) -> None:
         """Frees what the script's reads needed, once it has ended."""
-        self._journal.release()
+        if self.used_keys:
+            self.used_keys.journal.release()
 
     def idempotency_key(self) -> str:
         """A UUID that follows from the item that the script holds, or else from its record or run."""
@@ -309,4 +337,6 @@ class ExecutionContext:
         """The writes to save with the script's own verdict. A retry leaves out new items, as it adds them again."""
         if self._asked_for_hold:
             return [self.hold] if self.hold else []
-        return self._journal.held_back(new_work=not transition.is_retry)
+        if self.used_keys:
+            return self.used_keys.journal.held_back(new_work=not transition.is_retry)
+        return [*self._first_puts]

@@ -23,12 +23,10 @@ class Effects:
     """It has had an effect, or a request, even a GET, may have reached its target. A pause no longer holds it."""
     _made = False
     _in_flight = 0
-
-    def __init__(self) -> None:
-        self.before_each: Callable[[], Awaitable[None]] | None = None
-        """Awaited at the last moment before each possible effect. An exception from it prevents the effect."""
-        self.before_first: list[Callable[[], Awaitable[None]]] = []
-        """Awaited before the first possible effect. An exception from one prevents the effect."""
+    before_each: Callable[[], Awaitable[None]] | None = None
+    """Awaited at the last moment before each possible effect. An exception from it prevents the effect."""
+    before_first: Callable[[], Awaitable[None]] | None = None
+    """Awaited before the first possible effect. An exception from it prevents the effect."""
 
     @property
     def possible(self) -> bool:
@@ -37,9 +35,8 @@ class Effects:
 
     async def prepare(self) -> None:
         """Call it before anything that may have an effect."""
-        if not self._made:
-            for check in self.before_first:
-                await check()
+        if self.before_first and not self._made:
+            await self.before_first()
 
     async def begin(self) -> None:
         """Call it just before an action on a page, and on taking a server's instance."""

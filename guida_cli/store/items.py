@@ -50,15 +50,16 @@ class Selection(Struct, frozen=True):
 
 
 def from_row(row: Row, parse: Parse = loads, default_retries: int | None = None) -> Item:
-    id, queue, state, key, data, priority, group, attempts, retries, enqueued, due, *rest = row
-    attempted, finished, error, hold_reason, ledger_id, superseded_by = rest[:6]
+    """Its data must have been `checked`, as that of a checkout has."""
+    id, queue, state, key, data, priority, group, attempts, retries, enqueued, due = row[:11]
+    attempted, finished, error, hold_reason, ledger_id, superseded_by = row[11:17]
     dead = state in DEAD_LETTERS
     return Item(
         id=id,
         queue=queue,
         state=state,
         key=key,
-        data=parse(checked(data, "item", id)),
+        data=parse(data),
         priority=priority,
         group_key=group or None,
         attempts=attempts,
@@ -77,8 +78,13 @@ def from_row(row: Row, parse: Parse = loads, default_retries: int | None = None)
 
 def get(tx: Tx, ids: Sequence[int], parse: Parse = loads) -> list[Item]:
     """Those that exist, in the order asked for. A delayed item that is due is given as ready."""
+
+    def read(row: Row) -> Item:
+        checked(row[4], "item", row[0])
+        return from_row(_woken(row, tx.now), parse)
+
     found = {
-        row[0]: from_row(_woken(row, tx.now), parse)
+        row[0]: read(row)
         for chunk in chunks(ids)
         for row in tx.rows(f"SELECT {COLUMNS} FROM items WHERE id IN ({marks(chunk)})", *chunk)
     }

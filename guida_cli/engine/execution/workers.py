@@ -137,8 +137,10 @@ class Worker:
         requests.close(succeeded=outcome.task.status == "succeeded")
         if self.tab.used:
             outcome = await self._finish_tab(outcome, stuck=bool(execution.stopped))
-        if context.used_keys:
-            await context.used_keys.finish(succeeded=outcome.task.status == "succeeded")
+        if keys := context.keys_to_finish():
+            await keys.finish(succeeded=outcome.task.status == "succeeded")
+        # These are cycles, and collecting them would be a tenth of a trivial item's time.
+        context.used_keys = requests.effects.before_each = requests.effects.before_first = None
         if self._isolated:
             # A new jar, since a request that the script left running may yet put cookies in the old one.
             self.http = HttpClient(group.connections)

@@ -149,11 +149,12 @@ class Pool:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._stopping.wait(), early)
             self._throttled -= 1
-        await self._has_work.wait()
+        if not self._has_work.is_set():
+            await self._has_work.wait()
         await self._executor.chromium.ready()
-        while self._browser_absence() and not self.stopping:
+        while self.config.browser.endpoint and self._browser_absence() and not self.stopping:
             await asyncio.sleep(_REPORT_SECONDS)
-        return not (self.stopping or self._runtime.lifecycle.is_stopping)
+        return not (self._stopping.is_set() or self._runtime.lifecycle.is_stopping)
 
     def _go_idle(self) -> None:
         if not self.stopping:

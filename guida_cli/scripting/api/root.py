@@ -2,7 +2,10 @@
 
 import asyncio
 import os
+from collections.abc import Callable
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
+from weakref import ref
 
 from guida_cli import masking
 from guida_cli.formats.jsontext import dumps, loads
@@ -26,34 +29,39 @@ if TYPE_CHECKING:
     from playwright.async_api import Page
 
 
+def _on_first_use(kind: Callable[[ExecutionContext], object]) -> Any:
+    """Most executions use few namespaces, and making them all would be a twentieth of a trivial item's time."""
+
+    def make(g: "G") -> object:
+        namespace = kind(g._context)
+        inner = [value for name, value in vars(namespace).items() if not name.startswith("_")]
+        g._context.handles += map(ref, [namespace, *inner])
+        return namespace
+
+    return cached_property(make)
+
+
 class G:
     """Everything that guida gives a script."""
 
     worker: Worker
     queue: Queue
     store: Store
-    workers: Workers
-    nav: Nav
-    dom: Dom
-    http: Http
-    workspace: Files
-    workflow: Workflow
-    dispatch: Dispatch
-    server: Server
+    workers: Workers = _on_first_use(Workers)
+    nav: Nav = _on_first_use(Nav)
+    dom: Dom = _on_first_use(Dom)
+    http: Http = _on_first_use(Http)
+    workspace: Files = _on_first_use(Files)
+    workflow: Workflow = _on_first_use(Workflow)
+    dispatch: Dispatch = _on_first_use(Dispatch)
+    server: Server = _on_first_use(Server)
 
     def __init__(self, context: ExecutionContext) -> None:
         self._context = context
         self.worker = Worker(context)
         self.queue = Queue(context)
         self.store = Store(context)
-        self.workers = Workers(context)
-        self.nav = Nav(context)
-        self.dom = Dom(context)
-        self.http = Http(context)
-        self.workspace = Files(context)
-        self.workflow = Workflow(context)
-        self.dispatch = Dispatch(context)
-        self.server = Server(context)
+        context.handles += ref(self), ref(self.queue), ref(self.store)
         if context.intercept:
             context.intercept(self, context)
 

@@ -66,7 +66,7 @@ class KeyAccess(ABC):
         watch: LockWatch,
         new_locks: Callable[[], KeyLocks | None],
     ) -> None:
-        self._journal = journal
+        self.journal = journal
         self._effects = effects
         self._predictor = predictor
         self._watch = watch
@@ -79,7 +79,7 @@ class KeyAccess(ABC):
 
     def get(self, address: Address) -> Result | None:
         def look() -> tuple[Result | None, bool]:
-            found = self._journal.read(
+            found = self.journal.read(
                 (*RESULTS, *address), lambda view: results.get(view.real, *address, str)
             )
             return found, found is not None
@@ -146,7 +146,7 @@ class KeyAccess(ABC):
             return read(view), results.last_id(view.real, collection)
 
         value, last_id = self._read(
-            (collection, None), lambda: (self._journal.read((*RESULTS, collection), both), True)
+            (collection, None), lambda: (self.journal.read((*RESULTS, collection), both), True)
         )
         listing = self._listings.setdefault(collection, Listing(last_id))
         if not self._may_rerun:

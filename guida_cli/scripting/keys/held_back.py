@@ -45,35 +45,35 @@ class HeldBackKeys(KeyAccess):
         self._cleared: dict[str, int | None] = {}
         self._increments: dict[Address, list[Increment]] = {}
         self._expected: dict[Address, Expectation] = {}
-        effects.before_first.append(self._before_effect)
+        effects.before_first = self._before_effect
 
     def get(self, address: Address) -> Result | None:
         if not self._is_own(address):
             found = super().get(address)
             if address not in self._increments:
                 return found
-            self._journal.refresh(RESULTS)
-        return self._journal.read(
+            self.journal.refresh(RESULTS)
+        return self.journal.read(
             (*RESULTS, *address), lambda view: results.get(overlaid.with_key(view, *address), *address, str)
         )
 
     def put(self, put: Put) -> None:
         self._replace(address := (put.collection, put.key))
-        self._journal.write((*RESULTS, *address), put)
+        self.journal.write((*RESULTS, *address), put)
 
     def increment(self, increment: Increment) -> None:
         address = increment.collection, increment.key
         subject = (*RESULTS, *address)
         if self._is_own(address):
-            self._journal.change(subject, lambda view: increment(overlaid.with_key(view, *address)))
+            self.journal.change(subject, lambda view: increment(overlaid.with_key(view, *address)))
             return
         # The verdict checks it too, but an error at the call is of more use. Once for a key is cheap.
         if address not in self._predictor.counters:
-            found = self._journal.read(subject, lambda view: results.get(view.real, *address, str))
+            found = self.journal.read(subject, lambda view: results.get(view.real, *address, str))
             increment.added_to(found.data if found else None)
             self._predictor.note_counter(address)
         self._increments.setdefault(address, []).append(increment)
-        self._journal.write(subject, increment)
+        self.journal.write(subject, increment)
 
     def delete(self, address: Address) -> bool:
         # Its answer is a read: of two items that delete one key, only one may hear that it was there.
@@ -81,7 +81,7 @@ class HeldBackKeys(KeyAccess):
             self._seen[address] = Seen(super().get(address) is not None)
         self._replace(address)
         self._deleted.append(address)
-        return self._journal.change(
+        return self.journal.change(
             (*RESULTS, *address), lambda view: results.delete(overlaid.with_key(view, *address), *address)
         )
 
@@ -91,7 +91,7 @@ class HeldBackKeys(KeyAccess):
         for key in [*known, *(listing.shown if listing else ())]:
             self._replace((collection, key))
         self._cleared.setdefault(collection, listing.last_id if listing else None)
-        return self._journal.change((*RESULTS, collection), lambda view: overlaid.clear(view, collection))
+        return self.journal.change((*RESULTS, collection), lambda view: overlaid.clear(view, collection))
 
     def rule_out_rerun(self) -> None:
         self._validate_reads()
@@ -170,7 +170,7 @@ class HeldBackKeys(KeyAccess):
             if self._is_wanted(read) and (name_of(*read[0]) not in held or self._expects_to_rewrite(read))
         ]
         if self._locks and to_check:
-            changed = self._journal.read(("checks",), lambda view: self._first_changed(view.real, to_check))
+            changed = self.journal.read(("checks",), lambda view: self._first_changed(view.real, to_check))
             if changed and self._may_rerun:
                 self._predictor.note_contention(self._reads[changed])
                 self._give_up(changed)

@@ -82,7 +82,7 @@ class ImmediateKeys(KeyAccess):
                 locks.release_in(view.tx, [name])
             return conflict or (write(view.tx),)
 
-        result = self._journal.change((*RESULTS, *filter(None, scope)), checked)
+        result = self.journal.change((*RESULTS, *filter(None, scope)), checked)
         if not isinstance(result, Conflict):
             return result[0]
         if not result.changed:

@@ -9,6 +9,7 @@ from types import FrameType
 from typing import Any
 
 from guida_cli.scripting import suspend
+from guida_cli.scripting.api.root import G
 from guida_cli.scripting.context import ExecutionContext
 from guida_cli.scripting.errors import Source, Stopped, describe
 from guida_cli.scripting.python import leftovers
@@ -44,7 +45,8 @@ class LoopRunner:
         self._task: asyncio.Task[None] | None = None
 
     def run(self, context: ExecutionContext, on_end: OnEnd) -> None:
-        self._task = asyncio.create_task(self._run(context, on_end))
+        # Past the task factory, which is for the tasks that scripts start.
+        self._task = asyncio.Task(self._run(context, on_end))
 
     def abandon(self) -> None:
         if self._task:
@@ -57,7 +59,7 @@ class LoopRunner:
         running = Running(context, self._source)
         RUNNING.set(running)
         try:
-            result = ScriptResult(await _suspendable(self._main(running.new_g())))
+            result = ScriptResult(await suspend.call(partial(suspend.await_, self._main(G(context)))))
             for _ in self._leftovers.waits(running, result.value):
                 await asyncio.sleep(leftovers.POLL_SECONDS)
         except BaseException as error:

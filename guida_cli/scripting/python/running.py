@@ -4,9 +4,7 @@ import asyncio
 from contextvars import ContextVar
 from operator import call
 from typing import Any
-from weakref import ref
 
-from guida_cli.scripting.api.root import G
 from guida_cli.scripting.context import ExecutionContext
 from guida_cli.scripting.errors import Source
 
@@ -21,19 +19,11 @@ class Running:
         """The tasks that the script has started and that have not ended, each with its file and line."""
         self.error: BaseException | None = None
         """The error of work that the script did not await."""
-        self._handles: tuple[ref[Any], ...] = ()
         self._unfinished_line = ""
 
-    def new_g(self) -> G:
-        g = G(self.context)
-        self._handles = tuple(
-            map(ref, (g, g.store, g.queue, g.workflow, g.workflow.items, g.http, g.workspace))
-        )
-        return g
-
     def is_g_held(self) -> bool:
-        """Whether anything still refers to the run's `g`, or to a part of it that writes."""
-        return any(map(call, self._handles))
+        """Whether anything still refers to the run's `g`, or to one of its namespaces."""
+        return any(map(call, self.context.handles))
 
     def print(self, text: str) -> None:
         *lines, self._unfinished_line = (self._unfinished_line + text).split("\n")

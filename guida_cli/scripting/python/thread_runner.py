@@ -11,6 +11,7 @@ from queue import SimpleQueue
 from typing import Any
 
 from guida_cli.errors import UsageError
+from guida_cli.scripting.api.root import G
 from guida_cli.scripting.context import ExecutionContext
 from guida_cli.scripting.errors import Source, Stopped
 from guida_cli.scripting.python.importing import Main
@@ -87,7 +88,7 @@ class _ScriptThread(WorkerThread):
         running = Running(context, self._source)
         RUNNING.set(running)
         try:
-            value = self._main(_Blocking(running.new_g(), self))
+            value = self._main(_Blocking(G(context), self))
             for _ in self._leftovers.waits(running, value):
                 time.sleep(POLL_SECONDS)
             return ScriptResult(value)
