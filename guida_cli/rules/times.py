@@ -11,8 +11,12 @@ def iso(instant: float) -> str: ...
 def iso(instant: float | None) -> str | None: ...
 def iso(instant: float | None) -> str | None:
     """Formats an instant as JavaScript's `toISOString` does."""
-    if instant is None:
-        return None
+    return None if instant is None else _iso(instant)
+
+
+@lru_cache(256)
+def _iso(instant: float) -> str:
+    """Cached, since all that one transaction writes has the same time."""
     second, milliseconds = divmod(int(instant * 1000), 1000)
     return f"{_to_the_second(second)}.{milliseconds:03}Z"
 

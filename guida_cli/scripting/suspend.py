@@ -8,14 +8,15 @@ import asyncio
 import threading
 import types
 from collections.abc import Awaitable, Callable, Generator
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from greenlet import GreenletExit, getcurrent, greenlet
+from msgspec import Struct
 
 T = TypeVar("T")
 
 
-class _Finished(NamedTuple):
+class _Finished(Struct):
     value: Any
     error: BaseException | None
 
@@ -73,8 +74,8 @@ def await_(awaitable: Awaitable[T]) -> T:
     try:
         waiting_for = steps.send(None)
         while True:
-            value, error = _to_task(waiting_for)
-            waiting_for = steps.throw(error) if error else steps.send(value)
+            woken = _to_task(waiting_for)
+            waiting_for = steps.throw(woken.error) if woken.error else steps.send(woken.value)
     except StopIteration as stop:
         result: T = stop.value
         return result

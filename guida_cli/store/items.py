@@ -54,25 +54,26 @@ def from_row(row: Row, parse: Parse = loads, default_retries: int | None = None)
     id, queue, state, key, data, priority, group, attempts, retries, enqueued, due = row[:11]
     attempted, finished, error, hold_reason, ledger_id, superseded_by = row[11:17]
     dead = state in DEAD_LETTERS
+    # By position, which for so many fields is several times as quick.
     return Item(
-        id=id,
-        queue=queue,
-        state=state,
-        key=key,
-        data=parse(data),
-        priority=priority,
-        group_key=group or None,
-        attempts=attempts,
-        max_retries=default_retries if retries is None else retries,
-        enqueued_at=iso(enqueued),
-        due_at=iso(due) if state == "delayed" else None,
-        last_attempt_at=iso(attempted),
-        last_error=error,
-        hold_reason=hold_reason,
-        ledger_item_id=ledger_id,
-        dead_letter_id=id if dead else None,
-        dead_lettered_at=iso(finished) if dead else None,
-        superseded_by=superseded_by,
+        id,
+        queue,
+        state,
+        key,
+        parse(data),
+        priority,
+        group or None,
+        attempts,
+        default_retries if retries is None else retries,
+        iso(enqueued),
+        iso(due) if state == "delayed" else None,
+        iso(attempted),
+        error,
+        hold_reason,
+        ledger_id,
+        id if dead else None,
+        iso(finished) if dead else None,
+        superseded_by,
     )
 
 

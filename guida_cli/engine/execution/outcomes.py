@@ -69,7 +69,14 @@ class Outcome(Struct, frozen=True):
 
 def conclude(execution: Execution, result: ScriptResult, browser_error: GuidaError | None) -> Outcome:
     """`browser_error` is what happened to the browser meanwhile, whether or not the script caught it."""
-    context = execution.context
+    context, item = execution.context, execution.context.item
+    has_failed = result.error or execution.stopped or browser_error or context.declared_failure
+    is_plain = not (has_failed or context.unstable or context.used_keys)
+    if is_plain and item and item.transition is transitions.COMMITTED and len(context.claimed_items) == 1:
+        # The usual case, which none of the rules below would change.
+        task = tasks.End(context.task_id, "succeeded", None, None, context.log_lines)
+        writes = AttemptWrites([ItemUpdate(item.checkout, item.transition)], context.writes(item.transition))
+        return Outcome(task, writes, transition=item.transition)
     error = None if execution.stopped else result.error
     if error and error.trace:
         context.log(error.trace, echo=False)

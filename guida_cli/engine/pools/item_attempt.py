@@ -6,6 +6,7 @@ from guida_cli.engine.execution.outcomes import Outcome
 from guida_cli.engine.execution.workers import Worker
 from guida_cli.engine.runtime.runtime import Reporter
 from guida_cli.formats.jsontext import loads
+from guida_cli.rules import transitions
 from guida_cli.rules.envelopes import missing_fields
 from guida_cli.rules.times import span
 from guida_cli.scripting.context import ClaimedItem
@@ -29,6 +30,8 @@ async def run(worker: Worker, checkout: Checkout, pool: PoolConfig) -> Outcome:
 def report(reporter: Reporter, checkout: Checkout, outcome: Outcome, *, accepted: bool) -> None:
     """Logs an attempt that was not a plain success."""
     transition = outcome.transition
+    if accepted and transition is transitions.COMMITTED and not outcome.task.warning:
+        return
     if not accepted:
         reporter.warn(f"{_label(checkout)}: {outcomes.LEASE_LOST}")
     elif transition and transition.state == "dead":
