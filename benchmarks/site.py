@@ -29,7 +29,7 @@ WARM_UP_SHARE = 0.1
 
 
 @dataclass
-class RequestLimiter:
+class Traffic:
     """What the site has been asked for."""
 
     page_times: list[float] = field(default_factory=list)
@@ -49,10 +49,10 @@ class Site:
         """The URLs of so many pages, each with its right title."""
         return {f"http://{HOST}:{self.port}/{rendering}/{n}": catalogue.title(n) for n in range(pages)}
 
-    def traffic(self) -> RequestLimiter:
+    def traffic(self) -> Traffic:
         with closing(http.client.HTTPConnection(HOST, self.port)) as connection:
             connection.request("GET", "/traffic")
-            return RequestLimiter(**json.load(connection.getresponse()))
+            return Traffic(**json.load(connection.getresponse()))
 
 
 @contextmanager
@@ -68,7 +68,7 @@ def serve_site() -> Iterator[Site]:
             server.terminate()
 
 
-def _answer(request: web.BaseRequest, traffic: RequestLimiter) -> web.Response:
+def _answer(request: web.BaseRequest, traffic: Traffic) -> web.Response:
     match request.path.split("/")[1:]:
         case ["image", name]:
             traffic.images += 1
@@ -89,7 +89,7 @@ def _answer(request: web.BaseRequest, traffic: RequestLimiter) -> web.Response:
 
 
 async def _serve() -> None:
-    traffic = RequestLimiter()
+    traffic = Traffic()
 
     async def handle(request: web.BaseRequest) -> web.Response:
         return _answer(request, traffic)

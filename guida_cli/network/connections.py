@@ -1,5 +1,6 @@
 """Connections and cookies for requests that no browser makes."""
 
+import weakref
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -47,8 +48,8 @@ class Connections:
         self._idle_seconds = idle_seconds
         self._connector: aiohttp.TCPConnector | None = None
 
-    def open(self, jar: "aiohttp.CookieJar") -> "aiohttp.ClientSession":
-        """Returns an aiohttp session that borrows the connections. It is cheap to make, and closes none of them."""
+    def open(self, jar: "aiohttp.CookieJar", *, traced: bool) -> "aiohttp.ClientSession":
+        """Returns an aiohttp session that borrows the connections. Only a `traced` one reports its `Progress`."""
         import aiohttp
 
         self._connector = self._connector or aiohttp.TCPConnector(
@@ -62,7 +63,7 @@ class Connections:
             proxy=self._proxy,
             timeout=aiohttp.ClientTimeout(),
             max_field_size=65536,
-            trace_configs=[_progress_trace()],
+            trace_configs=[_progress_trace()] if traced else [],
         )
 
     async def close(self) -> None:
@@ -72,6 +73,8 @@ class Connections:
 
 class Client:
     """A cookie jar that starts with the session's cookies, and sends requests over shared connections."""
+
+    reports_progress = False
 
     def __init__(self, connections: Connections) -> None:
         self.connections = connections
@@ -85,26 +88,29 @@ class Client:
         progress: Progress | None = None,
     ) -> "aiohttp.ClientResponse":
         """Sends one request and follows no redirect. Only a safe method is sent again after a hang-up."""
-        async with self.connections.open(self._jar) as session:
-            return await session.request(
-                method,
-                url,
-                headers=headers,
-                data=body,
-                allow_redirects=False,
-                middlewares=() if method in SAFE_METHODS else (_never_resend,),
-                trace_request_ctx={"progress": progress or Progress()},
-            )
+        return await self._session.request(
+            method,
+            url,
+            headers=headers,
+            data=body,
+            allow_redirects=False,
+            middlewares=() if method in SAFE_METHODS else (_never_resend,),
+            trace_request_ctx={"progress": progress or Progress()},
+        )
 
     @cached_property
-    def _jar(self) -> "aiohttp.CookieJar":
+    def _session(self) -> "aiohttp.ClientSession":
         import aiohttp
 
         from guida_cli.network.session_jar import SessionJar
 
         # aiohttp would otherwise drop the cookies of a server that is known by its address.
         sign_in = self.connections.sign_in
-        return SessionJar(sign_in) if sign_in else aiohttp.CookieJar(unsafe=True, quote_cookie=False)
+        jar = SessionJar(sign_in) if sign_in else aiohttp.CookieJar(unsafe=True, quote_cookie=False)
+        session = self.connections.open(jar, traced=self.reports_progress)
+        # It owns no connection, so there is nothing to close.
+        weakref.finalize(self, session.detach)
+        return session
 
 
 async def _never_resend(

@@ -36,6 +36,8 @@ class Response(Struct, frozen=True, rename="camel"):
 class HttpClient(Client):
     """What `g.http` sends its requests with."""
 
+    reports_progress = True
+
     async def request(
         self, method: str, url: str, headers: dict[str, str], body: bytes | None, seconds: float
     ) -> Reply[Response]:

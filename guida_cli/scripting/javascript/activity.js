@@ -3,7 +3,7 @@
 
 const net = require("node:net");
 const { promiseHooks } = require("node:v8");
-const { placeOf } = require("./callsites.js");
+const { placeOf, placeOfSite } = require("./callsites.js");
 
 // For work that may or may not lead back to the script, such as a module's timer or a message with no reply yet.
 const GRACE_MILLISECONDS = 2000;
@@ -13,26 +13,40 @@ const timers = new WeakMap();
 const neverAnswered = new WeakSet();
 
 class Activity {
-  // Each `await` and `then` of the script's own file that is still waiting, with its place.
+  // Each `await` and `then` of the script's own file that is still waiting, with its place. For one that waits for a
+  // call on `g`, it is the call's site, which may be in any file. That spares a look at the stack for each.
   continuations = new Map();
+  // The promises of its calls on `g` that have no answer yet.
+  callSites = new Map();
   timers = new Set();
   // The sockets that it has written to, with how much each had received by then.
   sockets = new Map();
   // Promises that are left pending by a `Promise.race` or `any`. The script has chosen not to wait for them.
   losers = new Set();
   #graceEndsAt = null;
+  #path;
+
+  constructor(path) {
+    this.#path = path;
+  }
 
   // The place of something that must end first, or null. `calls` are the calls on `g` that have no answer yet.
   awaited(calls) {
     const request = calls.find(({ kind }) => kind === "finish");
-    const places = calls.map(({ place }) => place);
+    const places = calls.map(({ site }) => placeOfSite(site));
     for (const timer of this.timers) if (timer.isScripts && timer.isPending) places.push(timer.place);
     // A loser waits for a call or a timer of its own, so only a surplus shows other work.
     const surplus = places.length > this.losers.size ? places[0] : null;
-    const [continuation] = this.losers.size ? [] : this.continuations.values();
-    const place = request?.place ?? surplus ?? continuation;
+    const place = (request && placeOfSite(request.site)) ?? surplus ?? (this.losers.size ? null : this.#continuation());
     if (place) this.#graceEndsAt = null;
     return place ?? (this.#inGrace() ? ["", 0] : null);
+  }
+
+  #continuation() {
+    for (const where of this.continuations.values()) {
+      const place = Array.isArray(where) ? where : placeOfSite(where);
+      if (place[0] === this.#path) return place;
+    }
   }
 
   #inGrace() {
@@ -81,9 +95,9 @@ function watchContinuations(path, current) {
     const activity = parent && current();
     if (!activity) return;
     // Up to two built-ins come first: `catch` calls `then`.
-    const place = placeOf(init, 3);
-    if (place[0] !== path) return;
-    activity.continuations.set(promise, place);
+    const where = activity.callSites.get(parent) ?? placeOf(init, 3);
+    if (Array.isArray(where) && where[0] !== path) return;
+    activity.continuations.set(promise, where);
     owners.set(promise, activity);
   }
   promiseHooks.createHook({ init, settled: (promise) => void owners.get(promise)?.continuations.delete(promise) });

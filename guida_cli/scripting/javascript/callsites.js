@@ -22,4 +22,10 @@ function placeOf(caller, depth = 1) {
   return [frame?.getFileName() ?? "", frame?.getLineNumber() ?? 0];
 }
 
-module.exports = { placeOf, siteOf };
+// As `placeOf`, for a site that was captured earlier.
+function placeOfSite({ stack }) {
+  const [, file = "", line = 0] = /^ +at (?:.*?\()?(\/.*):(\d+):\d+\)?$/m.exec(stack) ?? [];
+  return [file, Number(line)];
+}
+
+module.exports = { placeOf, placeOfSite, siteOf };

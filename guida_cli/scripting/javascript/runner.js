@@ -98,7 +98,8 @@ function binding(name, kind, own) {
     }
     post("start");
     events.ref();
-    const pending = { ...Promise.withResolvers(), site: siteOf(call), place: placeOf(call), kind };
+    const pending = { ...Promise.withResolvers(), site: siteOf(call), kind };
+    run.activity.callSites.set(pending.promise, pending.site);
     run.pending.set(number, pending);
     return pending.promise;
   };
@@ -194,7 +195,7 @@ function takeTicket() {
 }
 
 function begin([context, input]) {
-  latest = { context, input, began: performance.now(), over: false, pending: new Map(), activity: new Activity() };
+  latest = { context, input, began: performance.now(), over: false, pending: new Map(), activity: new Activity(script.path) };
   runs.run(latest, execute, latest);
 }
 
@@ -293,6 +294,7 @@ const handlers = {
     const pending = latest.pending.get(number);
     if (!pending || latest.over) return;
     latest.pending.delete(number);
+    latest.activity.callSites.delete(pending.promise);
     if (latest.onIdle && !latest.pending.size) events.unref();
     if (thrown) pending.reject(errorOf(thrown, number, pending.site));
     else pending.resolve(value);

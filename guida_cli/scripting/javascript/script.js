@@ -151,6 +151,7 @@ class Script {
   #unused;
 
   constructor({ path, code }) {
+    this.path = path;
     this.#code = code.startsWith("#!") ? `//${code.slice(2)}` : code;
     // What is assigned to `globalThis.name` is meant to stay. Through this, the assignment is not the script's own.
     const shared = new Proxy(globalThis, { get: (all, name) => all[name], set: (all, name, to) => Reflect.set(all, name, to) });
