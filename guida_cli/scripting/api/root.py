@@ -3,7 +3,6 @@
 import asyncio
 import os
 from collections.abc import Callable
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 from weakref import ref
 
@@ -29,16 +28,27 @@ if TYPE_CHECKING:
     from playwright.async_api import Page
 
 
-def _on_first_use(kind: Callable[[ExecutionContext], object]) -> Any:
-    """Most executions use few namespaces, and making them all would be a twentieth of a trivial item's time."""
+class _OnFirstUse:
+    """Makes a namespace when it is first used. Making them all would be a twentieth of a trivial item's time."""
 
-    def make(g: "G") -> object:
-        namespace = kind(g._context)
-        inner = [value for name, value in vars(namespace).items() if not name.startswith("_")]
-        g._context.handles += map(ref, [namespace, *inner])
+    def __init__(self, kind: Callable[[ExecutionContext], object]) -> None:
+        self._kind = kind
+
+    def __set_name__(self, _: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, g: "G | None", _: type) -> object:
+        if g is None:
+            return self
+        namespace = self._kind(g._context)
+        setattr(g, self._name, namespace)
+        g._context.handles.append(ref(namespace))
+        if isinstance(namespace, Workflow):
+            g._context.handles += ref(namespace.runs), ref(namespace.items)
         return namespace
 
-    return cached_property(make)
+
+_on_first_use: Callable[..., Any] = _OnFirstUse
 
 
 class G:

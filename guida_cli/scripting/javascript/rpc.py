@@ -72,7 +72,7 @@ class NodeRpc:
         """Makes one call on `g`. `site` is the file and line of a call that the script does not wait for."""
         call = partial(self._invoke, name, arguments, ends_with_record)
         if kind != "tell":
-            task = asyncio.create_task(self._answer(kind, number, call))
+            task = asyncio.Task(self._answer(kind, number, call))
             self._pending.add(task)
             task.add_done_callback(self._pending.discard)
             return
