@@ -8,14 +8,17 @@ from guida_cli.scripting.runner import Script
 
 def load(root: Path, name: str) -> Script:
     """Reads and checks a script once, so that an edit cannot change a pool in mid-run."""
-    source = Source((root / name).resolve(), root)
+    return load_source(Source((root / name).resolve(), root), name)
+
+
+def load_source(source: Source, name: str) -> Script:
     suffix = source.path.suffix.lower()
     if suffix not in (".py", ".js"):
         raise SetupError(f"the script {name} is neither a .js nor a .py file")
     try:
         code = source.path.read_bytes()
     except FileNotFoundError:
-        raise SetupError(f"the script {name} does not exist in {root}") from None
+        raise SetupError(f"the script {name} does not exist in {source.root}") from None
     except OSError as error:
         raise SetupError(f"cannot read the script {name}: {error.strerror}") from None
     if suffix == ".py":

@@ -51,6 +51,7 @@ class Outcome(Struct, frozen=True):
     unstable: int = 0
     """How many waits ended on a page that was still changing."""
     wrote: bool = False
+    """This and the next two are only for a script that failed, and that guida does not run again."""
     reached_out: bool = False
     may_have_had_effect: bool = False
     """See `Effects`. Also true of a script that was cut off, which may have done things that guida cannot see."""
@@ -71,12 +72,19 @@ def conclude(execution: Execution, result: ScriptResult, browser_error: GuidaErr
     """`browser_error` is what happened to the browser meanwhile, whether or not the script caught it."""
     context, item = execution.context, execution.context.item
     has_failed = result.error or execution.stopped or browser_error or context.declared_failure
-    is_plain = not (has_failed or context.unstable or context.used_keys)
-    if is_plain and item and item.transition is transitions.COMMITTED and len(context.claimed_items) == 1:
-        # The usual case, which none of the rules below would change.
-        task = tasks.End(context.task_id, "succeeded", None, None, context.log_lines)
-        writes = AttemptWrites([ItemUpdate(item.checkout, item.transition)], context.writes(item.transition))
-        return Outcome(task, writes, transition=item.transition)
+    if not (has_failed or context.unstable or context.saved_states):
+        # The usual cases, which none of the rules below would change.
+        task, held = (
+            tasks.End(context.task_id, "succeeded", None, None, context.log_lines),
+            context.claimed_items,
+        )
+        if not held:
+            return Outcome(task, value=result.value)
+        if item and item.transition is transitions.COMMITTED and len(held) == 1 and not context.used_keys:
+            updates = [ItemUpdate(item.checkout, item.transition)]
+            return Outcome(
+                task, AttemptWrites(updates, context.writes(item.transition)), transition=item.transition
+            )
     error = None if execution.stopped else result.error
     if error and error.trace:
         context.log(error.trace, echo=False)

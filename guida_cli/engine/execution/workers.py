@@ -47,7 +47,8 @@ class WorkerGroup:
         origin: str | None = None,
     ) -> None:
         """`origin` names the run, pool or dispatch that the workers work for."""
-        masking.add_url(options.proxy)
+        if options.proxy:
+            masking.add_url(options.proxy)
         for secret in Endpoint(options.endpoint).secrets if options.endpoint else ():
             masking.add(secret)
         self.origin = origin

@@ -6,7 +6,8 @@ import gc
 import inspect
 import sys
 from collections.abc import Callable
-from types import ModuleType
+from functools import lru_cache
+from types import CodeType, ModuleType
 from typing import Any
 
 from guida_cli.scripting.errors import SetupError, Source, describe
@@ -28,7 +29,7 @@ def import_main(source: Source, code: bytes) -> Main:
     module = sys.modules[name] = ModuleType(name)
     module.__file__ = str(source.path)
     try:
-        call_line = _execute(ast.parse(code, module.__file__), module)
+        call_line = _execute(*_compile(code, module.__file__), module)
     except (Exception, SystemExit) as error:
         raise SetupError(describe(error, source).message) from None
     if call_line:
@@ -44,12 +45,24 @@ def import_main(source: Source, code: bytes) -> Main:
     return main
 
 
-def _execute(tree: ast.Module, module: ModuleType) -> int | None:
+@lru_cache(256)
+def _compile(code: bytes, file: str) -> tuple[CodeType, int]:
+    """Returns the file with each call of `main` guarded, and the line of its last statement."""
+    tree = ast.parse(code, file)
+    # The guard goes round the callee, so it acts before arguments such as `g` are looked up.
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.func.id == "main":
+            node.func = ast.copy_location(ast.Call(ast.Name(_GUARD, ast.Load()), [node.func], []), node.func)
+    compiled = compile(ast.fix_missing_locations(tree), file, "exec", dont_inherit=True)
+    return compiled, tree.body[-1].lineno if tree.body else 0
+
+
+def _execute(compiled: CodeType, last_line: int, module: ModuleType) -> int | None:
     """Runs the top level, but not `main`. A call of it in the last statement is left to guida.
 
     Returns the line of an earlier statement that calls it, since the rest of the file has then not run.
     """
-    namespace, file = vars(module), str(module.__file__)
+    namespace = vars(module)
     lines: list[int] = []
 
     def guard(callee: object) -> object:
@@ -59,16 +72,12 @@ def _execute(tree: ast.Module, module: ModuleType) -> int | None:
         lines.append(next(frames).lineno)
         raise _CallsMain
 
-    # The guard goes round the callee, so it acts before arguments such as `g` are looked up.
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.func.id == "main":
-            node.func = ast.copy_location(ast.Call(ast.Name(_GUARD, ast.Load()), [node.func], []), node.func)
     namespace[_GUARD] = guard
     try:
-        exec(compile(ast.fix_missing_locations(tree), file, "exec", dont_inherit=True), namespace)
+        exec(compiled, namespace)
     except BaseException:
         if not lines:
             raise
     finally:
         namespace[_GUARD] = lambda callee: callee
-    return lines[0] if lines and lines[0] < tree.body[-1].lineno else None
+    return lines[0] if lines and lines[0] < last_line else None

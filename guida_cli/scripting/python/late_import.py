@@ -45,4 +45,4 @@ class LateImport:
 
     def _import(self, context: ExecutionContext) -> Script:
         RUNNING.set(Running(context, self.source))
-        return scripts.load(self.source.root, self._name)
+        return scripts.load_source(self.source, self._name)
