@@ -161,7 +161,8 @@ function gMaker(kinds) {
   return (run) => new G(run);
 }
 
-function end(run, value, thrown, stray = false) {
+// The next run begins in a new turn of the loop, unless this one `isQuiet`, and so has had that turn.
+function end(run, value, thrown, stray = false, isQuiet = false) {
   if (run.over) return;
   if (process.exitCode) thrown ??= described(new Error(`the script set process.exitCode to ${process.exitCode}`));
   process.exitCode = 0;
@@ -177,7 +178,8 @@ function end(run, value, thrown, stray = false) {
   run.wasCutShort = Boolean(thrown || run.activity.losers.size);
   run.activity.clearTimers();
   events.ref();
-  if (next) setImmediate(begin, next);
+  if (next && isQuiet) begin(next);
+  else if (next) setImmediate(begin, next);
 }
 
 // Fails a run whose writes may be incomplete, so that a verdict which it has given does not stand.
@@ -239,7 +241,7 @@ function execute(run) {
   const returned = (value) => {
     if (types.isGeneratorObject(value)) return failed(new TypeError("main is a generator, so its body never ran"));
     run.hasReturned = true;
-    whenQuiet(run, () => end(run, run.context ? null : value, null), (place) => send(["unfinished", ...place]));
+    whenQuiet(run, () => end(run, run.context ? null : value, null, false, true), (place) => send(["unfinished", ...place]));
   };
   const proceed = (main) => {
     // With no main for guida to call, a script has ended when nothing that it started is left, as under plain Node.
