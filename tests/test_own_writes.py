@@ -116,6 +116,7 @@ class Script:
             item=None,
             clean=str,
         )
+        context.put = context.keys.put
         workflow = Workflow(context)
         self.store, self.queue = Store(context), Queue(context)
         self.runs, self.items = workflow.runs, workflow.items
@@ -305,3 +306,25 @@ async def test_the_loop_opens_no_write_and_childrens_writes_share_commits(projec
     assert project.results() == dict.fromkeys(map(str, range(60)), get_ident())
     assert get_ident() not in writers
     assert 0 < len(writers) < 30
+
+
+def test_no_put_is_lost_while_another_thread_makes_the_first_read(project):
+    code = """
+        import sys
+        from concurrent.futures import ThreadPoolExecutor
+
+        sys.setswitchinterval(1e-5)
+
+        def main(g):
+            def step(n):
+                return g.store.get("other", "k") if n == 20 else g.store.put("out", f"{g.input} {n}", n)
+
+            with ThreadPoolExecutor(4) as threads:
+                list(threads.map(step, range(41)))
+            g.store.put("out", g.input, g.store.get("out", f"{g.input} 1").data)
+            g.queue.commit()
+    """
+    project.pool("a.py", code)
+    project.enqueue(range(50))
+    project.drain()
+    assert len(project.results()) == 50 * 41

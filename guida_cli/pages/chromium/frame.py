@@ -21,6 +21,11 @@ class Answer:
     headers: dict[str, str]
     """With names in lower case."""
 
+    @property
+    def may_be_empty(self) -> bool:
+        """Whether its status can come with no page to show."""
+        return self.status >= 400 or self.status in (204, 205)
+
 
 @dataclass
 class Load:
@@ -41,7 +46,10 @@ class Load:
 
     @property
     def was_called_off(self) -> bool:
-        return self.failure == ABORTED and not (self.answer or self.is_download)
+        """By another navigation, which may come even after a good answer's headers."""
+        return self.failure == ABORTED and not (
+            self.is_download or (self.answer and self.answer.may_be_empty)
+        )
 
 
 class MainFrame:

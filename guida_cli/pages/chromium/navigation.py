@@ -144,7 +144,7 @@ def _without_a_page(tab: Tab, window: Window, url: str, load: Load) -> Visit:
     answer, why = load.answer, str(load.failure)
     if load.is_download:
         raise messages.not_a_page(url)
-    if not answer or not (answer.status >= 400 or answer.status in (204, 205)):
+    if not (answer and answer.may_be_empty):
         raise (refused if any(sign in why for sign in _NEVER_OPENS) else unreachable)(url, why)
     _check_status(tab, window, answer)
     return Visit(answer.url, answer.status)
