@@ -28,7 +28,7 @@ SCRIPTS = {
 
 def add_options(parser: ArgumentParser) -> None:
     parser.add_argument("--items", type=int, default=1000, help="default: %(default)s")
-    parser.add_argument("--runs", type=int, default=5, help="default: %(default)s")
+    parser.add_argument("--runs", type=int, default=3, help="default: %(default)s")
 
 
 def run(options: Namespace) -> None:
