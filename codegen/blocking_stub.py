@@ -14,6 +14,7 @@ _HEAD = """\
 # mypy: disable-error-code="override"
 
 import builtins
+import re
 from typing import Any, Literal
 """
 

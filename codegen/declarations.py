@@ -6,7 +6,7 @@ from textwrap import indent
 from msgspec import inspect as types
 
 from codegen import surface
-from codegen.spelling import TYPESCRIPT, typescript_forms, typescript_result
+from codegen.spelling import METHOD_RESULTS, TYPESCRIPT, typescript_forms, typescript_result
 from codegen.surface import Namespace, doc
 from guida_cli.operations.starter import GENERATED
 from guida_cli.scripting.catalog import camel
@@ -47,6 +47,8 @@ def _fields(record: types.StructType) -> Iterator[str]:
     for field in record.fields:
         name = field.encode_name + ("?" if surface.may_be_left_out(record, field) else "")
         yield f"{_comment(surface.field_doc(record, field))}{name}: {TYPESCRIPT.spell(field.type)};\n"
+    for name, words in surface.methods(record).items():
+        yield f"{_comment(words)}{name}(): {METHOD_RESULTS[name]};\n"
 
 
 def _comment(words: str) -> str:

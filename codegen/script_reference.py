@@ -70,6 +70,10 @@ def _record(record: types.StructType) -> Iterator[str]:
         )
         for field in record.fields
     ]
+    rows += [
+        (f"`{name}()`", f"`{spelling.METHOD_RESULTS[name]}`", words)
+        for name, words in surface.methods(record).items()
+    ]
     yield from (
         f"### {record.cls.__name__}",
         doc(record.cls),

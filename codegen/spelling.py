@@ -1,6 +1,7 @@
 """Types and signatures, as TypeScript and Python spell them."""
 
 import json
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from inspect import Parameter
@@ -12,8 +13,16 @@ from codegen.surface import accepted
 from guida_cli.config.durations import Duration
 from guida_cli.scripting.catalog import Call, camel
 
+_FUNCTION = "((argument: any) => unknown)"
 # JavaScript's side of `g` turns an error or a function into its text.
-_ALSO_TAKEN = {"error": "Error", "reason": "Error", "dom.evaluate.source": "((argument: any) => unknown)"}
+_ALSO_TAKEN = {
+    "error": "Error",
+    "reason": "Error",
+    "dom.evaluate.source": _FUNCTION,
+    "dom.wait_for_function.source": _FUNCTION,
+}
+
+METHOD_RESULTS = {"json": "any", "bytes": "Uint8Array"}
 
 
 @dataclass(frozen=True)
@@ -28,6 +37,8 @@ class Language:
 
     def choices(self, kind: types.Type) -> list[str]:
         match kind:
+            case types.Metadata(extra_json_schema={"title": "pattern"}):
+                return [self.plain[types.StrType], self.plain[re.Pattern]]
             case types.Metadata():
                 return self.choices(kind.type)
             case types.UnionType():
@@ -52,6 +63,7 @@ _PLAIN = {
     types.IntType: ("number", "int"),
     types.FloatType: ("number", "float"),
     types.StrType: ("string", "str"),
+    re.Pattern: ("RegExp", "re.Pattern[str]"),
     Duration: ("number | string", "float | str"),
 }
 TYPESCRIPT = Language(

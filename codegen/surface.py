@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 from msgspec import inspect as types
 
 from guida_cli.config.queues import PoolConfig
+from guida_cli.network.response import Response
 from guida_cli.scripting import catalog
 from guida_cli.scripting.catalog import Call
 
@@ -87,6 +88,13 @@ def records_in(kind: types.Type) -> Iterator[types.StructType]:
             inside = []
     for one in inside:
         yield from records_in(one)
+
+
+def methods(record: types.StructType) -> dict[str, str]:
+    """The docstring of each method that scripts of both languages can call."""
+    return (
+        {one.__name__: doc(one) for one in (Response.json, Response.bytes)} if record.cls is Response else {}
+    )
 
 
 def may_be_left_out(record: types.StructType, field: types.Field) -> bool:

@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from guida_cli.config.schedules import task_error
 from guida_cli.errors import GuidaError, UsageError
+from guida_cli.network import trust
 from guida_cli.operations import schedules, sessions
 from guida_cli.operations.workspace import SCHEDULES_FILE, Workspace
 from guida_cli.pages.chromium.browser import Chromium
@@ -57,14 +58,18 @@ def problems(workspace: Workspace) -> list[str]:
             with noting():
                 _check_task(workspace, Job.of(declared, name))
     if not found:
-        for options in {options.session: options for options in sessions.in_use(workspace)}.values():
+        for options in sessions.browser_tables(workspace):
+            used.append(options.login)
             with noting():
                 sessions.signed_in_at(workspace, options)
+            with noting():
+                if ca := sessions.located(workspace, options).ca:
+                    trust.certificates(ca)
     with printing.captured(), chdir(workspace.root):
         for script in dict.fromkeys(filter(None, used)):
             with noting():
                 scripts.load(workspace.root, script)
-    return found
+    return list(dict.fromkeys(found))
 
 
 def contents(workspace: Workspace) -> str:
@@ -130,6 +135,7 @@ def _store(workspace: Workspace) -> str:
 async def _browser() -> str:
     chromium = Chromium()
     try:
+        await chromium.try_out()
         return f"{find_browser()}, version {await chromium.version()}"
     finally:
         await chromium.close()

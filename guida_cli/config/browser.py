@@ -31,7 +31,24 @@ class BrowserOptions(Struct, frozen=True, forbid_unknown_fields=True, rename="ca
     viewport: Annotated[Viewport | None, Meta(description="The page's size in pixels.")] = None
     locale: Annotated[str | None, Meta(description="A language tag, such as de-DE.")] = None
     robots: Annotated[bool, Meta(description="Whether to refuse URLs that robots.txt disallows.")] = False
-    session: Annotated[str | None, Meta(description="A sign-in that `guida login` saved.")] = None
+    session: Annotated[
+        str | None,
+        Meta(description="A sign-in that `guida login` saved, or a Playwright storage_state file."),
+    ] = None
+    login: Annotated[
+        str | None, Meta(description="A script that signs in, when there is no session yet.")
+    ] = None
+    ca: Annotated[str | None, Meta(description="A file with the certificates of a private CA to trust.")] = (
+        None
+    )
+    insecure: Annotated[bool, Meta(description="Whether to accept any certificate.")] = False
+    headers: Annotated[
+        dict[str, str],
+        Meta(description="Headers for the item's own origin. A value may hold ${env('NAME')}."),
+    ] = {}
+    block: Annotated[
+        list[Annotated[str, Meta(min_length=1)]], Meta(description="URL patterns that pages may not load.")
+    ] = []
     endpoint: Annotated[str | None, Meta(description="A remote Chromium's DevTools URL.")] = None
     render: Annotated[
         Literal["browser", "http"], Meta(description="`http` reads fetched HTML, and starts no browser.")
@@ -41,15 +58,22 @@ class BrowserOptions(Struct, frozen=True, forbid_unknown_fields=True, rename="ca
     def is_isolated(self) -> bool:
         return self.isolation == "item"
 
+    @property
+    def session_name(self) -> str | None:
+        """With only a login script, the session is named after that."""
+        if self.session or not self.login:
+            return self.session
+        return re.sub(r"[^A-Za-z0-9_]+", "-", self.login).strip("-_")[-100:].lstrip("-_")
+
     def for_independent_runs(self) -> Self:
         """Returns the options of a dispatch or a batch, whose records share cookies only if the config says so."""
-        return self if self.isolation or self.session else structs.replace(self, isolation="item")
+        return self if self.isolation or self.session_name else structs.replace(self, isolation="item")
 
     def __post_init__(self) -> None:
         if self.proxy is not None:
             _check_proxy(self.proxy)
-            if self.render == "http" and self.proxy.lower().startswith("socks5"):
-                raise ValueError('a socks5 proxy needs the browser; "render": "http" takes http(s) proxies')
+        for name, value in self.headers.items():
+            _check_header(name, value)
         if self.session is not None:
             check_session_name(self.session)
         if self.endpoint is not None:
@@ -61,12 +85,16 @@ class BrowserOptions(Struct, frozen=True, forbid_unknown_fields=True, rename="ca
 
     def without_credentials(self) -> "BrowserOptions":
         """As it may be stored. Of an address that could hold a password or a token, only the host is left."""
-        return structs.replace(self, proxy=bare_address(self.proxy), endpoint=bare_address(self.endpoint))
+        proxy, endpoint = bare_address(self.proxy), bare_address(self.endpoint)
+        return structs.replace(
+            self, proxy=proxy, endpoint=endpoint, headers=dict.fromkeys(self.headers, MASK)
+        )
 
     @property
     def withheld(self) -> list[str]:
         """The keys that `without_credentials` has changed."""
-        return [key for key in ("proxy", "endpoint") if f"//{MASK}@" in (getattr(self, key) or "")]
+        addresses = [key for key in ("proxy", "endpoint") if f"//{MASK}@" in (getattr(self, key) or "")]
+        return addresses + ["headers"] * bool(self.headers)
 
 
 def bare_address(url: str | None) -> str | None:
@@ -77,11 +105,12 @@ def bare_address(url: str | None) -> str | None:
 
 
 def check_session_name(name: str) -> str:
-    """Checks that a session's name is safe as a file name."""
-    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.@-]{0,99}", name):
+    """Checks that a session's name is safe as a file name. One that ends in .json may lie in a folder."""
+    is_file = re.fullmatch(r"(\.?[\w@-][\w.@ -]*/)*[\w.@ -]+\.json", name)
+    if not (is_file or re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.@-]{0,99}", name)):
         raise ValueError(
             "a session's name is up to 100 letters, digits and _ . @ -, and starts with a letter or digit, "
-            f"not {name!r:.80}"
+            f"or the path of a .json file in the workspace, not {name!r:.80}"
         )
     return name
 
@@ -94,6 +123,24 @@ def _parts_of(url: str, *schemes: str) -> SplitResult | None:
     except ValueError:
         return None
     return parts if host and parts.scheme in schemes and not parts.fragment else None
+
+
+def _check_header(name: str, value: str) -> None:
+    if not re.fullmatch(r"[-!#$%&'*+.^_`|~0-9A-Za-z]+", name) or not (
+        value.isascii() and value.isprintable()
+    ):
+        raise ValueError(
+            f"the header {name!r:.80} must have a plain name, and one line of ASCII text as its value"
+        )
+    if name.lower() in (
+        "host",
+        "cookie",
+        "content-length",
+        "connection",
+        "transfer-encoding",
+        "accept-encoding",
+    ):
+        raise ValueError(f"the header {name} cannot be set, since a browser sets it by itself")
 
 
 def _check_endpoint(endpoint: str) -> None:

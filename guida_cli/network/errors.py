@@ -17,3 +17,7 @@ class NavigationError(GuidaError):
 
 class PermanentNavigationError(NavigationError, PermanentError):
     """A URL that is gone, malformed, not http(s), disallowed by robots.txt, or a download."""
+
+
+class TransferFailed(Exception):
+    """One hop of a request failed. The text is Chromium's name for the failure."""

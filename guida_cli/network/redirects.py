@@ -1,46 +1,43 @@
 """What a redirect asks for next, by the Fetch Standard's rules, and which of a script's headers go along."""
 
-from urllib.parse import urlsplit
+import re
+from urllib.parse import quote, urlsplit
 
-from msgspec import Struct
+import ada_url
 
-from guida_cli.network import urls
-from guida_cli.network.errors import PermanentNavigationError
+from guida_cli.network.errors import TransferFailed
+from guida_cli.network.messages import Answer, Request
 
-STATUSES = (301, 302, 303, 307, 308)
 MOST_HOPS = 20
 
+_STATUSES = (301, 302, 303, 307, 308)
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 _DESCRIBE_BODY = ("Content-Type", "Content-Encoding")
 
 
-class Request(Struct, frozen=True):
-    """One hop of a request. Header names are in title case."""
+def location_of(answer: Answer) -> str | None:
+    return answer.header("location") if answer.status in _STATUSES else None
 
-    method: str
-    url: str
-    headers: dict[str, str]
-    body: bytes | None
 
-    def redirected(self, status: int, location: str) -> "Request":
-        """Returns the next hop. Raises PermanentNavigationError if `location` is not an http(s) URL."""
-        from yarl import URL
-
-        try:
-            source = URL(self.url)
-            target = source.join(URL(location))
-            stays = keeps_headers(str(source), urls.check_url(str(target)))
-        except (ValueError, PermanentNavigationError):
-            raise urls.refused(self.url, f"{urls.shown(location)} is not a valid http(s) URL") from None
-        method, headers, body = self.method, self.headers, self.body
-        if (status == 303 and method != "HEAD") or (status in (301, 302) and method == "POST"):
-            method, body = "GET", None
-            headers = {name: value for name, value in headers.items() if not name.startswith("Content-")}
-        if not stays:
-            headers = {name: headers[name] for name in _DESCRIBE_BODY if name in headers and body is not None}
-        elif not (target.user or target.password):
-            target = target.with_user(source.user).with_password(source.password)
-        return Request(method, str(target), headers, body)
+def next_hop(request: Request, status: int, location: str) -> Request:
+    # Old servers send raw bytes, in any encoding. Browsers escape them as they are.
+    location = re.sub(r"[^\x00-\x7f]+", lambda raw: quote(raw[0], errors="surrogateescape"), location)
+    try:
+        target = ada_url.URL(ada_url.join_url(request.url, location))
+    except ValueError:
+        raise TransferFailed("net::ERR_INVALID_REDIRECT") from None
+    source = ada_url.URL(request.url)
+    if target.protocol not in ("http:", "https:"):
+        raise TransferFailed("net::ERR_UNSAFE_REDIRECT")
+    method, headers, body = request.method, request.headers, request.body
+    if (status == 303 and method != "HEAD") or (status in (301, 302) and method == "POST"):
+        method, body = "GET", None
+        headers = {name: value for name, value in headers.items() if not name.startswith("Content-")}
+    if not keeps_headers(source.href, target.href):
+        headers = {name: headers[name] for name in _DESCRIBE_BODY if name in headers and body is not None}
+    elif not (target.username or target.password):
+        target.username, target.password = source.username, source.password
+    return Request(method, target.href if "#" in location else target.href + source.hash, headers, body)
 
 
 def keeps_headers(source: str, target: str) -> bool:

@@ -8,8 +8,6 @@ from guida_cli.network.errors import NavigationError
 
 T = TypeVar("T")
 
-SAFE_METHODS = frozenset({"GET", "HEAD", "OPTIONS"})
-
 
 class Reply(Struct, Generic[T], frozen=True):
     """How one request went."""

@@ -1,12 +1,13 @@
-"""robots.txt, fetched as the pool's browser would fetch it and read as RFC 9309 says."""
+"""robots.txt, read as RFC 9309 says."""
 
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
+from guida_cli.network.messages import Answer
 from guida_cli.network.urls import bad_status, refused
 
 if TYPE_CHECKING:
@@ -15,13 +16,6 @@ if TYPE_CHECKING:
 FRESH_SECONDS = 24 * 3600
 MOST_SITES = 1000
 MOST_BYTES = 512 * 1024
-
-
-class Answer(NamedTuple):
-    url: str
-    status: int
-    retry_after: str | None
-    body: bytes
 
 
 Get = Callable[[str], Awaitable[Answer]]
@@ -42,7 +36,7 @@ class Robots:
     async def check(self, url: str, get: Get) -> None:
         """Raises NavigationError if the URL is disallowed, or the rules cannot be had just now."""
         parts = urlsplit(url)
-        address = f"{parts.scheme}://{parts.netloc}/robots.txt"
+        address = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}/robots.txt"
         # Putting it back last keeps the sites in the order of their use.
         site = self._sites[address] = self._sites.pop(address, _Site())
         if len(self._sites) > MOST_SITES:
@@ -60,7 +54,7 @@ async def _fetch(address: str, get: Get) -> "Protego":
 
     answer = await get(address)
     if answer.status >= 500 or answer.status == 429:
-        raise bad_status(address, answer.status, answer.retry_after)
+        raise bad_status(address, answer.status, answer.header("retry-after"))
     return Protego.parse(
         answer.body[:MOST_BYTES].decode("utf-8-sig", "replace") if answer.status < 300 else ""
     )

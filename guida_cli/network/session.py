@@ -1,11 +1,12 @@
-"""A signed-in session. Keeps the copies of its cookies in browser profiles and HTTP clients in step."""
+"""A signed-in session. Keeps the copies of its cookies in the jars of pools and items in step."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
 
 from guida_cli.errors import UsageError
-from guida_cli.network.session_files import Cookie, CookieKey, SessionFile, SignIn, keyed
+from guida_cli.network.cookies import Cookie, CookieKey, keyed
+from guida_cli.network.session_files import SessionFile, SignIn
 
 # A site may push a cookie's expiry back with every answer, which is not worth a write each time.
 _SLACK_SECONDS = 60
@@ -14,7 +15,12 @@ _SLACK_SECONDS = 60
 class Session:
     """The cookies of one sign-in, shared within a process. Other cookies are ignored, so items stay isolated."""
 
-    def __init__(self, file: SessionFile, warn: Callable[[str], None]) -> None:
+    def __init__(
+        self, file: SessionFile, warn: Callable[[str], None], *, may_be_missing: bool = False
+    ) -> None:
+        """One that `may_be_missing` is empty until its file appears."""
+        self.expired: float | None = None
+        """The time of a sign-in that a script has found to have expired."""
         self.edition = 0
         """Goes up whenever a cookie changes."""
         self.unheard: set[Callable[[], Awaitable[None]]] = set()
@@ -25,7 +31,7 @@ class Session:
         self._unsaved: dict[CookieKey, Cookie] = {}
         self._saving: asyncio.Task[None] | None = None
         self._stamp = file.stamp()
-        self._adopt(file.read())
+        self._adopt(SignIn([], []) if may_be_missing and not self._stamp else file.read())
 
     def refresh(self) -> None:
         """Loads a new sign-in, or cookies that another process has saved."""
@@ -45,7 +51,8 @@ class Session:
             self._saving = self._saving or asyncio.create_task(self._save())
 
     async def hear_from_pages(self) -> None:
-        await asyncio.gather(*[ask() for ask in self.unheard])
+        if self.unheard:
+            await asyncio.gather(*[ask() for ask in self.unheard])
 
     async def close(self) -> None:
         if self._saving:
@@ -69,7 +76,7 @@ class Session:
 
 
 class Copy:
-    """One client's copy of a session's cookies. It reports only its own changes, so a stale copy undoes none."""
+    """One jar's copy of a session's cookies. It reports only its own changes, so a stale copy undoes none."""
 
     def __init__(self, session: Session) -> None:
         self.session = session
@@ -86,7 +93,7 @@ class Copy:
         return self._edition != self.session.edition and not self.outdated
 
     def take_changes(self) -> list[Cookie]:
-        """Returns the cookies that the client must now set, and marks them as delivered."""
+        """Returns the cookies that the jar must now set, and marks them as delivered."""
         if not self.behind:
             return []
         news = {key: cookie for key, cookie in self.session.cookies.items() if self._lacks(key, cookie)}

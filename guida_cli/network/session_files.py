@@ -3,52 +3,37 @@
 import fcntl
 import os
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NotRequired, TypedDict
+from typing import Any
 
 import msgspec
 
 from guida_cli.config.browser import check_session_name
 from guida_cli.errors import UsageError
-
-
-class Cookie(TypedDict):
-    """A cookie in Playwright's form. A domain with no leading dot means that host alone, and -1 no expiry."""
-
-    name: str
-    value: str
-    domain: str
-    path: str
-    expires: float
-    httpOnly: bool
-    secure: bool
-    sameSite: NotRequired[str]
-    partitionKey: NotRequired[str]
-
-
-CookieKey = tuple[str, str, str, str | None]
-
-
-def keyed(cookies: Iterable[Cookie]) -> dict[CookieKey, Cookie]:
-    return {(c["name"], c["domain"], c["path"], c.get("partitionKey")): c for c in cookies}
+from guida_cli.network.cookies import Cookie, CookieKey, keyed
 
 
 class SignIn(msgspec.Struct, frozen=True, rename="camel"):
-    signed_in_at: float
-    """Identifies the sign-in. It stays the same while cookies rotate."""
+    """Playwright's `storage_state`, with a time."""
+
     cookies: list[Cookie]
     origins: list[Any]
+    signed_in_at: float = 0
+    """Identifies the sign-in. It stays the same while cookies rotate."""
 
 
 class SessionFile:
-    def __init__(self, folder: Path, name: str) -> None:
+    def __init__(self, folder: Path, name: str, root: Path = Path()) -> None:
+        """A name that ends in .json is a file under `root`, unless a session has been saved by that name."""
         try:
             self.name = check_session_name(name)
         except ValueError as error:
             raise UsageError(str(error)) from None
         self.path = folder / f"{name}.json"
+        if name.endswith(".json") and not self.path.exists():
+            self.path = root / name
 
     def stamp(self) -> object:
         """Returns a value that changes whenever the file does."""
@@ -61,7 +46,12 @@ class SessionFile:
     def read(self) -> SignIn:
         advice = f"Sign in with `guida login {self.name} URL`"
         try:
-            return msgspec.json.decode(self.path.read_bytes(), type=SignIn)
+            saved = msgspec.json.decode(self.path.read_bytes(), type=SignIn)
+            return (
+                saved
+                if saved.signed_in_at
+                else SignIn(saved.cookies, saved.origins, self.path.stat().st_mtime)
+            )
         except FileNotFoundError:
             others = ", ".join(sorted(path.stem for path in self.path.parent.glob("*.json")))
             known = f" (saved: {others})" if others else ""
@@ -73,14 +63,14 @@ class SessionFile:
 
     def replace(self, cookies: list[Cookie], origins: list[Any]) -> None:
         with self._locked():
-            self._write(SignIn(time.time(), cookies, origins))
+            self._write(SignIn(cookies, origins, time.time()))
 
     def amend(self, signed_in_at: float, rotated: dict[CookieKey, Cookie]) -> None:
         """Saves rotated cookies, unless that sign-in has been replaced."""
         with self._locked():
             saved = self.read()
             if saved.signed_in_at == signed_in_at:
-                self._write(SignIn(signed_in_at, [*(keyed(saved.cookies) | rotated).values()], saved.origins))
+                self._write(SignIn([*(keyed(saved.cookies) | rotated).values()], saved.origins, signed_in_at))
 
     @contextmanager
     def _locked(self) -> Iterator[None]:

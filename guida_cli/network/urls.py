@@ -4,13 +4,22 @@ import re
 from http.client import responses
 from urllib.parse import urlsplit
 
+import ada_url
+
 from guida_cli.network.errors import NavigationError, PermanentNavigationError
 
 _LONGEST_SHOWN = 300
+_NEVER_OPENS = (
+    "ERR_UNSAFE_PORT",
+    "ERR_UNSAFE_REDIRECT",
+    "ERR_INVALID_URL",
+    "ERR_BLOCKED_BY_CLIENT",
+    "invalid URL",
+)
 
 
 def check_url(url: object) -> str:
-    """Returns the URL, trimmed. Raises PermanentNavigationError unless it is a whole http(s) URL."""
+    """Returns the URL as a browser would send it. Raises PermanentNavigationError unless it is a whole http(s) URL."""
     if not isinstance(url, str):
         raise refused(repr(url), "a URL must be text")
     url = url.strip()
@@ -23,7 +32,10 @@ def check_url(url: object) -> str:
         raise refused(url, "only URLs that start with http:// or https:// open")
     if not host or re.search(r"[\x00-\x20<>^|]", host):
         raise refused(url, "its host is missing or malformed")
-    return url
+    try:
+        return ada_url.normalize_url(url)
+    except ValueError:
+        raise refused(url, "its host or port is malformed") from None
 
 
 def shown(url: str) -> str:
@@ -39,6 +51,13 @@ def refused(url: str, why: str) -> PermanentNavigationError:
 
 def unreachable(url: str, why: str) -> NavigationError:
     return NavigationError(f"cannot open {shown(url)}: {why}", url=url)
+
+
+def failed(url: str, why: str) -> NavigationError:
+    """The error for a failure that Chromium has a name for."""
+    if "ERR_CERT_" in why:
+        why += " (if a private CA signed its certificate, name the CA's file in browser.ca)"
+    return (refused if any(sign in why for sign in _NEVER_OPENS) else unreachable)(url, why)
 
 
 def bad_status(url: str, status: int, retry_after: str | None = None) -> NavigationError:

@@ -27,26 +27,44 @@ def folder(workspace: Workspace) -> Path:
 
 
 def file(workspace: Workspace, name: str) -> SessionFile:
-    return SessionFile(folder(workspace), name)
+    return SessionFile(folder(workspace), name, workspace.root)
 
 
 def signed_in_at(workspace: Workspace, options: BrowserOptions) -> float | None:
-    """Returns when the options' session was signed in, or None if they name none. Raises UsageError if missing."""
-    return file(workspace, options.session).read().signed_in_at if options.session else None
+    """Returns when the options' session was signed in, or None if they name none.
+
+    A session that is missing raises UsageError, or gives 0 if a login script will make it.
+    """
+    if not options.session_name:
+        return None
+    saved = file(workspace, options.session_name)
+    return 0 if options.login and not saved.path.exists() else saved.read().signed_in_at
 
 
-def in_use(workspace: Workspace) -> list[BrowserOptions]:
-    """The `browser` tables that name a session."""
+def tries_file(workspace: Workspace, name: str) -> Path:
+    """Where processes count the runs of a session's login script."""
+    return workspace.private_folder(_FOLDER) / f"{name.replace('/', '-')}.tries"
+
+
+def located(workspace: Workspace, options: BrowserOptions) -> BrowserOptions:
+    """The options with the path of their CA made absolute."""
+    return structs.replace(options, ca=str(workspace.root / options.ca)) if options.ca else options
+
+
+def browser_tables(workspace: Workspace) -> list[BrowserOptions]:
     config, declared = workspace.config, workspace.schedules
     users: list[Any] = [*config.pools, *config.reviews, *declared.dispatchers.values()]
     users += [task.batch for task in declared.tasks.values() if task.batch]
-    return [user.browser for user in users if user.browser.session]
+    return [user.browser for user in users]
 
 
 def options_for(workspace: Workspace, name: str) -> BrowserOptions:
     """Returns the browser options of the session's first user, since a site may tie a sign-in to them."""
-    theirs = next((options for options in in_use(workspace) if options.session == name), BrowserOptions())
-    return BrowserOptions(proxy=theirs.proxy, user_agent=theirs.user_agent, locale=theirs.locale)
+    theirs = next(
+        (options for options in browser_tables(workspace) if options.session_name == name), BrowserOptions()
+    )
+    kept = ("proxy", "user_agent", "locale", "ca", "insecure", "headers", "login")
+    return located(workspace, BrowserOptions(**{key: getattr(theirs, key) for key in kept}))
 
 
 def options_to_use(workspace: Workspace, name: str | None) -> BrowserOptions:
@@ -64,11 +82,12 @@ def save(workspace: Workspace, name: str, state: dict[str, Any]) -> Saved:
         )
     workspace.private_folder(_FOLDER)
     saved = file(workspace, name)
+    saved.path.parent.mkdir(parents=True, exist_ok=True)
     saved.replace(state["cookies"], state["origins"])
     return Saved(name, workspace.shown(saved.path), len(state["cookies"]), _held(workspace, name))
 
 
 def _held(workspace: Workspace, name: str) -> list[str]:
-    users = [pool.queue for pool in workspace.config.pools if pool.browser.session == name]
+    users = [pool.queue for pool in workspace.config.pools if pool.browser.session_name == name]
     with workspace.db.read() as tx:
         return [queue for queue in users if queues.snapshot(tx, queue, 0).hold_reason]

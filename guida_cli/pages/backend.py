@@ -1,66 +1,122 @@
 """The interface that both kinds of tab implement: a browser tab, and a plain one that only fetches HTML."""
 
-from collections.abc import Mapping
+import itertools
+from abc import ABC, abstractmethod
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Literal, Protocol
 
-if TYPE_CHECKING:
-    from playwright.async_api import Page
+from msgspec import Struct
 
-    from guida_cli.errors import GuidaError
-    from guida_cli.pages.chromium.actions import ElementState
-    from guida_cli.pages.chromium.navigation import Visit
-    from guida_cli.pages.chromium.snapshot import Snapshot
+from guida_cli import masking
+from guida_cli.errors import GuidaError
+from guida_cli.network.client import Client
+from guida_cli.network.identity import Identity
+from guida_cli.network.messages import Answer
+from guida_cli.pages import downloads
+from guida_cli.pages.queries import Query, Target
+
+ElementState = Literal["attached", "detached", "visible", "hidden"]
+DialogAnswer = Literal["accept", "dismiss"]
+
+_ids = itertools.count(1)
 
 
-class TabBackend(Protocol):
+class Visit(Struct, frozen=True, rename="camel"):
+    """The page that opened: its URL after redirects, and its HTTP status."""
+
+    url: str
+    status: int
+
+
+class Snapshot(Struct, frozen=True):
+    url: str
+    html: str
+    screenshot: bytes | None
+
+    def masked(self) -> "Snapshot":
+        return Snapshot(masking.mask(self.url), masking.mask(self.html), self.screenshot)
+
+
+class TabBackend(ABC):
     """A worker's tab. It shows each item only the pages that the item opened. Timeouts are in milliseconds."""
 
-    id: str
-    used: bool
-    """Whether the current item has used the tab."""
-    retry_after: str | None
-    """The latest answer's Retry-After. The rate limit needs it even if the script allows an error status."""
     can_act: bool
-    """If not, an action raises before it has done anything."""
-    sent_at: float
+    """If not, `need_browser` raises, before an action has done anything."""
+    used = False
+    """Whether the current item has used the tab."""
+    retry_after: str | None = None
+    """The latest answer's Retry-After. The rate limit needs it even if the script allows an error status."""
+    sent_at = 0.0
     """When the latest request was sent, which excludes the time taken to open the tab."""
+    home: str | None = None
+    """The URL that the current item names."""
+
+    def __init__(self, identity: Identity) -> None:
+        self.id = f"tab-{next(_ids)}"
+        self.identity = identity
+        self._client: Client | None = None
 
     @property
+    def client(self) -> Client:
+        """The current item's HTTP client, whose cookies are the tab's."""
+        if not self._client:
+            self._client = Client(self.identity, self.home)
+        return self._client
+
+    def end_requests(self) -> None:
+        """Gives the next item its own client, since a request that was left running may yet bring cookies."""
+        self._client = self.home = None
+
+    @property
+    @abstractmethod
     def url(self) -> str: ...
 
     @property
-    def opening(self) -> object:
-        """Not None while the tab is being opened. That time does not count against the script's timeout."""
+    def is_opening(self) -> bool:
+        """That time does not count against the script's timeout."""
+        return False
 
     @property
-    def trouble(self) -> "GuidaError | None":
+    @abstractmethod
+    def trouble(self) -> GuidaError | None:
         """The error that kept the tab from serving the current item, even if the script caught it."""
 
-    async def navigate(self, url: str, *, timeout: float, allow_error_status: bool) -> "Visit": ...
-    async def back(self, *, timeout: float) -> "Visit": ...
-    async def reload(self, *, timeout: float) -> "Visit": ...
+    @property
+    def unseen_error(self) -> GuidaError | None:
+        """What the item's last action ran into, if no call has told the script of it."""
+        return None
 
+    @abstractmethod
+    def need_browser(self, call: str) -> None:
+        """Raises BrowserUnavailable if the tab is not a browser's."""
+
+    @abstractmethod
+    async def navigate(self, url: str, *, timeout: float, allow_error_status: bool) -> Visit: ...
+    @abstractmethod
+    async def back(self, *, timeout: float) -> Visit: ...
+    @abstractmethod
+    async def reload(self, *, timeout: float) -> Visit: ...
+    @abstractmethod
+    async def query(self, query: Query) -> list[list[Any]]: ...
+    @abstractmethod
     async def wait_until_stable(self, timeout: float) -> bool: ...
-    async def wait_for(self, selector: str, state: "ElementState", timeout: float) -> None: ...
 
-    async def first(self, selector: str, attribute: str | None = None) -> str | None: ...
-    async def every(self, selector: str, attribute: str | None = None) -> list[str | None]: ...
-    async def links(self, selector: str) -> list[str]: ...
-    async def records(self, selector: str, fields: Mapping[str, str]) -> list[dict[str, str | None]]: ...
-    async def download(self, source: str, path: Path, timeout: float) -> None: ...
+    @abstractmethod
+    async def wait_for(self, query: Query, holds: Callable[[list[list[Any]]], bool], timeout: float) -> bool:
+        """Waits until the query's result holds. False if it does not in time."""
 
-    async def click(self, selector: str, timeout: float) -> None: ...
-    async def fill(self, selector: str, value: str, timeout: float) -> None: ...
-    async def select(self, selector: str, value: str | list[str], timeout: float) -> list[str]: ...
-    async def press(self, selector: str, key: str, timeout: float) -> None: ...
-    async def scroll(self, selector: str | None, by: float | None, timeout: float) -> None: ...
-    async def evaluate(self, source: str, argument: object) -> Any: ...
-    async def screenshot(self, path: Path, selector: str | None, full_page: bool, timeout: float) -> None: ...
-    async def page(self) -> "Page": ...
+    async def download_url(self, url: str, path: Path, timeout: float) -> Answer:
+        return await downloads.save_url(self.client, url, path, timeout)
 
-    async def snapshot(self) -> "Snapshot | None": ...
+    @abstractmethod
+    async def download_by_click(
+        self, target: Target, path: Path, timeout: float, dialog: DialogAnswer | None
+    ) -> Answer: ...
+    @abstractmethod
+    async def snapshot(self) -> Snapshot | None: ...
 
+    @abstractmethod
     async def finish(self, *, discard: bool = False) -> None:
         """Ends the current item's use of the tab. `discard` replaces a tab that may be stuck."""
 
@@ -69,4 +125,8 @@ class TabSet(Protocol):
     """A pool's tabs."""
 
     def tab(self, index: int) -> TabBackend: ...
+
+    async def storage(self) -> list[Any]:
+        """The local storage and IndexedDB that the tabs share, as the `origins` of a session."""
+
     async def close(self) -> None: ...

@@ -17,7 +17,11 @@ class PageError(GuidaError):
     """A call on the page failed: a bad selector, an element that never came, a script that threw."""
 
 
+class NoSuchFrame(PageError):
+    """The `frame` option names no iframe. A wait goes on, since one may yet come."""
+
+
 def reason(error: BaseException) -> str:
-    """The first line of a Playwright error, without the name of the call."""
+    """The first line of an error, without the name of the call."""
     line = str(error).strip().partition("\n")[0]
     return re.sub(r"^(\w+\.\w+: )?(Error: )?", "", line) or type(error).__name__

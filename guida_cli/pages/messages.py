@@ -2,7 +2,7 @@
 
 from guida_cli.network.errors import NavigationError
 from guida_cli.network.urls import refused, unreachable
-from guida_cli.pages.errors import PageError
+from guida_cli.pages.errors import NoSuchFrame, PageError
 
 
 def no_earlier_page() -> PageError:
@@ -22,8 +22,17 @@ def too_slow(url: str, timeout: float) -> NavigationError:
 
 
 def bad_selector(selector: str) -> PageError:
-    return PageError(f"'{selector}' is not a valid CSS selector")
+    kind = "XPath that selects nodes" if selector.startswith("xpath=") else "CSS selector"
+    return PageError(f"'{selector}' is not a valid {kind}")
 
 
-def not_in_time(selector: str, failure: str, timeout: float) -> PageError:
-    return PageError(f"{selector!r} {failure} within {timeout:g} ms")
+def no_frame(selector: str) -> NoSuchFrame:
+    return NoSuchFrame(f"the page has no iframe that matches {selector!r}")
+
+
+def not_in_time(selector: str, failure: str, timeout: float, why: str | None = None) -> PageError:
+    return PageError(f"{selector!r} {failure} within {timeout:g} ms{f': {why}' if why else ''}")
+
+
+def past_limit(url: str, what: str) -> NavigationError:
+    return refused(url, f"the page is past guida's limit of {what}")

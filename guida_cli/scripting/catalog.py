@@ -11,8 +11,12 @@ import msgspec
 
 from guida_cli.config.validation import convert
 from guida_cli.errors import UsageError
+from guida_cli.scripting.api.arguments import Pattern
 from guida_cli.scripting.api.root import G
 from guida_cli.scripting.traits import Does
+
+_COMMON_FIELDS = {"json", "form", "query"}
+"""Options whose names records often have too."""
 
 
 class Call:
@@ -63,7 +67,7 @@ class Call:
         if len(arguments) > len(self.positional):
             return bool(self.options)
         in_its_place = self.positional[len(arguments) - 1]
-        if in_its_place.default is in_its_place.empty or in_its_place.annotation is Any:
+        if in_its_place.default is in_its_place.empty or in_its_place.annotation in (Any, Pattern):
             return False
         if not any(get_origin(kind) is dict for kind in get_args(in_its_place.annotation)):
             return True
@@ -73,6 +77,8 @@ class Call:
         """Tells options from a record where either may stand. Raises UsageError if the value could be both."""
         own, *others = (camel(p.name) for p in self.parameters[index:])
         if not (clashes := [key for key in value if key == own or key in others]):
+            return False
+        if set(clashes) <= _COMMON_FIELDS and not _reads_as_a_body(value, clashes):
             return False
         is_record = is_record or value == g.input  # Or a copy of it.
         only_options = len(clashes) == len(value)
@@ -108,6 +114,12 @@ class Call:
     def _usage(self) -> str:
         options = ", ".join(camel(p.name) for p in self.options)
         return ", ".join([*self._names, *([f"{{{options}}}"] if options else [])])
+
+
+def _reads_as_a_body(value: dict[str, Any], clashes: list[str]) -> bool:
+    """Whether an object is nothing but `json` or `form`, perhaps with `query`."""
+    is_nested = all(isinstance(inner, dict | list) for inner in value.values())
+    return len(clashes) == len(value) and is_nested and clashes != ["query"]
 
 
 def namespaces(kind: type = G, path: str = "") -> Iterator[tuple[str, type]]:

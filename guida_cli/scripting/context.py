@@ -15,7 +15,6 @@ from msgspec import Struct, field
 from guida_cli.config.queues import PoolConfig
 from guida_cli.errors import UsageError
 from guida_cli.masking import excerpt
-from guida_cli.network.http_client import HttpClient
 from guida_cli.operations import sessions
 from guida_cli.operations.workspace import Workspace
 from guida_cli.pages.backend import TabBackend
@@ -79,12 +78,14 @@ class WorkerResources(Protocol):
 
     origin: str | None
     tab: TabBackend
-    http: HttpClient
     predictor: WritePredictor
     signed_in_at: float | None
     """The time of the sign-in that the current execution began with."""
     intercept: Callable[[Any, "ExecutionContext"], None] | None
     """Is given each new `g`, and may replace its calls, as a dry run does."""
+
+    def expire_sign_in(self, context: "ExecutionContext") -> None:
+        """Makes the login script run before the next execution. Raises GuidaError if that cannot help."""
 
 
 class ClaimedItem(Struct):
@@ -166,7 +167,7 @@ class ExecutionContext:
         self.intercept = worker.intercept
         self.hold: PoolHold | None = None
         self.store = StoreAccess(self.workspace.db, process.committer, process.unsaved)
-        self._used_files = self._asked_for_hold = False
+        self._used_files = self._gave_item_back = self.wants_sign_in = False
         self.handles: list[ref[Any]] = []
         """`g` and its namespaces. Work that the script leaves behind can write only while it holds one."""
         self.used_keys: KeyAccess | None = None
@@ -318,24 +319,37 @@ class ExecutionContext:
 
     def hold_pool(self, reason: str) -> None:
         """Releases the item and pauses its queue. After a new sign-in, the item is only released."""
-        claimed, began_with = self.claimed(None), self._worker.signed_in_at
-        self.give_verdict(claimed, transitions.released(0))
-        self._asked_for_hold = True
+        claimed, began_with = self._give_item_back(), self._worker.signed_in_at
         if began_with == sessions.signed_in_at(self.workspace, claimed.pool.browser):
             self.hold = PoolHold(claimed.checkout.queue, self.clean(reason), began_with)
+
+    def sign_in_again(self) -> None:
+        if self.item:
+            self.claimed(None)
+        self.worker.expire_sign_in(self)
+        self.wants_sign_in = True
+        if self.item:
+            self._give_item_back()
+        else:
+            self.declared_failure = "the sign-in had expired"
+
+    def _give_item_back(self) -> ClaimedItem:
+        self.give_verdict(claimed := self.claimed(None), transitions.released(0))
+        self._gave_item_back = True
+        return claimed
 
     def keeps_all_writes(self, transition: ItemTransition) -> bool:
         """Whether everything that the script wrote is saved with this transition of its item."""
         own = self.item and transition is self.item.transition
-        return bool(own and not (transition.is_retry or self._asked_for_hold))
+        return bool(own and not (transition.is_retry or self._gave_item_back))
 
     def guard(self) -> Guard | None:
         """What must hold for the writes of its own verdict to be saved."""
-        return self.used_keys.guard(self.task_id) if self.used_keys and not self._asked_for_hold else None
+        return self.used_keys.guard(self.task_id) if self.used_keys and not self._gave_item_back else None
 
     def writes(self, transition: ItemTransition) -> list[checkouts.Write]:
         """The writes to save with the script's own verdict. A retry leaves out new items, as it adds them again."""
-        if self._asked_for_hold:
+        if self._gave_item_back:
             return [self.hold] if self.hold else []
         if self.used_keys:
             return self.used_keys.journal.held_back(new_work=not transition.is_retry)

@@ -12,16 +12,16 @@ from copy import copy
 from pathlib import Path
 from typing import Any, Literal, NoReturn
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from guida_cli import masking
 from guida_cli.errors import UsageError
 from guida_cli.formats.jsontext import dumps
-from guida_cli.network.http_client import Response
-from guida_cli.network.reply import SAFE_METHODS
+from guida_cli.network.messages import SAFE_METHODS, Answer, Request
+from guida_cli.network.response import Response
 from guida_cli.operations.workspace import Workspace
-from guida_cli.pages.chromium.actions import names_a_url
-from guida_cli.scripting.api.dom import Dom, SavedFile
+from guida_cli.pages.downloads import names_a_url
+from guida_cli.scripting.api.dom import Dom, Download
 from guida_cli.scripting.api.files import Entry, File, Files
 from guida_cli.scripting.api.http import Http
 from guida_cli.scripting.api.root import G
@@ -57,7 +57,7 @@ class DryRun:
         scratch = copy(context)
         scratch.workspace = self._scratch
         g.http, g.workspace, g.dom = (
-            _Http(context, self),
+            _Http(context, scratch, self),
             _Files(context, scratch),
             _Dom(context, scratch, self),
         )
@@ -114,22 +114,26 @@ class _Watched:
 
 
 class _Http(Http):
-    def __init__(self, context: ExecutionContext, dry_run: DryRun) -> None:
+    def __init__(self, context: ExecutionContext, scratch: ExecutionContext, dry_run: DryRun) -> None:
         super().__init__(context)
+        self._scratch_context = scratch
         self._dry_run = dry_run
 
-    async def _send(
-        self, method: str, url: str, headers: dict[str, str], body: bytes | None, timeout: float
-    ) -> Response:
-        dry_run = self._dry_run
+    async def _send(self, request: Request, save_to: str | None, timeout: float) -> Response:
+        dry_run, method, url = self._dry_run, request.method, request.url
         if method not in SAFE_METHODS:
-            dry_run.record("write", "http.request", {"method": method, "url": url, "body": _readable(body)})
+            dry_run.record(
+                "write", "http.request", {"method": method, "url": url, "body": _readable(request.body)}
+            )
             dry_run.withheld.append(masking.mask(f"{method} {url}"))
-            return Response(200, "OK", True, url, {"content-type": "application/json"}, "{}")
-        request = dumps([method, url, headers])
-        if request not in dry_run.answers:
-            dry_run.answers[request] = await super()._send(method, url, headers, body, timeout)
-        return dry_run.answers[request]
+            return Response.of(Answer(url, 200, headers={"content-type": ["application/json"]}, body=b"{}"))
+        if save_to:
+            return await Http(self._scratch_context)._send(
+                request, _relative(self._context, save_to), timeout
+            )
+        if (key := dumps([method, url, request.headers])) not in dry_run.answers:
+            dry_run.answers[key] = await super()._send(request, None, timeout)
+        return dry_run.answers[key]
 
 
 class _Files(Files):
@@ -140,27 +144,24 @@ class _Files(Files):
         self._scratch_context = scratch
 
     def read_file(self, path: str, *, encoding: str = "utf-8-sig") -> File:
-        return self._holder_of(path).read_file(self._relative(path), encoding=encoding)
+        return self._holder_of(path).read_file(_relative(self._context, path), encoding=encoding)
 
     def get_entry(self, path: str) -> Entry | None:
-        return self._holder_of(path).get_entry(self._relative(path))
+        return self._holder_of(path).get_entry(_relative(self._context, path))
 
     def write_file(self, path: str, content: str, *, append: bool = False) -> Entry:
-        real, own = self._context.path(path), self._scratch_context.path(self._relative(path))
+        real, own = self._context.path(path), self._scratch_context.path(_relative(self._context, path))
         if append and real.is_file() and not own.exists():
             own.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(real, own)
-        return Files(self._scratch_context).write_file(self._relative(path), content, append=append)
+        return Files(self._scratch_context).write_file(_relative(self._context, path), content, append=append)
 
     def _holder_of(self, path: str) -> Files:
         return Files(
             self._scratch_context
-            if self._scratch_context.path(self._relative(path)).is_file()
+            if self._scratch_context.path(_relative(self._context, path)).is_file()
             else self._context
         )
-
-    def _relative(self, path: str) -> str:
-        return self._context.workspace.shown(self._context.path(path))
 
 
 class _Dom(Dom):
@@ -169,18 +170,21 @@ class _Dom(Dom):
         self._scratch_context = scratch
         self._dry_run = dry_run
 
-    async def download(
-        self, source: str, path: str, *, browser_tab_id: str | None = None, timeout: float = 60_000
-    ) -> SavedFile:
-        tab = self._context.tab(browser_tab_id)
-        if not (names_a_url(source) or await tab.first(source, "href")):
+    async def download(self, source: str, path: str, **options: Any) -> Download:
+        if not (
+            names_a_url(source) or await self.extract_attribute(source, "href", frame=options.get("frame"))
+        ):
             self._dry_run.refuse("dom.click")
-        file = self._scratch_context.path(self._context.workspace.shown(self._context.path(path)))
-        await tab.download(source, file, timeout)
-        with file.open("rb") as content:
+        relative = _relative(self._context, path)
+        saved = await Dom(self._scratch_context).download(source, relative, **options)
+        with self._scratch_context.path(relative).open("rb") as content:
             digest = hashlib.file_digest(content, "sha256").hexdigest()
         self._dry_run.record("write", "dom.download", {"path": path, "sha256": digest})
-        return SavedFile(path, file.stat().st_size)
+        return structs.replace(saved, path=path)
+
+
+def _relative(context: ExecutionContext, path: str) -> str:
+    return context.workspace.shown(context.path(path))
 
 
 def _named(method: Callable[..., Any], values: tuple[Any, ...], options: dict[str, Any]) -> dict[str, Any]:

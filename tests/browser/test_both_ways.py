@@ -24,7 +24,7 @@ def redirect(to, status=302, **headers):
     return lambda request: request.answer("", status, headers={"Location": to, **headers})
 
 
-async def test_text_is_read_as_the_dom_has_it(g, site):
+async def test_text_and_attributes_are_read(g, site):
     await g.nav.navigate_to_url(
         site.page(
             "<!doctype html><title> A &amp; B </title><h1>\xa0 Caf&eacute; <b>au</b>\r\n lait<!-- no --> </h1>"
@@ -33,11 +33,11 @@ async def test_text_is_read_as_the_dom_has_it(g, site):
             "<input disabled VALUE='a &lt; b'><svg viewBox='0 0 1 1'></svg><div>a<style>b</style></div>"
         )
     )
-    texts = {"title": "A & B", "h1": "Café au\n lait", "pre": "kept\n  so", "i": "", "div": "ab", "h2": None}
+    texts = {"title": "A & B", "h1": "Café au lait", "pre": "kept\n  so", "i": "", "div": "a", "h2": None}
     assert {selector: await g.dom.extract_content(selector) for selector in texts} == texts
     assert await g.dom.extract_all("table > tbody > tr > td") == ["1", "2"]
-    assert await g.dom.extract_all("p") == ["one", "twothree"]
-    assert await g.dom.extract_all("td:last-child, td, p:has(br)") == ["1", "2", "twothree"]
+    assert await g.dom.extract_all("p") == ["one", "two\nthree"]
+    assert await g.dom.extract_all("td:last-child, td, p:has(br)") == ["1", "2", "two\nthree"]
     names = ["disabled", "value", "VALUE", "name"]
     assert [await g.dom.extract_attribute("input", name) for name in names] == ["", "a < b", "a < b", None]
     assert await g.dom.extract_attribute("svg", "viewBox") == "0 0 1 1"
@@ -53,7 +53,7 @@ async def test_links_and_records_are_absolute(g, site):
     await g.nav.navigate_to_url(site.page(f"<base href=/shop/list/><nav>{links}</nav>{rows}"))
     base = f"{site.url}/shop/list/"
     assert await g.dom.extract_links("nav") == [
-        *(f"{base}a%20b", f"{site.url}/shop/up", f"{base}?q=%C3%A9", f"{base}#top"),
+        *(f"{base}a%20b", f"{site.url}/shop/up", f"{base}?q=%C3%A9", base),
         *("http://example.test/x", "http://xn--bcher-kva.test/", f"{site.url}/back"),
     ]
     fields = {"id": "@id", "name": ":scope > b", "picture": "img@src", "below": "li"}

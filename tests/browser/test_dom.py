@@ -28,7 +28,7 @@ async def test_text_attributes_and_links_are_read(g, site):
     assert await g.dom.extract_all("li a") == ["One", "Again", "Mail", "Two"]
     assert await g.dom.extract_all("li", attribute="data-id") == ["1", "2", None]
     assert await g.dom.extract_attribute("li a", "href") == "one"
-    assert await g.dom.extract_links("ul") == [f"{site.url}/shop/one", f"{site.url}/two#top"]
+    assert await g.dom.extract_links("ul") == [f"{site.url}/shop/one", f"{site.url}/two"]
     assert (await g.dom.extract_links())[-1] == f"{site.url}/shop/out"
 
 
@@ -146,7 +146,7 @@ async def test_a_snapshot_masks_secrets_everywhere(g, site):
         page = f'<p>key {escaped}</p><input value="{escaped}"><iframe src={frame}></iframe><p>plain</p>'
         with pytest.raises(NavigationError):
             await g.nav.navigate_to_url(site.page(page, status=500, path="/page") + f"?key={quoted}")
-        await g.own_tab.window.page.wait_for_load_state()
+        await g.own_tab.window.frame.world.call("settle", {"loading": []})
         masking.add(secret)
         return await g.own_tab.snapshot()
 

@@ -76,7 +76,8 @@ def test_playwright_is_not_imported_until_a_tab_is_needed():
 import sys, guida_cli.scripting.api.dom, guida_cli.scripting.api.nav
 from guida_cli.pages.chromium.browser import Chromium
 from guida_cli.config.browser import BrowserOptions
-Chromium().tabs(BrowserOptions(robots=True), count=1).tab(0)
+from guida_cli.network.identity import Identity
+Chromium().tabs(Identity(BrowserOptions(robots=True)), count=1).tab(0)
 assert "playwright" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", script], check=True)

@@ -168,10 +168,10 @@ async def test_popups_close_with_their_item(g, site):
     inner = site.page("inner")
     outer = site.page(f"<script>open('{inner}')</script>")
     await g.title(site.page(f"<script>open('{outer}'); open('{inner}', '', 'noopener')</script>"))
-    context = g.own_tab.window.page.context
-    await eventually(lambda: len(context.pages) == 4)
+    windows = g.own_tab.window.profile.windows
+    await eventually(lambda: len(windows) == 4)
     await g.next_item()
-    await eventually(lambda: len(context.pages) == 1)
+    await eventually(lambda: len(windows) == 1)
 
 
 @pytest.mark.parametrize("spin", ["while (true);", "setTimeout(() => { while (true); })"])
@@ -240,21 +240,3 @@ async def test_of_two_navigations_at_once_the_later_wins_however_late_the_other_
     read.set()
     assert "opened another page meanwhile" in str(await failure(first))
     assert await g.title() == "later"
-
-
-async def test_of_answers_that_went_unheard_only_errors_are_asked_for_again(g, site, monkeypatch):
-    await g.title(site.page("<h1>before</h1>"))
-    window = g.own_tab.window
-    send, missed = window.devtools.send, ["Network.enable"]
-    monkeypatch.setattr(window.profile.process, "unheard_answers", 0)
-    monkeypatch.setattr(
-        window.devtools,
-        "send",
-        lambda method, *rest: missed.pop() if method in missed else send(method, *rest),
-    )
-    moved = site.page("<h1>moved</h1>", status=203, headers={"Refresh": f"1;url={site.page('<h1>end</h1>')}"})
-    assert ((await g.nav.navigate_to_url(moved)).status, await g.title()) == (203, "end")
-    missed.append("Network.enable")
-    busy = site.page("<h1>busy</h1>", status=429, headers={"Retry-After": "7"})
-    assert (await failure(g.nav.navigate_to_url(busy))).retry_after == "7"
-    assert [len(site.asked_for(url)) for url in (moved, busy)] == [1, 2]

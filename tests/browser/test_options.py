@@ -5,6 +5,7 @@ import pytest
 from guida_cli.config.browser import BrowserOptions, Viewport
 from guida_cli.errors import PermanentError
 from guida_cli.network.errors import NavigationError
+from guida_cli.network.identity import Identity
 from tests.browser.site import Site
 from tests.browser.worker import Worker, eventually
 
@@ -112,9 +113,9 @@ async def test_a_failing_robots_txt_is_retried_and_a_missing_one_allows_all(pool
 
 async def test_clearing_closes_stray_pages_and_spares_workers_tabs(chromium, g, site):
     await g.item(site.page("<h1>kept</h1>"))
-    page = g.own_tab.window.page
+    page = await g.own_tab.playwright_page(g.own_tab.window)
     stray = await page.context.new_page()
-    group = chromium.tabs(BrowserOptions(), count=1, clear=True)
+    group = chromium.tabs(Identity(BrowserOptions()), count=1, clear=True)
     await eventually(stray.is_closed)
     assert await Worker(group.tab(0)).item(site.page("<h1>new</h1>")) == "new"
     assert not page.is_closed()

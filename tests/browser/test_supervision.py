@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from guida_cli.config.browser import BrowserOptions
+from guida_cli.network.identity import Identity
 from guida_cli.pages.chromium.browser import Chromium
 from guida_cli.pages.chromium.process import Kind
 from guida_cli.pages.errors import BrowserLost, BrowserUnavailable
@@ -25,13 +26,14 @@ HOST = """
 import asyncio, signal, sys
 from guida_cli.pages.chromium.browser import Chromium
 from guida_cli.config.browser import BrowserOptions
+from guida_cli.network.identity import Identity
 from tests.browser.worker import Worker
 
 async def main():
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, lambda: None)
     chromium = Chromium()
-    group = chromium.tabs(BrowserOptions(), count=3)
+    group = chromium.tabs(Identity(BrowserOptions()), count=3)
     print(*await asyncio.gather(*[Worker(group.tab(n)).item(f'{sys.argv[1]}?{n}') for n in range(3)]))
     await chromium.close()
 
@@ -50,7 +52,7 @@ async def chromium():
 
 
 def workers(chromium, count=1, **options):
-    group = chromium.tabs(BrowserOptions(**options), count=count)
+    group = chromium.tabs(Identity(BrowserOptions(**options)), count=count)
     return [Worker(group.tab(index)) for index in range(count)]
 
 
@@ -68,7 +70,8 @@ async def test_a_killed_browser_is_relaunched_once_and_no_item_is_blamed(chromiu
     await team[0].item(site.page("", headers={"Set-Cookie": "who=me"}))
     url, todo, titles, losses = whoami(site), list(range(24)), [], []
     first = process_of(team[0])
-    old = descendants(first.driver.pid)
+    await team[0].own_tab.window.profile.context()
+    old = {first.driver.pid, first.pid, *descendants(first.pid)}
 
     async def work(worker):
         while todo:
@@ -131,12 +134,13 @@ async def test_a_frozen_browser_is_replaced(chromium, site, monkeypatch, victim)
     url = site.page("<h1>thawed</h1>")
     await g.item(url)
     frozen = process_of(g)
+    await g.own_tab.window.profile.context()
     os.kill(frozen.pid if victim == "browser" else frozen.driver.pid, signal.SIGSTOP)
     with monkeypatch.context() as patch:
         patch.setattr("guida_cli.pages.chromium.process.ANSWER_SECONDS", 0.3)
         patch.setattr("guida_cli.pages.chromium.window.CLOSE_SECONDS", 0.3)
         with pytest.raises(TimeoutError):
-            await asyncio.wait_for(g.title(url), 0.3)
+            await asyncio.wait_for(g.dom.click("h1"), 0.3)
         await g.next_item(discard=True)
         await chromium.ready()
     assert await g.item(url) == "thawed"
@@ -145,13 +149,13 @@ async def test_a_frozen_browser_is_replaced(chromium, site, monkeypatch, victim)
 
 @pytest.mark.parametrize("isolation", ["shared", "item"])
 async def test_tabs_and_browsers_are_recycled_and_the_login_survives(chromium, site, monkeypatch, isolation):
-    monkeypatch.setattr("guida_cli.pages.chromium.tab.PAGES_PER_WINDOW", 3)
+    monkeypatch.setattr("guida_cli.pages.chromium.windows.PAGES_PER_WINDOW", 3)
     monkeypatch.setattr("guida_cli.pages.chromium.supervisor.PAGES_PER_BROWSER", 10)
     team = workers(chromium, 2, isolation=isolation)
     await team[0].nav.navigate_to_url(site.page(SIGN_IN, headers={"Set-Cookie": "who=me; HttpOnly"}))
     await team[0].dom.wait_for_selector("hr")
     first = process_of(team[0])
-    old = {first.driver.pid, *descendants(first.driver.pid)}
+    old = {first.pid, *descendants(first.pid)}
     await team[0].next_item()
     url, windows = whoami(site), set()
 

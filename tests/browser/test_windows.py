@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from guida_cli.config.browser import BrowserOptions
+from guida_cli.network.identity import Identity
 from guida_cli.pages.chromium.browser import Chromium
 from guida_cli.pages.chromium.locate import find_browser
 from guida_cli.pages.chromium.tiling import Area, tile
@@ -47,7 +48,7 @@ async def test_windows_tile_the_screen(display, site):
     chromium = Chromium(headed=True)
     try:
         for layout, tiles in TILES.items():
-            group = chromium.tabs(BrowserOptions(), count=len(tiles), layout=layout)
+            group = chromium.tabs(Identity(BrowserOptions()), count=len(tiles), layout=layout)
             names = [f"{layout}{index}" for index in range(len(tiles))]
             pages = [site.page(f"<title>{name}</title><h1>{name}</h1>") for name in names]
             assert (

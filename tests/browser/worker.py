@@ -4,6 +4,7 @@ import asyncio
 import subprocess
 
 from guida_cli.scripting.api.dom import Dom
+from guida_cli.scripting.api.http import Http
 from guida_cli.scripting.api.nav import Nav
 
 
@@ -24,6 +25,7 @@ class Worker:
         self.unstable = []
         self.nav = Nav(self)
         self.dom = Dom(self)
+        self.http = Http(self)
 
     def tab(self, browser_tab_id=None):
         return self.own_tab

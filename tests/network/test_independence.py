@@ -6,6 +6,7 @@ import pytest
 
 from guida_cli.config.browser import BrowserOptions
 from guida_cli.network.errors import NavigationError
+from guida_cli.network.identity import Identity
 from guida_cli.pages.chromium.browser import Chromium
 from tests.browser.worker import Worker
 
@@ -83,7 +84,7 @@ def test_a_late_answer_to_one_record_sets_no_cookie_for_the_next(project, site):
 async def test_a_record_keeps_its_own_storage_when_its_tab_is_replaced(site):
     chromium, page = Chromium(), site.page("<h1>a</h1>")
     try:
-        g = Worker(chromium.tabs(BrowserOptions().for_independent_runs(), count=1).tab(0))
+        g = Worker(chromium.tabs(Identity(BrowserOptions().for_independent_runs()), count=1).tab(0))
         for _ in range(2):
             await g.title(page)
             assert await g.dom.evaluate("[document.cookie, localStorage.length]") == ["", 0]

@@ -4,31 +4,37 @@ import asyncio
 import socket
 from contextlib import asynccontextmanager
 
-import aiohttp
 import pytest
 
 from guida_cli.config.browser import BrowserOptions
 from guida_cli.errors import GuidaError
-from guida_cli.network.connections import Connections
+from guida_cli.network.client import Client
 from guida_cli.network.errors import NavigationError
-from guida_cli.network.http_client import HttpClient, check_request
+from guida_cli.network.identity import Identity
+from guida_cli.network.messages import Request
 from guida_cli.network.redirects import keeps_headers
+from guida_cli.network.urls import check_url
+from guida_cli.scripting.api import http as api
 
 HEADERS = {"X-Api-Key": "k", "Authorization": "Bearer k", "Cookie": "k=k", "Content-Type": "text/xml"}
 
 
 @asynccontextmanager
 async def client(**options):
-    connections = Connections(BrowserOptions(**options), None)
+    identity = Identity(BrowserOptions(**options))
+
+    async def request(method, url, headers, body, seconds):
+        return await api.send(Client(identity), Request(method, check_url(url), headers, body), seconds)
+
     try:
-        yield HttpClient(connections)
+        yield request
     finally:
-        await connections.close()
+        await identity.close()
 
 
 async def send(method, url, headers=None, seconds=30, **options):
     async with client(**options) as http:
-        return await http.request(method, url, headers or {}, b"<a/>", seconds)
+        return await http(method, url, headers or {}, b"<a/>", seconds)
 
 
 def facts(reply):
@@ -53,11 +59,16 @@ def closed_port():
 @pytest.mark.parametrize(
     ("method", "times"), [("PUT", 1), ("DELETE", 1), ("POST", 1), ("PATCH", 1), ("GET", 2)]
 )
-async def test_only_a_safe_method_is_sent_again_after_a_hang_up(site, method, times):
+@pytest.mark.parametrize("body", [b"x", None])
+async def test_only_a_safe_method_is_sent_again_after_a_hang_up(site, method, times, body):
     url = site.route(lambda request: request.drop())
     async with client() as http:
-        await http.request("GET", site.route(kept_open), {}, None, 30)
-        assert facts(await http.request(method, url, {}, b"x", 30)) == (None, True, False)
+        await http("GET", site.route(kept_open), {}, None, 30)
+        assert facts(await http(method, url, {}, None if method == "GET" else body, 30)) == (
+            None,
+            True,
+            False,
+        )
     assert len(site.requests) == 1 + times
 
 
@@ -109,19 +120,17 @@ async def test_an_origin_is_a_scheme_a_host_and_a_port_but_may_move_to_https():
 
 @pytest.mark.parametrize("target", ["/loop", "ftp://127.0.0.1/", "http://[/"])
 async def test_a_redirect_that_leads_nowhere_is_an_error(site, target):
-    with pytest.raises(NavigationError, match=r"too many redirects|not a valid"):
-        await send("GET", site.page("", path="/loop", status=302, headers={"Location": target}))
+    with pytest.raises(NavigationError, match=r"ERR_TOO_MANY_REDIRECTS|ERR_(UNSAFE|INVALID)_REDIRECT"):
+        raise (
+            await send("GET", site.page("", path="/loop", status=302, headers={"Location": target}))
+        ).result
 
 
-async def test_a_request_that_had_no_connection_says_so(site, closed_port, monkeypatch):
-    async def no_such_name(*_, **__):
-        raise socket.gaierror(socket.EAI_NONAME, "no such name")
-
-    monkeypatch.setattr(aiohttp.DefaultResolver, "resolve", no_such_name)
+async def test_a_request_that_had_no_connection_says_so(site, closed_port):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         replies = {
             "refused": await send("POST", closed_port),
-            "DNS": await send("POST", "http://localhost/"),
+            "DNS": await send("POST", "http://never-looked-up.onion/"),
             "TLS": await send("POST", site.url.replace("http", "https")),
             "timeout": await send("POST", f"https://127.0.0.1:{silent.getsockname()[1]}", seconds=0.1),
             "no proxy": await send("POST", site.url, proxy=closed_port),
@@ -141,14 +150,14 @@ async def test_a_request_that_gets_no_answer_in_time_was_connected(site):
     ("method", "url", "headers"),
     [
         ("PO ST", "http://a.test", {}),
-        ("POST", "http://a..test", {}),
+        ("POST", "http://a.test", {"X Key": "k"}),
         ("POST", "http://a.test", {"X-Key": "k\n"}),
         ("POST", "http://a:b@a.test", {"Authorization": "k"}),
     ],
 )
 async def test_a_request_that_cannot_be_sent_is_refused_beforehand(method, url, headers):
     with pytest.raises(GuidaError):
-        check_request(method, url, headers)
+        api.check_request(Request(method, url, headers))
 
 
 async def test_a_connection_is_used_again_but_not_once_a_server_may_be_closing_it(site):
@@ -156,6 +165,6 @@ async def test_a_connection_is_used_again_but_not_once_a_server_may_be_closing_i
     async with client() as http:
         for idle in (0, 0, 1.5):
             await asyncio.sleep(idle)
-            await HttpClient(http.connections).request("POST", url, {}, b"x", 30)
+            await http("POST", url, {}, b"x", 30)
     first, second, third = (request.client_address for request in site.requests)
     assert first == second != third

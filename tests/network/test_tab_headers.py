@@ -3,6 +3,7 @@
 import pytest
 
 from guida_cli.config.browser import BrowserOptions
+from guida_cli.network.identity import Identity
 from guida_cli.pages.chromium.browser import Chromium
 from tests.browser.worker import Worker
 
@@ -12,7 +13,7 @@ CORS = {"Access-Control-Allow-Origin": "*", "Access-Control-Allow-Headers": "*"}
 @pytest.fixture
 async def tabs():
     chromium = Chromium()
-    yield chromium.tabs(BrowserOptions(), count=2)
+    yield chromium.tabs(Identity(BrowserOptions()), count=2)
     await chromium.close()
 
 

@@ -6,11 +6,10 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from yarl import URL
 
+from guida_cli.network.jar import Jar
 from guida_cli.network.session import Copy, Session
 from guida_cli.network.session_files import SessionFile
-from guida_cli.network.session_jar import SessionJar
 from tests.sessions.club import cookie
 
 
@@ -72,5 +71,5 @@ async def test_requests_carry_a_cookie_only_where_a_browser_would(tmp_path, url,
     }
     cookies = {name: cookie(name, "1", domain="club.test") | scope for name, scope in scopes.items()}
     _, session = session_with(tmp_path, *cookies.values())
-    carried = SessionJar(session).filter_cookies(URL(url))
-    assert {name: one.coded_value for name, one in carried.items()} == {n: cookies[n]["value"] for n in sent}
+    carried = set(filter(None, Jar(session).header_for(url).split("; ")))
+    assert carried == {f"{name}={cookies[name]['value']}" for name in sent}

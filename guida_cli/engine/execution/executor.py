@@ -8,10 +8,10 @@ from pathlib import Path
 
 from guida_cli.config.queues import PoolConfig
 from guida_cli.engine.execution.deadlines import Deadlines, Execution
+from guida_cli.engine.execution.identities import Identities
 from guida_cli.engine.execution.task_sync import TaskSync
 from guida_cli.engine.limits.request_limiter import Limits
 from guida_cli.engine.runtime.runtime import Runtime
-from guida_cli.operations import sessions
 from guida_cli.pages.chromium.browser import Chromium
 from guida_cli.scripting import scripts
 from guida_cli.scripting.context import ProcessResources
@@ -34,16 +34,16 @@ class Executor:
         )
         self.deadlines = Deadlines(runtime.lifecycle)
         self.limits = Limits.of(runtime)
+        self.identities = Identities(workspace, runtime.reporter.warn)
         self.chromium = Chromium(
             headed=headed,
-            session_folder=sessions.folder(workspace),
             patience=self.limits.outage_limit,
             warn=runtime.reporter.warn,
         )
         self.may_enqueue = 0
         """How many scripts and dispatches outside the pools could still add items. No drain ends before them."""
         self._root = workspace.root
-        self._runtime = runtime
+        self.runtime = runtime
 
     def load(self, script: str) -> Script:
         """Reads and checks a script. A Python module is made anew, so that no run inherits another's globals."""
@@ -58,7 +58,7 @@ class Executor:
 
     async def stop_if_taken_back(self, execution: Execution) -> None:
         """Keeps a process that wakes from a freeze from acting on work that others have since taken back."""
-        lease = self._runtime.lease
+        lease = self.runtime.lease
 
         def is_still_running(tx: Tx) -> bool:
             lease.renew(tx)
@@ -66,7 +66,7 @@ class Executor:
             return task is not None and task.status == "running"
 
         if lease.may_have_lapsed(execution.started):
-            if not await self._runtime.committer.write(is_still_running):
+            if not await self.runtime.committer.write(is_still_running):
                 execution.stop("interrupted")
             # It may also have ended by itself meanwhile, and been recorded as having had no effect.
             if execution.context.closed:
@@ -79,7 +79,7 @@ class Executor:
             yield
         finally:
             self.may_enqueue -= 1
-            self._runtime.watcher.refresh_within()
+            self.runtime.watcher.refresh_within()
 
 
 @asynccontextmanager
@@ -94,6 +94,7 @@ async def open_executor(
         yield executor
     finally:
         await executor.chromium.close()
+        await executor.identities.close()
         executor.deadlines.close()
 
 

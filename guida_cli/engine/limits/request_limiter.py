@@ -18,9 +18,11 @@ from guida_cli.engine.limits.server_usage import ServerUsage
 from guida_cli.engine.limits.servers import Servers
 from guida_cli.engine.runtime.runtime import Runtime
 from guida_cli.errors import GuidaError, UsageError
+from guida_cli.network.client import Client
 from guida_cli.network.errors import NavigationError
-from guida_cli.network.http_client import HttpClient
-from guida_cli.network.reply import SAFE_METHODS, Reply
+from guida_cli.network.identity import Identity
+from guida_cli.network.messages import SAFE_METHODS
+from guida_cli.network.reply import Reply
 from guida_cli.rules import host_limits as rules
 from guida_cli.rules.failures import FailureCause
 from guida_cli.rules.policies import WaitPolicy
@@ -70,14 +72,14 @@ class RequestLimiter:
         limits: Limits,
         policy: WaitPolicy,
         meter: Meter,
-        prober: HttpClient,
+        identity: Identity,
         control: DispatchControl | None,
     ) -> None:
         self._limits = limits
         self._policy = policy
         self.effects = Effects()
         self._meter = meter
-        self._prober = prober
+        self._identity = identity
         self._control = control
         self._since = time.monotonic()
 
@@ -227,7 +229,7 @@ class RequestLimiter:
     async def _is_up(self, place: UrlParts) -> bool:
         """Asks for the host's front page, since to repeat a script's own request might repeat its effect."""
         front = f"{place.scheme}://{place.host}/"
-        return await self._prober.status_of(front, PROBE_SECONDS) not in _OUTAGE_STATUSES
+        return await Client(self._identity).status_of(front, PROBE_SECONDS) not in _OUTAGE_STATUSES
 
     def _defer(self, host: HostLimiter) -> HostBusy:
         why = host.reason or f"{host.host} keeps refusing"

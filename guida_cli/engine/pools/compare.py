@@ -14,7 +14,7 @@ from guida_cli.engine.execution.workers import WorkerGroup
 from guida_cli.engine.pools import item_attempt
 from guida_cli.engine.runtime.runtime import Runtime
 from guida_cli.errors import UsageError
-from guida_cli.network.http_client import Response
+from guida_cli.network.response import Response
 from guida_cli.rules import differences
 from guida_cli.rules.differences import Calls, Difference
 from guida_cli.rules.policies import QUEUE_ITEM

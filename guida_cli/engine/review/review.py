@@ -11,12 +11,12 @@ from guida_cli.config.queues import PoolConfig
 from guida_cli.config.reviews import Action, ReviewConfig
 from guida_cli.engine.execution.executor import Executor
 from guida_cli.engine.execution.outcomes import Outcome
-from guida_cli.engine.execution.workers import WorkerGroup
+from guida_cli.engine.execution.workers import WorkerGroup, sign_in_for
 from guida_cli.engine.review import decisions
 from guida_cli.engine.review.decisions import Refused, UndoRecord
 from guida_cli.engine.review.viewer import Viewer
 from guida_cli.engine.runtime.runtime import Runtime
-from guida_cli.errors import GuidaError
+from guida_cli.errors import GuidaError, UsageError
 from guida_cli.formats.jsontext import loads
 from guida_cli.operations import reviews
 from guida_cli.pages.errors import BrowserUnavailable
@@ -67,7 +67,9 @@ class Review:
             name: WorkerGroup(executor, executor.load(name), QUEUE_ITEM, 1, config.browser)
             for name in config.scripts
         }
-        self._tabs = executor.chromium.tabs(config.browser, count=config.tabs, layout=config.layout)
+        self._identity = executor.identities.of(config.browser)
+        self._sign_in = sign_in_for(executor, self._identity)
+        self._tabs = executor.chromium.tabs(self._identity, count=config.tabs, layout=config.layout)
         self._viewers = [Viewer(self._tabs.tab(index), self) for index in range(config.tabs)]
         self._lock = asyncio.Lock()
         self._closed = False
@@ -92,7 +94,9 @@ class Review:
             self._closed = True
             held = [opened.checkout for opened in self.open_items]
             await self._runtime.committer.write(lambda tx: decisions.release(tx, held))
-        await asyncio.gather(self._tabs.close(), *(group.close() for group in self._groups.values()))
+        await asyncio.gather(
+            self._tabs.close(), self._identity.close(), *(group.close() for group in self._groups.values())
+        )
 
     def select(self, opened: OpenItem | None) -> None:
         if opened is not self.current:
@@ -166,6 +170,8 @@ class Review:
                 self.on_key(opened, key)
 
     async def _start_browser(self) -> None:
+        if self._sign_in and (refusal := await self._sign_in.ensure()):
+            raise UsageError(refusal)
         chromium = self._chromium
         try:
             await chromium.version()

@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import Protocol
 
 from guida_cli.errors import GuidaError
-from guida_cli.pages.chromium import navigation
-from guida_cli.pages.chromium.rendered import RenderedTab
+from guida_cli.pages.chromium.tab import Tab
 from guida_cli.pages.chromium.window import Window
 
 _LOAD_MILLISECONDS = 30_000
@@ -22,7 +21,7 @@ class Owner(Protocol):
 
 
 class Viewer:
-    def __init__(self, tab: RenderedTab, owner: Owner) -> None:
+    def __init__(self, tab: Tab, owner: Owner) -> None:
         self.tab = tab
         self.loading = False
         self.trouble: str | None = None
@@ -47,7 +46,7 @@ class Viewer:
         if (window := self.tab.window) and window.usable:
             with suppress(GuidaError):
                 async with window.guard():
-                    await window.page.bring_to_front()
+                    await window.devtools.send("Page.bringToFront")
 
     async def _load(self, url: str | None, earlier: asyncio.Task[None] | None) -> None:
         if earlier:
@@ -80,9 +79,7 @@ class Viewer:
     async def _visit(self, url: str) -> str | None:
         self._visiting = True
         try:
-            visit = await navigation.navigate(
-                self.tab, url, timeout=_LOAD_MILLISECONDS, allow_error_status=True
-            )
+            visit = await self.tab.navigate(url, timeout=_LOAD_MILLISECONDS, allow_error_status=True)
         finally:
             self._visiting = False
         return f"it answered {visit.status}" if visit.status >= 400 else None
@@ -99,7 +96,6 @@ class Viewer:
         """Makes the shortcuts work in the window too, since it takes the keyboard when it comes to the front."""
         source = Path(__file__).with_name("keys.js").read_text(encoding="utf-8")
         send = window.devtools.send
-        await send("Page.enable")
         await send("Runtime.enable")
         await send("Runtime.addBinding", {"name": "guidaKey", "executionContextName": _WORLD})
         await send(

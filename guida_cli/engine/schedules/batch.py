@@ -88,7 +88,7 @@ class Batch:
         """Returns None if every record had its turn, even if some failed."""
         executor, config, start = self._executor, self._config, self._start
         consumer = await executor.load_soon(config.consumer)
-        executor.chromium.session(config.browser)
+        executor.identities.of(config.browser)
         timeout = min(producer_timeout, max(self._deadline - time.monotonic(), 0.001))
         try:
             async with read_list(

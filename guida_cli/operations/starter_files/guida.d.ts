@@ -16,9 +16,19 @@ declare namespace Guida {
     readonly workers: Workers;
     /** Opens pages in the worker's tab. Timeouts are in milliseconds. */
     readonly nav: Nav;
-    /** Reads and drives the page in the worker's tab. Selectors are CSS; timeouts are in milliseconds. */
+    /**
+     * Reads and drives the page in the worker's tab. Timeouts are in milliseconds.
+     *
+     * A selector is CSS, which enters open shadow roots and has `:has-text("…")`, or starts with `text=` or `xpath=`.
+     * `frame` is an iframe's selector, name or id, or a list of them for nested iframes. `dialog` answers a confirmation
+     * that an action raises; without it, the action throws.
+     */
     readonly dom: Dom;
-    /** Requests without a browser. Any status is an answer, so check `ok`; only a network failure throws. */
+    /**
+     * Requests without a browser. Any status is an answer, so check `ok`; only a network failure throws.
+     *
+     * They have the cookies, proxy and trust of the worker's tab.
+     */
     readonly http: Http;
     /** Files in the workspace. Paths are relative to it and cannot lead out. Writes take effect at once. */
     readonly workspace: Files;
@@ -61,6 +71,13 @@ declare namespace Guida {
      * reason. `guida workers resume` ends the hold, and so does starting the pool after a new `guida login`.
      */
     holdPool(reason: string | Error): void;
+    /**
+     * In place of a verdict, when the site shows that the sign-in has expired.
+     *
+     * The script named in `browser.login` runs again, once for all workers. The item goes back with no attempt lost,
+     * and none of its writes land. A batch's or a dispatch's record runs again too, unless it has had an effect.
+     */
+    signInAgain(): void;
   }
 
   /** The ledger item of the current queue item, which still needs its own commit, abort or defer. */
@@ -217,7 +234,7 @@ declare namespace Guida {
       timeout?: number;
       allowErrorStatus?: boolean;
     }): Promise<Visit>;
-    /** Goes back one page. Throws if this item opened no earlier page. */
+    /** Goes back one page, or out of a tab that a click opened. Throws if this item opened no earlier page. */
     back(options?: {
       browserTabId?: string | null;
       timeout?: number;
@@ -227,40 +244,60 @@ declare namespace Guida {
       browserTabId?: string | null;
       timeout?: number;
     }): Promise<Visit>;
+    /** The URL of the page that the item reads, after any redirect, click or change of route. */
+    currentUrl(options?: {
+      browserTabId?: string | null;
+    }): string;
   }
 
-  /** Reads and drives the page in the worker's tab. Selectors are CSS; timeouts are in milliseconds. */
+  /**
+   * Reads and drives the page in the worker's tab. Timeouts are in milliseconds.
+   *
+   * A selector is CSS, which enters open shadow roots and has `:has-text("…")`, or starts with `text=` or `xpath=`.
+   * `frame` is an iframe's selector, name or id, or a list of them for nested iframes. `dialog` answers a confirmation
+   * that an action raises; without it, the action throws.
+   */
   interface Dom {
     /**
-     * Waits until the page has no request or short timer outstanding and has stopped changing.
+     * The text of the first match as a reader would copy it, or null if nothing matches.
      *
-     * Clocks, polling and open event streams do not keep it waiting. At the timeout it does not throw:
-     * `stable` is false, and the task says so.
+     * Scripts, styles and hidden elements are left out. Blocks go on lines of their own, with tabs between cells.
+     * `raw` gives the trimmed `textContent`.
      */
-    waitForDomStable(options?: {
-      browserTabId?: string | null;
-      timeout?: number;
-    }): Promise<Stability>;
-    /** The trimmed text of the first match, or null if nothing matches. */
     extractContent(selector: string, options?: {
+      raw?: boolean;
+      frame?: string | Array<string> | null;
       browserTabId?: string | null;
     }): Promise<string | null>;
-    /** The trimmed text of every match, or with `attribute`, that attribute of each. */
+    /** The text of every match, or with `attribute`, that attribute of each. */
     extractAll(selector: string, options?: {
       attribute?: string | null;
+      raw?: boolean;
+      frame?: string | Array<string> | null;
       browserTabId?: string | null;
     }): Promise<Array<string | null>>;
     /** An attribute of the first match, as written, or null if there is no match or no such attribute. */
     extractAttribute(selector: string, attribute: string, options?: {
+      frame?: string | Array<string> | null;
       browserTabId?: string | null;
     }): Promise<string | null>;
-    /** The absolute http and https URLs of the links that match, or lie inside a match, each once. */
+    /**
+     * The absolute http and https URLs of the links that match, or lie inside a match, each page once.
+     *
+     * A `#section` is left off. A route, such as `#/cart` or `#!/cart`, stays.
+     */
     extractLinks(selector?: string, options?: {
+      frame?: string | Array<string> | null;
       browserTabId?: string | null;
     }): Promise<Array<string>>;
-    /** The absolute http and https URLs of the links that match, or lie inside a match, each once. */
+    /**
+     * The absolute http and https URLs of the links that match, or lie inside a match, each page once.
+     *
+     * A `#section` is left off. A route, such as `#/cart` or `#!/cart`, stays.
+     */
     extractLinks(options: {
       selector?: string;
+      frame?: string | Array<string> | null;
       browserTabId?: string | null;
     }): Promise<Array<string>>;
     /**
@@ -270,47 +307,204 @@ declare namespace Guida {
      * `"@data-id"` and `""` read the row itself. `href` and `src` come as absolute URLs.
      */
     extractRecords(selector: string, fields: Record<string, string>, options?: {
+      raw?: boolean;
+      frame?: string | Array<string> | null;
       browserTabId?: string | null;
     }): Promise<Array<Record<string, string | null>>>;
+    /** The first match, or by default the main content without navigation, as Markdown with absolute links. */
+    extractMarkdown(selector?: string | null, options?: {
+      frame?: string | Array<string> | null;
+      browserTabId?: string | null;
+    }): Promise<string | null>;
+    /** The first match, or by default the main content without navigation, as Markdown with absolute links. */
+    extractMarkdown(options: {
+      selector?: string | null;
+      frame?: string | Array<string> | null;
+      browserTabId?: string | null;
+    }): Promise<string | null>;
+    /** The HTML of the first match as it is now, with its own tag. By default that is the whole page. */
+    extractHtml(selector?: string, options?: {
+      frame?: string | Array<string> | null;
+      browserTabId?: string | null;
+    }): Promise<string | null>;
+    /** The HTML of the first match as it is now, with its own tag. By default that is the whole page. */
+    extractHtml(options: {
+      selector?: string;
+      frame?: string | Array<string> | null;
+      browserTabId?: string | null;
+    }): Promise<string | null>;
+    /** What a field holds now: a list for a `<select multiple>`. For a checkbox's state, add `:checked`. */
+    extractValue(selector: string, options?: {
+      frame?: string | Array<string> | null;
+      browserTabId?: string | null;
+    }): Promise<string | Array<string> | null>;
+    /** The page's title, description, canonical URL, language, OpenGraph tags and JSON-LD. */
+    extractMetadata(options?: {
+      frame?: string | Array<string> | null;
+      browserTabId?: string | null;
+    }): Promise<Metadata>;
+    /**
+     * Waits until the page, its iframes and its workers have no work outstanding, and it does not look busy.
+     *
+     * Clocks, polling and idle sockets do not keep it waiting. At the timeout it does not throw:
+     * `stable` is false, and the task says so.
+     */
+    waitForDomStable(options?: {
+      browserTabId?: string | null;
+      timeout?: number;
+    }): Promise<Stability>;
     /** Waits until the first match is in the page, or is in another `state`. Throws at the timeout. */
     waitForSelector(selector: string, options?: {
       state?: "attached" | "detached" | "hidden" | "visible";
+      frame?: string | Array<string> | null;
       browserTabId?: string | null;
       timeout?: number;
     }): Promise<void>;
-    /** Clicks the first match, once it is visible, enabled and still. */
+    /** Waits until a match has this text in it, or fits a regular expression. Returns that match's whole text. */
+    waitForText(selector: string, text: string | RegExp, options?: {
+      frame?: string | Array<string> | null;
+      browserTabId?: string | null;
+      timeout?: number;
+    }): Promise<string>;
+    /** Runs JavaScript in the page, as `evaluate` does, until its result is truthy. Returns that result. */
+    waitForFunction(source: string | ((argument: any) => unknown), argument?: any, options?: {
+      browserTabId?: string | null;
+      timeout?: number;
+    }): Promise<any>;
+    /** From now until the item ends, keeps the documents and data that the page gets from such URLs. */
+    captureResponses(urlPattern?: string | RegExp, options?: {
+      browserTabId?: string | null;
+    }): Promise<void>;
+    /** From now until the item ends, keeps the documents and data that the page gets from such URLs. */
+    captureResponses(options: {
+      urlPattern?: string | RegExp;
+      browserTabId?: string | null;
+    }): Promise<void>;
+    /** The next captured response from such a URL, counting from the latest navigation or action. */
+    waitForResponse(urlPattern?: string | RegExp, options?: {
+      browserTabId?: string | null;
+      timeout?: number;
+    }): Promise<Response>;
+    /** The next captured response from such a URL, counting from the latest navigation or action. */
+    waitForResponse(options: {
+      urlPattern?: string | RegExp;
+      browserTabId?: string | null;
+      timeout?: number;
+    }): Promise<Response>;
+    /** Every response that has been captured so far, in the order in which they ended. */
+    responses(urlPattern?: string | RegExp, options?: {
+      browserTabId?: string | null;
+    }): Promise<Array<Response>>;
+    /** Every response that has been captured so far, in the order in which they ended. */
+    responses(options: {
+      urlPattern?: string | RegExp;
+      browserTabId?: string | null;
+    }): Promise<Array<Response>>;
+    /** Clicks the first match, once it is visible, enabled and still. If that opens a tab, the item reads it. */
     click(selector: string, options?: {
+      dialog?: "accept" | "dismiss" | null;
+      frame?: string | Array<string> | null;
       browserTabId?: string | null;
       timeout?: number;
     }): Promise<void>;
     /** Replaces the text in an input, a text area or an editable element. */
     fill(selector: string, value: string, options?: {
+      dialog?: "accept" | "dismiss" | null;
+      frame?: string | Array<string> | null;
       browserTabId?: string | null;
       timeout?: number;
     }): Promise<void>;
     /** Chooses one or several options of a `<select>` by value or label, and returns their values. */
     select(selector: string, value: string | Array<string>, options?: {
+      dialog?: "accept" | "dismiss" | null;
+      frame?: string | Array<string> | null;
       browserTabId?: string | null;
       timeout?: number;
     }): Promise<Array<string>>;
+    /** Ticks a checkbox or a radio button, or with false unticks it, unless it is so already. */
+    check(selector: string, checked?: boolean, options?: {
+      dialog?: "accept" | "dismiss" | null;
+      frame?: string | Array<string> | null;
+      browserTabId?: string | null;
+      timeout?: number;
+    }): Promise<void>;
+    /** Ticks a checkbox or a radio button, or with false unticks it, unless it is so already. */
+    check(selector: string, options: {
+      checked?: boolean;
+      dialog?: "accept" | "dismiss" | null;
+      frame?: string | Array<string> | null;
+      browserTabId?: string | null;
+      timeout?: number;
+    }): Promise<void>;
     /** Focuses the first match and presses a key, such as `Enter`, `ArrowDown` or `Control+a`. */
     press(selector: string, key: string, options?: {
+      dialog?: "accept" | "dismiss" | null;
+      frame?: string | Array<string> | null;
       browserTabId?: string | null;
       timeout?: number;
     }): Promise<void>;
-    /** Scrolls to the first match, or down `by` pixels (up if negative), or with neither to the bottom. */
+    /** Moves the mouse over the first match. */
+    hover(selector: string, options?: {
+      dialog?: "accept" | "dismiss" | null;
+      frame?: string | Array<string> | null;
+      browserTabId?: string | null;
+      timeout?: number;
+    }): Promise<void>;
+    /** Gives files in the workspace to a file input, or to the chooser that a click on the match opens. */
+    upload(selector: string, path: string | Array<string>, options?: {
+      dialog?: "accept" | "dismiss" | null;
+      frame?: string | Array<string> | null;
+      browserTabId?: string | null;
+      timeout?: number;
+    }): Promise<void>;
+    /**
+     * Scrolls to the first match, or down `by` pixels (up if negative), or with neither to the bottom.
+     *
+     * With both, it scrolls inside the match, or else in the box or the page that holds it.
+     */
     scroll(selector?: string | null, options?: {
       by?: number | null;
+      frame?: string | Array<string> | null;
       browserTabId?: string | null;
       timeout?: number;
-    }): Promise<void>;
-    /** Scrolls to the first match, or down `by` pixels (up if negative), or with neither to the bottom. */
+    }): Promise<Position>;
+    /**
+     * Scrolls to the first match, or down `by` pixels (up if negative), or with neither to the bottom.
+     *
+     * With both, it scrolls inside the match, or else in the box or the page that holds it.
+     */
     scroll(options: {
       selector?: string | null;
       by?: number | null;
+      frame?: string | Array<string> | null;
       browserTabId?: string | null;
       timeout?: number;
-    }): Promise<void>;
+    }): Promise<Position>;
+    /**
+     * Loads a whole feed: scrolls to the bottom and waits, until that brings nothing more or `max` times.
+     *
+     * `selector` names the box that scrolls, or an element in it. The timeout is for each wait. If it cannot tell
+     * that it has reached the end, or 1,000 scrolls do not, `complete` is false and the task says so.
+     */
+    scrollToEnd(selector?: string | null, options?: {
+      max?: number | null;
+      frame?: string | Array<string> | null;
+      browserTabId?: string | null;
+      timeout?: number;
+    }): Promise<Feed>;
+    /**
+     * Loads a whole feed: scrolls to the bottom and waits, until that brings nothing more or `max` times.
+     *
+     * `selector` names the box that scrolls, or an element in it. The timeout is for each wait. If it cannot tell
+     * that it has reached the end, or 1,000 scrolls do not, `complete` is false and the task says so.
+     */
+    scrollToEnd(options: {
+      selector?: string | null;
+      max?: number | null;
+      frame?: string | Array<string> | null;
+      browserTabId?: string | null;
+      timeout?: number;
+    }): Promise<Feed>;
     /**
      * Runs a JavaScript expression or function in the page, and returns its awaited result as JSON.
      *
@@ -323,37 +517,61 @@ declare namespace Guida {
     screenshot(path: string, options?: {
       selector?: string | null;
       fullPage?: boolean;
+      frame?: string | Array<string> | null;
+      browserTabId?: string | null;
+      timeout?: number;
+    }): Promise<SavedFile>;
+    /** Prints the page to a PDF file in the workspace. */
+    pdf(path: string, options?: {
+      format?: "A3" | "A4" | "Legal" | "Letter";
+      landscape?: boolean;
       browserTabId?: string | null;
       timeout?: number;
     }): Promise<SavedFile>;
     /**
-     * Saves a file in the workspace, using the tab's cookies.
+     * Saves a file of any size in the workspace, using the tab's cookies. The timeout is for silence.
      *
      * `source` is the file's URL, or the selector of a link or button that downloads it when clicked.
      */
     download(source: string, path: string, options?: {
+      dialog?: "accept" | "dismiss" | null;
+      frame?: string | Array<string> | null;
       browserTabId?: string | null;
       timeout?: number;
-    }): Promise<SavedFile>;
+    }): Promise<Download>;
   }
 
-  /** Requests without a browser. Any status is an answer, so check `ok`; only a network failure throws. */
+  /**
+   * Requests without a browser. Any status is an answer, so check `ok`; only a network failure throws.
+   *
+   * They have the cookies, proxy and trust of the worker's tab.
+   */
   interface Http {
     /**
      * Sends a request and follows redirects.
      *
-     * A `body` that is not text is sent as JSON, or as a form if that is the `contentType`. The `headers` do not
-     * follow a redirect to another origin, except from http to https on the same host.
+     * `query` is added to the URL. `json` and `form` are bodies of those kinds; a `body` that is not text is sent as
+     * JSON too, or as a form if that is the `contentType`. The `headers` do not follow a redirect to another origin,
+     * except from http to https on the same host.
+     *
+     * With `saveTo`, the body of a success goes to that file in the workspace, whatever its size, and the timeout
+     * is for silence. Other bodies may have up to 64 MiB.
      */
     request(method: string, url: string, options?: {
       headers?: Record<string, string | number> | null;
+      query?: Record<string, any> | null;
       body?: string | Array<any> | Record<string, any> | null;
+      json?: any;
+      form?: Record<string, any> | null;
       contentType?: string | null;
+      saveTo?: string | null;
       timeout?: number;
     }): Promise<Response>;
     /** A GET request. */
     get(url: string, options?: {
       headers?: Record<string, string | number> | null;
+      query?: Record<string, any> | null;
+      saveTo?: string | null;
       timeout?: number;
     }): Promise<Response>;
     /**
@@ -362,11 +580,16 @@ declare namespace Guida {
      * In JavaScript, `post(url, record, {})` sends any record whole. With no third argument, an object that has the
      * key `body` or an option's is read as follows. A record from guida, such as `g.input`, is sent whole if it has
      * other keys too. An object that the script made is the options if it has no others. Anything else throws
-     * before it is sent, and so does a lone `{body: "text"}`.
+     * before it is sent, and so does a lone `{body: "text"}`. The keys `json`, `form` and `query` are data beside
+     * other keys, and `query` is also data by itself, as GraphQL has it.
      */
     post(url: string, body?: string | Array<any> | Record<string, any> | null, options?: {
       headers?: Record<string, string | number> | null;
+      query?: Record<string, any> | null;
+      json?: any;
+      form?: Record<string, any> | null;
       contentType?: string | null;
+      saveTo?: string | null;
       timeout?: number;
     }): Promise<Response>;
     /**
@@ -375,12 +598,17 @@ declare namespace Guida {
      * In JavaScript, `post(url, record, {})` sends any record whole. With no third argument, an object that has the
      * key `body` or an option's is read as follows. A record from guida, such as `g.input`, is sent whole if it has
      * other keys too. An object that the script made is the options if it has no others. Anything else throws
-     * before it is sent, and so does a lone `{body: "text"}`.
+     * before it is sent, and so does a lone `{body: "text"}`. The keys `json`, `form` and `query` are data beside
+     * other keys, and `query` is also data by itself, as GraphQL has it.
      */
     post(url: string, options: {
       body?: string | Array<any> | Record<string, any> | null;
       headers?: Record<string, string | number> | null;
+      query?: Record<string, any> | null;
+      json?: any;
+      form?: Record<string, any> | null;
       contentType?: string | null;
+      saveTo?: string | null;
       timeout?: number;
     }): Promise<Response>;
   }
@@ -558,8 +786,18 @@ declare namespace Guida {
     locale?: string | null;
     /** Whether to refuse URLs that robots.txt disallows. */
     robots?: boolean;
-    /** A sign-in that `guida login` saved. */
+    /** A sign-in that `guida login` saved, or a Playwright storage_state file. */
     session?: string | null;
+    /** A script that signs in, when there is no session yet. */
+    login?: string | null;
+    /** A file with the certificates of a private CA to trust. */
+    ca?: string | null;
+    /** Whether to accept any certificate. */
+    insecure?: boolean;
+    /** Headers for the item's own origin. A value may hold ${env('NAME')}. */
+    headers?: Record<string, string>;
+    /** URL patterns that pages may not load. */
+    block?: Array<string>;
     /** A remote Chromium's DevTools URL. */
     endpoint?: string | null;
     /** `http` reads fetched HTML, and starts no browser. */
@@ -599,6 +837,14 @@ declare namespace Guida {
     finishedAt: string | null;
   }
 
+  /** A file in the workspace, with its size in bytes, its URL after redirects, and its content type. */
+  interface Download {
+    path: string;
+    size: number;
+    url: string;
+    contentType: string | null;
+  }
+
   interface Entry {
     path: string;
     name: string;
@@ -621,6 +867,12 @@ declare namespace Guida {
     data: any;
     idempotencyKey: string | null;
     createdAt: string;
+  }
+
+  /** Whether the end was reached, and how many scrolls brought more. */
+  interface Feed {
+    complete: boolean;
+    scrolls: number;
   }
 
   interface File {
@@ -703,6 +955,16 @@ declare namespace Guida {
     processed: number;
   }
 
+  /** What a page says about itself. OpenGraph's keys come without `og:`, and JSON-LD that is not JSON is left out. */
+  interface Metadata {
+    title: string | null;
+    description: string | null;
+    canonicalUrl: string | null;
+    language: string | null;
+    openGraph: Record<string, string>;
+    jsonLd: Array<any>;
+  }
+
   /** Workers that run one script on each item of one queue. */
   interface PoolConfig {
     /** The queue to work. */
@@ -763,6 +1025,12 @@ declare namespace Guida {
     machines: Array<Machine>;
   }
 
+  /** How far the page or the box is scrolled, in pixels, and whether that is its bottom. */
+  interface Position {
+    top: number;
+    atEnd: boolean;
+  }
+
   /** As for `g.queue.enqueue`. The key is made from the ledger item and its stage. */
   interface QueueOptions {
     priority?: number | null;
@@ -776,7 +1044,7 @@ declare namespace Guida {
     requestsPerMinute: number;
   }
 
-  /** A server's answer. Header names are in lower case. */
+  /** A server's answer. Header names are in lower case, and `body` is the body as text. */
   interface Response {
     status: number;
     statusText: string;
@@ -784,6 +1052,10 @@ declare namespace Guida {
     url: string;
     headers: Record<string, string>;
     body: string;
+    /** The body, parsed. Throws if it is not JSON. */
+    json(): any;
+    /** The body as it came. */
+    bytes(): Uint8Array;
   }
 
   interface Result {

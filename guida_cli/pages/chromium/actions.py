@@ -1,140 +1,185 @@
 """Acting on the page as a person would. Playwright waits until the element can take the action."""
 
+import asyncio
 import json
-import re
+import mimetypes
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
 
-from guida_cli.network.urls import bad_status, check_url, unreachable
-from guida_cli.pages.chromium.evaluation import call, read
-from guida_cli.pages.chromium.settle import wait_until_stable
-from guida_cli.pages.chromium.tab import Tab
-from guida_cli.pages.messages import not_in_time
+from msgspec import Struct
+
+from guida_cli.errors import GuidaError
+from guida_cli.formats.jsontext import dumps
+from guida_cli.network.messages import Answer
+from guida_cli.network.urls import bad_status, unreachable
+from guida_cli.pages import messages
+from guida_cli.pages.backend import DialogAnswer
+from guida_cli.pages.chromium.downloads import Download
+from guida_cli.pages.chromium.evaluation import read, run_source
+from guida_cli.pages.chromium.polling import poll
+from guida_cli.pages.chromium.window import Window
+from guida_cli.pages.chromium.windows import WindowKeeper
+from guida_cli.pages.chromium.world import DocumentGone
+from guida_cli.pages.errors import PageError
+from guida_cli.pages.queries import Target
+from guida_cli.pages.selectors import Selector
 
 if TYPE_CHECKING:
-    from playwright.async_api import Locator
+    from playwright.async_api import FrameLocator, Locator, Page
 
-ElementState = Literal["attached", "detached", "visible", "hidden"]
-
-_LOOKS_MILLISECONDS = 3000
-
-# The source is spliced in, since a page's content security policy may forbid eval.
-_EVALUATE = """async (argument) => {
-  const source = (%s\n);
-  const result = await (typeof source === "function" ? source(argument) : source);
-  return JSON.parse(JSON.stringify(result) ?? "null");
-}"""
-# Scroll handlers and observers run with the next frame.
-_SCROLL = """async (by) => {
-  const page = document.scrollingElement ?? document.documentElement;
-  if (by !== 0) page.scrollBy({ top: by ?? page.scrollHeight, behavior: "instant" });
-  await new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
-}"""
+_LOAD_SECONDS = 30
+_DIAGNOSIS_SECONDS = 1
 
 
-async def wait_for(tab: Tab, selector: str, state: ElementState, timeout: float) -> None:
-    async with _element(tab, selector, f"was not {state}", timeout, acts=False) as element:
-        await element.wait_for(state=state, timeout=timeout)
+class Action(Struct, frozen=True):
+    tab: WindowKeeper
+    call: str
+    target: Target
+    timeout: float
+    dialog: DialogAnswer | None = None
 
+    async def click(self) -> None:
+        async with self._element("could not be clicked") as element:
+            await element.click(timeout=self.timeout)
 
-async def click(tab: Tab, selector: str, timeout: float) -> None:
-    async with _element(tab, selector, "could not be clicked", timeout) as element:
-        await element.click(timeout=timeout)
+    async def hover(self) -> None:
+        async with self._element("could not be hovered over") as element:
+            await element.hover(timeout=self.timeout)
 
+    async def fill(self, value: str) -> None:
+        async with self._element("could not be filled") as element:
+            await element.fill(value, timeout=self.timeout)
 
-async def fill(tab: Tab, selector: str, value: str, timeout: float) -> None:
-    async with _element(tab, selector, "could not be filled", timeout) as element:
-        await element.fill(value, timeout=timeout)
+    async def check(self, checked: bool) -> None:
+        async with self._element(f"could not be {'' if checked else 'un'}checked") as element:
+            await element.set_checked(checked, timeout=self.timeout)
 
+    async def select(self, value: str | list[str]) -> list[str]:
+        async with self._element(f"did not offer {json.dumps(value)}") as element:
+            return await element.select_option(value, timeout=self.timeout)
 
-async def select(tab: Tab, selector: str, value: str | list[str], timeout: float) -> list[str]:
-    async with _element(tab, selector, f"did not offer {json.dumps(value)}", timeout) as element:
-        return await element.select_option(value, timeout=timeout)
+    async def press(self, key: str) -> None:
+        async with self._element("could not take a key") as element:
+            await element.press(key, timeout=self.timeout)
 
+    async def upload(self, files: list[Path]) -> None:
+        async with self._element("took no file") as element:
+            if await element.evaluate("one => (one.control ?? one).type === 'file'", timeout=self.timeout):
+                await element.set_input_files(files, timeout=self.timeout)
+                return
+            async with element.page.expect_file_chooser(timeout=self.timeout) as chooser:
+                await element.click(timeout=self.timeout)
+            await (await chooser.value).set_files(files, timeout=self.timeout)
 
-async def press(tab: Tab, selector: str, key: str, timeout: float) -> None:
-    async with _element(tab, selector, "could not take a key", timeout) as element:
-        await element.press(key, timeout=timeout)
+    @asynccontextmanager
+    async def _element(self, failure: str) -> AsyncIterator["Locator"]:
+        from playwright.async_api import Error
 
-
-async def scroll(tab: Tab, selector: str | None, by: float | None, timeout: float) -> None:
-    if selector:
-        async with _element(tab, selector, "could not be scrolled to", timeout) as element:
-            await element.scroll_into_view_if_needed(timeout=timeout)
-    async with tab.showing() as window:
-        await call(window, _SCROLL, (by or 0) if selector else by)
-
-
-async def evaluate(tab: Tab, source: str, argument: object) -> Any:
-    async with tab.showing() as window:
-        return await call(window, _EVALUATE % source.strip().rstrip(";"), argument)
-
-
-async def screenshot(tab: Tab, path: Path, selector: str | None, full_page: bool, timeout: float) -> None:
-    if tab.window and tab.window.suppressor.down:
-        # Lazy images, backgrounds and fonts start to load only when the page is drawn.
+        tab = self.tab
         async with tab.showing() as window:
-            await read(window, _SCROLL, 0)
-        await wait_until_stable(tab, min(timeout, _LOOKS_MILLISECONDS), looks=True)
-    if selector:
-        async with _element(tab, selector, "was not visible", timeout) as element:
-            await element.screenshot(path=path, timeout=timeout)
-    else:
-        async with tab.showing() as window:
-            await window.page.screenshot(path=path, full_page=full_page, timeout=timeout)
-
-
-async def download(tab: Tab, source: str, path: Path, timeout: float) -> None:
-    """Saves what a URL holds, or what a click on an element downloads."""
-    if names_a_url(source):
-        await _download_url(tab, check_url(source), path, timeout)
-    else:
-        await _download_by_click(tab, source, path, timeout)
-
-
-def names_a_url(source: str) -> bool:
-    return bool(re.match(r"\s*[a-z]+://", source, re.IGNORECASE))
-
-
-async def _download_by_click(tab: Tab, selector: str, path: Path, timeout: float) -> None:
-    async with tab.showing() as window, _element(tab, selector, "started no download", timeout) as element:
-        window.awaits_download = True
-        try:
-            async with window.page.expect_download(timeout=timeout) as started:
-                await element.click(timeout=timeout)
-        finally:
-            window.awaits_download = False
-        file = await started.value
-        if failure := await file.failure():
-            raise unreachable(file.url, f"the download failed ({failure})")
-        await file.save_as(path)
-        await file.delete()
-
-
-async def _download_url(tab: Tab, url: str, path: Path, timeout: float) -> None:
-    async with tab.driving() as window:
-        if robots := tab.group.robots:
-            await robots.check(url, window.profile.fetch)
-        answer = await window.profile.fetch(url, timeout)
-    if answer.status >= 400:
-        raise bad_status(answer.url, answer.status, answer.retry_after)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(answer.body)
+            answer = window.frame.answer
+            try:
+                async with located(tab, window, self.target, failure, self.timeout) as element:
+                    window.has_acted = True
+                    window.dialogs.expect(self.call, self.dialog)
+                    window.requests.capture.forget_unclaimed()
+                    yield element
+            except Error as error:
+                # A button may close its own tab.
+                if not (window.opener and window.devtools.closed and "has been closed" in error.message):
+                    raise
+            with suppress(TimeoutError):
+                await asyncio.wait_for(window.until(window.frame.is_ready), _LOAD_SECONDS)
+            # The browser has told of a dialog or a new tab by the time that it answers this.
+            await window.profile.process.devtools.send("Browser.getVersion")
+            window.dialogs.check()
+            _note_error_page(tab, window, answer)
 
 
 @asynccontextmanager
-async def _element(
-    tab: Tab, selector: str, failure: str, timeout: float, *, acts: bool = True
+async def located(
+    tab: WindowKeeper, window: Window, target: Target, failure: str, timeout: float
 ) -> AsyncIterator["Locator"]:
+    """The first match, for Playwright. A timeout says what stood in the way."""
     from playwright.async_api import TimeoutError
 
+    # Raises for a malformed selector, and on an error page.
+    await read(window, "query", target.selector, [], True)
+    place: Page | FrameLocator = await tab.playwright_page(window)
+    for frame in target.frames:
+        place = place.locator(_for_playwright(frame)).first.content_frame
+    try:
+        yield place.locator(_for_playwright(target.selector)).first
+    except TimeoutError:
+        raise messages.not_in_time(str(target), failure, timeout, await _obstacle(window, target)) from None
+
+
+async def evaluate(tab: WindowKeeper, source: str, argument: object) -> Any:
     async with tab.showing() as window:
-        if acts:
-            # It waits for a navigation that an action starts, and must learn if that comes to nothing.
-            await window.profile.process.wake_playwright()
-        try:
-            yield window.page.locator(f"css={selector}").first
-        except TimeoutError:
-            raise not_in_time(selector, failure, timeout) from None
+        return await run_source(window, source, argument)
+
+
+async def wait_for_function(tab: WindowKeeper, source: str, argument: object, timeout: float) -> Any:
+    result = None
+
+    async def look() -> bool:
+        nonlocal result
+        async with tab.showing() as window:
+            with suppress(DocumentGone):
+                result = await run_source(window, source, argument, only_if_true=True)
+        return result is not None
+
+    if not await poll(tab, look, timeout):
+        raise messages.not_in_time(source.strip()[:80], "did not become true", timeout)
+    return result
+
+
+async def download(
+    tab: WindowKeeper, target: Target, path: Path, timeout: float, dialog: DialogAnswer | None
+) -> Answer:
+    """Saves what a click on an element downloads."""
+    async with tab.showing() as window:
+        started: asyncio.Future[Download] = asyncio.get_running_loop().create_future()
+        window.awaited_download = started
+    try:
+        await Action(tab, "g.dom.download", target, timeout, dialog).click()
+        async with tab.driving():
+            try:
+                file = await asyncio.wait_for(started, timeout / 1000 or None) if not tab.error_page else None
+            except TimeoutError:
+                raise messages.not_in_time(str(target), "started no download", timeout) from None
+            if not file:
+                raise tab.error_page or PageError("the click started no download")
+            heads = (one.frame.latest_answer for one in [window, *window.popups])
+            head = next((head for head in heads if head and head.url == file.url), None)
+            await file.save(path, timeout / 1000)
+    finally:
+        window.awaited_download = None
+        if started.done() and not started.cancelled():
+            window.profile.process.downloads.drop(started.result(), window.profile.id)
+    kind = mimetypes.guess_type(file.name)[0]
+    return head or Answer(file.url, 200, headers={"content-type": [kind]} if kind else {})
+
+
+def _note_error_page(tab: WindowKeeper, window: Window, earlier: Answer | None) -> None:
+    """The next wait or read raises it. If the script makes none, its item still must not pass for done."""
+    answer = window.frame.answer
+    if answer and answer is not earlier and answer.status >= 400 and not window.errors_allowed:
+        tab.error_page = bad_status(answer.url, answer.status, answer.header("retry-after"))
+    elif window.frame.has_failed and not answer:
+        tab.error_page = window.frame.refusal or unreachable(window.frame.url, "the page failed to load")
+
+
+async def _obstacle(window: Window, target: Target) -> str | None:
+    with suppress(GuidaError, TimeoutError):
+        async with asyncio.timeout(_DIAGNOSIS_SECONDS):
+            found: str | None = await read(window, "obstacle", target.selector, frames=target.frames)
+            return found
+    return None
+
+
+def _for_playwright(selector: Selector) -> str:
+    return f"guida={quote(dumps(selector), safe='')}"

@@ -1,108 +1,100 @@
-"""A page's DevTools session: straight through the driver's tap where there is one, else through Playwright."""
+"""The DevTools protocol: one connection to a browser, and a session for each target on it."""
 
 import asyncio
 import itertools
 from collections.abc import Callable
-from contextlib import suppress
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any
 
 from guida_cli.formats.jsontext import dumps, loads
 
-if TYPE_CHECKING:
-    from playwright.async_api import CDPSession, Page
-
-Listener = Callable[[dict[str, Any]], None]
-
-_CLOSED = "Target page, context or browser has been closed"
+Event = dict[str, Any]
+Listener = Callable[[Event], None]
 
 
-class DevTools(Protocol):
-    def send(self, method: str, params: dict[str, Any] | None = None) -> asyncio.Future[dict[str, Any]]:
-        """Commands go out in order, whether or not they are awaited. A failure is a Playwright Error."""
-
-    def on(self, event: str, listener: Listener) -> None: ...
+class ProtocolError(Exception):
+    """The browser refused a command, or the target has gone."""
 
 
-class Relayed:
-    """For a remote browser."""
-
-    def __init__(self, session: "CDPSession") -> None:
-        self._session = session
-
-    def send(self, method: str, params: dict[str, Any] | None = None) -> asyncio.Future[dict[str, Any]]:
-        answer = asyncio.ensure_future(self._session.send(method, params))
-        answer.add_done_callback(lambda _: answer.cancelled() or answer.exception())
-        return answer
-
-    def on(self, event: str, listener: Listener) -> None:
-        self._session.on(event, listener)
-
-
-class Line:
-    """The socket to tap.js, which all of a browser's direct sessions share."""
-
-    def __init__(self, writer: asyncio.StreamWriter) -> None:
-        self.sessions: dict[str, Direct] = {}
-        # Negative, so that Playwright cannot take an answer to a closed session for one of its own.
-        self.ids = itertools.count(-10_000, -1)
-        self._writer = writer
+class Connection:
+    def __init__(self, write: Callable[[list[str]], None]) -> None:
+        self.ids = itertools.count(1)
+        self.sessions: dict[str, Session] = {}
+        self.browser = Session(self, "")
+        self.on_foreign: Callable[[Event, bytes], None] | None = None
+        """Gets each message for a session that is not guida's, parsed and as it came."""
+        self._write = write
         self._unsent: list[str] = []
 
-    async def divert(self, session: "CDPSession", page: "Page") -> "Direct":
-        id = (await session.send("guida.divert"))["sessionId"]
-        direct = self.sessions[id] = Direct(self, id)
-        page.on("close", lambda _: direct.close())
-        if page.is_closed():
-            direct.close()
-        return direct
-
-    def write(self, text: str) -> None:
+    def write(self, message: str) -> None:
         """What is sent in one turn of the loop reaches the browser in one piece."""
         if not self._unsent:
             asyncio.get_running_loop().call_soon(self._flush)
-        self._unsent.append(f"{text}\0")
+        self._unsent.append(message)
 
-    async def listen(self, reader: asyncio.StreamReader) -> None:
-        """Until the driver ends."""
-        try:
-            with suppress(ConnectionError, asyncio.IncompleteReadError):
-                while True:
-                    message = loads((await reader.readuntil(b"\0"))[:-1])
-                    if session := self.sessions.get(message["sessionId"]):
-                        session.receive(message)
-        finally:
-            for session in list(self.sessions.values()):
-                session.close()
+    def receive(self, raw: bytes) -> None:
+        message = loads(raw)
+        if session := self.sessions.get(message.get("sessionId", "")):
+            session.receive(message)
+        elif self.on_foreign:
+            self.on_foreign(message, raw)
 
     def _flush(self) -> None:
-        texts, self._unsent = self._unsent, []
-        if not self._writer.is_closing():
-            self._writer.write("".join(texts).encode())
+        messages, self._unsent = self._unsent, []
+        self._write(messages)
 
 
-class Direct:
-    def __init__(self, line: Line, id: str) -> None:
-        self._line = line
-        self._id = id
-        self._answers: dict[int, asyncio.Future[dict[str, Any]]] = {}
+class Session:
+    def __init__(self, connection: Connection, id: str) -> None:
+        self.id = id
+        self.closed = False
+        self.on_close: Callable[[], None] | None = None
+        self._connection = connection
+        self._address = {"sessionId": id} if id else {}
+        self._answers: dict[int, asyncio.Future[Event]] = {}
         self._listeners: dict[str, Listener] = {}
+        self._children: dict[str, Session] = {}
+        connection.sessions[id] = self
 
-    def send(self, method: str, params: dict[str, Any] | None = None) -> asyncio.Future[dict[str, Any]]:
-        answer: asyncio.Future[dict[str, Any]] = asyncio.get_running_loop().create_future()
-        if self._id not in self._line.sessions:
-            _fail(answer, _CLOSED)
+    def send(self, method: str, params: Event | None = None) -> asyncio.Future[Event]:
+        """Commands go out in order, whether or not they are awaited. A failure is a ProtocolError."""
+        answer: asyncio.Future[Event] = asyncio.get_running_loop().create_future()
+        if self.closed:
+            _fail(answer, "the tab has been closed")
         else:
-            self._answers[number := next(self._line.ids)] = answer
-            self._line.write(
-                dumps({"id": number, "method": method, "params": params or {}, "sessionId": self._id})
+            self._answers[number := next(self._connection.ids)] = answer
+            self._connection.write(
+                dumps({"id": number, "method": method, "params": params or {}, **self._address})
             )
         return answer
 
     def on(self, event: str, listener: Listener) -> None:
         self._listeners[event] = listener
-        self._line.write(event)
 
-    def receive(self, message: dict[str, Any]) -> None:
+    def attach_to_new(self, kinds: tuple[str, ...], listener: Callable[["Session", Event], None]) -> None:
+        """Gives the listener each target of these kinds, with its info, before the target runs."""
+
+        def on_attached(event: Event) -> None:
+            child = self._children[event["sessionId"]] = Session(self._connection, event["sessionId"])
+            if event["targetInfo"]["type"] in kinds:
+                listener(child, event["targetInfo"])
+                child.send("Runtime.runIfWaitingForDebugger")
+            else:
+                self._children.pop(child.id).close()  # Playwright's session of the browser.
+
+        def on_detached(event: Event) -> None:
+            if child := self._children.pop(event["sessionId"], None):
+                child.close()
+
+        self.on("Target.attachedToTarget", on_attached)
+        self.on("Target.detachedFromTarget", on_detached)
+        settings = {"autoAttach": True, "waitForDebuggerOnStart": True, "flatten": True}
+        self.send("Target.setAutoAttach", settings | {"filter": [{"type": kind} for kind in kinds]})
+
+    def let_go(self, child: "Session") -> None:
+        resumed = child.send("Runtime.runIfWaitingForDebugger")
+        resumed.add_done_callback(lambda _: self.send("Target.detachFromTarget", {"sessionId": child.id}))
+
+    def receive(self, message: Event) -> None:
         if "id" not in message:
             if listener := self._listeners.get(message["method"]):
                 listener(message["params"])
@@ -113,14 +105,20 @@ class Direct:
                 answer.set_result(message["result"])
 
     def close(self) -> None:
-        self._line.sessions.pop(self._id, None)
+        if self.closed:
+            return
+        self.closed = True
+        del self._connection.sessions[self.id]
+        self._listeners.clear()
+        while self._children:
+            self._children.popitem()[1].close()
         while self._answers:
-            _fail(self._answers.popitem()[1], _CLOSED)
+            _fail(self._answers.popitem()[1], "the tab has been closed")
+        if self.on_close:
+            self.on_close()
 
 
 def _fail(answer: asyncio.Future[Any], why: str) -> None:
-    from playwright.async_api import Error
-
     if not answer.done():
-        answer.set_exception(Error(why))
+        answer.set_exception(ProtocolError(why))
         answer.exception()  # Nobody has to await it.

@@ -1,86 +1,125 @@
-"""Playwright's driver: a Node process that must outlive Ctrl-C, and whose death must be noticed."""
+"""Playwright, which acts on pages. Its driver, a Node process, starts only when a script first needs it."""
 
 import asyncio
 import json
 import os
 import signal
-import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+from weakref import WeakKeyDictionary
 
-from guida_cli.pages.chromium.devtools import Line
+from guida_cli.pages.chromium import sources
+from guida_cli.pages.chromium.devtools import Connection
+from guida_cli.pages.chromium.relay import Relay
+from guida_cli.pages.errors import BrowserUnavailable, reason
 
 if TYPE_CHECKING:
-    from playwright.async_api import Playwright
+    from playwright.async_api import Browser, BrowserContext, CDPSession, Playwright
 
-_PRELOAD = Path(__file__).with_name("driver.js")
+START_SECONDS = 60
+
+_starting: WeakKeyDictionary[asyncio.AbstractEventLoop, asyncio.Lock] = WeakKeyDictionary()
 
 
 class Driver:
-    def __init__(self, folder: Path, on_exit: Callable[[], None]) -> None:
-        self._folder = folder
-        self._on_exit = on_exit
-        self._playwright: Playwright | None = None
-        self._line: asyncio.Future[Line] = asyncio.get_running_loop().create_future()
+    def __init__(
+        self,
+        connection: Connection,
+        folder: Path,
+        on_exit: Callable[[], None],
+        *,
+        ca: str | None,
+        is_local: bool,
+    ) -> None:
+        self.relay = Relay(connection, on_exit)
         self.pid: int | None = None
+        self._folder = folder
+        self._ca = ca
+        self._is_local = is_local
+        self._playwright: Playwright | None = None
+        self._browser: asyncio.Task[Browser] | None = None
+        self._session: CDPSession | None = None
+        self._adopting = asyncio.Lock()
 
-    async def start(self, *, suppressor: bool) -> "Playwright":
-        """Only one driver may be starting at a time, since it is set up through the environment."""
+    async def adopt(
+        self, context_id: str, pages: Iterable[str], settings: dict[str, Any]
+    ) -> "BrowserContext":
+        """Gives Playwright one of guida's contexts, with the pages that are open in it by then."""
+        self._browser = self._browser or asyncio.create_task(self._start())
+        browser = await asyncio.shield(self._browser)
+        async with self._adopting:
+            self.relay.offered = context_id
+            try:
+                context = await browser.new_context(**settings)
+            finally:
+                self.relay.offered = None
+        for target_id in pages:
+            self.relay.show(target_id)
+        return context
+
+    async def catch_up(self) -> None:
+        """When this returns, Playwright has heard all that the browser had said."""
+        if self._session:
+            await self._session.send("Browser.getVersion")
+
+    async def stop(self, patience: float) -> None:
+        if not self._browser:
+            return
+        # A driver that is cut off halfway through its start cannot be told to stop.
+        await asyncio.wait([self._browser], timeout=3)
+        self._browser.cancel()
+        if self._playwright:
+            pid, stopping = self.pid, asyncio.ensure_future(self._playwright.stop())
+            await asyncio.wait([stopping], timeout=patience or 0.1)
+            if not stopping.done() and pid:
+                with suppress(ProcessLookupError):
+                    os.kill(pid, signal.SIGKILL)
+                await asyncio.wait([stopping], timeout=3)
+        await self.relay.close()
+
+    async def _start(self) -> "Browser":
+        try:
+            async with asyncio.timeout(START_SECONDS):
+                playwright = self._playwright = await self._spawn()
+                await playwright.selectors.register("guida", sources.selector_engine(), content_script=True)
+                browser = await playwright.chromium.connect_over_cdp(
+                    await self.relay.listen(),
+                    artifacts_dir=self._folder / "downloads",
+                    is_local=self._is_local,
+                    no_defaults=True,
+                )
+                self._session = await browser.new_browser_cdp_session()
+                return browser
+        except Exception as error:
+            raise BrowserUnavailable(
+                f"Playwright, which acts on pages, cannot start: {reason(error)}"
+            ) from None
+
+    async def _spawn(self) -> "Playwright":
         from playwright.async_api import async_playwright
 
         # The driver keeps little for long, so a small young generation spares 30 MB at no cost.
-        options = f"--max-semi-space-size=1 --require {json.dumps(str(_PRELOAD), ensure_ascii=False)}"
-        settings = {
-            "GUIDA_DRIVER_FOLDER": str(self._folder),
-            "GUIDA_DRIVER_CURTAIN": "on" if suppressor else "",
-        }
-        lifeline = await asyncio.start_unix_server(self._watch, self._folder / "lifeline", limit=2**30)
-        try:
-            with _environment(NODE_OPTIONS=options, **settings):
-                self._playwright = await async_playwright().start()
-        finally:
-            lifeline.close()
-        return self._playwright
+        preload = json.dumps(str(sources.FOLDER / "driver.js"), ensure_ascii=False)
+        settings = {"NODE_OPTIONS": f"--max-semi-space-size=1 --require {preload}"}
+        settings |= {"GUIDA_DRIVER_FOLDER": str(self._folder), "no_proxy": _with_loopback("no_proxy")}
+        if self._ca:
+            settings["NODE_EXTRA_CA_CERTS"] = self._ca
+        async with _starting.setdefault(asyncio.get_running_loop(), asyncio.Lock()):
+            with _environment(settings):
+                playwright = await async_playwright().start()
+        self.pid = int((self._folder / "driver.pid").read_text())
+        return playwright
 
-    async def line(self) -> Line:
-        return await asyncio.shield(self._line)
 
-    def favour_throughput(self) -> None:
-        """For the driver, and a browser that it has yet to start. Their share of the processor stays the same.
-
-        A page wakes their threads over and over. As batch work, a woken thread lets the running one finish
-        first, which saves a tenth of a page's cost.
-        """
-        if sys.platform == "linux" and self.pid:
-            with suppress(OSError):
-                os.sched_setscheduler(self.pid, os.SCHED_BATCH, os.sched_param(0))
-
-    async def stop(self) -> None:
-        """Ends the driver, which first closes its browser."""
-        if self._playwright:
-            await self._playwright.stop()
-
-    def kill(self) -> None:
-        if self.pid:
-            with suppress(ProcessLookupError):
-                os.kill(self.pid, signal.SIGKILL)
-
-    async def _watch(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        try:
-            with suppress(ConnectionError, ValueError):
-                self.pid = int(await reader.readline())
-                self._line.set_result(line := Line(writer))
-                await line.listen(reader)
-            self.pid = None
-            self._on_exit()
-        finally:
-            writer.close()
+def _with_loopback(name: str) -> str:
+    """The relay's address must not be given to a proxy."""
+    return ",".join(filter(None, [os.environ.get(name) or os.environ.get(name.upper()), "127.0.0.1"]))
 
 
 @contextmanager
-def _environment(**values: str) -> Iterator[None]:
+def _environment(values: dict[str, str]) -> Iterator[None]:
     """Playwright gives its driver this process's environment, and has no other way to configure it."""
     before = {name: os.environ[name] for name in values if name in os.environ}
     os.environ.update(values)

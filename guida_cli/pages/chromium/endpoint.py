@@ -1,22 +1,31 @@
 """A Chromium that runs elsewhere, and is not guida's to end."""
 
+import asyncio
 import re
 from base64 import b64encode
-from typing import TYPE_CHECKING
+from collections.abc import Callable
 from urllib.parse import unquote, unquote_to_bytes, urlsplit
 
+from guida_cli.config.browser import BrowserOptions
+from guida_cli.formats.jsontext import loads
+from guida_cli.network.client import Client
+from guida_cli.network.identity import Identity
+from guida_cli.network.messages import Request
+from guida_cli.pages.chromium.devtools import Connection, Session
+from guida_cli.pages.chromium.socket_link import SocketLink
 from guida_cli.pages.errors import BrowserUnavailable, reason
-
-if TYPE_CHECKING:
-    from playwright.async_api import Browser, CDPSession, Playwright
 
 CONNECT_SECONDS = 20
 _SECRET_NAME = re.compile("token|key|secret|pass|auth", re.IGNORECASE)
 _LIKE_A_TOKEN = 16
+_LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
 class Endpoint:
+    pid = None
+
     def __init__(self, url: str) -> None:
+        self._socket: SocketLink | None = None
         self._parts = urlsplit(url)
         self._credentials, _, self._host = self._parts.netloc.rpartition("@")
 
@@ -34,20 +43,52 @@ class Endpoint:
                 found.add(value)
         return (found | set(map(unquote, found))) - {""}
 
-    async def connect(self, playwright: "Playwright") -> "Browser":
+    async def connect(self, on_close: Callable[[], None]) -> Connection:
+        from websockets.asyncio.client import connect
+
         headers = {}
         if self._credentials:
             pair = self._credentials if ":" in self._credentials else f"{self._credentials}:"
             headers["Authorization"] = f"Basic {b64encode(unquote_to_bytes(pair)).decode()}"
-        browser = await playwright.chromium.connect_over_cdp(
-            self._parts._replace(netloc=self._host).geturl(),
-            headers=headers,
-            no_defaults=True,
-            timeout=CONNECT_SECONDS * 1000,
+        async with asyncio.timeout(CONNECT_SECONDS):
+            url = await self._socket_url(headers)
+            socket = await connect(
+                url,
+                additional_headers=headers,
+                proxy=None if self._parts.hostname in _LOOPBACK else True,
+                max_size=None,
+                open_timeout=None,
+                ping_interval=None,
+                close_timeout=1,
+            )
+        self._socket = SocketLink(socket)
+        connection = Connection(self._socket.write)
+        self._listening = asyncio.create_task(self._socket.run(connection.receive))
+        self._listening.add_done_callback(lambda _: on_close())
+        return connection
+
+    async def close(self) -> None:
+        """The browser drops guida's profiles with the connection."""
+        if self._socket:
+            await self._socket.close()
+
+    async def _socket_url(self, headers: dict[str, str]) -> str:
+        parts = self._parts._replace(netloc=self._host)
+        if parts.scheme.startswith("ws"):
+            return parts.geturl()
+        identity, url = (
+            Identity(BrowserOptions()),
+            parts._replace(path=f"{parts.path.rstrip('/')}/json/version"),
         )
-        # Playwright answers any dialog that nobody listens for, even in other people's tabs.
-        browser.contexts[0].on("dialog", lambda _: None)
-        return browser
+        try:
+            answer = await Client(identity).fetch(
+                Request("GET", url.geturl(), headers), is_script_request=True
+            )
+        finally:
+            await identity.close()
+        if answer.status != 200:
+            raise ConnectionError(f"it answered {answer.status}")
+        return str(loads(answer.body)["webSocketDebuggerUrl"])
 
     def unavailable(self, error: Exception) -> BrowserUnavailable:
         why = re.sub(r"\b(http|ws)s?://\S+", "it", reason(error)).rstrip(". ")
@@ -56,7 +97,7 @@ class Endpoint:
         )
 
 
-async def close_existing_tabs(devtools: "CDPSession") -> None:
+async def close_existing_tabs(devtools: Session) -> None:
     """Only in the browser's own profile: the others belong to pools, perhaps on other machines."""
     targets = (await devtools.send("Target.getTargets"))["targetInfos"]
     blank = (await devtools.send("Target.createTarget", {"url": "about:blank"}))["targetId"]

@@ -2,188 +2,215 @@
 
 import asyncio
 import re
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
 
-from guida_cli.pages.chromium.devtools import DevTools
-
-Event = dict[str, Any]
+from guida_cli.network.errors import NavigationError
+from guida_cli.network.messages import Answer
+from guida_cli.pages.chromium.devtools import Event, Session
+from guida_cli.pages.chromium.world import World
 
 INTERRUPTED = "interrupted by another navigation"
 ABORTED = "net::ERR_ABORTED"
 
 
-@dataclass
-class Answer:
-    url: str
-    status: int
-    headers: dict[str, str]
-    """With names in lower case."""
-
-    @property
-    def may_be_empty(self) -> bool:
-        """Whether its status can come with no page to show."""
-        return self.status >= 400 or self.status in (204, 205)
+def may_be_empty(answer: Answer) -> bool:
+    """Whether its status can come with no page to show."""
+    return answer.status >= 400 or answer.status in (204, 205)
 
 
 @dataclass
 class Load:
     """How a navigation went. An error status with nothing to show has both an answer and a failure."""
 
-    names_itself: bool = False
-    """The command's answer will give the id. Else the next request does, though a page could have made that."""
+    method: str = ""
     id: str | None = None
     """None if it stayed within the document."""
     failure: str | None = None
     is_download: bool = False
-    answers: dict[str, Answer] = field(default_factory=dict)
-    documents: list[str] = field(default_factory=list)
+    answer: Answer | None = None
+    documents: dict[str, Answer | None] = field(default_factory=dict)
+    """Those that have come meanwhile, by their ids, with the answers that brought them."""
 
     @property
-    def answer(self) -> Answer | None:
-        return self.answers.get(self.id or "")
+    def names_itself(self) -> bool:
+        """The command's answer will give the id. Else the next request does, though a page could have made that."""
+        return self.method == "Page.navigate"
 
     @property
     def was_called_off(self) -> bool:
         """By another navigation, which may come even after a good answer's headers."""
         return self.failure == ABORTED and not (
-            self.is_download or (self.answer and self.answer.may_be_empty)
+            self.is_download or (self.answer and may_be_empty(self.answer))
         )
 
 
 class MainFrame:
-    def __init__(self, devtools: DevTools, on_navigated: Callable[[], None]) -> None:
-        self.url = "about:blank"
-        self.navigations = 0
-        self.cut_short: str | None = None
-        """How the connection dropped before the current document was whole."""
-        self.refresh: str | None = None
-        """The current document's Refresh header."""
-        self.load: Load | None = None
-        """The navigation of guida's that is under way."""
+    url = "about:blank"
+    navigations = 0
+    has_failed = False
+    """Whether it shows the browser's own error page."""
+    has_page = False
+    """Whether it has ever shown more than its first blank page."""
+    asked_for: str | None = None
+    """In a new tab, the URL that it is opening."""
+    cut_short: str | None = None
+    """How the connection dropped before the current document was whole."""
+    answer: Answer | None = None
+    """The one that brought the current document."""
+    latest_answer: Answer | None = None
+    """That, or a later one that brought no document, such as a download."""
+    refusal: NavigationError | None = None
+    """Why guida has kept the latest navigation from leaving."""
+    load: Load | None = None
+    """The navigation of guida's that is under way."""
+
+    def __init__(
+        self, devtools: Session, id: str, on_navigated: Callable[[], None], on_origin: Callable[[str], None]
+    ) -> None:
+        self.id = id
+        self.world = World(devtools, id)
+        self.news = asyncio.Event()
         self._devtools = devtools
         self._on_navigated = on_navigated
-        self._id = self._document = ""
+        self._on_origin = on_origin
+        self._document = ""
+        self._uncommitted: deque[Answer] = deque(maxlen=4)
         self._parsed = True
-        self._news = asyncio.Event()
-
-    async def follow(self) -> None:
-        devtools = self._devtools
         devtools.on("Page.frameNavigated", self._on_document)
         devtools.on("Page.navigatedWithinDocument", self._on_jump)
+        devtools.on("Page.documentOpened", self._on_written)
         devtools.on("Page.domContentEventFired", self._on_parsed)
         devtools.on("Page.frameStoppedLoading", self._on_parsed)
-        devtools.on("Page.frameScheduledNavigation", self._on_scheduled)
         devtools.on("Log.entryAdded", self._on_complaint)
         devtools.on("Network.requestWillBeSent", self._on_request)
-        devtools.on("Network.responseReceived", self._on_response)
         devtools.on("Network.loadingFailed", self._on_failure)
-        devtools.send("Page.enable")
         devtools.send("Log.enable")
-        self._id = (await devtools.send("Page.getFrameTree"))["frameTree"]["frame"]["id"]
 
-    async def go(self, method: str, params: Event, *, sparing: bool = False) -> Load:
-        """Returns once the page has been parsed, or there will be none.
+    @property
+    def is_going_back(self) -> bool:
+        return bool(self.load and self.load.method == "Page.navigateToHistoryEntry")
 
-        Only the Network domain tells an answer's headers, but its reports on a page's every request are dear. During
-        a navigation the browser obeys at once, and the renderer only afterwards. So a `sparing` Page.navigate
-        turns it on just after the start and off before the end, and the renderer never reports.
-        """
-        devtools, navigations, listening = self._devtools, self.navigations, True
+    @property
+    def refresh(self) -> str | None:
+        """The current document's Refresh header."""
+        return self.answer.header("refresh") if self.answer else None
+
+    def is_ready(self) -> bool:
+        """Whether its page has been parsed, or there will be none."""
+        return bool(self._parsed or self.cut_short) and not self.asked_for
+
+    async def until(self, condition: Callable[[], bool]) -> None:
+        while not condition():
+            self.news.clear()
+            await self.news.wait()
+
+    async def go(self, method: str, params: Event) -> Load:
+        """Returns once the page has been parsed, or there will be none. Only Page.navigate tells of a failure by
+        itself; for the other commands the Network domain must be on."""
+        navigations = self.navigations
         self.give_up("the script opened another page meanwhile")
-        load = self.load = Load(names_itself=method == "Page.navigate")
+        load = self.load = Load(method)
+        self.refusal = self.latest_answer = None
         try:
-            if not sparing:
-                devtools.send("Network.enable")
-            sent = devtools.send(method, params)
-            if sparing:
-                devtools.send("Network.enable")
-            result = await sent
-            if sparing and self.load is load:
-                devtools.send("Network.disable")
-                listening = False
+            result = await self._devtools.send(method, params)
             if load.names_itself:
                 load.id, load.failure = result.get("loaderId"), load.failure or result.get("errorText")
                 load.is_download = result.get("isDownload", False)
-            await self._arrive(load, navigations)
+            earlier = len(load.documents)
+            await self.until(lambda: self._has_ended(load, navigations, earlier))
+            load.answer = load.documents.get(load.id or "", self.latest_answer if load.failure else None)
             return load
         finally:
             if self.load is load:
                 self.load = None
-                if listening:
-                    devtools.send("Network.disable")
 
     def give_up(self, why: str) -> None:
         if self.load:
             self.load.failure = why
-            self._news.set()
+        self.news.set()
 
-    async def _arrive(self, load: Load, navigations: int) -> None:
-        earlier = len(load.documents)
-        while not load.failure:
-            if load.id in load.documents if load.id else self.navigations > navigations:
-                load.failure = self.cut_short
-                if self._parsed or self.cut_short:
-                    return
-            elif len(load.documents) > earlier:
-                load.failure = INTERRUPTED
-                return
-            self._news.clear()
-            await self._news.wait()
+    def on_request(self) -> None:
+        self.latest_answer = None
+
+    def on_answer(self, answer: Answer) -> None:
+        self.latest_answer = answer
+        self._uncommitted.append(answer)
+        if answer.status in (204, 205):
+            self.asked_for = None
+            self.news.set()
+
+    def _has_ended(self, load: Load, navigations: int, earlier: int) -> bool:
+        if load.failure:
+            return True
+        if load.id in load.documents if load.id else self.navigations > navigations:
+            load.failure = self.cut_short
+            return self.is_ready()
+        if len(load.documents) > earlier:
+            load.failure = INTERRUPTED
+        return bool(load.failure)
 
     def _on_document(self, event: Event) -> None:
         frame = event["frame"]
+        self._on_origin(frame.get("securityOrigin", ""))
         if "parentId" not in frame:
-            self._id, self._document, self.cut_short = frame["id"], frame["loaderId"], None
-            self.refresh = None
+            self._document, self.cut_short = frame["loaderId"], None
+            self.answer = self._answer_for(frame.get("unreachableUrl") or frame["url"])
             self._parsed = event.get("type") == "BackForwardCacheRestore"
+            self.has_failed = "unreachableUrl" in frame
+            self.world.forget()
+            if frame["url"] != "about:blank":
+                self.has_page, self.asked_for = True, None
             if self.load:
-                self.load.documents.append(self._document)
-            self._move_to(frame["url"] + frame.get("urlFragment", ""))
+                self.load.documents[self._document] = self.answer
+            self._move_to(frame.get("unreachableUrl") or frame["url"] + frame.get("urlFragment", ""))
+
+    def _answer_for(self, url: str) -> Answer | None:
+        """DevTools does not say which answer brought a document, and the next may have come already."""
+        address = _bare(url)
+        while self._uncommitted:
+            answer = self._uncommitted.popleft()
+            if _bare(answer.url) == address and all(_bare(later.url) != address for later in self._uncommitted):
+                return answer
+        return None
+
+    def _on_written(self, event: Event) -> None:
+        self.has_page = self.has_page or event["frame"]["id"] == self.id
 
     def _on_jump(self, event: Event) -> None:
-        if event["frameId"] == self._id:
+        if event["frameId"] == self.id:
             self._move_to(event["url"])
 
     def _move_to(self, url: str) -> None:
         self.url = url
         self.navigations += 1
         self._on_navigated()
-        self._news.set()
+        self.news.set()
 
     def _on_parsed(self, event: Event) -> None:
-        if event.get("frameId", self._id) == self._id:
+        if event.get("frameId", self.id) == self.id:
             self._parsed = True
-            self._news.set()
-
-    def _on_scheduled(self, event: Event) -> None:
-        """It tells of the header where the answer went unheard, as when the page itself navigated."""
-        if event["frameId"] == self._id and event["reason"] == "httpHeaderRefresh":
-            elsewhere = "" if event["url"] == self.url else f";url={event['url']}"
-            self.refresh = self.refresh or f"{event['delay']}{elsewhere}"
+            self.news.set()
 
     def _on_complaint(self, event: Event) -> None:
         entry = event["entry"]
         code = re.search(r"net::\w+", entry["text"])
         if code and entry.get("networkRequestId") == self._document and code[0] != ABORTED:
             self.cut_short = code[0]
-            self._news.set()
+            self.news.set()
 
     def _on_request(self, event: Event) -> None:
-        if self.load and not (self.load.id or self.load.names_itself) and self._is_for_the_page(event):
+        is_for_the_page = event.get("type") == "Document" and event.get("frameId") == self.id
+        if self.load and not (self.load.id or self.load.names_itself) and is_for_the_page:
             self.load.id = event["requestId"]
-
-    def _on_response(self, event: Event) -> None:
-        if self.load and self._is_for_the_page(event):
-            response = event["response"]
-            headers = {name.lower(): value.replace("\n", ", ") for name, value in response["headers"].items()}
-            self.load.answers[event["requestId"]] = Answer(response["url"], response["status"], headers)
 
     def _on_failure(self, event: Event) -> None:
         if self.load and event["requestId"] == self.load.id and self.load.id not in self.load.documents:
             self.load.failure = event["errorText"]
-            self._news.set()
+            self.news.set()
 
-    def _is_for_the_page(self, event: Event) -> bool:
-        return event.get("type") == "Document" and event.get("frameId") == self._id
+
+def _bare(url: str) -> str:
+    """Without a user and a fragment."""
+    return re.sub(r"(?<=//)[^/@]*@|#.*", "", url)

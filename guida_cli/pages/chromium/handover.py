@@ -2,9 +2,10 @@
 
 import asyncio
 
-from guida_cli.pages.chromium.evaluation import evaluate
+from guida_cli.pages.chromium.devtools import ProtocolError
 from guida_cli.pages.chromium.frame import INTERRUPTED
 from guida_cli.pages.chromium.window import Window
+from guida_cli.pages.chromium.world import evaluate
 from guida_cli.pages.errors import PageError
 
 STUCK_SECONDS = 1.5
@@ -57,11 +58,11 @@ class Handover:
 
     async def _forget_old_page(self) -> bool:
         """False if the new page went back to it first."""
-        from playwright.async_api import Error
-
         window = self._window
         try:
             await window.forget_earlier_items()
-            return window.frame.navigations <= self._navigations + 1 or not await evaluate(window, _CAME_BACK)
-        except (Error, PageError):
+            if window.frame.navigations <= self._navigations + 1:
+                return True
+            return not (await evaluate(window.devtools, _CAME_BACK))["value"]
+        except (ProtocolError, PageError):
             return False

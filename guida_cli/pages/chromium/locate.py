@@ -4,6 +4,7 @@ import os
 import shutil
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from guida_cli.pages.errors import BrowserUnavailable
@@ -41,6 +42,12 @@ def find_browser(*, headed: bool = False) -> Path:
         f"no Chromium, Chrome or Edge{' that can show a window' if headed else ''} was found. "
         "Run `guida browser install`, or set GUIDA_BROWSER to a browser's path."
     )
+
+
+def has_browser() -> bool:
+    with suppress(BrowserUnavailable):
+        return bool(find_browser())
+    return False
 
 
 def has_display() -> bool:

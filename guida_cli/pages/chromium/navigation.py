@@ -6,111 +6,90 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
 
-from msgspec import Struct
-
 from guida_cli.network.errors import NavigationError
-from guida_cli.network.urls import bad_status, check_url, refused, unreachable
+from guida_cli.network.messages import Answer
+from guida_cli.network.urls import bad_status, check_url, failed, unreachable
 from guida_cli.pages import messages
-from guida_cli.pages.chromium.evaluation import DocumentGone, evaluate
-from guida_cli.pages.chromium.frame import ABORTED, INTERRUPTED, Answer, Load
+from guida_cli.pages.backend import Visit
+from guida_cli.pages.chromium.devtools import Event, ProtocolError
+from guida_cli.pages.chromium.frame import INTERRUPTED, Load, may_be_empty
 from guida_cli.pages.chromium.handover import Handover, Interference
-from guida_cli.pages.chromium.tab import Tab
 from guida_cli.pages.chromium.window import Shows, Window
-from guida_cli.pages.errors import reason
+from guida_cli.pages.chromium.windows import WindowKeeper
+from guida_cli.pages.errors import PageError, reason
+from guida_cli.pages.queries import MOST_ELEMENTS
 
-_NEVER_OPENS = ("ERR_UNSAFE_PORT", "ERR_UNSAFE_REDIRECT", "ERR_INVALID_URL", "invalid URL")
-
-_NEED_THE_ANSWER = (None, "net::ERR_HTTP_RESPONSE_CODE_FAILURE", ABORTED)
-_STATUS = "performance.getEntriesByType('navigation')[0]?.responseStatus ?? 0"
-_UNHEARD_AT_MOST = 3
+_SIZE_CHECK_SECONDS = 1
 
 
-class Visit(Struct, frozen=True, rename="camel"):
-    """The page that opened: its URL after redirects, and its HTTP status."""
-
-    url: str
-    status: int
-
-
-async def navigate(tab: Tab, url: str, *, timeout: float, allow_error_status: bool) -> Visit:
+async def navigate(tab: WindowKeeper, url: str, *, timeout: float, allow_error_status: bool) -> Visit:
     number = tab.pages_asked_for = tab.pages_asked_for + 1
     try:
         url = check_url(url)
-        await _obey_robots(tab, url)
+        tab.client.home = tab.client.home or url
+        await tab.client.obey_robots(url)
         try:
-            visit = await _open(tab, url, timeout, allow_error_status)
+            return await _open(tab, url, timeout, allow_error_status)
         except Interference:
             tab.replace_window()
-            visit = await _open(tab, url, timeout, allow_error_status)
-        if visit.url != url:
-            await _obey_robots(tab, visit.url)
+            return await _open(tab, url, timeout, allow_error_status)
     except NavigationError:
         # A later navigation's page is the script's to read.
         if number == tab.pages_asked_for and tab.window and tab.window.shows is Shows.OWN:
             tab.window.shows = Shows.LEFTOVER
+            tab.window.forget_actions()
         raise
-    return visit
 
 
-async def back(tab: Tab, *, timeout: float) -> Visit:
+async def back(tab: WindowKeeper, *, timeout: float) -> Visit:
+    """From the first page of a tab that an action has opened, it returns to the tab that opened it."""
     async with tab.showing() as window:
         history = await window.devtools.send("Page.getNavigationHistory")
         earlier = history["entries"][: history["currentIndex"]]
-        if not earlier or earlier[-1]["url"] == "about:blank":
-            raise messages.no_earlier_page()
-        move = partial(window.frame.go, "Page.navigateToHistoryEntry", {"entryId": earlier[-1]["id"]})
-        return await _load(tab, window, earlier[-1]["url"], move, timeout)
+        if earlier and earlier[-1]["url"] != "about:blank":
+            move = partial(_revisit, window, "Page.navigateToHistoryEntry", {"entryId": earlier[-1]["id"]})
+            return await _load(tab, window, earlier[-1]["url"], move, timeout)
+    if not (opener := window.opener):
+        raise messages.no_earlier_page()
+    await window.close()
+    return Visit(opener.frame.url, opener.status)
 
 
-async def reload(tab: Tab, *, timeout: float) -> Visit:
+async def reload(tab: WindowKeeper, *, timeout: float) -> Visit:
     async with tab.showing() as window:
         if window.frame.url == "about:blank":
             raise messages.nothing_to_reload()
         return await _load(
-            tab, window, window.frame.url, partial(window.frame.go, "Page.reload", {}), timeout
+            tab, window, window.frame.url, partial(_revisit, window, "Page.reload", {}), timeout
         )
 
 
-async def _obey_robots(tab: Tab, url: str) -> None:
-    if robots := tab.group.robots:
-        async with tab.driving() as window:
-            await robots.check(url, window.profile.fetch)
-
-
-async def _open(tab: Tab, url: str, timeout: float, allow_error_status: bool) -> Visit:
+async def _open(tab: WindowKeeper, url: str, timeout: float, allow_error_status: bool) -> Visit:
+    if tab.window:
+        tab.window.forget_actions()
     # To the browser, a URL that differs only after the # is a place on the page that it has.
     async with tab.showing(drawn=False) if "#" in url else tab.driving() as window:
         window.errors_allowed = allow_error_status
-        if not window.lent:
+        if not window.page:
             await window.suppressor.lower()
-        return await _load(tab, window, url, partial(_go_to, window, url), timeout)
+        return await _load(tab, window, url, partial(window.frame.go, "Page.navigate", {"url": url}), timeout)
 
 
-async def _go_to(window: Window, url: str) -> Load:
-    process = window.profile.process
-    if not process.kind.endpoint and "#" not in url and process.unheard_answers < _UNHEARD_AT_MOST:
-        load = await window.frame.go("Page.navigate", {"url": url}, sparing=True)
-        # On a busy machine, an answer now and then comes before guida is listening. A good page can tell its status.
-        if not (load.answer or load.failure) and 200 <= (status := await _status_by_page(window)) < 400:
-            load.answers[load.id or ""] = Answer(window.frame.url, status, {})
-        if load.answer or load.is_download or load.failure not in _NEED_THE_ANSWER:
-            return load
-        process.unheard_answers += not load.was_called_off
-    return await window.frame.go("Page.navigate", {"url": url})
-
-
-async def _status_by_page(window: Window) -> int:
-    while True:
-        with suppress(DocumentGone):
-            return int(await evaluate(window, _STATUS))
+async def _revisit(window: Window, method: str, params: Event) -> Load:
+    window.devtools.send("Network.enable")
+    try:
+        return await window.frame.go(method, params)
+    finally:
+        if not window.realms.bypasses_service_workers:
+            window.devtools.send("Network.disable")
 
 
 async def _load(
-    tab: Tab, window: Window, url: str, move: Callable[[], Awaitable[Load]], timeout: float
+    tab: WindowKeeper, window: Window, url: str, move: Callable[[], Awaitable[Load]], timeout: float
 ) -> Visit:
-    from playwright.async_api import Error
-
-    window.shows, tab.sent_at = Shows.LEFTOVER, time.monotonic()
+    window.forget_actions()
+    window.shows, tab.sent_at, tab.error_page = Shows.LEFTOVER, time.monotonic(), None
+    size_check = _SizeCheck(window)
     try:
         async with Handover(window), asyncio.timeout(timeout / 1000 or None):
             load = await move()
@@ -123,34 +102,68 @@ async def _load(
         # The page may be spinning, or may yet arrive under a later call.
         tab.replace_window()
         raise messages.too_slow(url, timeout) from None
-    except Error as error:
+    except ProtocolError as error:
         if not window.usable:
             raise
         load = Load(failure=reason(error))
+    finally:
+        size_check.stop()
+    if size_check.has_failed:
+        tab.replace_window()
+        raise messages.past_limit(url, f"{MOST_ELEMENTS:,} elements")
     if window.lent:
-        await window.profile.process.wake_playwright()
+        await window.profile.process.driver.catch_up()
     if load.failure:
         return _without_a_page(tab, window, url, load)
     if answer := load.answer:
         window.shows = Shows.ERROR
         _check_status(tab, window, answer)
-        window.frame.refresh = answer.headers.get("refresh", window.frame.refresh)
     window.shows = Shows.OWN
     return Visit(window.frame.url, window.status)
 
 
-def _without_a_page(tab: Tab, window: Window, url: str, load: Load) -> Visit:
+class _SizeCheck:
+    """Counts the elements of a page that is slow to load, and gives the load up if there are too many."""
+
+    def __init__(self, window: Window) -> None:
+        self.has_failed = False
+        self._window = window
+        self._timer: asyncio.TimerHandle | None = None
+        self._schedule()
+
+    def stop(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+        self._timer = None
+
+    def _schedule(self) -> None:
+        spawn, loop = self._window.supervisor.spawn, asyncio.get_running_loop()
+        self._timer = loop.call_later(_SIZE_CHECK_SECONDS, lambda: spawn(self._check()))
+
+    async def _check(self) -> None:
+        frame = self._window.frame
+        with suppress(PageError, ProtocolError):
+            if frame.load and frame.load.documents:
+                is_too_large = (await frame.world.call("count")).get("value", 0) > MOST_ELEMENTS
+                self.has_failed = is_too_large and bool(self._timer)
+        if self.has_failed:
+            frame.give_up("too large")
+        elif self._timer:
+            self._schedule()
+
+
+def _without_a_page(tab: WindowKeeper, window: Window, url: str, load: Load) -> Visit:
     """The browser also calls it a failure when a status comes with nothing to show."""
-    answer, why = load.answer, str(load.failure)
+    answer = load.answer
     if load.is_download:
         raise messages.not_a_page(url)
-    if not (answer and answer.may_be_empty):
-        raise (refused if any(sign in why for sign in _NEVER_OPENS) else unreachable)(url, why)
+    if not (answer and may_be_empty(answer)):
+        raise window.frame.refusal or failed(url, str(load.failure))
     _check_status(tab, window, answer)
     return Visit(answer.url, answer.status)
 
 
-def _check_status(tab: Tab, window: Window, answer: Answer) -> None:
-    window.status, tab.retry_after = answer.status, answer.headers.get("retry-after")
+def _check_status(tab: WindowKeeper, window: Window, answer: Answer) -> None:
+    window.status, tab.retry_after = answer.status, answer.header("retry-after")
     if answer.status >= 400 and not window.errors_allowed:
         raise bad_status(answer.url, answer.status, tab.retry_after)

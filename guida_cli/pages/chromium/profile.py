@@ -1,213 +1,193 @@
-"""A set of cookies and storage, with a pool's options applied: a Playwright browser context."""
+"""A browser context: a set of cookies and storage, with a pool's options, and the pages that are open in it."""
 
 import asyncio
 from contextlib import suppress
-from functools import cache
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
-from urllib.parse import unquote, urljoin, urlsplit
 
-from guida_cli.config.browser import BrowserOptions
-from guida_cli.network.redirects import MOST_HOPS, STATUSES, keeps_headers
-from guida_cli.network.robots import Answer
-from guida_cli.network.session import Copy, Session
-from guida_cli.network.urls import check_url, unreachable
-from guida_cli.pages.chromium.extra_headers import ExtraHeaders
-from guida_cli.pages.chromium.process import ANSWER_SECONDS, CLOSE_SECONDS, BrowserProcess, Kind
+from guida_cli.network.identity import Identity
+from guida_cli.network.jar import Jar
+from guida_cli.network.proxies import without_user
+from guida_cli.pages.chromium import storage
+from guida_cli.pages.chromium.cookie_mirror import CookieMirror
+from guida_cli.pages.chromium.devtools import Event, ProtocolError, Session
+from guida_cli.pages.chromium.downloads import Download
+from guida_cli.pages.chromium.process import CLOSE_SECONDS, BrowserProcess, Kind
 from guida_cli.pages.chromium.supervisor import Supervisor
+from guida_cli.pages.chromium.window import Window, viewport_of
 from guida_cli.pages.errors import BrowserUnavailable, reason
 
 if TYPE_CHECKING:
-    from playwright.async_api import APIResponse, BrowserContext, Page, Route, StorageState
+    from playwright.async_api import BrowserContext, Page
+
+_OPEN_POPUP = "void open('about:blank', '', 'popup,noopener,width=1280,height=720')"
+_ORIGINS_REMEMBERED = 200
 
 
 class Profile:
     def __init__(
-        self,
-        supervisor: Supervisor,
-        process: BrowserProcess,
-        context: "BrowserContext",
-        sign_in: Copy | None,
-        settings: dict[str, Any],
+        self, supervisor: Supervisor, process: BrowserProcess, id: str, identity: Identity, jar: Jar
     ) -> None:
+        self.id = id
+        self.supervisor = supervisor
         self.process = process
-        self.context = context
-        self.sign_in = sign_in
-        self.extra_headers = ExtraHeaders(context)
-        self._settings = settings
-        self._supervisor = supervisor
-        self._exchanging = asyncio.Lock()
-        self._closed = False
-        self._released = False
-        context.on("close", self._on_close)
+        self.identity = identity
+        self.jar = jar
+        self.cookies = CookieMirror(jar, process, id, supervisor)
+        self.windows: dict[str, Window] = {}
+        """By target."""
+        self.has_service_worker = False
+        self._origins: dict[str, None] = {}
+        self._restored: list[str] = []
+        self._context: asyncio.Task[BrowserContext] | None = None
+        self._closed = self._released = False
+        process.owners[id] = self._on_target
+        process.downloads.allow(id, self._wants_download)
 
     @classmethod
     async def open(
-        cls,
-        supervisor: Supervisor,
-        options: BrowserOptions,
-        session: Session | None,
-        state: "StorageState | None" = None,
+        cls, supervisor: Supervisor, identity: Identity, jar: Jar, origins: list[Any] | None = None
     ) -> Self:
-        """`state` is what an earlier profile had, and takes the place of the session's storage."""
-        process = await supervisor.process(Kind.of(options))
-        sign_in = Copy(session) if session else None
-        if session and not state:
-            state = {"cookies": [], "origins": session.origins}
+        """`origins` is the storage that an earlier profile had, and takes the place of the session's."""
+        process = await supervisor.process(Kind.of(identity.options))
+        if origins is None:
+            origins = identity.session.origins if identity.session else []
         process.profiles += 1
         try:
-            settings = settings_for(options, headed=process.headed)
-            context = await process.browser.new_context(**settings)
-            if state:
-                await _restore(context, state)
-            if sign_in:
-                await _add_cookies(context, sign_in.take_changes())
-            if options.endpoint and not options.images:
-                await context.route("**/*", _refuse_images)
-            suppressor = _script("render_suppressor.js") if process.has_curtain else ""
-            await context.add_init_script(suppressor + _script("window.js") + _script("settle.js"))
-        except Exception as error:
+            settings = {"disposeOnDetach": True, **identity.proxies.for_chromium()}
+            id = (await process.devtools.send("Target.createBrowserContext", settings))["browserContextId"]
+        except ProtocolError as error:
             process.profiles -= 1
             if await process.answers():
                 raise BrowserUnavailable(f"the browser refused the pool's options: {reason(error)}") from None
             raise process.loss() from None
-        return cls(supervisor, process, context, sign_in, settings)
+        profile = cls(supervisor, process, id, identity, jar)
+        if origins:
+            await profile._restore(origins)
+        return profile
 
     @property
     def usable(self) -> bool:
         return not (self._closed or self.process.dead)
 
-    @property
-    def outdated(self) -> bool:
-        """Someone has signed in anew since it was opened."""
-        return bool(self.sign_in and self.sign_in.outdated)
+    def note_visit(self, origin: str) -> None:
+        if origin.startswith("http"):
+            self._origins[origin] = self._origins.pop(origin, None)
+            if len(self._origins) > _ORIGINS_REMEMBERED:
+                del self._origins[next(iter(self._origins))]
 
-    async def exchange_cookies(self) -> None:
-        """Tells the session what pages have rotated, and takes what was rotated elsewhere."""
-        if self.sign_in:
-            self.sign_in.session.unheard.discard(self.exchange_cookies)
-            await asyncio.shield(self._supervisor.spawn(self._exchange(self.sign_in)))
+    async def new_window(self, *, as_popup: bool = False) -> Window:
+        """A profile's pages are tabs of one window. A popup has its own, which can be small enough to tile."""
+        target = {"url": "about:blank", "browserContextId": self.id}
+        window = self.windows[(await self.process.devtools.send("Target.createTarget", target))["targetId"]]
+        if not as_popup:
+            return window
+        window.in_use = True
+        await window.devtools.send("Runtime.evaluate", {"expression": _OPEN_POPUP, "userGesture": True})
+        await window.until(lambda: bool(window.popups))
+        popup = window.popups.pop()
+        popup.opener = None
+        await window.close()
+        return popup
 
-    def note_use(self) -> None:
-        if self.sign_in and self.usable:
-            self.sign_in.session.unheard.add(self.exchange_cookies)
+    async def context(self) -> "BrowserContext":
+        """The profile as Playwright has it. From now on Playwright follows all its pages."""
+        self._context = self._context or self.supervisor.spawn(self._adopt())
+        return await asyncio.shield(self._context)
 
-    async def fetch(self, url: str, timeout: float | None = None) -> Answer:
-        """A GET with the profile's cookies and proxy, outside any page."""
+    async def page_of(self, window: Window) -> "Page":
         from playwright.async_api import Error
 
-        try:
-            if self.extra_headers.names:
-                return await self._fetch_within_origin(url, timeout)
-            return await _answer_of(await self.context.request.get(url, timeout=timeout))
-        except Error as error:
-            raise unreachable(url, reason(error)) from None
+        context = await self.context()
+        while not window.page:
+            for page in context.pages:
+                if all(page is not other.page for other in self.windows.values()):
+                    with suppress(Error, KeyError):  # It may have closed meanwhile.
+                        session = await context.new_cdp_session(page)
+                        target_id = (await session.send("Target.getTargetInfo"))["targetInfo"]["targetId"]
+                        await session.detach()
+                        self.windows[target_id].page = page
+            if not window.usable:
+                raise ProtocolError("the tab has been closed")
+            await asyncio.sleep(0 if window.page else 0.01)
+        return window.page
 
-    async def new_page(self) -> "Page":
-        page = await self.context.new_page()
-        if not self.process.headed:
-            return page
-        # A profile's pages are tabs of one window. A popup has its own, which can be small enough to tile.
-        async with page, page.expect_popup() as opened:
-            await page.evaluate("void open('about:blank', '', 'popup,noopener,width=1280,height=720')")
-        return await opened.value
+    async def storage(self) -> list[Any]:
+        """Local storage and IndexedDB, for the session's origins and the latest that pages have shown."""
+        origins = [*dict.fromkeys([*self._restored, *self._origins])]
+        return await storage.save(await self.context(), origins) if origins else []
 
     async def close(self) -> None:
         if self._released:
             return
-        if self.sign_in:
-            self.sign_in.session.unheard.discard(self.exchange_cookies)
-        usable = self.usable
+        usable, process = self.usable, self.process
         self._released = self._closed = True
+        self.cookies.detach()
+        del process.owners[self.id], process.downloads.takers[self.id]
         if usable:
             try:
                 async with asyncio.timeout(CLOSE_SECONDS):
-                    await self.context.close()
+                    if self._context:
+                        await (await self._context).close()
+                    else:
+                        await process.devtools.send(
+                            "Target.disposeBrowserContext", {"browserContextId": self.id}
+                        )
             except Exception:
-                self._supervisor.check(self.process)
-        self.process.profiles -= 1
-        self._supervisor.release(self.process)
+                self.supervisor.check(process)
+        process.profiles -= 1
+        self.supervisor.release(process)
 
-    async def _fetch_within_origin(self, url: str, timeout: float | None) -> Answer:
-        """A context's extra headers go with all its requests, so another context follows a redirect that leaves."""
-        target = url
-        for _ in range(MOST_HOPS):
-            response = await self.context.request.get(target, timeout=timeout, max_redirects=0)
-            if response.status not in STATUSES or not (location := response.headers.get("location")):
-                return await _answer_of(response)
-            await response.dispose()
-            source, target = target, check_url(urljoin(target, location))
-            if not keeps_headers(source, target):
-                async with await self.process.browser.new_context(**self._settings) as plain:
-                    await _add_cookies(plain, await self.context.cookies())
-                    return await _answer_of(await plain.request.get(target, timeout=timeout))
-        raise unreachable(url, "too many redirects")
+    async def _adopt(self) -> "BrowserContext":
+        context = await self.process.driver.adopt(self.id, self.windows, self._playwright_settings())
+        context.on("close", self._on_context_close)
+        return context
 
-    async def _exchange(self, sign_in: Copy) -> None:
-        # One at a time, or a cookie that has yet to be replaced would be reported as new.
-        async with self._exchanging:
-            if self.usable:
-                with suppress(Exception):  # A browser's death is noticed and reported elsewhere.
-                    async with asyncio.timeout(ANSWER_SECONDS):
-                        cookies: list[Any] = await self.context.cookies()
-                        sign_in.report(cookies)
-                        await _add_cookies(self.context, sign_in.take_changes())
-
-    def _on_close(self, _: object) -> None:
+    def _on_context_close(self, _: object) -> None:
         self._closed = True
+        self.cookies.detach()
 
+    async def _restore(self, origins: list[Any]) -> None:
+        """Playwright has the context only for this, so that pages which are only read cost no more afterwards."""
+        driver = self.process.driver
+        self._restored = [origin["origin"] for origin in origins]
+        driver.relay.kept.add(self.id)
+        try:
+            async with await driver.adopt(self.id, (), self._playwright_settings()) as context:
+                await storage.restore(context, origins)
+        except Exception as error:
+            await self.close()
+            if await self.process.answers():
+                raise BrowserUnavailable(
+                    f"the session's storage cannot be restored: {reason(error)}"
+                ) from None
+            raise self.process.loss() from None
+        finally:
+            driver.relay.kept.discard(self.id)
+        self.process.downloads.allow(self.id, self._wants_download)
 
-async def _answer_of(response: "APIResponse") -> Answer:
-    body = await response.body()
-    await response.dispose()
-    return Answer(response.url, response.status, response.headers.get("retry-after"), body)
+    def _playwright_settings(self) -> dict[str, Any]:
+        """Playwright applies these again, and uses them for the requests of `page.request`."""
+        options, proxies = self.identity.options, self.identity.proxies
+        settings: dict[str, Any] = {"user_agent": options.user_agent, "locale": options.locale}
+        settings["ignore_https_errors"] = options.insecure
+        viewport = viewport_of(options, headed=self.process.headed)
+        settings |= {"viewport": viewport} if viewport else {"no_viewport": True}
+        if proxies.urls:
+            proxy = proxies.urls[-1]
+            settings["proxy"] = {"server": without_user(proxy), "bypass": ",".join(proxies.exceptions)}
+            settings["proxy"] |= proxies.credentials(proxy)
+        return settings
 
+    def _on_target(self, session: Session, info: Event) -> None:
+        if info["type"] == "page":
+            opener = self.windows.get(info.get("openerId", ""))
+            self.windows[info["targetId"]] = Window(self, session, info["targetId"], opener)
+            return
+        self.process.devtools.let_go(session)
+        if not self.has_service_worker:
+            self.has_service_worker = True
+            for window in self.windows.values():
+                window.realms.bypass_service_workers()
 
-async def _restore(context: "BrowserContext", state: "StorageState") -> None:
-    """Sites write this state, and one piece that the browser will not take back must not cost the rest."""
-    from playwright.async_api import Error
-
-    if state["origins"]:
-        with suppress(Error):
-            await context.set_storage_state({"cookies": [], "origins": state["origins"]})
-    await _add_cookies(context, state["cookies"])
-
-
-async def _add_cookies(context: "BrowserContext", cookies: list[Any]) -> None:
-    from playwright.async_api import Error
-
-    if not cookies:
-        return
-    try:
-        await context.add_cookies(cookies)
-    except Error:
-        for cookie in cookies:
-            with suppress(Error):
-                await context.add_cookies([cookie])
-
-
-async def _refuse_images(route: "Route") -> None:
-    """A remote browser's command line, where images are otherwise turned off, is not guida's to set."""
-    await (route.abort() if route.request.resource_type == "image" else route.fallback())
-
-
-def settings_for(options: BrowserOptions, *, headed: bool) -> dict[str, Any]:
-    settings: dict[str, Any] = {"user_agent": options.user_agent, "locale": options.locale}
-    if options.viewport:
-        settings["viewport"] = {"width": options.viewport.width, "height": options.viewport.height}
-    elif headed:
-        settings["no_viewport"] = True
-    if options.proxy:
-        proxy = urlsplit(options.proxy)
-        settings["proxy"] = {"server": f"{proxy.scheme}://{proxy.netloc.rpartition('@')[2]}"}
-        if proxy.username:
-            settings["proxy"] |= {
-                "username": unquote(proxy.username),
-                "password": unquote(proxy.password or ""),
-            }
-    return settings
-
-
-@cache
-def _script(name: str) -> str:
-    return Path(__file__).with_name(name).read_text(encoding="utf-8")
+    def _wants_download(self, download: Download) -> bool:
+        return any(window.takes(download) for window in self.windows.values())

@@ -1,20 +1,20 @@
 """Sparing a page its layout and painting, a third of its cost, until something depends on them.
 
-Chromium draws no frames for a background tab. So an item's page starts as one, and curtain.js keeps
-it from noticing. The curtain lifts as soon as the page asks for a frame or the script does more than
-read, and after half a second in any case. Only the headless shell has a curtain.
+Chromium draws no frames for a background tab. So an item's page starts as one, and render_suppressor.js
+keeps it from noticing. It is drawn as soon as it asks for a frame or the script does more than read, and
+after half a second in any case. Only the headless shell allows this.
 """
 
 import asyncio
 
-from guida_cli.pages.chromium.devtools import DevTools
+from guida_cli.pages.chromium.devtools import Session
 from guida_cli.pages.chromium.supervisor import Supervisor
 
 MOST_SECONDS = 0.5
 
 
 class RenderSuppressor:
-    def __init__(self, devtools: DevTools, supervisor: Supervisor) -> None:
+    def __init__(self, devtools: Session, supervisor: Supervisor) -> None:
         self.down = False
         self._devtools = devtools
         self._supervisor = supervisor
@@ -28,7 +28,8 @@ class RenderSuppressor:
         await self._devtools.send(
             "Browser.setWindowBounds", {"windowId": found["windowId"], "bounds": bounds}
         )
-        self._hung = self.down = True
+        self._hung = True
+        await self._move(down=True)
 
     async def lower(self) -> None:
         if self._hung:

@@ -1,59 +1,150 @@
-"""Waiting for a page to finish rendering. settle.js watches from inside; this sees what it cannot."""
+"""Waiting for a page to finish. The scripts named `watch_` see each frame and worker from inside; this joins them."""
 
 import asyncio
 import itertools
-from typing import Any
+import json
+from collections.abc import Iterator
+from contextlib import suppress
 
+from guida_cli.pages.chromium import sources
+from guida_cli.pages.chromium.devtools import Event, ProtocolError, Session
 from guida_cli.pages.chromium.evaluation import read
-from guida_cli.pages.chromium.tab import Tab
 from guida_cli.pages.chromium.window import Window
+from guida_cli.pages.chromium.windows import WindowKeeper
+from guida_cli.pages.chromium.world import World, evaluate
+from guida_cli.pages.errors import PageError
 
-_SETTLE = "(wait) => window[Symbol.for('guida.settle')]?.(wait) ?? []"
+_PAUSE_SECONDS = 0.03
 
 _waits = itertools.count(1)
 
 
-async def wait_until_stable(tab: Tab, timeout: float, *, looks: bool = False) -> bool:
+async def wait_until_stable(tab: WindowKeeper, timeout: float, *, looks: bool = False) -> bool:
     """With `looks`, it also waits for what matters only to the eye: late images and fonts."""
     async with tab.showing(drawn=looks) as window:
-        try:
-            async with asyncio.timeout(timeout / 1000):
-                await _settle(window, ("Script", "Stylesheet", "Image", "Font") if looks else ("Script",))
-        except TimeoutError:
-            return False
-        return True
+        pass
+    kinds = ("Script", "Stylesheet", "Image", "Font") if looks else ("Script",)
+    try:
+        async with asyncio.timeout(timeout / 1000):
+            settled = None
+            # Meanwhile the page may open a tab, or close itself.
+            while True:
+                async with tab.showing(drawn=False) as window:
+                    if window is settled:
+                        return True
+                    await _Wait(window, kinds).run()
+                    if not (tab.held and tab.held.has_acted):
+                        return True
+                    settled = window
+    except TimeoutError:
+        return False
 
 
-async def _settle(window: Window, kinds: tuple[str, ...]) -> None:
-    number = next(_waits)
-    loading: list[str] = []
-    while True:
-        navigations, refresh = window.frame.navigations, window.frame.refresh
-        wait = {
-            "number": number,
-            "loading": loading,
-            "drawn": not window.suppressor.down,
-            "refresh": refresh,
-            "images": window.profile.process.kind.images,
-        }
-        loaded = await read(window, _SETTLE, wait)
-        if loaded is None:
-            await window.suppressor.lift()
-            continue
+class _Wait:
+    def __init__(self, window: Window, kinds: tuple[str, ...]) -> None:
+        self._window = window
+        self._kinds = kinds
+        self._number = next(_waits)
+        self._loading: dict[str, list[str]] = {}
+        self._worlds: dict[tuple[Session, str], World] = {}
+
+    async def run(self) -> None:
+        """One part's work may give another more, so it ends with a round in which no part had any."""
+        window, before = self._window, None
+        while True:
+            navigations = window.frame.navigations
+            try:
+                parts = await self._round()
+            except ProtocolError:
+                if window.opener and window.devtools.closed:
+                    return
+                raise
+            if not parts or navigations != window.frame.navigations:
+                before = None
+            elif len(parts) == 1 or parts == before:
+                return
+            else:
+                before = parts
+
+    async def _round(self) -> dict[str, int] | None:
+        """How much each part has done so far, or None if one of them is not at rest."""
+        window = self._window
+        main = await read(window, "settle", self._question(window.frame.id))
+        if main["state"] != "quiet":
+            await self._pause(main)
+            return None
         # A page cannot see an import() in flight, but DevTools can. It also holds this
         # answer back while the page is navigating, which is how a redirect is noticed.
-        tree = await window.devtools.send("Page.getResourceTree")
-        loading = _still_loading(tree["frameTree"]["resources"], kinds, set(loaded))
-        if not loading and (navigations, refresh) == (window.frame.navigations, window.frame.refresh):
-            return
+        frames = await frames_in(window)
+        answers = {window.frame.id: main}
+        inner = {id: self._ask_frame(session, id) for id, (session, _) in frames.items() if id not in answers}
+        inner |= {worker.id: self._ask_worker(worker) for worker in window.realms.workers}
+        answers |= zip(inner, await asyncio.gather(*inner.values()), strict=True)
+        if unsettled := next((answer for answer in answers.values() if answer["state"] != "quiet"), None):
+            await self._pause(unsettled)
+            return None
+        self._loading = {id: self._still_loading(tree, answers[id]) for id, (_, tree) in frames.items()}
+        return None if any(self._loading.values()) else {id: answer["done"] for id, answer in answers.items()}
+
+    async def _pause(self, answer: Event) -> None:
+        if self._window.suppressor.down:
+            await self._window.suppressor.lift()
+        elif answer["state"] == "busy":
+            await asyncio.sleep(_PAUSE_SECONDS)
+
+    def _question(self, id: str) -> Event:
+        window = self._window
+        return {
+            "number": self._number,
+            "loading": self._loading.get(id, []),
+            "drawn": not window.suppressor.down,
+            "refresh": window.frame.refresh if id == window.frame.id else None,
+            "images": window.profile.identity.options.images,
+        }
+
+    async def _ask_frame(self, session: Session, id: str) -> Event:
+        """An iframe that has failed to load is at rest. One that has gone is not in the next round."""
+        world = self._worlds.setdefault((session, id), World(session, id))
+        try:
+            answer: Event = (await world.call("settle", self._question(id))).get("value") or {
+                "state": "quiet"
+            }
+        except (PageError, ProtocolError):
+            return {"state": "busy"}
+        return {"done": 0, "loaded": None} | answer
+
+    async def _ask_worker(self, worker: Session) -> Event:
+        try:
+            asked = await evaluate(worker, f"{sources.asker()}({json.dumps(self._question(worker.id))})")
+        except (PageError, ProtocolError):
+            return {"state": "busy"}
+        answer: Event = asked.get("value") or {"state": "quiet", "done": 0}
+        return answer
+
+    def _still_loading(self, tree: Event, answer: Event) -> list[str]:
+        if answer["loaded"] is None:
+            return []
+        loaded = set(answer["loaded"].split("\n"))
+        return [
+            resource["url"]
+            for resource in tree["resources"]
+            if resource["type"] in self._kinds
+            and resource["url"].startswith("http")
+            and resource["url"] not in loaded
+            and not (resource.get("failed") or resource.get("canceled"))
+        ]
 
 
-def _still_loading(resources: list[dict[str, Any]], kinds: tuple[str, ...], loaded: set[str]) -> list[str]:
-    return [
-        resource["url"]
-        for resource in resources
-        if resource["type"] in kinds
-        and resource["url"].startswith("http")
-        and resource["url"] not in loaded
-        and not (resource.get("failed") or resource.get("canceled"))
-    ]
+async def frames_in(window: Window) -> dict[str, tuple[Session, Event]]:
+    """Each frame's session and resources, by its id."""
+    trees = [(window.devtools, (await window.devtools.send("Page.getResourceTree"))["frameTree"])]
+    for session in list(window.realms.frames.values()):
+        with suppress(ProtocolError):
+            trees.append((session, (await session.send("Page.getResourceTree"))["frameTree"]))
+    return {tree["frame"]["id"]: (session, tree) for session, top in trees for tree in _flattened(top)}
+
+
+def _flattened(tree: Event) -> Iterator[Event]:
+    yield tree
+    for child in tree.get("childFrames", ()):
+        yield from _flattened(child)

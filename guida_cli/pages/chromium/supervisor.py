@@ -27,7 +27,6 @@ class Supervisor:
         self._current: dict[Kind, BrowserProcess] = {}
         self._running: set[BrowserProcess] = set()
         self._launching: dict[Kind, asyncio.Task[BrowserProcess]] = {}
-        self._one_launch_at_a_time = asyncio.Lock()
         self._tasks: set[asyncio.Task[Any]] = set()
         self._interruptions: set[asyncio.Task[Any]] = set()
         self._closed = False
@@ -71,9 +70,6 @@ class Supervisor:
 
     async def close(self) -> None:
         self._closed = True
-        # A launch is given a moment to end: a driver that is cut off halfway cannot be told to stop.
-        if self._launching:
-            await asyncio.wait(self._launching.values(), timeout=3)
         for task in self._launching.values():
             task.cancel()
         for process in list(self._running):
@@ -123,8 +119,7 @@ class Supervisor:
         process = BrowserProcess(kind, headed=self.headed, on_death=self._replace)
         self._running.add(process)
         try:
-            async with self._one_launch_at_a_time:
-                await process.launch()
+            await process.launch()
         except BaseException:
             self._retire(process)
             raise

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from msgspec import convert
 
 from guida_cli.config.browser import Layout
-from guida_cli.pages.chromium.evaluation import evaluate
 from guida_cli.pages.chromium.window import Window
+from guida_cli.pages.chromium.world import evaluate
 
 
 class Area(NamedTuple):
@@ -27,8 +27,8 @@ def tile(screen: Area, layout: Layout, index: int, count: int) -> Area:
 
 async def place(window: Window, layout: Layout, index: int, count: int) -> None:
     sides = await evaluate(
-        window, "[screen.availLeft, screen.availTop, screen.availWidth, screen.availHeight]"
+        window.devtools, "[screen.availLeft, screen.availTop, screen.availWidth, screen.availHeight]"
     )
-    bounds = tile(convert(sides, Area), layout, index, count)._asdict()
+    bounds = tile(convert(sides["value"], Area), layout, index, count)._asdict()
     found = await window.devtools.send("Browser.getWindowForTarget")
     await window.devtools.send("Browser.setWindowBounds", {"windowId": found["windowId"], "bounds": bounds})

@@ -1,26 +1,28 @@
-"""A fetched page, read as the DOM would give it. It is parsed when it is first read."""
+"""A fetched page, read as the DOM would give it."""
 
+import asyncio
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 from urllib.parse import quote
 
 import ada_url
-from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
+from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from guida_cli.pages.messages import bad_selector
-from guida_cli.pages.plain import media
+from guida_cli.pages import text
+from guida_cli.pages.plain import markup, media
+from guida_cli.pages.plain.finding import Finder, Match
+from guida_cli.pages.plain.markup import attribute
+from guida_cli.pages.plain.shadows import Shadows
+from guida_cli.pages.queries import Field, Query
+from guida_cli.pages.selectors import Selector, parse
 
-# What JavaScript's trim() takes off, which is not quite what str.strip() does.
-_SPACES = "\t\n\v\f\r \xa0\u1680\u2028\u2029\u202f\u205f\u3000\ufeff" + "".join(
-    map(chr, range(0x2000, 0x200B))
-)
 _REFRESH = re.compile(
     r"""\s*(\d+|(?=\.))[\d.]*(?:\s*$|(?=[\s;,])\s*[;,]?\s*(?:url\s*=\s*)?(.*))""", re.I | re.S
 )
 _QUERY = re.compile(r"^([^?#]*\?)([^#]*)")
-_ROW = "data-guida-row"
+_LARGE_BYTES = 256 * 1024
 
 
 @dataclass(frozen=True)
@@ -38,44 +40,81 @@ class Document:
     content_type: str | None = None
     refresh_header: str | None = None
     body: bytes = b""
+    frames: dict[int, "Document"] = field(default_factory=dict)
+    """Those that have been read, by their elements."""
+
+    async def parse(self) -> None:
+        """Raises NavigationError if the page is past a limit. A large one keeps no other item waiting."""
+        if len(self.body) > _LARGE_BYTES:
+            self._parsed = await asyncio.to_thread(
+                media.parse, self.kind, self.url, self.content_type, self.body
+            )
+        else:
+            self._parsed = media.parse(self.kind, self.url, self.content_type, self.body)
 
     @property
     def html(self) -> str:
         return self._tree.html or ""
 
-    def select(self, selector: str, row: LexborNode | None = None) -> list[LexborNode]:
-        """Finds elements as querySelectorAll does, in the document or in a row."""
+    def first(self, selector: Selector) -> LexborNode | None:
         try:
-            found = (
-                self._tree.css(selector.replace(":scope", ":root")) if row is None else _inside(row, selector)
+            return next(
+                (one for one in self._finder.find(selector, first=True) if not isinstance(one, str)), None
             )
-        except SelectolaxError:
-            raise bad_selector(selector) from None
-        # lexbor gives an element once for each selector of a list that it matches.
-        return list({node.mem_id: node for node in found}.values()) if "," in selector else found
+        finally:
+            self._finder.clear_marks()
 
-    def first(self, selector: str, row: LexborNode | None = None) -> LexborNode | None:
-        if row is not None or "," in selector or ":scope" in selector:
-            return next(iter(self.select(selector, row)), None)
+    def query(self, query: Query) -> list[list[Any]]:
+        find, fields = self._finder.find, query.fields
         try:
-            return self._tree.css_first(selector)
-        except SelectolaxError:
-            raise bad_selector(selector) from None
+            rows = [
+                [find(one.selector, row, first=True) if one.selector else [row] for one in fields]
+                for row in find(query.target.selector, first=query.first)
+            ]
+        finally:
+            self._finder.clear_marks()
+        return [
+            [self._take(found[0], one) if found else None for one, found in zip(fields, row, strict=True)]
+            for row in rows
+        ]
 
-    def field(self, row: LexborNode, selector: str, attribute: str | None) -> str | None:
-        found = value(self.first(selector, row) if selector else row, attribute)
-        return (
-            (self.absolute(found) or found) if found is not None and attribute in ("href", "src") else found
-        )
+    def _take(self, node: Match, field: Field) -> Any:
+        if isinstance(node, str):
+            return _take_from_text(node, field, self.absolute(node))
+        match field.take:
+            case "text":
+                return self._marked_text(node)
+            case "raw":
+                return node.text()
+            case "html":
+                return node.html
+            case "shown html":
+                return self._shadows.shown_html(node) if self._shadows.roots else node.html
+            case "base":
+                return self._base
+            case "value":
+                return markup.value(node)
+            case "links":
+                links = [node] if "href" in node.attrs else self._finder.find(parse("a[href]"), node)
+                return [self.link(link) or "" for link in links if not isinstance(link, str)]
+        found = attribute(node, field.attribute or "")
+        return (self.absolute(found) or found) if found is not None and field.take == "url" else found
 
-    def links(self, selector: str) -> Iterator[str]:
-        for node in self.select(selector):
-            for link in [node] if "href" in node.attrs else self.select("a[href]", node):
-                yield self.link(link) or ""
+    def _marked_text(self, node: LexborNode) -> str:
+        shown = node
+        if self._shadows.roots and node.tag not in ("html", "head", "body", *text.SOURCES):
+            fragment = LexborHTMLParser(
+                self._shadows.shown_html(node), is_fragment=True, fragment_tag="template"
+            )
+            shown = fragment.root or node
+        elif self._shadows.roots and node.tag in ("html", "body"):
+            shown = LexborHTMLParser(self._shadows.shown_html(node), scripting=True).body or node
+        marked = markup.marked_text(shown)
+        return text.PRE + marked + text.PRE_END if self._has_pre and markup.is_preformatted(node) else marked
 
     def link(self, node: LexborNode) -> str | None:
         """Returns a link's absolute URL. Its query is encoded in the page's own encoding."""
-        href, encoding = value(node, "href"), self._parsed[1]
+        href, encoding = attribute(node, "href"), self._parsed[1]
         if href and not href.isascii() and not encoding.startswith("utf"):
             href = _QUERY.sub(lambda found: found[1] + _in_encoding(found[2], encoding), href)
         return None if href is None else self.absolute(href)
@@ -86,8 +125,8 @@ class Document:
     @cached_property
     def refresh(self) -> Refresh | None:
         content = self.refresh_header
-        if content is None and self.kind == "html" and self._may_have_refresh():
-            content = value(self._tree.css_first("meta[http-equiv=refresh i][content]"), "content")
+        if content is None and self.kind == "html" and b"refresh" in self._lower_case:
+            content = attribute(self._tree.css_first("meta[http-equiv=refresh i][content]"), "content")
         if not (parts := _REFRESH.match(content or "")):
             return None
         target = parts[2] or ""
@@ -98,10 +137,6 @@ class Document:
             return None
         return Refresh(int(parts[1][:9] or 0), url)
 
-    def _may_have_refresh(self) -> bool:
-        """Checks the bytes for a meta refresh, far quicker than searching the tree. UTF-16 has NULs in the word."""
-        return b"refresh" in self.body.lower() or b"\0" in self.body
-
     @cached_property
     def _parsed(self) -> tuple[LexborHTMLParser, str]:
         return media.parse(self.kind, self.url, self.content_type, self.body)
@@ -111,31 +146,33 @@ class Document:
         return self._parsed[0]
 
     @cached_property
+    def _shadows(self) -> Shadows:
+        return Shadows(self._tree if b"shadowroot" in self._lower_case else None)
+
+    @cached_property
+    def _finder(self) -> Finder:
+        return Finder(self._tree, self._shadows.roots)
+
+    @cached_property
+    def _has_pre(self) -> bool:
+        return self._tree.css_first(", ".join(text.PREFORMATTED)) is not None
+
+    @cached_property
+    def _lower_case(self) -> bytes:
+        """Looking through the bytes is far quicker than searching the tree. UTF-16 has NULs in its words."""
+        return self.body.lower().replace(b"\0", b"")
+
+    @cached_property
     def _base(self) -> str:
-        base = _joined(self.url, value(self._tree.css_first("base[href]"), "href") or "")
+        base = _joined(self.url, attribute(self._tree.css_first("base[href]"), "href") or "")
         return base if base and not base.startswith(("data:", "javascript:")) else self.url
 
 
-def value(node: LexborNode | None, attribute: str | None) -> str | None:
-    """An attribute as written, or else the trimmed text."""
-    if node is None:
-        return None
-    if not attribute:
-        return node.text().strip(_SPACES)
-    attributes = node.attributes
-    name = attribute if attribute in attributes else attribute.lower()
-    return (attributes[name] or "") if name in attributes else None
-
-
-def _inside(row: LexborNode, selector: str) -> list[LexborNode]:
-    """Selects among a row's descendants. lexbor would match the row too, and a temporary mark replaces :scope."""
-    if ":scope" not in selector:
-        return [node for node in row.css(selector) if node.mem_id != row.mem_id]
-    row.attrs[_ROW] = ""
-    try:
-        return _inside(row, selector.replace(":scope", f"[{_ROW}]"))
-    finally:
-        del row.attrs[_ROW]
+def _take_from_text(found: str, field: Field, as_url: str | None) -> Any:
+    """For an attribute or a text node that an XPath has matched."""
+    if field.take == "links":
+        return [as_url or ""]
+    return text.RESERVED.sub("", found) if field.take in ("text", "raw") else None
 
 
 def _joined(base: str, href: str) -> str | None:

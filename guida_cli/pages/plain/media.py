@@ -2,15 +2,17 @@
 
 import html
 import re
-from collections.abc import Mapping
+from html.entities import html5
 from typing import Literal
 from xml.etree.ElementTree import Element, ParseError
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 from w3lib.encoding import html_to_unicode
 
+from guida_cli.network.messages import Answer
 from guida_cli.network.urls import shown
 from guida_cli.pages.errors import PageError
+from guida_cli.pages.plain import limits
 
 Kind = Literal["html", "xml", "text", "image", "download"]
 
@@ -26,14 +28,15 @@ _STARTS_AS_HTML = re.compile(
     rb"\s*<(!--|(!doctype html|html|head|script|iframe|h1|div|font|table|a|style|title|b|body|br|p)[ >])",
     re.I,
 )
+_XHTML = "{http://www.w3.org/1999/xhtml}html"
 _BINARY = re.compile(rb"[\x00-\x08\x0b\x0e-\x1a\x1c-\x1f]")
 
 
-def declared_kind(headers: Mapping[str, str]) -> Kind | None:
-    disposition = _essence(headers.get("Content-Disposition", ""))
+def declared_kind(answer: Answer) -> Kind | None:
+    disposition = _essence(answer.header("content-disposition") or "")
     if disposition not in ("", "inline") and "=" not in disposition:
         return "download"
-    media_type = _essence(headers.get("Content-Type", ""))
+    media_type = _essence(answer.content_type or "")
     if "/" not in media_type:
         return None
     return next((kind for kind, types in _KINDS.items() if types.fullmatch(media_type)), "download")
@@ -52,6 +55,8 @@ def parse(kind: Kind, url: str, content_type: str | None, body: bytes) -> tuple[
     if kind == "image":
         return LexborHTMLParser(f'<img src="{html.escape(url)}">'), "utf-8"
     encoding, text = html_to_unicode(content_type, body, url=url)
+    if kind != "text" and len(text) > limits.SMALL_BYTES:
+        limits.check(url, text)
     if kind == "xml":
         return _xml_tree(url, text), encoding
     if kind == "text":
@@ -68,10 +73,19 @@ def _xml_tree(url: str, text: str) -> LexborHTMLParser:
     """Parses XML into an HTML tree. Parsed as HTML, a feed's <link> would be empty and its CDATA lost."""
     from defusedxml import ElementTree
 
-    tree = LexborHTMLParser("")
+    tree, parser = LexborHTMLParser(""), ElementTree.XMLParser()
+    # XHTML's DOCTYPE declares HTML's entities. The parser looks here only if there is one.
+    parser.entity.update({name.removesuffix(";"): value for name, value in html5.items()})
     assert tree.body
     try:
-        _graft(tree, tree.body, ElementTree.fromstring(text))
+        parser.feed(text)
+        root = parser.close()
+        if root.tag == _XHTML and tree.root:
+            for part in list(tree.root.iter()):
+                part.decompose()
+            _fill(tree, tree.root, root)
+        else:
+            _graft(tree, tree.body, root)
     except (ParseError, ValueError, RecursionError) as error:
         raise PageError(f"{shown(url)} cannot be read as XML: {error}") from None
     return tree
@@ -81,6 +95,10 @@ def _graft(tree: LexborHTMLParser, parent: LexborNode, element: Element) -> None
     parent.insert_child(tree.create_node(_local(element.tag)))
     node = parent.last_child
     assert node
+    _fill(tree, node, element)
+
+
+def _fill(tree: LexborHTMLParser, node: LexborNode, element: Element) -> None:
     for name, value in element.items():
         node.attrs[_local(name)] = value
     node.insert_child(element.text or "")

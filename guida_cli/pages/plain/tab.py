@@ -1,29 +1,27 @@
 """A `TabBackend` with no browser behind it."""
 
 import asyncio
-from collections.abc import Mapping
-from functools import partial
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
-from guida_cli.network.connections import Client, body_of
-from guida_cli.network.errors import NavigationError
+from guida_cli.network.client import Client
+from guida_cli.network.identity import Identity
+from guida_cli.network.messages import Answer, Request
 from guida_cli.network.redirects import MOST_HOPS
-from guida_cli.network.robots import Robots
-from guida_cli.network.urls import bad_status, check_url
-from guida_cli.pages import messages
-from guida_cli.pages.chromium.actions import ElementState, names_a_url
-from guida_cli.pages.chromium.navigation import Visit
-from guida_cli.pages.chromium.reading import split_field, web_links
-from guida_cli.pages.chromium.snapshot import Snapshot, masked
-from guida_cli.pages.chromium.tab import new_tab_id
-from guida_cli.pages.errors import BrowserUnavailable
+from guida_cli.network.urls import bad_status, check_url, failed
+from guida_cli.pages import downloads, messages
+from guida_cli.pages.backend import DialogAnswer, Snapshot, TabBackend, Visit
+from guida_cli.pages.errors import BrowserUnavailable, NoSuchFrame
 from guida_cli.pages.plain import media
-from guida_cli.pages.plain.document import Document, Refresh, value
-from guida_cli.pages.plain.fetch import Fetch, whole
+from guida_cli.pages.plain.document import Document, Refresh
+from guida_cli.pages.plain.markup import attribute
+from guida_cli.pages.queries import Query, Target
 
+_HEADERS = {"Accept": "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8"}
 _LONGEST_REFRESH_SECONDS = 5
-_REFRESH_MILLISECONDS = 30_000
+_LOAD_MILLISECONDS = 30_000
 _NO_CONTENT = (204, 205)
 
 
@@ -37,19 +35,12 @@ class NeedsBrowser(BrowserUnavailable):
         )
 
 
-class PlainTab:
+class PlainTab(TabBackend):
     can_act = False
-    opening = None
-    sent_at = 0.0
 
-    def __init__(self, client: Client, robots: Robots | None, *, isolated: bool) -> None:
-        self.id = new_tab_id()
-        self.used = False
-        self.trouble: NeedsBrowser | None = None
-        self.retry_after: str | None = None
-        self._client = client
-        self._robots = robots
-        self._isolated = isolated
+    def __init__(self, identity: Identity) -> None:
+        super().__init__(identity)
+        self._trouble: NeedsBrowser | None = None
         self._document = Document()
         self._error_page: Document | None = None
         self._earlier: list[str] = []
@@ -58,6 +49,14 @@ class PlainTab:
     @property
     def url(self) -> str:
         return self._document.url
+
+    @property
+    def trouble(self) -> NeedsBrowser | None:
+        return self._trouble
+
+    def need_browser(self, call: str) -> NoReturn:
+        self.used, self._trouble = True, NeedsBrowser(call)
+        raise self._trouble
 
     async def navigate(self, url: str, *, timeout: float, allow_error_status: bool) -> Visit:
         self._errors_allowed = allow_error_status
@@ -75,6 +74,9 @@ class PlainTab:
             raise messages.nothing_to_reload()
         return await self._load(self.url, timeout)
 
+    async def query(self, query: Query) -> list[list[Any]]:
+        return (await self._showing(query.target)).query(query)
+
     async def wait_until_stable(self, timeout: float) -> bool:
         if not self._document.refresh:
             return True
@@ -84,91 +86,65 @@ class PlainTab:
         except TimeoutError:
             return False
 
-    async def wait_for(self, selector: str, state: ElementState, timeout: float) -> None:
-        """Waits for a selector. Only a meta refresh can change the page, so nothing else is waited for."""
-        if state in ("visible", "hidden"):
-            self._needs_browser(f'g.dom.waitForSelector with the state "{state}"')
+    async def wait_for(self, query: Query, holds: Callable[[list[list[Any]]], bool], timeout: float) -> bool:
+        """Only a meta refresh can change the page, so nothing else is waited for."""
+        with suppress(NoSuchFrame):
+            if holds(await self.query(query)):
+                return True
+        return await self.wait_until_stable(timeout) and holds(await self.query(query))
 
-        def holds() -> bool:
-            return (self._document.first(selector) is None) == (state == "detached")
-
-        if not (holds() or (await self.wait_until_stable(timeout) and holds())):
-            raise messages.not_in_time(selector, f"was not {state}", timeout)
-
-    async def first(self, selector: str, attribute: str | None = None) -> str | None:
-        return value((await self._showing()).first(selector), attribute)
-
-    async def every(self, selector: str, attribute: str | None = None) -> list[str | None]:
-        return [value(node, attribute) for node in (await self._showing()).select(selector)]
-
-    async def links(self, selector: str) -> list[str]:
-        return web_links((await self._showing()).links(selector))
-
-    async def records(self, selector: str, fields: Mapping[str, str]) -> list[dict[str, str | None]]:
-        document = await self._showing()
-        parts = {name: split_field(field) for name, field in fields.items()}
-        return [
-            {name: document.field(row, *part) for name, part in parts.items()}
-            for row in document.select(selector)
-        ]
-
-    async def download(self, source: str, path: Path, timeout: float) -> None:
-        self.used = True
-        if names_a_url(source):
-            return await self._save(check_url(source), path, timeout)
-        document = await self._showing()
-        no_download = messages.not_in_time(source, "started no download", timeout)
-        if (element := document.first(source)) is None:
+    async def download_by_click(
+        self, target: Target, path: Path, timeout: float, dialog: DialogAnswer | None
+    ) -> Answer:
+        document = await self._showing(target)
+        no_download = messages.not_in_time(str(target), "started no download", timeout)
+        if (element := document.first(target.selector)) is None:
             raise no_download
         url = document.link(element) if element.tag in ("a", "area") else None
-        if not (url and web_links([url])):
-            self._needs_browser("g.dom.download of anything but a URL or a link")
-        return await self._save(url, path, timeout, None if "download" in element.attrs else no_download)
+        if not (url and url.startswith(("http://", "https://"))):
+            self.need_browser("g.dom.download of anything but a URL or a link")
 
-    async def click(self, *_: object, **__: object) -> NoReturn:
-        self._needs_browser("g.dom.click")
+        def check(head: Answer) -> None:
+            if "download" not in element.attrs and media.declared_kind(head) not in ("download", None):
+                raise no_download
 
-    async def fill(self, *_: object, **__: object) -> NoReturn:
-        self._needs_browser("g.dom.fill")
-
-    async def select(self, *_: object, **__: object) -> NoReturn:
-        self._needs_browser("g.dom.select")
-
-    async def press(self, *_: object, **__: object) -> NoReturn:
-        self._needs_browser("g.dom.press")
-
-    async def scroll(self, *_: object, **__: object) -> NoReturn:
-        self._needs_browser("g.dom.scroll")
-
-    async def evaluate(self, *_: object, **__: object) -> NoReturn:
-        self._needs_browser("g.dom.evaluate")
-
-    async def screenshot(self, *_: object, **__: object) -> NoReturn:
-        self._needs_browser("g.dom.screenshot")
-
-    async def page(self) -> NoReturn:
-        self._needs_browser("g.page")
+        return await downloads.save_url(self.client, url, path, timeout, check)
 
     async def snapshot(self) -> Snapshot | None:
         document = self._error_page or self._document
-        return masked(Snapshot(document.url, document.html, None)) if document.body else None
+        return Snapshot(document.url, document.html, None).masked() if document.body else None
 
     async def finish(self, *, discard: bool = False) -> None:
         self._document, self._error_page, self._earlier = Document(), None, []
-        self.used, self.trouble, self._errors_allowed = False, None, False
-        if self._isolated:
-            # A new jar, since a call that the script left running may yet put cookies in the old one.
-            self._client = Client(self._client.connections)
+        self.used, self._trouble, self._errors_allowed = False, None, False
+        self.end_requests()
 
-    def _needs_browser(self, call: str) -> NoReturn:
-        self.used, self.trouble = True, NeedsBrowser(call)
-        raise self.trouble
-
-    async def _showing(self) -> Document:
-        """Returns the current page, after following any immediate refresh."""
+    async def _showing(self, target: Target) -> Document:
+        """Returns the document that holds the target, after following any immediate refresh."""
         if self._document.refresh:
             await self._follow_refreshes(0)
-        return self._document
+        document = self._document
+        for selector in target.frames:
+            element = document.first(selector)
+            if not (element and element.tag in ("iframe", "frame")):
+                raise messages.no_frame(selector.source)
+            if element.mem_id not in document.frames:
+                inline, address = attribute(element, "srcdoc"), attribute(element, "src")
+                document.frames[element.mem_id] = await self._load_frame(document, inline, address)
+            document = document.frames[element.mem_id]
+        return document
+
+    async def _load_frame(self, parent: Document, inline: str | None, address: str | None) -> Document:
+        url = parent.absolute(address) if address and inline is None else None
+        if not (url and url.startswith(("http://", "https://"))):
+            body = (inline or "").encode(errors="replace")
+            return Document(
+                parent.absolute("") or parent.url, content_type="text/html; charset=utf-8", body=body
+            )
+        document, answer = await self._fetch(self.client, url, _LOAD_MILLISECONDS)
+        if answer.status >= 400 and not self._errors_allowed:
+            raise bad_status(answer.url, answer.status)
+        return document
 
     async def _follow_refreshes(self, longest: int) -> bool:
         """Follows meta refreshes. Returns False if they loop."""
@@ -177,7 +153,7 @@ class PlainTab:
             if not refresh or refresh.seconds > (longest if refresh.url else 0):
                 return True
             await asyncio.sleep(refresh.seconds)
-            await self._load(refresh.url or self.url, _REFRESH_MILLISECONDS)
+            await self._load(refresh.url or self.url, _LOAD_MILLISECONDS)
         self._document.refresh = None
         return False
 
@@ -185,59 +161,36 @@ class PlainTab:
         self.used = True
         blank = self._document = Document()
         self._error_page = None
-        url, client = check_url(url), self._client
-        try:
-            async with asyncio.timeout(timeout / 1000 or None):
-                await self._obey_robots(client, url)
-                document, failure = await self._fetch(client, url)
-                if document.url != url:
-                    await self._obey_robots(client, document.url)
-        except TimeoutError:
-            raise messages.too_slow(url, timeout) from None
+        document, answer = await self._fetch(self.client, check_url(url), timeout)
+        self.retry_after = answer.header("retry-after")
+        has_failed = answer.status >= 400 and not self._errors_allowed
         # A call that its script left running must not put a page in front of the next item.
-        if self._document is blank and failure:
+        if self._document is blank and has_failed:
             self._error_page = document
         elif self._document is blank and document.status not in _NO_CONTENT:
             self._document = document
-        if failure:
-            raise failure
+        if has_failed:
+            raise bad_status(answer.url, answer.status, self.retry_after)
         return Visit(document.url, document.status)
 
-    async def _fetch(self, client: Client, url: str) -> tuple[Document, NavigationError | None]:
-        async with (fetch := Fetch(client, url)) as response:
-            status, headers = response.status, response.headers
-            kind = media.declared_kind(headers)
-            body = b"" if kind == "download" else await body_of(response)
-        kind = kind or media.sniffed_kind(body)
-        if kind == "download" and status < 400 and status not in _NO_CONTENT:
-            raise messages.not_a_page(url)
-        document = Document(
-            fetch.url, status, kind, headers.get("Content-Type"), headers.get("Refresh"), body
-        )
-        self.retry_after = headers.get("Retry-After")
-        failed = status >= 400 and not self._errors_allowed
-        return document, bad_status(fetch.url, status, self.retry_after) if failed else None
-
-    async def _save(self, url: str, path: Path, timeout: float, if_a_page: Exception | None = None) -> None:
-        draft, client = path.with_name(f".{path.name}.{self.id}.part"), self._client
+    async def _fetch(self, client: Client, url: str, timeout: float) -> tuple[Document, Answer]:
+        if self.identity.blocks(url):
+            raise failed(url, "net::ERR_BLOCKED_BY_CLIENT")
         try:
             async with asyncio.timeout(timeout / 1000 or None):
-                await self._obey_robots(client, url)
-                async with (fetch := Fetch(client, url)) as response:
-                    if response.status >= 400:
-                        raise bad_status(fetch.url, response.status, response.headers.get("Retry-After"))
-                    if if_a_page and media.declared_kind(response.headers) not in ("download", None):
-                        raise if_a_page
-                    path.parent.mkdir(parents=True, exist_ok=True)
-                    with draft.open("wb") as file:
-                        async for chunk in response.content.iter_any():
-                            file.write(chunk)
-            draft.replace(path)
+                answer = await client.fetch(Request("GET", url, _HEADERS), wants_body=_may_be_a_page)
         except TimeoutError:
             raise messages.too_slow(url, timeout) from None
-        finally:
-            draft.unlink(missing_ok=True)
+        kind = media.declared_kind(answer) or media.sniffed_kind(answer.body)
+        if kind == "download" and answer.status < 400 and answer.status not in _NO_CONTENT:
+            raise messages.not_a_page(url)
+        document = Document(
+            answer.url, answer.status, kind, answer.content_type, answer.header("refresh"), answer.body
+        )
+        if kind != "xml":
+            await document.parse()
+        return document, answer
 
-    async def _obey_robots(self, client: Client, url: str) -> None:
-        if self._robots:
-            await self._robots.check(url, partial(whole, client))
+
+def _may_be_a_page(head: Answer) -> bool:
+    return media.declared_kind(head) != "download"

@@ -1,6 +1,6 @@
 """The kinds of argument that several namespaces take."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from msgspec import Meta
 
@@ -10,6 +10,8 @@ from guida_cli.masking import excerpt
 
 Count = Annotated[int, Meta(ge=0)]
 Key = str | int | float
+Pattern = Annotated[Any, Meta(title="pattern")]
+"""Text, or a regular expression of the script's language."""
 
 
 def seconds(milliseconds: float) -> float:

@@ -7,8 +7,7 @@ from guida_cli.errors import PermanentError
 from guida_cli.network.errors import NavigationError
 from guida_cli.network.reply import Reply
 from guida_cli.network.urls import check_url
-from guida_cli.pages.backend import TabBackend
-from guida_cli.pages.chromium.navigation import Visit
+from guida_cli.pages.backend import TabBackend, Visit
 from guida_cli.scripting.context import ExecutionContext
 from guida_cli.scripting.traits import Does, does
 
@@ -50,7 +49,7 @@ class Nav:
 
     @does(Does.READ_PAGE)
     async def back(self, *, browser_tab_id: str | None = None, timeout: float = 30_000) -> Visit:
-        """Goes back one page. Throws if this item opened no earlier page."""
+        """Goes back one page, or out of a tab that a click opened. Throws if this item opened no earlier page."""
         tab = self._context.tab(browser_tab_id)
         return await self._revisit(tab, partial(tab.back, timeout=timeout))
 
@@ -59,6 +58,11 @@ class Nav:
         """Loads the current page again."""
         tab = self._context.tab(browser_tab_id)
         return await self._revisit(tab, partial(tab.reload, timeout=timeout))
+
+    @does(Does.NOTHING)
+    def current_url(self, *, browser_tab_id: str | None = None) -> str:
+        """The URL of the page that the item reads, after any redirect, click or change of route."""
+        return self._context.tab(browser_tab_id).url
 
     async def _revisit(self, tab: TabBackend, move: Callable[[], Awaitable[Visit]]) -> Visit:
         """It waits for the current page's host, and is not sent again: a refusal has left that page."""

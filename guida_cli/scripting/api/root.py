@@ -8,6 +8,7 @@ from weakref import ref
 
 from guida_cli import masking
 from guida_cli.formats.jsontext import dumps, loads
+from guida_cli.pages.chromium.tab import in_browser
 from guida_cli.scripting.api.arguments import seconds
 from guida_cli.scripting.api.dispatch import Dispatch
 from guida_cli.scripting.api.dom import Dom
@@ -115,7 +116,7 @@ class G:
     @does(Does.HAVE_EFFECT | Does.NEED_BROWSER | Does.NEED_PYTHON)
     async def page(self) -> "Page":
         """The tab's Playwright page. Only in Python scripts with `async def main`."""
-        return await self._context.tab().page()
+        return await in_browser(self._context.tab(), "g.page").page()
 
 
 def _as_text(value: Any) -> str:

@@ -109,6 +109,15 @@ class Worker:
         _current(self._context)
         self._context.hold_pool(reason)
 
+    @does(Does.GIVE_VERDICT)
+    def sign_in_again(self) -> None:
+        """In place of a verdict, when the site shows that the sign-in has expired.
+
+        The script named in `browser.login` runs again, once for all workers. The item goes back with no attempt lost,
+        and none of its writes land. A batch's or a dispatch's record runs again too, unless it has had an effect.
+        """
+        self._context.sign_in_again()
+
 
 def _current(context: ExecutionContext) -> ClaimedItem:
     if context.item is None:

@@ -34,7 +34,7 @@ const records = new WeakSet();
 
 function parse(text) {
   const message = parseExactly(text);
-  if (!text.includes("{")) return message;
+  if (!text.includes("{") || typeof message !== "object") return message;
   for (const unseen = [message]; unseen.length; ) {
     const value = unseen.pop();
     if (!Array.isArray(value)) records.add(value);

@@ -9,6 +9,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from guida_cli.errors import GuidaError
+from guida_cli.network.response import Response, content_for_node
 from guida_cli.scripting import suspend
 from guida_cli.scripting.api.root import G
 from guida_cli.scripting.catalog import Call, javascript_calls
@@ -109,7 +110,13 @@ class NodeRpc:
         if self.node and kind == "ask":
             self.node.answer([value, thrown])
         elif self.node:
-            self.node.send(["settle", number, value, thrown])
+            self.node.send(["settle", number, value, thrown, *_contents(value)])
+
+
+def _contents(value: Any) -> list[str | None]:
+    """For each response in a call's result, what runner.js needs to give it its `bytes()`."""
+    responses = value if isinstance(value, list) else [value]
+    return list(map(content_for_node, responses)) if responses and isinstance(responses[0], Response) else []
 
 
 def kinds_of_call() -> dict[str, str]:

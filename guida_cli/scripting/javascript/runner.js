@@ -9,6 +9,7 @@ const { format, inspect, types } = require("node:util");
 const { Activity, watch } = require("./activity.js");
 const { placeOf, siteOf } = require("./callsites.js");
 const { parse, records, stringify } = require("./json.js");
+const { withBodies } = require("./response.js");
 const { Instance, Script, asWritten } = require("./script.js");
 
 function described(thrown) {
@@ -75,6 +76,7 @@ function errorOf(thrown, number, site) {
 }
 
 function argument(value) {
+  if (types.isRegExp(value)) return { regex: value.source, flags: value.flags };
   return typeof value === "function" || value instanceof Error ? String(value) : value;
 }
 
@@ -292,14 +294,14 @@ const handlers = {
     backlog = others;
     begin(first);
   },
-  settle(number, value, thrown) {
+  settle(number, value, thrown, ...contents) {
     const pending = latest.pending.get(number);
     if (!pending || latest.over) return;
     latest.pending.delete(number);
     latest.activity.callSites.delete(pending.promise);
     if (latest.onIdle && !latest.pending.size) events.unref();
     if (thrown) pending.reject(errorOf(thrown, number, pending.site));
-    else pending.resolve(value);
+    else pending.resolve(contents.length ? withBodies(value, contents) : value);
   },
 };
 

@@ -1,4 +1,4 @@
-// A page behind the curtain must not put its work off as a background tab would. See curtain.py.
+// A page that is not drawn must not put its work off as a background tab would. See render_suppressor.py.
 for (const [name, value] of [["hidden", false], ["visibilityState", "visible"]]) {
   Object.defineProperty(Document.prototype, name, { get: () => value });
 }

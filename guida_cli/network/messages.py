@@ -1,0 +1,48 @@
+"""A request and its answer, as they pass between the client and libcurl."""
+
+from collections.abc import Callable
+
+from msgspec import Struct
+
+SAFE_METHODS = frozenset({"GET", "HEAD", "OPTIONS"})
+
+
+class Request(Struct, frozen=True):
+    """One hop of a request. Header names are in title case."""
+
+    method: str
+    url: str
+    headers: dict[str, str] = {}
+    body: bytes | None = None
+
+
+class Answer(Struct):
+    url: str
+    status: int = 0
+    reason: str = ""
+    headers: dict[str, list[str]] = {}
+    """By name, in lower case. A byte that is not UTF-8 is a surrogate escape."""
+    body: bytes = b""
+
+    def header(self, name: str) -> str | None:
+        values = self.headers.get(name)
+        return values[0] if values else None
+
+    @property
+    def content_type(self) -> str | None:
+        """Of several, the last counts, with the parameters of an earlier one of the same type."""
+        values = self.headers.get("content-type")
+        return next(value for value in values if value.startswith(values[-1])) if values else None
+
+
+class Progress(Struct):
+    """How far a request got."""
+
+    connected: bool = False
+    """Whether any of it was sent to the server, past any proxy's tunnel and the TLS handshake."""
+    redirected: bool = False
+
+
+Write = Callable[[bytes], object]
+OpenBody = Callable[[Answer], Write | None]
+"""Is given an answer's head. Returns where its body goes, or None if it is not wanted."""

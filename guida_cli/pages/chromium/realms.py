@@ -1,0 +1,69 @@
+"""The places where a page's scripts run: its own process, iframes in other processes, and workers."""
+
+from guida_cli.config.browser import BrowserOptions
+from guida_cli.pages.chromium import sources
+from guida_cli.pages.chromium.devtools import Event, Session
+from guida_cli.pages.chromium.interception import Interception
+
+
+class Realms:
+    """Prepares each of them before it runs."""
+
+    def __init__(
+        self, page: Session, options: BrowserOptions, interception: Interception, *, suppressed: bool
+    ) -> None:
+        self.frames: dict[str, Session] = {}
+        """The iframes that have a process of their own, by their ids."""
+        self.workers: set[Session] = set()
+        self._page = page
+        self._options = options
+        self._interception = interception
+        self._suppressed = suppressed
+        self.bypasses_service_workers = False
+        self._prepare_frame(page)
+
+    def bypass_service_workers(self) -> None:
+        """One may answer from its own cache. Passing it by needs the Network domain, which is dear."""
+        self.bypasses_service_workers = True
+        for session in (self._page, *self.frames.values()):
+            _bypass(session)
+
+    def _prepare_frame(self, session: Session) -> None:
+        options, source = self._options, sources.watcher(suppressed=self._suppressed)
+        session.send("Page.enable")
+        session.send("Page.addScriptToEvaluateOnNewDocument", {"source": source, "runImmediately": True})
+        if options.user_agent or options.locale:
+            language = {"acceptLanguage": options.locale} if options.locale else {}
+            session.send(
+                "Emulation.setUserAgentOverride", {"userAgent": options.user_agent or "", **language}
+            )
+        if options.locale:
+            session.send("Emulation.setLocaleOverride", {"locale": options.locale})
+        if options.insecure:
+            session.send("Security.setIgnoreCertificateErrors", {"ignore": True})
+        if self.bypasses_service_workers:
+            _bypass(session)
+        self._interception.start(session)
+        session.attach_to_new(("iframe", "worker"), self._on_target)
+
+    def _on_target(self, session: Session, info: Event) -> None:
+        if info["type"] == "worker":
+            self.workers.add(session)
+            session.on_close = lambda: self.workers.discard(session)
+            session.send("Runtime.evaluate", {"expression": sources.watcher()})
+            session.attach_to_new(("worker",), self._on_target)
+        else:
+            self.frames[id := info["targetId"]] = session
+            session.on_close = lambda: self._forget_frame(id, session)
+            # A process that has crashed answers nothing.
+            session.on("Inspector.targetCrashed", lambda _: session.close())
+            self._prepare_frame(session)
+
+    def _forget_frame(self, id: str, session: Session) -> None:
+        if self.frames.get(id) is session:
+            del self.frames[id]
+
+
+def _bypass(session: Session) -> None:
+    session.send("Network.enable", {"maxTotalBufferSize": 0})
+    session.send("Network.setBypassServiceWorker", {"bypass": True})

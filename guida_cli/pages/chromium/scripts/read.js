@@ -1,0 +1,109 @@
+// Answers the queries of queries.py, and says what kind of page they were asked of.
+const baseUrl = () => getter(Node, "baseURI")(document);
+const readyState = () => getter(Document, "readyState")(document);
+
+// It is no async function, since a sandboxed page may never run what a promise has waiting.
+function call(action, values) {
+  const { name, responseStatus: status = 0 } = performance.getEntriesByType("navigation")[0] ?? {};
+  const failed = location.protocol === "chrome-error:";
+  const page = { url: name ?? location.href, status, failed, loading: readyState() === "loading" };
+  const value = action(...values);
+  return value instanceof Promise ? value.then((value) => ({ ...page, value })) : { ...page, value };
+}
+
+function query(selector, fields, first) {
+  const isPlain = !hasShadows(document);
+  const within = (row, inner) => (!inner ? row : isElement(row) ? find(inner, row, isPlain)[0] : null);
+  // A field's selector is checked even if there is no row.
+  for (const field of fields) if (field.selector) find(field.selector, new Image(), true);
+  const rows = find(selector, document, isPlain).slice(0, first ? 1 : undefined);
+  return rows.map((row) => fields.map((field) => take(within(row, field.selector), field, isPlain)));
+}
+
+function take(node, { take: what, attribute }, isPlain) {
+  if (!node) return null;
+  if (!isElement(node)) {
+    if (what === "links") return [absolute(textContent(node)) ?? ""];
+    return what === "text" || what === "raw" ? withoutMarks(textContent(node)) : null;
+  }
+  if (what === "text") return isPreformatted(node) ? TEXT.PRE.join(markedText(node)) : markedText(node);
+  if (what === "raw") return textContent(node);
+  if (what === "html" || what === "shown html") return what === "html" || isPlain ? outerHtml(node) : shownHtml(node);
+  if (what === "base") return baseUrl();
+  if (what === "value") return valueOf(node);
+  if (what === "visible") return isVisible(node);
+  if (what === "links") return linksOf(node, isPlain);
+  const found = attributeOf(node, attribute);
+  return what === "url" && found !== null ? (absolute(found) ?? found) : found;
+}
+
+const absolute = (url) => URL.parse(url, baseUrl())?.href;
+
+function linksOf(element, isPlain) {
+  const inside = () => (isPlain ? [...selectAll(element, "a[href]")] : descendants(element));
+  const links = attributeOf(element, "href") === null ? inside().filter((one) => matchesCss(one, "a[href]")) : [element];
+  // A link's own property encodes the query as the page's encoding says.
+  return links.map((link) => {
+    if (typeof link.href !== "string") return absolute(attributeOf(link, "href")) ?? "";
+    return link.protocol === ":" ? "" : link.href;
+  });
+}
+
+function shownHtml(node) {
+  if (!isElement(node)) return isText(node) ? node.data.replaceAll("&", "&amp;").replaceAll("<", "&lt;") : "";
+  const children = shownChildren(node);
+  if (!shadowOf(node) && tagOf(node) !== "slot" && !children.some(isElement)) return outerHtml(node);
+  const quoted = (value) => value.replaceAll("&", "&amp;").replaceAll('"', "&quot;");
+  const attributes = [...getter(Element, "attributes")(node)].map(({ name, value }) => ` ${name}="${quoted(value)}"`);
+  return `<${tagOf(node)}${attributes.join("")}>${children.map(shownHtml).join("")}</${tagOf(node)}>`;
+}
+
+function valueOf(element) {
+  const isField = (one) => matchesCss(one, "input, select, textarea");
+  const field = isField(element) ? element : shadowOf(element) && descendants(element).find(isField);
+  if (!field) return element.isContentEditable === true && textContent(element);
+  return field.type === "select-multiple" ? [...field.selectedOptions].map((option) => option.value) : field.value;
+}
+
+function isVisible(element) {
+  const { display, visibility } = getComputedStyle(element);
+  if (display === "contents") return shownChildren(element).some((one) => (isElement(one) ? isVisible(one) : isText(one)));
+  const { width, height } = boxOf(element);
+  return visibility === "visible" && width > 0 && height > 0;
+}
+
+const count = () => method(Document, "getElementsByTagName")(document, "*").length;
+
+function source() {
+  const doctype = getter(Document, "doctype")(document);
+  return (doctype ? new XMLSerializer().serializeToString(doctype) : "") + outerHtml(rootElement());
+}
+
+function frameElement(selector) {
+  const [frame] = find(selector, document);
+  if (!(frame instanceof HTMLIFrameElement || frame instanceof HTMLFrameElement)) return null;
+  if (frame.loading === "lazy") frame.loading = "eager";
+  return frame;
+}
+
+// Why the first match takes no action, if that can be seen.
+function obstacle(selector) {
+  const matches = find(selector, document).filter(isElement);
+  const [element] = matches;
+  if (!element) return null;
+  if (!isVisible(element)) {
+    const shown = matches.findIndex(isVisible);
+    return `it is not visible${shown > 0 ? `, though match ${shown + 1} of ${matches.length} is` : ""}`;
+  }
+  if (matchesCss(element, ":disabled, [aria-disabled=true]")) return "it is disabled";
+  const { left, top, width, height } = boxOf(element);
+  const point = [left + width / 2, top + height / 2];
+  let over = method(Document, "elementFromPoint")(document, ...point);
+  for (let inner; over && (inner = shadowOf(over)?.elementFromPoint(...point)) && inner !== over; ) over = inner;
+  for (let outer = over; outer; outer = parentOf(outer)) if (outer === element) return null;
+  if (!over) return "it lies outside the viewport";
+  const names = ["id", "class"].filter((name) => attributeOf(over, name));
+  const tag = [tagOf(over), ...names.map((name) => `${name}="${attributeOf(over, name).slice(0, 60)}"`)].join(" ");
+  const text = ownText(over).slice(0, 60);
+  return `<${tag}>${text && ` with the text "${text}"`} covers it`;
+}

@@ -1,0 +1,135 @@
+// Sockets and event streams stay open for good. What holds a wait is a message that has had no answer.
+const FIRST_MESSAGE = 500;
+const AFTER_INPUT = 1500; // A message that is sent this soon after a click or a key is its doing.
+const FURTHER_REPLY = 3500; // For a reply that may or may not be due.
+const NEXT_PIECE = 300;
+const HEARTBEAT = /^\d{0,2}$|^\s*:|\b(ping|pong|tick|ack|heart_?beat|keep[-_]?alive)\b|_heartbeat\b/i;
+
+const channels = new Set();
+let lastInput = -Infinity;
+let lastPost = null;
+
+const holdFor = (time) => holdUntil((done) => setTimeout(done, time));
+const shapeOf = (data) => (typeof data === "string" && data.length < 200 ? data.replace(/\d+/g, "0") : null);
+const isHeartbeat = (data) => (typeof data === "string" ? data.length < 200 && HEARTBEAT.test(data) : data?.byteLength < 3);
+
+function open(isStream) {
+  const channel = { isStream, unanswered: 0, unasked: new Map(), holds: [holdFor(FIRST_MESSAGE)] };
+  channels.add(channel);
+  return channel;
+}
+
+function release(channel) {
+  while (channel.holds.length) end(channel.holds.pop());
+}
+
+function close(channel) {
+  channels.delete(channel);
+  release(channel);
+}
+
+// A message that is `certain` of an answer holds the wait until it has one.
+function expect(channel, byInput, certain) {
+  release(channel);
+  if (now() > channel.askedAt + FURTHER_REPLY) channel.unanswered = 0;
+  Object.assign(channel, { askedAt: now(), byInput, unanswered: channel.unanswered + 1, isTalking: true });
+  channel.holds.push(certain ? begin({ delay: 0 }) : holdFor(FURTHER_REPLY));
+}
+
+function hear(channel, data) {
+  const shape = shapeOf(data);
+  const times = channel.unasked.get(shape) ?? 0;
+  const isAnswer = channel.unanswered > 0 || (channel.isTalking && now() < channel.heardAt + NEXT_PIECE);
+  if (!channel.isTalking && channel.askedAt === undefined) release(channel);
+  if (isHeartbeat(data) || times >= 3) return;
+  if (!isAnswer) {
+    channel.isTalking = false;
+    if (shape && channel.unasked.size < 100) channel.unasked.set(shape, times + 1);
+    return;
+  }
+  release(channel);
+  channel.heardAt = now();
+  channel.unanswered = Math.max(channel.unanswered - 1, 0);
+  const left = channel.askedAt + FURTHER_REPLY - now();
+  if (channel.unanswered) channel.holds.push(holdFor(left));
+  // An answer may come in pieces. Late ones count only while they add to the page, which a ticker's do not.
+  if (left > 0 || now() < grewAt + 2 * NEXT_PIECE) channel.holds.push(holdFor(NEXT_PIECE));
+  // A reply to a click that changes nothing may be only a receipt.
+  if (channel.byInput) channel.holds.push(holdUntil((done) => onNextChange(done, left, () => (channel.byInput = false))));
+}
+
+// A stream carries nothing to the server, so a question for it goes by another request.
+const sentNow = (method) => !ticking && /^(post|put|patch|delete)$/i.test(method) && { byInput: now() < lastInput + AFTER_INPUT };
+
+function expectOnStream({ byInput }, status) {
+  if (!(status === 202 || (byInput && status < 300))) return;
+  lastPost = { at: now(), byInput };
+  const streams = [...channels].filter((channel) => channel.isStream);
+  for (const channel of streams) expect(channel, byInput, status === 202 && streams.length === 1);
+}
+
+function openStream() {
+  const channel = open(true);
+  const byInput = now() < lastInput + AFTER_INPUT;
+  if (byInput || now() < lastPost?.at + AFTER_INPUT) {
+    for (const other of channels) if (other.isStream && now() < other.askedAt + AFTER_INPUT) release(other);
+    expect(channel, byInput, Boolean(lastPost));
+  }
+  return channel;
+}
+
+const channelOf = new WeakMap();
+
+function watchChannels(name, onNew) {
+  if (!globalThis[name]) return;
+  const watched = new Proxy(globalThis[name], {
+    construct(native, args, target) {
+      const made = construct(native, args, target);
+      onNew(made);
+      return made;
+    },
+  });
+  globalThis[name] = watched;
+}
+
+watchChannels("WebSocket", (socket) => {
+  const connected = request(`socket ${socket.url}`);
+  socket.addEventListener("open", () => {
+    channelOf.set(socket, open(false));
+    connected();
+  });
+  socket.addEventListener("message", ({ data }) => hear(channelOf.get(socket), data));
+  socket.addEventListener("close", () => (channelOf.has(socket) ? close(channelOf.get(socket)) : connected()));
+});
+wrap(globalThis.WebSocket?.prototype, "send", (native, self, args) => {
+  const channel = channelOf.get(self);
+  if (channels.has(channel) && !ticking && !isHeartbeat(args[0])) expect(channel, now() < lastInput + AFTER_INPUT, true);
+  return apply(native, self, args);
+});
+
+watchChannels("EventSource", (source) => {
+  const channel = openStream();
+  const heard = new Set();
+  const listen = (type) => {
+    if (heard.has(type) || type === "open" || type === "error") return;
+    heard.add(type);
+    apply(addListener, source, [type, ({ data }) => hear(channel, type === "message" ? data : `${type} ${data}`)]);
+  };
+  const addListener = source.addEventListener;
+  channelOf.set(source, channel);
+  listen("message");
+  source.addEventListener("error", () => (source.readyState === source.CLOSED ? close(channel) : release(channel)));
+  // Named events reach only those who listen for the name.
+  const value = new Proxy(addListener, { apply: (native, self, args) => (listen(args[0]), apply(native, self, args)) });
+  Object.defineProperty(source, "addEventListener", { value, configurable: true, writable: true });
+});
+wrap(globalThis.EventSource?.prototype, "close", (native, self, args) => {
+  if (channelOf.has(self)) close(channelOf.get(self));
+  return apply(native, self, args);
+});
+
+// A worker is asked like a frame, once it is there. Until then, its first message may carry the content.
+watchChannels("Worker", (worker) => {
+  const starting = holdFor(FIRST_MESSAGE);
+  for (const type of ["message", "error"]) worker.addEventListener(type, () => end(starting), { once: true });
+});

@@ -1,0 +1,64 @@
+// Waits, when ask.js asks, until this frame or worker has nothing left to do.
+const isBusy = (wait) => (document && pageIsBusy(wait)) || [...pending].some(holds);
+
+const nextEvent = () =>
+  new Promise((resolve) => {
+    const timer = setTimeout(resolve, now() < compiledAt ? 10 : 50);
+    wake = () => {
+      clearTimeout(timer);
+      resolve();
+    };
+  });
+
+// Resolves when the page has no task ready to run, such as a slice of a framework's rendering.
+const idle = () => scheduler.postTask(() => {}, { priority: "background" });
+
+let lastNumber = null;
+
+// Resolves to "quiet", or to "again" to be drawn and asked again.
+async function settle(wait) {
+  if (wait.number !== lastNumber) {
+    // What was a clock before a click may be the answer to it now.
+    routines = new Map();
+    growth = 0;
+    lastRun = null;
+    isUndrawn = observes && wait.drawn;
+  }
+  lastNumber = wait.number;
+  waiting = wait;
+  wait.recheckAt = now() + 250;
+  changes?.observe(document, EVERY_CHANGE);
+  try {
+    while (waiting === wait) {
+      if (!wait.drawn && [...pending].some((work) => work.frame)) return "again";
+      // A page whose connection has dropped stays loading for good, which is seen only outside.
+      if (document && own("readyState") === "loading" && now() > wait.recheckAt) return "again";
+      const before = events;
+      if (isBusy(wait)) {
+        await nextEvent();
+      } else if (isUndrawn) {
+        isUndrawn = false;
+        holdForFrame();
+      } else {
+        await idle();
+        if (events === before && !isBusy(wait)) return "quiet";
+      }
+    }
+    return "again";
+  } finally {
+    if (waiting === wait) {
+      changes?.disconnect();
+      waiting = null;
+    }
+  }
+}
+
+performance.addEventListener("guida-wait", async (question) => {
+  question.preventDefault();
+  if (!question.detail) return;
+  const wait = parse(question.detail);
+  const state = await settle(wait);
+  const listens = channels.size > 0;
+  const answer = { state, done: events, listens, mayGetMore: listens || pending.size > 0, loaded: [...loaded].join("\n") };
+  performance.dispatchEvent(new CustomEvent(`guida-${wait.id}`, { detail: stringify(Object.setPrototypeOf(answer, null)) }));
+});

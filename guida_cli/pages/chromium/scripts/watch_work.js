@@ -1,0 +1,132 @@
+// Runs before the scripts of a frame or a worker, and keeps account of the work that may still change the page.
+//
+// Requests and short timers hold a wait. Work that keeps coming back is a "routine": a chain of timers,
+// an interval, an animation, a repeated request. It may be a step towards content or a clock that will
+// never end, and only time tells. So a routine holds the wait for a limited time, the shorter the more
+// it acts like a clock. Runs that add to the page are free.
+const SHORT_TIMER = 1500;
+const SLOW_TICK = 900;
+const PATIENCE = { chain: 2500, poll: 1600, loop: 1000, clock: 600 };
+const FRAME = 16;
+
+// The page may give these names to things of its own.
+const { setTimeout, clearTimeout, requestAnimationFrame, scheduler, performance, document } = globalThis;
+const { Promise, Map, Set, WeakMap, Proxy, Math, Number, Object, JSON, CustomEvent, parseFloat } = globalThis;
+const { apply, construct } = Reflect;
+const { toString } = Function.prototype;
+const { parse, stringify } = JSON;
+const now = performance.now.bind(performance);
+
+if (globalThis.__guidaJSON) return;
+Object.defineProperty(globalThis, "__guidaJSON", { value: { parse, stringify } });
+
+const pending = new Set();
+let routines = new Map();
+let waiting = null;
+let running = null; // The timer whose task this is, and whether the wait had given up on it.
+let ticking = false; // Whether this is the task of a slow interval.
+let lastRun = null; // What the next change to the page is put down to.
+let events = 0;
+let wake = () => {};
+
+function routineOf(work) {
+  work.key ??= `${Math.round(Math.log2(work.delay + 1))} ${apply(toString, work.callback, [])}`;
+  if (!routines.has(work.key)) routines.set(work.key, { runs: 0, spent: 0 });
+  return routines.get(work.key);
+}
+
+function holds(work) {
+  if (work.cause?.dismissed || work.delay > SHORT_TIMER) return false;
+  if (work.interval && work.delay >= SLOW_TICK) return false;
+  if (!work.key && !work.callback) return true;
+  const { runs, spent, polls, effect } = routineOf(work);
+  if (!runs) return spent <= PATIENCE.loop;
+  if (work.delay >= SLOW_TICK && (effect || polls)) return false;
+  if (effect === "rewrites") return !work.interval && spent + work.delay <= PATIENCE.clock;
+  return spent + work.delay <= PATIENCE[work.interval || work.frame ? "loop" : polls ? "poll" : "chain"];
+}
+
+function begin(work) {
+  pending.add(work);
+  if (work.frame) wake();
+  return work;
+}
+
+function end(work) {
+  if (!pending.delete(work)) return;
+  if (!work.key && !work.callback && !work.cause?.dismissed) events++;
+  wake();
+}
+
+function charge(work, time) {
+  if (holds(work)) events++;
+  const routine = routineOf(work);
+  routine.runs++;
+  routine.spent += time;
+  lastRun = { routine, time };
+}
+
+// A proxy keeps the native function's name, length and look.
+function wrap(owner, name, trap) {
+  if (owner?.[name]) owner[name] = new Proxy(owner[name], { apply: trap });
+}
+
+function watchTimers(set, clear, describe, armed = new Map()) {
+  wrap(globalThis, set, (native, self, [callback, ...rest]) => {
+    const work = { callback, since: now(), ...describe(rest[0]) };
+    if (typeof callback !== "function") {
+      if (!work.interval && work.delay <= SHORT_TIMER) holdUntil((done) => setTimeout(done, work.delay + 1));
+      return apply(native, self, [callback, ...rest]);
+    }
+    const id = apply(native, self, [run, ...rest]);
+    armed.set(id, begin(work));
+    return id;
+
+    function run(...args) {
+      if (waiting) noteRun(work);
+      if (!work.interval) {
+        armed.delete(id);
+        end(work);
+      }
+      ticking = work.interval && work.delay >= SLOW_TICK;
+      try {
+        return apply(callback, this, args);
+      } finally {
+        ticking = false;
+      }
+    }
+  });
+  wrap(globalThis, clear, (native, self, args) => {
+    const work = armed.get(Number(args[0]));
+    armed.delete(Number(args[0]));
+    // A timer that is forever put off never runs. An interval that ends itself was no clock.
+    if (work && waiting) routineOf(work).spent += now() - work.since;
+    if (work && work === running?.work) running.dismissed = false;
+    end(work);
+    return apply(native, self, args);
+  });
+}
+
+function noteRun(work) {
+  const run = (running = { work, dismissed: routineOf(work).runs > 0 && !holds(work) });
+  charge(work, Math.max(work.delay, 4));
+  // The run lasts through its microtasks, where code goes on after `await sleep()`.
+  const over = () => {
+    if (running === run) running = null;
+    wake();
+  };
+  scheduler.postTask(over, { priority: "user-blocking" });
+}
+
+function holdUntil(start, traits) {
+  const work = begin({ delay: 0, ...traits });
+  start(() => end(work));
+  return work;
+}
+
+const timers = new Map(); // Either of the two clears cancels either kind.
+const after = (delay) => ({ delay: Math.max(Number(delay) || 0, 0) });
+watchTimers("setTimeout", "clearTimeout", after, timers);
+watchTimers("setInterval", "clearInterval", (delay) => ({ ...after(delay), interval: true }), timers);
+watchTimers("requestAnimationFrame", "cancelAnimationFrame", () => ({ delay: FRAME, frame: true }));
+watchTimers("requestIdleCallback", "cancelIdleCallback", () => ({ delay: FRAME, frame: true }));

@@ -1,0 +1,60 @@
+"""The JavaScript that guida runs in pages, put together from the files in `scripts/`."""
+
+import json
+import re
+from functools import cache
+from pathlib import Path
+
+from guida_cli.pages import text
+
+FOLDER = Path(__file__).with_name("scripts")
+
+_EXPORTS = "call query count source frameElement obstacle scroll scrollToBottom extent nextFrame settle cover"
+
+
+@cache
+def library() -> str:
+    """For guida's isolated world, where nothing that a page defines can be seen."""
+    parts = _joined("dom", "text", "find", "read", "scroll", "busy", "ask", "settle", "cover")
+    body = f"{_tables()}{parts}return {{{_EXPORTS.replace(' ', ',')}}}"
+    return f"globalThis.guida?.call || void (globalThis.guida = (() => {{{body}}})())"
+
+
+@cache
+def selector_engine() -> str:
+    """For Playwright, so that an action finds what a read does."""
+    return f"""(() => {{{_tables()}{_joined("dom", "text", "find")}
+const elementOf = (node) => (isElement(node) ? node : node.ownerElement ?? parentOf(node));
+const queryAll = (root, plan) => find(JSON.parse(decodeURIComponent(plan)), root).map(elementOf);
+return {{ queryAll, query: (root, plan) => queryAll(root, plan)[0] }};
+}})()"""
+
+
+@cache
+def watcher(*, suppressed: bool = False) -> str:
+    """For the page's own world and for workers, before their scripts run."""
+    parts = _joined("watch_work", "watch_requests", "watch_channels", "watch_page", "watch_wait")
+    return f"(() => {{{parts}{_joined('render_suppressor') if suppressed else ''}}})()"
+
+
+@cache
+def asker() -> str:
+    """A function that waits for a worker, as `settle` in the library does for a frame."""
+    return f"(() => {{{_joined('ask')}return ask}})()"
+
+
+def _tables() -> str:
+    tables = {
+        "MARKS": text.MARKS,
+        "UNREAD": text.UNREAD,
+        "SOURCES": text.SOURCES,
+        "PRE": [text.PRE, text.PRE_END],
+    }
+    tables |= {"PREFORMATTED": text.PREFORMATTED, "RESERVED": text.RESERVED.pattern}
+    return f"const TEXT = {json.dumps(tables)};\n"
+
+
+def _joined(*names: str) -> str:
+    """Without comment lines and indentation, since every page has to parse it."""
+    source = "".join((FOLDER / f"{name}.js").read_text(encoding="utf-8") for name in names)
+    return re.sub(r"(?m)^\s*(//.*\n\s*)*", "", source)

@@ -1,0 +1,89 @@
+"""guida's isolated world in a frame. It shares the page's DOM, and none of the page's variables."""
+
+import json
+
+from guida_cli.formats.jsontext import dumps
+from guida_cli.pages.chromium import sources
+from guida_cli.pages.chromium.devtools import Event, ProtocolError, Session
+from guida_cli.pages.errors import PageError
+
+_DOCUMENT_WENT = (
+    "navigated or closed",
+    "context was destroyed",
+    "Cannot find ",
+    "No frame ",
+    "does not belong",
+)
+
+
+class DocumentGone(PageError):
+    """The page navigated while a script ran in it."""
+
+
+class World:
+    def __init__(self, session: Session, frame_id: str) -> None:
+        self.session = session
+        self.frame_id = frame_id
+        self._context: int | None = None
+        self._documents = 0
+
+    def forget(self) -> None:
+        """The frame has a new document."""
+        self._context = None
+        self._documents += 1
+
+    async def call(self, name: str, *arguments: object) -> Event:
+        """Calls a function of `sources.library`. See `call` in scripts/read.js for what comes back."""
+        outcome: Event = (await self._run(f"guida.call(guida.{name}, {_values(arguments)})", by_value=True))[
+            "value"
+        ]
+        return outcome
+
+    async def handle(self, name: str, *arguments: object) -> Event:
+        """As `call`, for a function that returns a node."""
+        return await self._run(f"guida.{name}(...{_values(arguments)})", by_value=False)
+
+    async def _run(self, expression: str, *, by_value: bool) -> Event:
+        try:
+            request = {"contextId": self._context or await self._create(), "returnByValue": by_value}
+            return await evaluate(self.session, expression, request)
+        except (ProtocolError, PageError) as error:
+            # In a new process, the old world's id may be that of another world.
+            if isinstance(error, DocumentGone) or _went(error) or "guida is not defined" in str(error):
+                self._context = None
+                raise DocumentGone("the page navigated while it was being read") from None
+            raise
+
+    async def _create(self) -> int:
+        documents, world = self._documents, {"frameId": self.frame_id, "worldName": "guida"}
+        context: int = (await self.session.send("Page.createIsolatedWorld", world))["executionContextId"]
+        if documents != self._documents:
+            raise DocumentGone
+        self.session.send("Runtime.evaluate", {"expression": sources.library(), "contextId": context})
+        self._context = context
+        return context
+
+
+async def evaluate(session: Session, expression: str, settings: Event | None = None) -> Event:
+    """Returns DevTools' description of the awaited result. By default it runs in the page's own world."""
+    request = {"expression": expression, "awaitPromise": True, "returnByValue": True, **(settings or {})}
+    try:
+        answer = await session.send("Runtime.evaluate", request)
+    except ProtocolError as error:
+        if _went(error):
+            raise DocumentGone("the page navigated while the script was running in it") from None
+        raise
+    if thrown := answer.get("exceptionDetails"):
+        exception = thrown.get("exception", {})
+        text = exception.get("description") or str(exception.get("value", thrown["text"]))
+        raise PageError(text.partition("\n")[0])
+    result: Event = answer["result"]
+    return result
+
+
+def _values(arguments: tuple[object, ...]) -> str:
+    return f"JSON.parse({json.dumps(dumps(arguments))})"
+
+
+def _went(error: Exception) -> bool:
+    return isinstance(error, ProtocolError) and any(sign in str(error) for sign in _DOCUMENT_WENT)

@@ -1,0 +1,82 @@
+"""Reading a parsed element: its text, marked for `text.readable`, its attributes and its value."""
+
+import re
+
+from selectolax.lexbor import LexborNode
+
+from guida_cli.pages import text
+
+_LEFT_OUT = ", ".join([*text.UNREAD, "[hidden]"])
+_MAY_LEAVE_OUT = re.compile(rf"<(?:{'|'.join(text.UNREAD)})[ >]| hidden[= >]")
+_TAG = re.compile(r'<(?:!--.*?--|(/?[^\s>]+)(?:[^">]+|"[^"]*")*+)>', re.DOTALL)
+_MARK_OF_TAG = {
+    **{tag: before for tag, (before, _) in text.MARKS.items()},
+    **{f"/{tag}": after for tag, (_, after) in text.MARKS.items()},
+}
+
+
+def marked_text(node: LexborNode) -> str:
+    """Works on the element's HTML, which is many times quicker than a walk through its nodes in Python."""
+    tag = node.tag
+    if tag in text.SOURCES:
+        return marked_source(node.text())
+    html = node.inner_html or ""
+    if _MAY_LEAVE_OUT.search(html):
+        copy = node.clone()
+        for unread in reversed(unique(copy.css(_LEFT_OUT))):
+            if unread.mem_id != copy.mem_id:
+                unread.decompose()
+        html = copy.inner_html or ""
+    pieces = _TAG.split(text.RESERVED.sub("", html))
+    pieces[1::2] = [_MARK_OF_TAG.get(name, "") for name in pieces[1::2]]
+    marked = "".join(pieces)
+    if "&" in marked:
+        marked = (
+            marked.replace("&lt;", "<").replace("&gt;", ">").replace("&nbsp;", "\xa0").replace("&amp;", "&")
+        )
+    return marked
+
+
+def marked_source(source: str) -> str:
+    return text.PRE + text.RESERVED.sub("", source).strip(text.SPACES) + text.PRE_END
+
+
+def is_preformatted(node: LexborNode | None) -> bool:
+    while node and node.tag not in text.PREFORMATTED:
+        node = node.parent
+    return node is not None
+
+
+def attribute(node: LexborNode | None, name: str) -> str | None:
+    if node is None:
+        return None
+    attributes = node.attributes
+    name = name if name in attributes else name.lower()
+    return (attributes[name] or "") if name in attributes else None
+
+
+def value(node: LexborNode) -> str | list[str] | bool:
+    """What a field holds before anyone has touched it. False for another element."""
+    if node.tag == "textarea":
+        return node.text()
+    if node.tag == "input":
+        given = attribute(node, "value")
+        is_box = (attribute(node, "type") or "").lower() in ("checkbox", "radio")
+        return ("on" if is_box else "") if given is None else re.sub(r"[\r\n]", "", given)
+    if node.tag != "select":
+        return attribute(node, "contenteditable") not in (None, "false") and node.text()
+    chosen = [_value_of_option(option) for option in node.css("option[selected]")]
+    if "multiple" in node.attrs:
+        return chosen
+    first = node.css_first("option:not([disabled])")
+    return chosen[-1] if chosen else _value_of_option(first) if first else ""
+
+
+def unique(nodes: list[LexborNode]) -> list[LexborNode]:
+    """lexbor gives an element once for each selector of a list that it matches."""
+    return list({node.mem_id: node for node in nodes}.values())
+
+
+def _value_of_option(option: LexborNode) -> str:
+    given = attribute(option, "value")
+    return " ".join(option.text().split()) if given is None else given

@@ -1,0 +1,48 @@
+"""The one question that every read asks of a tab: for each match of a selector, take these fields."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from msgspec import Struct
+
+from guida_cli.pages.selectors import Selector, parse, parse_frame
+
+MOST_ELEMENTS = 1_000_000
+
+FrameOption = str | list[str] | None
+Take = Literal["text", "raw", "html", "shown html", "base", "value", "attribute", "url", "links", "visible"]
+"""text: marked text, for `text.readable`. raw: `textContent`. html: `outerHTML`.
+shown html: the same, with shadow roots and slots in their places. base: the document's base URL.
+value: a field's value, or False for another element. url: an attribute, made absolute.
+links: the URL of the element, or of each link in it. visible: whether it takes up room.
+"""
+
+
+class Target(Struct, frozen=True):
+    selector: Selector
+    frames: tuple[Selector, ...] = ()
+    """The iframes that it lies in, outermost first."""
+
+    @classmethod
+    def of(cls, selector: str, frame: FrameOption = None) -> "Target":
+        return cls(parse(selector), frames_of(frame))
+
+    def __str__(self) -> str:
+        return self.selector.source
+
+
+class Field(Struct, frozen=True):
+    take: Take
+    attribute: str | None = None
+    selector: Selector | None = None
+    """Takes it from the first match of this inside the row, and not from the row itself."""
+
+
+class Query(Struct, frozen=True):
+    target: Target
+    fields: Sequence[Field]
+    first: bool = False
+
+
+def frames_of(frame: FrameOption) -> tuple[Selector, ...]:
+    return tuple(map(parse_frame, [frame] if isinstance(frame, str) else frame)) if frame else ()

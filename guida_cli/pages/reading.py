@@ -1,0 +1,120 @@
+"""The reads of `g.dom`, written once over a tab's `query`."""
+
+import re
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from typing import Any
+
+from msgspec import Struct
+
+from guida_cli.formats.jsontext import loads
+from guida_cli.pages import text
+from guida_cli.pages.backend import TabBackend
+from guida_cli.pages.errors import PageError
+from guida_cli.pages.queries import Field, FrameOption, Query, Target
+from guida_cli.pages.selectors import parse
+
+_SECTION = re.compile(r"#(?![/!]).*", re.DOTALL)
+_ATTRIBUTE = re.compile(r"(.*?)(?<!\\)@([\w:.-]+)", re.DOTALL)
+
+
+class Metadata(Struct, frozen=True, rename="camel"):
+    """What a page says about itself. OpenGraph's keys come without `og:`, and JSON-LD that is not JSON is left out."""
+
+    title: str | None
+    description: str | None
+    canonical_url: str | None
+    language: str | None
+    open_graph: dict[str, str]
+    json_ld: list[Any]
+
+
+def field_for(attribute: str | None = None, *, raw: bool = False) -> Field:
+    return Field("attribute", attribute) if attribute else Field("raw" if raw else "text")
+
+
+async def first(tab: TabBackend, target: Target, field: Field) -> Any:
+    rows = await tab.query(Query(target, [field], first=True))
+    return _finished(field, rows[0][0]) if rows else None
+
+
+async def every(tab: TabBackend, target: Target, field: Field) -> list[Any]:
+    return [_finished(field, value) for [value] in await tab.query(Query(target, [field]))]
+
+
+async def records(
+    tab: TabBackend, target: Target, sources: Mapping[str, str], *, raw: bool
+) -> list[dict[str, str | None]]:
+    fields = [_record_field(source, raw) for source in sources.values()]
+    rows = await tab.query(Query(target, fields))
+    return [dict(zip(sources, map(_finished, fields, row), strict=True)) for row in rows]
+
+
+async def links(tab: TabBackend, target: Target) -> list[str]:
+    return pages_among(url for urls in await every(tab, target, Field("links")) for url in urls)
+
+
+def pages_among(urls: Iterable[str]) -> list[str]:
+    """Each http(s) page once. A fragment goes, unless it is a route such as `#/cart`."""
+    web = (url for url in dict.fromkeys(urls) if url.startswith(("http://", "https://")))
+    return list(dict.fromkeys(_page_of(url) if "#" in url else url for url in web))
+
+
+async def value(tab: TabBackend, target: Target) -> str | list[str] | None:
+    found: str | list[str] | bool | None = await first(tab, target, Field("value"))
+    if isinstance(found, bool):
+        raise PageError(f"{str(target)!r} matches an element that is no input, select or text area")
+    return found
+
+
+async def markdown(tab: TabBackend, selector: str | None, frame: FrameOption) -> str | None:
+    from guida_cli.pages.markdown import to_markdown
+
+    rows = await tab.query(
+        Query(Target.of(selector or ":root", frame), [Field("shown html"), Field("base")], True)
+    )
+    return to_markdown(*rows[0], main_content=not selector) if rows else None
+
+
+async def metadata(tab: TabBackend, frame: FrameOption) -> Metadata:
+    fields = [
+        Field("text", selector=parse("title:not(svg title)")),
+        Field("attribute", "content", parse("meta[name=description i]")),
+        Field("url", "href", parse("link[rel~=canonical i][href]")),
+        Field("attribute", "lang"),
+    ]
+    [[title, description, canonical, language]] = await tab.query(
+        Query(Target.of(":root", frame), fields, True)
+    )
+    names = [Field("attribute", name) for name in ("property", "name", "content")]
+    tags = Target.of('meta[property^="og:"][content], meta[name^="og:"][content]', frame)
+    open_graph: dict[str, str] = {}
+    for by_property, by_name, content in await tab.query(Query(tags, names)):
+        open_graph.setdefault((by_property or by_name).removeprefix("og:"), content)
+    json_ld = []
+    for source in await every(tab, Target.of('script[type="application/ld+json" i]', frame), Field("raw")):
+        with suppress(ValueError):
+            # Sites leave line breaks in strings, where JSON allows none.
+            data = loads(re.sub(r"[\n\r\t]", " ", source))
+            json_ld += data if isinstance(data, list) else [data]
+    return Metadata(title and text.readable(title), description, canonical, language, open_graph, json_ld)
+
+
+def _page_of(url: str) -> str:
+    return url if url.partition("#")[2].startswith(("/", "!")) else _SECTION.sub("", url)
+
+
+def _record_field(source: str, raw: bool) -> Field:
+    """`a.more@href` is a selector and an attribute. Either may be missing."""
+    parts = _ATTRIBUTE.fullmatch(source.strip())
+    selector, attribute = (parts[1].strip(), parts[2]) if parts else (source.strip(), None)
+    if attribute and selector.startswith("xpath="):
+        selector = f"{selector}self::*" if selector.endswith(("/", "=")) else selector
+    take = "url" if attribute in ("href", "src") else field_for(attribute, raw=raw).take
+    return Field(take, attribute, parse(selector) if selector else None)
+
+
+def _finished(field: Field, found: Any) -> Any:
+    if found is None or field.take not in ("text", "raw"):
+        return found
+    return text.readable(found) if field.take == "text" else found.strip(text.SPACES)
