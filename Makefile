@@ -2,13 +2,13 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo test lint chaos docs bench browser test-tools
+.PHONY: demo test lint chaos real docs bench browser test-tools
 
 demo: browser
 	$(BIN)/guida demo
 
 test: test-tools
-	$(BIN)/pytest --quiet --numprocesses 3 --dist worksteal $(ARGS)
+	$(BIN)/pytest --quiet --numprocesses 3 --dist worksteal --ignore tests/real $(ARGS)
 
 lint: .venv/dev
 	$(BIN)/ruff check .
@@ -19,6 +19,10 @@ lint: .venv/dev
 
 chaos: test-tools
 	$(BIN)/python -m tests.chaos $(ARGS)
+
+real: test-tools
+	sh tests/real/install.sh
+	$(BIN)/pytest --quiet --timeout 1200 --durations 0 --durations-min 1 tests/real $(ARGS)
 
 docs: .venv/dev
 	$(BIN)/python -m codegen

@@ -41,6 +41,8 @@ def is_alive(process):
 
 
 class Project:
+    patience = 150
+
     def __init__(self, root, database_url=None):
         self.root = root
         self.env = {k: v for k, v in os.environ.items() if not k.startswith("GUIDA_") or k == "GUIDA_BROWSER"}
@@ -75,9 +77,9 @@ class Project:
         return self.json("enqueue", queue, "--file", "-", "--format", "jsonl", *options, input=lines)
 
     def guida(self, *arguments, code=0, input="", **options):
-        options = {"cwd": self.root, "env": self.env} | options
+        options = {"cwd": self.root, "env": self.env, "timeout": self.patience} | options
         command = [*GUIDA, *map(str, arguments)]
-        done = subprocess.run(command, input=input, capture_output=True, text=True, timeout=150, **options)
+        done = subprocess.run(command, input=input, capture_output=True, text=True, **options)
         assert "Traceback" not in done.stderr, done.stderr
         assert code is None or done.returncode == code, (
             f"exit {done.returncode}\n{done.stdout}\n{done.stderr}"

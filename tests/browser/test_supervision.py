@@ -60,6 +60,14 @@ def process_of(worker):
     return worker.own_tab.window.profile.process
 
 
+def send_signal(process, victim, number):
+    """The browser's program may be a shell script, whose group has the browser in it."""
+    if victim == "browser":
+        os.killpg(process.pid, number)
+    else:
+        os.kill(process.driver.pid, number)
+
+
 def whoami(site):
     return site.route(lambda request: request.answer(f"<h1>{request.headers['Cookie']}</h1>"))
 
@@ -80,7 +88,7 @@ async def test_a_killed_browser_is_relaunched_once_and_no_item_is_blamed(chromiu
                 return
             number = todo.pop()
             if number == 14 and not first.dead:
-                os.kill(first.pid if victim == "browser" else first.driver.pid, signal.SIGKILL)
+                send_signal(first, victim, signal.SIGKILL)
             try:
                 titles.append(await worker.title(url))
             except BrowserLost:
@@ -135,7 +143,7 @@ async def test_a_frozen_browser_is_replaced(chromium, site, monkeypatch, victim)
     await g.item(url)
     frozen = process_of(g)
     await g.own_tab.window.profile.context()
-    os.kill(frozen.pid if victim == "browser" else frozen.driver.pid, signal.SIGSTOP)
+    send_signal(frozen, victim, signal.SIGSTOP)
     with monkeypatch.context() as patch:
         patch.setattr("guida_cli.pages.chromium.process.ANSWER_SECONDS", 0.3)
         patch.setattr("guida_cli.pages.chromium.window.CLOSE_SECONDS", 0.3)

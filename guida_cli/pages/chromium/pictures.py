@@ -43,7 +43,7 @@ async def pdf(tab: WindowKeeper, path: Path, paper: Paper, landscape: bool, time
 
 async def _draw(tab: WindowKeeper, timeout: float) -> None:
     """Lazy images, backgrounds and fonts start to load only when the page is drawn."""
-    if tab.window and tab.window.suppressor.down:
+    if tab.held and not tab.held.has_acted:
         async with tab.showing() as window:
             await read(window, "nextFrame")
         await wait_until_stable(tab, min(timeout, _LOOKS_MILLISECONDS), looks=True)

@@ -14,7 +14,8 @@ class Realms:
     ) -> None:
         self.frames: dict[str, Session] = {}
         """The iframes that have a process of their own, by their ids."""
-        self.workers: set[Session] = set()
+        self.workers: dict[Session, bool] = {}
+        """Whether each has begun to run."""
         self._page = page
         self._options = options
         self._interception = interception
@@ -46,12 +47,27 @@ class Realms:
         self._interception.start(session)
         session.attach_to_new(("iframe", "worker"), self._on_target)
 
+    def _prepare_worker(self, session: Session) -> None:
+        """A worker has no timers and no `fetch` until its script has come, so it is stopped just before that runs."""
+
+        def on_pause(_: Event) -> None:
+            session.send("Runtime.evaluate", {"expression": sources.watcher()})
+            session.send("Debugger.disable")
+            self.workers[session] = True
+
+        self.workers[session] = False
+        session.on_close = lambda: self._forget_worker(session)
+        session.on("Debugger.paused", on_pause)
+        session.send("Debugger.enable")
+        session.send("Debugger.setInstrumentationBreakpoint", {"instrumentation": "beforeScriptExecution"})
+        session.attach_to_new(("worker",), self._on_target)
+
+    def _forget_worker(self, session: Session) -> None:
+        del self.workers[session]
+
     def _on_target(self, session: Session, info: Event) -> None:
         if info["type"] == "worker":
-            self.workers.add(session)
-            session.on_close = lambda: self.workers.discard(session)
-            session.send("Runtime.evaluate", {"expression": sources.watcher()})
-            session.attach_to_new(("worker",), self._on_target)
+            self._prepare_worker(session)
         else:
             self.frames[id := info["targetId"]] = session
             session.on_close = lambda: self._forget_frame(id, session)

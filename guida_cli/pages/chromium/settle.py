@@ -87,9 +87,11 @@ class _Wait:
         return None if any(self._loading.values()) else {id: answer["done"] for id, answer in answers.items()}
 
     async def _pause(self, answer: Event) -> None:
+        if answer["state"] == "unwatched":
+            self._window.devtools.send("Runtime.evaluate", {"expression": "0"})
         if self._window.suppressor.down:
             await self._window.suppressor.lift()
-        elif answer["state"] == "busy":
+        elif answer["state"] != "again":
             await asyncio.sleep(_PAUSE_SECONDS)
 
     def _question(self, id: str) -> Event:
@@ -114,6 +116,8 @@ class _Wait:
         return {"done": 0, "loaded": None} | answer
 
     async def _ask_worker(self, worker: Session) -> Event:
+        if not self._window.realms.workers.get(worker):
+            return {"state": "busy"}
         try:
             asked = await evaluate(worker, f"{sources.asker()}({json.dumps(self._question(worker.id))})")
         except (PageError, ProtocolError):

@@ -112,6 +112,8 @@ class WindowKeeper(TabBackend):
             window.end_item()
             if discard or not self._can_serve_again(window):
                 closing = self.drop_window()
+                if discard:  # What was stuck may have been Playwright's driver.
+                    self.group.supervisor.check(window.profile.process)
             else:
                 window.sweep()
         elif discard and self.opening:

@@ -7,7 +7,7 @@ const scrolls = (box) => box !== pageBox() && roomIn(box) > 1 && /auto|scroll/.t
 
 // An iframe that is out of sight gets no frames, and a sandboxed page no callbacks at all.
 function nextFrame() {
-  if (!isWatched()) return null;
+  if (!runsScripts()) return null;
   return new Promise((done) => {
     requestAnimationFrame(() => setTimeout(done));
     setTimeout(done, 250);

@@ -11,7 +11,7 @@ const nextEvent = () =>
   });
 
 // Resolves when the page has no task ready to run, such as a slice of a framework's rendering.
-const idle = () => scheduler.postTask(() => {}, { priority: "background" });
+const idle = () => postTask(() => {}, "background");
 
 let lastNumber = null;
 
@@ -55,7 +55,6 @@ async function settle(wait) {
 
 performance.addEventListener("guida-wait", async (question) => {
   question.preventDefault();
-  if (!question.detail) return;
   const wait = parse(question.detail);
   const state = await settle(wait);
   const listens = channels.size > 0;

@@ -16,6 +16,9 @@ const { apply, construct } = Reflect;
 const { toString } = Function.prototype;
 const { parse, stringify } = JSON;
 const now = performance.now.bind(performance);
+// A worker has no scheduler yet when this runs.
+const postTask = (run, priority) =>
+  scheduler ? scheduler.postTask(run, { priority }) : new Promise((done) => setTimeout(() => done(run())));
 
 if (globalThis.__guidaJSON) return;
 Object.defineProperty(globalThis, "__guidaJSON", { value: { parse, stringify } });
@@ -115,7 +118,7 @@ function noteRun(work) {
     if (running === run) running = null;
     wake();
   };
-  scheduler.postTask(over, { priority: "user-blocking" });
+  postTask(over, "user-blocking");
 }
 
 function holdUntil(start, traits) {
