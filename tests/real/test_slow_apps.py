@@ -43,3 +43,9 @@ def test_gradio(project, serve, seconds):
     url = serve(PYTHON, APPS / "gradio_app.py", "PORT")
     act = 'await g.dom.fill("#region textarea, #region input", next); await g.dom.click("#go");'
     check_answers(project, url, seconds, "#answer p", act)
+
+
+@pytest.mark.parametrize("seconds", [0.3, 1, 3])
+def test_nicegui(project, serve, seconds):
+    url = serve(PYTHON, APPS / "nicegui_app.py", "PORT")
+    check_answers(project, url, seconds, ".answer", 'await g.dom.fill("input", next); await g.dom.click("text=Ask");')

@@ -8,6 +8,7 @@ const HINTED = `[role=progressbar]:not([aria-valuenow]), ${HINTS.map((word) => `
 const PLAINLY_NAMED = /(^|\s)(is-)?(loading|spinner|loader|busy)(\s|$)/i;
 const WORKING = "loading|please wait|searching|processing|connecting|initiali[sz]ing|saving|fetching|working|running";
 const SAYS_BUSY = new RegExp(`^\\s*((loading|please wait)\\.?|(${WORKING}|thinking)\\b[\\w ,]{0,30}(\\.{3}|…))\\s*$`, "i");
+const REPORTS_PROGRESS = new RegExp(`^\\s*(${WORKING}|queued?)\\b.*\\d`, "is");
 const BUSY_STATES = ["running", "loading", "busy"];
 
 function isInSight(element) {
@@ -20,6 +21,8 @@ const isEndless = (animation) => animation.playState === "running" && animation.
 
 function isSpinner(element) {
   if (!isInSight(element) || !isVisible(element)) return false;
+  const text = textContent(element);
+  if (text.length < 60 && REPORTS_PROGRESS.test(text) && matchesCss(element, "[class*=progress i]")) return true;
   if (element.getAnimations({ subtree: true }).some(isEndless) && boxOf(element).height <= innerHeight) return true;
   return !matchesCss(element, "html, body, img[loading], img[data-src]") && PLAINLY_NAMED.test(attributeOf(element, "class"));
 }

@@ -1,13 +1,14 @@
 // Sockets and event streams stay open for good. What holds a wait is a message that has had no answer.
 const FIRST_MESSAGE = 500;
 const AFTER_INPUT = 1500; // A message that is sent this soon after a click or a key is its doing.
+const AFTER_POST = 150;
 const FURTHER_REPLY = 3500; // For a reply that may or may not be due.
 const NEXT_PIECE = 300;
 const HEARTBEAT = /^\d{0,2}$|^\s*:|\b(ping|pong|tick|ack|heart_?beat|keep[-_]?alive)\b|_heartbeat\b/i;
 
 const channels = new Set();
 let lastInput = -Infinity;
-let lastPost = null;
+let lastPost = -Infinity;
 
 const holdFor = (time) => holdUntil((done) => setTimeout(done, time));
 const shapeOf = (data) => (typeof data === "string" && data.length < 200 ? data.replace(/\d+/g, "0") : null);
@@ -25,6 +26,7 @@ function release(channel) {
 
 function close(channel) {
   channels.delete(channel);
+  end(channel.job);
   release(channel);
 }
 
@@ -62,19 +64,21 @@ function hear(channel, data) {
 const sentNow = (method) => !ticking && /^(post|put|patch|delete)$/i.test(method) && { byInput: now() < lastInput + AFTER_INPUT };
 
 function expectOnStream({ byInput }, status) {
+  lastPost = now();
   if (!(status === 202 || (byInput && status < 300))) return;
-  lastPost = { at: now(), byInput };
   const streams = [...channels].filter((channel) => channel.isStream);
   for (const channel of streams) expect(channel, byInput, status === 202 && streams.length === 1);
 }
 
 function openStream() {
   const channel = open(true);
-  const byInput = now() < lastInput + AFTER_INPUT;
-  if (byInput || now() < lastPost?.at + AFTER_INPUT) {
+  const [byInput, followsPost] = [now() < lastInput + AFTER_INPUT, now() < lastPost + AFTER_POST];
+  if (byInput || followsPost) {
     for (const other of channels) if (other.isStream && now() < other.askedAt + AFTER_INPUT) release(other);
-    expect(channel, byInput, Boolean(lastPost));
+    expect(channel, byInput, byInput && followsPost);
   }
+  // It is likely to be the stream of a job that the POST has begun, which reports and then ends.
+  if (followsPost) channel.job = holdFor(FURTHER_REPLY);
   return channel;
 }
 
