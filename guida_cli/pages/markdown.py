@@ -22,11 +22,19 @@ _NAMED_AS_NAVIGATION = re.compile(
 _NAMED_AS_FRAME = re.compile(r"((site|page)[-_]?)?(header|footer)|masthead", re.IGNORECASE)
 _PERMALINK_SIGNS = {"", "#", "¶", "§", "🔗", "\u200b"}
 _LANGUAGE = re.compile(r"\b(?:language|lang|highlight(?:-source)?)-(?!default|none|text)([\w+#]+)")
+# The converter can escape only every sign that is ever markup, even the dot in 1.5.
+_READS_AS_MARKUP = re.compile(
+    r"""(<(pre|code|kbd|samp)\b.*?</\2>|<(?:[^">]|"[^"]*")*+>)
+    | [*`] | (?<![^\W_])_ | _(?![^\W_]) | &lt;(?=[a-zA-Z/!?]) | \](?=\() | &amp;(?=\#?\w+;) | \\(?=[^\w\s])""",
+    re.DOTALL | re.VERBOSE,
+)
 _OPTIONS = ConversionOptions(
     extract_metadata=False,
     compact_tables=True,
     br_in_tables=True,
     bullets="-",
+    sup_symbol="^",
+    sub_symbol="~",
     preprocessing=PreprocessingOptions(enabled=False),
 )
 
@@ -45,7 +53,10 @@ def to_markdown(html: str, base: str, *, main_content: bool) -> str:
         content = _main_content(content)
     _tidy_links(content, base)
     _tidy_code(content)
-    result = convert(content.html or "", _OPTIONS)
+    _unwrap_layout_tables(content)
+    result = convert(
+        _READS_AS_MARKUP.sub(lambda found: found[1] or f"\\{found[0]}", content.html or ""), _OPTIONS
+    )
     if any("depth" in warning.message.lower() for warning in result.warnings):
         raise PageError("the page is nested too deeply to be turned into Markdown")
     return (result.content or "").strip()
@@ -58,12 +69,14 @@ def _main_content(body: LexborNode) -> LexborNode:
     # An element that is not plainly marked as main must also hold a good part of the page.
     main = next((one for one in marked if _size(one) > (0 if one.css_matches(_MAIN[0]) else size / 4)), body)
     size = _size(main)
-    named = [one for one in main.css("div, ul, ol, table, section") if _is_named(one, _NAMED_AS_NAVIGATION)]
+    named = [
+        one for one in main.css("aside, div, ul, ol, table, section") if _is_named(one, _NAMED_AS_NAVIGATION)
+    ]
     doomed = main.css(_NAVIGATION) + [one for one in named if _is_mostly_links(one)]
     if main is body:
         around = main.css(_AROUND_THE_CONTENT)
         around += [one for one in main.css("div") if _NAMED_AS_FRAME.fullmatch(one.id or _classes(one))]
-        doomed += [one for one in around if not _is_within(one, ("article", "section")) and _is_frame(one)]
+        doomed += [one for one in around if not _nearest(one, ("article", "section")) and _is_frame(one)]
     # On a table of contents, the navigation is the content.
     _remove([one for one in doomed if _size(one) < 0.9 * size and one.mem_id != main.mem_id])
     return main
@@ -72,6 +85,8 @@ def _main_content(body: LexborNode) -> LexborNode:
 def _tidy_links(content: LexborNode, base: str) -> None:
     _remove([link for link in content.css("a[href*='#']") if _is_permalink(link)])
     _remove(content.css("img[src^='data:']"))
+    for anchor in content.css(":is(h1, h2, h3, h4, h5, h6) a[href^='#']"):
+        anchor.unwrap()
     for selector, name in (("a[href]", "href"), ("img[src]", "src")):
         for element in content.css(selector):
             try:
@@ -92,6 +107,19 @@ def _tidy_code(content: LexborNode) -> None:
             block.attrs["class"] = f"language-{language[1]}"
 
 
+def _unwrap_layout_tables(content: LexborNode) -> None:
+    """A table of Markdown cannot hold blocks, and one that only lays them out need not be a table."""
+    for table in reversed(content.css("table")):
+        lays_out = not table.css_first("th") and table.css_first(
+            "td :is(h1, h2, h3, pre, ul, p + p), td:has(table)"
+        )
+        if lays_out or table.attrs.get("role") == "presentation":
+            cells = table.css("table > * > tr > :is(td, th)")
+            for cell in [one for one in cells if _nearest(one, ("table",)) == table.mem_id]:
+                table.insert_before(LexborHTMLParser(f"<div>{cell.inner_html}</div>").css("div")[0])
+            table.decompose()
+
+
 def _is_permalink(link: LexborNode) -> bool:
     return link.text().strip() in _PERMALINK_SIGNS and not link.css_first("img")
 
@@ -103,7 +131,7 @@ def _is_named(element: LexborNode, names: re.Pattern[str]) -> bool:
 def _is_mostly_links(element: LexborNode) -> bool:
     """A restaurant's menu is content. A bar that also shows the titles of its neighbours is not."""
     links, size = element.css("a"), _size(element)
-    return bool(links) and (size < 300 or sum(map(_size, links)) > size / 2) and not element.css_first("h1")
+    return bool(links) and (size < 300 or sum(map(_size, links)) > size / 2) and _is_frame(element)
 
 
 def _is_frame(element: LexborNode) -> bool:
@@ -112,11 +140,12 @@ def _is_frame(element: LexborNode) -> bool:
     return not (heading and not heading.css_first("a")) and "footnote" not in _classes(element)
 
 
-def _is_within(element: LexborNode, tags: tuple[str, ...]) -> bool:
+def _nearest(element: LexborNode, tags: tuple[str, ...]) -> int | None:
+    """The id of the nearest ancestor with one of the tags."""
     parent = element.parent
     while parent and parent.tag not in tags:
         parent = parent.parent
-    return parent is not None
+    return parent.mem_id if parent else None
 
 
 def _outermost(elements: list[LexborNode]) -> list[LexborNode]:

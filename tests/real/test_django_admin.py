@@ -55,11 +55,22 @@ async def main(g):
 
 def test_the_database_matches_the_file(project, serve, tmp_path_factory):
     home = tmp_path_factory.mktemp("django")
-    variables = {"DJANGO_SETTINGS_MODULE": "shop.settings", "PYTHONPATH": str(APPS), "PYTHONDONTWRITEBYTECODE": "1"}
+    variables = {
+        "DJANGO_SETTINGS_MODULE": "shop.settings",
+        "PYTHONPATH": str(APPS),
+        "PYTHONDONTWRITEBYTECODE": "1",
+    }
     password = {"DJANGO_SUPERUSER_PASSWORD": "correct horse"}
-    for command in ("migrate", "migrate --run-syncdb", "createsuperuser --noinput --username clerk --email a@b.test"):
+    for command in (
+        "migrate",
+        "migrate --run-syncdb",
+        "createsuperuser --noinput --username clerk --email a@b.test",
+    ):
         subprocess.run(
-            [PYTHON, "-m", "django", *command.split()], cwd=home, env=os.environ | variables | password, check=True
+            [PYTHON, "-m", "django", *command.split()],
+            cwd=home,
+            env=os.environ | variables | password,
+            check=True,
         )
     with closing(sqlite3.connect(home / "shop.sqlite3")) as db, db:
         old = [(f"OLD{n}",) for n in range(5)]
@@ -67,25 +78,39 @@ def test_the_database_matches_the_file(project, serve, tmp_path_factory):
     url = serve(PYTHON, "-m", "django", "runserver", "--noreload", "127.0.0.1:PORT", folder=home, **variables)
 
     rows = [
-        [f"P{n:03}", f'Tea, "no. {n}" <für> 茶', f"{n}.25", ("Small", "Large")[n % 2], ("yes", "no")[n % 3 == 0]]
+        [
+            f"P{n:03}",
+            f'Tea, "no. {n}" <für> 茶',
+            f"{n}.25",
+            ("Small", "Large")[n % 2],
+            ("yes", "no")[n % 3 == 0],
+        ]
         for n in range(ROWS)
     ]
     with (project.root / "products.csv").open("w", newline="", encoding="utf-8") as file:
         deletions = [[code, "", "", "", ""] for (code,) in old]
-        csv.writer(file).writerows([["code", "name", "price", "size", "in_stock"], *rows[:99], *deletions, *rows[99:]])
+        csv.writer(file).writerows(
+            [["code", "name", "price", "size", "in_stock"], *rows[:99], *deletions, *rows[99:]]
+        )
     for code, *_ in rows:
         project.write(f"sheets/{code}.txt", f"sheet of {code}")
     project.write("login.js", LOGIN.replace("URL", url))
-    project.pool("enter.py", ENTER.replace("URL", url), concurrency=4, maxRetries=0, browser={"login": "login.js"})
+    project.pool(
+        "enter.py", ENTER.replace("URL", url), concurrency=4, maxRetries=0, browser={"login": "login.js"}
+    )
     project.env["ADMIN_PASSWORD"] = "correct horse"
     project.env.pop("DISPLAY", None)
     project.guida("enqueue", "q", "--file", "products.csv")
     project.drain()
 
     with closing(sqlite3.connect(home / "shop.sqlite3")) as db:
-        saved = db.execute("SELECT code, name, price, size, in_stock, sheet FROM shop_product ORDER BY code").fetchall()
+        saved = db.execute(
+            "SELECT code, name, price, size, in_stock, sheet FROM shop_product ORDER BY code"
+        ).fetchall()
         [(sign_ins,)] = db.execute("SELECT count(*) FROM django_session")
-        [(first, last)] = db.execute("SELECT min(unixepoch(action_time)), max(unixepoch(action_time)) FROM django_admin_log")
+        [(first, last)] = db.execute(
+            "SELECT min(unixepoch(action_time)), max(unixepoch(action_time)) FROM django_admin_log"
+        )
     assert [(*row[:5], (home / "media" / row[5]).read_text()) for row in saved] == [
         (code, name, float(price), size[0].lower(), stock == "yes", f"sheet of {code}")
         for code, name, price, size, stock in rows

@@ -5,6 +5,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from selectolax.lexbor import LexborHTMLParser
 
 from tests.real.conftest import PYTHON
 
@@ -51,22 +52,30 @@ def test_both_render_modes_read_the_same_from_every_page(project, serve_folder, 
 
     browser, plain = map(project.results, modes)
     assert len(browser) == len(plain) == len(files) > 500
-    assert [(page, key) for page in browser for key in browser[page] if browser[page][key] != plain[page][key]] == []
+    assert [
+        (page, key) for page in browser for key in browser[page] if browser[page][key] != plain[page][key]
+    ] == []
     assert len({kind for page in plain.values() for kind in page["found"]}) == 8
     for file in files:
         markdown = plain[f"{url}/{file.relative_to(root)}"]["markdown"]
         project.write(f"markdown/{file.relative_to(root)}.md", markdown)
         assert not re.search(r"Report a Bug|Show Source|\[Prev\]|\[¶\]", markdown), file
-        assert markdown.count("```") >= 2 * len(re.findall(r"<pre[ >]", file.read_text())), file
+        code = LexborHTMLParser(file.read_text()).css(f"{CONTENT[name]} pre:not(table pre)")
+        words = " ".join(markdown.replace(">", "").split())
+        assert all(" ".join(block.text().replace(">", "").split()) in words for block in code), file
 
 
 def test_the_search_of_mkdocs_material_which_runs_in_a_worker(project, serve_folder, tmp_path_factory):
     home = tmp_path_factory.mktemp("mkdocs")
     (home / "docs").mkdir()
-    (home / "mkdocs.yml").write_text("site_name: Tea\ntheme: {name: material, font: false, features: [search.share]}")
+    (home / "mkdocs.yml").write_text(
+        "site_name: Tea\ntheme: {name: material, font: false, features: [search.share]}"
+    )
     for number in range(300):
         kind = "oolong" if number % 100 == 7 else "sencha"
-        (home / f"docs/{number or 'index'}.md").write_text(f"# Tea {number}\n\n" + f"Brew {kind} with care. " * 200)
+        (home / f"docs/{number or 'index'}.md").write_text(
+            f"# Tea {number}\n\n" + f"Brew {kind} with care. " * 200
+        )
     subprocess.run([PYTHON, "-m", "mkdocs", "build", "--quiet"], cwd=home, check=True)
     script = f"""
     async function main() {{

@@ -23,9 +23,14 @@ async function main() {
 """
 
 
-def test_a_docsify_site_is_crawled_by_its_routes_back_into_its_markdown(project, serve_folder, tmp_path_factory):
+def test_a_docsify_site_is_crawled_by_its_routes_back_into_its_markdown(
+    project, serve_folder, tmp_path_factory
+):
     root = tmp_path_factory.mktemp("docsify")
-    pages = {f"tea{n}": f"# Tea {n}\n\nBrew for **{n}** minutes.\n\n- hot\n- wet\n\n```sh\nbrew {n}\n```" for n in range(12)}
+    pages = {
+        f"tea{n}": f"# Tea {n}\n\nBrew for **{n}** minutes.\n\n- hot\n- wet\n\n```sh\nbrew {n}\n```"
+        for n in range(12)
+    }
     for name, text in pages.items():
         (root / f"{name}.md").write_text(text)
     (root / "_sidebar.md").write_text("".join(f"- [{name}]({name})\n" for name in pages))
@@ -41,7 +46,9 @@ def test_an_operation_is_tried_out_in_swagger_ui(project, serve_folder, tmp_path
     parameters = [{"name": "id", "in": "path", "required": True, "schema": {"type": "string"}}]
     operation = {"get": {"parameters": parameters, "responses": {"200": {"description": "Found"}}}}
     paths = {f"/{kind}-{{id}}.json": operation for kind in ("tea", "cup", "pot")}
-    (root / "api.json").write_text(json.dumps({"openapi": "3.0.3", "info": {"title": "Tea", "version": "1"}, "paths": paths}))
+    (root / "api.json").write_text(
+        json.dumps({"openapi": "3.0.3", "info": {"title": "Tea", "version": "1"}, "paths": paths})
+    )
     (root / "cup-7.json").write_text('{"holds": 250}')
     (root / "index.html").write_text(SWAGGER)
     script = f"""
@@ -60,7 +67,10 @@ def test_an_operation_is_tried_out_in_swagger_ui(project, serve_folder, tmp_path
 
 
 def test_datasette_is_paged_through_queried_and_downloaded(project, serve, tmp_path_factory):
-    file, rows = tmp_path_factory.mktemp("data") / "shop.db", [(str(n), f"tea <{n}> & co") for n in range(1, 351)]
+    file, rows = (
+        tmp_path_factory.mktemp("data") / "shop.db",
+        [(str(n), f"tea <{n}> & co") for n in range(1, 351)],
+    )
     with closing(sqlite3.connect(file)) as db, db:
         db.execute("CREATE TABLE teas (id INTEGER PRIMARY KEY, name TEXT)")
         db.executemany("INSERT INTO teas VALUES (?, ?)", rows)
@@ -84,6 +94,10 @@ def test_datasette_is_paged_through_queried_and_downloaded(project, serve, tmp_p
       await g.dom.click("text=Run SQL");
       return [saved.contentType, rows, await g.dom.extractContent("table.rows-and-columns td")];
     }}"""
-    assert project.run("read.js", script) == ["text/csv; charset=utf-8", ["\t".join(row) for row in rows], "350"]
+    assert project.run("read.js", script) == [
+        "text/csv; charset=utf-8",
+        ["\t".join(row) for row in rows],
+        "350",
+    ]
     with (project.root / "teas.csv").open(newline="") as saved:
         assert list(map(tuple, csv.reader(saved))) == [("id", "name"), *rows]

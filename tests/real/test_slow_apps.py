@@ -4,7 +4,7 @@ import pytest
 
 from tests.real.conftest import APPS, PYTHON
 
-TIMES = 4
+TIMES = 20
 ASK = """
 async function main() {
   const { url, next } = g.input;
@@ -22,7 +22,9 @@ async function main() {
 def check_answers(project, url, seconds, answer, act):
     script = ASK.replace("ANSWER", repr(answer)).replace("ACT", act)
     project.pool("ask.js", script, concurrency=2, maxRetries=0, timeout="2m")
-    project.enqueue({"url": f"{url}/?seconds={seconds}&region=north{n}", "next": f"south{n}"} for n in range(TIMES))
+    project.enqueue(
+        {"url": f"{url}/?seconds={seconds}&region=north{n}", "next": f"south{n}"} for n in range(TIMES)
+    )
     project.drain()
     assert project.results() == {
         f"south{n}": [True, f"total of north{n}", True, f"total of south{n}"] for n in range(TIMES)
@@ -48,4 +50,6 @@ def test_gradio(project, serve, seconds):
 @pytest.mark.parametrize("seconds", [0.3, 1, 3])
 def test_nicegui(project, serve, seconds):
     url = serve(PYTHON, APPS / "nicegui_app.py", "PORT")
-    check_answers(project, url, seconds, ".answer", 'await g.dom.fill("input", next); await g.dom.click("text=Ask");')
+    check_answers(
+        project, url, seconds, ".answer", 'await g.dom.fill("input", next); await g.dom.click("text=Ask");'
+    )

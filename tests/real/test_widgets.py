@@ -26,10 +26,14 @@ def url(serve_folder, tmp_path_factory):
     root = shutil.copytree(APPS / "site", tmp_path_factory.mktemp("site") / "site")
     (root / "rows.json").write_text(json.dumps(ROWS))
     for page in range(15):
-        (root / f"feed-{page}.html").write_text("".join(f"<article>post {20 * page + n}</article>" for n in range(20)))
+        (root / f"feed-{page}.html").write_text(
+            "".join(f"<article>post {20 * page + n}</article>" for n in range(20))
+        )
     url = serve_folder(root)
     elsewhere = url.replace("127.0.0.1", "localhost")
-    (root / "framed.html").write_text(f"<iframe name=orders src={elsewhere}/table.html width=900 height=600></iframe>")
+    (root / "framed.html").write_text(
+        f"<iframe name=orders src={elsewhere}/table.html width=900 height=600></iframe>"
+    )
     return url
 
 

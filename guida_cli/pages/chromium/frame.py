@@ -171,7 +171,9 @@ class MainFrame:
         address = _bare(url)
         while self._uncommitted:
             answer = self._uncommitted.popleft()
-            if _bare(answer.url) == address and all(_bare(later.url) != address for later in self._uncommitted):
+            if _bare(answer.url) == address and all(
+                _bare(later.url) != address for later in self._uncommitted
+            ):
                 return answer
         return None
 
