@@ -25,9 +25,11 @@ _LANGUAGE = re.compile(r"\b(?:language|lang|highlight(?:-source)?)-(?!default|no
 # The converter can escape only every sign that is ever markup, even the dot in 1.5.
 _READS_AS_MARKUP = re.compile(
     r"""(<(pre|code|kbd|samp)\b.*?</\2>|<(?:[^">]|"[^"]*")*+>)
-    | [*`] | (?<![^\W_])_ | _(?![^\W_]) | &lt;(?=[a-zA-Z/!?]) | \](?=\() | &amp;(?=\#?\w+;) | \\(?=[^\w\s])""",
+    | [*`] | (?<![^\W_])_ | _(?![^\W_]) | &lt;(?=[a-zA-Z/!?]) | \](?=\() | &amp;(?=\#?\w+;)""",
     re.DOTALL | re.VERBOSE,
 )
+_ESCAPE = "\ufdd0"
+"""Stands for a backslash, which the converter would itself escape."""
 _OPTIONS = ConversionOptions(
     extract_metadata=False,
     compact_tables=True,
@@ -55,11 +57,11 @@ def to_markdown(html: str, base: str, *, main_content: bool) -> str:
     _tidy_code(content)
     _unwrap_layout_tables(content)
     result = convert(
-        _READS_AS_MARKUP.sub(lambda found: found[1] or f"\\{found[0]}", content.html or ""), _OPTIONS
+        _READS_AS_MARKUP.sub(lambda found: found[1] or _ESCAPE + found[0], content.html or ""), _OPTIONS
     )
     if any("depth" in warning.message.lower() for warning in result.warnings):
         raise PageError("the page is nested too deeply to be turned into Markdown")
-    return (result.content or "").strip()
+    return (result.content or "").replace(_ESCAPE, "\\").strip()
 
 
 def _main_content(body: LexborNode) -> LexborNode:

@@ -51,6 +51,8 @@ async def call(window: Window, world: World, name: str, *arguments: object) -> A
         if world.session.closed and window.usable:
             raise DocumentGone from None  # The iframe has moved to another process.
         raise
+    if outcome["isStale"]:
+        raise DocumentGone
     url, status, is_main = outcome["url"], outcome["status"], world is window.frame.world
     if status >= 400 and not window.errors_allowed:
         raise bad_status(url, status)

@@ -4,12 +4,15 @@ import asyncio
 import re
 from collections import deque
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 
 from guida_cli.network.errors import NavigationError
 from guida_cli.network.messages import Answer
 from guida_cli.pages.chromium.devtools import Event, Session
 from guida_cli.pages.chromium.world import World
+
+Listen = Callable[[], AbstractContextManager[object]]
 
 INTERRUPTED = "interrupted by another navigation"
 ABORTED = "net::ERR_ABORTED"
@@ -61,6 +64,8 @@ class MainFrame:
     """The one that brought the current document."""
     latest_answer: Answer | None = None
     """That, or a later one that brought no document, such as a download."""
+    refresh: str | None = None
+    """The current document's Refresh header."""
     refusal: NavigationError | None = None
     """Why guida has kept the latest navigation from leaving."""
     load: Load | None = None
@@ -85,17 +90,14 @@ class MainFrame:
         devtools.on("Page.frameStoppedLoading", self._on_parsed)
         devtools.on("Log.entryAdded", self._on_complaint)
         devtools.on("Network.requestWillBeSent", self._on_request)
+        devtools.on("Network.responseReceived", self._on_response)
+        devtools.on("Page.frameScheduledNavigation", self._on_scheduled)
         devtools.on("Network.loadingFailed", self._on_failure)
         devtools.send("Log.enable")
 
     @property
     def is_going_back(self) -> bool:
         return bool(self.load and self.load.method == "Page.navigateToHistoryEntry")
-
-    @property
-    def refresh(self) -> str | None:
-        """The current document's Refresh header."""
-        return self.answer.header("refresh") if self.answer else None
 
     def is_ready(self) -> bool:
         """Whether its page has been parsed, or there will be none."""
@@ -106,15 +108,20 @@ class MainFrame:
             self.news.clear()
             await self.news.wait()
 
-    async def go(self, method: str, params: Event) -> Load:
-        """Returns once the page has been parsed, or there will be none. Only Page.navigate tells of a failure by
-        itself; for the other commands the Network domain must be on."""
+    async def go(self, method: str, params: Event, listen: Listen = nullcontext) -> Load:
+        """Returns once the page has been parsed, or there will be none.
+
+        Only Page.navigate tells of a failure by itself; for the other commands the Network domain must be on.
+        `listen` is entered once the command has been sent, and left with its answer.
+        """
         navigations = self.navigations
         self.give_up("the script opened another page meanwhile")
         load = self.load = Load(method)
         self.refusal = self.latest_answer = None
         try:
-            result = await self._devtools.send(method, params)
+            sent = self._devtools.send(method, params)
+            with listen():
+                result = await sent
             if load.names_itself:
                 load.id, load.failure = result.get("loaderId"), load.failure or result.get("errorText")
                 load.is_download = result.get("isDownload", False)
@@ -159,6 +166,7 @@ class MainFrame:
             self.answer = self._answer_for(frame.get("unreachableUrl") or frame["url"])
             self._parsed = event.get("type") == "BackForwardCacheRestore"
             self.has_failed = "unreachableUrl" in frame
+            self.refresh = self.answer.header("refresh") if self.answer else None
             self.world.forget()
             if frame["url"] != "about:blank":
                 self.has_page, self.asked_for = True, None
@@ -206,6 +214,19 @@ class MainFrame:
         is_for_the_page = event.get("type") == "Document" and event.get("frameId") == self.id
         if self.load and not (self.load.id or self.load.names_itself) and is_for_the_page:
             self.load.id = event["requestId"]
+
+    def _on_response(self, event: Event) -> None:
+        response = event["response"]
+        is_for_the_page = event.get("type") == "Document" and event.get("frameId") == self.id
+        if self.load and is_for_the_page and not response.get("fromDiskCache"):
+            headers = {name.lower(): value.split("\n") for name, value in response["headers"].items()}
+            self.on_answer(Answer(response["url"], response["status"], "", headers))
+
+    def _on_scheduled(self, event: Event) -> None:
+        """It tells of the header where the answer went unheard, as when the page itself navigated."""
+        if event["frameId"] == self.id and event["reason"] == "httpHeaderRefresh":
+            elsewhere = "" if event["url"] == self.url else f";url={event['url']}"
+            self.refresh = self.refresh or f"{event['delay']}{elsewhere}"
 
     def _on_failure(self, event: Event) -> None:
         if self.load and event["requestId"] == self.load.id and self.load.id not in self.load.documents:

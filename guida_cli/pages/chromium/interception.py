@@ -2,6 +2,9 @@
 
 That keeps them fresh, and applies robots.txt, `browser.block`, `browser.headers` and a proxy's password. Scripts,
 styles and images pass unseen, unless an option concerns them.
+
+Even so it costs a tenth of a page's time or more. So it is off while a profile's pages are simple, each is opened once,
+and scripts only read them. `scripts/fresh.js` and the wrapper of `fetch` keep those fresh.
 """
 
 import re
@@ -33,6 +36,7 @@ class Interception:
         *,
         refuses_images: bool,
     ) -> None:
+        self.is_on = False
         self.client: Client | None = None
         """The client of the item that is using the page."""
         self.capture = Capture()
@@ -53,7 +57,14 @@ class Interception:
         self._sessions = [*(other for other in self._sessions if not other.closed), session]
         session.on("Fetch.requestPaused", lambda event: self._on_pause(session, event))
         session.on("Fetch.authRequired", lambda event: self._on_challenge(session, event))
-        self._enable(session)
+        if self.is_on:
+            self._enable(session)
+
+    def turn_on(self) -> None:
+        if not self.is_on:
+            self.is_on = True
+            for session in self._sessions:
+                self._enable(session)
 
     def note_extra_headers(self, headers: dict[str, str]) -> None:
         self.extra_headers = {name.title(): value for name, value in headers.items()}

@@ -2,8 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 
 from guida_cli.network.errors import NavigationError
@@ -12,14 +12,16 @@ from guida_cli.network.urls import bad_status, check_url, failed, unreachable
 from guida_cli.pages import messages
 from guida_cli.pages.backend import Visit
 from guida_cli.pages.chromium.devtools import Event, ProtocolError
-from guida_cli.pages.chromium.frame import INTERRUPTED, Load, may_be_empty
+from guida_cli.pages.chromium.frame import ABORTED, INTERRUPTED, Load, may_be_empty
 from guida_cli.pages.chromium.handover import Handover, Interference
 from guida_cli.pages.chromium.window import Shows, Window
 from guida_cli.pages.chromium.windows import WindowKeeper
+from guida_cli.pages.chromium.world import DocumentGone
 from guida_cli.pages.errors import PageError, reason
 from guida_cli.pages.queries import MOST_ELEMENTS
 
 _SIZE_CHECK_SECONDS = 1
+_NEED_THE_ANSWER = (None, "net::ERR_HTTP_RESPONSE_CODE_FAILURE", ABORTED)
 
 
 async def navigate(tab: WindowKeeper, url: str, *, timeout: float, allow_error_status: bool) -> Visit:
@@ -72,16 +74,53 @@ async def _open(tab: WindowKeeper, url: str, timeout: float, allow_error_status:
         window.errors_allowed = allow_error_status
         if not window.page:
             await window.suppressor.lower()
-        return await _load(tab, window, url, partial(window.frame.go, "Page.navigate", {"url": url}), timeout)
+        return await _load(tab, window, url, partial(_go_to, window, url), timeout)
+
+
+async def _go_to(window: Window, url: str) -> Load:
+    profile, frame = window.profile, window.frame
+    profile.note_request(url)
+    if not profile.intercepts:
+        load = await frame.go("Page.navigate", {"url": url}, partial(_listening, window))
+        # On a busy machine, an answer now and then comes before guida is listening. A good page can tell its status.
+        if (
+            load.id
+            and not (load.answer or load.failure)
+            and 200 <= (status := await _status_by_page(window)) < 400
+        ):
+            load.answer = Answer(frame.url, status)
+        if load.answer or load.is_download or load.failure not in _NEED_THE_ANSWER or not load.id:
+            return load
+        profile.intercept()
+    return await frame.go("Page.navigate", {"url": url})
+
+
+@contextmanager
+def _listening(window: Window) -> Iterator[None]:
+    """The Network domain tells an answer's headers, but its reports on a page's every request are dear. During a
+    navigation the browser obeys at once, and the renderer only afterwards, so that here the renderer never reports."""
+    window.devtools.send("Network.enable")
+    try:
+        yield
+    finally:
+        if not (window.realms.bypasses_service_workers or window.requests.extra_headers):
+            window.devtools.send("Network.disable")
+
+
+async def _status_by_page(window: Window) -> int:
+    """A page that came from the cache is loading itself again."""
+    while True:
+        with suppress(DocumentGone):
+            if not (page := await window.frame.world.call("count"))["isStale"]:
+                await window.until(window.frame.is_ready)
+                return int(page["status"]) if not page["failed"] else 0
+        await asyncio.sleep(0.005)
 
 
 async def _revisit(window: Window, method: str, params: Event) -> Load:
-    window.devtools.send("Network.enable")
-    try:
+    window.profile.intercept()
+    with _listening(window):
         return await window.frame.go(method, params)
-    finally:
-        if not window.realms.bypasses_service_workers:
-            window.devtools.send("Network.disable")
 
 
 async def _load(

@@ -36,6 +36,11 @@ class Profile:
         self.windows: dict[str, Window] = {}
         """By target."""
         self.has_service_worker = False
+        options, proxies = identity.options, identity.proxies
+        is_ruled = options.robots or options.headers or options.block or proxies.needs_password
+        self.intercepts = bool(is_ruled or options.endpoint or process.headed)
+        """See interception.py."""
+        self._asked_for: set[str] = set()
         self._origins: dict[str, None] = {}
         self._restored: list[str] = []
         self._context: asyncio.Task[BrowserContext] | None = None
@@ -69,6 +74,18 @@ class Profile:
     def usable(self) -> bool:
         return not (self._closed or self.process.dead)
 
+    def intercept(self) -> None:
+        self.intercepts = True
+        for window in self.windows.values():
+            window.requests.turn_on()
+
+    def note_request(self, url: str) -> None:
+        """A URL that is opened again may be in the cache."""
+        if not self.intercepts:
+            if (page := url.partition("#")[0]) in self._asked_for:
+                self.intercept()
+            self._asked_for.add(page)
+
     def note_visit(self, origin: str) -> None:
         if origin.startswith("http"):
             self._origins[origin] = self._origins.pop(origin, None)
@@ -91,6 +108,7 @@ class Profile:
 
     async def context(self) -> "BrowserContext":
         """The profile as Playwright has it. From now on Playwright follows all its pages."""
+        self.intercept()
         self._context = self._context or self.supervisor.spawn(self._adopt())
         return await asyncio.shield(self._context)
 
@@ -186,6 +204,7 @@ class Profile:
         self.process.devtools.let_go(session)
         if not self.has_service_worker:
             self.has_service_worker = True
+            self.intercept()
             for window in self.windows.values():
                 window.realms.bypass_service_workers()
 

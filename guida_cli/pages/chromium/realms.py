@@ -1,7 +1,9 @@
 """The places where a page's scripts run: its own process, iframes in other processes, and workers."""
 
+from collections.abc import Callable
+
 from guida_cli.config.browser import BrowserOptions
-from guida_cli.pages.chromium import sources
+from guida_cli.pages.chromium import sources, world
 from guida_cli.pages.chromium.devtools import Event, Session
 from guida_cli.pages.chromium.interception import Interception
 
@@ -10,7 +12,13 @@ class Realms:
     """Prepares each of them before it runs."""
 
     def __init__(
-        self, page: Session, options: BrowserOptions, interception: Interception, *, suppressed: bool
+        self,
+        page: Session,
+        options: BrowserOptions,
+        interception: Interception,
+        on_new: Callable[[], None],
+        *,
+        suppressed: bool,
     ) -> None:
         self.frames: dict[str, Session] = {}
         """The iframes that have a process of their own, by their ids."""
@@ -19,6 +27,7 @@ class Realms:
         self._page = page
         self._options = options
         self._interception = interception
+        self._on_new = on_new
         self._suppressed = suppressed
         self.bypasses_service_workers = False
         self._prepare_frame(page)
@@ -33,6 +42,8 @@ class Realms:
         options, source = self._options, sources.watcher(suppressed=self._suppressed)
         session.send("Page.enable")
         session.send("Page.addScriptToEvaluateOnNewDocument", {"source": source, "runImmediately": True})
+        library = {"source": sources.library(), "worldName": world.NAME, "runImmediately": True}
+        session.send("Page.addScriptToEvaluateOnNewDocument", library)
         if options.user_agent or options.locale:
             language = {"acceptLanguage": options.locale} if options.locale else {}
             session.send(
@@ -66,6 +77,7 @@ class Realms:
         del self.workers[session]
 
     def _on_target(self, session: Session, info: Event) -> None:
+        self._on_new()
         if info["type"] == "worker":
             self._prepare_worker(session)
         else:

@@ -108,12 +108,11 @@ class _Wait:
         """An iframe that has failed to load is at rest. One that has gone is not in the next round."""
         world = self._worlds.setdefault((session, id), World(session, id))
         try:
-            answer: Event = (await world.call("settle", self._question(id))).get("value") or {
-                "state": "quiet"
-            }
+            outcome = await world.call("settle", self._question(id))
         except (PageError, ProtocolError):
             return {"state": "busy"}
-        return {"done": 0, "loaded": None} | answer
+        answer: Event = outcome["value"]
+        return {"state": "busy"} if outcome["isStale"] else answer
 
     async def _ask_worker(self, worker: Session) -> Event:
         if not self._window.realms.workers.get(worker):

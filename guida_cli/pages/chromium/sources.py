@@ -9,7 +9,7 @@ from guida_cli.pages import text
 
 FOLDER = Path(__file__).with_name("scripts")
 
-_EXPORTS = "call query count source frameElement obstacle scroll scrollToBottom extent nextFrame settle cover"
+_EXPORTS = "call query count source frameElement obstacle scroll scrollToBottom extent nextFrame settle cover untilXhr"
 
 
 @cache
@@ -17,7 +17,9 @@ def library() -> str:
     """For guida's isolated world, where nothing that a page defines can be seen."""
     parts = _joined("dom", "text", "find", "read", "scroll", "busy", "ask", "settle", "cover")
     body = f"{_tables()}{parts}return {{{_EXPORTS.replace(' ', ',')}}}"
-    return f"globalThis.guida?.call || void (globalThis.guida = (() => {{{body}}})())"
+    # Most iframes are never read, so it is built on first use.
+    lazily = f"let built; Object.defineProperty(globalThis, 'guida', {{get: () => built ??= (() => {{{body}}})()}})"
+    return f"Object.hasOwn(globalThis, 'guida') || (() => {{{_joined('fresh')}{lazily}}})()"
 
 
 @cache

@@ -17,6 +17,7 @@ from guida_cli.pages.chromium.window import Shows
 from guida_cli.pages.chromium.windows import WindowKeeper
 from guida_cli.pages.errors import NoSuchFrame
 from guida_cli.pages.queries import Query, Target
+from guida_cli.rules.patterns import UrlPattern
 
 if TYPE_CHECKING:
     from playwright.async_api import Page
@@ -62,6 +63,13 @@ class Tab(WindowKeeper):
         self, target: Target, path: Path, timeout: float, dialog: DialogAnswer | None
     ) -> Answer:
         return await actions.download(self, target, path, timeout, dialog)
+
+    async def capture_responses(self, pattern: UrlPattern) -> None:
+        self.capture.start(pattern)
+        async with self.driving() as window:
+            await window.devtools.send(
+                "Page.getNavigationHistory"
+            )  # By its answer, requests are intercepted.
 
     async def page(self) -> "Page":
         """The Playwright page. There is no undoing what a script does to it, so it goes with the item."""

@@ -73,8 +73,12 @@ class Window:
         self.requests = Interception(
             profile.identity, self.frame, self.supervisor.spawn, refuses_images=refuses_images
         )
-        self.realms = Realms(devtools, options, self.requests, suppressed=process.can_suppress)
+        self.realms = Realms(
+            devtools, options, self.requests, profile.intercept, suppressed=process.can_suppress
+        )
         self._calls: set[asyncio.Timeout] = set()
+        if profile.intercepts:
+            self.requests.turn_on()
         if profile.has_service_worker:
             self.realms.bypass_service_workers()
         if viewport := viewport_of(options, headed=process.headed):
@@ -85,6 +89,7 @@ class Window:
             )
         devtools.send("Emulation.setFocusEmulationEnabled", {"enabled": True})
         devtools.on("Inspector.targetCrashed", lambda _: self._lose(BrowserLost("the tab crashed")))
+        devtools.on("Page.frameAttached", lambda _: profile.intercept())
         devtools.on("Page.windowOpen", self._on_window_open)
         devtools.on_close = self._on_close
         process.exit_callbacks.add(self._on_browser_death)
@@ -260,6 +265,13 @@ class Window:
             self.shows = Shows.OWN  # The script went there itself.
         self.pages_loaded += 1
         self.profile.process.pages_loaded += 1
+        if not self.profile.intercepts:
+            self.supervisor.spawn(self._intercept_after_xhr())
+
+    async def _intercept_after_xhr(self) -> None:
+        """It fails when the page is left."""
+        await self.frame.world.call("untilXhr")
+        self.profile.intercept()
 
 
 def viewport_of(options: BrowserOptions, *, headed: bool) -> dict[str, int] | None:

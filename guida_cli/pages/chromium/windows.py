@@ -204,6 +204,8 @@ class WindowKeeper(TabBackend):
             if (await asyncio.shield(self.opening)).loss:
                 raise BrowserLost("the browser died while the tab was opening")
         self._held = window
+        if self.capture.patterns:
+            window.profile.intercept()
         window.in_use, window.requests.client, window.requests.capture = True, client, self.capture
         return window
 

@@ -1,11 +1,14 @@
 """guida's isolated world in a frame. It shares the page's DOM, and none of the page's variables."""
 
+import asyncio
 import json
 
 from guida_cli.formats.jsontext import dumps
 from guida_cli.pages.chromium import sources
 from guida_cli.pages.chromium.devtools import Event, ProtocolError, Session
 from guida_cli.pages.errors import PageError
+
+NAME = "guida"
 
 _DOCUMENT_WENT = (
     "navigated or closed",
@@ -24,13 +27,12 @@ class World:
     def __init__(self, session: Session, frame_id: str) -> None:
         self.session = session
         self.frame_id = frame_id
-        self._context: int | None = None
-        self._documents = 0
+        self._context: asyncio.Future[Event] | None = None
+        self._lacks_library = False
 
     def forget(self) -> None:
         """The frame has a new document."""
         self._context = None
-        self._documents += 1
 
     async def call(self, name: str, *arguments: object) -> Event:
         """Calls a function of `sources.library`. See `call` in scripts/read.js for what comes back."""
@@ -44,24 +46,26 @@ class World:
         return await self._run(f"guida.{name}(...{_values(arguments)})", by_value=False)
 
     async def _run(self, expression: str, *, by_value: bool) -> Event:
+        world = {"frameId": self.frame_id, "worldName": NAME}
+        context = self._context = self._context or self.session.send("Page.createIsolatedWorld", world)
         try:
-            request = {"contextId": self._context or await self._create(), "returnByValue": by_value}
-            return await evaluate(self.session, expression, request)
+            id = (context.result() if context.done() else await asyncio.shield(context))["executionContextId"]
+            if self._lacks_library:
+                self.session.send("Runtime.evaluate", {"expression": sources.library(), "contextId": id})
+            result = await evaluate(self.session, expression, {"contextId": id, "returnByValue": by_value})
         except (ProtocolError, PageError) as error:
-            # In a new process, the old world's id may be that of another world.
-            if isinstance(error, DocumentGone) or _went(error) or "guida is not defined" in str(error):
+            is_bare = "guida is not defined" in str(error) or "guida.call is not" in str(error)
+            if not (isinstance(error, DocumentGone) or _went(error) or is_bare):
+                raise
+            self._lacks_library = is_bare
+            if self._context is context:
                 self._context = None
-                raise DocumentGone("the page navigated while it was being read") from None
-            raise
-
-    async def _create(self) -> int:
-        documents, world = self._documents, {"frameId": self.frame_id, "worldName": "guida"}
-        context: int = (await self.session.send("Page.createIsolatedWorld", world))["executionContextId"]
-        if documents != self._documents:
-            raise DocumentGone
-        self.session.send("Runtime.evaluate", {"expression": sources.library(), "contextId": context})
-        self._context = context
-        return context
+        else:
+            # In a new process, the old world's id may be that of another world.
+            if self._context is context:
+                self._lacks_library = False
+                return result
+        raise DocumentGone("the page navigated while it was being read")
 
 
 async def evaluate(session: Session, expression: str, settings: Event | None = None) -> Event:

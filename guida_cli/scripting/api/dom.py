@@ -219,7 +219,9 @@ class Dom:
         self, url_pattern: Pattern = "*", *, browser_tab_id: str | None = None
     ) -> None:
         """From now until the item ends, keeps the documents and data that the page gets from such URLs."""
-        self._browser(browser_tab_id, "g.dom.captureResponses").capture.start(UrlPattern(url_pattern))
+        await self._browser(browser_tab_id, "g.dom.captureResponses").capture_responses(
+            UrlPattern(url_pattern)
+        )
 
     @does(Does.READ_PAGE | Does.NEED_BROWSER)
     async def wait_for_response(

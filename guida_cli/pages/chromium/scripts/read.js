@@ -6,7 +6,7 @@ const readyState = () => getter(Document, "readyState")(document);
 function call(action, values) {
   const { name, responseStatus: status = 0 } = performance.getEntriesByType("navigation")[0] ?? {};
   const failed = location.protocol === "chrome-error:";
-  const page = { url: name ?? location.href, status, failed, loading: readyState() === "loading" };
+  const page = { url: name ?? location.href, status, failed, isStale, loading: readyState() === "loading" };
   const value = action(...values);
   return value instanceof Promise ? value.then((value) => ({ ...page, value })) : { ...page, value };
 }

@@ -32,7 +32,12 @@ wrap(globalThis, "fetch", (native, self, args) => {
     if (sent && !isStream(response)) expectOnStream(sent, response.status);
     return response;
   };
-  return apply(native, self, args).then(noted).finally(done);
+  // This has the cache ask the server first, and needs no CORS preflight.
+  const isGet = /^get$/i.test(options?.method ?? target?.method ?? "get");
+  const takesAnyCopy = isGet && (options?.cache ?? target?.cache ?? "default") === "default";
+  const withMode = { get: (_, name) => (name === "cache" ? "no-cache" : options?.[name]) };
+  const checked = takesAnyCopy ? [target, new Proxy({}, withMode)] : args;
+  return apply(native, self, checked).then(noted).finally(done);
 });
 
 // fetch() resolves at the headers, and the body may be long in coming.
@@ -63,6 +68,7 @@ wrap(XMLHttpRequest.prototype, "open", (native, self, args) => {
   return apply(native, self, args);
 });
 wrap(XMLHttpRequest.prototype, "send", (native, self, args) => {
+  performance.dispatchEvent(new CustomEvent("guida-xhr"));
   const result = apply(native, self, args);
   const sent = opened.get(self);
   const over = () => self.readyState === self.DONE || self.readyState === self.UNSENT;
