@@ -2,8 +2,10 @@
 
 import os
 import re
+from contextlib import suppress
+from ipaddress import ip_address, ip_network
 from typing import Self
-from urllib.parse import unquote, urlsplit
+from urllib.parse import SplitResult, unquote, urlsplit
 
 from msgspec import Struct
 
@@ -44,7 +46,9 @@ class Proxies(Struct, frozen=True):
 
     def for_curl(self, url: str) -> str:
         """Empty for none. As in Chromium, a SOCKS proxy resolves the names."""
-        proxy = (self.https if url.startswith("https") else self.http) or ""
+        proxy = self.https if url.startswith("https") else self.http
+        if not proxy or any(_covers(exception, urlsplit(url)) for exception in self.exceptions):
+            return ""
         return proxy.replace("socks5://", "socks5h://", 1)
 
     def for_chromium(self) -> dict[str, str]:
@@ -72,6 +76,14 @@ class Proxies(Struct, frozen=True):
 def without_user(url: str) -> str:
     parts = urlsplit(url)
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
+
+
+def _covers(exception: str, url: SplitResult) -> bool:
+    """An exception is a network of addresses, or a domain with all below it, perhaps with a port."""
+    host = url.hostname or ""
+    with suppress(ValueError):
+        return ip_address(host) in ip_network(exception.strip("[]"), strict=False)
+    return any(f".{name}".endswith(f".{exception.lower()}") for name in (host, f"{host}:{url.port}"))
 
 
 def _variable(name: str) -> str | None:

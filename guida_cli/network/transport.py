@@ -1,5 +1,6 @@
 """Sending one request with libcurl, over a pool's connections. It knows no cookies, and follows no redirect."""
 
+import re
 from contextlib import suppress
 from io import BytesIO
 from typing import Any
@@ -11,13 +12,14 @@ from guida_cli.config.browser import BrowserOptions
 from guida_cli.network import trust
 from guida_cli.network.errors import TransferFailed
 from guida_cli.network.messages import SAFE_METHODS, Answer, OpenBody, Progress, Request, Write
-from guida_cli.network.proxies import Proxies
+from guida_cli.network.proxies import Proxies, without_user
 
 _IDLE_SECONDS = 15
 _IDLE_SECONDS_FOR_EFFECTS = 1
 """A POST is lost if the server closes the idle connection just then: gunicorn does at 2 s, uvicorn at 5 s."""
 _MOST_IDLE_CONNECTIONS = 256
 _SHORT_BODY_DIGITS = 4
+_LOWER_CASE_ESCAPE = re.compile(r"%([a-f].|.[a-f])")
 
 _CHROMIUM_NAMES = {
     CurlECode.COULDNT_RESOLVE_PROXY: "PROXY_CONNECTION_FAILED",
@@ -41,6 +43,10 @@ _CHROMIUM_NAMES = {
 }
 
 
+class _UnknownCoding(TransferFailed):
+    pass
+
+
 class Transport:
     def __init__(self, options: BrowserOptions, proxies: Proxies) -> None:
         self._proxies = proxies
@@ -53,7 +59,7 @@ class Transport:
             CurlOpt.BUFFERSIZE: 256 * 1024,
             CurlOpt.MAXAGE_CONN: _IDLE_SECONDS,
             CurlOpt.PROXY: "",
-            CurlOpt.NOPROXY: ",".join(proxies.exceptions),
+            CurlOpt.NOPROXY: "",
         }
         if options.insecure:
             checks = CurlOpt.SSL_VERIFYPEER, CurlOpt.SSL_VERIFYHOST
@@ -68,10 +74,24 @@ class Transport:
 
     async def send(self, request: Request, open_body: OpenBody, progress: Progress) -> Answer:
         """Raises TransferFailed, or what `open_body` or its writer raised."""
+        once: dict[CurlOpt, Any] = {}
+        if _LOWER_CASE_ESCAPE.search(request.url.partition("?")[0]):
+            once[CurlOpt.REQUEST_TARGET] = self._target_of(request.url)
+        try:
+            return await self._perform(request, open_body, progress, once)
+        except _UnknownCoding:
+            if request.method not in SAFE_METHODS:
+                raise
+        # Servers put all sorts of things into Content-Encoding, and browsers then take the body as it is.
+        return await self._perform(request, open_body, progress, once | {CurlOpt.HTTP_CONTENT_DECODING: 0})
+
+    async def _perform(
+        self, request: Request, open_body: OpenBody, progress: Progress, once: dict[CurlOpt, Any]
+    ) -> Answer:
         if self._closed:
             raise TransferFailed("net::ERR_ABORTED")
-        spare = self._spare.setdefault((request.method, bool(request.body)), [])
-        curl = spare.pop() if spare else self._new_handle(request)
+        spare = [] if once else self._spare.setdefault((request.method, bool(request.body)), [])
+        curl = spare.pop() if spare else self._new_handle(request, once)
         transfer = _Transfer(request, open_body, progress)
         try:
             transfer.attach(curl)
@@ -81,7 +101,8 @@ class Transport:
         except CurlError as error:
             # libcurl calls it a write error when anything follows the end of a compressed stream.
             if not (transfer.is_over or error.code == CurlECode.WRITE_ERROR):
-                raise TransferFailed(_name_of(error, curl, transfer.answer)) from None
+                kind = _UnknownCoding if "Unrecognized content encoding" in str(error) else TransferFailed
+                raise kind(_name_of(error, curl, transfer.answer)) from None
         finally:
             if not self._closed:
                 self._multi.remove_handle(curl)
@@ -95,15 +116,21 @@ class Transport:
             raise transfer.error
         return transfer.answer
 
+    def _target_of(self, url: str) -> str:
+        """The request line's URL, as it is written. libcurl would put `%2f` in upper case, and so break a signature."""
+        origin, target = re.split(r"(?<=[^:/])(?=/)", url.partition("#")[0], maxsplit=1)
+        is_for_a_proxy = url.startswith("http:") and self._proxies.for_curl(url).startswith("http")
+        return without_user(origin) + target if is_for_a_proxy else target
+
     async def close(self) -> None:
         self._closed = True
         await self._multi.close()
         if self._bundle:
             self._bundle.close()
 
-    def _new_handle(self, request: Request) -> Curl:
+    def _new_handle(self, request: Request, once: dict[CurlOpt, Any]) -> Curl:
         curl = Curl(cacert=self._bundle.name if self._bundle else "")
-        settings = self._settings | {CurlOpt.CUSTOMREQUEST: request.method}
+        settings = self._settings | once | {CurlOpt.CUSTOMREQUEST: request.method}
         if request.method == "HEAD":
             settings[CurlOpt.NOBODY] = 1
         elif request.body or request.method in ("POST", "PUT", "PATCH"):

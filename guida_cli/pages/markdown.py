@@ -86,7 +86,7 @@ def _main_content(body: LexborNode) -> LexborNode:
 
 def _tidy_links(content: LexborNode, base: str) -> None:
     _remove([link for link in content.css("a[href*='#']") if _is_permalink(link)])
-    _remove(content.css("img[src^='data:']"))
+    _remove(content.css("img[src^='data:'], a:empty"))
     for anchor in content.css(":is(h1, h2, h3, h4, h5, h6) a[href^='#']"):
         anchor.unwrap()
     for selector, name in (("a[href]", "href"), ("img[src]", "src")):

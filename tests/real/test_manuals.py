@@ -21,7 +21,7 @@ async def main(g):
         "text": await g.dom.extract_content(inside),
         "blocks": await g.dom.extract_all(f"{inside} :is(h1, h2, pre, pre span:first-child, tr, dt)"),
         "links": await g.dom.extract_links(inside),
-        "rows": await g.dom.extract_records(f"{inside} tr", {"first": "td", "link": "a@href", "last": "xpath=td[last()]"}),
+        "rows": await g.dom.extract_records(f"{inside} tr", {"td": "td", "a": "a@href", "last": "xpath=td[last()]"}),
         "has-text": await g.dom.extract_all(f'{inside} p:has-text("example"):not(:has(code:has-text("e")))'),
         "text=": await g.dom.extract_all("text=returns the"),
         "xpath": await g.dom.extract_all("xpath=//h2/following-sibling::p[1] | //h1//a/@href"),

@@ -47,6 +47,8 @@ class SignIn:
         self._is_stopping = is_stopping
         self._turn = asyncio.Lock()
         self._may_have_tries = True
+        self._has_served = False
+        """An item has succeeded, and the file was busy, so that the count there is yet to be cleared."""
         self._successes = self._turned_down = 0
         self._asked: Counter[str] = Counter()
         self._successes_when_asked: dict[str, int] = {}
@@ -84,6 +86,7 @@ class SignIn:
 
     def note_success(self, asker: str) -> None:
         self._successes += 1
+        self._has_served = self._may_have_tries
         if self._asked.pop(asker, 0):
             del self._successes_when_asked[asker]
             self._turned_down = 0
@@ -91,13 +94,15 @@ class SignIn:
             with suppress(OSError), self._file.open("r+b") as file:
                 fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 file.truncate()
-                self._may_have_tries = False
+                self._may_have_tries = self._has_served = False
 
     async def _sign_in(self, file: IO[bytes], began: float) -> str | None:
         tries = _read(file)
         if tries.given_up_at and began > tries.given_up_at + _IN_FLIGHT_SECONDS:
             tries, self._turned_down = _Tries(), 0  # Someone has resumed the work.
-        self._may_have_tries = True
+        elif self._has_served and self._turned_down < MOST_TRIES:
+            tries = _Tries()
+        self._may_have_tries, self._has_served = True, False
         while self.is_due and not self._is_stopping():
             if tries.count >= MOST_TRIES:
                 tries.given_up_at = tries.given_up_at or time.time()

@@ -20,7 +20,7 @@ from guida_cli.pages.chromium.world import DocumentGone
 from guida_cli.pages.errors import PageError, reason
 from guida_cli.pages.queries import MOST_ELEMENTS
 
-_SIZE_CHECK_SECONDS = 1
+_SIZE_CHECK_SECONDS = 0.5
 _NEED_THE_ANSWER = (None, "net::ERR_HTTP_RESPONSE_CODE_FAILURE", ABORTED)
 
 
@@ -158,6 +158,7 @@ async def _load(
         window.shows = Shows.ERROR
         _check_status(tab, window, answer)
     window.shows = Shows.OWN
+    window.suppressor.start_timer()
     return Visit(window.frame.url, window.status)
 
 

@@ -2,7 +2,7 @@
 
 Chromium draws no frames for a background tab. So an item's page starts as one, and render_suppressor.js
 keeps it from noticing. It is drawn as soon as it asks for a frame or the script does more than read, and
-after half a second in any case. Only the headless shell allows this.
+half a second after it has been parsed in any case. Only the headless shell allows this.
 """
 
 import asyncio
@@ -35,6 +35,11 @@ class RenderSuppressor:
         if self._hung:
             self.stop_timer()
             await self._move(down=True)
+
+    def start_timer(self) -> None:
+        """Once the page has been parsed."""
+        if self.down:
+            self.stop_timer()
             loop = asyncio.get_running_loop()
             self._timer = loop.call_later(MOST_SECONDS, lambda: self._supervisor.spawn(self.lift()))
 

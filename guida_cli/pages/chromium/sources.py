@@ -19,7 +19,7 @@ def library() -> str:
     body = f"{_tables()}{parts}return {{{_EXPORTS.replace(' ', ',')}}}"
     # Most iframes are never read, so it is built on first use.
     lazily = f"let built; Object.defineProperty(globalThis, 'guida', {{get: () => built ??= (() => {{{body}}})()}})"
-    return f"Object.hasOwn(globalThis, 'guida') || (() => {{{_joined('fresh')}{lazily}}})()"
+    return f"(() => {{{_joined('fresh')}if (Object.hasOwn(globalThis, 'guida')) return; {lazily}}})()"
 
 
 @cache

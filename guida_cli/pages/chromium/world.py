@@ -10,6 +10,7 @@ from guida_cli.pages.errors import PageError
 
 NAME = "guida"
 
+_BARE = -1
 _DOCUMENT_WENT = (
     "navigated or closed",
     "context was destroyed",
@@ -28,7 +29,6 @@ class World:
         self.session = session
         self.frame_id = frame_id
         self._context: asyncio.Future[Event] | None = None
-        self._lacks_library = False
 
     def forget(self) -> None:
         """The frame has a new document."""
@@ -50,22 +50,22 @@ class World:
         context = self._context = self._context or self.session.send("Page.createIsolatedWorld", world)
         try:
             id = (context.result() if context.done() else await asyncio.shield(context))["executionContextId"]
-            if self._lacks_library:
-                self.session.send("Runtime.evaluate", {"expression": sources.library(), "contextId": id})
-            result = await evaluate(self.session, expression, {"contextId": id, "returnByValue": by_value})
-        except (ProtocolError, PageError) as error:
-            is_bare = "guida is not defined" in str(error) or "guida.call is not" in str(error)
-            if not (isinstance(error, DocumentGone) or _went(error) or is_bare):
+            settings = {"contextId": id, "returnByValue": by_value}
+            result = await evaluate(
+                self.session, f"globalThis.guida?.call ? {expression} : {_BARE}", settings
+            )
+            # A frame that has taken over the window of its first blank page has not been given the library.
+            if result.get("value") == _BARE and self._context is context:
+                result = await evaluate(self.session, f"{sources.library()}, {expression}", settings)
+        except (ProtocolError, DocumentGone) as error:
+            if not (isinstance(error, DocumentGone) or _went(error)):
                 raise
-            self._lacks_library = is_bare
             if self._context is context:
                 self._context = None
-        else:
-            # In a new process, the old world's id may be that of another world.
-            if self._context is context:
-                self._lacks_library = False
-                return result
-        raise DocumentGone("the page navigated while it was being read")
+        # In a new process, the old world's id may be that of another world.
+        if self._context is not context:
+            raise DocumentGone("the page navigated while it was being read")
+        return result
 
 
 async def evaluate(session: Session, expression: str, settings: Event | None = None) -> Event:

@@ -36,6 +36,8 @@ class XPathTree:
                     inner = f"{{{child.tag}}}" if child.tag in _FOREIGN else namespace
                     last = etree.SubElement(copy, inner + re.sub(r"[^\w.-]", "_", child.tag or ""))
                     unfilled.append((child, last, inner))
+                elif child.is_comment_node:
+                    copy.append(last := etree.Comment())  # It parts the texts on either side.
                 elif child.is_text_node:
                     owner, part = (copy, "text") if last is None else (last, "tail")
                     setattr(
@@ -53,4 +55,4 @@ class XPathTree:
             raise bad_selector(selector.source) from None
         if not isinstance(found, list):
             raise bad_selector(selector.source)
-        return [str(one) if isinstance(one, str) else self._originals[one] for one in found]
+        return [str(one) if isinstance(one, str) else self._originals.get(one, "") for one in found]

@@ -23,7 +23,7 @@ function isSpinner(element) {
   if (!isInSight(element) || !isVisible(element)) return false;
   const text = textContent(element);
   if (text.length < 60 && REPORTS_PROGRESS.test(text) && matchesCss(element, "[class*=progress i]")) return true;
-  if (element.getAnimations({ subtree: true }).some(isEndless) && boxOf(element).height <= innerHeight) return true;
+  if (element.getAnimations({ subtree: true }).some(isEndless) && element.clientHeight <= innerHeight) return true;
   return !matchesCss(element, "html, body, img[loading], img[data-src]") && PLAINLY_NAMED.test(attributeOf(element, "class"));
 }
 

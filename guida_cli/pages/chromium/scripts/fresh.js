@@ -1,7 +1,13 @@
 // Runs in guida's world before a document's own scripts. It keeps pages fresh while nothing is intercepted.
-const [entry] = performance.getEntriesByType("navigation");
-const isStale = entry?.type === "navigate" && entry.deliveryType === "cache" && entry.transferSize === 0;
-if (isStale) {
+// A frame's first page takes over the blank one's window, and would keep its entry if that had been asked for.
+const navigationEntry = () => (location.protocol === "about:" ? null : performance.getEntriesByType("navigation")[0]);
+
+function isStale() {
+  const entry = navigationEntry();
+  return entry?.type === "navigate" && entry.deliveryType === "cache" && entry.transferSize === 0;
+}
+
+if (isStale()) {
   stop();
   location.reload();
 }

@@ -4,9 +4,9 @@ const readyState = () => getter(Document, "readyState")(document);
 
 // It is no async function, since a sandboxed page may never run what a promise has waiting.
 function call(action, values) {
-  const { name, responseStatus: status = 0 } = performance.getEntriesByType("navigation")[0] ?? {};
+  const { name, responseStatus: status = 0 } = navigationEntry() ?? {};
   const failed = location.protocol === "chrome-error:";
-  const page = { url: name ?? location.href, status, failed, isStale, loading: readyState() === "loading" };
+  const page = { url: name ?? location.href, status, failed, isStale: isStale(), loading: readyState() === "loading" };
   const value = action(...values);
   return value instanceof Promise ? value.then((value) => ({ ...page, value })) : { ...page, value };
 }

@@ -4,7 +4,10 @@ const AFTER_INPUT = 1500; // A message that is sent this soon after a click or a
 const AFTER_POST = 150;
 const FURTHER_REPLY = 3500; // For a reply that may or may not be due.
 const NEXT_PIECE = 300;
-const HEARTBEAT = /^\d{0,2}$|^\s*:|\b(ping|pong|tick|ack|heart_?beat|keep[-_]?alive)\b|_heartbeat\b/i;
+// A digit or two, a stream's comment, or such a word at the start, as a value of JSON or as its only key.
+const BEAT = "(ping|pong|tick|ack|heart_?beat|keep[-_]?alive)";
+const HEARTBEAT = new RegExp(
+  `^\\d{0,2}$|^\\s*:|^(event:|data:)?\\s*${BEAT}\\b|"(\\w+[:._])?${BEAT}"(?!\\s*:)|^\\{"${BEAT}"\\s*:[^,]*$`, "i");
 
 const channels = new Set();
 let lastInput = -Infinity;

@@ -21,7 +21,7 @@ function holdForFrame(cause) {
 }
 
 function onNextChange(done, time, onChange) {
-  if (!document) return done();
+  if (!isFrame) return done();
   const observer = new MutationObserver(() => (onChange(), stop()));
   const stop = () => (observer.disconnect(), done());
   observer.observe(document, EVERY_CHANGE);
@@ -47,7 +47,7 @@ const resources = new PerformanceObserver((list) => noteLoaded(list.getEntries()
 
 let growth = 0; // Against the most that the page has held.
 const sizeOf = (nodes) => [...nodes].reduce((size, node) => size + 1 + (node.textContent?.length ?? 0), 0);
-const changes = document && new MutationObserver((records) => {
+const changes = isFrame ? new MutationObserver((records) => {
   for (const { type, target, oldValue, addedNodes, removedNodes } of records) {
     growth += type === "characterData" ? target.length - oldValue.length : 0;
     growth += sizeOf(addedNodes) - sizeOf(removedNodes);
@@ -61,7 +61,7 @@ const changes = document && new MutationObserver((records) => {
   if (lastRun && growth > 0) lastRun.routine.spent -= lastRun.time;
   growth = Math.min(growth, 0);
   lastRun = null;
-});
+}) : null;
 
 function aboutToRefresh(header) {
   const refresh = header ?? own("querySelector").call(document, "meta[http-equiv=refresh i]")?.content;
@@ -81,7 +81,7 @@ function pageIsBusy(wait) {
 }
 
 let loadedAt = Infinity;
-if (document) {
+if (isFrame) {
   resources.observe({ type: "resource" });
   addEventListener("load", () => {
     loadedAt = now();

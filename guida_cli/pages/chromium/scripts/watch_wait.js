@@ -1,5 +1,5 @@
 // Waits, when ask.js asks, until this frame or worker has nothing left to do.
-const isBusy = (wait) => (document && pageIsBusy(wait)) || [...pending].some(holds);
+const isBusy = (wait) => (isFrame && pageIsBusy(wait)) || [...pending].some(holds);
 
 const nextEvent = () =>
   new Promise((resolve) => {
@@ -32,7 +32,7 @@ async function settle(wait) {
     while (waiting === wait) {
       if (!wait.drawn && [...pending].some((work) => work.frame)) return "again";
       // A page whose connection has dropped stays loading for good, which is seen only outside.
-      if (document && own("readyState") === "loading" && now() > wait.recheckAt) return "again";
+      if (isFrame && own("readyState") === "loading" && now() > wait.recheckAt) return "again";
       const before = events;
       if (isBusy(wait)) {
         await nextEvent();

@@ -10,8 +10,9 @@ const PATIENCE = { chain: 2500, poll: 1600, loop: 1000, clock: 600 };
 const FRAME = 16;
 
 // The page may give these names to things of its own.
-const { setTimeout, clearTimeout, requestAnimationFrame, scheduler, performance, document } = globalThis;
+const { setTimeout, clearTimeout, requestAnimationFrame, scheduler, performance } = globalThis;
 const { Promise, Map, Set, WeakMap, Proxy, Math, Number, Object, JSON, CustomEvent, parseFloat } = globalThis;
+const isFrame = "document" in globalThis;
 const { apply, construct } = Reflect;
 const { toString } = Function.prototype;
 const { parse, stringify } = JSON;
