@@ -18,8 +18,9 @@ READER = """
 """
 
 
-def page_of(user):
-    return user.app.review.current.viewer.tab.window.page
+async def page_of(user):
+    tab = user.app.review.current.viewer.tab
+    return await tab.playwright_page(tab.window)
 
 
 @pytest.mark.usefixtures("display")
@@ -32,7 +33,7 @@ def test_pages_load_ahead_and_take_the_reviewers_keys_but_not_their_own(project,
     async def act(user):
         await user.sees(shows("a"), "#1 #2 ←")
         assert [len(site.asked_for(urls[name])) for name in "abc"] == [1, 1, 0]
-        first = page_of(user)
+        first = await page_of(user)
         await first.keyboard.press("a")
         await user.sees(shows("b"), "#2 #3 ←")
         assert [len(site.asked_for(urls[name])) for name in "abc"] == [1, 1, 1]
@@ -40,13 +41,13 @@ def test_pages_load_ahead_and_take_the_reviewers_keys_but_not_their_own(project,
         await first.keyboard.press("r")
         await user.sees(shows("c"))
         await user.press("left", shows("b"))
-        await page_of(user).locator("input").press_sequentially("rare")
+        await (await page_of(user)).locator("input").press_sequentially("rare")
         await user.press("s", shows("c"), "#3 #4 !")
-        await page_of(user).close()
+        await (await page_of(user)).close()
         await user.press("@")
         await user.until(lambda: len(site.asked_for(urls["c"])) == 2)
         await user.press("right", shows("d"), "only URLs that start with http")
-        assert not user.app.review.current.viewer.tab.window or page_of(user).url == "about:blank"
+        assert user.app.review.current.viewer.tab.url == "about:blank"
 
     review(act, pages=True)
     assert decisions(project) == [("a", "Approve", False), ("b", "Send", False)]
@@ -63,7 +64,7 @@ def test_a_page_that_hangs_holds_up_no_decision(project, review, site):
         await user.until(lambda: site.asked_for(stuck))
         await user.press("a", shows("b"))
         await asyncio.wait_for(user.app.review.current.viewer.loaded(), 25)
-        assert await page_of(user).inner_text("h1") == "fine"
+        assert await (await page_of(user)).inner_text("h1") == "fine"
 
     review(act, pages=True)
 

@@ -88,7 +88,7 @@ def test_cells_become_text(files, value, number_format, text):
 def test_a_formula_gives_its_saved_result(files):
     content = workbook(Sheet=[["a", "b"], [1, 5], [2, "=A3*2"], [3, '=""']])
     assert "sheet 'Sheet', row 3: cell B3 has a formula that was never" in files.refusal("a.xlsx", content)
-    content = with_xml(content, b"A3*2</f><v />", b"A3*2</f><v>4</v>")
+    content = with_xml(content, b"A3*2</f><v></v>", b"A3*2</f><v>4</v>")
     content = with_xml(content, b'<c r="B4">', b'<c r="B4" t="str">')
     assert [value["b"] for value in files.values("a.xlsx", content)] == ["5", "4", ""]
 

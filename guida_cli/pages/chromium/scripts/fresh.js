@@ -3,7 +3,7 @@
 const navigationEntry = () => (location.protocol === "about:" ? null : performance.getEntriesByType("navigation")[0]);
 
 function isStale() {
-  const entry = navigationEntry();
+  const entry = location.protocol.startsWith("http") ? navigationEntry() : null;
   return entry?.type === "navigate" && entry.deliveryType === "cache" && entry.transferSize === 0;
 }
 
