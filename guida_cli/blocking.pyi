@@ -9,7 +9,8 @@ from guida_cli.pages.backend import Visit
 from guida_cli.pages.chromium.scrolling import Feed, Position
 from guida_cli.pages.reading import Metadata
 from guida_cli.scripting.api.dom import Dom as _Dom
-from guida_cli.scripting.api.dom import Download, SavedFile, Stability
+from guida_cli.scripting.api.dom_files import Download, SavedFile
+from guida_cli.scripting.api.dom_waits import Stability
 from guida_cli.scripting.api.http import Http as _Http
 from guida_cli.scripting.api.nav import Nav as _Nav
 from guida_cli.scripting.api.queue import Queue as _Queue

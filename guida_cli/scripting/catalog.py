@@ -130,7 +130,7 @@ def namespaces(kind: type = G, path: str = "") -> Iterator[tuple[str, type]]:
 
 
 def calls_of(path: str, kind: type) -> list[Call]:
-    members = vars(kind).items()
+    members = [member for part in kind.__mro__[:-1] for member in vars(part).items()]
     return [Call(path + name, f) for name, f in members if inspect.isfunction(f) and not name.startswith("_")]
 
 

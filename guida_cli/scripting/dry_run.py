@@ -21,7 +21,8 @@ from guida_cli.network.messages import SAFE_METHODS, Answer, Request
 from guida_cli.network.response import Response
 from guida_cli.operations.workspace import Workspace
 from guida_cli.pages.downloads import names_a_url
-from guida_cli.scripting.api.dom import Dom, Download
+from guida_cli.scripting.api.dom import Dom
+from guida_cli.scripting.api.dom_files import Download
 from guida_cli.scripting.api.files import Entry, File, Files
 from guida_cli.scripting.api.http import Http
 from guida_cli.scripting.api.root import G

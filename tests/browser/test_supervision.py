@@ -6,10 +6,13 @@ import sys
 from pathlib import Path
 
 import pytest
+from websockets import InvalidStatus
+from websockets.asyncio.client import connect
 
 from guida_cli.config.browser import BrowserOptions
 from guida_cli.network.identity import Identity
 from guida_cli.pages.chromium.browser import Chromium
+from guida_cli.pages.chromium.devtools import Connection
 from guida_cli.pages.chromium.process import Kind
 from guida_cli.pages.errors import BrowserLost, BrowserUnavailable
 from tests.browser.worker import Worker, descendants, eventually, living
@@ -291,3 +294,41 @@ async def test_playwright_catches_up_when_a_script_first_needs_it(chromium, site
     url = site.page("<h1>again</h1>")
     await reader.nav.navigate_to_url(url)
     assert (page.url, seen) == (url, [url])
+
+
+async def test_a_crawl_that_only_reads_starts_no_driver_and_isolates_sites(chromium, site):
+    (g,) = workers(chromium)
+    far = site.page("<h1>far</h1>").replace("127.0.0.1", "localhost")
+    await g.title(site.page(f"<iframe src={far}></iframe>"))
+    await g.dom.wait_for_selector("h1", frame="iframe")
+    assert (await g.own_tab.snapshot()).screenshot
+    assert (process_of(g).driver.pid, len(g.own_tab.window.realms.frames)) == (None, 1)
+
+
+async def test_the_relay_takes_one_connection_and_only_at_its_own_path(chromium):
+    url = await (await chromium.supervisor.process(Kind())).driver.relay.listen()
+    with pytest.raises(InvalidStatus, match="404"):
+        await connect(url[:-1], proxy=None)
+    async with connect(url, proxy=None) as first:
+        await first.send('{"id": 1, "method": "Browser.getVersion"}')
+        assert "product" in await first.recv()
+        with pytest.raises(OSError):
+            await connect(url, proxy=None)
+
+
+@pytest.mark.parametrize(
+    ("command", "words"),
+    [("Target.createTarget", "cannot open a tab"), ("Target.setAutoAttach", "Playwright.*cannot start")],
+)
+async def test_a_tab_or_a_driver_that_cannot_start_is_a_fault_of_the_set_up(
+    chromium, monkeypatch, command, words
+):
+    (g,) = workers(chromium)
+    await chromium.version()
+    write = Connection.write
+    monkeypatch.setattr(Connection, "write", lambda self, text: write(self, text.replace(command, "No.such")))
+    with pytest.raises(BrowserUnavailable, match=words):
+        await g.own_tab.page()
+    assert isinstance(g.own_tab.trouble, BrowserUnavailable)
+    with pytest.raises(BrowserUnavailable, match=words):
+        await chromium.try_out()

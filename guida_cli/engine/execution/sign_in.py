@@ -38,13 +38,19 @@ class SignIn:
         file: Path,
         run: Callable[[], Awaitable[str | None]],
         is_stopping: Callable[[], bool],
+        can_be_held: bool,
     ) -> None:
-        """`run` runs the script and saves the session. It returns the error, if there was one."""
+        """`run` runs the script and saves the session. It returns the error, if there was one.
+
+        Work that cannot be held, such as a batch, would try anew for each record. So for that, giving up is final.
+        """
         self._script = script
         self._session = session
         self._file = file
         self._run = run
         self._is_stopping = is_stopping
+        self._can_be_held = can_be_held
+        self._refusal: str | None = None
         self._turn = asyncio.Lock()
         self._may_have_tries = True
         self._has_served = False
@@ -58,18 +64,22 @@ class SignIn:
         return self._session.signed_in_at in (0, self._session.expired)
 
     async def ensure(self) -> str | None:
-        """Signs in, unless another worker or process has. Returns why it has given up, if it has."""
+        """Signs in if that is due, unless another worker or process does.
+
+        Returns why it has given up, if it has. The reason is empty if guida is stopping.
+        """
         began = time.time()
+        if not self.is_due:
+            return None
         async with self._turn:
+            if self.is_due and (self._can_be_held or not self._refusal):
+                async with self._locked() as file:
+                    self._session.refresh()
+                    stuck = f"{self._script} does not end in another process"
+                    self._refusal = await self._sign_in(file, began) if file else stuck
             if not self.is_due:
                 return None
-            async with self._locked() as file:
-                self._session.refresh()
-                return (
-                    await self._sign_in(file, began)
-                    if file
-                    else f"{self._script} does not end in another process"
-                )
+            return "" if self._is_stopping() else self._refusal
 
     def expire(self, signed_in_at: float | None, asker: str) -> None:
         """Makes a sign-in due. Raises GuidaError for an item that no sign-in helps, while others succeed."""

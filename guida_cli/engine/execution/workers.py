@@ -9,24 +9,20 @@ from typing import Any
 from msgspec import structs
 
 from guida_cli.config.browser import BrowserOptions, Layout
-from guida_cli.engine.execution import outcomes
+from guida_cli.engine.execution import login, outcomes
 from guida_cli.engine.execution.deadlines import Execution
 from guida_cli.engine.execution.executor import Executor
 from guida_cli.engine.execution.outcomes import Outcome
-from guida_cli.engine.execution.sign_in import SignIn
 from guida_cli.engine.limits.dispatch_control import DispatchControl
 from guida_cli.engine.limits.meter import Meter
 from guida_cli.engine.limits.request_limiter import RequestLimiter
 from guida_cli.errors import GuidaError
 from guida_cli.formats.jsontext import loads
 from guida_cli.network.errors import NavigationError
-from guida_cli.network.identity import Identity
 from guida_cli.network.urls import check_url
-from guida_cli.operations import sessions
 from guida_cli.pages.backend import TabSet
-from guida_cli.pages.chromium.locate import has_browser
-from guida_cli.rules.policies import SINGLE_RUN, Policy
-from guida_cli.rules.text import message, storable
+from guida_cli.rules.policies import Policy
+from guida_cli.rules.text import storable
 from guida_cli.scripting.context import ClaimedItem, ExecutionContext
 from guida_cli.scripting.errors import ScriptError, SetupError
 from guida_cli.scripting.keys.predictor import WritePredictor
@@ -34,8 +30,7 @@ from guida_cli.scripting.runner import Script, ScriptResult
 from guida_cli.store import tasks
 
 _STORE_POLL_SECONDS = 0.005
-_LOGIN_SECONDS = 300
-_LOGIN_SETTLE_MILLISECONDS = 10_000
+_SETTLE_MILLISECONDS = 10_000
 
 
 class WorkerGroup:
@@ -60,9 +55,7 @@ class WorkerGroup:
         self.predictor = WritePredictor(script.source)
         self.policy = policy
         self.identity = executor.identities.of(options)
-        self.sign_in = sign_in_for(executor, self.identity)
-        self._refusal: str | None = None
-        self._lifecycle = executor.runtime.lifecycle
+        self.sign_in = login.sign_in_for(executor, self.identity, WorkerGroup, can_be_held=policy.repeats)
         self.tabs: TabSet
         if options.render == "http":
             from guida_cli.pages.plain.group import PlainTabs
@@ -75,17 +68,6 @@ class WorkerGroup:
             RequestLimiter, executor.limits, policy.waits, self.meter, self.identity, control
         )
         self.workers = [Worker(executor, self, index) for index in range(size)]
-
-    async def ensure_sign_in(self) -> str | None:
-        """Returns why no script can run, which is empty if that is only because guida is stopping."""
-        if not (self.sign_in and self.sign_in.is_due):
-            return None
-        refusal = self._refusal or await self.sign_in.ensure()
-        if not self.policy.repeats:
-            self._refusal = refusal  # Nothing holds a batch or a dispatch, so each record would try anew.
-        if self._lifecycle.is_stopping and self.sign_in.is_due:
-            return ""
-        return refusal
 
     async def close(self) -> None:
         for worker in self.workers:
@@ -122,7 +104,7 @@ class Worker:
         executor, group, refusal = self._executor, self._group, None
         if session := group.identity.session:
             session.refresh()
-            refusal = await group.ensure_sign_in()
+            refusal = await group.sign_in.ensure() if group.sign_in else None
             self.signed_in_at = session.signed_in_at
         if group.identity.headers:
             self.tab.home = _url_in(loads(item.checkout.data) if item else input)
@@ -145,7 +127,7 @@ class Worker:
             if refusal is None:
                 self._runner.run(context, execution.end)
             else:
-                _turn_away(execution, refusal)
+                login.turn_away(execution, refusal)
             result = await execution.result
         finally:
             executor.deadlines.remove(execution)
@@ -155,15 +137,8 @@ class Worker:
         while context.store.writing:
             await asyncio.sleep(_STORE_POLL_SECONDS)
         context.release()
-        if (
-            self.tab.used
-            and not (result.error or execution.stopped)
-            and (unseen := await self._unseen_error())
-        ):
-            result = ScriptResult(
-                error=ScriptError(f"the last action went wrong: {unseen}", exception=unseen)
-            )
-            context.unfinished = "its last action"
+        if self.tab.used and not (result.error or execution.stopped):
+            result = await self._with_unseen_error(result, context)
         outcome = outcomes.conclude(execution, result, self.tab.trouble)
         requests.close(succeeded=outcome.task.status == "succeeded")
         if self.tab.used:
@@ -176,7 +151,7 @@ class Worker:
         if not group.sign_in:
             return outcome
         if outcome.task.status == "succeeded":
-            group.sign_in.note_success(_asker(context))
+            group.sign_in.note_success(login.asker(context))
         if context.wants_sign_in and may_rerun and not (item or outcome.may_have_had_effect or outcome.wrote):
             return await self.run(
                 task_id, label, timeout=timeout, input=input, identity=identity, may_rerun=False
@@ -188,18 +163,23 @@ class Worker:
             raise SetupError(
                 'g.worker.signInAgain needs a script to sign in with; name one as "login" in `browser`'
             )
-        self._group.sign_in.expire(self.signed_in_at, _asker(context))
+        self._group.sign_in.expire(self.signed_in_at, login.asker(context))
 
     def close(self) -> None:
         self._runner.close()
 
-    async def _unseen_error(self) -> GuidaError | None:
-        if self.settles_at_end:
-            try:
-                await self.tab.wait_until_stable(_LOGIN_SETTLE_MILLISECONDS)
-            except GuidaError as error:
-                return error
-        return self.tab.unseen_error
+    async def _with_unseen_error(self, result: ScriptResult, context: ExecutionContext) -> ScriptResult:
+        """Fails a script that ended without learning what its last action ran into. Its commit does not stand."""
+        try:
+            if self.settles_at_end:
+                await self.tab.wait_until_stable(_SETTLE_MILLISECONDS)
+            unseen = self.tab.unseen_error
+        except GuidaError as error:
+            unseen = error
+        if not unseen:
+            return result
+        context.unfinished = "its last action"
+        return ScriptResult(error=ScriptError(f"the last action went wrong: {unseen}", exception=unseen))
 
     def _is_warming_up(self) -> bool:
         return self._runner.starting or self.tab.is_opening
@@ -213,64 +193,6 @@ class Worker:
             outcome = structs.replace(outcome, task=structs.replace(outcome.task, page=page))
         await self.tab.finish(discard=stuck)
         return outcome
-
-
-def sign_in_for(executor: Executor, identity: Identity) -> SignIn | None:
-    """Raises UsageError if the options name a login script that cannot be loaded."""
-    options, runtime = identity.options, executor.runtime
-    if not (options.login and options.session_name and identity.session):
-        return None
-    run = partial(_run_login, executor, executor.load(options.login), options)
-    file = sessions.tries_file(runtime.workspace, options.session_name)
-    return SignIn(options.login, identity.session, file, run, lambda: runtime.lifecycle.is_stopping)
-
-
-async def _run_login(executor: Executor, script: Script, options: BrowserOptions) -> str | None:
-    """Runs it as a task of its own, signed out, and saves the session. Returns the error, if there was one."""
-    runtime, name, session = executor.runtime, str(options.login), str(options.session_name)
-    # A pool that needs no browser may still need one to sign in.
-    render = "browser" if has_browser() else options.render
-    signed_out = structs.replace(
-        options, session=None, login=None, isolation="shared", robots=False, render=render
-    )
-    task_id = await runtime.committer.submit(tasks.start, tasks.Start("manual", name, name, runtime.lease.id))
-    group = WorkerGroup(executor, script, SINGLE_RUN, 1, signed_out)
-    try:
-        [worker] = group.workers
-        worker.settles_at_end = True  # Its last click may only have begun the sign-in.
-        outcome = await worker.run(task_id, name, timeout=_LOGIN_SECONDS)
-        await runtime.committer.submit(outcomes.save, outcome)
-        if outcome.task.status != "succeeded":
-            executor.reporter.warn(f"{name} failed: {outcome.task.error}")
-            return outcome.task.error or outcome.task.status
-        await (jar := group.identity.jar()).catch_up()
-        if not ((origins := await group.tabs.storage()) or jar.all()):
-            return "it ended with no cookie and nothing in storage"
-        sessions.save(runtime.workspace, session, {"cookies": jar.all(), "origins": origins})
-        executor.reporter.log(name, "signed in")
-    except Exception as error:
-        return message(f"the session could not be saved: {error}")
-    finally:
-        await group.close()
-    return None
-
-
-def _turn_away(execution: Execution, refusal: str) -> None:
-    """Ends an execution that cannot be signed in, without running its script."""
-    context = execution.context
-    if not refusal:
-        execution.stop("interrupted")
-    elif context.item:
-        context.hold_pool(
-            f"{refusal}. Mend that, then run `guida workers resume {context.item.checkout.queue}`"
-        )
-        execution.end(ScriptResult())
-    else:
-        execution.end(ScriptResult(error=ScriptError(refusal, exception=SetupError(refusal))))
-
-
-def _asker(context: ExecutionContext) -> str:
-    return str(context.item.checkout.id if context.item else f"task {context.task_id}")
 
 
 def _url_in(data: Any) -> str | None:

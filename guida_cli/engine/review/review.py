@@ -10,8 +10,9 @@ from msgspec import Raw, Struct
 from guida_cli.config.queues import PoolConfig
 from guida_cli.config.reviews import Action, ReviewConfig
 from guida_cli.engine.execution.executor import Executor
+from guida_cli.engine.execution.login import sign_in_for
 from guida_cli.engine.execution.outcomes import Outcome
-from guida_cli.engine.execution.workers import WorkerGroup, sign_in_for
+from guida_cli.engine.execution.workers import WorkerGroup
 from guida_cli.engine.review import decisions
 from guida_cli.engine.review.decisions import Refused, UndoRecord
 from guida_cli.engine.review.viewer import Viewer
@@ -68,7 +69,7 @@ class Review:
             for name in config.scripts
         }
         self._identity = executor.identities.of(config.browser)
-        self._sign_in = sign_in_for(executor, self._identity)
+        self._sign_in = sign_in_for(executor, self._identity, WorkerGroup)
         self._tabs = executor.chromium.tabs(self._identity, count=config.tabs, layout=config.layout)
         self._viewers = [Viewer(self._tabs.tab(index), self) for index in range(config.tabs)]
         self._lock = asyncio.Lock()

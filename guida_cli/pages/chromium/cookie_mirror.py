@@ -25,6 +25,8 @@ class CookieMirror:
         self._supervisor = supervisor
         self._known: dict[CookieKey, Cookie] = {}
         self._exchanging = asyncio.Lock()
+        self._is_taking = False
+        self._latest: asyncio.Task[None] | None = None
         self._fresh_until = 0.0
         jar.mirror, jar.unmirrored = self, keyed(jar.all())
 
@@ -32,7 +34,7 @@ class CookieMirror:
     def is_behind(self) -> bool:
         """Whether the jar or its session has cookies that the context lacks."""
         sign_in = self._jar.sign_in
-        return bool(self._jar.unmirrored or (sign_in and sign_in.behind) or self._exchanging.locked())
+        return bool(self._jar.unmirrored or (sign_in and sign_in.behind) or self._is_taking)
 
     def note_use(self) -> None:
         self._fresh_until = 0
@@ -40,8 +42,11 @@ class CookieMirror:
             self._jar.sign_in.session.unheard.add(self.exchange)
 
     async def catch_up(self) -> None:
-        if time.monotonic() > self._fresh_until or self._exchanging.locked():
-            await self.exchange()
+        if time.monotonic() > self._fresh_until:
+            self._fresh_until = time.monotonic() + _FRESH_SECONDS
+            self._latest = self._supervisor.spawn(self.exchange())
+        if self._latest and not self._latest.done():
+            await asyncio.shield(self._latest)
 
     async def exchange(self) -> None:
         """Tells the jar what pages have changed, and takes what has changed elsewhere."""
@@ -64,12 +69,13 @@ class CookieMirror:
                 ProtocolError, TimeoutError
             ):  # A browser's death is noticed and reported elsewhere.
                 async with asyncio.timeout(ANSWER_SECONDS):
-                    self._fresh_until = time.monotonic() + _FRESH_SECONDS
                     held = await self._read()
                     if self._jar.mirror is self:
                         self._report(held)
                         self._jar.follow_session()
+                        self._is_taking = bool(self._jar.unmirrored)
                         await self._take_changes()
+            self._is_taking = False
 
     async def _read(self) -> dict[CookieKey, Cookie]:
         return keyed(

@@ -33,9 +33,10 @@ class Driver:
         ca: str | None,
         is_local: bool,
     ) -> None:
-        self.relay = Relay(connection, on_exit)
+        self.relay = Relay(connection, self._on_disconnect)
         self.pid: int | None = None
         self._folder = folder
+        self._on_exit = on_exit
         self._ca = ca
         self._is_local = is_local
         self._playwright: Playwright | None = None
@@ -96,6 +97,11 @@ class Driver:
             raise BrowserUnavailable(
                 f"Playwright, which acts on pages, cannot start: {reason(error)}"
             ) from None
+
+    def _on_disconnect(self) -> None:
+        """A driver that gives up as it starts is no crash. The browser goes on, and the start says why."""
+        if self._session:
+            self._on_exit()
 
     async def _spawn(self) -> "Playwright":
         from playwright.async_api import async_playwright

@@ -16,11 +16,12 @@ from guida_cli.pages.chromium.devtools import Connection
 from guida_cli.pages.chromium.flags import flags, launch_flags
 from guida_cli.pages.errors import BrowserUnavailable, reason
 
-MOST_BYTES = 2 * 1024**3
+MOST_BYTES = 4 * 1024**3
 """For each of Chromium's processes, on Linux. A page that wants more crashes its own tab."""
 
 # Chromium takes DevTools on the descriptors 3 and 4, and ends when they close.
-_START = f'ulimit -d {MOST_BYTES >> 10} 2>/dev/null; ulimit -c 0; exec "$@" 3<&0 4<&0 </dev/null'
+_START = 'ulimit -c 0; exec "$@" 3<&0 4<&0 </dev/null'
+_CAP = f"ulimit -d {MOST_BYTES >> 10} 2>/dev/null; " if sys.platform == "linux" else ""
 _COMPLAINT_BYTES = 8192
 
 
@@ -52,7 +53,7 @@ class LocalBrowser(asyncio.Protocol):
         with theirs:
             # In a session of its own, since a signal to guida's group is meant to let running items finish.
             self._process = subprocess.Popen(
-                ["/bin/sh", "-c", _START, "sh", str(self._program), *self._flags],
+                ["/bin/sh", "-c", _CAP + _START, "sh", str(self._program), *self._flags],
                 stdin=theirs.fileno(),
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,

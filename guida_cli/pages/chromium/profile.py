@@ -144,7 +144,7 @@ class Profile:
         if usable:
             try:
                 async with asyncio.timeout(CLOSE_SECONDS):
-                    if self._context:
+                    if self._context and not (self._context.done() and self._context.exception()):
                         await (await self._context).close()
                     else:
                         await process.devtools.send(

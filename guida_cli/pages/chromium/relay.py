@@ -90,6 +90,8 @@ class Relay:
         try:
             await self._link.run(self._from_playwright)
         finally:
+            # Or each new page would wait for Playwright to let it run.
+            self._connection.browser.send("Target.detachFromTarget", {"sessionId": self._root})
             self._on_close()
 
     def _from_playwright(self, raw: bytes) -> None:
