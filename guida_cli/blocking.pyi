@@ -358,6 +358,8 @@ class Nav(_Nav):
         """Goes back one page, or out of a tab that a click opened. Throws if this item opened no earlier page."""
     def reload(self, *, browser_tab_id: str | None = None, timeout: float = 30000) -> Visit:
         """Loads the current page again."""
+    def current_url(self, *, browser_tab_id: str | None = None) -> str:
+        """The URL of the page that the item reads, after any redirect, click or change of route."""
 
 class Queue(_Queue):
     def wait_for_item(self, name: str, *, timeout: float = 30000) -> Item | None:

@@ -35,7 +35,8 @@ def login(
     if not has_display():
         raise UsageError(
             "there is no display to show a window on. Connect with `ssh -X`, or run this command on a "
-            f"machine with a screen and copy its {place} to the same place in this workspace"
+            f"machine with a screen and copy its {place} to the same place in this workspace. "
+            'Or sign in by script, with "login" in the `browser` table'
         )
     state = asyncio.run(_sign_in(url, sessions.options_for(workspace, session)))
     saved = sessions.save(workspace, session, state)

@@ -83,7 +83,7 @@ async def test_after_a_click_that_opens_a_tab_the_item_reads_that_tab(g, site, c
     first = site.page(f"<h1>first</h1>{control.replace('URL', new)}go</a>")
     await g.nav.navigate_to_url(first)
     await g.dom.click("a")
-    assert (await g.title(), g.nav.current_url()) == ("new", new)
+    assert (await g.title(), await g.nav.current_url()) == ("new", new)
     assert ((await g.nav.back()).url, await g.title()) == (first, "first")
     await g.dom.click("a")
     assert await g.title() == "new"
@@ -154,6 +154,12 @@ async def test_a_download_gives_its_final_url_and_its_type(pool, site, render):
     for source in (start, "a"):
         saved = await g.dom.download(source, "list")
         assert (saved.size, saved.url, saved.content_type) == (3, file, "text/csv")
+
+
+async def test_a_download_may_be_larger_than_a_page(g, site):
+    file = site.page(bytes(70 << 20), kind="application/zip")
+    await g.nav.navigate_to_url(site.page(f"<a href={file}>get</a>"))
+    assert [(await g.dom.download(source, "big")).size for source in (file, "a")] == [70 << 20] * 2
 
 
 async def test_a_page_is_printed(g, site, tmp_path):

@@ -197,7 +197,7 @@ async def test_markdown_html_values_and_metadata(pool, site, render):
     found = await g.dom.extract_metadata()
     assert (found.title, found.description, found.language) == ("Tea shop", "Hot", "de")
     assert (found.canonical_url, found.open_graph) == (f"{site.url}/shop", {"title": "T"})
-    assert (found.json_ld, g.nav.current_url()) == ([{"name": "a     b"}], url)
+    assert (found.json_ld, await g.nav.current_url()) == ([{"name": "a     b"}], url)
 
 
 @both_modes

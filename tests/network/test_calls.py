@@ -84,7 +84,7 @@ def test_regular_expressions_functions_and_responses_in_javascript_and_an_unseen
     await g.nav.navigateToUrl(g.input);
     const text = await g.dom.waitForText("p", /(?<count>\\d) teas/i);
     const tag = await g.dom.waitForFunction((css) => document.querySelector(css).tagName, "p");
-    g.log(text, tag, (await g.dom.responses(/data/)).map((one) => one.json()), g.nav.currentUrl() === g.input);
+    g.log(text, tag, (await g.dom.responses(/data/)).map((one) => one.json()), await g.nav.currentUrl() === g.input);
     await g.dom.click("text=Save");
     g.queue.commit();
     """

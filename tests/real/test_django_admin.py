@@ -20,11 +20,11 @@ ENTER = """
 async def main(g):
     row = g.input
 
-    def is_signed_out():
-        return "/admin/login/" in g.nav.current_url()
+    async def is_signed_out():
+        return "/admin/login/" in await g.nav.current_url()
 
     await g.nav.navigate_to_url(f"URL/admin/shop/product/{'add/' if row['name'] else '?q=' + row['code']}")
-    if is_signed_out():
+    if await is_signed_out():
         return g.worker.sign_in_again()
     if row["name"]:
         for field in ("code", "name", "price"):
@@ -44,10 +44,10 @@ async def main(g):
             if getattr(error, "status", None) != 403:
                 raise
             return g.worker.sign_in_again()
-        if is_signed_out():
+        if await is_signed_out():
             return g.worker.sign_in_again()
     # Django keeps its messages in a cookie, which the workers share. So only the list shows what was saved.
-    if not g.nav.current_url().partition("?")[0].endswith("/product/"):
+    if not (await g.nav.current_url()).partition("?")[0].endswith("/product/"):
         return g.queue.abort(error=await g.dom.extract_content(".errorlist"))
     g.queue.commit()
 """

@@ -247,7 +247,7 @@ declare namespace Guida {
     /** The URL of the page that the item reads, after any redirect, click or change of route. */
     currentUrl(options?: {
       browserTabId?: string | null;
-    }): string;
+    }): Promise<string>;
   }
 
   /**

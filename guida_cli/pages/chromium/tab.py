@@ -36,6 +36,15 @@ class Tab(WindowKeeper):
     async def reload(self, *, timeout: float) -> Visit:
         return await navigation.reload(self, timeout=timeout)
 
+    async def current_url(self) -> str:
+        if not self.used:
+            return self.url
+        async with self.showing(drawn=False) as window:
+            await window.devtools.send(
+                "Page.getFrameTree"
+            )  # It is answered after a navigation that is under way.
+            return window.frame.url
+
     async def query(self, query: Query) -> list[list[Any]]:
         target = query.target
         async with self.showing(drawn=False) as window:

@@ -74,6 +74,10 @@ class PlainTab(TabBackend):
             raise messages.nothing_to_reload()
         return await self._load(self.url, timeout)
 
+    async def current_url(self) -> str:
+        await self._follow_refreshes(0)
+        return self.url
+
     async def query(self, query: Query) -> list[list[Any]]:
         return (await self._showing(query.target)).query(query)
 

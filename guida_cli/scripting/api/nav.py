@@ -59,10 +59,10 @@ class Nav:
         tab = self._context.tab(browser_tab_id)
         return await self._revisit(tab, partial(tab.reload, timeout=timeout))
 
-    @does(Does.NOTHING)
-    def current_url(self, *, browser_tab_id: str | None = None) -> str:
+    @does(Does.READ_PAGE)
+    async def current_url(self, *, browser_tab_id: str | None = None) -> str:
         """The URL of the page that the item reads, after any redirect, click or change of route."""
-        return self._context.tab(browser_tab_id).url
+        return await self._context.tab(browser_tab_id).current_url()
 
     async def _revisit(self, tab: TabBackend, move: Callable[[], Awaitable[Visit]]) -> Visit:
         """It waits for the current page's host, and is not sent again: a refusal has left that page."""
