@@ -6,12 +6,15 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from email.utils import mktime_tz, parsedate_tz
 from functools import cache
-from typing import TYPE_CHECKING, NotRequired, TypedDict
+from typing import TYPE_CHECKING, Literal, NotRequired, TypedDict
 from urllib.parse import SplitResult
 
 if TYPE_CHECKING:
     from publicsuffixlist import PublicSuffixList
 
+SameSite = Literal["Strict", "Lax", "None"]
+
+_SAME_SITES: dict[str, SameSite] = {"strict": "Strict", "lax": "Lax", "none": "None"}
 _MOST_BYTES = 4096
 _LONGEST_LIFE = 400 * 24 * 3600
 _ADDRESS = re.compile(r"[\d.]+|\[.*")
@@ -29,7 +32,7 @@ class Cookie(TypedDict):
     expires: float
     httpOnly: bool
     secure: bool
-    sameSite: NotRequired[str]
+    sameSite: NotRequired[SameSite]
     partitionKey: NotRequired[str]
 
 
@@ -73,7 +76,7 @@ def parse(header: str, url: SplitResult) -> Cookie | None:
         httpOnly="httponly" in given,
         secure="secure" in given,
     )
-    if (same_site := given.get("samesite", "").title()) in ("Strict", "Lax", "None"):
+    if same_site := _SAME_SITES.get(given.get("samesite", "").lower()):
         cookie["sameSite"] = same_site
     if name.lower().startswith("__host-") and ("domain" in given or path != "/"):
         return None
