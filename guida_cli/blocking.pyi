@@ -76,7 +76,7 @@ class Http(_Http):
         key `body` or an option's is read as follows. A record from guida, such as `g.input`, is sent whole if it has
         other keys too. An object that the script made is the options if it has no others. Anything else throws
         before it is sent, and so does a lone `{body: "text"}`. The keys `json`, `form` and `query` are data beside
-        other keys, and `query` is also data by itself, as GraphQL has it."""
+        other keys or with a plain value, and `query` is also data by itself, as GraphQL has it."""
 
 class Dom(_Dom):
     def extract_content(
@@ -339,7 +339,7 @@ class Dom(_Dom):
     ) -> Download:
         """Saves a file of any size in the workspace, using the tab's cookies. The timeout is for silence.
 
-        `source` is the file's URL, or the selector of a link or button that downloads it when clicked."""
+        `source` is the file's URL, its path on the page's site, or the selector of what downloads it when clicked."""
 
 class Nav(_Nav):
     def navigate_to_url(

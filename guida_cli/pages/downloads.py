@@ -10,7 +10,8 @@ from guida_cli.network.urls import bad_status, check_url, unreachable
 
 
 def names_a_url(source: str) -> bool:
-    return bool(re.match(r"\s*[a-z]+://", source, re.IGNORECASE))
+    """No selector starts with a slash, so that is a path on the page's site."""
+    return bool(re.match(r"\s*([a-z]+:/)?/", source, re.IGNORECASE))
 
 
 async def save_url(

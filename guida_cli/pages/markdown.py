@@ -19,6 +19,7 @@ _NAMED_AS_NAVIGATION = re.compile(
     r"(^|[-_ ])(nav(bar|igation|header|footer)?|breadcrumbs?|sidebar|menu|skip|pagination|cookies?)($|[-_ ])",
     re.IGNORECASE,
 )
+_MAY_NAME_CONTENT = re.compile(r"sidebar|menu|cookie", re.IGNORECASE)
 _NAMED_AS_FRAME = re.compile(r"((site|page)[-_]?)?(header|footer)|masthead", re.IGNORECASE)
 _PERMALINK_SIGNS = {"", "#", "¶", "§", "🔗", "\u200b"}
 _LANGUAGE = re.compile(r"\b(?:language|lang|highlight(?:-source)?)-(?!default|none|text)([\w+#]+)")
@@ -86,6 +87,8 @@ def _main_content(body: LexborNode) -> LexborNode:
 
 def _tidy_links(content: LexborNode, base: str) -> None:
     _remove([link for link in content.css("a[href*='#']") if _is_permalink(link)])
+    for lazy in content.css("img[data-src]"):
+        lazy.attrs["src"] = lazy.attrs["data-src"]
     _remove(content.css("img[src^='data:'], a:empty"))
     for anchor in content.css(":is(h1, h2, h3, h4, h5, h6) a[href^='#']"):
         anchor.unwrap()
@@ -133,7 +136,8 @@ def _is_named(element: LexborNode, names: re.Pattern[str]) -> bool:
 def _is_mostly_links(element: LexborNode) -> bool:
     """A restaurant's menu is content. A bar that also shows the titles of its neighbours is not."""
     links, size = element.css("a"), _size(element)
-    return bool(links) and (size < 300 or sum(map(_size, links)) > size / 2) and _is_frame(element)
+    is_short_bar = size < 300 and not _is_named(element, _MAY_NAME_CONTENT)
+    return bool(links) and (is_short_bar or sum(map(_size, links)) > size / 2) and _is_frame(element)
 
 
 def _is_frame(element: LexborNode) -> bool:

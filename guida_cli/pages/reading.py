@@ -15,6 +15,7 @@ from guida_cli.pages.queries import Field, FrameOption, Query, Target
 from guida_cli.pages.selectors import parse
 
 _SECTION = re.compile(r"#(?![/!]).*", re.DOTALL)
+_CDATA = re.compile(r"^[/*\s]*<!\[CDATA\[[/*\s]*|[/*\s]*\]\]>[/*\s]*$")
 _ATTRIBUTE = re.compile(r"(.*?)(?<!\\)@([\w:.-]+)", re.DOTALL)
 
 
@@ -95,7 +96,7 @@ async def metadata(tab: TabBackend, frame: FrameOption) -> Metadata:
     for source in await every(tab, Target.of('script[type="application/ld+json" i]', frame), Field("raw")):
         with suppress(ValueError):
             # Sites leave line breaks in strings, where JSON allows none.
-            data = loads(re.sub(r"[\n\r\t]", " ", source))
+            data = loads(re.sub(r"[\n\r\t]", " ", _CDATA.sub("", source)))
             json_ld += data if isinstance(data, list) else [data]
     return Metadata(title and text.readable(title), description, canonical, language, open_graph, json_ld)
 
@@ -108,6 +109,10 @@ def _record_field(source: str, raw: bool) -> Field:
     """`a.more@href` is a selector and an attribute. Either may be missing."""
     parts = _ATTRIBUTE.fullmatch(source.strip())
     selector, attribute = (parts[1].strip(), parts[2]) if parts else (source.strip(), None)
+    if selector.startswith(("+", "~")):
+        raise PageError(
+            f"the field {source!r} looks outside its row; for that, write xpath=following-sibling::…"
+        )
     if attribute and selector.startswith("xpath="):
         selector = f"{selector}self::*" if selector.endswith(("/", "=")) else selector
     take = "url" if attribute in ("href", "src") else field_for(attribute, raw=raw).take

@@ -90,6 +90,39 @@ async def test_after_a_click_that_opens_a_tab_the_item_reads_that_tab(g, site, c
     assert await g.title(site.page("<h1>third")) == "third"
 
 
+@pytest.mark.parametrize("filling", ["write('<h1>new')", "body.innerHTML = '<h1>new'"])
+async def test_a_blank_tab_that_its_opener_fills_is_read(g, site, filling):
+    await g.nav.navigate_to_url(site.page(f'<a onclick="window.open().document.{filling}">go</a>'))
+    await g.dom.click("a")
+    assert await g.title() == "new"
+
+
+async def test_the_page_that_a_click_brings_into_an_iframe_is_the_one_read(g, site):
+    first = site.page(f"<a href={site.page('<a>second', delay=0.2)}>first</a>")
+    for url in (first, first.replace("127.0.0.1", "localhost")):
+        await g.nav.navigate_to_url(site.page(f"<iframe src={url}></iframe>"))
+        await g.dom.click("a", frame="iframe")
+        await g.dom.wait_for_dom_stable()
+        assert await g.dom.extract_content("a", frame="iframe") == "second"
+
+
+async def test_a_feed_that_drops_old_rows_or_is_slow_to_ask_is_loaded_to_its_end(g, site):
+    script = """let last = 0; const add = () => { list.innerHTML = `<p style=height:99px>${++last}</p>`.repeat(20) };
+    add();
+    onscrollend = () => last < 3 && !window.due && (due = setTimeout(() => (due = add()), last > 1 ? 1700 : 0))"""
+    await g.nav.navigate_to_url(site.page(f"<div id=list></div><script>{script}</script>"))
+    assert ((await g.dom.scroll_to_end()).complete, await g.dom.extract_content("p")) == (True, "3")
+
+
+async def test_a_late_answer_to_an_earlier_action_is_not_the_next_response(g, site):
+    slow, slower = (site.page(name, delay=delay) for name, delay in [("a", 0.3), ("b", 0.5)])
+    await g.nav.navigate_to_url(site.page("<input oninput=fetch(value)>"))
+    await g.dom.capture_responses()
+    for url in (slow, slower):
+        await g.dom.fill("input", url)
+    assert (await g.dom.wait_for_response()).body == "b"
+
+
 async def test_a_tab_that_closes_itself_gives_way_to_its_opener(g, site):
     popup = site.page("<button onclick=\"opener.document.title = 'allowed'; window.close()\">Allow</button>")
     await g.nav.navigate_to_url(site.page(f"<a onclick=window.open('{popup}')>go</a>"))

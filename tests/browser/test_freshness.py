@@ -13,6 +13,9 @@ SHOW = "<h1></h1><script>const show = (text) => document.querySelector('h1').app
 WAYS = {
     "fetch": f"{SHOW} fetch('URL').then((answer) => answer.text()).then(show)</script>",
     "xhr": f"{SHOW} x = new XMLHttpRequest; x.open('GET', 'URL'); x.onload = () => show(x.response); x.send()</script>",
+    "forced": f"{SHOW} fetch('URL', {{ cache: 'force-cache' }}).then((one) => one.text()).then(show)</script>",
+    "preload": "<link rel=preload as=fetch crossorigin href=URL>"
+    f"{SHOW} fetch('URL').then((one) => one.text()).then(show)</script>",
     "script": "<script>location = 'URL'</script>",
     "refresh": "<meta http-equiv=refresh content='0; url=URL'>",
     "iframe": f"{SHOW}</script><iframe src=URL onload=show(contentDocument.body?.textContent)></iframe>",
@@ -59,6 +62,10 @@ async def test_a_cached_page_that_has_gone_is_an_error(g, site, price):
     site.page("<h1>gone", status=404, path=price.removeprefix(site.url))
     with pytest.raises(NavigationError, match="404"):
         await g.nav.navigate_to_url(site.page("", status=302, headers={"Location": price}))
+
+
+async def test_a_route_that_is_opened_again_is_fetched_again(g, price):
+    assert [await g.title(f"{price}#/price") for _ in range(2)] == ["10", "20"]
 
 
 async def test_a_click_and_going_back_are_fresh(g, site, price):

@@ -29,6 +29,22 @@ LATE = {
         fetch('/ask', { method: 'POST' })""",
     "stream that answers a POST": """fetch('/tokens', { method: 'POST' }).then(async ({ body }) => {
         for await (const _ of body); show('done') })""",
+    "worker that is slow to come": "new Worker('/late.js', { type: 'module' }).onmessage = (m) => show(m.data)",
+    "shared worker": "new SharedWorker('/shared.js').port.onmessage = (m) => show(m.data)",
+    "iframe that comes late": "sleep(9).then(() => clock.innerHTML = '<iframe src=FAR/slow onload=show(`done`)>')",
+    "database": """indexedDB.open('db' + Math.random()).onupgradeneeded = ({ target }) => {
+        const store = target.result.createObjectStore('s');
+        (function put(n) { store.put(n, n).onsuccess = () => n ? put(n - 1) : show('done') })(500) }""",
+    "key derivation": """const { subtle } = crypto, salt = new Uint8Array(9);
+        subtle.importKey('raw', salt, 'PBKDF2', false, ['deriveBits']).then((key) =>
+            subtle.deriveBits({ name: 'PBKDF2', salt, iterations: 9e5, hash: 'SHA-256' }, key, 8))
+            .then(() => show('done'))""",
+    "stylesheet": """onload = () => document.head.append(Object.assign(document.createElement('link'),
+        { rel: 'stylesheet', href: '/late.css', onload: () => show('done') }))""",
+    "loose image": "sleep(9).then(() => Object.assign(new Image, { src: '/slow', onerror: () => show('done') }))",
+    "animation": "clock.animate({ opacity: 0 }, 300).finished.then(() => show('done'))",
+    "counter": "n = 10; i = setInterval(() => ++n < 50 ? show(n) : (clearInterval(i), show('done')), 20)",
+    "the same request thrice": "(async () => { for (const _ of 'abc') await text('/late.js'); show('done') })()",
     "aria-busy": "clock.ariaBusy = true; setTimeout(() => { clock.ariaBusy = false; show('done') }, 1700)",
     "spinner": f"clock.className = 'my-spinner'; tick(); {SPIN} sleep(1700).then(() => (clock.remove(), show('done')))",
     "loading text": "show('Loading prices…'); setTimeout(show, 1700, 'done')",
@@ -38,6 +54,8 @@ AT_REST = {
     "heartbeats": f"{SOCKET} ws.onopen = () => setInterval(() => ws.send('ping'), 50)",
     "ticker": f"{SOCKET} ws.onmessage = tick; ws.onopen = () => ws.send('ping' + ' 0.05 price'.repeat(15))",
     "spinner that nothing can stop": f"clock.className = 'spinner'; tick(); {SPIN}",
+    "refused and lazy iframes": """document.write(
+        '<iframe src=FAR/denied></iframe><p style=height:99in></p><iframe loading=lazy src=/slow></iframe>')""",
     "mere words": "clock.className = 'lazyloaded progress'; clock.append('Running'); setInterval(() => {}, 5000)",
     "idle or broken parts": "new Worker('/sums.js'); new Worker('/none.js'); clock.innerHTML = '<iframe src=/none>'",
 }
@@ -72,6 +90,14 @@ async def page(site):
     replies, asked, script = [], threading.Event(), {"kind": "text/javascript"}
     site.page("done", path="/slow", delay=0.2)
     sums = "postMessage(0); onmessage = () => { for (t = Date.now(); Date.now() < t + 700; ); postMessage('done') }"
+    site.page("postMessage('done')", path="/late.js", delay=0.85, **script)
+    site.page("", path="/late.css", delay=0.3, kind="text/css")
+    site.page(
+        "onconnect = ({ ports }) => setTimeout(() => ports[0].postMessage('done'), 300)",
+        path="/shared.js",
+        **script,
+    )
+    site.page("", path="/denied", headers={"X-Frame-Options": "DENY"})
     site.page(sums, path="/sums.js", **script)
     site.page(
         "postMessage(0); setTimeout(() => fetch('/slow').then((r) => r.text()).then(postMessage), 600)",
@@ -103,9 +129,11 @@ async def test_a_page_at_rest_is_stable(g, page, what):
     assert (await g.dom.wait_for_dom_stable(timeout=3000)).stable
 
 
-async def test_a_receipt_for_a_click_is_not_taken_for_its_answer(g, page):
-    await g.title(page(f"{SOCKET} tick(); onclick = () => ws.send('received 0.8 done')"))
-    await g.dom.click("p")
+@pytest.mark.parametrize("receipt", ["", "button.disabled = data != 'done'"])
+async def test_a_receipt_for_a_click_is_not_taken_for_its_answer(g, page, receipt):
+    button = "button = clock.appendChild(document.createElement('button')); onclick = () => ws.send('got 0.8 done');"
+    await g.title(page(f"{SOCKET} {button} ws.addEventListener('message', ({{ data }}) => {{ {receipt} }})"))
+    await g.dom.click("button")
     assert await g.title() == "done"
 
 

@@ -58,6 +58,20 @@ def test_json_form_query_bytes_and_saving_in_both_languages(project, site):
         ]
 
 
+def test_javascripts_standard_objects_are_sent_as_what_they_are_or_refused(project, site):
+    script = """async function main() {
+      const fields = new URLSearchParams("a=1&a=2");
+      await g.http.post(g.input, Buffer.from([0, 255]), { query: fields, headers: new Headers({ "X-Key": "k" }) });
+      await g.http.post(g.input, { form: fields });
+      try { await g.http.post(g.input, fields) } catch (error) { return error.message }
+    }"""
+    assert "Give text fields as {form}" in project.run(
+        "a.js", script, "--input", json.dumps(site.page("", path="/"))
+    )
+    sent = [(one.path, one.headers["X-Key"], one.body) for one in site.requests]
+    assert sent == [("/?a=1&a=2", "k", b"\0\xff"), ("/", None, b"a=1&a=2")]
+
+
 def test_a_body_that_is_cut_short_or_refused_leaves_the_file_as_it_was(project, site):
     def cut_short(request):
         request.begin(headers={"Content-Length": 99})

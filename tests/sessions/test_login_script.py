@@ -86,6 +86,16 @@ def test_an_item_that_no_sign_in_helps_dies_alone(project, club):
     assert len(club.asked_for("/enter")) <= 4
 
 
+def test_a_sign_in_that_a_signal_cuts_short_is_no_failure(project, club):
+    set_up(project, club, ["a", "b"], BY_REQUEST + "    g.sleep(60_000)\n")
+    drain = project.start("workers", "start", "--drain", "--grace", "0")
+    until(lambda: club.asked_for("/enter"))
+    drain.terminate()
+    assert drain.wait(30) == 130, drain.output()
+    assert json.loads((project.root / ".guida/sessions/login-py.tries").read_text())["count"] == 0
+    assert [item["attempts"] for item in project.json("queue", "peek", "q")] == [0, 0]
+
+
 def test_a_batch_signs_in_and_runs_a_record_again(project, club):
     set_up(project, club, [])
     project.write("child.py", WORK.replace("URL", club.url).replace("    g.queue.commit()\n", ""))

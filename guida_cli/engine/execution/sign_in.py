@@ -129,6 +129,8 @@ class SignIn:
             tries.count += 1
             _write(file, tries)
             tries.error = await self._run()
+            if self._is_stopping():
+                tries = _Tries(tries.count - 1)  # It has not failed, but been cut short.
             _write(file, tries)
             self._session.refresh()
         return None

@@ -531,7 +531,7 @@ declare namespace Guida {
     /**
      * Saves a file of any size in the workspace, using the tab's cookies. The timeout is for silence.
      *
-     * `source` is the file's URL, or the selector of a link or button that downloads it when clicked.
+     * `source` is the file's URL, its path on the page's site, or the selector of what downloads it when clicked.
      */
     download(source: string, path: string, options?: {
       dialog?: "accept" | "dismiss" | null;
@@ -581,7 +581,7 @@ declare namespace Guida {
      * key `body` or an option's is read as follows. A record from guida, such as `g.input`, is sent whole if it has
      * other keys too. An object that the script made is the options if it has no others. Anything else throws
      * before it is sent, and so does a lone `{body: "text"}`. The keys `json`, `form` and `query` are data beside
-     * other keys, and `query` is also data by itself, as GraphQL has it.
+     * other keys or with a plain value, and `query` is also data by itself, as GraphQL has it.
      */
     post(url: string, body?: string | Array<any> | Record<string, any> | null, options?: {
       headers?: Record<string, string | number> | null;
@@ -599,7 +599,7 @@ declare namespace Guida {
      * key `body` or an option's is read as follows. A record from guida, such as `g.input`, is sent whole if it has
      * other keys too. An object that the script made is the options if it has no others. Anything else throws
      * before it is sent, and so does a lone `{body: "text"}`. The keys `json`, `form` and `query` are data beside
-     * other keys, and `query` is also data by itself, as GraphQL has it.
+     * other keys or with a plain value, and `query` is also data by itself, as GraphQL has it.
      */
     post(url: string, options: {
       body?: string | Array<any> | Record<string, any> | null;

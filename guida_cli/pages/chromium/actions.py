@@ -155,6 +155,8 @@ async def download(
                 raise tab.error_page or PageError("the click started no download")
             heads = (one.frame.latest_answer for one in [window, *window.popups])
             head = next((head for head in heads if head and head.url == file.url), None)
+            if head and head.status >= 400:
+                raise bad_status(head.url, head.status, head.header("retry-after"))
             await file.save(path, timeout / 1000)
     finally:
         window.awaited_download = None

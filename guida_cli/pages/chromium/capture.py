@@ -17,6 +17,7 @@ class Capture:
         self.patterns: list[UrlPattern] = []
         self._answers: list[Answer] = []
         self._unclaimed: list[Answer] = []
+        self._recent: set[str] = set()
         self._size = 0
         self._news = asyncio.Event()
 
@@ -25,16 +26,21 @@ class Capture:
         self.forget_unclaimed()
 
     def forget_unclaimed(self) -> None:
-        """Makes a wait that follows take only what comes from now on."""
+        """Makes a wait that follows take only the answers to requests that are sent from now on."""
         self._unclaimed = []
+        self._recent.clear()
+
+    def note_request(self, id: str) -> None:
+        self._recent.add(id)
 
     def wants(self, url: str) -> bool:
         return self._size <= MOST_BYTES and any(pattern.matches(url) for pattern in self.patterns)
 
-    def add(self, answer: Answer) -> None:
+    def add(self, id: str, answer: Answer) -> None:
         self._size += len(answer.body)
         self._answers.append(answer)
-        self._unclaimed.append(answer)
+        if id in self._recent:
+            self._unclaimed.append(answer)
         self._news.set()
 
     def responses(self, pattern: UrlPattern) -> list[Response]:

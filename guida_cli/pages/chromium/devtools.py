@@ -51,7 +51,7 @@ class Session:
         self._connection = connection
         self._address = {"sessionId": id} if id else {}
         self._answers: dict[int, asyncio.Future[Event]] = {}
-        self._listeners: dict[str, Listener] = {}
+        self._listeners: dict[str, list[Listener]] = {}
         self._children: dict[str, Session] = {}
         connection.sessions[id] = self
 
@@ -68,7 +68,7 @@ class Session:
         return answer
 
     def on(self, event: str, listener: Listener) -> None:
-        self._listeners[event] = listener
+        self._listeners.setdefault(event, []).append(listener)
 
     def attach_to_new(self, kinds: tuple[str, ...], listener: Callable[["Session", Event], None]) -> None:
         """Gives the listener each target of these kinds, with its info, before the target runs."""
@@ -96,7 +96,7 @@ class Session:
 
     def receive(self, message: Event) -> None:
         if "id" not in message:
-            if listener := self._listeners.get(message["method"]):
+            for listener in self._listeners.get(message["method"], ()):
                 listener(message["params"])
         elif (answer := self._answers.pop(message["id"], None)) and not answer.done():
             if error := message.get("error"):

@@ -36,9 +36,10 @@ async def read(window: Window, name: str, *arguments: object, frames: Sequence[S
                 return await call(window, window.frame.world, name, *arguments)
             if world := await _frame_world(window, frames):
                 return await call(window, world, name, *arguments)
-        if frames and time.monotonic() > give_up_at:
-            raise PageError(f"the iframe {frames[-1].source!r} did not load within {FRAME_SECONDS} s")
-        await asyncio.sleep(0.02 if frames else 0)
+        if time.monotonic() > give_up_at:
+            what = f"the iframe {frames[-1].source!r}" if frames else "the page"
+            raise PageError(f"{what} did not load within {FRAME_SECONDS} s")
+        await asyncio.sleep(0.02 if frames else 0.001)
 
 
 async def call(window: Window, world: World, name: str, *arguments: object) -> Any:
@@ -96,6 +97,6 @@ async def _frame_world(window: Window, frames: Sequence[Selector]) -> World | No
             ("about:", "javascript:")
         )
         is_blank = state["url"] in ("about:blank", "") and has_source and attributes.get("src") != ""
-        if state["loading"] or is_blank:
+        if (state["loading"] and has_source) or is_blank or node["frameId"] in window.realms.navigating:
             return None
     return world

@@ -186,7 +186,9 @@ class MainFrame:
         return None
 
     def _on_written(self, event: Event) -> None:
-        self.has_page = self.has_page or event["frame"]["id"] == self.id
+        if event["frame"]["id"] == self.id:
+            self.has_page = self._parsed = True
+            self.news.set()
 
     def _on_jump(self, event: Event) -> None:
         if event["frameId"] == self.id:

@@ -23,7 +23,7 @@ from guida_cli.pages.chromium.capture import Capture
 from guida_cli.pages.chromium.devtools import Event, ProtocolError, Session
 from guida_cli.pages.chromium.frame import MainFrame
 
-_CHECKED = ("Document", "XHR", "Fetch")
+_CHECKED = ("Document", "XHR", "Fetch", "Other")
 _IDS_REMEMBERED = 10_000
 
 
@@ -120,7 +120,10 @@ class Interception:
             # Going back takes a stored page without asking, unless the cache is passed over.
             is_going_back = kind == "Document" and self._frame.is_going_back
             headers.setdefault("Cache-Control", "no-cache" if is_going_back else "max-age=0")
-        wants_answer = self._is_for_the_page(event) or self.capture.wants(request["url"])
+        is_captured = self.capture.wants(request["url"])
+        if is_captured:
+            self.capture.note_request(event["requestId"])
+        wants_answer = is_captured or self._is_for_the_page(event)
         if self._is_for_the_page(event):
             self._frame.on_request()
         listed = [{"name": name, "value": value} for name, value in headers.items()]
@@ -152,7 +155,7 @@ class Interception:
             if not (is_endless or (length.isdecimal() and int(length) > MOST_BYTES)):
                 body = await session.send("Fetch.getResponseBody", request)
                 answer.body = b64decode(body["body"]) if body["base64Encoded"] else body["body"].encode()
-                capture.add(answer)
+                capture.add(event["requestId"], answer)
         session.send("Fetch.continueRequest", request)
 
     def _on_challenge(self, session: Session, event: Event) -> None:

@@ -79,6 +79,8 @@ async def _open(tab: WindowKeeper, url: str, timeout: float, allow_error_status:
 
 async def _go_to(window: Window, url: str) -> Load:
     profile, frame = window.profile, window.frame
+    if "#" in url and url == frame.url:
+        return await _revisit(window, "Page.reload", {})
     profile.note_request(url)
     if not profile.intercepts:
         load = await frame.go("Page.navigate", {"url": url}, partial(_listening, window))

@@ -14,6 +14,7 @@ class Realms:
     def __init__(
         self,
         page: Session,
+        main_id: str,
         options: BrowserOptions,
         interception: Interception,
         on_new: Callable[[], None],
@@ -24,6 +25,12 @@ class Realms:
         """The iframes that have a process of their own, by their ids."""
         self.workers: dict[Session, bool] = {}
         """Whether each has begun to run."""
+        self.workers_started = 0
+        """Since the page's document came, whether or not they still run."""
+        self.navigating: set[str] = set()
+        """The iframes that still show one document while the next is on its way."""
+        self.navigations = 0
+        self._main_id = main_id
         self._page = page
         self._options = options
         self._interception = interception
@@ -40,6 +47,12 @@ class Realms:
 
     def _prepare_frame(self, session: Session) -> None:
         options, source = self._options, sources.watcher(suppressed=self._suppressed)
+        session.on("Page.frameStartedLoading", self._on_start)
+        # A frame that is detached has gone, or has its new document in another process.
+        for ending in ("Page.frameStoppedLoading", "Page.frameDetached"):
+            session.on(ending, lambda event: self.navigating.discard(event["frameId"]))
+        session.on("Page.frameNavigated", self._on_document)
+        session.on("Page.documentOpened", lambda event: self.navigating.discard(event["frame"]["id"]))
         session.send("Page.enable")
         session.send("Page.addScriptToEvaluateOnNewDocument", {"source": source, "runImmediately": True})
         library = {"source": sources.library(), "worldName": world.NAME, "runImmediately": True}
@@ -65,6 +78,7 @@ class Realms:
             session.send("Runtime.evaluate", {"expression": sources.watcher()})
             session.send("Debugger.disable")
             self.workers[session] = True
+            self.workers_started += 1
 
         self.workers[session] = False
         session.on_close = lambda: self._forget_worker(session)
@@ -72,6 +86,17 @@ class Realms:
         session.send("Debugger.enable")
         session.send("Debugger.setInstrumentationBreakpoint", {"instrumentation": "beforeScriptExecution"})
         session.attach_to_new(("worker",), self._on_target)
+
+    def _on_start(self, event: Event) -> None:
+        if event["frameId"] != self._main_id:
+            self.navigating.add(event["frameId"])
+
+    def _on_document(self, event: Event) -> None:
+        self.navigations += 1
+        self.navigating.discard(event["frame"]["id"])
+        if event["frame"]["id"] == self._main_id:
+            self.navigating.clear()
+            self.workers_started = 0
 
     def _forget_worker(self, session: Session) -> None:
         del self.workers[session]

@@ -1,5 +1,7 @@
 """Scrolling a page, or a box in it."""
 
+from typing import Any
+
 from msgspec import Struct
 
 from guida_cli.pages import waiting
@@ -38,9 +40,9 @@ async def scroll(
         await waiting.for_selector(tab, Target(selector, frames), "attached", timeout)
     async with tab.showing() as window:
         if selector or by is not None:
-            top, at_end, _ = await read(window, "scroll", selector, by, frames=frames)
+            top, at_end = await read(window, "scroll", selector, by, frames=frames)
         else:
-            top, at_end, _ = await read(window, "scrollToBottom", None, frames=frames)
+            top, at_end = await read(window, "scrollToBottom", None, frames=frames)
     return Position(top, at_end)
 
 
@@ -51,14 +53,17 @@ async def scroll_to_end(
     if selector:
         await waiting.for_selector(tab, Target(selector, frames), "attached", timeout)
     await wait_until_stable(tab, timeout)
+
+    async def ask(name: str) -> Any:
+        async with tab.showing() as window:
+            return await read(window, name, selector, frames=frames)
+
+    await ask("hasGrown")
     scrolls = quiet = 0
     while scrolls < most:
-        async with tab.showing() as window:
-            *_, before = await read(window, "scrollToBottom", selector, frames=frames)
-        is_stable = await wait_until_stable(tab, timeout)
-        async with tab.showing() as window:
-            *_, after = await read(window, "extent", selector, frames=frames)
-        if after != before:
+        await ask("scrollToBottom")
+        is_stable = await wait_until_stable(tab, timeout, for_feed=quiet > 0)
+        if await ask("hasGrown"):
             scrolls, quiet = scrolls + 1, 0
         elif not is_stable or (quiet := quiet + 1) == _QUIET_ROUNDS:
             return Feed(is_stable, scrolls)

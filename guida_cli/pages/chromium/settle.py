@@ -19,8 +19,13 @@ _PAUSE_SECONDS = 0.03
 _waits = itertools.count(1)
 
 
-async def wait_until_stable(tab: WindowKeeper, timeout: float, *, looks: bool = False) -> bool:
-    """With `looks`, it also waits for what matters only to the eye: late images and fonts."""
+async def wait_until_stable(
+    tab: WindowKeeper, timeout: float, *, looks: bool = False, for_feed: bool = False
+) -> bool:
+    """With `looks`, it also waits for what matters only to the eye: late images and fonts.
+
+    With `for_feed` it also waits for longer timers that a scroll may have started.
+    """
     async with tab.showing(drawn=looks) as window:
         pass
     kinds = ("Script", "Stylesheet", "Image", "Font") if looks else ("Script",)
@@ -32,7 +37,7 @@ async def wait_until_stable(tab: WindowKeeper, timeout: float, *, looks: bool = 
                 async with tab.showing(drawn=False) as window:
                     if window is settled:
                         return True
-                    await _Wait(window, kinds).run()
+                    await _Wait(window, kinds, for_feed).run()
                     if not (tab.held and tab.held.has_acted):
                         return True
                     settled = window
@@ -41,7 +46,8 @@ async def wait_until_stable(tab: WindowKeeper, timeout: float, *, looks: bool = 
 
 
 class _Wait:
-    def __init__(self, window: Window, kinds: tuple[str, ...]) -> None:
+    def __init__(self, window: Window, kinds: tuple[str, ...], for_feed: bool) -> None:
+        self._for_feed = for_feed
         self._window = window
         self._kinds = kinds
         self._number = next(_waits)
@@ -52,14 +58,14 @@ class _Wait:
         """One part's work may give another more, so it ends with a round in which no part had any."""
         window, before = self._window, None
         while True:
-            navigations = window.frame.navigations
+            navigations = window.frame.navigations + window.realms.navigations
             try:
                 parts = await self._round()
             except ProtocolError:
                 if window.opener and window.devtools.closed:
                     return
                 raise
-            if not parts or navigations != window.frame.navigations:
+            if not parts or navigations != window.frame.navigations + window.realms.navigations:
                 before = None
             elif len(parts) == 1 or parts == before:
                 return
@@ -83,6 +89,12 @@ class _Wait:
         if unsettled := next((answer for answer in answers.values() if answer["state"] != "quiet"), None):
             await self._pause(unsettled)
             return None
+        # An iframe whose parent has gone has gone too, unannounced.
+        window.realms.navigating &= frames.keys()
+        made = sum(answer.get("workers", 0) for answer in answers.values())
+        if window.realms.navigating or made > window.realms.workers_started:
+            await self._pause({"state": "busy"})
+            return None
         self._loading = {id: self._still_loading(tree, answers[id]) for id, (_, tree) in frames.items()}
         return None if any(self._loading.values()) else {id: answer["done"] for id, answer in answers.items()}
 
@@ -98,6 +110,7 @@ class _Wait:
         window = self._window
         return {
             "number": self._number,
+            "forFeed": self._for_feed,
             "loading": self._loading.get(id, []),
             "drawn": not window.suppressor.down,
             "refresh": window.frame.refresh if id == window.frame.id else None,

@@ -9,14 +9,17 @@ from guida_cli.pages import text
 
 FOLDER = Path(__file__).with_name("scripts")
 
-_EXPORTS = "call query count source frameElement obstacle scroll scrollToBottom extent nextFrame settle cover untilXhr"
+_EXPORTS = (
+    "call, query, count, source, frameElement, obstacle, scroll, scrollToBottom, hasGrown, nextFrame, settle, "
+    "cover, untilXhr"
+)
 
 
 @cache
 def library() -> str:
     """For guida's isolated world, where nothing that a page defines can be seen."""
     parts = _joined("dom", "text", "find", "read", "scroll", "busy", "ask", "settle", "cover")
-    body = f"{_tables()}{parts}return {{{_EXPORTS.replace(' ', ',')}}}"
+    body = f"{_tables()}{parts}return {{{_EXPORTS}}}"
     # Most iframes are never read, so it is built on first use.
     lazily = f"let built; Object.defineProperty(globalThis, 'guida', {{get: () => built ??= (() => {{{body}}})()}})"
     return f"(() => {{{_joined('fresh')}if (Object.hasOwn(globalThis, 'guida')) return; {lazily}}})()"
@@ -35,7 +38,9 @@ return {{ queryAll, query: (root, plan) => queryAll(root, plan)[0] }};
 @cache
 def watcher(*, suppressed: bool = False) -> str:
     """For the page's own world and for workers, before their scripts run."""
-    parts = _joined("watch_work", "watch_requests", "watch_channels", "watch_page", "watch_wait")
+    parts = _joined(
+        "watch_work", "watch_requests", "watch_channels", "watch_promises", "watch_page", "watch_wait"
+    )
     return f"(() => {{{parts}{_joined('render_suppressor') if suppressed else ''}}})()"
 
 

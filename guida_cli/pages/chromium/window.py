@@ -74,7 +74,7 @@ class Window:
             profile.identity, self.frame, self.supervisor.spawn, refuses_images=refuses_images
         )
         self.realms = Realms(
-            devtools, options, self.requests, profile.intercept, suppressed=process.can_suppress
+            devtools, target_id, options, self.requests, profile.intercept, suppressed=process.can_suppress
         )
         self._calls: set[asyncio.Timeout] = set()
         if profile.intercepts:
@@ -147,6 +147,10 @@ class Window:
                 raise messages.too_slow(
                     popup.frame.asked_for or popup.frame.url, POPUP_SECONDS * 1000
                 ) from None
+            if not popup.frame.has_page:
+                # Its opener may have filled the blank page, which has three elements by itself.
+                with suppress(PageError, ProtocolError):
+                    popup.frame.has_page = (await popup.frame.world.call("count"))["value"] > 3
             await popup.await_popups()
 
     def adopt_popup(self, popup: "Window") -> None:

@@ -1,5 +1,6 @@
 """Matching the selector language in a parsed page. `scripts/find.js` does the same in the browser."""
 
+import re
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
@@ -7,7 +8,7 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 
 from guida_cli.pages import text
 from guida_cli.pages.messages import bad_selector
-from guida_cli.pages.plain.markup import attribute, marked_text, unique
+from guida_cli.pages.plain.markup import attribute, checked, marked_text, unique
 from guida_cli.pages.selectors import Selector, as_css, steps_in
 
 if TYPE_CHECKING:
@@ -16,6 +17,31 @@ if TYPE_CHECKING:
 Match = LexborNode | str
 
 _ROW = "data-guida-row"
+_STATE = re.compile(
+    r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|\\.|:(checked|disabled|enabled|read-only|read-write)\b""", re.I
+)
+_CONTROL = ":is(input, button, select, textarea, fieldset, optgroup, option)"
+_DISABLED = f"{_CONTROL}:is([disabled], optgroup[disabled] > *, fieldset[disabled] :not(option, optgroup))"
+_NOT_TYPED_IN = (
+    "checkbox",
+    "radio",
+    "submit",
+    "button",
+    "reset",
+    "hidden",
+    "file",
+    "image",
+    "range",
+    "color",
+)
+_TEXT_FIELD = f":is(textarea, input:not({', '.join(f'[type={kind} i]' for kind in _NOT_TYPED_IN)}))"
+_WRITABLE = f":is({_TEXT_FIELD}:not([readonly], {_DISABLED}), [contenteditable]:not([contenteditable=false]))"
+_STATES = {
+    "disabled": _DISABLED,
+    "enabled": f"{_CONTROL}:not({_DISABLED})",
+    "read-write": _WRITABLE,
+    "read-only": f":not({_WRITABLE})",
+}
 _BUTTONS = "input[type=submit i], input[type=button i], input[type=reset i]"
 
 
@@ -37,6 +63,7 @@ class Finder:
             return self._xpath_tree().select(selector, row)[: 1 if first else None]
         try:
             css = selector.value if selector.kind == "css" and selector.value else self._with_marks(selector)
+            css = _STATE.sub(self._for_state, css) if ":" in css else css
             if row is None and first and "," not in css and ":scope" not in css:
                 return [one] if (one := self._tree.css_first(css)) else []
             found = self._tree.css(css.replace(":scope", ":root")) if row is None else _inside(row, css)
@@ -63,6 +90,13 @@ class Finder:
             else:
                 self._css[selector.source] = self._mark(self._showing(selector))
         return self._css[selector.source]
+
+    def _for_state(self, found: re.Match[str]) -> str:
+        """lexbor goes by an element's own attributes, though a field's state may follow from others'."""
+        state = (found[1] or "").lower()
+        if state == "checked" and ":checked" not in self._css:
+            self._css[":checked"] = self._mark(checked(self._tree))
+        return self._css[":checked"] if state == "checked" else _STATES.get(state, found[0])
 
     def _mark(self, nodes: Iterable[LexborNode]) -> str:
         name, marked = f"data-guida-{len(self._marked)}", unique(list(nodes))

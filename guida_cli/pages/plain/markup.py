@@ -2,7 +2,7 @@
 
 import re
 
-from selectolax.lexbor import LexborNode
+from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from guida_cli.pages import text
 
@@ -65,11 +65,25 @@ def value(node: LexborNode) -> str | list[str] | bool:
         return ("on" if is_box else "") if given is None else re.sub(r"[\r\n]", "", given)
     if node.tag != "select":
         return attribute(node, "contenteditable") not in (None, "false") and node.text()
-    chosen = [_value_of_option(option) for option in node.css("option[selected]")]
-    if "multiple" in node.attrs:
-        return chosen
-    first = node.css_first("option:not([disabled])")
-    return chosen[-1] if chosen else _value_of_option(first) if first else ""
+    chosen = [_value_of_option(option) for option in _selected(node)]
+    return chosen if "multiple" in node.attrs else "".join(chosen)
+
+
+def checked(tree: LexborHTMLParser) -> list[LexborNode]:
+    """What `:checked` matches. Of a group's radio buttons, only the last that says so is checked."""
+    radios: dict[object, LexborNode] = {}
+    for radio in tree.css("input[type=radio i][checked]"):
+        form = radio.parent
+        while form and form.tag != "form":
+            form = form.parent
+        radios[form and form.mem_id, attribute(radio, "name") or radio.mem_id] = radio
+    options = [option for select in tree.css("select") for option in _selected(select)]
+    return [*tree.css("input[type=checkbox i][checked]"), *radios.values(), *options]
+
+
+def _selected(select: LexborNode) -> list[LexborNode]:
+    chosen = select.css("option[selected]")
+    return chosen if "multiple" in select.attrs else chosen[-1:] or select.css("option:not([disabled])")[:1]
 
 
 def unique(nodes: list[LexborNode]) -> list[LexborNode]:

@@ -140,14 +140,21 @@ class PlainTab(TabBackend):
 
     async def _load_frame(self, parent: Document, inline: str | None, address: str | None) -> Document:
         url = parent.absolute(address) if address and inline is None else None
+        if url and url.startswith(("data:", "javascript:", "blob:")):
+            self.need_browser(f"An iframe with a {url.partition(':')[0]}: URL")
         if not (url and url.startswith(("http://", "https://"))):
             body = (inline or "").encode(errors="replace")
             return Document(
                 parent.absolute("") or parent.url, content_type="text/html; charset=utf-8", body=body
             )
-        document, answer = await self._fetch(self.client, url, _LOAD_MILLISECONDS)
-        if answer.status >= 400 and not self._errors_allowed:
-            raise bad_status(answer.url, answer.status)
+        for _ in range(MOST_HOPS):
+            document, answer = await self._fetch(self.client, url, _LOAD_MILLISECONDS)
+            if answer.status >= 400 and not self._errors_allowed:
+                raise bad_status(answer.url, answer.status)
+            refresh = document.refresh
+            if not (refresh and refresh.url and refresh.seconds <= _LONGEST_REFRESH_SECONDS):
+                break
+            url = refresh.url
         return document
 
     async def _follow_refreshes(self, longest: int) -> bool:

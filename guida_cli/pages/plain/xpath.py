@@ -11,6 +11,7 @@ from guida_cli.pages.messages import bad_selector
 from guida_cli.pages.selectors import Selector
 
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+_NAME_OR_STRING = re.compile(r""""[^"]*"|'[^']*'|@[\w.-]+|(?P<name>[\w.-]+)""")
 _FOREIGN = ("svg", "math")
 
 
@@ -47,6 +48,8 @@ class XPathTree:
     def select(self, selector: Selector, row: LexborNode | None) -> list[LexborNode | str]:
         """An attribute or a text node comes as its text."""
         path = f".{selector.value}" if row and selector.value.startswith("/") else selector.value
+        # In HTML, the names of elements match in any letter case.
+        path = _NAME_OR_STRING.sub(lambda found: found[0].lower() if found["name"] else found[0], path)
         if row and row.mem_id not in self._copies:
             return []
         try:

@@ -1,5 +1,7 @@
 """The calls of `g.dom` that save a file."""
 
+from urllib.parse import urljoin
+
 from msgspec import Struct
 
 from guida_cli.pages import downloads
@@ -72,11 +74,13 @@ class DomFiles(DomBase):
     ) -> Download:
         """Saves a file of any size in the workspace, using the tab's cookies. The timeout is for silence.
 
-        `source` is the file's URL, or the selector of a link or button that downloads it when clicked.
+        `source` is the file's URL, its path on the page's site, or the selector of what downloads it when clicked.
         """
         file, tab = self._context.path(path), self._context.tab(browser_tab_id)
         if downloads.names_a_url(source):
-            answer = await tab.download_url(source, file, timeout)
+            answer = await tab.download_url(
+                urljoin(tab.url, source) if source.startswith("/") else source, file, timeout
+            )
         else:
             await self._context.begin_effect()
             answer = await tab.download_by_click(Target.of(source, frame), file, timeout, dialog)

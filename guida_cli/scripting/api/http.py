@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from base64 import b64decode
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,7 @@ Body = str | list[Any] | dict[str, Any]
 Fields = dict[str, Any]
 
 _FORM = "application/x-www-form-urlencoded"
+_BYTES_FROM_NODE = "guida:bytes"
 _TOKEN = re.compile(r"[-!#$%&'*+.^_`|~0-9A-Za-z]+")
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 
@@ -107,7 +109,7 @@ class Http:
         key `body` or an option's is read as follows. A record from guida, such as `g.input`, is sent whole if it has
         other keys too. An object that the script made is the options if it has no others. Anything else throws
         before it is sent, and so does a lone `{body: "text"}`. The keys `json`, `form` and `query` are data beside
-        other keys, and `query` is also data by itself, as GraphQL has it.
+        other keys or with a plain value, and `query` is also data by itself, as GraphQL has it.
         """
         return await self.request(
             "POST",
@@ -186,6 +188,8 @@ def _form_encoded(fields: Fields) -> str:
 
 
 def _encode(body: Body | bytes, headers: dict[str, str]) -> bytes:
+    if isinstance(body, dict) and body.keys() == {_BYTES_FROM_NODE}:
+        body = b64decode(body[_BYTES_FROM_NODE])
     if isinstance(body, bytes):
         return body
     if isinstance(body, str):

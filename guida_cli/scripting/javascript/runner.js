@@ -9,7 +9,7 @@ const { format, inspect, types } = require("node:util");
 const { Activity, watch } = require("./activity.js");
 const { placeOf, siteOf } = require("./callsites.js");
 const { parse, records, stringify } = require("./json.js");
-const { withBodies } = require("./response.js");
+const { plainArguments, withBodies } = require("./http.js");
 const { Instance, Script, asWritten } = require("./script.js");
 
 function described(thrown) {
@@ -85,6 +85,7 @@ function binding(name, kind, own) {
     const run = runFor(own, name);
     const number = ++calls;
     while (values.length && values.at(-1) === undefined) values.pop();
+    if (kind === "finish") values = plainArguments(values);
     const post = (how, ...place) =>
       send([how, number, name, values.map(argument), records.has(values.at(-1)), ...place], how === "tell" && kind === "buffer");
     const returnsNothing = kind === "tell" || kind === "buffer";

@@ -4,7 +4,8 @@ const navigationEntry = () => (location.protocol === "about:" ? null : performan
 
 function isStale() {
   const entry = location.protocol.startsWith("http") ? navigationEntry() : null;
-  return entry?.type === "navigate" && entry.deliveryType === "cache" && entry.transferSize === 0;
+  const hasCome = Boolean(entry?.name.startsWith("http")); // And was not written by a script.
+  return hasCome && entry.type === "navigate" && entry.deliveryType === "cache" && entry.transferSize === 0;
 }
 
 if (isStale()) {

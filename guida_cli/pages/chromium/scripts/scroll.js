@@ -33,12 +33,19 @@ function boxFor(element) {
 
 const firstMatch = (selector) => selector && find(selector, document).find(isElement);
 
-function positionOf(box) {
-  const content = `${box.scrollHeight} ${descendants(box).length}`;
-  return [box.scrollTop, box.scrollTop >= roomIn(box) - 1, content];
-}
+const positionOf = (box) => [box.scrollTop, box.scrollTop >= roomIn(box) - 1];
 
-const extent = (selector) => positionOf(boxFor(firstMatch(selector)));
+// Whether the box has got more since this was last asked. A feed may drop as many rows as it adds, and a clock makes
+// an element or two.
+const seen = new WeakSet();
+let lastSize = null;
+function hasGrown(selector) {
+  const box = boxFor(firstMatch(selector));
+  const elements = descendants(box);
+  const fresh = elements.filter((element) => !seen.has(element) && seen.add(element));
+  const [before, size] = [lastSize, (lastSize = `${box.scrollHeight} ${elements.length}`)];
+  return size !== before || fresh.length > 4;
+}
 
 async function scroll(selector, by) {
   const element = firstMatch(selector);
@@ -52,15 +59,13 @@ async function scroll(selector, by) {
 }
 
 // What loads more may lie above a tall footer, or may be in sight already. So the last screens are all passed through.
-// What it returns of the content is from before the scroll.
 async function scrollToBottom(selector) {
   const box = boxFor(firstMatch(selector));
-  const [, , content] = positionOf(box);
   const [bottom, screen] = [roomIn(box), Math.max(box.clientHeight * 0.9, 1)];
   if (box !== pageBox()) box.scrollIntoViewIfNeeded();
   for (let screens = Math.min(LOOK_BACK_SCREENS, Math.ceil(bottom / screen)); screens >= 0; screens--) {
     box.scrollTo({ top: bottom - screens * screen, behavior: "instant" });
     await nextFrame();
   }
-  return [...positionOf(box).slice(0, 2), content];
+  return positionOf(box);
 }

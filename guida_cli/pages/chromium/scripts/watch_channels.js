@@ -4,10 +4,10 @@ const AFTER_INPUT = 1500; // A message that is sent this soon after a click or a
 const AFTER_POST = 150;
 const FURTHER_REPLY = 3500; // For a reply that may or may not be due.
 const NEXT_PIECE = 300;
-// A digit or two, a stream's comment, or such a word at the start, as a value of JSON or as its only key.
+// A stream's comment, or such a word at the start, as a value of JSON or as its only key.
 const BEAT = "(ping|pong|tick|ack|heart_?beat|keep[-_]?alive)";
 const HEARTBEAT = new RegExp(
-  `^\\d{0,2}$|^\\s*:|^(event:|data:)?\\s*${BEAT}\\b|"(\\w+[:._])?${BEAT}"(?!\\s*:)|^\\{"${BEAT}"\\s*:[^,]*$`, "i");
+  `^\\s*$|^\\s*:|^(event:|data:)?\\s*${BEAT}\\b|"(\\w+[:._])?${BEAT}"(?!\\s*:)|^\\{"${BEAT}"\\s*:[^,]*$`, "i");
 
 const channels = new Set();
 let lastInput = -Infinity;
@@ -15,7 +15,10 @@ let lastPost = -Infinity;
 
 const holdFor = (time) => holdUntil((done) => setTimeout(done, time));
 const shapeOf = (data) => (typeof data === "string" && data.length < 200 ? data.replace(/\d+/g, "0") : null);
-const isHeartbeat = (data) => (typeof data === "string" ? data.length < 200 && HEARTBEAT.test(data) : data?.byteLength < 3);
+function isHeartbeat({ isEngineIo }, data) {
+  if (typeof data !== "string") return data?.byteLength < 3;
+  return data.length < 200 && (HEARTBEAT.test(data) || (isEngineIo && /^\d(probe)?$/.test(data)));
+}
 
 function open(isStream) {
   const channel = { isStream, unanswered: 0, unasked: new Map(), holds: [holdFor(FIRST_MESSAGE)] };
@@ -46,7 +49,7 @@ function hear(channel, data) {
   const times = channel.unasked.get(shape) ?? 0;
   const isAnswer = channel.unanswered > 0 || (channel.isTalking && now() < channel.heardAt + NEXT_PIECE);
   if (!channel.isTalking && channel.askedAt === undefined) release(channel);
-  if (isHeartbeat(data) || times >= 3) return;
+  if (isHeartbeat(channel, data) || times >= 3) return;
   if (!isAnswer) {
     channel.isTalking = false;
     if (shape && channel.unasked.size < 100) channel.unasked.set(shape, times + 1);
@@ -87,7 +90,7 @@ function openStream() {
 
 const channelOf = new WeakMap();
 
-function watchChannels(name, onNew) {
+function watchNew(name, onNew) {
   if (!globalThis[name]) return;
   const watched = new Proxy(globalThis[name], {
     construct(native, args, target) {
@@ -99,10 +102,10 @@ function watchChannels(name, onNew) {
   globalThis[name] = watched;
 }
 
-watchChannels("WebSocket", (socket) => {
+watchNew("WebSocket", (socket) => {
   const connected = request(`socket ${socket.url}`);
   socket.addEventListener("open", () => {
-    channelOf.set(socket, open(false));
+    channelOf.set(socket, Object.assign(open(false), { isEngineIo: socket.url.includes("EIO=") }));
     connected();
   });
   socket.addEventListener("message", ({ data }) => hear(channelOf.get(socket), data));
@@ -110,11 +113,11 @@ watchChannels("WebSocket", (socket) => {
 });
 wrap(globalThis.WebSocket?.prototype, "send", (native, self, args) => {
   const channel = channelOf.get(self);
-  if (channels.has(channel) && !ticking && !isHeartbeat(args[0])) expect(channel, now() < lastInput + AFTER_INPUT, true);
+  if (channels.has(channel) && !ticking && !isHeartbeat(channel, args[0])) expect(channel, now() < lastInput + AFTER_INPUT, true);
   return apply(native, self, args);
 });
 
-watchChannels("EventSource", (source) => {
+watchNew("EventSource", (source) => {
   const channel = openStream();
   const heard = new Set();
   const listen = (type) => {
@@ -135,8 +138,25 @@ wrap(globalThis.EventSource?.prototype, "close", (native, self, args) => {
   return apply(native, self, args);
 });
 
-// A worker is asked like a frame, once it is there. Until then, its first message may carry the content.
-watchChannels("Worker", (worker) => {
-  const starting = holdFor(FIRST_MESSAGE);
-  for (const type of ["message", "error"]) worker.addEventListener(type, () => end(starting), { once: true });
+// A worker is asked like a frame. settle.py waits until as many have started as pages have made.
+let workers = 0;
+const unborn = new WeakSet();
+const forget = (worker) => unborn.delete(worker) && workers--;
+watchNew("Worker", (worker) => {
+  workers++;
+  unborn.add(worker);
+  worker.addEventListener("error", () => forget(worker));
+});
+wrap(globalThis.Worker?.prototype, "terminate", (native, self, args) => (forget(self), apply(native, self, args)));
+
+// A shared worker is no page's own, so only its messages are seen.
+watchNew("SharedWorker", ({ port }) => {
+  const channel = open(false);
+  expect(channel, false, false);
+  port.addEventListener("message", ({ data }) => hear(channel, data));
+  wrap(port, "postMessage", (native, self, args) => {
+    channel.unanswered = 0;
+    if (!ticking) expect(channel, false, false);
+    return apply(native, self, args);
+  });
 });

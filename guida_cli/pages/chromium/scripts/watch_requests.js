@@ -16,7 +16,8 @@ function request(key, cause = running) {
   };
 }
 
-const keyOf = (url, body) => `${url} ${typeof body === "string" ? body : body ? now() : ""}`;
+const keyOf = (url, body, headers) => `${url} ${stringify(headers)} ${typeof body === "string" ? body : body ? now() : ""}`;
+const askForInterception = () => performance.dispatchEvent(new CustomEvent("guida-xhr"));
 const causes = new WeakMap();
 const posts = new WeakSet();
 const isStream = (response) => response.headers.get("content-type")?.includes("event-stream");
@@ -24,7 +25,7 @@ const isStream = (response) => response.headers.get("content-type")?.includes("e
 wrap(globalThis, "fetch", (native, self, args) => {
   const [target, options] = args;
   const cause = running;
-  const done = request(keyOf(target?.url ?? target, options?.body ?? target?.method === "POST"));
+  const done = request(keyOf(target?.url ?? target, options?.body ?? target?.method === "POST", options?.headers));
   const sent = sentNow(options?.method ?? target?.method);
   const noted = (response) => {
     causes.set(response, cause);
@@ -34,7 +35,9 @@ wrap(globalThis, "fetch", (native, self, args) => {
   };
   // This has the cache ask the server first, and needs no CORS preflight.
   const isGet = /^get$/i.test(options?.method ?? target?.method ?? "get");
-  const takesAnyCopy = isGet && (options?.cache ?? target?.cache ?? "default") === "default";
+  const takesAnyCopy = isGet && ["default", "force-cache"].includes(options?.cache ?? target?.cache ?? "default");
+  // What was preloaded has not come this way.
+  if (isFrame && own("querySelector").call(document, "link[as=fetch]")) askForInterception();
   const withMode = { get: (_, name) => (name === "cache" ? "no-cache" : options?.[name]) };
   const checked = takesAnyCopy ? [target, new Proxy({}, withMode)] : args;
   return apply(native, self, checked).then(noted).finally(done);
@@ -68,7 +71,7 @@ wrap(XMLHttpRequest.prototype, "open", (native, self, args) => {
   return apply(native, self, args);
 });
 wrap(XMLHttpRequest.prototype, "send", (native, self, args) => {
-  performance.dispatchEvent(new CustomEvent("guida-xhr"));
+  askForInterception();
   const result = apply(native, self, args);
   const sent = opened.get(self);
   const over = () => self.readyState === self.DONE || self.readyState === self.UNSENT;
@@ -81,7 +84,3 @@ wrap(XMLHttpRequest.prototype, "send", (native, self, args) => {
   }
   return result;
 });
-
-for (const name of ["compile", "compileStreaming", "instantiate", "instantiateStreaming"]) {
-  wrap(WebAssembly, name, (native, self, args) => apply(native, self, args).finally(request(null)));
-}

@@ -14,6 +14,7 @@ const nextEvent = () =>
 const idle = () => postTask(() => {}, "background");
 
 let lastNumber = null;
+let began = 0;
 
 // Resolves to "quiet", or to "again" to be drawn and asked again.
 async function settle(wait) {
@@ -22,17 +23,18 @@ async function settle(wait) {
     routines = new Map();
     growth = 0;
     lastRun = null;
-    isUndrawn = observes && wait.drawn;
+    isUndrawn = wait.drawn && (observes || now() < lastInput + AFTER_INPUT);
+    began = now();
   }
   lastNumber = wait.number;
-  waiting = wait;
+  waiting = Object.assign(wait, { began });
   wait.recheckAt = now() + 250;
   changes?.observe(document, EVERY_CHANGE);
   try {
     while (waiting === wait) {
       if (!wait.drawn && [...pending].some((work) => work.frame)) return "again";
       // A page whose connection has dropped stays loading for good, which is seen only outside.
-      if (isFrame && own("readyState") === "loading" && now() > wait.recheckAt) return "again";
+      if (isFrame && isParsing() && now() > wait.recheckAt) return "again";
       const before = events;
       if (isBusy(wait)) {
         await nextEvent();
@@ -58,6 +60,6 @@ performance.addEventListener("guida-wait", async (question) => {
   const wait = parse(question.detail);
   const state = await settle(wait);
   const listens = channels.size > 0;
-  const answer = { state, done: events, listens, mayGetMore: listens || pending.size > 0, loaded: [...loaded].join("\n") };
+  const answer = { state, done: events, workers, listens, mayGetMore: listens || pending.size > 0, loaded: [...loaded].join("\n") };
   performance.dispatchEvent(new CustomEvent(`guida-${wait.id}`, { detail: stringify(Object.setPrototypeOf(answer, null)) }));
 });

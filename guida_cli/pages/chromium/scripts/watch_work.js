@@ -6,7 +6,10 @@
 // it acts like a clock. Runs that add to the page are free.
 const SHORT_TIMER = 1500;
 const SLOW_TICK = 900;
-const PATIENCE = { chain: 2500, poll: 1600, loop: 1000, clock: 600 };
+const PATIENCE = { chain: 2500, poll: 1600, loop: 1000, clock: 600, counter: 2500 };
+const FAST_TICK = 200;
+const FEED_TIMER = 5000;
+const REPEATS_BEFORE_POLLING = 4;
 const FRAME = 16;
 
 // The page may give these names to things of its own.
@@ -17,9 +20,9 @@ const { apply, construct } = Reflect;
 const { toString } = Function.prototype;
 const { parse, stringify } = JSON;
 const now = performance.now.bind(performance);
-// A worker has no scheduler yet when this runs.
+const nativePostTask = scheduler?.postTask.bind(scheduler);
 const postTask = (run, priority) =>
-  scheduler ? scheduler.postTask(run, { priority }) : new Promise((done) => setTimeout(() => done(run())));
+  nativePostTask ? nativePostTask(run, { priority }) : new Promise((done) => setTimeout(() => done(run())));
 
 if (globalThis.__guidaJSON) return;
 Object.defineProperty(globalThis, "__guidaJSON", { value: { parse, stringify } });
@@ -40,13 +43,20 @@ function routineOf(work) {
 }
 
 function holds(work) {
-  if (work.cause?.dismissed || work.delay > SHORT_TIMER) return false;
+  if (work.cause?.dismissed) return false;
+  if (work.delay > SHORT_TIMER) {
+    const isSinceScroll = waiting?.forFeed && !work.interval && work.since > waiting.began - SHORT_TIMER;
+    return isSinceScroll && work.delay <= FEED_TIMER && !routineOf(work).runs;
+  }
   if (work.interval && work.delay >= SLOW_TICK) return false;
   if (!work.key && !work.callback) return true;
   const { runs, spent, polls, effect } = routineOf(work);
   if (!runs) return spent <= PATIENCE.loop;
+  if (!work.callback && !work.cause && runs < REPEATS_BEFORE_POLLING) return true;
+  // A number that counts up to its value is no clock.
+  if (effect === "retypes" && work.delay < FAST_TICK) return spent + work.delay <= PATIENCE.counter;
   if (work.delay >= SLOW_TICK && (effect || polls)) return false;
-  if (effect === "rewrites") return !work.interval && spent + work.delay <= PATIENCE.clock;
+  if (effect === "rewrites" || effect === "retypes") return !work.interval && spent + work.delay <= PATIENCE.clock;
   return spent + work.delay <= PATIENCE[work.interval || work.frame ? "loop" : polls ? "poll" : "chain"];
 }
 
