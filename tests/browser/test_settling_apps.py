@@ -137,6 +137,21 @@ async def test_a_receipt_for_a_click_is_not_taken_for_its_answer(g, page, receip
     assert await g.title() == "done"
 
 
+@pytest.mark.parametrize(
+    "polling",
+    [
+        "(async () => { for (const _ of 'ab') { await sleep(950); await text('/slow') } show('done') })()",
+        "n = 0; i = setInterval(() => text('/slow').then(() => ++n > 1 && (clearInterval(i), show('done'))), 950)",
+    ],
+)
+async def test_polling_that_a_click_has_started_is_waited_out(g, page, polling):
+    await g.title(
+        page(f"tick(); setInterval(() => text('/slow?old'), 2000); onclick = () => {{ {polling} }}")
+    )
+    await g.dom.click("p")
+    assert await g.title() == "done"
+
+
 @pytest.mark.parametrize("code", [f"{SOCKET} ws.onopen = () => ws.send('999')", "clock.ariaBusy = true"])
 async def test_where_it_cannot_tell_it_does_not_say_stable(g, page, code):
     await g.nav.navigate_to_url(page(code))

@@ -1,6 +1,5 @@
 // Sockets and event streams stay open for good. What holds a wait is a message that has had no answer.
 const FIRST_MESSAGE = 500;
-const AFTER_INPUT = 1500; // A message that is sent this soon after a click or a key is its doing.
 const AFTER_POST = 150;
 const FURTHER_REPLY = 3500; // For a reply that may or may not be due.
 const NEXT_PIECE = 300;
@@ -10,7 +9,6 @@ const HEARTBEAT = new RegExp(
   `^\\s*$|^\\s*:|^(event:|data:)?\\s*${BEAT}\\b|"(\\w+[:._])?${BEAT}"(?!\\s*:)|^\\{"${BEAT}"\\s*:[^,]*$`, "i");
 
 const channels = new Set();
-let lastInput = -Infinity;
 let lastPost = -Infinity;
 
 const holdFor = (time) => holdUntil((done) => setTimeout(done, time));

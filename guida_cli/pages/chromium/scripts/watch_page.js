@@ -110,7 +110,7 @@ if (isFrame) {
     wake();
   });
   for (const type of ["pointerdown", "click", "keydown", "input", "change"]) {
-    addEventListener(type, () => (lastInput = now()), true);
+    addEventListener(type, noteInput, true);
   }
   addEventListener("click", (event) => (pressed = event.composedPath().find((one) => one.localName === "button")), true);
   addEventListener("error", ({ target }) => failed.add(target), true);

@@ -8,6 +8,8 @@ const SHORT_TIMER = 1500;
 const SLOW_TICK = 900;
 const PATIENCE = { chain: 2500, poll: 1600, loop: 1000, clock: 600, counter: 2500 };
 const FAST_TICK = 200;
+const JOB_POLL = 3000;
+const AFTER_INPUT = 1500; // What begins this soon after a click or a key is its doing.
 const FEED_TIMER = 5000;
 const REPEATS_BEFORE_POLLING = 4;
 const FRAME = 16;
@@ -36,14 +38,35 @@ let lastRun = null; // What the next change to the page is put down to.
 let events = 0;
 let wake = () => {};
 
+const keyOfWork = (work) => (work.key ??= `${Math.round(Math.log2(work.delay + 1))} ${apply(toString, work.callback, [])}`);
+
+// Polling that a click has started is waiting for its result, and holds the wait until it stops.
+let lastInput = -Infinity;
+let timersBeforeInput = new Set();
+const startedByInput = new Set();
+
+function noteInput() {
+  if (now() > lastInput + 100) {
+    timersBeforeInput = new Set([...pending].filter((work) => work.callback).map(keyOfWork));
+    startedByInput.clear();
+  }
+  lastInput = now();
+}
+
+function awaitsResult(work) {
+  if (!work.callback || work.delay > JOB_POLL || !startedByInput.size || !startedByInput.has(keyOfWork(work))) return false;
+  const { runs, polls } = routineOf(work);
+  return polls || (!runs && work.interval);
+}
+
 function routineOf(work) {
-  work.key ??= `${Math.round(Math.log2(work.delay + 1))} ${apply(toString, work.callback, [])}`;
-  if (!routines.has(work.key)) routines.set(work.key, { runs: 0, spent: 0 });
+  if (!routines.has(keyOfWork(work))) routines.set(work.key, { runs: 0, spent: 0 });
   return routines.get(work.key);
 }
 
 function holds(work) {
   if (work.cause?.dismissed) return false;
+  if (awaitsResult(work)) return true;
   if (work.delay > SHORT_TIMER) {
     const isSinceScroll = waiting?.forFeed && !work.interval && work.since > waiting.began - SHORT_TIMER;
     return isSinceScroll && work.delay <= FEED_TIMER && !routineOf(work).runs;
@@ -94,6 +117,7 @@ function watchTimers(set, clear, describe, armed = new Map()) {
     }
     const id = apply(native, self, [run, ...rest]);
     armed.set(id, begin(work));
+    if (work.since < lastInput + AFTER_INPUT && !timersBeforeInput.has(keyOfWork(work))) startedByInput.add(work.key);
     return id;
 
     function run(...args) {
