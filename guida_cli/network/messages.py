@@ -32,7 +32,9 @@ class Answer(Struct):
     def content_type(self) -> str | None:
         """Of several, the last counts, with the parameters of an earlier one of the same type."""
         values = self.headers.get("content-type")
-        return next(value for value in values if value.startswith(values[-1])) if values else None
+        if not values or len(values) == 1:
+            return values[0] if values else None
+        return next(value for value in values if value.startswith(values[-1]))
 
 
 class Progress(Struct):

@@ -19,6 +19,7 @@ _IDLE_SECONDS_FOR_EFFECTS = 1
 """A POST is lost if the server closes the idle connection just then: gunicorn does at 2 s, uvicorn at 5 s."""
 _MOST_IDLE_CONNECTIONS = 256
 _SHORT_BODY_DIGITS = 4
+_BLANK_LINES = (b"\r\n", b"\n")
 _LOWER_CASE_ESCAPE = re.compile(r"%([a-f].|.[a-f])")
 
 _CHROMIUM_NAMES = {
@@ -100,7 +101,7 @@ class Transport:
             await self._multi.add_handle(curl)
         except CurlError as error:
             # libcurl calls it a write error when anything follows the end of a compressed stream.
-            if not (transfer.is_over or error.code == CurlECode.WRITE_ERROR):
+            if not (transfer.is_over or (error.code == CurlECode.WRITE_ERROR and transfer.answer.status)):
                 kind = _UnknownCoding if "Unrecognized content encoding" in str(error) else TransferFailed
                 raise kind(_name_of(error, curl, transfer.answer)) from None
         finally:
@@ -114,6 +115,8 @@ class Transport:
             raise TransferFailed("net::ERR_ABORTED")
         if transfer.error:
             raise transfer.error
+        if not transfer.answer.status:
+            raise TransferFailed("net::ERR_RESPONSE_HEADERS_TRUNCATED")
         return transfer.answer
 
     def _target_of(self, url: str) -> str:
@@ -158,6 +161,7 @@ class _Transfer:
         self._progress = progress
         self._write: Write | None = None
         self._has_head = False
+        self._lines: list[bytes] = []
         self._unsent = BytesIO(request.body or b"")
 
     def attach(self, curl: Curl) -> None:
@@ -177,22 +181,16 @@ class _Transfer:
         self._progress.connected = True
         return self._unsent.read(size)
 
-    def _on_header(self, data: bytes) -> int:
-        answer, line = self.answer, data.decode("utf-8", "surrogateescape").rstrip("\r\n")
-        if self._has_head:
-            pass  # A trailer.
-        elif not answer.status:
+    def _on_header(self, line: bytes) -> int:
+        if line not in _BLANK_LINES:
+            self._lines.append(line)
+        elif not self._has_head:  # Or it ends the trailers.
             self._progress.connected = True
-            _, status, answer.reason, *_ = *line.split(None, 2), ""
-            answer.status = int(status[:3])
-        elif line:
-            name, _, value = line.partition(":")
-            answer.headers.setdefault(name.strip().lower(), []).append(value.strip(" \t"))
-        elif answer.status < 200:
-            self.answer = Answer(answer.url)
-        elif not self._on_head():
-            return CURL_WRITEFUNC_ERROR
-        return len(data)
+            answer, self._lines = _parsed_head(self._request.url, self._lines), []
+            if answer.status >= 200:
+                self.answer = answer
+                return len(line) if self._on_head() else CURL_WRITEFUNC_ERROR
+        return len(line)
 
     def _on_head(self) -> bool:
         """Returns whether to read on. A short body that nobody wants is read, which keeps the connection."""
@@ -212,6 +210,16 @@ class _Transfer:
             self.error, self.is_over = error, True
             return CURL_WRITEFUNC_ERROR
         return len(data)
+
+
+def _parsed_head(url: str, lines: list[bytes]) -> Answer:
+    first, *rest, _ = b"".join(lines).decode("utf-8", "surrogateescape").split("\n")
+    _, status, reason, *_ = *first.rstrip().split(None, 2), ""
+    headers: dict[str, list[str]] = {}
+    for line in rest:
+        name, _, value = line.partition(":")
+        headers.setdefault(name.strip().lower(), []).append(value.strip(" \t\r"))
+    return Answer(url, int(status[:3]), reason, headers)
 
 
 def _has_sent(curl: Curl) -> bool:

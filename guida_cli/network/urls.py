@@ -1,6 +1,7 @@
 """Which URLs may be opened, and how a failure to open one is worded."""
 
 import re
+from functools import lru_cache
 from http.client import responses
 from urllib.parse import urlsplit
 
@@ -22,7 +23,12 @@ def check_url(url: object) -> str:
     """Returns the URL as a browser would send it. Raises PermanentNavigationError unless it is a whole http(s) URL."""
     if not isinstance(url, str):
         raise refused(repr(url), "a URL must be text")
-    url = url.strip()
+    return _normalised(url.strip())
+
+
+@lru_cache(maxsize=256)
+def _normalised(url: str) -> str:
+    """A request's URL is checked at more than one step."""
     try:
         parts = urlsplit(url)
         host, _ = parts.hostname, parts.port

@@ -41,6 +41,8 @@ _EDGE_SPACES = SPACES.replace("\t", "")
 
 
 def readable(marked: str) -> str:
+    if marked.isprintable() and "  " not in marked:
+        return marked.strip(" ")
     text = marked.encode("utf-8", "surrogatepass")
     if b"\x05" in text:
         text = _protected(text)

@@ -32,6 +32,17 @@ class Refresh:
     """None if the page only loads itself again."""
 
 
+class _Parsed:
+    def __init__(self, page: "Document") -> None:
+        self.tree, self.encoding = media.parse(page.kind, page.url, page.content_type, page.body)
+        # Looking through the bytes is far quicker than searching the tree. UTF-16 has NULs in its words.
+        source = page.body.lower().replace(b"\0", b"")
+        self.may_refresh = b"refresh" in source
+        self.has_pre = page.kind != "html" or any(f"<{tag}".encode() in source for tag in text.PREFORMATTED)
+        self.shadows = Shadows(self.tree if b"shadowroot" in source else None)
+        self.finder = Finder(self.tree, self.shadows.roots)
+
+
 @dataclass
 class Document:
     url: str = "about:blank"
@@ -42,15 +53,13 @@ class Document:
     body: bytes = b""
     frames: dict[int, "Document"] = field(default_factory=dict)
     """Those that have been read, by their elements."""
+    _known: _Parsed | None = None
 
     async def parse(self) -> None:
         """Raises NavigationError if the page is past a limit. A large one keeps no other item waiting."""
-        if len(self.body) > _LARGE_BYTES:
-            self._parsed = await asyncio.to_thread(
-                media.parse, self.kind, self.url, self.content_type, self.body
-            )
-        else:
-            self._parsed = media.parse(self.kind, self.url, self.content_type, self.body)
+        self._known = (
+            await asyncio.to_thread(_Parsed, self) if len(self.body) > _LARGE_BYTES else _Parsed(self)
+        )
 
     @property
     def html(self) -> str:
@@ -59,20 +68,21 @@ class Document:
     def first(self, selector: Selector) -> LexborNode | None:
         try:
             return next(
-                (one for one in self._finder.find(selector, first=True) if not isinstance(one, str)), None
+                (one for one in self._parsed.finder.find(selector, first=True) if not isinstance(one, str)),
+                None,
             )
         finally:
-            self._finder.clear_marks()
+            self._parsed.finder.clear_marks()
 
     def query(self, query: Query) -> list[list[Any]]:
-        find, fields = self._finder.find, query.fields
+        find, fields = self._parsed.finder.find, query.fields
         try:
             rows = [
                 [find(one.selector, row, first=True) if one.selector else [row] for one in fields]
                 for row in find(query.target.selector, first=query.first)
             ]
         finally:
-            self._finder.clear_marks()
+            self._parsed.finder.clear_marks()
         return [
             [self._take(found[0], one) if found else None for one, found in zip(fields, row, strict=True)]
             for row in rows
@@ -89,32 +99,36 @@ class Document:
             case "html":
                 return node.html
             case "shown html":
-                return self._shadows.shown_html(node) if self._shadows.roots else node.html
+                return self._parsed.shadows.shown_html(node) if self._parsed.shadows.roots else node.html
             case "base":
                 return self._base
             case "value":
                 return markup.value(node)
             case "links":
-                links = [node] if "href" in node.attrs else self._finder.find(parse("a[href]"), node)
+                links = [node] if "href" in node.attrs else self._parsed.finder.find(parse("a[href]"), node)
                 return [self.link(link) or "" for link in links if not isinstance(link, str)]
         found = attribute(node, field.attribute or "")
         return (self.absolute(found) or found) if found is not None and field.take == "url" else found
 
     def _marked_text(self, node: LexborNode) -> str:
         shown = node
-        if self._shadows.roots and node.tag not in ("html", "head", "body", *text.SOURCES):
+        if self._parsed.shadows.roots and node.tag not in ("html", "head", "body", *text.SOURCES):
             fragment = LexborHTMLParser(
-                self._shadows.shown_html(node), is_fragment=True, fragment_tag="template"
+                self._parsed.shadows.shown_html(node), is_fragment=True, fragment_tag="template"
             )
             shown = fragment.root or node
-        elif self._shadows.roots and node.tag in ("html", "body"):
-            shown = LexborHTMLParser(self._shadows.shown_html(node), scripting=True).body or node
+        elif self._parsed.shadows.roots and node.tag in ("html", "body"):
+            shown = LexborHTMLParser(self._parsed.shadows.shown_html(node), scripting=True).body or node
         marked = markup.marked_text(shown)
-        return text.PRE + marked + text.PRE_END if self._has_pre and markup.is_preformatted(node) else marked
+        return (
+            text.PRE + marked + text.PRE_END
+            if self._parsed.has_pre and markup.is_preformatted(node)
+            else marked
+        )
 
     def link(self, node: LexborNode) -> str | None:
         """Returns a link's absolute URL. Its query is encoded in the page's own encoding."""
-        href, encoding = attribute(node, "href"), self._parsed[1]
+        href, encoding = attribute(node, "href"), self._parsed.encoding
         if href and not href.isascii() and not encoding.startswith("utf"):
             href = _QUERY.sub(lambda found: found[1] + _in_encoding(found[2], encoding), href)
         return None if href is None else self.absolute(href)
@@ -125,7 +139,7 @@ class Document:
     @cached_property
     def refresh(self) -> Refresh | None:
         content = self.refresh_header
-        if content is None and self.kind == "html" and b"refresh" in self._lower_case:
+        if content is None and self.kind == "html" and self._parsed.may_refresh:
             content = attribute(self._tree.css_first("meta[http-equiv=refresh i][content]"), "content")
         if not (parts := _REFRESH.match(content or "")):
             return None
@@ -137,30 +151,15 @@ class Document:
             return None
         return Refresh(int(parts[1][:9] or 0), url)
 
-    @cached_property
-    def _parsed(self) -> tuple[LexborHTMLParser, str]:
-        return media.parse(self.kind, self.url, self.content_type, self.body)
+    @property
+    def _parsed(self) -> _Parsed:
+        """XML is parsed only when it is read, since a script may open a malformed file just for its status."""
+        self._known = self._known or _Parsed(self)
+        return self._known
 
     @property
     def _tree(self) -> LexborHTMLParser:
-        return self._parsed[0]
-
-    @cached_property
-    def _shadows(self) -> Shadows:
-        return Shadows(self._tree if b"shadowroot" in self._lower_case else None)
-
-    @cached_property
-    def _finder(self) -> Finder:
-        return Finder(self._tree, self._shadows.roots)
-
-    @cached_property
-    def _has_pre(self) -> bool:
-        return self._tree.css_first(", ".join(text.PREFORMATTED)) is not None
-
-    @cached_property
-    def _lower_case(self) -> bytes:
-        """Looking through the bytes is far quicker than searching the tree. UTF-16 has NULs in its words."""
-        return self.body.lower().replace(b"\0", b"")
+        return self._parsed.tree
 
     @cached_property
     def _base(self) -> str:

@@ -2,6 +2,7 @@
 
 import html
 import re
+from functools import lru_cache
 from html.entities import html5
 from typing import Literal
 from xml.etree.ElementTree import Element, ParseError
@@ -33,10 +34,15 @@ _BINARY = re.compile(rb"[\x00-\x08\x0b\x0e-\x1a\x1c-\x1f]")
 
 
 def declared_kind(answer: Answer) -> Kind | None:
-    disposition = _essence(answer.header("content-disposition") or "")
+    return _kind_of(answer.header("content-disposition") or "", answer.content_type or "")
+
+
+@lru_cache(maxsize=64)
+def _kind_of(content_disposition: str, content_type: str) -> Kind | None:
+    disposition = _essence(content_disposition)
     if disposition not in ("", "inline") and "=" not in disposition:
         return "download"
-    media_type = _essence(answer.content_type or "")
+    media_type = _essence(content_type)
     if "/" not in media_type:
         return None
     return next((kind for kind, types in _KINDS.items() if types.fullmatch(media_type)), "download")
