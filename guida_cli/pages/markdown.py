@@ -106,6 +106,8 @@ def _tidy_links(content: LexborNode, base: str) -> None:
 def _tidy_code(content: LexborNode) -> None:
     """Highlighters name the language on a wrapper, and may put line numbers beside the code."""
     _remove(content.css("td.linenos, pre .linenos, pre button"))
+    for link in content.css("pre a"):
+        link.unwrap()
     for block in content.css("pre"):
         wrappers = [block, block.parent, block.parent and block.parent.parent]
         if language := _LANGUAGE.search(" ".join(_classes(one) for one in wrappers if one)):

@@ -205,7 +205,7 @@ async def test_markdown_html_values_and_metadata(pool, site, render):
     b"}]</script><script type=application/ld+json>{oops</script>
     <header><a href=/>Home</a></header><div class=sidebar><a href=/x>X</a></div>
     <h1>Tea <a href=#tea>¶</a></h1><p>2*3 is <b>no</b> &lt;b&gt; 2<sup>3</sup>, <a href=up>see</a> __init__ a_b</p>
-    <ul><li>hot</ul><table><tr><th>a<tr><td>1</table><div class=highlight-sh><pre>ls *</pre></div>
+    <ul><li>hot</ul><table><tr><th>a<tr><td>1</table><div class=highlight-sh><pre><a href=ls>ls</a> *</pre></div>
     <footer><input value=a><textarea>\nb</textarea><select><option>c<option selected value=d>D</select>
     <select multiple><option selected>e</select></footer>"""
     url = site.page(page)

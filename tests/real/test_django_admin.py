@@ -17,6 +17,8 @@ await g.dom.click("text=Log in");
 await g.dom.waitForSelector("#user-tools");
 """
 ENTER = """
+import re
+
 async def main(g):
     row = g.input
 
@@ -44,12 +46,13 @@ async def main(g):
             if getattr(error, "status", None) != 403:
                 raise
             return g.worker.sign_in_again()
+        # Django keeps its messages in a cookie, which the workers share. So only the way to the list shows what
+        # was saved, also when the session expires between the form and the list.
+        if re.search(r"/product/($|\\?|%3F)", await g.nav.current_url()):
+            return g.queue.commit()
         if await is_signed_out():
             return g.worker.sign_in_again()
-    # Django keeps its messages in a cookie, which the workers share. So only the list shows what was saved.
-    if not (await g.nav.current_url()).partition("?")[0].endswith("/product/"):
-        return g.queue.abort(error=await g.dom.extract_content(".errorlist"))
-    g.queue.commit()
+    g.queue.abort(error=await g.dom.extract_content(".errorlist"))
 """
 
 
