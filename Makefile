@@ -8,6 +8,7 @@ demo: browser
 	$(BIN)/guida demo
 
 test: test-tools
+	$(BIN)/python -m compileall -q guida_cli  # Or under PYTHONDONTWRITEBYTECODE each command compiles it all.
 	$(BIN)/pytest --quiet --numprocesses 3 --dist worksteal --ignore tests/real $(ARGS)
 
 lint: .venv/dev

@@ -51,15 +51,13 @@ def measure(
     A memory sample walks every process's page tables, so samples are rare by default.
     A command that ends within `sample_every` seconds has a peak of 0.
     """
-    # The user's own settings must not reach a run: one of them names their real database.
-    inherited = {name: value for name, value in os.environ.items() if not name.startswith("GUIDA_")}
     ended = threading.Event()
     started = time.perf_counter()
     with (
         subprocess.Popen(
             command,
             cwd=cwd,
-            env={**inherited, **(env or {})},
+            env={**environment(), **(env or {})},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
@@ -78,6 +76,11 @@ def measure(
         typed = shlex.join(map(str, command))
         raise BenchmarkError(f"`{typed}` exited with {process.returncode}:\n{last_words}")
     return Measurement(seconds, *samples.result(), stdout)
+
+
+def environment() -> dict[str, str]:
+    """The user's own settings must not reach a run: one of them names their real database."""
+    return {name: value for name, value in os.environ.items() if not name.startswith("GUIDA_")}
 
 
 def _sample(

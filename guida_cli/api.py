@@ -22,11 +22,12 @@ from guida_cli.operations import (
     queues,
     results,
 )
+from guida_cli.operations.changes import Changes, LastPass
 from guida_cli.operations.dispatches import DispatchStatus
 from guida_cli.operations.enqueueing import Enqueued
 from guida_cli.operations.queues import QueueDetail
 from guida_cli.operations.summary import Summary
-from guida_cli.operations.worker_process import Drain, RunTask, WorkerProcess, logger
+from guida_cli.operations.worker_process import Crawl, Drain, RunTask, WorkerProcess, logger
 from guida_cli.operations.workspace import Workspace
 from guida_cli.store.dispatch_records import FailedRecord, Resolution
 from guida_cli.store.items import Item
@@ -69,6 +70,8 @@ class Connection:
         *,
         key: str | None = None,
         again: bool = False,
+        new_pass: bool = False,
+        also: Iterable[str] = (),
         priority: int = 0,
         delay: float | str = 0,
         max_retries: int | None = None,
@@ -82,7 +85,9 @@ class Connection:
             options = enqueueing.options(priority, parse_duration(delay), max_retries, again)
         except ValueError as error:
             raise UsageError(f"delay: {error}") from None
-        plan = enqueueing.Plan(options, key, group, group_by, workflow, stage, source="Python")
+        plan = enqueueing.Plan(
+            options, key, group, group_by, workflow, stage, "Python", (queue, *also) if new_pass else ()
+        )
         done = enqueueing.enqueue_records(
             self._workspace, queue, _records(items), plan, lambda record: f"item {record.place}"
         )
@@ -102,12 +107,24 @@ class Connection:
         """As `drain`. If it is cancelled, the running items finish and no more start."""
         return await WorkerProcess(self._workspace, Drain(list(queues)), Summary).wait_async()
 
+    def crawl(self, name: str) -> Summary:
+        """Goes on with a declared crawl's pass, or begins a new one. `summary.passes[0]` is its account."""
+        return WorkerProcess(self._workspace, Crawl(name), Summary).wait()
+
+    async def acrawl(self, name: str) -> Summary:
+        """As `crawl`."""
+        return await WorkerProcess(self._workspace, Crawl(name), Summary).wait_async()
+
+    def changes(self, collection: str) -> Changes:
+        """What the last pass found `new`, `changed` and `gone`."""
+        return LastPass(self._workspace, collection).whole()
+
     def status(self, queue: str) -> QueueDetail:
         """The queue's counts, and what holds it up."""
         return queues.detail(self._workspace, queue)
 
     def results(self, collection: str) -> Iterator[Result]:
-        """Streams a collection's results, oldest first."""
+        """Streams a collection's results, oldest first, without those that are gone."""
         return results.stream(self._workspace, collection)
 
     def dead_letters(self, queue: str) -> Iterator[Item]:

@@ -88,7 +88,7 @@ def test_tsc_passes_the_samples_and_finds_each_mistake(project):
         'g.queue.enqeue("q", {});',
         'g.queue.enqueue("q", {}, { max_retries: 1 });',
         'g.dom.extractContent("h1").trim();',
-        'g.workers.start({ workers: [{ queue: "q" }] });',
+        'g.workers.start({ workers: [{ script: "a.js" }] });',
         "g.page();",
     ]
     project.write("wrong.js", "\n".join(mistakes))

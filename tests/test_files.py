@@ -29,7 +29,7 @@ def test_a_spreadsheets_csv_comes_back_out_as_it_went_in(project):
     assert project.json("enqueue", "q", "--file", "in.CSV", "--key", "zip") == {"added": 2, "skipped": 0}
     project.drain()
     rows = [json.loads(line) for line in project.guida("store", "export", "out").stdout.splitlines()]
-    assert [list(row) for row in rows] == [["key", "data", "createdAt", "updatedAt"]] * 2
+    assert [list(row) for row in rows] == [["key", "data", "createdAt", "updatedAt", "seenAt"]] * 2
     assert [row["data"] for row in rows] == [{"Zip": "01067", "Note": "=größe"}, {"Zip": "NO", "Note": "-5"}]
     project.guida("store", "export", "out", "-o", "out.csv")
     with (project.root / "out.csv").open(encoding="utf-8-sig") as file:

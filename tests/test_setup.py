@@ -107,7 +107,7 @@ def test_doctor_says_what_is_wrong(project):
 
 def test_the_schema_lists_the_pool_fields(project):
     pool = project.json("schema")["$defs"]["PoolConfig"]
-    assert pool["required"] == ["queue", "script"] and pool["additionalProperties"] is False
+    assert pool["required"] == ["queue"] and pool["additionalProperties"] is False
     assert (pool["properties"]["throttle"]["default"], pool["properties"]["maxRetries"]["default"]) == (60, 3)
 
 
@@ -144,4 +144,4 @@ def test_the_demo_crawls_the_whole_shop(project):
     assert "antique-barometer answered 500" in shown and "store export products" in shown
     exported = project.guida("-w", "guida-demo", "store", "export", "products").stdout.splitlines()
     wanted = {(p.name, p.price, p.stock) for p in PRODUCTS if p.slug != "antique-barometer"}
-    assert {tuple(json.loads(line)["data"].values()) for line in exported} == wanted
+    assert {tuple(json.loads(line)["data"].values())[1:] for line in exported} == wanted

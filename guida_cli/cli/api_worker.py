@@ -16,8 +16,9 @@ from guida_cli.cli.exiting import limit_exit_wait
 from guida_cli.cli.process import Process
 from guida_cli.engine.engine import Engine
 from guida_cli.errors import GuidaError, UsageError
+from guida_cli.operations import passes
 from guida_cli.operations.summary import Summary
-from guida_cli.operations.worker_process import Log, Message, Raised, Request, Returned, RunTask
+from guida_cli.operations.worker_process import Crawl, Log, Message, Raised, Request, Returned, RunTask
 from guida_cli.operations.workspace import Workspace
 from guida_cli.rules.text import storable
 from guida_cli.store.schedule_runs import ScheduleRun
@@ -52,7 +53,12 @@ class Parent:
 async def _work(request: Request, engine: Engine) -> Summary | ScheduleRun:
     if isinstance(request, RunTask):
         return await _run_task(request, engine)
-    await engine.pools.start(engine.runtime.workspace.pools(request.queues), drain=True)
+    workspace = engine.runtime.workspace
+    if isinstance(request, Crawl):
+        await engine.pools.go_on_or_begin(passes.declared_crawl(workspace, request.name))
+    await engine.pools.start(
+        workspace.pools([request.name] if isinstance(request, Crawl) else request.queues), drain=True
+    )
     return await engine.finish()
 
 

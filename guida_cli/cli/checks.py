@@ -12,7 +12,8 @@ from msgspec import Struct
 from guida_cli.config.schedules import task_error
 from guida_cli.errors import GuidaError, UsageError
 from guida_cli.network import trust
-from guida_cli.operations import schedules, sessions
+from guida_cli.operations import passes, schedules, sessions
+from guida_cli.operations.crawl_plan import CrawlPlan
 from guida_cli.operations.workspace import SCHEDULES_FILE, Workspace
 from guida_cli.pages.chromium.browser import Chromium
 from guida_cli.pages.chromium.locate import find_browser
@@ -47,6 +48,9 @@ def problems(workspace: Workspace) -> list[str]:
         if not (config.reviews or (workspace.root / SCHEDULES_FILE).exists()):
             workspace.declared_pools()
         used += [pool.script for pool in config.pools]
+        for crawl in (pool for pool in config.pools if pool.crawl):
+            with noting():
+                CrawlPlan(crawl)
         used += [script for review in config.reviews for script in review.scripts]
     with noting():
         declared = workspace.schedules
@@ -98,11 +102,13 @@ def examine(workspace: Workspace) -> list[Finding]:
 
 def _check_task(workspace: Workspace, job: Job) -> None:
     order = schedules.input_for(workspace, job, time.time(), time.time())
-    if job.task.drain:
-        try:
+    try:
+        if job.task.drain:
             workspace.pool(job.task.drain)
-        except UsageError as error:
-            raise task_error(job.name, "drain", error) from None
+        if job.task.crawl:
+            passes.declared_crawl(workspace, job.task.crawl)
+    except UsageError as error:
+        raise task_error(job.name, job.task.kind, error) from None
     if order.command:
         program = order.command[0]
         if not shutil.which(workspace.root / program if "/" in program else program):

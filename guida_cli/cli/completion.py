@@ -70,6 +70,8 @@ _SOURCES: dict[tuple[str, str], tuple[Names, ...]] = {
     ("schedule", "name"): (_tasks,),
     ("schedule add", "name"): (),
     ("schedule add", "drain"): (_pools,),
+    ("schedule add", "crawl"): (_pools,),
+    ("crawl", "start"): (_pools,),
     ("schedule add", "dispatch"): (_dispatchers,),
     ("batch", "name"): (_batches,),
     ("dispatch", "name"): (_dispatchers,),

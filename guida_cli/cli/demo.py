@@ -37,7 +37,7 @@ def demo(
             output.say(f"The shop is at {url}/. Ctrl-C closes it.")
             time.sleep(10**9)
         workspace = tour.fresh_workspace(folder, url)
-        output.note(f"Crawling the shop at {url} with {folder / 'scripts/crawl.js'}")
+        output.note(f"Crawling the shop at {url}, as {folder / 'queues.json'} says. It needs no script.")
         process = running.new_process(workspace, headed=headed, grace=GRACE_SECONDS)
 
         async def work(engine: Engine) -> Summary:
@@ -72,8 +72,9 @@ def _show(workspace: Workspace, summary: Summary, folder: Path, port: str) -> No
     steps = {
         f"{guida} store export products -o products.csv": "all the results, for a spreadsheet",
         f"{guida} dead-letter show {dead[0].id if dead else 'ID'}": "each error, and a screenshot",
-        f"{_command()} demo --serve --port {port}": "the shop again, to try your own scripts on",
-        f"{_command()} init my-crawl": "a workspace of your own",
+        f"{_command()} demo --serve --port {port} &": "the shop again",
+        f"{guida} crawl {tour.QUEUE}; {guida} store changes products": "a second pass, and what has changed",
+        f"{_command()} crawl http://127.0.0.1:{port}/ -o shop/": "any site as Markdown, in one command",
     }
     for command, what in steps.items():
         output.say(f"  # {what}", "dim")

@@ -42,6 +42,13 @@ def enqueue(
     again: Annotated[
         bool, Option("--again", help="Skip a key only while it is unfinished.", rich_help_panel=_KEYS)
     ] = False,
+    new_pass: Annotated[
+        bool, Option("--new-pass", help="Let the queue take each key once more.", rich_help_panel=_KEYS)
+    ] = False,
+    also: Annotated[
+        list[str] | None,
+        Option(metavar="QUEUE", help="Another queue that takes part in that pass.", rich_help_panel=_KEYS),
+    ] = None,
     workflow: Annotated[
         str | None, Option(metavar="NAME", help="Start a run in the ledger.", rich_help_panel=_KEYS)
     ] = None,
@@ -61,9 +68,20 @@ def enqueue(
     """If any record is bad, none is added."""
     if bool(items) == (file is not None):
         raise UsageError("give either items or --file; `--file -` reads standard input")
+    if also and not new_pass:
+        raise UsageError("--also needs --new-pass")
+    for other in also or ():
+        queues.known(any_workspace(), other)
     options = enqueueing.options(priority, delay, max_retries, again)
     plan = enqueueing.Plan(
-        options, key, group, group_by, workflow, stage, source=storable(file or "arguments")
+        options,
+        key,
+        group,
+        group_by,
+        workflow,
+        stage,
+        storable(file or "arguments"),
+        (queue, *(also or ())) if new_pass else (),
     )
     with ExitStack() as stack:
         bar = stack.enter_context(Bar())
@@ -96,6 +114,11 @@ def enqueue(
     for guess in [] if file is None else source.guesses:
         output.note(guess)
     _report(queue, done, again=again, json=json)
+    if new_pass and (others := queues.keeping_keys(any_workspace(), plan.new_pass)):
+        output.note(
+            f"guida: {', '.join(others)} will still skip known keys. If this pass feeds one, name it with --also",
+            "yellow",
+        )
     if why := queues.unattended(any_workspace(), queue):
         output.note(f"guida: {why}", "yellow")
 
@@ -117,6 +140,10 @@ def _report(queue: str, done: enqueueing.Enqueued, *, again: bool, json: bool) -
         f"Added {count(done.added, 'item')} to {queue}" + (f", in {done.run_id}." if done.run_id else ".")
     )
     if done.skipped:
-        why = "still unfinished." if again else "known to the queue; --again adds those that are finished."
+        why = (
+            "still unfinished."
+            if again
+            else "known to the queue; --again adds those that are finished, and --new-pass their links too."
+        )
         output.say(f"Skipped {count(done.skipped, 'item')} with a key that is {why}", "yellow")
     return None

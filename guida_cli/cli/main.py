@@ -24,6 +24,7 @@ COMMANDS = {
     "browser": ("setup:browser", _START, "Get a browser."),
     "login": ("login:login", _START, "Sign in by hand once, for pools to start signed in."),
     "schema": ("setup:schema", _START, "Print a config file's JSON Schema, for editors."),
+    "crawl": ("crawl:crawl", _WORK, "Crawl a site to Markdown or a spreadsheet, and learn what has changed."),
     "enqueue": ("enqueue:enqueue", _WORK, "Add items to a queue, from arguments or a file."),
     "workers": ("workers:app", _WORK, "Start, watch and steer pools."),
     "run": ("run:run", _WORK, "Run a script once, and print what it returns."),

@@ -90,9 +90,13 @@ def as_json(value: Any, failure: GuidaError | None = None) -> None:
 
 
 def json_text(text: str) -> None:
-    printed.json = True
-    stdout().write(_CONTROLS_IN_JSON.sub(lambda found: f"\\u{ord(found[0]):04x}", text) + "\n")
+    json_part(text + "\n")
     stdout().flush()
+
+
+def json_part(text: str) -> None:
+    printed.json = True
+    stdout().write(_CONTROLS_IN_JSON.sub(lambda found: f"\\u{ord(found[0]):04x}", text))
 
 
 def result(value: Any, words: str, *, json: bool) -> None:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, TextIO
 
 from typer import Exit
 
-from guida_cli.cli import dispatch_view, output, pool_view
+from guida_cli.cli import dispatch_view, output, pass_view, pool_view
 from guida_cli.cli.ledger import show_runs
 from guida_cli.cli.live import live
 from guida_cli.cli.process import Process
@@ -86,6 +86,8 @@ def show_summary(summary: "Summary", to: TextIO | None = None) -> None:
         output.say(_account(account), style, to=to)
         for advice in _advice(account):
             output.say(f"  {advice}", to=to)
+    for report in summary.passes:
+        pass_view.show(report, to)
     for warning in summary.warnings:
         output.say(warning, "yellow", to=to)
     for status in summary.dispatches:

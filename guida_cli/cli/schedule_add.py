@@ -22,6 +22,7 @@ _QUESTIONS = {
     "process": "The script",
     "command": "The command line",
     "drain": "The queue",
+    "crawl": "The crawl",
     "dispatch": "The dispatcher",
     "once": "Date and time (2027-12-24T18:00)",
     "every": "Interval (15m)",
@@ -43,6 +44,7 @@ def add(
         str | None, _option(_WHAT, "LINE", "A program and its arguments, with no shell.")
     ] = None,
     drain: Annotated[str | None, _option(_WHAT, "QUEUE", "Work this queue until it is empty.")] = None,
+    crawl: Annotated[str | None, _option(_WHAT, "NAME", "Make a pass of this crawl.")] = None,
     dispatch: Annotated[str | None, _option(_WHAT, "NAME", "Start this dispatcher.")] = None,
     input: Annotated[str | None, _option(_WHAT, "JSON", "Its input, an object. Texts may hold ${…}.")] = None,
     input_file: Annotated[str | None, _option(_WHAT, "FILE", "Its input, as JSON, YAML or XML.")] = None,
@@ -81,7 +83,8 @@ def add(
     batch = {"producer": producer, "source": source, "records": records, "consumer": consumer}
     batch = _spelled(batch | {"map": map, "workers": workers})
     table = _spelled(
-        {"process": process, "command": command, "drain": drain, "dispatch": dispatch, "batch": batch or None}
+        {"process": process, "command": command, "drain": drain, "crawl": crawl}
+        | {"dispatch": dispatch, "batch": batch or None}
         | {"once": once, "every": every, "daily": daily, "weekly": weekly, "monthly": monthly, "cron": cron}
         | {"timezone": timezone, "except": days_off, "input": input, "input_file": input_file}
         | {"overlap": overlap, "missed": missed, "timeout": timeout, "retries": retries}
@@ -91,7 +94,7 @@ def add(
         if not sys.stdin.isatty():
             raise UsageError(
                 "there is no terminal to ask on. Give a NAME and one of --process, --command, --drain, "
-                "--dispatch or --consumer"
+                "--crawl, --dispatch or --consumer"
             )
         name = name or _ask("The task's name")
         if not table.keys() & WORK_KEYS:
@@ -136,7 +139,7 @@ def _interview(name: str, given: dict[str, Any]) -> dict[str, Any]:
         settle(lambda: {timing: _ask(_QUESTIONS[timing])})
     if table.keys() & TIMING_KEYS and "timezone" not in table:
         settle(lambda: {"timezone": _ask("Time zone (empty for the machine's)", optional=True) or None})
-    if kind != "drain" and not table.keys() & {"input", "input_file"}:
+    if kind not in ("drain", "crawl") and not table.keys() & {"input", "input_file"}:
         settle(lambda: {"input": _ask_for_input()})
     return table
 

@@ -24,7 +24,7 @@ def init(
 ) -> None:
     """In an existing workspace, it adds or refreshes the types and schemas for editors. Your files stay."""
     root = folder or Path(os.environ.get("GUIDA_WORKSPACE") or ".")
-    written = starter.write(root, starter.FILES)
+    written = starter.write(root)
     if json:
         return output.as_json({"workspace": str(root.resolve()), "written": written})
     if not written:

@@ -1,18 +1,12 @@
 """`guida store`."""
 
-from collections.abc import Iterable
-from pathlib import Path
-from shutil import copyfileobj
-from tempfile import SpooledTemporaryFile
-from typing import Annotated, BinaryIO, Literal, cast
+from typing import Annotated
 
 from typer import Argument, Option
 
 from guida_cli.cli import options, output
+from guida_cli.cli.exporting import Destination, Format
 from guida_cli.cli.options import Json, Limit, Offset, Yes, confirm, workspace
-from guida_cli.cli.progress import Bar
-from guida_cli.errors import UsageError
-from guida_cli.formats.export import WRITE_FORMATS, Row, write_rows
 from guida_cli.operations import results
 from guida_cli.rules.text import count
 from guida_cli.store.results import Direction, Result, Sort
@@ -20,10 +14,6 @@ from guida_cli.store.results import Direction, Result, Sort
 app = options.group()
 
 Collection = Annotated[str, Argument(metavar="COLLECTION", help="The collection's name.")]
-Format = Literal["jsonl", "json", "csv", "yaml", "xlsx"]
-
-_LARGEST_IN_MEMORY = 64 * 2**20
-_SUFFIXES = {**{name: name for name in WRITE_FORMATS}, "yml": "yaml", "ndjson": "jsonl"}
 
 
 @app.command("list")
@@ -59,7 +49,13 @@ def get(
     found = results.get(workspace(), collection, key)
     if json:
         return output.as_json(found)
-    times = {"Created": output.local_time(found.created_at), "Updated": output.local_time(found.updated_at)}
+    when = {
+        "Created": found.created_at,
+        "Updated": found.updated_at,
+        "Seen": found.seen_at,
+        "Gone": found.gone_at,
+    }
+    times = {name: output.local_time(time) for name, time in when.items() if time}
     return output.fields({"Key": found.key, **times, "Data": found.data})
 
 
@@ -81,39 +77,35 @@ def search(
 def export(
     collection: Collection,
     format: Annotated[Format | None, Option(help="By default as the file's name says, else jsonl.")] = None,
-    file: Annotated[Path | None, Option("--output", "-o", help="By default, standard output.")] = None,
+    file: Annotated[
+        str | None,
+        Option(
+            "--output",
+            "-o",
+            metavar="PATH",
+            help="A file, or a folder/ for Markdown. By default, standard output.",
+        ),
+    ] = None,
+    gone: Annotated[bool, Option("--gone", help="Also the records that a pass has found gone.")] = False,
     json: Annotated[bool, Option("--json", help="With -o, report as JSON. Without, --format json.")] = False,
 ) -> None:
     """Write a whole collection out."""
-    file = None if file == Path("-") else file
-    chosen = format or (_format_of(file) if file else "json" if json else "jsonl")
-    if chosen == "xlsx" and not file and output.stdout().isatty():
-        raise UsageError("a workbook cannot be shown on a terminal; name a file with -o")
-    if not (total := results.count(workspace(), collection)):
+    destination = Destination(file, format, json=json)
+    if not results.count(workspace(), collection):
         output.note(results.unknown(workspace(), collection), "yellow")
+    written = destination.write(workspace(), collection, gone=gone)
+    if destination.name:
+        output.result({"exported": written, "path": file}, destination.in_words(written), json=json)
 
-    def write(out: BinaryIO) -> int:
-        rows = results.to_export(workspace(), collection)
-        if out.isatty():
-            return _to_terminal(rows, chosen)
-        with Bar() as bar:
-            return write_rows(bar.over(rows, lambda done: ("Exporting", done, total)), chosen, out)
 
-    if file is None and json and not output.stdout().isatty():
-        # Held back until it is whole, so that an error is the only value. In memory, since the disk may be full.
-        with SpooledTemporaryFile(_LARGEST_IN_MEMORY) as spool:
-            write(cast(BinaryIO, spool))
-            spool.seek(0)
-            output.printed.json = True
-            copyfileobj(spool, output.stdout().buffer)
-        return output.stdout().flush()
-    if file is None:
-        write(output.stdout().buffer)
-        return output.stdout().flush()
-    written = results.to_file(file, write)
-    return output.result(
-        {"exported": written, "path": str(file)}, f"Wrote {count(written, 'row')} to {file}.", json=json
-    )
+@app.command()
+def changes(collection: Collection, limit: Limit = 50, json: Json = False) -> None:
+    """Show what the last pass found new, changed and gone. With --json, there is no limit."""
+    from guida_cli.cli import pass_view
+    from guida_cli.operations.changes import LastPass
+
+    last = LastPass(workspace(), collection)
+    return pass_view.print_changes(last) if json else pass_view.show_changes(last, limit)
 
 
 @app.command()
@@ -125,30 +117,11 @@ def clear(collection: Collection, yes: Yes = False, json: Json = False) -> None:
     output.result({"deleted": deleted}, f"Deleted {count(deleted, 'result')}.", json=json)
 
 
-def _to_terminal(rows: Iterable[Row], format: str) -> int:
-    """CSV keeps a value's control characters, which a terminal would obey."""
-    with SpooledTemporaryFile(_LARGEST_IN_MEMORY) as spool:
-        written = write_rows(rows, format, cast(BinaryIO, spool))
-        spool.seek(0)
-        for line in spool:
-            output.stdout().write(output.safe(line.decode("utf-8-sig").rstrip("\r\n")) + "\n")
-    return written
-
-
-def _format_of(file: Path) -> str:
-    suffix = file.suffix[1:].lower()
-    if suffix and suffix not in _SUFFIXES:
-        raise UsageError(
-            f"the name {file.name} does not say which format; give --format ({', '.join(WRITE_FORMATS)})"
-        )
-    return _SUFFIXES.get(suffix, "jsonl")
-
-
 def _show(collection: str, found: list[Result], *, json: bool) -> None:
     if json:
         output.as_json(found)
     elif found:
-        output.table(["Key", "Data"], [(result.key, result.data) for result in found])
+        output.table(["Key", "Data"], [(one.key + " (gone)" * bool(one.gone_at), one.data) for one in found])
     elif results.count(workspace(), collection):
         output.note("No results match.")
     else:

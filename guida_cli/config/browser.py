@@ -30,7 +30,10 @@ class BrowserOptions(Struct, frozen=True, forbid_unknown_fields=True, rename="ca
     user_agent: Annotated[str | None, Meta(description="The User-Agent to send.")] = None
     viewport: Annotated[Viewport | None, Meta(description="The page's size in pixels.")] = None
     locale: Annotated[str | None, Meta(description="A language tag, such as de-DE.")] = None
-    robots: Annotated[bool, Meta(description="Whether to refuse URLs that robots.txt disallows.")] = False
+    robots: Annotated[
+        bool | None,
+        Meta(description="Whether to refuse URLs that robots.txt disallows. Only a crawl does by default."),
+    ] = None
     session: Annotated[
         str | None,
         Meta(description="A sign-in that `guida login` saved, or a Playwright storage_state file."),

@@ -7,9 +7,10 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from msgspec import Meta, Struct, field
+from msgspec import Meta, Struct, field, structs
 
 from guida_cli.config.browser import BrowserOptions, Layout
+from guida_cli.config.crawls import CrawlConfig
 from guida_cli.config.durations import Duration
 from guida_cli.config.names import check_queue_name
 from guida_cli.config.reviews import ReviewConfig
@@ -32,7 +33,7 @@ class PoolConfig(Struct, frozen=True, forbid_unknown_fields=True, rename="camel"
     """Workers that run one script on each item of one queue."""
 
     queue: Annotated[str, Meta(description="The queue to work.")]
-    script: Annotated[str, Meta(description="A .js or .py file, relative to the workspace.")]
+    script: Annotated[str, Meta(description="A .js or .py file, relative to the workspace.")] = ""
     concurrency: Annotated[
         int, Meta(ge=1, le=MAX_CONCURRENCY, description="Workers, each with its own tab.")
     ] = 1
@@ -57,7 +58,15 @@ class PoolConfig(Struct, frozen=True, forbid_unknown_fields=True, rename="camel"
     group_cooldown: Annotated[
         Duration, Meta(description="The least time between two checkouts of one group.")
     ] = field(default_factory=Duration)
+    host_concurrency: Annotated[
+        Annotated[int, Meta(ge=1, le=MAX_CONCURRENCY)] | None,
+        Meta(description="Most requests to one host at once."),
+    ] = None
+    host_throttle: Annotated[
+        PerMinute | Rate, Meta(description="Most requests a minute to one host. 0 is no limit.")
+    ] = 0
     browser: BrowserOptions = BrowserOptions()
+    crawl: CrawlConfig | None = None
 
     def __post_init__(self) -> None:
         try:
@@ -66,10 +75,23 @@ class PoolConfig(Struct, frozen=True, forbid_unknown_fields=True, rename="camel"
             raise ValueError(error) from None
         if not self.timeout:
             raise ValueError("timeout must be more than 0")
+        if not (self.script or self.crawl):
+            raise ValueError('the key "script" is missing; a pool needs that, or a "crawl"')
+        if self.crawl and self.browser.robots is None:
+            structs.force_setattr(self, "browser", structs.replace(self.browser, robots=True))
+
+    @property
+    def work(self) -> str:
+        """What it runs, as status and tasks name it."""
+        return self.script or "crawl"
 
     @property
     def per_minute(self) -> float:
-        return self.throttle.requests_per_minute if isinstance(self.throttle, Rate) else self.throttle
+        return _per_minute(self.throttle)
+
+    @property
+    def per_minute_and_host(self) -> float:
+        return _per_minute(self.host_throttle)
 
 
 class QueuesConfig(Struct, frozen=True, forbid_unknown_fields=True, rename="camel"):
@@ -101,6 +123,10 @@ def load_queues(path: Path) -> QueuesConfig:
     except (OSError, ValueError, RecursionError) as error:
         raise UsageError(f"{path.name}: {error}") from None
     return convert(data, QueuesConfig, path.name)
+
+
+def _per_minute(throttle: float | Rate) -> float:
+    return throttle.requests_per_minute if isinstance(throttle, Rate) else throttle
 
 
 def _checked_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

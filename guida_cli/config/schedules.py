@@ -17,7 +17,7 @@ from guida_cli.config.validation import convert, suggest
 from guida_cli.errors import UsageError
 
 FILE_NAME = "schedules.toml"
-WORK_KEYS = ("process", "command", "drain", "dispatch", "batch")
+WORK_KEYS = ("process", "command", "drain", "crawl", "dispatch", "batch")
 TIMING_KEYS = ("once", "every", "daily", "weekly", "monthly", "cron")
 DEFAULT_TIMEOUT = 3600.0
 
@@ -64,6 +64,7 @@ class TaskConfig(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         Meta(description="A program and its arguments. It runs without a shell."),
     ] = None
     drain: Annotated[Text | None, Meta(description="A queue to work until it is empty.")] = None
+    crawl: Annotated[Text | None, Meta(description="A crawl to make a pass of.")] = None
     dispatch: Annotated[Text | None, Meta(description="A dispatcher to start.")] = None
     batch: BatchConfig | None = None
 
@@ -105,8 +106,8 @@ class TaskConfig(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         for key in ("timeout", "budget"):
             if getattr(self, key) == 0:
                 raise ValueError(f"{key} must be more than 0")
-        if self.drain and self._given(("input", "input_file")):
-            raise ValueError("a drain takes no input, since each item brings its own")
+        if (self.drain or self.crawl) and self._given(("input", "input_file")):
+            raise ValueError(f"a {self.kind} takes no input, since each item brings its own")
 
     @property
     def kind(self) -> str:

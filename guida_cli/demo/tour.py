@@ -1,18 +1,18 @@
-"""Setting the demo up: the shop, and a workspace with its first page queued."""
+"""Setting the demo up: the shop, and a workspace that declares a crawl of it."""
 
+import json
 import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from importlib.resources import files
 from pathlib import Path
 
 from guida_cli.demo.shop import serve_shop
 from guida_cli.errors import UsageError
-from guida_cli.formats.record import record_from_argument
-from guida_cli.operations import enqueueing, starter
+from guida_cli.operations import results
 from guida_cli.operations.workspace import Workspace
 
 PORT = 8765
+QUEUE = "pages"
 _MARK = ".guida-demo"
 
 
@@ -29,13 +29,15 @@ def shop(port: int | None) -> Iterator[str]:
 
 
 def fresh_workspace(folder: Path, shop_url: str) -> Workspace:
-    """Creates the demo's workspace with an empty store. Scripts from an earlier demo stay, as they may be edited."""
+    """Creates the demo's workspace, with an empty store and one crawl."""
     if not (folder / _MARK).exists() and folder.exists() and (folder.is_file() or any(folder.iterdir())):
         raise UsageError(f"{folder} is in use, and not by a demo; choose another folder with --dir")
-    starter.write(folder, files("guida_cli.demo") / "workspace")
-    (folder / _MARK).touch()
+    fields = {"name": "h1", "price": ".price", "stock": ".stock"}
+    extract = {"collection": "products", "match": "/product/*", "fields": fields, "required": ["name"]}
+    pool = {"queue": QUEUE, "concurrency": 3, "throttle": 180, "maxRetries": 2, "retryDelay": "500ms"}
+    pool |= {"layout": "horizontal", "crawl": {"start": [f"{shop_url}/"], "extract": [extract]}}
+    results.to_file(folder / _MARK, lambda _: 0)
+    (folder / "queues.json").write_text(json.dumps({"pools": [pool]}, indent=2) + "\n")
     workspace = Workspace(folder)
     shutil.rmtree(workspace.state_dir, ignore_errors=True)
-    first_page = record_from_argument(f"{shop_url}/page/1")
-    enqueueing.enqueue_records(workspace, "pages", [first_page], enqueueing.Plan(key_field="url"), str)
     return workspace

@@ -43,7 +43,7 @@ class Client:
     async def obey_robots(self, url: str) -> None:
         """Raises NavigationError if the pool obeys robots.txt, and that forbids the URL or cannot be had."""
         if self.identity.robots:
-            await self.identity.robots.check(url, self._fetch_robots)
+            await self.identity.robots.check(url, self.fetch_robots)
 
     async def fetch(
         self,
@@ -150,7 +150,7 @@ class Client:
             Request(request.method, url, headers, request.body), on_head, progress
         )
 
-    async def _fetch_robots(self, url: str) -> Answer:
+    async def fetch_robots(self, url: str) -> Answer:
         try:
             async with asyncio.timeout(_ROBOTS_SECONDS):
                 return await self.fetch(Request("GET", url), is_script_request=True, robots=False)

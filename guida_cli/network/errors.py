@@ -19,5 +19,13 @@ class PermanentNavigationError(NavigationError, PermanentError):
     """A URL that is gone, malformed, not http(s), disallowed by robots.txt, or a download."""
 
 
+class Disallowed(PermanentNavigationError):
+    """By robots.txt."""
+
+
+class NotAPage(PermanentNavigationError):
+    """A download."""
+
+
 class TransferFailed(Exception):
     """One hop of a request failed. The text is Chromium's name for the failure."""

@@ -4,26 +4,38 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
+from guida_cli.network.errors import Disallowed
 from guida_cli.network.messages import Answer
 from guida_cli.network.urls import bad_status, refused
 
-if TYPE_CHECKING:
-    from protego import Protego
-
 FRESH_SECONDS = 24 * 3600
-MOST_SITES = 1000
+MOST_SITES = 20_000
 MOST_BYTES = 512 * 1024
 
 
 Get = Callable[[str], Awaitable[Answer]]
 
 
+class Rules:
+    """One site's, for one user agent."""
+
+    def __init__(self, text: str, agent: str) -> None:
+        from protego import Protego
+
+        self._parsed, self._agent = Protego.parse(text), agent
+        self._allows_all = not text
+        self.crawl_delay = self._parsed.crawl_delay(agent) or 0.0
+        self.sitemaps = list(self._parsed.sitemaps)
+
+    def allows(self, url: str) -> bool:
+        return self._allows_all or self._parsed.can_fetch(url, self._agent)
+
+
 @dataclass
 class _Site:
-    rules: "Protego | None" = None
+    rules: Rules | None = None
     expires: float = 0
     fetching: asyncio.Lock = field(default_factory=asyncio.Lock)
 
@@ -35,26 +47,33 @@ class Robots:
 
     async def check(self, url: str, get: Get) -> None:
         """Raises NavigationError if the URL is disallowed, or the rules cannot be had just now."""
-        parts = urlsplit(url)
-        address = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}/robots.txt"
+        if not (await self.rules_for(url, get)).allows(url):
+            raise refused(url, "the site's robots.txt disallows it", Disallowed)
+
+    def at_hand(self, url: str) -> Rules | None:
+        site = self._sites.get(_address(url))
+        return site.rules if site and site.expires > time.monotonic() else None
+
+    async def rules_for(self, url: str, get: Get) -> Rules:
+        address = _address(url)
         # Putting it back last keeps the sites in the order of their use.
         site = self._sites[address] = self._sites.pop(address, _Site())
         if len(self._sites) > MOST_SITES:
             del self._sites[next(iter(self._sites))]
         async with site.fetching:
             if site.rules is None or site.expires < time.monotonic():
-                site.rules = await _fetch(address, get)
+                site.rules = Rules(await _fetch(address, get), self._agent)
                 site.expires = time.monotonic() + FRESH_SECONDS
-        if not site.rules.can_fetch(url, self._agent):
-            raise refused(url, "the site's robots.txt disallows it")
+        return site.rules
 
 
-async def _fetch(address: str, get: Get) -> "Protego":
-    from protego import Protego
+def _address(url: str) -> str:
+    parts = urlsplit(url)
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}/robots.txt"
 
+
+async def _fetch(address: str, get: Get) -> str:
     answer = await get(address)
     if answer.status >= 500 or answer.status == 429:
         raise bad_status(address, answer.status, answer.header("retry-after"))
-    return Protego.parse(
-        answer.body[:MOST_BYTES].decode("utf-8-sig", "replace") if answer.status < 300 else ""
-    )
+    return answer.body[:MOST_BYTES].decode("utf-8-sig", "replace") if answer.status < 300 else ""

@@ -51,8 +51,10 @@ def shown(url: str) -> str:
     return url if len(url) <= _LONGEST_SHOWN else f"{url[:_LONGEST_SHOWN]}…"
 
 
-def refused(url: str, why: str) -> PermanentNavigationError:
-    return PermanentNavigationError(f"cannot open {shown(url) or 'an empty URL'}: {why}", url=url)
+def refused(
+    url: str, why: str, kind: type[PermanentNavigationError] = PermanentNavigationError
+) -> PermanentNavigationError:
+    return kind(f"cannot open {shown(url) or 'an empty URL'}: {why}", url=url)
 
 
 def unreachable(url: str, why: str) -> NavigationError:

@@ -15,7 +15,7 @@ from guida_cli.operations.workspace import Workspace
 from guida_cli.rules import envelopes
 from guida_cli.rules.fields import field, group_of
 from guida_cli.rules.text import key_text
-from guida_cli.store import enqueue, imports, ledger, ledger_runs, room
+from guida_cli.store import enqueue, imports, ledger, ledger_runs, passes, room
 from guida_cli.store.states import Entry
 from guida_cli.store.transaction import ROWS_PER_STATEMENT, Tx
 
@@ -34,6 +34,8 @@ class Plan(Struct, frozen=True):
     workflow: str | None = None
     stage: str | None = None
     source: str | None = None
+    new_pass: tuple[str, ...] = ()
+    """The queues in which to begin a pass, led by the one that the records go to."""
 
 
 class Enqueued(Struct, frozen=True, rename="camel", omit_defaults=True):
@@ -109,6 +111,7 @@ def unpack_a_chunk(workspace: Workspace, idle_for: float = 0.0, queue: str | Non
 
 
 def _checked(queue: str, plan: Plan) -> Plan:
+    plan = structs.replace(plan, new_pass=tuple(map(check_queue_name, dict.fromkeys(plan.new_pass))))
     if plan.group is not None and plan.group_by is not None:
         raise UsageError("give --group or --group-by, not both")
     if plan.workflow is None:
@@ -182,6 +185,8 @@ def _import(
 
 
 def _start_run(tx: Tx, plan: Plan) -> None:
+    if plan.new_pass:
+        passes.begin(tx, plan.new_pass)
     if (fields := plan.options.workflow) and fields.run_id:
         ledger_runs.start(tx, fields.run_id, fields.workflow, plan.source)
 

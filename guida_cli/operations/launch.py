@@ -5,6 +5,7 @@ Each call blocks until the work is under way, which takes as long as starting gu
 
 import threading
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,8 @@ from msgspec import Struct
 
 from guida_cli.config.dispatch import Rules
 from guida_cli.errors import UsageError
-from guida_cli.operations import background, dispatch_control, dispatches, leases, workers
+from guida_cli.operations import background, dispatch_control, dispatches, leases, passes, workers
+from guida_cli.operations.crawl_plan import CrawlPlan
 from guida_cli.operations.workspace import Workspace
 
 _LOG_SHOWN = 1000
@@ -58,6 +60,17 @@ def pools(workspace: Workspace, queues: Sequence[str] = (), *, drain: bool = Fal
         while child.reaper.is_alive() and child.pid not in _working(workspace):
             child.reaper.join(_POLL_SECONDS)
     return PoolsLaunched(child.pid, str(child.log), names)
+
+
+def crawl(workspace: Workspace, name: str) -> PoolsLaunched:
+    """Goes on with a declared crawl's pass, or begins a new one. If its pool is running, that does the work."""
+    plan = CrawlPlan(passes.declared_crawl(workspace, name))
+    leases.recover(workspace)
+    workspace.db.transact(partial(passes.go_on_or_begin, plan=plan), alone=True)
+    for pool in workers.status(workspace):
+        if pool.queue == name and pool.machines and pool.state != "stopping":
+            return PoolsLaunched(pool.machines[0].pid, "", [name])
+    return pools(workspace, [name], drain=True)
 
 
 def one_item(workspace: Workspace, queue: str) -> ItemLaunched:

@@ -11,7 +11,7 @@ from guida_cli.operations.enqueueing import finish_imports
 from guida_cli.operations.workspace import Workspace
 from guida_cli.rules.text import key_text, message
 from guida_cli.rules.times import iso
-from guida_cli.store import enqueue, holds, imports, items, lanes, pools, queues, room, tasks
+from guida_cli.store import enqueue, holds, imports, items, lanes, passes, pools, queues, room, tasks
 from guida_cli.store.items import Item, Selection
 from guida_cli.store.states import WAITING, State
 from guida_cli.store.transaction import Tx, chunks
@@ -84,6 +84,13 @@ def unattended(workspace: Workspace, queue: str) -> str | None:
         return None if reviewed else without_a_pool(workspace, queue)
     except UsageError:
         return None
+
+
+def keeping_keys(workspace: Workspace, in_pass: Sequence[str]) -> list[str]:
+    """The other queues that have done items, and take part in no pass."""
+    with workspace.db.read() as tx:
+        others = (name for name in queues.names(tx) if name not in in_pass and not passes.current(tx, name))
+        return [name for name in others if queues.snapshot(tx, name, 0).counts.done]
 
 
 def counts(workspace: Workspace) -> list[queues.Counts]:

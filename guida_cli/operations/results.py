@@ -83,14 +83,26 @@ def scan(tx: Tx, collection: str) -> Iterator[Row]:
 
 
 def stream(workspace: Workspace, collection: str) -> Iterator[Result]:
-    """Every result, oldest first."""
-    return map(results.from_row, _in_short_reads(workspace, collection))
+    """Every result that is not gone, oldest first."""
+    return (one for one in map(results.from_row, _in_short_reads(workspace, collection)) if not one.gone_at)
 
 
-def to_export(workspace: Workspace, collection: str) -> Iterator[ExportRow]:
+def to_export(workspace: Workspace, collection: str, *, gone: bool = False) -> Iterator[ExportRow]:
     for row in _in_short_reads(workspace, collection):
-        result = results.from_row(row, str)
-        yield ExportRow(result.key, result.data, result.created_at, result.updated_at)
+        one = results.from_row(row, str)
+        if gone or not one.gone_at:
+            yield ExportRow(one.key, one.data, one.created_at, one.updated_at, one.seen_at, one.gone_at)
+
+
+def to_folder(workspace: Workspace, collection: str, path: Path) -> int:
+    """A Markdown file for each page. The files of pages that are gone are deleted."""
+    from guida_cli.formats.writers import folder
+
+    shared = folder.common_folder(row[0] for row in _in_short_reads(workspace, collection))
+    try:
+        return folder.write(to_export(workspace, collection, gone=True), path, shared)
+    except OSError as error:
+        raise GuidaError(f"cannot write {error.filename or path}: {error.strerror}") from None
 
 
 def to_file(path: Path, write: Callable[[BinaryIO], int]) -> int:

@@ -4,12 +4,14 @@ from collections.abc import Sequence
 
 from msgspec import Struct, field
 
+from guida_cli.operations import pass_reports
 from guida_cli.operations.dispatches import DispatchStatus
+from guida_cli.operations.pass_reports import PassReport
 from guida_cli.operations.queues import unattended
 from guida_cli.operations.workspace import Workspace
 from guida_cli.rules.text import count
 from guida_cli.rules.transitions import ItemTransition
-from guida_cli.store import ledger_audit, ledger_runs, queue_marks, queues
+from guida_cli.store import ledger_audit, ledger_runs, passes, queue_marks, queues
 from guida_cli.store.ledger_runs import Run
 
 
@@ -62,11 +64,15 @@ class Summary(Struct, frozen=True, rename="camel", omit_defaults=True):
     """One for each other queue whose items wait with no pool or review to take them."""
     dispatches: list[DispatchStatus] = []
     """Those that the same process ran, or that its scripts started."""
+    passes: list[PassReport] = []
+    """Those of the queues that are under way, or have ended meanwhile."""
 
     @property
     def exit_code(self) -> int:
         codes = {dispatch.exit_code for dispatch in self.dispatches}
         if self.dead or any(one.other_dead for one in self.queues) or self.ledger_differences or 1 in codes:
+            return 1
+        if any(one.problem for one in self.passes):
             return 1
         return 3 if self.remaining or 3 in codes else 0
 
@@ -108,6 +114,7 @@ def summarise(workspace: Workspace, worked: Sequence[tuple[str, Totals]], since:
         runs = sorted(
             filter(None, (ledger_runs.get(tx, id) for id in run_ids)), key=lambda run: run.started_at
         )
+        in_passes = {one.id: one for queue in dict(worked) if (one := passes.current(tx, queue))}.values()
         differences = sum(1 for run in runs for _ in ledger_audit.differences(tx, run.workflow_name, run.id))
     return Summary(
         done=sum(account.done for account in accounts),
@@ -117,6 +124,7 @@ def summarise(workspace: Workspace, worked: Sequence[tuple[str, Totals]], since:
         queues=accounts,
         ledger_runs=runs,
         ledger_differences=differences,
+        passes=[pass_reports.of(one) for one in in_passes if (one.finished_at or since) >= since],
         warnings=[
             f"{count(pending, 'item')} pending, but {why}"
             for name, pending in others

@@ -28,6 +28,10 @@ logger = logging.getLogger("guida")
 _OUTPUT_KEPT = 100_000
 
 
+class Crawl(Struct, frozen=True, tag=True):
+    name: str
+
+
 class Drain(Struct, frozen=True, tag=True):
     queues: list[str]
 
@@ -50,7 +54,7 @@ class Raised(Struct, frozen=True, tag=True):
     is_usage_error: bool
 
 
-Request = Drain | RunTask
+Request = Crawl | Drain | RunTask
 Message = Log | Returned | Raised
 
 

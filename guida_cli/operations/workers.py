@@ -111,7 +111,7 @@ def _status(tx: Tx, queue: str, rows: list[PoolRow], declared: PoolConfig | None
     throughput = round(sum(row.throughput for row in alive), 1)
     state = _state(alive, now, active)
     if declared and not alive:
-        script, concurrency, throttle = declared.script, declared.concurrency, declared.per_minute
+        script, concurrency, throttle = declared.work, declared.concurrency, declared.per_minute
     else:
         latest = alive or rows[-1:]
         script, concurrency, throttle = (

@@ -45,8 +45,8 @@ class TabBackend(ABC):
     """If not, `need_browser` raises, before an action has done anything."""
     used = False
     """Whether the current item has used the tab."""
-    retry_after: str | None = None
-    """The latest answer's Retry-After. The rate limit needs it even if the script allows an error status."""
+    answer: Answer | None = None
+    """The head of the latest page. The rate limit needs it even if the script allows an error status."""
     sent_at = 0.0
     """When the latest request was sent, which excludes the time taken to open the tab."""
     home: str | None = None
@@ -66,7 +66,7 @@ class TabBackend(ABC):
 
     def end_requests(self) -> None:
         """Gives the next item its own client, since a request that was left running may yet bring cookies."""
-        self._client = self.home = None
+        self._client = self.home = self.answer = None
 
     @property
     @abstractmethod

@@ -1,6 +1,6 @@
 """Error messages that both kinds of tab share."""
 
-from guida_cli.network.errors import NavigationError
+from guida_cli.network.errors import NavigationError, NotAPage
 from guida_cli.network.urls import refused, unreachable
 from guida_cli.pages.errors import NoSuchFrame, PageError
 
@@ -14,7 +14,7 @@ def nothing_to_reload() -> PageError:
 
 
 def not_a_page(url: str) -> NavigationError:
-    return refused(url, "it is a download, not a page. Save it with g.dom.download")
+    return refused(url, "it is a download, not a page. Save it with g.dom.download", NotAPage)
 
 
 def too_slow(url: str, timeout: float) -> NavigationError:

@@ -15,6 +15,8 @@ from guida_cli.pages.queries import Field, FrameOption, Query, Target
 from guida_cli.pages.selectors import parse
 
 _SECTION = re.compile(r"#(?![/!]).*", re.DOTALL)
+_OTHER_LINKS = ":is(area[href], link[rel~=next i][href], frame[src], iframe[src])"
+_NOFOLLOW = ":is(meta[name=robots i][content], a[href][rel~=nofollow i])"
 _CDATA = re.compile(r"^[/*\s]*<!\[CDATA\[[/*\s]*|[/*\s]*\]\]>[/*\s]*$")
 _ATTRIBUTE = re.compile(r"(.*?)(?<!\\)@([\w:.-]+)", re.DOTALL)
 
@@ -46,13 +48,29 @@ async def every(tab: TabBackend, target: Target, field: Field) -> list[Any]:
 async def records(
     tab: TabBackend, target: Target, sources: Mapping[str, str], *, raw: bool
 ) -> list[dict[str, str | None]]:
-    fields = [_record_field(source, raw) for source in sources.values()]
+    fields = [record_field(source, raw=raw) for source in sources.values()]
     rows = await tab.query(Query(target, fields))
     return [dict(zip(sources, map(_finished, fields, row), strict=True)) for row in rows]
 
 
 async def links(tab: TabBackend, target: Target) -> list[str]:
     return pages_among(url for urls in await every(tab, target, Field("links")) for url in urls)
+
+
+async def links_to_follow(tab: TabBackend) -> tuple[list[str], list[str]]:
+    """The pages that the open one links to or frames, and apart from them those that it marks as nofollow."""
+    root = Target.of(":root")
+    [[linked]] = await tab.query(Query(root, [Field("links")], True))
+    fields = [Field("url", "href"), Field("url", "src")]
+    others = [href or src for href, src in await tab.query(Query(Target.of(_OTHER_LINKS), fields))]
+    found = pages_among([*linked, *others])
+    marks = await every(tab, Target.of(_NOFOLLOW), Field("attribute", "content"))
+    if any(re.search(r"\b(nofollow|none)\b", mark or "", re.IGNORECASE) for mark in marks):
+        return [], found
+    if None not in marks:
+        return found, []
+    followed = pages_among([*await links(tab, Target.of("a[href]:not([rel~=nofollow i])")), *others])
+    return followed, list(set(found) - set(followed))
 
 
 def pages_among(urls: Iterable[str]) -> list[str]:
@@ -105,7 +123,7 @@ def _page_of(url: str) -> str:
     return url if url.partition("#")[2].startswith(("/", "!")) else _SECTION.sub("", url)
 
 
-def _record_field(source: str, raw: bool) -> Field:
+def record_field(source: str, *, raw: bool) -> Field:
     """`a.more@href` is a selector and an attribute. Either may be missing."""
     parts = _ATTRIBUTE.fullmatch(source.strip())
     selector, attribute = (parts[1].strip(), parts[2]) if parts else (source.strip(), None)

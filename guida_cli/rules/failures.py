@@ -23,3 +23,5 @@ class FailureCause(Struct, frozen=True):
     """Another attempt would do no good, or would do harm."""
     delay: float = 0.0
     """The seconds for which a deferred item waits."""
+    missing_url: str | None = None
+    """The page whose 404 or 410 it was."""

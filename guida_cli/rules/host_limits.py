@@ -11,11 +11,11 @@ from email.utils import parsedate_to_datetime
 
 from msgspec import Struct
 
+SHORTEST_WAIT = 0.1
 LONGEST_WAIT = 3600.0
 LONGEST_GUESS = 60.0
 LONGEST_PROBE_GAP = 5.0
 
-_SHORTEST_WAIT = 0.1
 _MARGIN = 0.96
 _LEAST_KEPT = 0.8
 _CLIMB = 0.2
@@ -51,7 +51,7 @@ def retry_after(header: str | None, now: float) -> float | None:
             return None
         if seconds <= 0:
             return None
-    return min(max(seconds, _SHORTEST_WAIT), LONGEST_WAIT)
+    return min(max(seconds, SHORTEST_WAIT), LONGEST_WAIT)
 
 
 def guessed_wait(closures: int) -> float:

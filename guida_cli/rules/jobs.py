@@ -63,7 +63,7 @@ class Job(Struct, frozen=True):
             return f"batch {task.batch.consumer}"
         if task.command:
             return " ".join(masking.mask_command(task.command))
-        return task.process or f"{task.kind} {task.drain or task.dispatch}"
+        return task.process or f"{task.kind} {task.drain or task.crawl or task.dispatch}"
 
     @property
     def timing(self) -> str:

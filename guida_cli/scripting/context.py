@@ -17,7 +17,7 @@ from guida_cli.errors import UsageError
 from guida_cli.masking import excerpt
 from guida_cli.operations import sessions
 from guida_cli.operations.workspace import Workspace
-from guida_cli.pages.backend import TabBackend
+from guida_cli.pages.backend import TabBackend, Visit
 from guida_cli.rules import transitions
 from guida_cli.rules.policies import Policy
 from guida_cli.rules.text import message
@@ -34,9 +34,11 @@ from guida_cli.scripting.store_access import GroupCommit, StoreAccess
 from guida_cli.store import checkouts, queues
 from guida_cli.store.checkouts import AttemptWrites, Checkout, ItemUpdate
 from guida_cli.store.conflicts import Guard
+from guida_cli.store.pages import PageVisit
 from guida_cli.store.results import Put
 from guida_cli.store.tasks import LogLine
 from guida_cli.store.transaction import Tx
+from guida_cli.store.writes import Write
 
 LOG_LINES_KEPT = 10_000
 _LATE_CALL = (
@@ -94,6 +96,8 @@ class ClaimedItem(Struct):
     checkout: Checkout
     pool: PoolConfig
     transition: ItemTransition | None = None
+    visit: PageVisit | None = None
+    """What a crawl has found at its URL."""
 
     @property
     def max_retries(self) -> int:
@@ -125,6 +129,9 @@ class PoolHold(Struct, frozen=True):
 
 class ExecutionContext:
     """Every namespace of `g` works through this. Once it is closed, their calls raise `Stopped`."""
+
+    opened: tuple[str, Visit] | None = None
+    """The URL that a crawl has opened for the script, which need not fetch it again."""
 
     def __init__(
         self,
@@ -347,7 +354,7 @@ class ExecutionContext:
         """What must hold for the writes of its own verdict to be saved."""
         return self.used_keys.guard(self.task_id) if self.used_keys and not self._gave_item_back else None
 
-    def writes(self, transition: ItemTransition) -> list[checkouts.Write]:
+    def writes(self, transition: ItemTransition) -> list[Write]:
         """The writes to save with the script's own verdict. A retry leaves out new items, as it adds them again."""
         if self._gave_item_back:
             return [self.hold] if self.hold else []

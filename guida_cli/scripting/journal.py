@@ -9,16 +9,18 @@ from functools import partial
 from typing import TypeVar
 
 from guida_cli.scripting.store_access import StoreAccess
-from guida_cli.store.checkouts import Write
+from guida_cli.store.enqueue import Add
+from guida_cli.store.overlay.queues import with_entry
 from guida_cli.store.overlay.results import with_key
 from guida_cli.store.overlay.rows import Overlay, View
 from guida_cli.store.results import DataWrite
 from guida_cli.store.transaction import Tx
+from guida_cli.store.writes import Write
 
 T = TypeVar("T")
 Subject = tuple[str, ...]
 """What a read or a write is about, as a path. Writes never bear on reads whose path starts differently."""
-Change = DataWrite | Callable[[View], object]
+Change = DataWrite | Add | Callable[[View], object]
 
 RESULTS: Subject = ("results",)
 """Followed by the collection and the key."""
@@ -156,10 +158,14 @@ def _apply(writes: list[Change], view: View) -> None:
     for write in writes:
         if isinstance(write, DataWrite):
             write(with_key(view, write.collection, write.key))
+        elif isinstance(write, Add):
+            for entry in write.entries:
+                with_entry(view, write.queue, entry)
+            write(view.tx)
         else:
             write(view)
 
 
 def _as_write(write: Change) -> Write:
-    """A put or an increment stays as it is, so that many can share a statement."""
-    return write if isinstance(write, DataWrite) else lambda tx: write(View(tx))
+    """A write that is plain data stays as it is, so that many can share a statement."""
+    return write if isinstance(write, DataWrite | Add) else lambda tx: write(View(tx))

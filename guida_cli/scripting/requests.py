@@ -19,6 +19,9 @@ class Requests(Protocol):
     ) -> T:
         """Calls `attempt` when the limits allow it. Unless `once`, it does so again after a refusal with no effect."""
 
+    def keep_apart(self, url: str, seconds: float) -> None:
+        """Has the pool leave that much time between its requests to the URL's host."""
+
     async def acquire(self, server: str) -> None:
         """Waits for one of a declared server's instances, and holds it."""
 

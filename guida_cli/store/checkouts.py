@@ -1,20 +1,20 @@
 """Checks items out to workers, and commits the results of their attempts."""
 
-from collections.abc import Callable, Sequence
-from itertools import groupby
-from typing import cast
+from collections.abc import Sequence
+from itertools import compress
 
 from msgspec import Struct
 
 from guida_cli.rules import transitions
 from guida_cli.rules.transitions import SUSPECT_AFTER_CRASHES, ItemTransition
-from guida_cli.store import items, lanes, ledger, results, states, tasks
+from guida_cli.store import items, lanes, ledger, open_hosts, states, tasks
+from guida_cli.store import writes as attempt_writes
+from guida_cli.store.pages import PageVisit
 from guida_cli.store.payloads import checked
 from guida_cli.store.transaction import Row, Tx, chunks, marks
+from guida_cli.store.writes import InPass, Write
 
-Write = Callable[[Tx], object]
-
-_COLUMNS = f"{items.COLUMNS}, token, crashes, run_id"
+_COLUMNS = f"{items.COLUMNS}, host, token, crashes, run_id"
 
 
 class Claimant(Struct, frozen=True):
@@ -36,7 +36,13 @@ class Checkout(Struct, frozen=True):
     max_retries: int | None
     crashes: int
     run_id: str | None
+    host: str
     row: Row
+
+    @property
+    def key(self) -> str | None:
+        key: str | None = self.row[3]
+        return key
 
     @property
     def identity(self) -> str:
@@ -55,11 +61,16 @@ class AttemptWrites(Struct, frozen=True):
 
     updates: Sequence[ItemUpdate]
     writes: Sequence[Write] = ()
+    visit: PageVisit | None = None
 
 
-def take(tx: Tx, queue: str, wanted: int, claimant: Claimant) -> list[Checkout]:
+def take(
+    tx: Tx, queue: str, wanted: int, claimant: Claimant, hosts: open_hosts.HostRoom | None = None
+) -> list[Checkout]:
     lanes.wake(tx, queue)
     chosen = lanes.next_up(tx, queue, wanted, claimant.order)
+    if hosts and any(row[4] for row in chosen):
+        chosen = open_hosts.choose(tx, queue, chosen, wanted, claimant.order, hosts)
     if chosen and claimant.task_id is None and claimant.channel != "review":
         chosen = _isolate_suspects(tx, queue, chosen, claimant.process_id)
     if not chosen:
@@ -91,30 +102,31 @@ def mark_running(tx: Tx, ids: Sequence[int], claimant: Claimant) -> list[Checkou
 def save_attempts(tx: Tx, attempts: Sequence[AttemptWrites]) -> list[bool]:
     """Applies each attempt's item updates and writes. Returns, for each, whether it still held its leases."""
     ids = [update.checkout.id for attempt in attempts for update in attempt.updates]
-    tokens = {
-        id: token
+    running = [
+        row
         for chunk in chunks(ids)
-        for id, token in tx.rows(
-            f"SELECT id, token FROM items WHERE id IN ({marks(chunk)}) AND state = 'running'", *chunk
+        for row in tx.rows(
+            "SELECT id, token, (SELECT pass_id FROM queues WHERE name = items.queue) FROM items "
+            f"WHERE id IN ({marks(chunk)}) AND state = 'running'",
+            *chunk,
         )
-    }
+    ]
+    tokens, pass_ids = {row[0]: row[1] for row in running}, {row[0]: row[2] for row in running if row[2]}
     accepted = [all(tokens.get(v.checkout.id) == v.checkout.token for v in one.updates) for one in attempts]
     by_transition: dict[ItemTransition, list[int]] = {}
     writes: list[Write] = []
-    for attempt, is_accepted in zip(attempts, accepted, strict=True):
-        if is_accepted:
+    in_passes: list[InPass] = []
+    for attempt in compress(attempts, accepted):
+        if pass_ids and attempt.updates and (own := attempt.updates[0].checkout).id in pass_ids:
+            in_passes.append(InPass(pass_ids[own.id], own.queue, own.key, attempt.writes, attempt.visit))
+        else:
             writes += attempt.writes
-            for update in attempt.updates:
-                by_transition.setdefault(update.transition, []).append(update.checkout.id)
+        for update in attempt.updates:
+            by_transition.setdefault(update.transition, []).append(update.checkout.id)
     # The item finishes first, so that a script can enqueue its own key again. The ledger follows last,
     # so that it sees whether the script has set the state or handed the item on.
     moved = {transition: _settle(tx, ids, transition) for transition, ids in by_transition.items()}
-    for is_data, alike in groupby(writes, lambda write: isinstance(write, results.DataWrite)):
-        if is_data:
-            results.put_all(tx, cast(list[results.DataWrite], list(alike)))
-        else:
-            for write in alike:
-                write(tx)
+    attempt_writes.apply(tx, writes + attempt_writes.of_passes(tx, in_passes))
     for transition, rows in moved.items():
         ledger.follow(tx, ledger.links(rows), _event(transition), transition.error)
     return accepted
@@ -141,8 +153,8 @@ def _abandoned(checkout: Checkout, channel: tasks.Channel | None, cause: str) ->
 
 
 def _checkout(row: Row) -> Checkout:
-    token, crashes, run_id = row[-3:]
-    return Checkout(row[0], token, row[1], row[4], row[7], row[8], crashes, run_id, row)
+    host, token, crashes, run_id = row[-4:]
+    return Checkout(row[0], token, row[1], row[4], row[7], row[8], crashes, run_id, host, row)
 
 
 def _isolate_suspects(tx: Tx, queue: str, chosen: list[Row], process_id: str) -> list[Row]:

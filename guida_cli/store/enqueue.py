@@ -2,12 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import groupby
 
 from msgspec import Struct
 
 from guida_cli.store import ledger, ledger_archive, ledger_events, states, tasks
 from guida_cli.store.states import Entry, State
 from guida_cli.store.transaction import Row, Tx, chunks, indexable, marks
+
+_OUTDATED = "state = 'dead' AND is_outdated"
 
 
 class Options(Struct, frozen=True):
@@ -19,10 +22,43 @@ class Options(Struct, frozen=True):
     """Makes or updates a ledger item for each entry that is added."""
 
 
+class Add(Struct, frozen=True):
+    """A write that is plain data, so that many can share a statement."""
+
+    queue: str
+    entries: Sequence[Entry]
+    options: Options
+
+    def __call__(self, tx: Tx) -> None:
+        add(tx, self.queue, self.entries, self.options)
+
+
+def add_all(tx: Tx, writes: Sequence[Add]) -> None:
+    """Applies the writes in order. Keys that a queue knows cost one statement for all, whatever their options."""
+    for queue in dict.fromkeys(write.queue for write in writes):
+        own = [write for write in writes if write.queue == queue]
+        keys = {entry.key for write in own if not write.options.again for entry in write.entries if entry.key}
+        tx.counters.lock()
+        known = states.known_keys(tx, queue, keys, "AND NOT (state = 'dead' AND is_outdated)")
+        new = [
+            (write.options, entry)
+            for write in own
+            for entry in write.entries
+            if write.options.again or indexable(entry.key) not in known
+        ]
+        for options, alike in groupby(new, lambda one: one[0]):
+            add(tx, queue, [entry for _, entry in alike], options)
+
+
 def add(tx: Tx, queue: str, entries: Sequence[Entry], options: Options) -> int:
     """Returns how many were added. The rest had a key that the queue already knows."""
-    keys = [indexable(entry.key) for entry in entries if entry.key] if options.again else []
-    dead_twins = _free_finished_keys(tx, queue, keys)
+    keys = [entry.key for entry in entries if entry.key]
+    tx.counters.lock()
+    may_free = keys and (
+        options.again or tx.value(f"SELECT 1 FROM items WHERE queue = ? AND {_OUTDATED} LIMIT 1", queue)
+    )
+    free = "state IN ('done', 'dead')" if options.again else _OUTDATED
+    dead_twins = _free_keys(tx, queue, [indexable(key) for key in keys], free) if may_free else []
     added = states.insert(
         tx, queue, entries, priority=options.priority, delay=options.delay, max_retries=options.max_retries
     )
@@ -43,28 +79,48 @@ def add(tx: Tx, queue: str, entries: Sequence[Entry], options: Options) -> int:
 
 
 def remove(tx: Tx, ids: Sequence[int], sources: Sequence[State]) -> int:
+    cut = _queues_cut_short(tx, ids, sources)
     removed = states.delete(tx, ids, sources)
     tasks.delete_snapshots(tx, [row[3] for row in removed])
     waiting = [row for row in removed if row[2] in states.WAITING]
     ledger.follow(tx, ledger.links(waiting), "removed")
+    for queue in cut:
+        tx.run(
+            "UPDATE passes SET is_cut = TRUE WHERE id = (SELECT pass_id FROM queues WHERE name = ?)", queue
+        )
     return len(removed)
 
 
 def revive(tx: Tx, ids: Sequence[int], source: State = "dead") -> int:
     """Gives finished items a fresh count of attempts. Their history stays."""
-    revived = states.move(tx, ids, source, "waiting", "attempts = 0, crashes = 0, finished_at = NULL")
+    revived = states.move(
+        tx, ids, source, "waiting", "attempts = 0, crashes = 0, finished_at = NULL, is_outdated = FALSE"
+    )
     ledger.follow(tx, ledger.links(revived), "retried")
     return len(revived)
 
 
-def _free_finished_keys(tx: Tx, queue: str, keys: Sequence[str]) -> list[int]:
+def _queues_cut_short(tx: Tx, ids: Sequence[int], sources: Sequence[State]) -> set[str]:
+    """A pass cannot tell what lay behind an item of its own that is removed before it is done."""
+    open_states = [state for state in sources if state not in ("done", "superseded")]
+    return {
+        queue
+        for chunk in (chunks(ids) if open_states else ())
+        for queue in tx.column(
+            f"SELECT DISTINCT queue FROM items WHERE id IN ({marks(chunk)}) "
+            f"AND state IN ({marks(open_states)}) AND NOT is_outdated",
+            *(*chunk, *open_states),
+        )
+    }
+
+
+def _free_keys(tx: Tx, queue: str, keys: Sequence[str], condition: str) -> list[int]:
     """Returns the dead letters among the items that gave up their key."""
-    tx.counters.lock()
     freed: list[Row] = []
     for chunk in chunks(keys):
         freed += tx.rows(
             "UPDATE items SET former_key = CASE state WHEN 'dead' THEN key END, key = NULL "
-            f"WHERE queue = ? AND key IN ({marks(chunk)}) AND state IN ('done', 'dead') RETURNING id, state",
+            f"WHERE queue = ? AND key IN ({marks(chunk)}) AND {condition} RETURNING id, state",
             queue,
             *chunk,
         )

@@ -11,6 +11,7 @@ from contextlib import suppress
 from typing import Any
 
 from guida_cli.config.browser import bare_address
+from guida_cli.rules.item_hosts import host_of
 from guida_cli.store.transaction import Row, Tx, indexable
 
 _PAGE = 500
@@ -25,6 +26,16 @@ def drop_credentials(tx: Tx) -> None:
         for key in ("proxy", "endpoint"):
             config["browser"][key] = bare_address(config["browser"].get(key))
         tx.run("UPDATE dispatches SET config = ? WHERE id = ?", json.dumps(config), id)
+
+
+def note_hosts(tx: Tx) -> None:
+    after = 0
+    while rows := tx.rows(
+        f"SELECT id, data FROM items WHERE id > ? AND state <> 'done' AND data LIKE ? ORDER BY id LIMIT {_PAGE}",
+        *(after, "%http%"),
+    ):
+        after = rows[-1][0]
+        tx.run_many("UPDATE items SET host = ? WHERE id = ?", [(host_of(data), id) for id, data in rows])
 
 
 def mark_superseded(tx: Tx) -> None:

@@ -15,7 +15,7 @@ from guida_cli.store.transaction import Row, Tx
 _DUE_AT_ONCE = 10_000
 _OPEN = "queue = ? AND head_id IS NOT NULL AND cool_until IS NULL"
 _EMPTY = "ready = 0 AND (cool_until IS NULL OR cool_until <= ?)"
-_FRONT = """SELECT id, priority, crashes, group_key FROM items
+_FRONT = """SELECT id, priority, crashes, group_key, host FROM items
     WHERE state = 'ready' AND queue = ? AND group_key = ? ORDER BY priority DESC, id LIMIT ?"""
 
 
@@ -46,7 +46,7 @@ def wake(tx: Tx, queue: str) -> None:
 
 
 def next_up(tx: Tx, queue: str, wanted: int, order: DequeueOrder) -> list[Row]:
-    """The id, priority, crashes and group of the items to check out next."""
+    """The id, priority, crashes, group and host of the items to check out next."""
     if order.round_robin or order.cooldown:
         tx.counters.lock()
     turn = "served_at," if order.round_robin else ""

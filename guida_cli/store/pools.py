@@ -42,7 +42,7 @@ def register(tx: Tx, process_id: str, config: PoolConfig) -> int:
     id: int = tx.value(
         "INSERT INTO pools (process_id, queue, script, concurrency, throttle, state) "
         "VALUES (?, ?, ?, ?, ?, 'running') RETURNING id",
-        *(process_id, config.queue, config.script, config.concurrency, config.per_minute),
+        *(process_id, config.queue, config.work, config.concurrency, config.per_minute),
     )
     return id
 

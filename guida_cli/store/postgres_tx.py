@@ -60,6 +60,9 @@ class PostgresTx(Tx):
             self._connection.executemany(_numbered(sql), rows)
             self.changed = True
 
+    def rows_among(self, sql: str, texts: Sequence[str], *parameters: Any) -> list[Row]:
+        return self.rows(f"{sql} = ANY(?::text[])", *parameters, list(texts)) if texts else []
+
     def tables(self) -> list[str]:
         return self.column("SELECT tablename FROM pg_tables WHERE schemaname = current_schema() ORDER BY 1")
 

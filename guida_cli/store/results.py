@@ -20,16 +20,33 @@ Direction = Literal["asc", "desc"]
 Address = tuple[str, str]
 """A collection and a key."""
 
-_COLUMNS = "COALESCE(long_key, key), data, created_at, updated_at, id"
+Origin = tuple[int, str]
+"""A pass's id, and the key of the item or page that a result came from."""
+
+_COLUMNS = "COALESCE(long_key, key), data, created_at, updated_at, seen_at, gone_at, id"
+_REPLACE = """UPDATE SET data = excluded.data, seen_at = excluded.updated_at, gone_at = NULL, source = excluded.source,
+    updated_at = CASE WHEN results.data = excluded.data THEN results.updated_at ELSE excluded.updated_at END"""
+_REPLACE_OUTSIDE_A_PASS = f"{_REPLACE}, change = NULLIF(results.change, 'gone')"
+_NOTED_IN_THIS_PASS = "results.pass_id = excluded.pass_id AND results.change IN ('new', 'changed')"
+_REPLACE_IN_A_PASS = f"""{_REPLACE}, pass_id = excluded.pass_id,
+    change = CASE WHEN {_NOTED_IN_THIS_PASS} THEN results.change
+        WHEN results.change = 'gone' AND results.pass_id <> excluded.pass_id THEN 'new'
+        WHEN results.data <> excluded.data THEN 'changed' END,
+    previous = CASE WHEN {_NOTED_IN_THIS_PASS} THEN results.previous
+        WHEN results.data <> excluded.data THEN results.data END"""
 _SORTS = {"createdAt": "id {0}", "updatedAt": "updated_at {0}, id {0}", "key": "key {0}"}
 _DIRECTIONS = {"asc": "ASC", "desc": "DESC"}
 
 
 class Result(Struct, frozen=True, rename="camel"):
+    """`updatedAt` is when its data last changed, `seenAt` when it was last put, and `goneAt` when a pass missed it."""
+
     key: str
     data: Any
     created_at: str
     updated_at: str
+    seen_at: str
+    gone_at: str | None
 
 
 class Collection(Struct, frozen=True):
@@ -43,6 +60,7 @@ class Put(Struct, frozen=True):
     collection: str
     key: str
     data: str
+    origin: Origin | None = None
 
     def __call__(self, tx: Tx) -> None:
         put_all(tx, [self])
@@ -83,13 +101,18 @@ def put_all(tx: Tx, writes: Sequence[DataWrite]) -> None:
     counters = {(write.collection, write.key) for write in writes if type(write) is Increment}
     before = {address: row.data for address, row in locked(tx, counters).items()} if counters else {}
     latest: dict[Address, str] = {}
+    origins: dict[Address, Origin] = {}
     for write in writes:
         address = write.collection, write.key
         if isinstance(write, Put):
             latest[address] = write.data
+            if write.origin:
+                origins[address] = write.origin
         else:
             latest[address] = write.added_to(latest.get(address, before.get(address)))
-    _insert(tx, latest, "UPDATE SET data = excluded.data, updated_at = excluded.updated_at")
+    if origins:
+        _put_in_passes(tx, [(address, latest.pop(address), origin) for address, origin in origins.items()])
+    _insert(tx, latest, _REPLACE_OUTSIDE_A_PASS)
 
 
 def stored(tx: Tx, addresses: Iterable[Address], lock: str = "") -> dict[Address, Stored]:
@@ -149,6 +172,25 @@ def _insert(tx: Tx, data_by_address: dict[Address, str], on_conflict: str) -> li
     return ids
 
 
+def _put_in_passes(tx: Tx, puts: Sequence[tuple[Address, str, Origin]]) -> None:
+    tx.run_many(
+        f"""INSERT INTO results (created_at, updated_at, collection, key, long_key, data, pass_id, source, change)
+            VALUES (?, ?, ?, ?, ?, ?, ?, ?, 'new') ON CONFLICT (collection, key) DO {_REPLACE_IN_A_PASS}""",
+        [
+            (
+                tx.now,
+                tx.now,
+                collection,
+                indexed := indexable(key),
+                None if indexed is key else key,
+                data,
+                *origin,
+            )
+            for (collection, key), data, origin in puts
+        ],
+    )
+
+
 def get(tx: Tx, collection: str, key: str, parse: Parse = loads) -> Result | None:
     row = tx.row(
         f"SELECT {_COLUMNS} FROM results WHERE collection = ? AND key = ?", collection, indexable(key)
@@ -187,7 +229,8 @@ def after(tx: Tx, collection: str, position: int, limit: int) -> list[Row]:
 def from_row(row: Row, parse: Parse = loads) -> Result:
     created = iso(row[2])
     data = parse(checked(row[1], "result", row[0]))
-    return Result(row[0], data, created, created if row[2] == row[3] else iso(row[3]))
+    updated = created if row[2] == row[3] else iso(row[3])
+    return Result(row[0], data, created, updated, iso(row[4]) or updated, iso(row[5]))
 
 
 def delete(tx: Tx, collection: str, key: str) -> bool:

@@ -54,6 +54,7 @@ def finish_step(tx: Tx, version: int) -> None:
 
         format_2.mark_superseded(tx)
         format_2.drop_credentials(tx)
+        format_2.note_hosts(tx)
 
 
 def mark_current(tx: Tx) -> None:

@@ -15,6 +15,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from guida_cli.rules.item_hosts import host_of
 from guida_cli.store.transaction import Row, Tx, chunks, indexable, marks
 
 State = Literal["ready", "delayed", "held", "running", "done", "dead", "superseded"]
@@ -62,18 +63,25 @@ def insert(
     for chunk in chunks(_without_known_keys(tx, queue, entries) if tx.concurrent else entries):
         added += tx.rows(
             f"""INSERT INTO items (state, priority, max_retries, enqueued_at,
-                    queue, due_at, hold_reason, data, key, group_key, ledger_id, run_id)
+                    queue, due_at, hold_reason, data, key, group_key, ledger_id, run_id, host)
                 SELECT {_WAITING_STATE}, ?, ?, ?, items.* FROM (
                     SELECT ? AS queue, ? AS due_at, NULL AS hold_reason, column1, NULLIF(column2, ''),
-                        column3 AS group_key, NULLIF(column4, ''), NULLIF(column5, '') AS run_id
-                    FROM (VALUES {",".join(["(?,?,?,?,?)"] * len(chunk))}) AS entries
+                        column3 AS group_key, NULLIF(column4, ''), NULLIF(column5, '') AS run_id, column6
+                    FROM (VALUES {",".join(["(?,?,?,?,?,?)"] * len(chunk))}) AS entries
                 ) AS items WHERE TRUE
                 ON CONFLICT DO NOTHING RETURNING {_CHANGED}""",
             *(tx.now, priority, max_retries, tx.now, queue, tx.now + delay),
             *[
                 value
                 for e in chunk
-                for value in (e.data, e.key and indexable(e.key), e.group, e.ledger_id, e.run_id)
+                for value in (
+                    e.data,
+                    e.key and indexable(e.key),
+                    e.group,
+                    e.ledger_id,
+                    e.run_id,
+                    host_of(e.data),
+                )
             ],
         )
     _count(tx, added, 1)
@@ -129,13 +137,18 @@ def delete(tx: Tx, ids: Sequence[int], sources: Sequence[State]) -> list[Row]:
     return deleted
 
 
+def known_keys(tx: Tx, queue: str, keys: Iterable[str], condition: str = "") -> set[str]:
+    """Those that the queue has, as they are indexed."""
+    where = f"queue = ? {condition} AND key"
+    return {
+        row[0]
+        for row in tx.rows_among(f"SELECT key FROM items WHERE {where}", [*map(indexable, keys)], queue)
+    }
+
+
 def _without_known_keys(tx: Tx, queue: str, entries: Sequence[Entry]) -> Sequence[Entry]:
     """ON CONFLICT would wait for whoever is changing the twin, who in turn is waiting for our lock."""
-    known: set[str] = set()
-    for keys in chunks([indexable(entry.key) for entry in entries if entry.key]):
-        known.update(
-            tx.column(f"SELECT key FROM items WHERE queue = ? AND key IN ({marks(keys)})", queue, *keys)
-        )
+    known = known_keys(tx, queue, (entry.key for entry in entries if entry.key))
     return [entry for entry in entries if indexable(entry.key) not in known]
 
 

@@ -13,7 +13,7 @@ T = TypeVar("T")
 Row = tuple[Any, ...]
 
 NO_LIMIT = 2**62
-# With five columns a row, a statement stays under SQLite's limit of 32,766 parameters.
+# With six columns a row, a statement stays under SQLite's limit of 32,766 parameters.
 ROWS_PER_STATEMENT = 2000
 _KEY_BYTES = 1800
 
@@ -65,6 +65,14 @@ class Tx(ABC):
     def rows(self, sql: str, *parameters: Any) -> list[Row]:
         rows: list[Row] = self._execute(sql, parameters).fetchall()
         return rows
+
+    def rows_among(self, sql: str, texts: Sequence[str], *parameters: Any) -> list[Row]:
+        """Runs a statement that ends with a column, for the rows in which that has one of the texts."""
+        return [
+            row
+            for chunk in chunks(texts)
+            for row in self.rows(f"{sql} IN ({marks(chunk)})", *parameters, *chunk)
+        ]
 
     def row(self, sql: str, *parameters: Any) -> Row | None:
         rows = self.rows(sql, *parameters)

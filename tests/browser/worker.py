@@ -18,6 +18,7 @@ class NoLimits:
 
 class Worker:
     requests = NoLimits()
+    opened = None
 
     def __init__(self, tab, folder=None):
         self.own_tab = tab

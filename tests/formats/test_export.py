@@ -16,12 +16,13 @@ from guida_cli.formats.export import WRITE_FORMATS, Row, write_rows
 from .strategies import awkward_text, json_values, quick
 
 MADE, CHANGED = "2027-05-01T10:00:00.000Z", "2027-05-02T10:00:00.000Z"
+SEEN = "2027-05-03T10:00:00.000Z"
 FORMULAS = ["=1+1", "+49 30", "-2+3", "@SUM(A1)", " =1", "\t=1"]
 
 
 def export(format, *data, key="k", out=None):
     out = out or io.BytesIO()
-    assert write_rows((Row(key, text, MADE, CHANGED) for text in data), format, out) == len(data)
+    assert write_rows((Row(key, text, MADE, CHANGED, SEEN) for text in data), format, out) == len(data)
     return out.getvalue()
 
 
@@ -35,15 +36,15 @@ def sheets(content):
 
 def test_json_lines_pass_the_data_through():
     data = '{"z": 9007199254740993, "a": 1.50}'
-    line = f'{{"key":"k","data":{data},"createdAt":"{MADE}","updatedAt":"{CHANGED}"}}\n'
+    line = f'{{"key":"k","data":{data},"createdAt":"{MADE}","updatedAt":"{CHANGED}","seenAt":"{SEEN}"}}\n'
     assert export("jsonl", data, data).decode() == line * 2
 
 
 def test_an_empty_collection_is_still_a_sound_file():
     assert export("jsonl") == b""
     assert json.loads(export("json")) == yaml.safe_load(export("yaml")) == []
-    assert csv_rows(export("csv")) == [["key", "createdAt", "updatedAt"]]
-    assert list(sheets(export("xlsx"))[0].values) == [("key", "createdAt", "updatedAt")]
+    assert csv_rows(export("csv")) == [["key", "createdAt", "updatedAt", "seenAt"]]
+    assert list(sheets(export("xlsx"))[0].values) == [("key", "createdAt", "updatedAt", "seenAt")]
 
 
 def test_every_field_of_any_row_has_a_column():
@@ -51,10 +52,10 @@ def test_every_field_of_any_row_has_a_column():
         "csv", '{"key": "mine", "a": 1.50}', '{"b": [1, {"c": 1e5}], "a": true, "_key": null}', '"x"'
     )
     assert csv_rows(content) == [
-        ["__key", "key", "a", "b", "_key", "data", "createdAt", "updatedAt"],
-        ["k", "mine", "1.50", "", "", "", MADE, CHANGED],
-        ["k", "", "true", '[1,{"c":1e5}]', "", "", MADE, CHANGED],
-        ["k", "", "", "", "", "x", MADE, CHANGED],
+        ["__key", "key", "a", "b", "_key", "data", "createdAt", "updatedAt", "seenAt"],
+        ["k", "mine", "1.50", "", "", "", MADE, CHANGED, SEEN],
+        ["k", "", "true", '[1,{"c":1e5}]', "", "", MADE, CHANGED, SEEN],
+        ["k", "", "", "", "", "x", MADE, CHANGED, SEEN],
     ]
 
 
@@ -118,7 +119,7 @@ def test_csv_on_a_terminal_shows_escapes_as_text():
 @pytest.mark.parametrize("format", WRITE_FORMATS)
 def test_an_export_can_go_to_a_pipe(files, format):
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as cat:
-        write_rows([Row("k", "1", MADE, CHANGED)], format, cat.stdin)
+        write_rows([Row("k", "1", MADE, CHANGED, SEEN)], format, cat.stdin)
         content, _ = cat.communicate()
     assert [row["key"] for row in files.values("a", content)] == ["k"]
 
@@ -133,7 +134,7 @@ def test_rows_that_a_sheet_cannot_hold_go_on_the_next(monkeypatch):
     ("data", "message"),
     [
         ({"html": "x" * 32_768}, "'html' of the row 'k' is longer than"),
-        (dict.fromkeys(map(str, range(16_382))), "need 16,385 columns"),
+        (dict.fromkeys(map(str, range(16_382))), "need 16,386 columns"),
     ],
 )
 def test_what_xlsx_cannot_hold_is_refused_before_anything_is_written(data, message):
@@ -151,7 +152,10 @@ def test_an_unknown_format_is_refused():
 @quick
 @given(awkward_text, st.lists(json_values, max_size=3))
 def test_json_and_yaml_read_back_as_the_same_values(files, key, values):
-    rows = [{"key": key, "data": value, "createdAt": MADE, "updatedAt": CHANGED} for value in values]
+    rows = [
+        {"key": key, "data": value, "createdAt": MADE, "updatedAt": CHANGED, "seenAt": SEEN}
+        for value in values
+    ]
     data = [json.dumps(value) for value in values]
     assert json.loads(export("json", *data, key=key)) == rows
     content = export("yaml", *data, key=key)

@@ -42,7 +42,7 @@ store list; store list out; store get out k; store search out k; store export ou
 workers status; ledger runs; ledger items; ledger show flow 1; ledger reconcile; metrics; check
 schedule list; schedule next nightly; schedule test nightly; schedule history; db backup copy.db
 dispatch status; dispatch status charge; dispatch monitor charge; dispatch failures charge
-dispatch preview charge; dispatch profile show charge
+store changes out; dispatch preview charge; dispatch profile show charge
 """
 # One process for them all, since starting Python is most of a command's time.
 RUN_ALL = """
@@ -61,7 +61,7 @@ def crashed(project):
     project.write("wait.py", "import asyncio\nasync def main(g):\n    await asyncio.sleep(600)")
     project.write("records.json", "[1, 2]")
     project.write("schedules.toml", SCHEDULES)
-    project.enqueue([{"n": n} for n in range(1, 5)], "--workflow", "flow", "--key", "n")
+    project.enqueue([{"n": n} for n in range(1, 5)], "--workflow", "flow", "--key", "n", "--new-pass")
     commands = ("workers start", "schedule run nightly", "dispatch start charge")
     started = [project.start(*command.split()) for command in commands]
     here = project.workspace
@@ -76,6 +76,7 @@ def crashed(project):
 
 def call_every_reading_tool(workspace):
     values = {"queue": "q", "collection": "out", "key": "k", "name": "nightly", "text": "k", "run_id": 1}
+    values["kind"] = "new"
     special = {
         "get_ledger_item": {"id": ledger_id("flow", "1")},
         "preview_dispatch": {"dispatcher": "charge"},

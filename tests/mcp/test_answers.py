@@ -64,7 +64,7 @@ texts = st.builds(lambda piece, times: piece * times, st.text(max_size=3), st.sa
 @settings(max_examples=50)
 @given(st.lists(st.tuples(texts, texts), max_size=8), st.integers(1, 5))
 def test_a_page_fits_gets_on_and_is_whole_unless_it_says_so(pairs, limit):
-    found = [Result(key, Raw(json.dumps([data])), "", "") for key, data in pairs]
+    found = [Result(key, Raw(json.dumps([data])), "", "", "", None) for key, data in pairs]
     reply = replies.success(replies.Page.of(found, limit, 10))
     page, shown = reply.structured_content, len(reply.structured_content["items"])
     assert len(reply.content[0].text) <= replies.MAX_CHARACTERS

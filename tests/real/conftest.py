@@ -17,7 +17,7 @@ PYTHON = REAL / "bin/python"
 
 _QUIET = {"GRADIO_ANALYTICS_ENABLED": "False", "HF_HUB_OFFLINE": "1", "HF_HUB_DISABLE_TELEMETRY": "1"}
 _NGINX = """daemon off; pid nginx.pid; error_log stderr; user root; events {}
-http { include /etc/nginx/mime.types; charset utf-8; access_log off; server { listen 127.0.0.1:%d; %s } }"""
+http { include /etc/nginx/mime.types; charset utf-8; server { listen 127.0.0.1:%d; %s } }"""
 
 
 def is_listening(port):
@@ -68,9 +68,9 @@ def serve(tmp_path_factory):
 def serve_folder(serve, tmp_path_factory):
     """Serves a folder with nginx, and npm's packages under /npm/."""
 
-    def serve_folder(root):
+    def serve_folder(root, log="off", rules=""):
         home = tmp_path_factory.mktemp("nginx")
-        places = f"root {root}; location /npm/ {{ alias {REAL}/node_modules/; }}"
+        places = f"root {root}; access_log {log}; {rules} location /npm/ {{ alias {REAL}/node_modules/; }}"
 
         def prepare(port):
             (home / "nginx.conf").write_text(_NGINX % (port, places))

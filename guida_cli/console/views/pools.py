@@ -11,7 +11,8 @@ from textual.geometry import Size
 from guida_cli.console import text
 from guida_cli.console.view import Control, View
 from guida_cli.console.views import dead_letters, items, tasks
-from guida_cli.operations import launch, workers
+from guida_cli.operations import launch, passes, workers
+from guida_cli.operations.pass_reports import PassReport
 from guida_cli.operations.workers import Machine, PoolStatus
 from guida_cli.operations.workspace import Workspace
 from guida_cli.rules.text import count
@@ -44,7 +45,9 @@ class Pools(View[PoolStatus]):
         )
 
     def detail(self, pool: PoolStatus, room: Size) -> RenderableType:
-        return text.stack(summary(pool), in_flight(pool))
+        return text.stack(
+            summary(pool), _pass(passes.latest_report(self.workspace, pool.queue)), in_flight(pool)
+        )
 
     def when_empty(self) -> str:
         return 'No pool is declared or running. Add one under "pools" in queues.json.'
@@ -57,6 +60,8 @@ class Pools(View[PoolStatus]):
         yield from run_controls(here, pool)
         if pool.state == "stopped":
             yield Control("D", "Drain", partial(_start, here, [pool.queue], drain=True))
+        if any(one.queue == pool.queue and one.crawl for one in here.config.pools):
+            yield Control("c", "Crawl", partial(_crawl, here, pool.queue))
         yield Control("S", "Start all", self._start_all)
         yield Control("P", "Pause all", partial(_set_paused, here, None, True))
         yield Control("R", "Resume all", partial(_set_paused, here, None, False))
@@ -103,6 +108,19 @@ def in_flight(pool: PoolStatus) -> RenderableType | None:
         for one in pool.in_flight[:_IN_FLIGHT_SHOWN]
     ]
     return text.section("In flight", rows)
+
+
+def _pass(report: PassReport | None) -> RenderableType | None:
+    if not report:
+        return None
+    head, *rest = report.lines()
+    return text.stack(
+        text.words(head, "red" if report.problem else "bold"), text.words("\n".join(rest + report.alerts))
+    )
+
+
+def _crawl(workspace: Workspace, queue: str) -> str:
+    return f"Process {launch.crawl(workspace, queue).pid} crawls {queue}."
 
 
 def _process(machine: Machine, pool: PoolStatus) -> str:

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
+from json import loads
 from typing import Any
 
 from rich.console import RenderableType
@@ -10,6 +12,8 @@ from textual.geometry import Size
 from guida_cli.console import text
 from guida_cli.console.view import Ask, Control, View
 from guida_cli.operations import results
+from guida_cli.operations.changes import Change, LastPass
+from guida_cli.store.changes import Kind
 from guida_cli.store.results import Collection, Result
 
 
@@ -31,6 +35,34 @@ class Collections(View[Collection]):
 
     def controls(self, found: Collection) -> Iterator[Control]:
         yield Control("enter", "Open", Results(self.workspace, found.collection))
+        yield Control("c", "Changes", Changes(self.workspace, found.collection))
+
+
+@dataclass(frozen=True)
+class Changes(View[tuple[Kind, Change]]):
+    collection: str
+
+    columns = ("Change", "Key", "Data")
+
+    @property
+    def title(self) -> str:
+        return f"Changes in {self.collection}"
+
+    def read(self, limit: int, offset: int) -> list[tuple[Kind, Change]]:
+        return list(islice(LastPass(self.workspace, self.collection).every(loads), offset, offset + limit))
+
+    def cells(self, found: tuple[Kind, Change]) -> Sequence[Any]:
+        return found[0], found[1].key, found[1].in_words()
+
+    def identity(self, found: tuple[Kind, Change]) -> str:
+        return found[1].key
+
+    def detail(self, found: tuple[Kind, Change], room: Size) -> RenderableType:
+        change = found[1]
+        return text.stack(text.words(change.key, "bold"), text.words(change.in_words()))
+
+    def when_empty(self) -> str:
+        return "The last pass found nothing new, changed or gone."
 
 
 @dataclass(frozen=True)
@@ -51,7 +83,7 @@ class Results(View[Result]):
         return results.page(self.workspace, self.collection, "createdAt", "desc", limit, offset)
 
     def cells(self, result: Result) -> Sequence[Any]:
-        return result.key, text.clock(result.updated_at), result.data
+        return result.key + " (gone)" * bool(result.gone_at), text.clock(result.updated_at), result.data
 
     def detail(self, result: Result, room: Size) -> RenderableType:
         return text.stack(text.words(result.key, "bold"), text.payload(result.data))

@@ -7,6 +7,7 @@ from msgspec import Struct, structs
 
 from guida_cli.engine.execution.deadlines import Execution
 from guida_cli.errors import GuidaError, UsageError
+from guida_cli.network.errors import NavigationError
 from guida_cli.pages.errors import BrowserLost
 from guida_cli.rules import transitions
 from guida_cli.rules.failures import FailureCause
@@ -243,7 +244,10 @@ def _failure_of(execution: Execution, error: ScriptError | None) -> FailureCause
         return None if declared is None else FailureCause("failed", declared)
     if isinstance(error.exception, RunnerDied):
         return FailureCause("interrupted", error.message, "crash")
-    return FailureCause("failed", execution.context.clean(error.message), permanent=error.is_permanent)
+    cause = error.exception
+    missing = cause.url if isinstance(cause, NavigationError) and cause.status in (404, 410) else None
+    reason = execution.context.clean(error.message)
+    return FailureCause("failed", reason, permanent=error.is_permanent, missing_url=missing)
 
 
 def _setup_error(

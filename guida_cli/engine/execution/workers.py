@@ -14,8 +14,10 @@ from guida_cli.engine.execution.deadlines import Execution
 from guida_cli.engine.execution.executor import Executor
 from guida_cli.engine.execution.outcomes import Outcome
 from guida_cli.engine.limits.dispatch_control import DispatchControl
+from guida_cli.engine.limits.host_gate import HostGate
 from guida_cli.engine.limits.meter import Meter
 from guida_cli.engine.limits.request_limiter import RequestLimiter
+from guida_cli.engine.limits.slots import Slot
 from guida_cli.errors import GuidaError
 from guida_cli.formats.jsontext import loads
 from guida_cli.network.errors import NavigationError
@@ -67,7 +69,12 @@ class WorkerGroup:
         self.new_limiter = partial(
             RequestLimiter, executor.limits, policy.waits, self.meter, self.identity, control
         )
+        self._executor = executor
         self.workers = [Worker(executor, self, index) for index in range(size)]
+
+    def add_worker(self) -> "Worker":
+        self.workers.append(Worker(self._executor, self, len(self.workers)))
+        return self.workers[-1]
 
     async def close(self) -> None:
         for worker in self.workers:
@@ -86,6 +93,9 @@ class Worker:
         self.tab = group.tabs.tab(index)
         self.predictor = group.predictor
         self.settles_at_end = False
+        self.gate: HostGate | None = None
+        """A pool sets this and the next for each item."""
+        self.slot: Slot | None = None
         self.signed_in_at: float | None = None
         self.intercept: Callable[[Any, ExecutionContext], None] | None = None
 
@@ -107,8 +117,9 @@ class Worker:
             refusal = await group.sign_in.ensure() if group.sign_in else None
             self.signed_in_at = session.signed_in_at
         if group.identity.headers:
-            self.tab.home = _url_in(loads(item.checkout.data) if item else input)
+            self.tab.home = url_in(loads(item.checkout.data) if item else input)
         requests, echo = group.new_limiter(), partial(executor.reporter.log, label)
+        requests.gate, requests.slot = self.gate, self.slot
         context = ExecutionContext(
             executor.resources,
             self,
@@ -195,7 +206,7 @@ class Worker:
         return outcome
 
 
-def _url_in(data: Any) -> str | None:
+def url_in(data: Any) -> str | None:
     with suppress(NavigationError):
         return check_url(data.get("url") if isinstance(data, dict) else data)
     return None

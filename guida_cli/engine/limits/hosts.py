@@ -5,6 +5,8 @@ import time
 from collections import deque
 from collections.abc import Awaitable, Callable
 
+from msgspec import Struct
+
 from guida_cli.engine.runtime.runtime import Runtime
 from guida_cli.rules import host_limits as rules
 from guida_cli.rules.host_limits import Pace
@@ -23,7 +25,22 @@ _REAL_PROBE_EVERY = 6
 _OVERLOADED_AFTER = 5
 _SERVED_KEPT = 4096
 _HOSTS_KEPT = 2000
+_NAMES_KEPT = 1_000_000
+_TROUBLE_KEPT_SECONDS = 600
+_BRIEF_OUTAGE_PROBES = 3
+_OVERLOAD_WINDOW = 10.0
+_CULPRITS_KEPT = 100
 _LATE_COMMITS = 2.0
+
+
+class Failure(Struct, frozen=True):
+    """A request that got no answer, or a gateway's."""
+
+    url: str
+    status: int | None
+    symptom: str
+    is_safe: bool
+    """Whether its method has no effect."""
 
 
 class HostLimiter:
@@ -39,6 +56,8 @@ class HostLimiter:
         self.answered = False
         """The host has served a request, so a silence is an outage and not a wrong address."""
         self.served_at = 0.0
+        self.last_probe: HealthProbe | None = None
+        """As the latest request would probe the host. None if only other processes have asked it."""
         self._publish = publish
         self._closed_until = 0.0
         self._changed_at = 0.0
@@ -46,13 +65,41 @@ class HostLimiter:
         self._refusal: tuple[float, float] | None = None
         self._served: deque[float] = deque(maxlen=_SERVED_KEPT)
         self._closures = self._probes = self._unavailable = 0
-        self._next_slot = 0.0
+        self.next_slot = 0.0
         self._slot_lock = asyncio.Lock()
         self._probing: asyncio.Future[bool] | None = None
+        self._cause: Failure | None = None
+        """What began the outage."""
+        self._culprits: deque[str] = deque(maxlen=_CULPRITS_KEPT)
+        """URLs whose failure looked like an outage, until another URL was served."""
+        self._overloaded_at = float("-inf")
 
     @property
     def is_unlimited(self) -> bool:
         return not (self.pace or self._refusal or self.outage)
+
+    @property
+    def has_refused(self) -> bool:
+        """From a refusal until the first request after it, which finds the pace."""
+        return bool(self._refusal)
+
+    @property
+    def is_forgettable(self) -> bool:
+        last_used = max(self._closed_until, self.served_at, self.next_slot)
+        return self.is_unlimited or time.monotonic() > last_used + _TROUBLE_KEPT_SECONDS
+
+    @property
+    def probes_with_a_request(self) -> bool:
+        """Whether the next probe is a script's own request, since the front page need not tell the truth.
+
+        A request that gets a 503 has no effect, while a probe would use up what a rate limit allows.
+        """
+        cause = self._cause
+        if not self.last_probe:
+            return True
+        if cause and cause.status and (cause.status == 503 or (cause.is_safe and not self._probes)):
+            return True
+        return not (self._probes + 1) % _REAL_PROBE_EVERY
 
     @property
     def closed_for(self) -> float:
@@ -72,7 +119,7 @@ class HostLimiter:
         """Waits until a request may be sent. Returns False as soon as `may_wait` says that the wait is too long."""
         while True:
             if self.outage and not self.closed_for:
-                if await self._probe(probe):
+                if await self.probe(probe):
                     return True
             elif self.closed_for:
                 if not may_wait(self):
@@ -81,7 +128,7 @@ class HostLimiter:
             elif await self._take_slot():
                 return True
 
-    def on_answer(self, sent_at: float, *, ok: bool) -> None:
+    def on_answer(self, url: str, sent_at: float, *, ok: bool) -> None:
         """Notes an answer. A server error shows that the host is up, but not that it could take more."""
         self.answered, self.served_at, self._unavailable = True, time.monotonic(), 0
         if ok:
@@ -90,7 +137,7 @@ class HostLimiter:
             return
         self._closures = 0
         if self.outage:
-            self._recover()
+            self._recover_by_request(url)
         elif self.pace and ok:
             self.pace = rules.after_success(self.pace)
 
@@ -109,12 +156,24 @@ class HostLimiter:
             self._unavailable = 0
             self.on_refusal(sent_at, rules.guessed_wait(0))
 
-    async def on_failure(self, why: str, probe: HealthProbe) -> bool:
+    def on_second_try(self, sent_at: float) -> None:
+        """Notes that a request was served after a bare 503. Twice in a short time, that is a rate limit."""
+        earlier, self._overloaded_at = self._overloaded_at, time.monotonic()
+        if self._overloaded_at - earlier < _OVERLOAD_WINDOW:
+            self.on_refusal(sent_at, rules.SHORTEST_WAIT)
+
+    async def on_failure(self, failure: Failure, probe: HealthProbe) -> bool:
         """Probes after a network or gateway failure. Returns whether the whole host is down, and not one URL."""
         if self.outage:
             self._stay_closed(min(self.closed_for, rules.probe_gap(self._probes)))
-        elif self.answered and not await self._shared_probe(probe) and not self.outage:
-            self._go_down(f"{self.host} is down ({why})", rules.probe_gap(0))
+        elif (
+            self.answered
+            and failure.url not in self._culprits
+            and not await self._shared_probe(probe)
+            and not self.outage
+        ):
+            self._go_down(f"{self.host} is down ({failure.symptom})", rules.probe_gap(0))
+            self._cause = failure
             self._publish(self)
         return bool(self.outage)
 
@@ -133,12 +192,12 @@ class HostLimiter:
         async with self._slot_lock:
             if self._refusal and not self.closed_for:
                 self._reopen(*self._refusal)
-            while (early := self._next_slot - time.monotonic()) > 0 and not self.closed_for:
+            while (early := self.next_slot - time.monotonic()) > 0 and not self.closed_for:
                 await asyncio.sleep(min(early, _POLL_SECONDS))
             if self._refusal or self.outage:
                 return False
             if self.pace:
-                self._next_slot = max(self._next_slot, time.monotonic() - _TIMER_SLACK) + 1 / self.pace.rate
+                self.next_slot = max(self.next_slot, time.monotonic() - _TIMER_SLACK) + 1 / self.pace.rate
             return True
 
     def _close(self, wait: float) -> None:
@@ -151,14 +210,15 @@ class HostLimiter:
         """Estimates the host's limit. That waits until now, when the requests that were in flight have come back."""
         self.pace = rules.after_refusal(self.pace, sorted(self._served), refused_at, wait)
         self._served.clear()
-        self._refusal, self._next_slot = None, 0.0
+        self._refusal, self.next_slot = None, 0.0
         self._publish(self)
 
-    async def _probe(self, probe: HealthProbe) -> bool:
+    async def probe(self, probe: HealthProbe) -> bool:
         """Probes a host that is down. Now and then it returns True, to have the caller's own request be the probe."""
+        with_a_request = self.probes_with_a_request
         self._probes += 1
         self._stay_closed(PROBE_SECONDS)
-        if not self._probes % _REAL_PROBE_EVERY:
+        if with_a_request:
             return True
         is_up = await self._shared_probe(probe)
         if self.outage and is_up:
@@ -178,8 +238,18 @@ class HostLimiter:
 
     def _go_down(self, why: str, seconds: float) -> None:
         if not self.outage:
-            self._changed_at, self._probes = time.monotonic(), 0
+            self._changed_at, self._probes, self._cause = time.monotonic(), 0, None
         self.outage, self.answered, self._closed_until = why, True, time.monotonic() + seconds
+
+    def _recover_by_request(self, url: str) -> None:
+        cause, began = self._cause, self._changed_at
+        if cause and cause.url != url and self._probes == 1 and cause.status != 503:
+            self._culprits.append(cause.url)
+        if cause and cause.status == 503 and self._probes <= _BRIEF_OUTAGE_PROBES:
+            # That is how nginx limits a rate, its front page included.
+            self.outage, self._closed_until = None, 0.0
+            return self._reopen(began, time.monotonic() - began)
+        return self._recover()
 
     def _recover(self) -> None:
         self.outage = None
@@ -192,27 +262,52 @@ class HostLimiters:
 
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
+        self.troubled: dict[str, HostLimiter] = {}
+        """Those that have refused or gone down."""
         self._limiters: dict[str, HostLimiter] = {}
+        self._answered: set[int] = set()
+        """All that is kept of the other hosts: the hashes of those that have answered."""
+        self._is_following = False
+        self._sweep_at = _HOSTS_KEPT
         self._applied: dict[str, float] = {}
         self._applied_until = 0.0
 
-    def of(self, host: str) -> HostLimiter:
-        if not self._limiters:
+    def follow_store(self) -> None:
+        """From now on, takes over what other processes find out."""
+        if not self._is_following:
+            self._is_following = True
             with self._runtime.workspace.db.read() as tx:
                 self._on_store_change(tx)
             self._runtime.watcher.subscribers.append(self._on_store_change)
-        return self._limiter(host)
 
-    def _limiter(self, host: str) -> HostLimiter:
-        limiter = self._limiters.pop(host, None) or HostLimiter(host, self._publish)
+    def of(self, host: str) -> HostLimiter:
+        self.follow_store()
+        recent = self._limiters.pop(host, None)
+        limiter = self.troubled.get(host) or recent
+        if not limiter:
+            limiter = HostLimiter(host, self._publish)
+            limiter.answered = hash(host) in self._answered
         self._limiters[host] = limiter
         if len(self._limiters) > _HOSTS_KEPT:
-            oldest = self._limiters.pop(next(iter(self._limiters)))
-            if oldest.closed_for:
-                self._limiters[oldest.host] = oldest
+            self._forget(self._limiters.pop(next(iter(self._limiters))))
+        return limiter
+
+    def _forget(self, limiter: HostLimiter) -> None:
+        if limiter.answered:
+            if len(self._answered) == _NAMES_KEPT:
+                self._answered.pop()
+            self._answered.add(hash(limiter.host))
+
+    def _note_trouble(self, limiter: HostLimiter) -> HostLimiter:
+        if len(self.troubled) > self._sweep_at:
+            for old in [one for one in self.troubled.values() if one.is_forgettable]:
+                self._forget(self.troubled.pop(old.host))
+            self._sweep_at = _HOSTS_KEPT + 2 * len(self.troubled)
+        self.troubled[limiter.host] = limiter
         return limiter
 
     def _publish(self, limiter: HostLimiter) -> None:
+        self._note_trouble(limiter)
         runtime, rate = self._runtime, limiter.pace.rate if limiter.pace else None
         status = HostStatus(limiter.host, limiter.closed_for, rate, limiter.outage, runtime.lease.id)
         runtime.committer.submit(hosts.save, status).add_done_callback(runtime.lifecycle.fail_on_error)
@@ -224,5 +319,5 @@ class HostLimiters:
                 status.process_id != self._runtime.lease.id
                 and self._applied.get(status.host) != status.changed_at
             ):
-                self._limiter(status.host).apply_peer_status(status)
+                self._note_trouble(self.of(status.host)).apply_peer_status(status)
         self._applied, self._applied_until = {status.host: status.changed_at for status in recent}, tx.now

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import random
 import time
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, nullcontext
@@ -12,10 +13,12 @@ from msgspec import Struct
 
 from guida_cli.config.durations import parse_duration
 from guida_cli.engine.limits.dispatch_control import DispatchControl
-from guida_cli.engine.limits.hosts import PROBE_SECONDS, HealthProbe, HostLimiter, HostLimiters
+from guida_cli.engine.limits.host_gate import HostGate
+from guida_cli.engine.limits.hosts import PROBE_SECONDS, Failure, HealthProbe, HostLimiter, HostLimiters
 from guida_cli.engine.limits.meter import Meter
 from guida_cli.engine.limits.server_usage import ServerUsage
 from guida_cli.engine.limits.servers import Servers
+from guida_cli.engine.limits.slots import Slot
 from guida_cli.engine.runtime.runtime import Runtime
 from guida_cli.errors import GuidaError, UsageError
 from guida_cli.network.client import Client
@@ -34,7 +37,9 @@ T = TypeVar("T")
 
 RESENDS = 5
 LONG_WAIT = 10.0
-_OUTAGE_STATUSES = (None, 502, 503, 504)
+_WAITS_AFTER_A_BARE_503 = (0.25, 0.5, 1.0, 2.0)
+# From 520 on they are Cloudflare's, for an origin server that it cannot reach.
+_OUTAGE_STATUSES = frozenset({None, 502, 503, 504, *range(520, 528), 530})
 
 
 class HostBusy(GuidaError):
@@ -63,6 +68,9 @@ class RequestLimiter:
 
     deferral: FailureCause | None = None
     """Set if its item is to go back to the queue, to wait for its host."""
+    gate: HostGate | None = None
+    """This and the next are its pool's."""
+    slot: Slot | None = None
     _waiting = _sending = 0
     _waited = 0.0
     _closed = _used_servers = False
@@ -96,10 +104,28 @@ class RequestLimiter:
     async def send(
         self, url: str, attempt: Callable[[], Awaitable[Reply[T]]], *, method: str = "GET", once: bool = False
     ) -> T:
-        place = url_parts(url)
+        place, slot = url_parts(url), self.slot
+        if not (slot and slot.host == place.host):
+            return await self._send(url, place, attempt, method in SAFE_METHODS, once)
+        end = slot.watch()
+        try:
+            return await self._send(url, place, attempt, method in SAFE_METHODS, once)
+        finally:
+            end()
+            if slot.is_lent and not (self._closed or self.deferral):
+                with self._waiting_for(None):
+                    await slot.take_back()
+
+    def keep_apart(self, url: str, seconds: float) -> None:
+        if self.gate:
+            self.gate.keep_apart(url_parts(url).host, seconds)
+
+    async def _send(
+        self, url: str, place: UrlParts, attempt: Callable[[], Awaitable[Reply[T]]], safe: bool, once: bool
+    ) -> T:
         server, host = self._limits.servers.at(place), self._limits.hosts.of(place.host)
-        probe = partial(self._is_up, place)
-        began, resends, safe = time.monotonic(), 0, method in SAFE_METHODS
+        probe = host.last_probe = partial(is_up, self._identity, f"{place.scheme}://{place.host}", place.path)
+        began, resends, overloads = time.monotonic(), 0, 0
         if not safe:
             await self.effects.prepare()
             attempt = partial(self.effects.send, attempt)
@@ -111,10 +137,28 @@ class RequestLimiter:
                     await self._wait_for_host(host, probe, began)
                 if self._closed or self._is_paused():
                     continue
-                started.append(time.monotonic())
-                reply = await self._attempt(attempt)
-            worth_resending = await self._report(reply, host, probe, max(started[0], reply.sent_at))
-            if once or not (worth_resending and (safe or was_turned_away(reply))):
+                reply = await self._attempt(attempt, place.host, started)
+            sent_at = max(started[0], reply.sent_at)
+            may_resend = not once and (safe or was_turned_away(reply))
+            failure = self._report(url, reply, host, sent_at, safe)
+            if overloads and not (failure or _is_refusal(reply)):
+                host.on_second_try(sent_at)
+            if failure and not await self._is_down(
+                failure, host, probe, asks=overloads in (0, len(_WAITS_AFTER_A_BARE_503))
+            ):
+                if failure.status != 503:
+                    break
+                # A host that is up answers so for a broken page, and for too many requests.
+                if not overloads:
+                    host.on_unavailable(sent_at)
+                if not may_resend or overloads == len(_WAITS_AFTER_A_BARE_503):
+                    break
+                with self._waiting_for(None):
+                    await asyncio.sleep(_WAITS_AFTER_A_BARE_503[overloads] * random.uniform(1, 1.25))
+                overloads += 1
+                continue
+            waits_for_outage = failure and self._waits == "wait" and was_turned_away(reply)
+            if not (may_resend and (waits_for_outage or _is_refusal(reply))):
                 break
             resends += not host.outage
             if resends > RESENDS:
@@ -193,43 +237,54 @@ class RequestLimiter:
         if self._waits == "wait":
             raise GuidaError(f"gave up waiting: {host.reason}")
 
-    async def _attempt(self, attempt: Callable[[], Awaitable[Reply[T]]]) -> Reply[T]:
+    async def _attempt(
+        self, attempt: Callable[[], Awaitable[Reply[T]]], host: str, started: list[float]
+    ) -> Reply[T]:
+        leave = None
+        if self.gate and self.gate.limits(host):
+            with self._waiting_for(None):
+                leave = await self.gate.enter(host)
+        started.append(sent_at := time.monotonic())
         self._sending += 1
         reached = True
         try:
             reply = await attempt()
+            sent_at = max(sent_at, reply.sent_at)
             reached = reply.redirected or (reply.connected and not _is_refusal(reply))
             return reply
         finally:
             self._sending -= 1
             self.effects.reached_out |= reached
+            if leave:
+                leave(sent_at)
 
-    async def _report(self, reply: Reply[Any], host: HostLimiter, probe: HealthProbe, sent_at: float) -> bool:
-        """Tells the host's limiter and the meter how a request went. Returns whether another try may do better."""
-        counts = self._meter.now
-        if reply.status and reply.status not in (429, *_OUTAGE_STATUSES):
-            host.on_answer(sent_at, ok=reply.status < 500)
+    def _report(
+        self, url: str, reply: Reply[Any], host: HostLimiter, sent_at: float, safe: bool
+    ) -> Failure | None:
+        """Tells the host's limiter and the meter how a request went. Returns a failure that may be an outage."""
+        counts, is_refusal = self._meter.now, _is_refusal(reply)
+        if reply.status and not is_refusal and reply.status not in _OUTAGE_STATUSES:
+            host.on_answer(url, sent_at, ok=reply.status < 500)
             counts.answers += 1
             counts.latency += time.monotonic() - sent_at
-            return False
+            return None
         self._meter.note_trouble(host)
-        counts.refusals += reply.status in (429, 503)
-        counts.transport_failures += reply.status not in (429, 503)
-        if _is_refusal(reply):
+        if is_refusal or reply.status == 503:
+            counts.refusals += 1
+        else:
+            counts.transport_failures += 1
+        if is_refusal:
             host.on_refusal(sent_at, rules.retry_after(reply.retry_after, time.time()))
-            return True
+            return None
+        return Failure(url, reply.status, _symptom(reply), safe)
+
+    async def _is_down(self, failure: Failure, host: HostLimiter, probe: HealthProbe, *, asks: bool) -> bool:
+        """Raises HostBusy if the host is down and the item can wait in its queue."""
         with self._waiting_for(None):
-            is_down = await host.on_failure(_symptom(reply), probe)
-        if not is_down and reply.status == 503:
-            host.on_unavailable(sent_at)
+            is_down = (asks or bool(host.outage)) and await host.on_failure(failure, probe)
         if is_down and self._waits == "requeue":
             raise self._defer(host)
-        return is_down and self._waits == "wait" and was_turned_away(reply)
-
-    async def _is_up(self, place: UrlParts) -> bool:
-        """Asks for the host's front page, since to repeat a script's own request might repeat its effect."""
-        front = f"{place.scheme}://{place.host}/"
-        return await Client(self._identity).status_of(front, PROBE_SECONDS) not in _OUTAGE_STATUSES
+        return is_down
 
     def _defer(self, host: HostLimiter) -> HostBusy:
         why = host.reason or f"{host.host} keeps refusing"
@@ -250,8 +305,17 @@ class RequestLimiter:
             self._waited += time.monotonic() - since
 
 
+async def is_up(identity: Identity, origin: str, path: str) -> bool:
+    """Asks for the front page, and then for the folder of `path`. A script's own request might have an effect."""
+    for folder in dict.fromkeys(["/", path.rstrip("/").rpartition("/")[0] + "/"]):
+        status = await Client(identity).status_of(origin + folder, PROBE_SECONDS)
+        if status is None or status not in _OUTAGE_STATUSES:
+            return status is not None
+    return False
+
+
 def _is_refusal(reply: Reply[Any]) -> bool:
-    return reply.status == 429 or (reply.status == 503 and reply.retry_after is not None)
+    return reply.status == 429 or (reply.status in (403, 503) and reply.retry_after is not None)
 
 
 def _symptom(reply: Reply[Any]) -> str:

@@ -15,6 +15,7 @@ from guida_cli.engine.pools import item_attempt
 from guida_cli.engine.runtime.runtime import Runtime
 from guida_cli.errors import UsageError
 from guida_cli.network.response import Response
+from guida_cli.operations import passes
 from guida_cli.rules import differences
 from guida_cli.rules.differences import Calls, Difference
 from guida_cli.rules.policies import QUEUE_ITEM
@@ -59,12 +60,15 @@ class _Trial(Struct, frozen=True):
         for step in self.dry_run.steps:
             if step.role == role:
                 found.setdefault(step.call, []).append(step.values)
+        if role == "write" and (visit := self.outcome.writes.visit):
+            found["the crawl's links"] = [sorted({link.key for link in visit.links if not link.left_out})]
         return found
 
 
 async def compare(runtime: Runtime, executor: Executor, pool: PoolConfig) -> Comparison | None:
     """None if no item is eligible. The item stays in its queue as it was; only the tasks are recorded."""
     claimant = item_attempt.claimant(runtime.lease.id, pool, "manual")
+    await runtime.committer.write(lambda tx: passes.begin_if_none(tx, pool))
     next_up = await asyncio.to_thread(
         runtime.workspace.db.transact, lambda tx: checkouts.take(tx, pool.queue, 1, claimant), keep=False
     )
@@ -144,10 +148,11 @@ class _Comparer:
 
     async def _try(self, render: Render) -> _Trial:
         runtime, executor, pool = self._runtime, self._executor, self._pool
-        start = tasks.Start("manual", f"{pool.queue}, compared: {render}", pool.script, runtime.lease.id)
+        start = tasks.Start("manual", f"{pool.queue}, compared: {render}", pool.work, runtime.lease.id)
         with TemporaryDirectory(prefix="guida-compare-") as scratch:
             dry_run = DryRun(Path(scratch).resolve(), self._answers)
-            group = WorkerGroup(executor, executor.load(pool.script), QUEUE_ITEM, 1, self._options[render])
+            script = item_attempt.script_of(executor, structs.replace(pool, browser=self._options[render]))
+            group = WorkerGroup(executor, script, QUEUE_ITEM, 1, self._options[render])
             group.workers[0].intercept = dry_run.intercept
             try:
                 task_id = await runtime.committer.submit(tasks.start, start)

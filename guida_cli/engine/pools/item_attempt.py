@@ -1,21 +1,40 @@
 """One attempt at one queue item, as a pool's worker or `run-one` makes it."""
 
+from msgspec import structs
+
 from guida_cli.config.queues import PoolConfig
 from guida_cli.engine.execution import outcomes
+from guida_cli.engine.execution.executor import Executor
 from guida_cli.engine.execution.outcomes import Outcome
-from guida_cli.engine.execution.workers import Worker
+from guida_cli.engine.execution.workers import Worker, url_in
 from guida_cli.engine.runtime.runtime import Reporter
 from guida_cli.formats.jsontext import loads
 from guida_cli.rules import transitions
 from guida_cli.rules.envelopes import missing_fields
+from guida_cli.rules.links import Page
 from guida_cli.rules.times import span
 from guida_cli.scripting.context import ClaimedItem
+from guida_cli.scripting.errors import Source
+from guida_cli.scripting.runner import Script
 from guida_cli.store import lanes, tasks
 from guida_cli.store.checkouts import Checkout, Claimant
+from guida_cli.store.pages import PageVisit
 
 
 def claimant(process_id: str, pool: PoolConfig, channel: tasks.Channel) -> Claimant:
-    return Claimant(process_id, channel, pool.script, lanes.DequeueOrder.of(pool))
+    return Claimant(process_id, channel, pool.work, lanes.DequeueOrder.of(pool))
+
+
+def script_of(executor: Executor, pool: PoolConfig) -> Script:
+    """Raises UsageError if the script, or the crawl's config, is unusable."""
+    if not pool.crawl:
+        return executor.load(pool.script)
+    from guida_cli.engine.crawls.script import CrawlScript
+
+    root = executor.runtime.workspace.root
+    return CrawlScript(
+        pool, Source(root / pool.work, root), executor.load(pool.script) if pool.script else None
+    )
 
 
 async def run(worker: Worker, checkout: Checkout, pool: PoolConfig) -> Outcome:
@@ -24,7 +43,8 @@ async def run(worker: Worker, checkout: Checkout, pool: PoolConfig) -> Outcome:
         return outcomes.rejected(
             claimed, f"the pool needs a workflow envelope, and the item lacks {', '.join(missing)}"
         )
-    return await worker.run(checkout.token, _label(checkout), timeout=pool.timeout, item=claimed)
+    outcome = await worker.run(checkout.token, _label(checkout), timeout=pool.timeout, item=claimed)
+    return _with_visit(outcome, claimed) if claimed.visit or outcome.failure else outcome
 
 
 def report(reporter: Reporter, checkout: Checkout, outcome: Outcome, *, accepted: bool) -> None:
@@ -45,6 +65,19 @@ def report(reporter: Reporter, checkout: Checkout, outcome: Outcome, *, accepted
         reporter.warn(f"{_label(checkout)} goes back with no attempt lost: {transition.error}")
     if outcome.task.warning and not (outcome.waits_for_host or outcome.is_rerun):
         reporter.warn(f"{_label(checkout)}: {outcome.task.warning}")
+
+
+def _with_visit(outcome: Outcome, claimed: ClaimedItem) -> Outcome:
+    """Adds what a pass needs to know of the item's page. A dead letter's links are followed too."""
+    visit, key, state = claimed.visit, claimed.checkout.key, outcome.transition and outcome.transition.state
+    missing = outcome.failure.missing_url if outcome.failure else None
+    if missing and key and not claimed.pool.crawl and missing == url_in(loads(claimed.checkout.data)):
+        visit = PageVisit(asked=key, key=key, page=Page(missing), state="missing")
+    if not visit or state == "waiting":
+        return outcome
+    if state == "dead" and visit.state == "read":
+        visit = structs.replace(visit, state="failed", memory=None)
+    return structs.replace(outcome, writes=structs.replace(outcome.writes, visit=visit))
 
 
 def _label(checkout: Checkout) -> str:

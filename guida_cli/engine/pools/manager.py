@@ -8,14 +8,18 @@ from contextvars import Context
 from functools import partial
 
 from guida_cli.config.queues import PoolConfig
+from guida_cli.engine.crawls.pass_keeper import PassKeeper
 from guida_cli.engine.execution.executor import Executor
 from guida_cli.engine.pools.pool import Pool
 from guida_cli.engine.runtime.alerts import log_alert
 from guida_cli.engine.runtime.runtime import Runtime
 from guida_cli.errors import UsageError
+from guida_cli.operations import passes
+from guida_cli.operations.crawl_plan import CrawlPlan
 from guida_cli.operations.summary import Summary, summarise
 from guida_cli.scripting import suspend
 from guida_cli.store import alerts
+from guida_cli.store.passes import Pass
 from guida_cli.store.transaction import Tx
 
 _POLL_SECONDS = 0.02
@@ -32,11 +36,18 @@ class PoolManager:
         self._awaited: dict[asyncio.Event, Sequence[Pool]] = {}
         """The pools of each `until_drained`, by the event that it waits for."""
         self._lock = threading.Lock()
+        self._passes = PassKeeper(runtime)
         runtime.watcher.subscribers.append(self._on_store_change)
 
     async def start(self, configs: Sequence[PoolConfig], *, drain: bool) -> list[Pool]:
         """Starts all, or none if a script or a session is unusable. Returns each queue's pool, new or running."""
         return await suspend.call(partial(self._start, configs, drain=drain))
+
+    async def go_on_or_begin(self, crawl: PoolConfig, *, anew: bool = False) -> tuple[Pass, bool]:
+        """Readies a crawl's pass for its pool. Returns it, and whether it is new."""
+        return await self._runtime.committer.write(
+            partial(passes.go_on_or_begin, plan=CrawlPlan(crawl), anew=anew)
+        )
 
     def start_from_script(self, configs: Sequence[PoolConfig]) -> None:
         """As `start`, for `g.workers.start`: it is not awaited, and may be called from any thread."""
@@ -133,7 +144,9 @@ class PoolManager:
     def _on_store_change(self, tx: Tx) -> None:
         """Ends all drains together, by one snapshot, since an item in one queue may yet add items to another."""
         alive = [pool for pool in self.started if not pool.ended]
-        could_end = {pool: pool.on_store_change(tx) for pool in alive}
+        could_end = {
+            pool: pool.on_store_change(tx) and self._passes.is_settled(tx, pool.config) for pool in alive
+        }
         for drained, pools in self._awaited.items():
             if all(could_end.get(pool, pool.ended) for pool in pools):
                 drained.set()

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections import deque
 from contextlib import suppress
+from contextvars import Context
 from functools import partial
 
 from guida_cli.config.queues import PoolConfig
@@ -11,11 +12,13 @@ from guida_cli.engine.execution import outcomes
 from guida_cli.engine.execution.executor import Executor
 from guida_cli.engine.execution.outcomes import Outcome
 from guida_cli.engine.execution.workers import Worker, WorkerGroup
+from guida_cli.engine.limits.host_gate import HostGate
 from guida_cli.engine.limits.meter import Meter
+from guida_cli.engine.limits.slots import Slot, Slots
 from guida_cli.engine.pools import item_attempt
 from guida_cli.engine.runtime.runtime import Runtime
 from guida_cli.errors import UsageError
-from guida_cli.operations import sessions
+from guida_cli.operations import passes, sessions
 from guida_cli.operations.summary import Totals
 from guida_cli.rules.causes import cause_of
 from guida_cli.rules.policies import QUEUE_ITEM
@@ -27,6 +30,7 @@ from guida_cli.store.checkouts import Checkout
 from guida_cli.store.transaction import Tx
 
 _REPORT_SECONDS = 0.5
+_LEAST_IDLE_SECONDS = 0.01
 _THROUGHPUT_SECONDS = 60
 _DEFERRALS_AT_FULL_SPEED = 50
 _DEFERRAL_PAUSE_SECONDS = 0.5
@@ -44,16 +48,24 @@ class Pool:
         self.ended = False
         self._runtime = runtime
         self._executor = executor
-        self._script: Script = executor.load(config.script)
+        self._script: Script = item_attempt.script_of(executor, config)
         self._signed_in_at = sessions.signed_in_at(runtime.workspace, config.browser)
         self._claimant = item_attempt.claimant(runtime.lease.id, config, "worker")
         self._interval = 60 / config.per_minute if config.per_minute else 0.0
+        self._slots = Slots(config.concurrency)
+        self._gate = HostGate(config, executor.limits.hosts, self._slots.shuns)
+        self._loops: set[asyncio.Task[None]] = set()
+        """One for each slot, and one more for each slot that is lent."""
+        self._probes: set[asyncio.Task[bool]] = set()
+        self._idle: deque[Worker] = deque()
+        self._wake_up: asyncio.TimerHandle | None = None
         self._has_work = asyncio.Event()
         self._stopping = asyncio.Event()
         self._throttled = 0
         self._deferrals = 0
         """Items in a row that went back to wait for their host."""
-        self._deferring_since = 0.0
+        self._deferring_since: float | None = None
+        """Since when it has done nothing but wait for hosts that are down or have refused."""
         self._warned_of = ""
         self._id = 0
         self._launched = self._paused_from_the_start = False
@@ -63,6 +75,7 @@ class Pool:
         tx.alone()
         if self._signed_in_at:
             queues.lift_hold(tx, self.config.queue, self._signed_in_at)
+        passes.begin_if_none(tx, self.config)
         self._id = pools.register(tx, self._runtime.lease.id, self.config)
         self._paused_from_the_start = queues.snapshot(tx, self.config.queue, 0).paused
 
@@ -79,13 +92,18 @@ class Pool:
             clear_tabs=config.clear_tabs,
             origin=self.origin,
         )
+        self._idle.extend(group.workers)
+        self._executor.limits.hosts.follow_store()
         self._launched = True
         self._has_work.set()
         background = [spawn(self._report_status(group.meter)), spawn(self._stop_with_runtime())]
         try:
-            await asyncio.wait([spawn(self._work(worker)) for worker in group.workers])
+            for _ in range(config.concurrency):
+                self._start_loop(group, 0.0)
+            while self._loops:
+                await asyncio.wait(self._loops)
         finally:
-            for task in background:
+            for task in [*background, *self._probes]:
                 task.cancel()
             await group.close()
             self.ended = True
@@ -122,16 +140,26 @@ class Pool:
         self._paused_from_the_start &= now.paused
         return now.at_rest or self._paused_from_the_start or bool(now.hold_reason)
 
-    async def _work(self, worker: Worker) -> None:
-        """One worker's loop: check an item out, run the script, submit the outcome."""
-        committer, earliest = self._runtime.committer, 0.0
-        while await self._wait_for_work(earliest):
+    def _start_loop(self, group: WorkerGroup, earliest: float) -> None:
+        if len(self._loops) < self.config.concurrency + len(self._slots.lent):
+            # A fresh context, or the loop would count as part of the script that has lent its slot.
+            loop = Context().run(self._runtime.lifecycle.spawn, self._work(group, earliest))
+            self._loops.add(loop)
+            loop.add_done_callback(self._loops.discard)
+
+    async def _work(self, group: WorkerGroup, earliest: float) -> None:
+        """One slot's loop: check an item out, run the script, submit the outcome."""
+        committer, slots, checkout = self._runtime.committer, self._slots, None
+        # An item may have added the next, so its worker asks without waiting to hear of that.
+        while await self._wait_for_work(earliest, asks_anyway=checkout is not None):
+            await slots.free.acquire()
             checkout = await committer.submit(self._check_out, None, last=True)
             if checkout is None:
+                slots.free.release()
                 self._go_idle()
                 continue
             earliest = time.monotonic() + self._interval
-            outcome = await item_attempt.run(worker, checkout, self.config)
+            outcome = await self._run_item(group, checkout, earliest)
             if outcome.setup_error:
                 self.error = self.error or outcome.setup_error
                 self.stop()
@@ -140,16 +168,32 @@ class Pool:
             if outcome.waits_for_host:
                 await self._after_deferral(str(outcome.task.warning))
             else:
-                self._deferrals = 0
+                self._deferrals, self._deferring_since = 0, None
+            if len(self._loops) > self.config.concurrency + len(slots.lent):
+                return self._loops.discard(asyncio.current_task())
+        return None
 
-    async def _wait_for_work(self, earliest: float) -> bool:
+    async def _run_item(self, group: WorkerGroup, checkout: Checkout, earliest: float) -> Outcome:
+        worker = self._idle.popleft() if self._idle else group.add_worker()
+        slot = Slot(self._slots, checkout.host, partial(self._start_loop, group, earliest))
+        worker.gate, worker.slot = self._gate, slot
+        try:
+            return await item_attempt.run(worker, checkout, self.config)
+        finally:
+            slot.end()
+            self._idle.append(worker)
+            self._gate.note_end(checkout)
+            if self._gate.is_blocking:
+                self._has_work.set()
+
+    async def _wait_for_work(self, earliest: float, *, asks_anyway: bool) -> bool:
         """Waits for the throttle, for an item and for the browser. Returns False once the pool is to stop."""
         if self._interval and (early := earliest - time.monotonic()) > 0:
             self._throttled += 1
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._stopping.wait(), early)
             self._throttled -= 1
-        if not self._has_work.is_set():
+        if not (asks_anyway or self._has_work.is_set()):
             await self._has_work.wait()
         await self._executor.chromium.ready()
         while self.config.browser.endpoint and self._browser_absence() and not self.stopping:
@@ -157,16 +201,31 @@ class Pool:
         return not (self._stopping.is_set() or self._runtime.lifecycle.is_stopping)
 
     def _go_idle(self) -> None:
-        if not self.stopping:
-            self._has_work.clear()
+        if self.stopping:
+            return None
+        self._has_work.clear()
+        if not self._gate.is_blocking:
             # Work may have come since that checkout found none.
-            self._runtime.watcher.refresh_within()
+            return self._runtime.watcher.refresh_within()
+        if self._wake_up:
+            self._wake_up.cancel()
+        wait = min(self._gate.reopens_at - time.monotonic(), _REPORT_SECONDS)
+        self._wake_up = self._runtime.lifecycle.loop.call_later(
+            max(wait, _LEAST_IDLE_SECONDS), self._has_work.set
+        )
+        return None
 
     def _check_out(self, tx: Tx, requests: list[None]) -> list[Checkout | None]:
         """A bulk write: one item, or None, for each worker that is asking."""
         self._runtime.lease.renew(tx)
         allowed = pools.may_take(tx, self._id) and not self._runtime.lifecycle.is_stopping
-        taken = checkouts.take(tx, self.config.queue, len(requests), self._claimant) if allowed else []
+        self._gate.begin_checkout()
+        taken = (
+            checkouts.take(tx, self.config.queue, len(requests), self._claimant, self._gate)
+            if allowed
+            else []
+        )
+        tx.on_commit.append(partial(self._gate.note_checkouts, taken))
         return [*taken, *[None] * (len(requests) - len(taken))]
 
     def _save(self, tx: Tx, ended: list[Outcome]) -> list[tuple[Outcome, bool]]:
@@ -192,8 +251,7 @@ class Pool:
     async def _after_deferral(self, why: str) -> None:
         """Goes on to other items, whose hosts may be well, but slows down if item after item is deferred."""
         self._deferrals += 1
-        if self._deferrals == 1:
-            self._deferring_since = time.monotonic()
+        self._deferring_since = self._deferring_since or time.monotonic()
         if self._deferrals > _DEFERRALS_AT_FULL_SPEED:
             await asyncio.sleep(_DEFERRAL_PAUSE_SECONDS)
         if self._warned_of != (cause := cause_of(why)):
@@ -202,9 +260,10 @@ class Pool:
 
     def _give_up_if_due(self, reason: str | None) -> None:
         """Ends a drain that has done nothing but wait for its host for the whole outage limit."""
-        waited = time.monotonic() - self._deferring_since
-        too_long = self._deferrals and waited >= self._executor.limits.outage_limit
-        if self.drain and reason and too_long and not self.stopping:
+        if self._gate.trouble and not self._has_work.is_set():
+            self._deferring_since = self._deferring_since or time.monotonic()
+        waited = time.monotonic() - self._deferring_since if self._deferring_since else -1
+        if self.drain and reason and waited >= self._executor.limits.outage_limit and not self.stopping:
             self._runtime.reporter.warn(f"{self.config.queue}: giving up after {span(waited)}: {reason}")
             self.stop()
 
@@ -224,15 +283,25 @@ class Pool:
             while len(samples) > 2 and samples[1][1] == samples[0][1] and not self._has_work.is_set():
                 samples.popleft()
             (since, before), (until, finished) = samples[0], samples[-1]
-            limited = meter.waiting_reason()
-            self._give_up_if_due(limited)
+            self._probe_hosts()
+            limited, trouble = meter.waiting_reason(), self._gate.trouble
+            self._give_up_if_due(limited or (trouble.reason if trouble else None))
             status = (round((finished - before) / (until - since) * 60, 1), limited or self._waiting_reason())
             if status != reported:
                 reported = status
                 report = partial(pools.report, id=self._id, throughput=status[0], waiting_reason=status[1])
                 await self._runtime.committer.write(report)
 
+    def _probe_hosts(self) -> None:
+        for host in self._gate.due_for_a_probe():
+            assert host.last_probe
+            probing = self._runtime.lifecycle.spawn(host.probe(host.last_probe))
+            self._probes.add(probing)
+            probing.add_done_callback(self._probes.discard)
+
     def _waiting_reason(self) -> str | None:
+        if reason := self._gate.waiting_reason:
+            return reason
         if self._throttled:
             return f"throttled to {self.config.per_minute:g} a minute for each worker"
         return self._browser_absence()

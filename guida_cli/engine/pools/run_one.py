@@ -10,6 +10,7 @@ from guida_cli.engine.execution.outcomes import Outcome
 from guida_cli.engine.execution.workers import WorkerGroup
 from guida_cli.engine.pools import item_attempt
 from guida_cli.engine.runtime.runtime import Runtime
+from guida_cli.operations import passes
 from guida_cli.rules.policies import QUEUE_ITEM
 from guida_cli.store import checkouts
 from guida_cli.store.checkouts import Checkout
@@ -19,8 +20,9 @@ async def run_one(
     runtime: Runtime, executor: Executor, pool: PoolConfig, on_start: Callable[[Checkout], None]
 ) -> tuple[Checkout, Outcome, bool] | None:
     """Returns the item, its outcome and whether that was accepted. None if no item is eligible. A pause is ignored."""
-    group = WorkerGroup(executor, executor.load(pool.script), QUEUE_ITEM, 1, pool.browser)
+    group = WorkerGroup(executor, item_attempt.script_of(executor, pool), QUEUE_ITEM, 1, pool.browser)
     try:
+        await runtime.committer.write(partial(passes.begin_if_none, pool=pool))
         claimant = item_attempt.claimant(runtime.lease.id, pool, "manual")
         for checkout in await runtime.committer.write(lambda tx: checkouts.take(tx, pool.queue, 1, claimant)):
             on_start(checkout)

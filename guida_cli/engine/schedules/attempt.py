@@ -1,4 +1,4 @@
-"""One attempt at a scheduled task, for each kind of work: a script, a command, a batch, a drain or a dispatch."""
+"""One attempt at a scheduled task: a script, a command, a batch, a drain, a crawl or a dispatch."""
 
 import asyncio
 import time
@@ -18,14 +18,15 @@ from guida_cli.engine.schedules.builtin_task import BUDGET_SPENT, INTERRUPTED, B
 from guida_cli.engine.schedules.command import run_command
 from guida_cli.engine.schedules.run_work import RunWork
 from guida_cli.errors import UsageError
-from guida_cli.operations import dispatch_control
+from guida_cli.operations import dispatch_control, pass_reports, passes
 from guida_cli.operations.workspace import Workspace
 from guida_cli.rules import run_status
 from guida_cli.rules.failures import FailureCause
 from guida_cli.rules.jobs import Job, RunInput
-from guida_cli.rules.text import storable
+from guida_cli.rules.text import count, storable
 from guida_cli.scripting.context import ExecutionContext
 from guida_cli.scripting.runner import Script
+from guida_cli.store import passes as stored_passes
 from guida_cli.store import schedule_runs, tasks
 from guida_cli.store.database import StoreInterrupted
 from guida_cli.store.schedule_runs import ScheduleRun
@@ -97,6 +98,7 @@ class Attempt:
             "command": self._command,
             "batch": self._batch,
             "drain": self._drain,
+            "crawl": self._crawl,
             "dispatch": self._dispatch,
         }
         return bodies[self._task.kind]
@@ -135,6 +137,22 @@ class Attempt:
         pool = Workspace(self._runtime.workspace.root).pool(queue)
         await self._pools.drain_one(pool, self._time_left, self._work.add_pool)
         return await self._failure_of_work(queue)
+
+    async def _crawl(self, context: ExecutionContext) -> FailureCause | None:
+        pool = passes.declared_crawl(Workspace(self._runtime.workspace.root), str(self._task.crawl))
+        current, is_new = await self._pools.go_on_or_begin(pool)
+        context.log(f"{'began' if is_new else 'went on with'} pass {current.number} of {pool.queue}")
+        await self._pools.drain_one(pool, self._time_left, self._work.add_pool)
+        report = await self._runtime.watcher.read(
+            lambda tx: pass_reports.of(stored_passes.get(tx, current.id))
+        )
+        if report.problem:
+            return FailureCause("failed", f"{pool.queue} found nothing: {report.problem}")
+        if report.finished_at:
+            context.log(
+                f"{count(report.pages, 'page')}: {report.new:,} new, {report.changed:,} changed, {report.gone:,} gone"
+            )
+        return await self._failure_of_work(pool.queue)
 
     async def _dispatch(self, context: ExecutionContext) -> FailureCause | None:
         lifecycle = self._runtime.lifecycle

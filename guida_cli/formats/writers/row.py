@@ -11,10 +11,13 @@ class Row(msgspec.Struct, frozen=True, gc=False):
     """JSON text."""
     created_at: str
     updated_at: str
+    seen_at: str
+    gone_at: str | None = None
 
     def as_json(self) -> str:
         """One line, with the data's text as it is stored."""
+        gone = f',"goneAt":"{self.gone_at}"' if self.gone_at else ""
         return (
             f'{{"key":{jsontext.dumps(self.key)},"data":{jsontext.one_line(self.data)},'
-            f'"createdAt":"{self.created_at}","updatedAt":"{self.updated_at}"}}'
+            f'"createdAt":"{self.created_at}","updatedAt":"{self.updated_at}","seenAt":"{self.seen_at}"{gone}}}'
         )

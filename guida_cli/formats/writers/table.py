@@ -23,6 +23,8 @@ class _SpooledRow(msgspec.Struct, rename="camel"):
     data: msgspec.Raw
     created_at: str
     updated_at: str
+    seen_at: str
+    gone_at: str | None = None
 
 
 _decode_row = msgspec.json.Decoder(_SpooledRow).decode
@@ -34,6 +36,7 @@ class Table:
     def __init__(self, rows: Iterable[Row], spool: IO[bytes]) -> None:
         self.count = 0
         self.is_ascii = True
+        self._times = ["createdAt", "updatedAt", "seenAt"]
         self._spool = spool
         self._fields: dict[str, None] = {}
         for row in rows:
@@ -41,20 +44,22 @@ class Table:
 
     @property
     def header(self) -> list[Cell]:
-        key, created_at, updated_at = map(self._free_name, ["key", "createdAt", "updatedAt"])
-        return [key, *self._fields, created_at, updated_at]
+        return [self._free_name("key"), *self._fields, *map(self._free_name, self._times)]
 
     def __iter__(self) -> Iterator[list[Cell]]:
         self._spool.seek(0)
         for row in map(_decode_row, self._spool):
             fields = _fields(row.data)
             cells = [_cell(bytes(fields[name])) if name in fields else None for name in self._fields]
-            yield [row.key, *cells, row.created_at, row.updated_at]
+            times = row.created_at, row.updated_at, row.seen_at, row.gone_at
+            yield [row.key, *cells, *times[: len(self._times)]]
 
     def _add(self, row: Row) -> None:
         line = jsontext.spell_out_surrogates(row.as_json()).encode()
         self._fields.update(dict.fromkeys(_fields(_decode_row(line).data)))
         self.is_ascii = self.is_ascii and line.isascii() and b"\\u" not in line
+        if row.gone_at and "goneAt" not in self._times:
+            self._times.append("goneAt")
         self.count += 1
         self._spool.write(line + b"\n")
 

@@ -116,6 +116,33 @@ declare namespace Guida {
       again?: boolean;
       delay?: number;
     }): void;
+    /**
+     * Adds the open page's links as `{url, depth}`, by default to the item's own queue. Returns their URLs.
+     *
+     * Each page is added once, without tracking parameters. Files and `nofollow` links are left out.
+     */
+    enqueueLinks(name?: string | null, options?: {
+      selector?: string;
+      include?: string | Array<string> | null;
+      exclude?: string | Array<string> | null;
+      scope?: "any" | "host";
+      maxDepth?: number | null;
+      priority?: number;
+    }): Promise<Array<string>>;
+    /**
+     * Adds the open page's links as `{url, depth}`, by default to the item's own queue. Returns their URLs.
+     *
+     * Each page is added once, without tracking parameters. Files and `nofollow` links are left out.
+     */
+    enqueueLinks(options: {
+      name?: string | null;
+      selector?: string;
+      include?: string | Array<string> | null;
+      exclude?: string | Array<string> | null;
+      scope?: "any" | "host";
+      maxDepth?: number | null;
+      priority?: number;
+    }): Promise<Array<string>>;
     /** Marks an item as done. In each verdict, the id defaults to the current item's. */
     commit(id?: number | null): void;
     /** Fails this attempt. Returns true if that makes the item a dead letter, as `retry: false` does. */
@@ -784,8 +811,8 @@ declare namespace Guida {
     viewport?: Viewport | null;
     /** A language tag, such as de-DE. */
     locale?: string | null;
-    /** Whether to refuse URLs that robots.txt disallows. */
-    robots?: boolean;
+    /** Whether to refuse URLs that robots.txt disallows. Only a crawl does by default. */
+    robots?: boolean | null;
     /** A sign-in that `guida login` saved, or a Playwright storage_state file. */
     session?: string | null;
     /** A script that signs in, when there is no session yet. */
@@ -808,6 +835,29 @@ declare namespace Guida {
     item: Item;
     tabId: string;
     queueName: string;
+  }
+
+  /** A site to follow links through. */
+  interface CrawlConfig {
+    /** The URLs to begin at. */
+    start: string | Array<string>;
+    /** Whether to stay under the start URL's folder. */
+    scope?: "folder" | "host";
+    /** URL patterns. Only links that match one are followed. */
+    include?: string | Array<string>;
+    /** URL patterns. Links that match one are not followed. */
+    exclude?: string | Array<string>;
+    /** Most links from a start URL to a page. */
+    maxDepth?: number | null;
+    /** Most pages in a pass. */
+    maxPages?: number | null;
+    /** Whether to read the sitemaps that robots.txt names. */
+    sitemaps?: boolean;
+    /** Whether to obey nofollow. */
+    nofollow?: boolean;
+    /** Whether to stop at calendars and other endless links. */
+    traps?: boolean;
+    extract?: Array<ExtractConfig>;
   }
 
   /** A dispatch's progress. `launched` is the sum of the four counts that follow it. */
@@ -867,6 +917,22 @@ declare namespace Guida {
     data: any;
     idempotencyKey: string | null;
     createdAt: string;
+  }
+
+  /** What to store of the pages that match. With no fields, that is their URL, title and Markdown. */
+  interface ExtractConfig {
+    /** By default, the queue's name. */
+    collection?: string | null;
+    /** URL patterns. By default, every page. */
+    match?: string | Array<string>;
+    /** A repeated element, for a record from each. */
+    each?: string | null;
+    /** Selectors, such as ".price" or "img@src". */
+    fields?: Record<string, string>;
+    /** Fields without which the page is a dead letter. */
+    required?: string | Array<string>;
+    /** The field to key records by, in place of the URL. */
+    key?: string | null;
   }
 
   /** Whether the end was reached, and how many scrolls brought more. */
@@ -970,7 +1036,7 @@ declare namespace Guida {
     /** The queue to work. */
     queue: string;
     /** A .js or .py file, relative to the workspace. */
-    script: string;
+    script?: string;
     /** Workers, each with its own tab. */
     concurrency?: number;
     /** Most checkouts a minute for each worker. 0 is no limit. */
@@ -991,7 +1057,12 @@ declare namespace Guida {
     dequeue?: "fifo" | "round-robin";
     /** The least time between two checkouts of one group. */
     groupCooldown?: number | string;
+    /** Most requests to one host at once. */
+    hostConcurrency?: number | null;
+    /** Most requests a minute to one host. 0 is no limit. */
+    hostThrottle?: number | Rate;
     browser?: BrowserOptions;
+    crawl?: CrawlConfig | null;
   }
 
   /** One queue's pool. If several processes work the queue, their figures are added up. */
@@ -1058,11 +1129,14 @@ declare namespace Guida {
     bytes(): Uint8Array;
   }
 
+  /** `updatedAt` is when its data last changed, `seenAt` when it was last put, and `goneAt` when a pass missed it. */
   interface Result {
     key: string;
     data: any;
     createdAt: string;
     updatedAt: string;
+    seenAt: string;
+    goneAt: string | null;
   }
 
   interface Run {

@@ -206,6 +206,6 @@ def _without_a_page(tab: WindowKeeper, window: Window, url: str, load: Load) -> 
 
 
 def _check_status(tab: WindowKeeper, window: Window, answer: Answer) -> None:
-    window.status, tab.retry_after = answer.status, answer.header("retry-after")
+    window.status, tab.answer = answer.status, answer
     if answer.status >= 400 and not window.errors_allowed:
-        raise bad_status(answer.url, answer.status, tab.retry_after)
+        raise bad_status(answer.url, answer.status, answer.header("retry-after"))

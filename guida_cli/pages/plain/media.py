@@ -37,6 +37,11 @@ def declared_kind(answer: Answer) -> Kind | None:
     return _kind_of(answer.header("content-disposition") or "", answer.content_type or "")
 
 
+def may_be_html(head: Answer) -> bool:
+    kind = declared_kind(head)
+    return kind in ("html", None) or (kind == "xml" and "xhtml" in (head.content_type or "").lower())
+
+
 @lru_cache(maxsize=64)
 def _kind_of(content_disposition: str, content_type: str) -> Kind | None:
     disposition = _essence(content_disposition)

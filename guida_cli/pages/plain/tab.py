@@ -64,6 +64,11 @@ class PlainTab(TabBackend):
             self._earlier.append(self.url)
         return await self._load(url, timeout)
 
+    async def open_html(self, url: str, conditions: dict[str, str], *, timeout: float) -> Visit:
+        """As `navigate`, but anything other than HTML is a download. With `conditions`, the status may be 304."""
+        self._errors_allowed = False
+        return await self._load(url, timeout, conditions)
+
     async def back(self, *, timeout: float) -> Visit:
         if not self._earlier:
             raise messages.no_earlier_page()
@@ -168,12 +173,12 @@ class PlainTab(TabBackend):
         self._document.refresh = None
         return False
 
-    async def _load(self, url: str, timeout: float) -> Visit:
+    async def _load(self, url: str, timeout: float, html_if: dict[str, str] | None = None) -> Visit:
         self.used = True
         blank = self._document = Document()
         self._error_page = None
-        document, answer = await self._fetch(self.client, check_url(url), timeout)
-        self.retry_after = answer.header("retry-after")
+        document, answer = await self._fetch(self.client, check_url(url), timeout, html_if)
+        self.answer = answer
         has_failed = answer.status >= 400 and not self._errors_allowed
         # A call that its script left running must not put a page in front of the next item.
         if self._document is blank and has_failed:
@@ -181,19 +186,24 @@ class PlainTab(TabBackend):
         elif self._document is blank and document.status not in _NO_CONTENT:
             self._document = document
         if has_failed:
-            raise bad_status(answer.url, answer.status, self.retry_after)
+            raise bad_status(answer.url, answer.status, answer.header("retry-after"))
         return Visit(document.url, document.status)
 
-    async def _fetch(self, client: Client, url: str, timeout: float) -> tuple[Document, Answer]:
+    async def _fetch(
+        self, client: Client, url: str, timeout: float, html_if: dict[str, str] | None = None
+    ) -> tuple[Document, Answer]:
         if self.identity.blocks(url):
             raise failed(url, "net::ERR_BLOCKED_BY_CLIENT")
+        is_wanted = _may_be_a_page if html_if is None else media.may_be_html
         try:
             async with asyncio.timeout(timeout / 1000 or None):
-                answer = await client.fetch(Request("GET", url, _HEADERS), wants_body=_may_be_a_page)
+                request = Request("GET", url, _HEADERS | html_if if html_if else _HEADERS)
+                answer = await client.fetch(request, wants_body=is_wanted)
         except TimeoutError:
             raise messages.too_slow(url, timeout) from None
         kind = media.declared_kind(answer) or media.sniffed_kind(answer.body)
-        if kind == "download" and answer.status < 400 and answer.status not in _NO_CONTENT:
+        is_file = kind == "download" or not is_wanted(answer)
+        if is_file and answer.status < 400 and answer.status not in (*_NO_CONTENT, 304):
             raise messages.not_a_page(url)
         document = Document(
             answer.url, answer.status, kind, answer.content_type, answer.header("refresh"), answer.body

@@ -80,6 +80,7 @@ class DomWaits(DomBase):
         self, url_pattern: Pattern = "*", *, browser_tab_id: str | None = None
     ) -> None:
         """From now until the item ends, keeps the documents and data that the page gets from such URLs."""
+        self._context.opened = None
         await self._browser(browser_tab_id, "g.dom.captureResponses").capture_responses(
             UrlPattern(url_pattern)
         )

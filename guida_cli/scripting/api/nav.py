@@ -45,7 +45,11 @@ class Nav:
             checked = check_url(url)
         except NavigationError:
             return await move()  # It refuses the URL too, and leaves the tab blank.
-        return await self._context.requests.send(checked, partial(_reply, tab, move))
+        context = self._context
+        opened, context.opened = context.opened, None
+        if opened and checked in (opened[0], opened[1].url) and not context.effects.possible:
+            return opened[1]
+        return await context.requests.send(checked, partial(reply_to, tab, move))
 
     @does(Does.READ_PAGE)
     async def back(self, *, browser_tab_id: str | None = None, timeout: float = 30_000) -> Visit:
@@ -68,10 +72,10 @@ class Nav:
         """It waits for the current page's host, and is not sent again: a refusal has left that page."""
         if not (url := tab.url).startswith("http"):
             return await move()
-        return await self._context.requests.send(url, partial(_reply, tab, move), once=True)
+        return await self._context.requests.send(url, partial(reply_to, tab, move), once=True)
 
 
-async def _reply(tab: TabBackend, move: Callable[[], Awaitable[Visit]]) -> Reply[Visit]:
+async def reply_to(tab: TabBackend, move: Callable[[], Awaitable[Visit]]) -> Reply[Visit]:
     try:
         visit = await move()
     except NavigationError as error:
@@ -79,4 +83,5 @@ async def _reply(tab: TabBackend, move: Callable[[], Awaitable[Visit]]) -> Reply
             raise
         connected = not str(error).endswith(_NOT_CONNECTED)
         return Reply(error, error.status, error.retry_after, connected=connected, sent_at=tab.sent_at)
-    return Reply(visit, visit.status, tab.retry_after, sent_at=tab.sent_at)
+    retry_after = tab.answer.header("retry-after") if tab.answer else None
+    return Reply(visit, visit.status, retry_after, sent_at=tab.sent_at)

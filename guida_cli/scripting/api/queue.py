@@ -5,7 +5,7 @@ import builtins
 import time
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 from guida_cli.config.names import DEAD_PREFIX, check_name, check_queue_name
 from guida_cli.config.queues import PoolConfig
@@ -16,7 +16,7 @@ from guida_cli.operations.dead_letters import queue_of
 from guida_cli.operations.queues import names
 from guida_cli.rules import transitions
 from guida_cli.rules.text import key_text
-from guida_cli.scripting import suspend
+from guida_cli.scripting import links, suspend
 from guida_cli.scripting.api.arguments import Count, Key, seconds
 from guida_cli.scripting.context import ClaimedItem, ExecutionContext
 from guida_cli.scripting.journal import WORK
@@ -58,11 +58,33 @@ class Queue:
         check_queue_name(name)
         entry = enqueueing.entry(payload(data), data, key, group)
         options = enqueueing.options(priority, seconds(delay), max_retries, again)
-        self._context.journal.write(
-            WORK,
-            lambda view: enqueue.add(overlaid.with_entry(view, name, entry), name, [entry], options),
-            new_work=True,
+        self._context.journal.write(WORK, enqueue.Add(name, [entry], options), new_work=True)
+
+    @does(Does.WRITE)
+    async def enqueue_links(
+        self,
+        name: str | None = None,
+        *,
+        selector: str = "a[href]",
+        include: str | builtins.list[str] | None = None,
+        exclude: str | builtins.list[str] | None = None,
+        scope: Literal["host", "any"] = "host",
+        max_depth: Count | None = None,
+        priority: int = 0,
+    ) -> builtins.list[str]:
+        """Adds the open page's links as `{url, depth}`, by default to the item's own queue. Returns their URLs.
+
+        Each page is added once, without tracking parameters. Files and `nofollow` links are left out.
+        """
+        context = self._context
+        if not (name := name or (context.item and context.item.checkout.queue) or None):
+            raise UsageError("g.queue.enqueueLinks needs a queue's name, since this script runs for no item")
+        entries = await links.entries(
+            context, selector, include or (), exclude or (), scope == "host", max_depth
         )
+        options = enqueueing.options(priority, 0, None, False)
+        context.journal.write(WORK, enqueue.Add(check_queue_name(name), entries, options), new_work=True)
+        return [entry.key for entry in entries]
 
     @does(Does.GIVE_VERDICT)
     def commit(self, id: int | None = None) -> None:
@@ -90,7 +112,7 @@ class Queue:
         context = self._context
         context.check_open()
         declared = (pool for pool in context.workspace.config.pools if pool.queue == name)
-        pool = next(declared, None) or PoolConfig(check_queue_name(name), script="")
+        pool = next(declared, None) or PoolConfig(check_queue_name(name), script="none")
         claimant = checkouts.Claimant(
             context.process.process_id, "manual", "", lanes.DequeueOrder.of(pool), context.task_id
         )

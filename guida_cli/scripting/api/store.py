@@ -5,6 +5,8 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from msgspec import structs
+
 from guida_cli.config.names import check_name
 from guida_cli.errors import UsageError
 from guida_cli.formats.jsontext import loads, payload
@@ -105,4 +107,4 @@ def _address(collection: str, key: Key) -> Address:
 
 
 def _parsed(result: Result) -> Result:
-    return Result(result.key, loads(result.data), result.created_at, result.updated_at)
+    return structs.replace(result, data=loads(result.data))

@@ -12,10 +12,10 @@ from guida_cli.scripting.context import ExecutionContext
 from guida_cli.scripting.journal import WORK
 from guida_cli.scripting.traits import Does, does
 from guida_cli.store import holds, ledger_runs
-from guida_cli.store.checkouts import Write
 from guida_cli.store.ledger_runs import Run, Status
 from guida_cli.store.overlay import ledger as overlaid
 from guida_cli.store.overlay.rows import View
+from guida_cli.store.writes import Write
 
 
 class Runs:

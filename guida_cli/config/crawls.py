@@ -1,0 +1,46 @@
+"""The `crawl` table of a pool."""
+
+from collections.abc import Sequence
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+Texts = str | tuple[str, ...]
+"""One, or a list."""
+
+
+class ExtractConfig(Struct, frozen=True, forbid_unknown_fields=True, rename="camel"):
+    """What to store of the pages that match. With no fields, that is their URL, title and Markdown."""
+
+    collection: Annotated[str | None, Meta(description="By default, the queue's name.")] = None
+    match: Annotated[Texts, Meta(description="URL patterns. By default, every page.")] = ()
+    each: Annotated[str | None, Meta(description="A repeated element, for a record from each.")] = None
+    fields: Annotated[dict[str, str], Meta(description='Selectors, such as ".price" or "img@src".')] = {}
+    required: Annotated[Texts, Meta(description="Fields without which the page is a dead letter.")] = ()
+    key: Annotated[str | None, Meta(description="The field to key records by, in place of the URL.")] = None
+
+
+class CrawlConfig(Struct, frozen=True, forbid_unknown_fields=True, rename="camel"):
+    """A site to follow links through."""
+
+    start: Annotated[Texts, Meta(description="The URLs to begin at.")]
+    scope: Annotated[
+        Literal["folder", "host"], Meta(description="Whether to stay under the start URL's folder.")
+    ] = "folder"
+    include: Annotated[Texts, Meta(description="URL patterns. Only links that match one are followed.")] = ()
+    exclude: Annotated[Texts, Meta(description="URL patterns. Links that match one are not followed.")] = ()
+    max_depth: Annotated[
+        Annotated[int, Meta(ge=0, le=10**9)] | None,
+        Meta(description="Most links from a start URL to a page."),
+    ] = None
+    max_pages: Annotated[
+        Annotated[int, Meta(ge=1, le=10**12)] | None, Meta(description="Most pages in a pass.")
+    ] = None
+    sitemaps: Annotated[bool, Meta(description="Whether to read the sitemaps that robots.txt names.")] = False
+    nofollow: Annotated[bool, Meta(description="Whether to obey nofollow.")] = True
+    traps: Annotated[bool, Meta(description="Whether to stop at calendars and other endless links.")] = True
+    extract: tuple[ExtractConfig, ...] = ()
+
+
+def listed(texts: str | Sequence[str]) -> tuple[str, ...]:
+    return (texts,) if isinstance(texts, str) else tuple(texts)

@@ -1,0 +1,84 @@
+"""Decides about each link that a crawl meets."""
+
+from collections.abc import Iterable
+from functools import lru_cache
+
+from msgspec import structs
+
+from guida_cli.network.robots import Robots
+from guida_cli.operations.crawl_plan import CrawlPlan
+from guida_cli.rules import links, traps
+from guida_cli.rules.links import LeftOut, Link
+from guida_cli.rules.traps import Shape, TrapWatch
+
+_LINKS_REMEMBERED = 50_000
+_ORDINARY = Shape("")
+
+
+class LinkJudge:
+    """One for a pool."""
+
+    def __init__(self, plan: CrawlPlan) -> None:
+        self.plan = plan
+        self.robots: Robots | None = None
+        self.pass_id: int | None = None
+        self.traps = TrapWatch()
+        self._routes = plan.pool.browser.render != "http"
+        # Most of a page's links are on many other pages too.
+        self._by_itself = lru_cache(_LINKS_REMEMBERED)(self._judge_by_itself)
+
+    def enter_pass(self, pass_id: int, closed: Iterable[str]) -> None:
+        self.pass_id, self.traps = pass_id, TrapWatch(closed)
+        self._by_itself.cache_clear()
+
+    def key_of(self, url: str, root: str) -> str:
+        _, key = links.normalised(url, routes=self._routes) or (url, url)
+        place = self.plan.scope.place(key, root)
+        return place[1] if place else key
+
+    def shape_of(self, key: str) -> Shape:
+        return traps.shape_of(key) if self.plan.config.traps else _ORDINARY
+
+    def links_from(
+        self,
+        urls: Iterable[str],
+        root: str,
+        page: Shape = _ORDINARY,
+        *,
+        is_doubtful: bool = False,
+        hops: int = 0,
+    ) -> list[Link]:
+        """`hops` is what a link to the next of a chain of numbered pages gets."""
+        found = []
+        for link, shape in filter(None, (self._by_itself(url, root) for url in urls)):
+            if link.left_out:
+                found.append(link)
+            elif shape.family and traps.is_doubtful(shape, page, page_is_doubtful=is_doubtful):
+                left_out = shape.trap if shape.family in self.traps.closed else None
+                found.append(structs.replace(link, left_out=left_out, family=shape.family))
+            elif hops and shape.pattern == page.pattern:
+                is_endless = hops > traps.MOST_HOPS
+                endless = structs.replace(link, left_out="endless", family=shape.pattern)
+                found.append(endless if is_endless else structs.replace(link, hops=hops))
+            else:
+                found.append(link)
+        return found
+
+    def _judge_by_itself(self, found: str, own_root: str) -> tuple[Link, Shape] | None:
+        if not (both := links.normalised(found, routes=self._routes)):
+            return None
+        url, key = both
+        if not (place := self.plan.scope.place(key, own_root)):
+            return Link(key, url, own_root, "outside"), _ORDINARY
+        root, key = place
+        shape = self.shape_of(key)
+        left_out = self._reason_against(url) or ("repeats" if shape.trap == "repeats" else None)
+        return Link(key, url, root, left_out, shape.family if left_out == "repeats" else None), shape
+
+    def _reason_against(self, url: str) -> LeftOut | None:
+        if self.plan.scope.excludes(url):
+            return "excluded"
+        if links.is_file(url):
+            return "file"
+        rules = self.robots.at_hand(url) if self.robots else None
+        return "robots" if rules and not rules.allows(url) else None

@@ -1,0 +1,64 @@
+"""Fetching and reading the sitemaps of a crawl's site."""
+
+import asyncio
+import zlib
+from contextlib import suppress
+from io import BytesIO
+from xml.etree.ElementTree import ParseError
+
+from defusedxml.ElementTree import iterparse
+from msgspec import Struct
+
+from guida_cli.errors import PermanentError
+from guida_cli.network.errors import NavigationError
+from guida_cli.network.urls import bad_status, check_url
+from guida_cli.scripting.api.root import G
+
+MOST_BYTES = 64 * 2**20
+"""The protocol allows 50 MiB."""
+
+
+class Sitemap(Struct, frozen=True):
+    pages: list[str]
+    sitemaps: list[str]
+
+
+async def fetch(g: G, url: str) -> Sitemap:
+    """Raises NavigationError or PermanentError."""
+    response = await g.http.get(url)
+    if not response.ok:
+        raise bad_status(url, response.status)
+    try:
+        return await asyncio.to_thread(parse, response.bytes())
+    except (ParseError, ValueError, zlib.error) as error:
+        raise PermanentError(f"{url} cannot be read as a sitemap: {error}") from None
+
+
+def parse(body: bytes) -> Sitemap:
+    """XML or a URL on each line, compressed or not. An entry that is no URL is skipped."""
+    if body.startswith(b"\x1f\x8b"):
+        stream = zlib.decompressobj(31)
+        body = stream.decompress(body, MOST_BYTES)
+        if not stream.eof:
+            raise ValueError(f"it is cut off, or unpacks to more than {MOST_BYTES >> 20} MiB")
+    body = body.removeprefix(b"\xef\xbb\xbf").lstrip()
+    if body.startswith(b"http"):
+        return Sitemap(whole_urls(body.decode(errors="replace").splitlines()), [])
+    found: dict[str, list[str]] = {"url": [], "sitemap": []}
+    name = ""
+    for _, element in iterparse(BytesIO(body)):
+        name = element.tag.rpartition("}")[2]
+        if name in found:
+            found[name].append(element.findtext("{*}loc", ""))
+            element.clear()
+    if name not in ("urlset", "sitemapindex"):
+        raise ValueError(f"it starts with <{name:.40}>, and not with <urlset>")
+    return Sitemap(whole_urls(found["url"]), whole_urls(found["sitemap"]))
+
+
+def whole_urls(texts: list[str], origin: str = "") -> list[str]:
+    urls = []
+    for text in texts:
+        with suppress(NavigationError):
+            urls.append(check_url(origin + text if text.startswith("/") else text))
+    return urls

@@ -1,0 +1,269 @@
+"""One item of a crawl: opening its page, and taking its links and its records."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
+
+import msgspec
+from msgspec import structs
+
+from guida_cli.engine.crawls import extraction, sitemaps
+from guida_cli.engine.crawls.judge import LinkJudge
+from guida_cli.engine.crawls.validators import conditions_from
+from guida_cli.errors import PermanentError
+from guida_cli.formats.jsontext import loads
+from guida_cli.network.errors import Disallowed, NavigationError, NotAPage
+from guida_cli.network.reply import Reply
+from guida_cli.network.robots import Robots, Rules
+from guida_cli.network.urls import check_url, shown
+from guida_cli.pages import reading
+from guida_cli.pages.backend import Visit
+from guida_cli.pages.plain import media
+from guida_cli.pages.plain.tab import PlainTab
+from guida_cli.rules import links, traps
+from guida_cli.rules.links import Link, Page
+from guida_cli.scripting.api.nav import reply_to
+from guida_cli.scripting.api.root import G
+from guida_cli.scripting.context import ExecutionContext
+from guida_cli.store import changes, pages, passes
+from guida_cli.store.pages import Memory, PageVisit, State
+from guida_cli.store.results import Address
+from guida_cli.store.transaction import Tx, indexable
+
+_LOAD_MILLISECONDS = 30_000
+_LINKS_AT_A_TIME = 2000
+_GUESSED = "#guessed"
+"""Marks a sitemap that robots.txt does not name, and that need not exist."""
+
+
+class Visitor:
+    def __init__(self, judge: LinkJudge, context: ExecutionContext) -> None:
+        assert context.item
+        self._judge, self._plan, self._context, self._item = judge, judge.plan, context, context.item
+        self._g, self._tab = G(context), context.tab()
+        self._page = _page_in(context.item.checkout.data)
+        self._asked = self._key = judge.key_of(self._page.url, self._page.root)
+        self._root = self._page.root
+        self._family: str | None = None
+        """Set if the page is a doubtful one."""
+        judge.robots = self._tab.identity.robots
+
+    async def visit(self) -> bool:
+        """Leaves what it has found with the item. Returns whether there is a page for a script to read."""
+        try:
+            remembered = self._context.store.read(self._recall)
+            if self._family in self._judge.traps.closed:
+                return self._note(self._judge.shape_of(self._key).trap or "facets")
+            await self._obey_robots()
+            return await self._read_sitemap() if self._page.sitemap else await self._read_page(remembered)
+        except Disallowed:
+            return self._note("robots")
+        except NotAPage:
+            return self._note("file")
+        except NavigationError as error:
+            if error.status not in (404, 410) or not self._page.root:
+                raise
+            self._note("missing")
+            if self._page.recheck:
+                return False
+            raise PermanentError(f"{error}; the link is on {shown(self._page.source)}") from None
+
+    def _recall(self, tx: Tx) -> tuple[str, Memory] | None:
+        """Returns the page that this URL led to last time, if a 304 would prove its records and links right."""
+        queue, judge = self._item.checkout.queue, self._judge
+        if not (current := passes.current(tx, queue)):
+            return None
+        if current.id != judge.pass_id:
+            closed = [
+                row[1] for row in pages.traps(tx, queue, current.id) if row[0] in ("calendar", "facets")
+            ]
+            judge.enter_pass(current.id, closed)
+        for known in pages.known(tx, queue, current.id, [indexable(self._key)]).values():
+            self._family = known.family
+        if self._family or not self._may_revalidate or current.number == 1:
+            return None
+        key, memory = self._key, pages.memory_of(tx, queue, self._key)
+        if memory and memory.moved_to:
+            key, memory = memory.moved_to, pages.memory_of(tx, queue, memory.moved_to)
+        if not (memory and memory.conditions and memory.rules == self._plan.rules):
+            return None
+        return (key, memory) if memory.records == changes.digest_of_page(tx, queue, key) else None
+
+    @property
+    def _may_revalidate(self) -> bool:
+        """A page's JavaScript, or the pool's script, may depend on more than the HTML."""
+        return isinstance(self._tab, PlainTab) and not (self._plan.pool.script or self._context.intercept)
+
+    async def _obey_robots(self) -> None:
+        robots = self._tab.identity.robots
+        if robots and (delay := (await self._rules_of(robots, self._page.url)).crawl_delay):
+            self._context.requests.keep_apart(self._page.url, delay)
+
+    async def _rules_of(self, robots: Robots, url: str) -> Rules:
+        async def attempt() -> Reply[Rules]:
+            try:
+                return Reply(await robots.rules_for(url, self._tab.client.fetch_robots), 200)
+            except NavigationError as error:
+                return Reply(error, error.status, error.retry_after)
+
+        self._tab.client.home = self._tab.client.home or self._page.url
+        return robots.at_hand(url) or await self._context.requests.send(url, attempt)
+
+    async def _read_page(self, remembered: tuple[str, Memory] | None) -> bool:
+        opened = await self._open(remembered[1].conditions if remembered else {})
+        if opened.status == 304 and not (remembered and self._arrive_at(opened.url) == remembered[0]):
+            opened = await self._open({})
+        if opened.status == 304 and remembered:
+            memory = remembered[1]
+            return self._note("unchanged", await self._judged(memory.links, memory.unfollowed, memory.hops))
+        if opened.status in (204, 205) or (self._tab.answer and not media.may_be_html(self._tab.answer)):
+            return self._note("file")
+        await self._g.dom.wait_for_dom_stable()
+        final = await self._tab.current_url()
+        if self._arrive_at(final) != self._asked and not self._is_own_to_read(final):
+            return False
+        followed, unfollowed = await reading.links_to_follow(self._tab)
+        if not self._plan.config.nofollow:
+            followed, unfollowed = followed + unfollowed, []
+        hops = await self._hops_onward(followed)
+        self._note("read", await self._judged(followed, unfollowed, hops))
+        stored = await self._extract()
+        assert self._item.visit and self._tab.answer
+        keeps = self._may_revalidate and final == opened.url
+        self._item.visit.memory = Memory(
+            self._plan.rules,
+            conditions_from(self._tab.answer) if keeps else {},
+            changes.digest(stored),
+            followed if keeps else (),
+            unfollowed if keeps else (),
+            [link.key for link in self._item.visit.links] if self._plan.config.max_depth is not None else (),
+            hops,
+        ).packed()
+        self._context.opened = self._page.url, Visit(final, opened.status)
+        return True
+
+    async def _open(self, conditions: dict[str, str]) -> Visit:
+        tab, url = self._tab, self._page.url
+        move: Callable[[], Awaitable[Visit]] = (
+            partial(tab.open_html, url, conditions, timeout=_LOAD_MILLISECONDS)
+            if isinstance(tab, PlainTab)
+            else partial(tab.navigate, url, timeout=_LOAD_MILLISECONDS, allow_error_status=False)
+        )
+        return await self._context.requests.send(url, partial(reply_to, tab, move))
+
+    def _arrive_at(self, url: str) -> str:
+        self._root = self._page.root or self._plan.scope.root_for(self._asked, self._judge.key_of(url, ""))
+        self._key = self._judge.key_of(url, self._root)
+        return self._key
+
+    def _is_own_to_read(self, final: str) -> bool:
+        """For a page that a redirect has led to. It may be out of bounds, or another item's."""
+        [link] = self._judge.links_from([final], self._root) or [Link(final, final, "", "outside")]
+        if self._page.root and link.left_out in ("outside", "excluded"):
+            self._key = self._asked
+            return self._note("outside")
+        self._root = link.root
+        if self._judge.pass_id is None:
+            return True
+        read = partial(
+            pages.known,
+            queue=self._item.checkout.queue,
+            pass_id=self._judge.pass_id,
+            keys=[indexable(self._key)],
+        )
+        if any(twin.state in pages.TAKEN for twin in self._context.store.read(read).values()):
+            return self._note("queued")
+        return True
+
+    async def _extract(self) -> list[Address]:
+        stored, runs_scripts = [], self._tab.can_act
+        wanted = [one for one in self._plan.extractions if not one.match or one.match.match(self._key)]
+        if not (runs_scripts or wanted or self._page.root):
+            await extraction.refuse_an_empty_shell(self._g, self._key)
+        for one in wanted:
+            for key, data in (
+                await extraction.records_of(self._g, self._key, one, runs_scripts=runs_scripts)
+            ).items():
+                self._g.store.put(one.collection, key, data)
+                stored.append((one.collection, key))
+        return stored
+
+    async def _judged(self, followed: Sequence[str], unfollowed: Sequence[str], hops: int) -> list[Link]:
+        judge, page, shape = self._judge, self._page, self._judge.shape_of(self._key)
+        found = judge.links_from(followed, self._root, shape, is_doubtful=bool(self._family), hops=hops)
+        found += [
+            structs.replace(one, left_out=one.left_out or "nofollow")
+            for one in judge.links_from(unfollowed, self._root)
+        ]
+        if page.root:
+            return [link for link in found if link.left_out not in ("outside", "excluded")]
+        return found + (await self._sitemaps() if self._plan.config.sitemaps else [])
+
+    async def _hops_onward(self, followed: Sequence[str]) -> int:
+        """Tells the trap watch whether the page shows anything new. If it does, a chain through it starts over."""
+        shape = self._judge.shape_of(self._key)
+        hops = self._page.hops + 1 if "*" in shape.pattern else 0
+        if not self._family and hops <= traps.HOPS_UNREAD:
+            return hops
+        watch, family = self._judge.traps, self._family or shape.pattern
+        text = await self._g.dom.extract_content("body") or ""
+        ways_out = [
+            link.key
+            for link in self._judge.links_from(followed, self._root, shape, is_doubtful=True, hops=1)
+            if not (link.left_out or link.family or link.hops)
+        ]
+        is_new = watch.shows_something_new(
+            family, text, ways_out, numbers=bool(self._family) and shape.trap == "facets"
+        )
+        if self._family:
+            watch.note_page(family, is_new=is_new)
+        return min(hops, traps.HOPS_UNREAD) if is_new else hops
+
+    async def _sitemaps(self) -> list[Link]:
+        origin = links.origin_of(self._root)
+        robots = self._tab.identity.robots or Robots(self._tab.identity.options.user_agent)
+        named = sitemaps.whole_urls((await self._rules_of(robots, self._root)).sitemaps, origin)
+        return [
+            Link(url, url, self._root, sitemap=True) for url in named or [f"{origin}/sitemap.xml{_GUESSED}"]
+        ]
+
+    async def _read_sitemap(self) -> bool:
+        self._key = self._asked = self._page.url
+        try:
+            sitemap = await sitemaps.fetch(self._g, self._page.url)
+        except PermanentError as error:
+            if self._page.url.endswith(_GUESSED):
+                return self._note("missing")
+            raise PermanentError(str(error)) from None
+        found = [Link(url, url, self._root, sitemap=True) for url in sitemap.sitemaps]
+        for start in range(0, len(sitemap.pages), _LINKS_AT_A_TIME):
+            judged = self._judge.links_from(sitemap.pages[start : start + _LINKS_AT_A_TIME], self._root)
+            found += [link for link in judged if link.left_out not in ("outside", "excluded")]
+            await asyncio.sleep(0)
+        return self._note("sitemap", found)
+
+    def _note(self, state: State, found: Sequence[Link] = ()) -> bool:
+        config, watch, family = self._plan.config, self._judge.traps, self._family
+        if family and state in ("file", "missing", "outside", "queued"):
+            watch.note_page(family, is_new=False)
+        trap = self._judge.shape_of(self._asked).trap if family in watch.closed else None
+        self._item.visit = PageVisit(
+            asked=self._asked,
+            page=structs.replace(self._page, root=self._root),
+            key=self._key,
+            state=state,
+            links=found,
+            closes=(trap, family) if trap and family else None,
+            max_depth=config.max_depth,
+            max_pages=config.max_pages,
+        )
+        return False
+
+
+def _page_in(data: str) -> Page:
+    value = loads(data)
+    try:
+        page = msgspec.convert({"url": value} if isinstance(value, str) else value, Page)
+    except msgspec.ValidationError as error:
+        raise PermanentError(f'an item of a crawl is a URL, or an object with a "url": {error}') from None
+    return structs.replace(page, url=check_url(page.url))

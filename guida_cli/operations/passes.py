@@ -1,0 +1,165 @@
+"""Beginning a crawl's pass, and bringing any pass to its end."""
+
+import shlex
+from collections.abc import Sequence
+
+from msgspec import json
+
+from guida_cli.config.queues import PoolConfig
+from guida_cli.config.validation import suggest
+from guida_cli.errors import UsageError
+from guida_cli.operations import pass_reports
+from guida_cli.operations.crawl_plan import CrawlPlan
+from guida_cli.operations.pass_reports import PassReport
+from guida_cli.operations.workspace import Workspace
+from guida_cli.rules import links
+from guida_cli.rules.links import Link, Page
+from guida_cli.store import alerts, changes, enqueue, items, pages, passes, queues
+from guida_cli.store.admission import Admission
+from guida_cli.store.alerts import Alert
+from guida_cli.store.items import Selection
+from guida_cli.store.pages import State
+from guida_cli.store.passes import Pass
+from guida_cli.store.states import WAITING
+from guida_cli.store.transaction import Tx, indexable
+
+_PAGES_A_STEP = 10_000
+_FEWEST_FOR_A_MASS_LOSS = 10
+_CUTS: tuple[State, ...] = ("depth", "calendar", "facets", "repeats", "endless")
+
+
+def declared_crawl(workspace: Workspace, name: str) -> PoolConfig:
+    crawls = {pool.queue: pool for pool in workspace.config.pools if pool.crawl}
+    if name not in crawls:
+        hint = suggest(name, crawls) or '; give a pool a "crawl", or use `guida crawl URL --save NAME`'
+        raise UsageError(f'queues.json declares no crawl "{name}"{hint}')
+    return crawls[name]
+
+
+def latest_report(workspace: Workspace, queue: str) -> PassReport | None:
+    with workspace.db.read() as tx:
+        current = passes.current(tx, queue)
+    return pass_reports.of(current) if current else None
+
+
+def go_on_or_begin(tx: Tx, plan: CrawlPlan, *, anew: bool = False) -> tuple[Pass, bool]:
+    """Returns the crawl's pass, and whether that is new. One that began under other rules is given up."""
+    tx.alone()
+    queue = plan.pool.queue
+    if current := passes.current(tx, queue):
+        is_open = passes.has_work(tx, current.id) or not (current.finished_at or current.is_cut)
+        if is_open and current.rules in (plan.rules, "") and not anew:
+            return current, False
+        if queues.snapshot(tx, queue, 0).counts.in_flight:
+            raise UsageError(
+                f"another process is at work on pass {current.number} of {queue}, and this would begin a new one. "
+                f"Let it finish, or `guida workers stop {shlex.quote(queue)}`"
+            )
+        enqueue.remove(tx, items.find(tx, Selection(queue), WAITING), WAITING)
+        enqueue.remove(tx, items.find(tx, Selection(queue), ["superseded"]), ["superseded"])
+    return _begin(tx, plan), True
+
+
+def begin_if_none(tx: Tx, pool: PoolConfig) -> None:
+    """A crawl's first pass begins with its pool. Later ones must be asked for."""
+    if pool.crawl and not passes.current(tx, pool.queue):
+        tx.alone()
+        _begin(tx, CrawlPlan(pool))
+
+
+def is_due(tx: Tx, queue: str) -> bool:
+    """Whether the queue's pass has run out of work, and has yet to be taken further by `advance`."""
+    current = passes.current(tx, queue)
+    return bool(current and not current.finished_at and not passes.has_work(tx, current.id))
+
+
+def advance(tx: Tx, pool: PoolConfig, process_id: str) -> list[Alert]:
+    """Queues what a pass still has to look at, or else ends it. Returns the alerts that this process is to log."""
+    tx.alone()
+    if not (is_due(tx, pool.queue) and (current := passes.current(tx, pool.queue))):
+        return []
+    tx.take_long()
+    plan = CrawlPlan(pool) if pool.crawl else None
+    if plan and not current.is_cut and _admit_held_back(tx, current, plan):
+        return []
+    states = pages.counts(tx, current.queue, current.id)
+    worked = states.get("read", 0) + states.get("unchanged", 0) if plan else passes.done(tx, current.id)
+    complete = bool(worked) and not current.is_cut and "cap" not in states
+    # A page that failed or was left out may hold the only link to others, or a record that has shifted to it.
+    is_whole = not (
+        passes.dead_letters(tx, current.id)[1]
+        or any(state in states for state in _CUTS)
+        or pages.has_lost_access(tx, current.queue, current.id)
+    )
+    is_mass_loss = bool(plan) and _is_mass_loss(tx, current)
+    if complete and plan and (current.rechecks or is_mass_loss or not is_whole):
+        passes.start_rechecks(tx, current.id)
+        if _recheck_unreached(tx, current, plan):
+            return []
+    if complete:
+        # As when every page leads to a sign-in.
+        all_lead_away = is_mass_loss and states.get("moved", 0) + states.get("outside", 0) > 2 * worked
+        changes.mark_gone(
+            tx, current, changes.Evidence(is_whole and not is_mass_loss, not all_lead_away, is_whole)
+        )
+        pages.forget_earlier(tx, current.queue, current.id)
+    if complete and plan:
+        enqueue.remove(tx, passes.outdated(tx, current.queue), ["dead"])
+    report = pass_reports.drawn_up(tx, passes.get(tx, current.id), plan, worked, complete=complete)
+    passes.finish(tx, current.id, json.encode(report).decode())
+    said = json.decode(current.report, type=PassReport).alerts if current.report else []
+    return [
+        alerts.add(tx, "failure", "pool", current.queue, text, process_id=process_id)
+        for text in report.alerts
+        if text not in said
+    ]
+
+
+def _begin(tx: Tx, plan: CrawlPlan) -> Pass:
+    current = passes.begin(tx, [plan.pool.queue], plan.rules)
+    _offer(tx, current, plan, [(start, Page(start.url)) for start in plan.starts])
+    return current
+
+
+def _admit_held_back(tx: Tx, current: Pass, plan: CrawlPlan) -> int:
+    """Pages for which there is room after all, or to which a shorter way has turned up."""
+    config = plan.config
+    room = min(config.max_pages - current.admitted, _PAGES_A_STEP) if config.max_pages else _PAGES_A_STEP
+    held = pages.in_state(tx, current.queue, current.id, "depth", _PAGES_A_STEP, config.max_depth)
+    held += pages.in_state(tx, current.queue, current.id, "cap", max(room, 0))
+    return _offer(tx, current, plan, [(_link_to(page, plan), page) for page in held])
+
+
+def _is_mass_loss(tx: Tx, current: Pass) -> bool:
+    """A front page that says "back soon" would make all the rest gone."""
+    kept = sum(number for _, kind, number in changes.counts(tx, current.id) if kind in (None, "changed"))
+    return changes.unseen(tx, current) > max(kept, _FEWEST_FOR_A_MASS_LOSS)
+
+
+def _recheck_unreached(tx: Tx, current: Pass, plan: CrawlPlan) -> bool:
+    """Queues earlier passes' pages that no link has led to, if their site has answered. False if none is left."""
+    answered: dict[str, bool] = {}
+    while (unreached := pages.take_unreached(tx, current.queue, current.id, _PAGES_A_STEP)) is not None:
+        for root in {page.root for page in unreached} - answered.keys():
+            answered[root] = bool(root) and pages.has_read_under(tx, current.queue, current.id, root)
+        offers = [(_link_to(page, plan), page) for page in unreached if answered[page.root]]
+        if _offer(tx, passes.get(tx, current.id), plan, offers, recheck=True):
+            return True
+    return False
+
+
+def _link_to(page: Page, plan: CrawlPlan) -> Link:
+    _, key = links.normalised(page.url) or ("", page.url)
+    _, key = plan.scope.place(key, page.root) or ("", key)
+    is_excluded = page.root and plan.scope.excludes(page.url)
+    return Link(key, page.url, page.root, "excluded" if is_excluded else None)
+
+
+def _offer(
+    tx: Tx, current: Pass, plan: CrawlPlan, offers: Sequence[tuple[Link, Page]], *, recheck: bool = False
+) -> int:
+    keys = [indexable(link.key) for link, _ in offers]
+    admission = Admission(tx, current, plan.pool.queue, keys, plan.config.max_depth, plan.config.max_pages)
+    for link, page in offers:
+        admission.offer(link, page.depth, page.source, recheck=recheck or page.recheck)
+    return admission.save()

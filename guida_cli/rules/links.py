@@ -1,0 +1,88 @@
+"""When two URLs name one page, and what a crawl knows of a page before it opens it."""
+
+import re
+from typing import Literal
+
+from msgspec import Struct
+
+Trap = Literal["calendar", "facets", "repeats", "endless"]
+LeftOut = Literal[Trap, "file", "robots", "nofollow", "excluded", "outside", "depth", "cap"]
+
+_PARTS = re.compile(r"(https?://)(?:[^/]*@)?([^?#]*)(?:\?([^#]*))?(#[/!].*)?", re.DOTALL)
+_TRACKING = re.compile(
+    r"""(utm_\w+|[gdy]clid|[gw]braid|gad_source|fbclid|msclkid|ttclid|twclid|igshid|srsltid|mc_[ce]id|_ga|_gl
+    |_hsenc|_hsmi|mkt_tok|phpsessid|jsessionid)(=.*)? | sid=[0-9a-f]{32}""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_SESSION_IN_PATH = re.compile(r";jsessionid=[^/]*", re.IGNORECASE)
+_ESCAPE = re.compile(r"%([0-9A-Fa-f]{2})")
+_NEEDS_NO_ESCAPE = re.compile(r"[A-Za-z0-9_.~-]")
+_FILE = re.compile(
+    r"""/[^/:]*\.(pdf|zip|[tg]?gz|bz2|xz|zst|7z|rar|tar|whl|deb|rpm|exe|msi|dmg|iso|apk|epub|docx?|xlsx?|pptx?|od[tsp]
+    |png|jpe?g|gif|webp|avif|svg|ico|bmp|tiff?|mp[34]|m4[av]|wav|ogg|flac|mov|avi|mkv|webm|woff2?|ttf)$""",
+    re.IGNORECASE | re.VERBOSE,
+)
+
+
+class Page(Struct, frozen=True, omit_defaults=True, rename={"source": "from"}):
+    """The data of a crawl's item."""
+
+    url: str
+    depth: int = 0
+    source: str = ""
+    """The page that links to it."""
+    root: str = ""
+    """The folder that its links may lead into. Empty for a start URL, whose redirect has yet to decide that."""
+    hops: int = 0
+    """How many pages in a row, alike but for a number, led here."""
+    sitemap: bool = False
+    recheck: bool = False
+    """No link led here in this pass. It is opened to learn whether it is gone."""
+
+
+class Link(Struct, frozen=True, gc=False):
+    """A link, and what a crawl has decided about it."""
+
+    key: str
+    url: str
+    root: str
+    left_out: LeftOut | None = None
+    family: str | None = None
+    """The pattern of the trap that it is, or may be, part of."""
+    hops: int = 0
+    sitemap: bool = False
+
+
+def normalised(url: str, *, routes: bool = True) -> tuple[str, str] | None:
+    """Returns a URL as it is fetched, and its key. It must be as a browser spells it. None unless it is http(s).
+
+    Only the key has its parameters sorted and its escapes in one spelling, since a signature may cover them.
+    """
+    if not (parts := _PARTS.match(url)):
+        return None
+    scheme, path, query, route = parts.groups("")
+    path = scheme + (_SESSION_IN_PATH.sub("", path) if ";" in path else path)
+    route = route if routes and route != "#/" else ""
+    url = key = path + route
+    if (
+        pairs := [pair for pair in query.split("&") if pair and not _TRACKING.fullmatch(pair)]
+        if query
+        else []
+    ):
+        url = f"{path}?{'&'.join(pairs)}{route}"
+        key = f"{path}?{'&'.join(sorted(pairs, key=lambda pair: pair.partition('=')[0]))}{route}"
+    return url, _ESCAPE.sub(_one_spelling, key) if "%" in key else key
+
+
+def is_file(url: str) -> bool:
+    """Whether its name leaves no doubt. `/wiki/Node.js` and `/wiki/File:Map.png` are pages."""
+    return "?" not in url and bool(_FILE.match(url, url.rfind("/")))
+
+
+def origin_of(url: str) -> str:
+    return url[: url.index("/", url.index("//") + 2)]
+
+
+def _one_spelling(escape: re.Match[str]) -> str:
+    character = chr(int(escape[1], 16))
+    return character if _NEEDS_NO_ESCAPE.match(character) else escape[0].upper()

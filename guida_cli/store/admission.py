@@ -1,0 +1,162 @@
+"""Saves what a crawl's items have found, and queues each new link once. The statements do not grow with the links."""
+
+from collections.abc import Iterable, Sequence
+
+from msgspec import json, structs
+
+from guida_cli.rules.links import Link, Page, Trap
+from guida_cli.store import changes, enqueue, pages, states
+from guida_cli.store.pages import Known, Memory, PageVisit, State
+from guida_cli.store.passes import Pass
+from guida_cli.store.states import Entry
+from guida_cli.store.transaction import Tx, indexable
+
+_COUNTED = pages.TAKEN | {"failed"}
+_MAY_YET_ENTER = frozenset(
+    {"calendar", "facets", "repeats", "endless", "nofollow", "outside", "depth", "cap", "unsure"}
+)
+"""Another link to the same page may fare better."""
+
+
+def save_visits(tx: Tx, current: Pass, queue: str, visits: Sequence[PageVisit]) -> list[bool]:
+    """Returns whether each one's results stand. They do not if it was redirected to a page that another item has."""
+    keys = {indexable(link.key) for visit in visits for link in visit.links}
+    keys.update(indexable(key) for visit in visits for key in (visit.asked, visit.key))
+    admission = Admission(tx, current, queue, keys, visits[0].max_depth, visits[0].max_pages)
+    stand = [admission.note_visit(visit) for visit in visits]
+    admission.save()
+    unchanged = [v.key for v, stands in zip(visits, stand, strict=True) if stands and v.state == "unchanged"]
+    changes.note_unchanged(tx, current, unchanged)
+    for trap, family in {visit.closes for visit in visits if visit.closes}:
+        _close(tx, current, queue, trap, family)
+    return stand
+
+
+class Admission:
+    """Changes to a pass's pages, made in memory and saved together."""
+
+    def __init__(
+        self,
+        tx: Tx,
+        current: Pass,
+        queue: str,
+        keys: Iterable[str],
+        max_depth: int | None,
+        max_pages: int | None,
+    ) -> None:
+        self._tx, self._pass, self._queue = tx, current, queue
+        self._max_depth, self._max_pages = max_depth, max_pages
+        self._known = pages.known(tx, queue, current.id, keys)
+        self._added = 0
+        self._items: dict[str, str] = {}
+        """The data of each row that has changed, or empty text if that stays."""
+        self._memories: dict[str, bytes | None] = {}
+        self._entries: dict[int, list[Entry]] = {0: [], -1: []}
+        """By priority."""
+        self._nearer: dict[str, int] = {}
+
+    def note_visit(self, visit: PageVisit) -> bool:
+        asked, key, page = indexable(visit.asked), indexable(visit.key), visit.page
+        own, twin = self._known.get(asked), self._known.get(key)
+        depth, family = (own.depth, own.family) if own else (page.depth, None)
+        if key != asked:
+            self._set(asked, Known("moved", depth, family), page)
+            self._memories[asked] = Memory(moved_to=visit.key, keys=[visit.key]).packed()
+            if twin and twin.state in pages.TAKEN:
+                self._note_depth(key, twin, depth)
+                return False
+            if visit.state == "queued":
+                # The other item has failed meanwhile.
+                return False
+            page = structs.replace(page, url=visit.key)
+        self._set(key, Known(visit.state, depth, family), page)
+        self._memories[key] = visit.memory
+        for link in visit.links:
+            self.offer(link, depth + (not link.sitemap), visit.key)
+        return True
+
+    def offer(self, link: Link, depth: int, source: str = "", *, recheck: bool = False) -> None:
+        key = indexable(link.key)
+        if (known := self._known.get(key)) is not None:
+            if depth < known.depth:
+                self._note_depth(key, known, depth)
+            if known.state == "queued" and known.family and not (link.family or link.left_out):
+                known.family = None
+                self._items.setdefault(key, "")
+            if known.state not in _MAY_YET_ENTER or (link.left_out and known.state != "unsure"):
+                return
+            depth = min(depth, known.depth)
+        state = self._state_of(link, depth)
+        if known and known.state == state:
+            return
+        page = Page(link.url, depth, source, link.root, link.hops, link.sitemap, recheck)
+        self._set(key, Known(state, depth, link.family), page)
+        if state in ("queued", "sitemap"):
+            # Ordinary pages go first, so that a cap is spent on them.
+            self._entries[-bool(link.family)].append(Entry(self._items[key], link.key))
+
+    def save(self) -> int:
+        """Returns how many items it has queued."""
+        tx = self._tx
+        self._write()
+        while self._nearer:
+            self._pass_depths_on()
+        if self._added:
+            tx.run("UPDATE passes SET admitted = admitted + ? WHERE id = ?", self._added, self._pass.id)
+        return sum(
+            enqueue.add(tx, self._queue, entries, enqueue.Options(priority))
+            for priority, entries in self._entries.items()
+            if entries
+        )
+
+    def _state_of(self, link: Link, depth: int) -> State:
+        if link.left_out or link.sitemap:
+            return link.left_out or "sitemap"
+        if self._max_depth is not None and depth > self._max_depth:
+            return "depth"
+        is_full = self._max_pages and self._pass.admitted + self._added >= self._max_pages
+        return "cap" if is_full else "queued"
+
+    def _set(self, key: str, new: Known, page: Page) -> None:
+        old = self._known.get(key)
+        self._added += (new.state in _COUNTED) - bool(old and old.state in _COUNTED)
+        self._known[key], self._items[key] = new, json.encode(page).decode()
+
+    def _note_depth(self, key: str, known: Known, depth: int) -> None:
+        """Workers race, so the first way to a page need not be the shortest."""
+        if self._max_depth is not None and depth < known.depth:
+            known.depth = depth
+            self._items.setdefault(key, "")
+            if known.state in ("read", "unchanged", "failed", "moved"):
+                self._nearer[key] = depth + (known.state != "moved")
+
+    def _pass_depths_on(self) -> None:
+        key, depth = self._nearer.popitem()
+        memory = pages.memory_of(self._tx, self._queue, key)
+        linked = pages.known(
+            self._tx, self._queue, self._pass.id, map(indexable, memory.keys if memory else ())
+        )
+        self._known |= linked
+        for link, known in linked.items():
+            self._note_depth(link, known, depth)
+        self._write()
+
+    def _write(self) -> None:
+        rows = [(key, self._known[key], item, self._memories.get(key)) for key, item in self._items.items()]
+        pages.write(self._tx, self._queue, self._pass.id, rows)
+        self._items.clear()
+
+
+def _close(tx: Tx, current: Pass, queue: str, trap: Trap, family: str) -> None:
+    """Takes a trap's waiting pages out of the queue again."""
+    tx.alone()
+    waiting = tx.rows(
+        """SELECT i.id, i.key FROM pages p JOIN items i ON i.queue = p.queue AND i.key = p.key
+           WHERE p.queue = ? AND p.family = ? AND p.pass_id + 0 = ? AND i.state IN ('ready', 'delayed')""",
+        *(queue, family, current.id),
+    )
+    states.delete(tx, [id for id, _ in waiting], states.WAITING)
+    tx.run_many(
+        "UPDATE pages SET state = ? WHERE queue = ? AND key = ?", [(trap, queue, key) for _, key in waiting]
+    )
+    tx.run("UPDATE passes SET admitted = admitted - ? WHERE id = ?", len(waiting), current.id)

@@ -1,0 +1,62 @@
+"""Links that never end, and large sites that only look so."""
+
+import re
+from datetime import date, timedelta
+from urllib.parse import parse_qsl, urlencode
+
+import pytest
+
+from guida_cli.rules.scope import Patterns
+from tests.crawls.site import page
+
+WORDS = ["".join(chr(97 + int(digit)) for digit in f"{n:04}") for n in range(1200)]
+
+
+def calendar(path):
+    day = date.fromisoformat(path[-10:] if path[-1].isdigit() else "2027-01-01")
+    near = [day + timedelta(days) for days in (-30, -1, 1, 30)]
+    return page(f"{day:%A, %d %B %Y}", *(f"/trap/?day={one}" for one in near))
+
+
+def facets(path):
+    chosen = parse_qsl(path.partition("?")[2])
+    links = [urlencode([*chosen, (name, value)]) for name in ("colour", "size", "sort") for value in "abcd"]
+    return page(f"Shoes {chosen}", *(f"/trap/?{query}" for query in links))
+
+
+TRAPS = {
+    "calendar": calendar,
+    "facets": facets,
+    "repeats": lambda path: page("Again", "more/", "here/"),
+    "endless": lambda path: page("No results", f"/trap/?page={int(path.partition('=')[2] or 0) + 1}"),
+}
+
+
+@pytest.mark.parametrize("kind", TRAPS)
+def test_a_crawl_ends_by_itself_and_suggests_the_exclude(crawl, site, kind):
+    site.pages = {"/": page("Home", "/trap/", "/a"), "/a": page("A")}
+    site.otherwise = lambda path: TRAPS[kind](path) if "trap" in path else 404
+    report = crawl.declare().run()
+    assert report["complete"] and "/a" in crawl.records()
+    assert 20 < len(site.hits()) < (1100 if kind == "endless" else 250)
+    assert {one["reason"] for one in report["leftOut"]} == {kind}
+    for one in report["leftOut"]:
+        pattern = Patterns([one["exclude"]])
+        assert pattern.match(one["example"]) and not pattern.match(f"{site.url}/trap/")
+
+
+def test_long_runs_of_real_pages_are_no_traps(crawl, site):
+    def answer(path):
+        if found := re.fullmatch(r"/comic/(.*)", path):
+            day = date.fromisoformat(found[1])
+            number = (day - date(2020, 1, 1)).days
+            return page(WORDS[number], *[f"/comic/{day + timedelta(1)}"] * (number < 149))
+        if found := re.fullmatch(r"/list\?kind=tea&page=(\d+)", path):
+            number = int(found[1])
+            items = [f"/show?route=item&id={2 * number + n}" for n in range(2)]
+            return page("Teas", *items, *[f"/list?kind=tea&page={number + 1}"] * (number < 149))
+        return page(f"Item {path.rpartition('=')[2]}") if "show" in path else 404
+
+    site.pages, site.otherwise = {"/": page("Home", "/comic/2020-01-01", "/list?kind=tea&page=0")}, answer
+    report = crawl.declare().run()
+    assert (report["pages"], report["leftOut"]) == (1 + 150 + 150 + 300, [])
