@@ -8,7 +8,7 @@
 | `/down/N` | One page for each host, and from then on 502 for everything |
 | `/linked/KNOWN/N` | A page with 500 links to the first KNOWN of its kind |
 | `/linked/KNOWN/` | A page with no links. `/robots.txt` names sitemaps of all KNOWN |
-| `/times` | When each of the `well` and `linked` pages was served |
+| `/times` | When each of the `well` and `linked` pages was served, once the last sitemap has been taken in |
 """
 
 import asyncio
@@ -56,6 +56,7 @@ class _Sites:
         self._down: set[str] = set()
         self._served_at: dict[str, float] = {}
         self._known = 0
+        self._all_known_at = 0.0
 
     async def answer(self, request: web.BaseRequest) -> web.Response:
         host, now, body = request.host, time.monotonic(), f"<h1>{request.path}</h1>"
@@ -76,7 +77,7 @@ class _Sites:
             case ["limited", _]:
                 self._served_at[host] = now
             case ["linked", known, number] if number:
-                self._times.append(now)
+                self._times += [now] * (now > self._all_known_at)
                 chosen = random.Random(number).sample(range(int(known)), min(LINKS, int(known)))
                 body += "".join(f'<p><a href="/linked/{known}/{n}">Article {n}</a></p>' for n in chosen)
             case ["robots.txt"]:
@@ -87,6 +88,7 @@ class _Sites:
                 maps = (f"http://{host}/sitemap/{n}" for n in range(0, self._known, _SITEMAP_URLS))
                 body = f"<sitemapindex>{''.join(f'<sitemap><loc>{url}</loc></sitemap>' for url in maps)}</sitemapindex>"
             case ["sitemap", first]:
+                self._all_known_at = now + 5 * (self._known > _SITEMAP_URLS)
                 numbers = range(int(first), min(int(first) + _SITEMAP_URLS, self._known))
                 body = "".join(f"http://{host}/linked/{self._known}/{n}\n" for n in numbers)
         return web.Response(text=body, content_type="text/html")

@@ -11,7 +11,7 @@ from benchmarks import report
 from benchmarks.distance import at_a_distance
 from benchmarks.many_sites import LINKS, page_times, serve_many
 from benchmarks.measure import BenchmarkError, environment, measure
-from benchmarks.workspace import temporary_workspace
+from benchmarks.workspace import Workspace, temporary_workspace
 from tests.postgres import Postgres
 
 PAGES = 1000
@@ -47,7 +47,7 @@ def run(options: Namespace) -> None:
             for known, (seconds, peak) in costs.items()
         ]
         report.print_table(
-            f"A crawl's first {PAGES:,} pages, after its sitemaps; each has {LINKS} random links", rows
+            f"{PAGES:,} pages of a crawl that has read its sitemaps; each has {LINKS} random links", rows
         )
     if options.only != "known":
         with closing(Postgres()) as server, at_a_distance(server.port, 0.002) as port:
@@ -73,17 +73,7 @@ def _with_known(known: int) -> tuple[float, int]:
         crawl = {"start": f"http://127.0.0.1:{port}/linked/{known}/", "sitemaps": True, "extract": EXTRACT}
         pool = {"queue": "q", "concurrency": 8, "throttle": 0, "browser": {"render": "http"}, "crawl": crawl}
         workspace.write_json("queues.json", {"pools": [pool]})
-        peak, quiet = 0, subprocess.DEVNULL
-        with subprocess.Popen(
-            workspace.guida("crawl", "q"), env=environment(), stdout=quiet, stderr=quiet
-        ) as guida:
-            while len(times := page_times(port)) < PAGES:
-                if guida.poll() is not None:
-                    raise BenchmarkError(f"the crawl ended after {len(times)} pages")
-                peak = max(peak, psutil.Process(guida.pid).memory_info().rss)
-                time.sleep(0.2)
-            guida.terminate()
-    return _steady(times[:PAGES]), peak
+        return _drain(workspace, port, PAGES, {})
 
 
 def _at_a_distance(database: str, line: str | None) -> float:
@@ -99,12 +89,18 @@ def _at_a_distance(database: str, line: str | None) -> float:
                 workspace.guida("enqueue", "q", "--key", "url", *(f"{site}{n}" for n in range(LINKS))),
                 env=env,
             )
-        measure(workspace.guida("workers", "start", "--drain"), env=env)
-        if len(times := page_times(port)) != LINKS:
-            raise BenchmarkError(f"{len(times)} pages were fetched, and not {LINKS}")
-    return _steady(times)
+        return _drain(workspace, port, PAGES // 8, env)[0]
 
 
-def _steady(times: list[float]) -> float:
-    later = times[len(times) // 10 :]
-    return (later[-1] - later[0]) / (len(later) - 1)
+def _drain(workspace: Workspace, port: int, pages: int, env: dict[str, str]) -> tuple[float, int]:
+    """Stops after so many pages. Returns the seconds for each, after the first tenth, and the peak memory."""
+    command, peak, quiet = workspace.guida("workers", "start"), 0, subprocess.DEVNULL
+    with subprocess.Popen(command, env=environment() | env, stdout=quiet, stderr=quiet) as guida:
+        while len(times := page_times(port)) < pages:
+            if guida.poll() is not None:
+                raise BenchmarkError(f"guida ended after {len(times)} pages")
+            peak = max(peak, psutil.Process(guida.pid).memory_info().rss)
+            time.sleep(0.2)
+        guida.terminate()
+    steady = times[pages // 10 : pages]
+    return (steady[-1] - steady[0]) / (len(steady) - 1), peak

@@ -1,6 +1,5 @@
 """Beginning a crawl's pass, and bringing any pass to its end."""
 
-import shlex
 from collections.abc import Sequence
 
 from msgspec import json
@@ -14,14 +13,14 @@ from guida_cli.operations.pass_reports import PassReport
 from guida_cli.operations.workspace import Workspace
 from guida_cli.rules import links
 from guida_cli.rules.links import Link, Page
-from guida_cli.store import alerts, changes, enqueue, items, pages, passes, queues
+from guida_cli.store import alerts, changes, enqueue, items, pages, passes
 from guida_cli.store.admission import Admission
 from guida_cli.store.alerts import Alert
 from guida_cli.store.items import Selection
 from guida_cli.store.pages import State
 from guida_cli.store.passes import Pass
 from guida_cli.store.states import WAITING
-from guida_cli.store.transaction import Tx, indexable
+from guida_cli.store.transaction import Tx
 
 _PAGES_A_STEP = 10_000
 _FEWEST_FOR_A_MASS_LOSS = 10
@@ -50,11 +49,6 @@ def go_on_or_begin(tx: Tx, plan: CrawlPlan, *, anew: bool = False) -> tuple[Pass
         is_open = passes.has_work(tx, current.id) or not (current.finished_at or current.is_cut)
         if is_open and current.rules in (plan.rules, "") and not anew:
             return current, False
-        if queues.snapshot(tx, queue, 0).counts.in_flight:
-            raise UsageError(
-                f"another process is at work on pass {current.number} of {queue}, and this would begin a new one. "
-                f"Let it finish, or `guida workers stop {shlex.quote(queue)}`"
-            )
         enqueue.remove(tx, items.find(tx, Selection(queue), WAITING), WAITING)
         enqueue.remove(tx, items.find(tx, Selection(queue), ["superseded"]), ["superseded"])
     return _begin(tx, plan), True
@@ -158,8 +152,8 @@ def _link_to(page: Page, plan: CrawlPlan) -> Link:
 def _offer(
     tx: Tx, current: Pass, plan: CrawlPlan, offers: Sequence[tuple[Link, Page]], *, recheck: bool = False
 ) -> int:
-    keys = [indexable(link.key) for link, _ in offers]
-    admission = Admission(tx, current, plan.pool.queue, keys, plan.config.max_depth, plan.config.max_pages)
+    admission = Admission(tx, current, plan.pool.queue, plan.config.max_depth, plan.config.max_pages)
+    admission.look_up(link.key for link, _ in offers)
     for link, page in offers:
         admission.offer(link, page.depth, page.source, recheck=recheck or page.recheck)
     return admission.save()

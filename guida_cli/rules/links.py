@@ -35,6 +35,8 @@ class Page(Struct, frozen=True, omit_defaults=True, rename={"source": "from"}):
     """The folder that its links may lead into. Empty for a start URL, whose redirect has yet to decide that."""
     hops: int = 0
     """How many pages in a row, alike but for a number, led here."""
+    doubtful: bool = False
+    """It was found as part of what may be a trap."""
     sitemap: bool = False
     recheck: bool = False
     """No link led here in this pass. It is opened to learn whether it is gone."""

@@ -1,6 +1,7 @@
 """Saves what a crawl's items have found, and queues each new link once. The statements do not grow with the links."""
 
 from collections.abc import Iterable, Sequence
+from itertools import chain, islice
 
 from msgspec import json, structs
 
@@ -9,8 +10,10 @@ from guida_cli.store import changes, enqueue, pages, states
 from guida_cli.store.pages import Known, Memory, PageVisit, State
 from guida_cli.store.passes import Pass
 from guida_cli.store.states import Entry
-from guida_cli.store.transaction import Tx, indexable
+from guida_cli.store.transaction import Tx, chunks, indexable
 
+_AT_A_TIME = 10_000
+"""How many links are held in memory. A sitemap has 50,000."""
 _COUNTED = pages.TAKEN | {"failed"}
 _MAY_YET_ENTER = frozenset(
     {"calendar", "facets", "repeats", "endless", "nofollow", "outside", "depth", "cap", "unsure"}
@@ -20,9 +23,9 @@ _MAY_YET_ENTER = frozenset(
 
 def save_visits(tx: Tx, current: Pass, queue: str, visits: Sequence[PageVisit]) -> list[bool]:
     """Returns whether each one's results stand. They do not if it was redirected to a page that another item has."""
-    keys = {indexable(link.key) for visit in visits for link in visit.links}
-    keys.update(indexable(key) for visit in visits for key in (visit.asked, visit.key))
-    admission = Admission(tx, current, queue, keys, visits[0].max_depth, visits[0].max_pages)
+    admission = Admission(tx, current, queue, visits[0].max_depth, visits[0].max_pages)
+    own = (key for visit in visits for key in (visit.asked, visit.key))
+    admission.look_up(islice(chain(own, (link.key for visit in visits for link in visit.links)), _AT_A_TIME))
     stand = [admission.note_visit(visit) for visit in visits]
     admission.save()
     unchanged = [v.key for v, stands in zip(visits, stand, strict=True) if stands and v.state == "unchanged"]
@@ -40,14 +43,14 @@ class Admission:
         tx: Tx,
         current: Pass,
         queue: str,
-        keys: Iterable[str],
         max_depth: int | None,
         max_pages: int | None,
     ) -> None:
         self._tx, self._pass, self._queue = tx, current, queue
         self._max_depth, self._max_pages = max_depth, max_pages
-        self._known = pages.known(tx, queue, current.id, keys)
-        self._added = 0
+        self._known: dict[str, Known] = {}
+        self._looked_up: set[str] = set()
+        self._admitted = self._admitted_before = current.admitted
         self._items: dict[str, str] = {}
         """The data of each row that has changed, or empty text if that stays."""
         self._memories: dict[str, bytes | None] = {}
@@ -55,7 +58,14 @@ class Admission:
         """By priority."""
         self._nearer: dict[str, int] = {}
 
+    def look_up(self, keys: Iterable[str]) -> None:
+        """Must come before an offer of these keys."""
+        new = set(map(indexable, keys)) - self._looked_up
+        self._known |= pages.known(self._tx, self._queue, self._pass.id, new)
+        self._looked_up |= new
+
     def note_visit(self, visit: PageVisit) -> bool:
+        self.look_up([visit.asked, visit.key])
         asked, key, page = indexable(visit.asked), indexable(visit.key), visit.page
         own, twin = self._known.get(asked), self._known.get(key)
         depth, family = (own.depth, own.family) if own else (page.depth, None)
@@ -71,8 +81,13 @@ class Admission:
             page = structs.replace(page, url=visit.key)
         self._set(key, Known(visit.state, depth, family), page)
         self._memories[key] = visit.memory
-        for link in visit.links:
-            self.offer(link, depth + (not link.sitemap), visit.key)
+        for links in chunks(visit.links, _AT_A_TIME):
+            if len(self._looked_up) > _AT_A_TIME:
+                self.save()
+            self.look_up(link.key for link in links)
+            for link in links:
+                self.offer(link, depth + (not link.sitemap), visit.key)
+        self._tx.on_commit += filter(None, [visit.on_saved])
         return True
 
     def offer(self, link: Link, depth: int, source: str = "", *, recheck: bool = False) -> None:
@@ -89,7 +104,7 @@ class Admission:
         state = self._state_of(link, depth)
         if known and known.state == state:
             return
-        page = Page(link.url, depth, source, link.root, link.hops, link.sitemap, recheck)
+        page = Page(link.url, depth, source, link.root, link.hops, bool(link.family), link.sitemap, recheck)
         self._set(key, Known(state, depth, link.family), page)
         if state in ("queued", "sitemap"):
             # Ordinary pages go first, so that a cap is spent on them.
@@ -101,25 +116,28 @@ class Admission:
         self._write()
         while self._nearer:
             self._pass_depths_on()
-        if self._added:
-            tx.run("UPDATE passes SET admitted = admitted + ? WHERE id = ?", self._added, self._pass.id)
-        return sum(
+        if self._admitted != self._admitted_before:
+            tx.run("UPDATE passes SET admitted = ? WHERE id = ?", self._admitted, self._pass.id)
+        queued = sum(
             enqueue.add(tx, self._queue, entries, enqueue.Options(priority))
             for priority, entries in self._entries.items()
             if entries
         )
+        self._admitted_before, self._known, self._looked_up = self._admitted, {}, set()
+        self._entries, self._memories = {0: [], -1: []}, {}
+        return queued
 
     def _state_of(self, link: Link, depth: int) -> State:
         if link.left_out or link.sitemap:
             return link.left_out or "sitemap"
         if self._max_depth is not None and depth > self._max_depth:
             return "depth"
-        is_full = self._max_pages and self._pass.admitted + self._added >= self._max_pages
+        is_full = self._max_pages and self._admitted >= self._max_pages
         return "cap" if is_full else "queued"
 
     def _set(self, key: str, new: Known, page: Page) -> None:
         old = self._known.get(key)
-        self._added += (new.state in _COUNTED) - bool(old and old.state in _COUNTED)
+        self._admitted += (new.state in _COUNTED) - bool(old and old.state in _COUNTED)
         self._known[key], self._items[key] = new, json.encode(page).decode()
 
     def _note_depth(self, key: str, known: Known, depth: int) -> None:

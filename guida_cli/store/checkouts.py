@@ -14,7 +14,8 @@ from guida_cli.store.payloads import checked
 from guida_cli.store.transaction import Row, Tx, chunks, marks
 from guida_cli.store.writes import InPass, Write
 
-_COLUMNS = f"{items.COLUMNS}, host, token, crashes, run_id"
+_PASS = "(SELECT pass_id FROM queues WHERE name = items.queue)"
+_COLUMNS = f"{items.COLUMNS}, {_PASS}, host, token, crashes, run_id"
 
 
 class Claimant(Struct, frozen=True):
@@ -37,6 +38,7 @@ class Checkout(Struct, frozen=True):
     crashes: int
     run_id: str | None
     host: str
+    pass_id: int | None
     row: Row
 
     @property
@@ -106,8 +108,7 @@ def save_attempts(tx: Tx, attempts: Sequence[AttemptWrites]) -> list[bool]:
         row
         for chunk in chunks(ids)
         for row in tx.rows(
-            "SELECT id, token, (SELECT pass_id FROM queues WHERE name = items.queue) FROM items "
-            f"WHERE id IN ({marks(chunk)}) AND state = 'running'",
+            f"SELECT id, token, {_PASS} FROM items WHERE id IN ({marks(chunk)}) AND state = 'running'",
             *chunk,
         )
     ]
@@ -153,8 +154,8 @@ def _abandoned(checkout: Checkout, channel: tasks.Channel | None, cause: str) ->
 
 
 def _checkout(row: Row) -> Checkout:
-    host, token, crashes, run_id = row[-4:]
-    return Checkout(row[0], token, row[1], row[4], row[7], row[8], crashes, run_id, host, row)
+    pass_id, host, token, crashes, run_id = row[-5:]
+    return Checkout(row[0], token, row[1], row[4], row[7], row[8], crashes, run_id, host, pass_id, row)
 
 
 def _isolate_suspects(tx: Tx, queue: str, chosen: list[Row], process_id: str) -> list[Row]:

@@ -1,7 +1,7 @@
 """What a crawl's pass has made of each URL. The queue holds the work, and this the account."""
 
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Literal
 
 from msgspec import Struct, json, msgpack, structs
@@ -62,6 +62,8 @@ class PageVisit(Struct, kw_only=True):
     """A family that has proved to be a trap."""
     max_depth: int | None = None
     max_pages: int | None = None
+    on_saved: Callable[[], object] | None = None
+    """Called, on any thread, once its links are on disk."""
 
 
 def known(tx: Tx, queue: str, pass_id: int, keys: Iterable[str]) -> dict[str, Known]:

@@ -1,9 +1,11 @@
 """Passes. Within one, a queue takes each key once, whatever earlier passes did with it."""
 
+import shlex
 from collections.abc import Sequence
 
 from msgspec import Struct
 
+from guida_cli.errors import UsageError
 from guida_cli.store import enqueue, queues
 from guida_cli.store.transaction import ROWS_PER_STATEMENT, Tx
 
@@ -47,6 +49,12 @@ def begin(tx: Tx, names: Sequence[str], rules: str = "") -> Pass:
     )
     for queue in names:
         queues.declare(tx, queue)
+        # A crawl's pages in flight would bring only the links that were new to the old pass.
+        if (old := current(tx, queue)) and old.admitted and queues.snapshot(tx, queue, 0).counts.in_flight:
+            raise UsageError(
+                f"another process is at work on pass {old.number} of {queue}, and this would begin a new one. "
+                f"Let it finish, or `guida workers stop {shlex.quote(queue)}`"
+            )
         # A pass that goes on in other queues has lost this one.
         tx.run(
             "UPDATE passes SET is_cut = TRUE WHERE id = (SELECT pass_id FROM queues WHERE name = ?)", queue

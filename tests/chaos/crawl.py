@@ -113,7 +113,7 @@ class Crawl:
         assert project.results("titles") == {n: f"Page {n}" for n in numbers}
         assert sorted(project.results("followed").values()) == sorted(numbers)
         with project.reading() as tx:
-            assert tx.value("SELECT COUNT(*) FROM results WHERE created_at <> updated_at") == 0
+            assert tx.value("SELECT COUNT(*) FROM results WHERE seen_at IS NOT NULL") == 0
             cut_off = tx.value(
                 "SELECT COUNT(*) FROM tasks WHERE status = 'interrupted' AND channel = 'worker'"
             )

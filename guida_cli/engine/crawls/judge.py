@@ -1,17 +1,20 @@
 """Decides about each link that a crawl meets."""
 
-from collections.abc import Iterable
-from functools import lru_cache
+import asyncio
+from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache, partial
 
 from msgspec import structs
 
+from guida_cli.engine.crawls.hash_set import HashSet
 from guida_cli.network.robots import Robots
 from guida_cli.operations.crawl_plan import CrawlPlan
 from guida_cli.rules import links, traps
 from guida_cli.rules.links import LeftOut, Link
 from guida_cli.rules.traps import Shape, TrapWatch
+from guida_cli.store.passes import Pass
 
-_LINKS_REMEMBERED = 50_000
+_LINKS_REMEMBERED = 10_000
 _ORDINARY = Shape("")
 
 
@@ -22,14 +25,25 @@ class LinkJudge:
         self.plan = plan
         self.robots: Robots | None = None
         self.pass_id: int | None = None
+        self.is_first_pass = True
         self.traps = TrapWatch()
+        self.settled = HashSet()
+        """The links that this pass has taken in. To meet one again changes nothing."""
+        self.reading_a_sitemap = asyncio.Lock()
+        """One at a time, since each may take much memory."""
         self._routes = plan.pool.browser.render != "http"
         # Most of a page's links are on many other pages too.
         self._by_itself = lru_cache(_LINKS_REMEMBERED)(self._judge_by_itself)
 
-    def enter_pass(self, pass_id: int, closed: Iterable[str]) -> None:
-        self.pass_id, self.traps = pass_id, TrapWatch(closed)
+    def enter_pass(self, current: Pass, closed: Iterable[str]) -> None:
+        self.pass_id, self.is_first_pass, self.traps = current.id, current.number == 1, TrapWatch(closed)
+        self.settled = HashSet()
         self._by_itself.cache_clear()
+
+    def settling(self, found: Sequence[Link]) -> Callable[[], None] | None:
+        """Returns what to call once the links are saved. Under maxDepth, a known link may yet be a shorter way."""
+        taken = [link.url for link in found if not (link.left_out or link.family or link.sitemap)]
+        return partial(self.settled.add_all, taken) if self.plan.config.max_depth is None else None
 
     def key_of(self, url: str, root: str) -> str:
         _, key = links.normalised(url, routes=self._routes) or (url, url)

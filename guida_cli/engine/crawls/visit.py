@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
+from typing import TypeVar
 
 import msgspec
 from msgspec import structs
@@ -26,9 +27,11 @@ from guida_cli.scripting.api.nav import reply_to
 from guida_cli.scripting.api.root import G
 from guida_cli.scripting.context import ExecutionContext
 from guida_cli.store import changes, pages, passes
-from guida_cli.store.pages import Memory, PageVisit, State
+from guida_cli.store.pages import Known, Memory, PageVisit, State
 from guida_cli.store.results import Address
 from guida_cli.store.transaction import Tx, indexable
+
+T = TypeVar("T")
 
 _LOAD_MILLISECONDS = 30_000
 _LINKS_AT_A_TIME = 2000
@@ -51,11 +54,17 @@ class Visitor:
     async def visit(self) -> bool:
         """Leaves what it has found with the item. Returns whether there is a page for a script to read."""
         try:
-            remembered = self._context.store.read(self._recall)
+            self._catch_up()
             if self._family in self._judge.traps.closed:
                 return self._note(self._judge.shape_of(self._key).trap or "facets")
             await self._obey_robots()
-            return await self._read_sitemap() if self._page.sitemap else await self._read_page(remembered)
+            if self._page.sitemap:
+                async with self._judge.reading_a_sitemap:
+                    # The links of the one before are on their way to the disk.
+                    self._context.store.commit_bookkeeping(lambda _: None)
+                    return await self._read_sitemap()
+            asks_first = self._may_revalidate and not (self._family or self._judge.is_first_pass)
+            return await self._read_page(self._read(self._recall) if asks_first else None)
         except Disallowed:
             return self._note("robots")
         except NotAPage:
@@ -68,20 +77,30 @@ class Visitor:
                 return False
             raise PermanentError(f"{error}; the link is on {shown(self._page.source)}") from None
 
+    def _read(self, read: Callable[[Tx], T]) -> T:
+        """A database server is asked off the loop, so that other items go on meanwhile."""
+        store, workspace = self._context.store, self._context.workspace
+        return store.run(partial(store.read, read)) if workspace.database_url else store.read(read)
+
+    def _catch_up(self) -> None:
+        """Reads what the pass knows of traps. An ordinary page needs none of it."""
+        queue, pass_id = self._item.checkout.queue, self._item.checkout.pass_id
+        if pass_id and pass_id != self._judge.pass_id:
+            found, current = self._context.store.read(
+                lambda tx: (pages.traps(tx, queue, pass_id), passes.get(tx, pass_id))
+            )
+            if pass_id != self._judge.pass_id:
+                self._judge.enter_pass(current, [row[1] for row in found if row[0] in ("calendar", "facets")])
+        if self._page.doubtful and (known := self._known()):
+            self._family = known.family
+
+    def _known(self) -> Known | None:
+        checkout, key = self._item.checkout, indexable(self._key)
+        return self._read(lambda tx: pages.known(tx, checkout.queue, checkout.pass_id or 0, [key])).get(key)
+
     def _recall(self, tx: Tx) -> tuple[str, Memory] | None:
         """Returns the page that this URL led to last time, if a 304 would prove its records and links right."""
-        queue, judge = self._item.checkout.queue, self._judge
-        if not (current := passes.current(tx, queue)):
-            return None
-        if current.id != judge.pass_id:
-            closed = [
-                row[1] for row in pages.traps(tx, queue, current.id) if row[0] in ("calendar", "facets")
-            ]
-            judge.enter_pass(current.id, closed)
-        for known in pages.known(tx, queue, current.id, [indexable(self._key)]).values():
-            self._family = known.family
-        if self._family or not self._may_revalidate or current.number == 1:
-            return None
+        queue = self._item.checkout.queue
         key, memory = self._key, pages.memory_of(tx, queue, self._key)
         if memory and memory.moved_to:
             key, memory = memory.moved_to, pages.memory_of(tx, queue, memory.moved_to)
@@ -163,17 +182,8 @@ class Visitor:
             self._key = self._asked
             return self._note("outside")
         self._root = link.root
-        if self._judge.pass_id is None:
-            return True
-        read = partial(
-            pages.known,
-            queue=self._item.checkout.queue,
-            pass_id=self._judge.pass_id,
-            keys=[indexable(self._key)],
-        )
-        if any(twin.state in pages.TAKEN for twin in self._context.store.read(read).values()):
-            return self._note("queued")
-        return True
+        twin = self._known()
+        return self._note("queued") if twin and twin.state in pages.TAKEN else True
 
     async def _extract(self) -> list[Address]:
         stored, runs_scripts = [], self._tab.can_act
@@ -190,7 +200,9 @@ class Visitor:
 
     async def _judged(self, followed: Sequence[str], unfollowed: Sequence[str], hops: int) -> list[Link]:
         judge, page, shape = self._judge, self._page, self._judge.shape_of(self._key)
-        found = judge.links_from(followed, self._root, shape, is_doubtful=bool(self._family), hops=hops)
+        found = judge.links_from(
+            judge.settled.missing(followed), self._root, shape, is_doubtful=bool(self._family), hops=hops
+        )
         found += [
             structs.replace(one, left_out=one.left_out or "nofollow")
             for one in judge.links_from(unfollowed, self._root)
@@ -256,6 +268,7 @@ class Visitor:
             closes=(trap, family) if trap and family else None,
             max_depth=config.max_depth,
             max_pages=config.max_pages,
+            on_saved=self._judge.settling(found),
         )
         return False
 

@@ -229,6 +229,8 @@ class RequestLimiter:
             return self._waits == "wait" and time.monotonic() - began < self._limits.outage_limit
 
         self._meter.note_trouble(host)
+        if self.slot and self.slot.host == host.host and host.closed_for:
+            self.slot.lend()
         with self._waiting_for(host.host):
             if await host.wait(probe, may_wait):
                 return

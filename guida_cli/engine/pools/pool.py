@@ -52,7 +52,10 @@ class Pool:
         self._signed_in_at = sessions.signed_in_at(runtime.workspace, config.browser)
         self._claimant = item_attempt.claimant(runtime.lease.id, config, "worker")
         self._interval = 60 / config.per_minute if config.per_minute else 0.0
-        self._slots = Slots(config.concurrency)
+        self._slots = Slots(
+            config.concurrency,
+            are_cheap=config.browser.render == "http" and not config.script.lower().endswith(".js"),
+        )
         self._gate = HostGate(config, executor.limits.hosts, self._slots.shuns)
         self._loops: set[asyncio.Task[None]] = set()
         """One for each slot, and one more for each slot that is lent."""
