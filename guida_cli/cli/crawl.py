@@ -41,6 +41,9 @@ def crawl(
     sitemaps: Annotated[
         bool, Option("--sitemaps", help="Read the sitemaps too.", rich_help_panel=_WHERE)
     ] = False,
+    no_traps: Annotated[
+        bool, Option("--no-traps", help="Follow links that seem to have no end.", rich_help_panel=_WHERE)
+    ] = False,
     ignore_robots: Annotated[
         bool, Option("--ignore-robots", help="Obey neither robots.txt nor nofollow.", rich_help_panel=_WHERE)
     ] = False,
@@ -73,6 +76,7 @@ def crawl(
     table |= _given(
         sitemaps=sitemaps or None, nofollow=False if ignore_robots else None, extract=extract and [extract]
     )
+    table |= _given(traps=False if no_traps else None)
     browser = _given(render=render, robots=False if ignore_robots else None)
     settings = _given(concurrency=concurrency, throttle=throttle, browser=browser, crawl=table)
     plan = crawl_pools.plan_for(any_workspace(), start, settings, save)

@@ -15,6 +15,8 @@ from guida_cli.operations.pass_reports import PassReport
 from guida_cli.operations.summary import Summary
 from guida_cli.operations.workspace import Workspace
 
+_ONE_COLLECTION = "-o needs a crawl that stores one collection; for others, use `guida store export`"
+
 
 def destination_for(plan: CrawlPlan, name: str | None, format: str | None) -> Destination | None:
     """Raises UsageError now, and not after the crawl, if the results could not go there."""
@@ -22,9 +24,11 @@ def destination_for(plan: CrawlPlan, name: str | None, format: str | None) -> De
         return None
     is_markdown = not any(one.config.fields for one in plan.extractions)
     is_bare = name not in (None, "-") and not Path(str(name)).suffix and not Path(str(name)).is_char_device()
-    destination = Destination(name, format or ("markdown" if is_bare and is_markdown else None))
-    if len(plan.collections) != 1:
-        raise UsageError("-o needs a crawl that stores one collection; for others, use `guida store export`")
+    destination = Destination(
+        name, format or ("markdown" if is_bare and is_markdown and plan.extractions else None)
+    )
+    if len(plan.collections) > 1:
+        raise UsageError(_ONE_COLLECTION)
     if destination.format == "markdown" and not is_markdown:
         raise UsageError(
             f"{name} would be a folder of Markdown, but the crawl stores fields; name a file such as out.csv"
@@ -89,7 +93,9 @@ def _export(
     if not (report and report.finished_at) or report.problem:
         output.note(f"Nothing was written to {destination.name or 'standard output'}.", "yellow")
         return None
-    [collection] = plan.collections
+    if len(stored := plan.collections or report.collections) != 1:
+        raise UsageError(f"the script stored {' and '.join(stored) or 'nothing'}. {_ONE_COLLECTION}")
+    [collection] = stored
     try:
         return destination.write(workspace, collection)
     except GuidaError as error:
@@ -104,7 +110,7 @@ def _pace(plan: CrawlPlan) -> str:
 
 
 def _advise(plan: CrawlPlan, report: PassReport, *, is_exported: bool) -> None:
-    for name in map(shlex.quote, plan.collections):
+    for name in map(shlex.quote, report.collections):
         if report.number > 1 and (report.new or report.changed or report.gone):
             output.note(f"To see what has changed: guida store changes {name}")
         if not is_exported:

@@ -90,10 +90,14 @@ def export(
     json: Annotated[bool, Option("--json", help="With -o, report as JSON. Without, --format json.")] = False,
 ) -> None:
     """Write a whole collection out."""
+    from guida_cli.operations.changes import pass_warnings
+
     destination = Destination(file, format, json=json)
     if not results.count(workspace(), collection):
         output.note(results.unknown(workspace(), collection), "yellow")
     written = destination.write(workspace(), collection, gone=gone)
+    for warning in pass_warnings(workspace(), collection):
+        output.note(f"guida: {warning}", "yellow")
     if destination.name:
         output.result({"exported": written, "path": file}, destination.in_words(written), json=json)
 

@@ -53,21 +53,9 @@ class LastPass:
 
     def __init__(self, workspace: Workspace, collection: str) -> None:
         self._db, self._collection = workspace.db, collection
-        self.warnings: list[str] = []
+        self.warnings = pass_warnings(workspace, collection)
         with self._db.read() as tx:
             self.passes = [passes.get(tx, id) for id in changes.latest_passes(tx, collection)]
-            for one in self.passes:
-                name, unseen = f"pass {one.number} of {one.queue}", changes.unseen(tx, one, collection)
-                if not one.finished_at:
-                    self.warnings.append(f"{name} has not finished, so this is only what it has found so far")
-                elif not pass_reports.of(one).complete and unseen:
-                    self.warnings.append(
-                        f"{name} was not complete, so it cannot tell if {count(unseen, 'record')} are gone"
-                    )
-                elif unseen:
-                    self.warnings.append(
-                        f"{name} could not check {count(unseen, 'record')}, whose pages failed or were left out"
-                    )
             if self.passes and (older := changes.outside_passes(tx, collection)):
                 self.warnings.append(
                     f"no pass has seen {count(older, 'record')}, so none can tell if they are gone"
@@ -107,6 +95,22 @@ class LastPass:
     def _after(self, pass_id: int, kind: Kind, position: int) -> list[Row]:
         with self._db.read() as tx:
             return changes.after(tx, pass_id, self._collection, kind, position)
+
+
+def pass_warnings(workspace: Workspace, collection: str) -> list[str]:
+    """Why a collection may differ from the site that its passes have read."""
+    warnings = []
+    with workspace.db.read() as tx:
+        for one in (passes.get(tx, id) for id in changes.latest_passes(tx, collection)):
+            name, unseen = f"pass {one.number} of {one.queue}", changes.unseen(tx, one, collection)
+            records = count(unseen, "record")
+            if not one.finished_at:
+                warnings.append(f"{name} has not finished, so this is only what it has found so far")
+            elif unseen and not pass_reports.of(one).complete:
+                warnings.append(f"{name} was not complete, so it cannot tell if {records} are gone")
+            elif unseen:
+                warnings.append(f"{name} could not check {records}, whose pages failed or were left out")
+    return warnings
 
 
 def _difference(old: Any, new: Any) -> str:

@@ -19,6 +19,7 @@ from guida_cli.rules import links
 from guida_cli.rules.links import Link
 from guida_cli.rules.scope import Patterns, Scope
 
+_DEFAULT_FIELDS = ("title", "markdown")
 _EXTRACTOR_VERSION = 1
 """Raise it when the same page would give another text or Markdown, so that no page is skipped as unchanged."""
 
@@ -56,6 +57,20 @@ class CrawlPlan:
         decides = structs.replace(self.config, max_pages=None), pool.script, identity, _EXTRACTOR_VERSION
         self.rules = blake2b(json.encode(decides), digest_size=8).hexdigest()
         """A hash of all that decides what a page gives."""
+        self.is_signed_in = bool(pool.browser.session or pool.browser.login)
+
+    def extractions_for(self, key: str) -> list[Extraction]:
+        return [one for one in self.extractions if not one.match or one.match.match(key)]
+
+    def may_store(self, collection: str, field: str) -> bool:
+        own = (
+            one.config.fields or _DEFAULT_FIELDS for one in self.extractions if one.collection == collection
+        )
+        return bool(self.pool.script) or any(field in fields for fields in own)
+
+    def tag_of(self, start: str) -> str:
+        """Tells a later pass whether a page's start URL is still the crawl's, and opens up as much."""
+        return blake2b(f"{self.config.scope} {start}".encode(errors="replace"), digest_size=3).hexdigest()
 
     def _extraction(self, place: str, config: ExtractConfig) -> Extraction:
         with self._naming(f"{place}.collection"):
@@ -75,7 +90,7 @@ class CrawlPlan:
         required = {"required": listed(config.required), "key": () if config.key is None else (config.key,)}
         for key, names in required.items():
             with self._naming(f"{place}.{key}"):
-                known = config.fields or ("title", "markdown")
+                known = config.fields or _DEFAULT_FIELDS
                 for name in (name for name in names if name not in known):
                     raise UsageError(f'there is no field "{name}"{suggest(name, known)}')
         return Extraction(

@@ -12,6 +12,7 @@ from guida_cli.rules.links import LeftOut as Reason
 from guida_cli.rules.links import origin_of
 from guida_cli.rules.text import count
 from guida_cli.rules.times import iso
+from guida_cli.rules.traps import exclude_for
 from guida_cli.store import changes, pages, passes
 from guida_cli.store.pages import State
 from guida_cli.store.passes import Pass
@@ -20,12 +21,14 @@ from guida_cli.store.transaction import Tx
 _TRAPS_SHOWN = 10
 _FEWEST_FOR_AN_ALERT = 3
 _IGNORING_ROBOTS = 'give --ignore-robots, or set "robots": false in `browser`'
-_PLAIN_REASONS: tuple[Reason, ...] = ("cap", "depth", "robots", "nofollow")
+_NO_TRAPS = 'If those are pages that you want, give --no-traps, or set "traps": false'
+_PLAIN_REASONS: tuple[Reason, ...] = ("cap", "depth", "robots", "nofollow", "sign-in")
 _REASONS = {
     "cap": "past the most pages",
     "depth": "past the greatest depth",
     "robots": "that robots.txt disallows",
     "nofollow": "marked nofollow",
+    "sign-in": "that lead to a sign-in",
     "calendar": "in a calendar",
     "facets": "that only sort or filter",
     "repeats": "whose path repeats",
@@ -70,6 +73,7 @@ class PassReport(Struct, frozen=True, rename="camel"):
     """Why a crawl has found nothing."""
     notes: list[str] = []
     alerts: list[str] = []
+    collections: list[str] = []
 
     def lines(self) -> list[str]:
         """A heading, and then the details."""
@@ -86,6 +90,7 @@ class PassReport(Struct, frozen=True, rename="camel"):
             f"{count(self.records, 'record')}: {self.new:,} new, {self.changed:,} changed, {self.gone:,} gone",
             *[unchecked] * bool(self.unchecked),
             *(one.in_words() for one in self.left_out),
+            *[_NO_TRAPS] * any(one.reason in ("calendar", "facets", "endless") for one in self.left_out),
             *self.notes,
         ]
 
@@ -104,9 +109,8 @@ def drawn_up(tx: Tx, current: Pass, plan: CrawlPlan | None, worked: int, *, comp
         found[kind] += number
     records, unchecked = found.total() - found["gone"], changes.unseen(tx, current)
     lost, kept = found["gone"] + unchecked, records - found["new"]
-    alerts = [
-        text for name in dict.fromkeys(row[0] for row in counted) for text in _lost_fields(tx, current, name)
-    ]
+    collections = list(dict.fromkeys(row[0] for row in counted))
+    alerts = [text for name in collections for text in _lost_fields(tx, current, name, plan)]
     if complete and lost > kept and lost >= _FEWEST_FOR_AN_ALERT:
         alerts.append(f"this pass did not find {lost:,} of the {lost + kept:,} records that there were")
     problem = (
@@ -122,6 +126,7 @@ def drawn_up(tx: Tx, current: Pass, plan: CrawlPlan | None, worked: int, *, comp
         problem=problem,
         notes=_notes(tx, current, plan, states) if plan and not problem else [],
         alerts=alerts,
+        collections=collections,
     )
 
 
@@ -131,15 +136,15 @@ def _left_out(tx: Tx, current: Pass, states: dict[State, int]) -> list[LeftOut]:
         for reason in _PLAIN_REASONS
         if reason in states
     ]
-    traps = pages.traps(tx, current.queue, current.id)
-    found += [
-        LeftOut(kind, number, example, family.removeprefix(origin_of(family)))
-        for kind, family, number, example in traps[:_TRAPS_SHOWN]
-    ]
-    for kind in dict.fromkeys(row[0] for row in traps[_TRAPS_SHOWN:]):
-        rest = [row for row in traps[_TRAPS_SHOWN:] if row[0] == kind]
-        found.append(LeftOut(kind, sum(row[2] for row in rest), rest[0][3]))
-    return found
+    rows = pages.traps(tx, current.queue, current.id)
+    families = [row[1] for row in rows]
+    traps: dict[tuple[Reason, str | None], LeftOut] = {}
+    for kind, family, number, example in rows:
+        pattern = exclude_for(family, families) if len(traps) < _TRAPS_SHOWN else None
+        pattern = pattern and pattern.removeprefix(origin_of(family))
+        earlier = traps.get((kind, pattern), LeftOut(kind, 0, example))
+        traps[kind, pattern] = LeftOut(kind, earlier.count + number, earlier.example, pattern)
+    return [*found, *traps.values()]
 
 
 def _why_nothing(tx: Tx, current: Pass, plan: CrawlPlan, states: dict[State, int]) -> str:
@@ -198,7 +203,7 @@ def _example(tx: Tx, current: Pass, state: State) -> str:
     return pages.in_state(tx, current.queue, current.id, state, 1)[0].url
 
 
-def _lost_fields(tx: Tx, current: Pass, collection: str) -> list[str]:
+def _lost_fields(tx: Tx, current: Pass, collection: str, plan: CrawlPlan | None) -> list[str]:
     """For each field that most records had before the pass, and most now lack."""
     had, have, total = Counter[str](), Counter[str](), 0
     for _, data, previous, _ in changes.scan(tx, current.id, collection, "changed"):
@@ -215,7 +220,7 @@ def _lost_fields(tx: Tx, current: Pass, collection: str) -> list[str]:
         f'{have[name]:,} of {total:,} records in {collection} have "{name}", and {had[name]:,} had it before; '
         "its selector may no longer fit the site"
         for name in had
-        if have[name] < total / 2 < had[name]
+        if have[name] < total / 2 < had[name] and (not plan or plan.may_store(collection, name))
     ]
 
 

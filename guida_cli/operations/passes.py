@@ -1,8 +1,9 @@
 """Beginning a crawl's pass, and bringing any pass to its end."""
 
 from collections.abc import Sequence
+from functools import cache
 
-from msgspec import json
+from msgspec import json, structs
 
 from guida_cli.config.queues import PoolConfig
 from guida_cli.config.validation import suggest
@@ -23,7 +24,7 @@ from guida_cli.store.states import WAITING
 from guida_cli.store.transaction import Tx
 
 _PAGES_A_STEP = 10_000
-_FEWEST_FOR_A_MASS_LOSS = 10
+_MANY_RECORDS = 10
 _CUTS: tuple[State, ...] = ("depth", "calendar", "facets", "repeats", "endless")
 
 
@@ -85,17 +86,19 @@ def advance(tx: Tx, pool: PoolConfig, process_id: str) -> list[Alert]:
         or any(state in states for state in _CUTS)
         or pages.has_lost_access(tx, current.queue, current.id)
     )
-    is_mass_loss = bool(plan) and _is_mass_loss(tx, current)
-    if complete and plan and (current.rechecks or is_mass_loss or not is_whole):
+    # A page that says "back soon" has no links, and would make all that lies behind it gone.
+    unseen, kept = changes.unseen(tx, current), _kept(tx, current)
+    is_mass_loss = unseen > max(kept, _MANY_RECORDS)
+    trusts_links = is_whole and not (plan and is_mass_loss)
+    if complete and plan and (current.rechecks or unseen >= _MANY_RECORDS or not is_whole):
         passes.start_rechecks(tx, current.id)
-        if _recheck_unreached(tx, current, plan):
+        if _recheck_unreached(tx, current, plan, again=not trusts_links):
             return []
     if complete:
         # As when every page leads to a sign-in.
         all_lead_away = is_mass_loss and states.get("moved", 0) + states.get("outside", 0) > 2 * worked
-        changes.mark_gone(
-            tx, current, changes.Evidence(is_whole and not is_mass_loss, not all_lead_away, is_whole)
-        )
+        is_wiped = is_mass_loss and unseen > 9 * kept
+        changes.mark_gone(tx, current, changes.Evidence(trusts_links, not all_lead_away, is_whole, is_wiped))
         pages.forget_earlier(tx, current.queue, current.id)
     if complete and plan:
         enqueue.remove(tx, passes.outdated(tx, current.queue), ["dead"])
@@ -124,20 +127,25 @@ def _admit_held_back(tx: Tx, current: Pass, plan: CrawlPlan) -> int:
     return _offer(tx, current, plan, [(_link_to(page, plan), page) for page in held])
 
 
-def _is_mass_loss(tx: Tx, current: Pass) -> bool:
-    """A front page that says "back soon" would make all the rest gone."""
-    kept = sum(number for _, kind, number in changes.counts(tx, current.id) if kind in (None, "changed"))
-    return changes.unseen(tx, current) > max(kept, _FEWEST_FOR_A_MASS_LOSS)
+def _kept(tx: Tx, current: Pass) -> int:
+    return sum(number for _, kind, number in changes.counts(tx, current.id) if kind in (None, "changed"))
 
 
-def _recheck_unreached(tx: Tx, current: Pass, plan: CrawlPlan) -> bool:
+def _recheck_unreached(tx: Tx, current: Pass, plan: CrawlPlan, *, again: bool) -> bool:
     """Queues earlier passes' pages that no link has led to, if their site has answered. False if none is left."""
-    answered: dict[str, bool] = {}
-    while (unreached := pages.take_unreached(tx, current.queue, current.id, _PAGES_A_STEP)) is not None:
-        for root in {page.root for page in unreached} - answered.keys():
-            answered[root] = bool(root) and pages.has_read_under(tx, current.queue, current.id, root)
-        offers = [(_link_to(page, plan), page) for page in unreached if answered[page.root]]
-        if _offer(tx, passes.get(tx, current.id), plan, offers, recheck=True):
+    queue, tags = current.queue, {"", *(plan.tag_of(start.key) for start in plan.starts)}
+    roots = [pages.root_of(tx, queue, current.id, start.key) for start in plan.starts]
+    has_answered = cache(lambda root: bool(root) and pages.has_read_under(tx, queue, current.id, root))
+    while (unreached := pages.take_unreached(tx, queue, current.id, _PAGES_A_STEP, again=again)) is not None:
+        offers = []
+        for page in unreached:
+            link = _link_to(page, plan)
+            # An edit has taken its start away, and no other start covers it.
+            if page.start not in tags and not link.key.startswith(tuple(roots)):
+                offers.append((structs.replace(link, left_out="excluded"), page))
+            elif has_answered(page.root):
+                offers.append((link, structs.replace(page, recheck=True)))
+        if _offer(tx, passes.get(tx, current.id), plan, offers):
             return True
     return False
 
@@ -145,15 +153,13 @@ def _recheck_unreached(tx: Tx, current: Pass, plan: CrawlPlan) -> bool:
 def _link_to(page: Page, plan: CrawlPlan) -> Link:
     _, key = links.normalised(page.url) or ("", page.url)
     _, key = plan.scope.place(key, page.root) or ("", key)
-    is_excluded = page.root and plan.scope.excludes(page.url)
+    is_excluded = page.root and plan.scope.excludes(page.url, key)
     return Link(key, page.url, page.root, "excluded" if is_excluded else None)
 
 
-def _offer(
-    tx: Tx, current: Pass, plan: CrawlPlan, offers: Sequence[tuple[Link, Page]], *, recheck: bool = False
-) -> int:
+def _offer(tx: Tx, current: Pass, plan: CrawlPlan, offers: Sequence[tuple[Link, Page]]) -> int:
     admission = Admission(tx, current, plan.pool.queue, plan.config.max_depth, plan.config.max_pages)
     admission.look_up(link.key for link, _ in offers)
     for link, page in offers:
-        admission.offer(link, page.depth, page.source, recheck=recheck or page.recheck)
+        admission.offer(link, page)
     return admission.save()

@@ -6,12 +6,12 @@ from typing import Literal
 from msgspec import Struct
 
 Trap = Literal["calendar", "facets", "repeats", "endless"]
-LeftOut = Literal[Trap, "file", "robots", "nofollow", "excluded", "outside", "depth", "cap"]
+LeftOut = Literal[Trap, "file", "robots", "nofollow", "sign-in", "excluded", "outside", "depth", "cap"]
 
 _PARTS = re.compile(r"(https?://)(?:[^/]*@)?([^?#]*)(?:\?([^#]*))?(#[/!].*)?", re.DOTALL)
 _TRACKING = re.compile(
     r"""(utm_\w+|[gdy]clid|[gw]braid|gad_source|fbclid|msclkid|ttclid|twclid|igshid|srsltid|mc_[ce]id|_ga|_gl
-    |_hsenc|_hsmi|mkt_tok|phpsessid|jsessionid)(=.*)? | sid=[0-9a-f]{32}""",
+    |_hsenc|_hsmi|mkt_tok|phpsessid|jsessionid|oscsid|zenid|cfid|cftoken|replytocom)(=.*)? | sid=[0-9a-f]{32}""",
     re.IGNORECASE | re.VERBOSE,
 )
 _SESSION_IN_PATH = re.compile(r";jsessionid=[^/]*", re.IGNORECASE)
@@ -22,6 +22,10 @@ _FILE = re.compile(
     |png|jpe?g|gif|webp|avif|svg|ico|bmp|tiff?|mp[34]|m4[av]|wav|ogg|flac|mov|avi|mkv|webm|woff2?|ttf)$""",
     re.IGNORECASE | re.VERBOSE,
 )
+_SIGN_IN = re.compile(
+    r"(?<![a-z])((log|sign)[_-]?(in|on)|sso|o?auth\d?|authori[sz]e|anmeld\w+)(?![a-z])", re.I
+)
+_SIGN_OUT = re.compile(r"(?<![a-z])((log|sign)[_-]?(out|off)|abmeld\w+)(\.\w+|/)?($|[?&#])", re.I)
 
 
 class Page(Struct, frozen=True, omit_defaults=True, rename={"source": "from"}):
@@ -38,8 +42,10 @@ class Page(Struct, frozen=True, omit_defaults=True, rename={"source": "from"}):
     doubtful: bool = False
     """It was found as part of what may be a trap."""
     sitemap: bool = False
+    start: str = ""
+    """A hash of the start URL that it was reached from."""
     recheck: bool = False
-    """No link led here in this pass. It is opened to learn whether it is gone."""
+    """No link from a start led here in this pass. It is opened to learn whether it is gone."""
 
 
 class Link(Struct, frozen=True, gc=False):
@@ -79,6 +85,14 @@ def normalised(url: str, *, routes: bool = True) -> tuple[str, str] | None:
 def is_file(url: str) -> bool:
     """Whether its name leaves no doubt. `/wiki/Node.js` and `/wiki/File:Map.png` are pages."""
     return "?" not in url and bool(_FILE.match(url, url.rfind("/")))
+
+
+def looks_like_a_sign_in(url: str) -> bool:
+    return bool(_SIGN_IN.search(url.partition("?")[0]))
+
+
+def signs_out(url: str) -> bool:
+    return bool(_SIGN_OUT.search(url))
 
 
 def origin_of(url: str) -> str:

@@ -51,8 +51,8 @@ class Scope:
         if self._whole_host:
             return f"{origin_of(final)}/"
         path = _without_query(start).removeprefix(origin_of(start))
-        if path.endswith("/") and final.startswith(origin_of(final) + path):
-            return origin_of(final) + path
+        if final.startswith(folder := origin_of(final) + path.removesuffix("/") + "/"):
+            return folder
         return _without_query(final).rpartition("/")[0] + "/"
 
     def place(self, key: str, own_root: str) -> tuple[str, str] | None:
@@ -67,8 +67,11 @@ class Scope:
                 return root, f"{scheme}:{address}"
         return None
 
-    def excludes(self, url: str) -> bool:
-        return self._exclude.match(url) or bool(self._include and not self._include.match(url))
+    def excludes(self, url: str, key: str) -> bool:
+        """A pattern may have its parameters in the link's order, or in the key's."""
+        if any(map(self._exclude.match, {url, key})):
+            return True
+        return bool(self._include and not any(map(self._include.match, {url, key})))
 
 
 def _spellings(pattern: str) -> set[str]:

@@ -5,21 +5,18 @@ A URL's shape only raises a doubt. A calendar's or a filter's pages are followed
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from msgspec import Struct
 
 from guida_cli.rules.links import Trap, origin_of
 
-CREDIT = 100
-"""A family is closed once its pages with nothing new outnumber the others by so many."""
 MOST_HOPS = 1000
 HOPS_UNREAD = 20
 """Up to here, a chain of numbered pages is not worth reading for what is new."""
 
 _LONGEST_URL = 2000
 _MOST_FOLDERS = 25
-_WORDS_KEPT = 300_000
 _YEAR = r"(?<![0-9a-z])(?:1[89]|2\d)\d\d"
 _DATE = re.compile(
     rf"""{_YEAR}(?:[-/_.]|%2F|-?W)\d\d?(?!\d) | {_YEAR}[01]\d(?:[0-3]\d)?(?!\d) | (?<!\d)\d\d?(?:[-/.]|%2F){_YEAR}(?!\d)
@@ -32,19 +29,22 @@ _MONTHS = re.compile(
     re.IGNORECASE,
 )
 _PAGING = re.compile(
-    r"_?(p|pg|page\w*|\w+_page|next|after|cursor|offset|start|skip|from|seite)=", re.IGNORECASE
+    r"_?(p|pg|page\w*|\w+_page|next|after|cursor|offset|start|skip|from|seite)=(?!/|%2F|http)", re.IGNORECASE
 )
-_WORD = re.compile(r"\b[^\W\d_]{2,}\b")
-_WHOLE_NUMBER = re.compile(r"(?<![\w.:])\d{1,6}(?![\w:]|\.\d)")
+_NUMBERED_VALUE = re.compile(r"\d+([.,_-][a-z]{0,5}\d+){1,3}")
+_ROUTER = re.compile(r"//[^/]*/$|\.(php|aspx?|cgi|jsp)$")
+_MOST_KINDS_SUGGESTED = 3
 
 
 class Shape(Struct, frozen=True, gc=False):
+    key: str
     pattern: str
-    """The URL with * for each number."""
+    """The key with * for each number."""
     unpaged: str = ""
     """The URL without the parameters that turn pages."""
     trap: Trap | None = None
     family: str | None = None
+    """A pattern for the URLs of its kind. One script may serve several kinds, which its parameters tell apart."""
 
 
 def shape_of(url: str) -> Shape:
@@ -53,16 +53,16 @@ def shape_of(url: str) -> Shape:
     path, _, query = place.partition("?")
     pattern = origin + _NUMBERS.sub("*", place)
     if repeated := _repetition(path, len(url)):
-        return Shape(pattern, trap="repeats", family=origin + repeated)
+        return Shape(url, pattern, trap="repeats", family=origin + repeated)
     pairs = [pair for pair in query.split("&") if pair and not _PAGING.match(pair)]
     unpaged, folder = f"{origin}{path}?{'&'.join(pairs)}", origin + _NUMBERS.sub("*", path)
     if _DATE.search(path):
-        return Shape(pattern, unpaged, "calendar", origin + _MONTHS.sub("*", _NUMBERS.sub("*", path)))
+        return Shape(url, pattern, unpaged, "calendar", origin + _MONTHS.sub("*", _NUMBERS.sub("*", path)))
     if query and _DATE.search(place):
-        return Shape(pattern, unpaged, "calendar", f"{folder}?*")
+        return Shape(url, pattern, unpaged, "calendar", f"{folder}?{_kind_of(pairs)}")
     if len(pairs) > 1 or (pairs and not pairs[0].partition("=")[2].isdigit()):
-        return Shape(pattern, unpaged, "facets", f"{folder}?*")
-    return Shape(pattern)
+        return Shape(url, pattern, unpaged, "facets", f"{folder}?{_kind_of(pairs)}")
+    return Shape(url, pattern)
 
 
 def is_doubtful(link: Shape, page: Shape, *, page_is_doubtful: bool) -> bool:
@@ -70,27 +70,23 @@ def is_doubtful(link: Shape, page: Shape, *, page_is_doubtful: bool) -> bool:
     return bool(link.family and page.family) and (page_is_doubtful or link.unpaged != page.unpaged)
 
 
-class TrapWatch:
-    """What the doubtful pages of one pass have shown so far."""
+def exclude_for(family: str, closed: Sequence[str]) -> str | None:
+    """The pattern to suggest against a family. It covers its siblings too, if they are many."""
+    path, _, kind = family.partition("?")
+    if _ROUTER.search(path) and kind:
+        return None if kind == "*" else family
+    siblings = sum(other.startswith(f"{path}?") for other in closed)
+    is_one_of_many = "&" in kind and siblings > _MOST_KINDS_SUGGESTED
+    return f"{path}?*&*" if is_one_of_many else family
 
-    def __init__(self, closed: Iterable[str] = ()) -> None:
-        self.closed = set(closed)
-        self._credit: dict[str, int] = {}
-        self._seen: set[int] = set()
 
-    def shows_something_new(self, family: str, text: str, links: Iterable[str], *, numbers: bool) -> bool:
-        """`links` are those that lead out of the family. On a calendar, new `numbers` mean nothing."""
-        words = {*_WORD.findall(text), *(_WHOLE_NUMBER.findall(text) if numbers else ()), *links}
-        if len(self._seen) > _WORDS_KEPT:
-            self._seen.clear()
-        before = len(self._seen)
-        self._seen.update(hash((family, word)) for word in words)
-        return len(self._seen) > before
-
-    def note_page(self, family: str, *, is_new: bool) -> None:
-        self._credit[family] = min(self._credit.get(family, CREDIT) + (1 if is_new else -1), CREDIT)
-        if self._credit[family] <= 0:
-            self.closed.add(family)
+def _kind_of(pairs: Sequence[str]) -> str:
+    """Their names, and the form of a value such as a forum's `12.msg345`."""
+    kinds = []
+    for name, equals, value in (pair.partition("=") for pair in pairs):
+        form = _NUMBERS.sub("*", value) if _NUMBERED_VALUE.fullmatch(value) else "*"
+        kinds.append(re.sub(r"(%\w\w|[^A-Za-z_.-])+", "*", name) + equals + form)
+    return "&".join(dict.fromkeys(kinds)) or "*"
 
 
 def _repetition(path: str, length: int) -> str | None:

@@ -37,7 +37,7 @@ async def entries(
         place = scope.place(key, root)
         key = place[1] if place else key
         if (place or not same_host) and not (
-            links.is_file(url) or scope.excludes(url) or len(key) > LONGEST_KEY
+            links.is_file(url) or scope.excludes(url, key) or len(key) > LONGEST_KEY
         ):
             found.setdefault(key, Entry(dumps({"url": url, "depth": depth + 1}), key))
     # The first page may have been enqueued with no key.

@@ -81,17 +81,19 @@ class Admission:
             page = structs.replace(page, url=visit.key)
         self._set(key, Known(visit.state, depth, family), page)
         self._memories[key] = visit.memory
+        onward = Page("", depth + 1, visit.key, start=page.start, recheck=page.recheck)
         for links in chunks(visit.links, _AT_A_TIME):
             if len(self._looked_up) > _AT_A_TIME:
                 self.save()
             self.look_up(link.key for link in links)
             for link in links:
-                self.offer(link, depth + (not link.sitemap), visit.key)
+                self.offer(link, onward if not link.sitemap else structs.replace(onward, depth=depth))
         self._tx.on_commit += filter(None, [visit.on_saved])
         return True
 
-    def offer(self, link: Link, depth: int, source: str = "", *, recheck: bool = False) -> None:
-        key = indexable(link.key)
+    def offer(self, link: Link, way: Page) -> None:
+        """`way` tells how the link was reached: its depth, source, start and recheck."""
+        key, depth = indexable(link.key), way.depth
         if (known := self._known.get(key)) is not None:
             if depth < known.depth:
                 self._note_depth(key, known, depth)
@@ -104,7 +106,10 @@ class Admission:
         state = self._state_of(link, depth)
         if known and known.state == state:
             return
-        page = Page(link.url, depth, source, link.root, link.hops, bool(link.family), link.sitemap, recheck)
+        page = Page(
+            *(link.url, depth, way.source, link.root, link.hops),
+            *(bool(link.family), link.sitemap, way.start, way.recheck),
+        )
         self._set(key, Known(state, depth, link.family), page)
         if state in ("queued", "sitemap"):
             # Ordinary pages go first, so that a cap is spent on them.

@@ -27,6 +27,8 @@ class Evidence(Struct, frozen=True):
     """Its page redirects."""
     dropped: bool
     """Its page lacks it. Without this, that counts only if it is keyed by its page, and so cannot be on another."""
+    twice: bool
+    """`unreached` and `dropped` count only if the pass before did not see it either."""
 
 
 def digest(addresses: Iterable[Address]) -> str:
@@ -34,14 +36,14 @@ def digest(addresses: Iterable[Address]) -> str:
     return blake2b(repr(listed).encode(), digest_size=12).hexdigest()
 
 
-def digest_of_page(tx: Tx, queue: str, key: str) -> str:
-    """Of the results that a page still has in the store."""
+def records_of_page(tx: Tx, queue: str, key: str) -> list[Address]:
+    """Those that it still has in the store."""
     rows = tx.rows(
         "SELECT collection, key, (SELECT queue FROM passes WHERE id = pass_id) FROM results "
         "WHERE source = ? AND gone_at IS NULL",
         indexable(key),
     )
-    return digest(row[:2] for row in rows if row[2] == queue)
+    return [(row[0], row[1]) for row in rows if row[2] == queue]
 
 
 def note_unchanged(tx: Tx, current: Pass, keys: Sequence[str]) -> None:
@@ -79,21 +81,18 @@ def mark_gone(tx: Tx, current: Pass, evidence: Evidence) -> None:
     is_done = f"EXISTS (SELECT 1 FROM items WHERE {in_pass} AND state = 'done')"
     # Only a crawl keeps the state of every page. For a script, its item tells.
     found = f"COALESCE({state}, CASE WHEN {is_done} THEN 'read' ELSE 'unreached' END)"
-    enough = [
-        "missing",
-        "excluded",
-        "file",
-        *["moved", "outside"] * evidence.moved,
-        *["unreached"] * evidence.unreached,
-    ]
+    before = tx.value("SELECT MAX(id) FROM passes WHERE queue = ? AND id < ?", current.queue, current.id)
+    is_due = f"pass_id < {before or 0}" if evidence.twice else "TRUE"
     is_its_page = "TRUE" if evidence.dropped else "substr(key, 1, length(source)) = source"
-    condition = (
-        f"{found} IN ({', '.join(map(repr, enough))}, CASE WHEN {is_its_page} THEN 'read' ELSE '' END)"
-    )
+    is_edited = "(SELECT rules FROM passes WHERE id = results.pass_id) <> ?"
+    is_enough = f"""CASE {found} WHEN 'missing' THEN TRUE WHEN 'excluded' THEN TRUE
+        WHEN 'moved' THEN {evidence.moved} WHEN 'outside' THEN {evidence.moved} OR {is_edited}
+        WHEN 'unreached' THEN {evidence.unreached} AND {is_due} WHEN 'read' THEN {is_its_page} AND {is_due}
+        WHEN 'depth' THEN {is_edited} END"""
     tx.run(
         f"UPDATE results SET gone_at = ?, pass_id = ?, change = 'gone', previous = NULL "
-        f"WHERE {_UNSEEN} AND ({condition})",
-        *(tx.now, current.id, current.queue, current.id),
+        f"WHERE {_UNSEEN} AND {is_enough}",
+        *(tx.now, current.id, current.queue, current.id, current.rules, current.rules),
     )
 
 

@@ -62,6 +62,7 @@ class PageVisit(Struct, kw_only=True):
     """A family that has proved to be a trap."""
     max_depth: int | None = None
     max_pages: int | None = None
+    has_script: bool = False
     on_saved: Callable[[], object] | None = None
     """Called, on any thread, once its links are on disk."""
 
@@ -114,8 +115,8 @@ def in_state(
 def traps(tx: Tx, queue: str, pass_id: int) -> list[Row]:
     """The kind, the pattern, the count and an example of each trap that links were left out of."""
     return tx.rows(
-        "SELECT state, family, COUNT(*), MIN(key) FROM pages WHERE queue = ? AND pass_id = ? "
-        "AND state IN ('calendar', 'facets', 'repeats', 'endless') GROUP BY state, family ORDER BY 3 DESC, 2",
+        "SELECT MAX(state), family, COUNT(*), MIN(key) FROM pages WHERE queue = ? AND pass_id = ? "
+        "AND state IN ('calendar', 'facets', 'repeats', 'endless') GROUP BY family ORDER BY 3 DESC, 2",
         *(queue, pass_id),
     )
 
@@ -124,21 +125,33 @@ def has_lost_access(tx: Tx, queue: str, pass_id: int) -> bool:
     """Whether the site now keeps the crawl from a page that an earlier pass has read."""
     return bool(
         tx.value(
-            "SELECT 1 FROM pages WHERE queue = ? AND pass_id = ? AND state IN ('robots', 'nofollow') "
+            "SELECT 1 FROM pages WHERE queue = ? AND pass_id = ? AND state IN ('robots', 'nofollow', 'sign-in') "
             "AND memory IS NOT NULL LIMIT 1",
             *(queue, pass_id),
         )
     )
 
 
-def take_unreached(tx: Tx, queue: str, pass_id: int, limit: int) -> list[Page] | None:
-    """Some of the pages of earlier passes that this one has not met. None once there are no more to look at."""
+def root_of(tx: Tx, queue: str, pass_id: int, start: str) -> str:
+    """The folder that a start URL has opened up in this pass, or empty text if it has not answered."""
+    row = tx.row(
+        "SELECT item, depth FROM pages WHERE queue = ? AND key = ? AND pass_id + 0 = ?",
+        *(queue, indexable(start), pass_id),
+    )
+    return _page(row).root if row else ""
+
+
+def take_unreached(tx: Tx, queue: str, pass_id: int, limit: int, *, again: bool) -> list[Page] | None:
+    """Some of the pages of earlier passes that this one has not met. None once there are no more to look at.
+
+    With `again`, those too that no link led to the last time either.
+    """
     rows = tx.rows(
         """UPDATE pages SET state = 'unsure', pass_id = ? WHERE queue = ? AND key IN (
                SELECT key FROM pages WHERE queue = ? AND pass_id < ?
-               AND state IN ('queued', 'read', 'unchanged', 'failed', 'unsure') LIMIT ?)
+               AND state IN ('queued', 'read', 'unchanged', 'failed', 'unsure', 'sign-in') AND item NOT LIKE ? LIMIT ?)
            RETURNING item, depth, family""",
-        *(pass_id, queue, queue, pass_id, limit),
+        *(pass_id, queue, queue, pass_id, "" if again else '%"recheck":true%', limit),
     )
     return [_page(row) for row in rows if row[0] and not row[2]] if rows else None
 

@@ -20,9 +20,6 @@ Direction = Literal["asc", "desc"]
 Address = tuple[str, str]
 """A collection and a key."""
 
-Origin = tuple[int, str]
-"""A pass's id, and the key of the item or page that a result came from."""
-
 _COLUMNS = "COALESCE(long_key, key), data, created_at, updated_at, seen_at, gone_at, id"
 _REPLACE = """UPDATE SET data = excluded.data, seen_at = excluded.updated_at, gone_at = NULL, source = excluded.source,
     updated_at = CASE WHEN results.data = excluded.data THEN results.updated_at ELSE excluded.updated_at END"""
@@ -52,6 +49,14 @@ class Result(Struct, frozen=True, rename="camel"):
 class Collection(Struct, frozen=True):
     collection: str
     count: int
+
+
+class Origin(Struct, frozen=True):
+    pass_id: int
+    source: str
+    """The key of the item or page that a result came from."""
+    yields: bool
+    """Of the pages that have one key in a pass, the first by URL stands, whichever is read first."""
 
 
 class Put(Struct, frozen=True):
@@ -105,9 +110,11 @@ def put_all(tx: Tx, writes: Sequence[DataWrite]) -> None:
     for write in writes:
         address = write.collection, write.key
         if isinstance(write, Put):
+            if origin := write.origin:
+                if origin.yields and origins.get(address, origin).source < origin.source:
+                    continue
+                origins[address] = origin
             latest[address] = write.data
-            if write.origin:
-                origins[address] = write.origin
         else:
             latest[address] = write.added_to(latest.get(address, before.get(address)))
     if origins:
@@ -175,7 +182,9 @@ def _insert(tx: Tx, data_by_address: dict[Address, str], on_conflict: str) -> li
 def _put_in_passes(tx: Tx, puts: Sequence[tuple[Address, str, Origin]]) -> None:
     tx.run_many(
         f"""INSERT INTO results (created_at, updated_at, collection, key, long_key, data, pass_id, source, change)
-            VALUES (?, ?, ?, ?, ?, ?, ?, ?, 'new') ON CONFLICT (collection, key) DO {_REPLACE_IN_A_PASS}""",
+            VALUES (?, ?, ?, ?, ?, ?, ?, ?, 'new') ON CONFLICT (collection, key) DO {_REPLACE_IN_A_PASS}
+            WHERE NOT COALESCE(? AND results.pass_id = excluded.pass_id AND results.gone_at IS NULL
+                AND results.source < excluded.source, FALSE)""",
         [
             (
                 tx.now,
@@ -184,7 +193,7 @@ def _put_in_passes(tx: Tx, puts: Sequence[tuple[Address, str, Origin]]) -> None:
                 indexed := indexable(key),
                 None if indexed is key else key,
                 data,
-                *origin,
+                *(origin.pass_id, origin.source, origin.yields),
             )
             for (collection, key), data, origin in puts
         ],

@@ -31,7 +31,8 @@ def of_passes(tx: Tx, attempts: Sequence[InPass]) -> list[Write]:
         stand = iter(admission.save_visits(tx, current, queue, visits) if visits else ())
         for one in own:
             if not one.visit or next(stand):
-                origin = pass_id, indexable(one.visit.key if one.visit else one.key or "")
+                source = indexable(one.visit.key if one.visit else one.key or "")
+                origin = results.Origin(pass_id, source, bool(one.visit and not one.visit.has_script))
                 writes += [
                     structs.replace(w, origin=origin) if isinstance(w, results.Put) else w for w in one.writes
                 ]

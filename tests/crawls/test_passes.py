@@ -3,6 +3,7 @@
 import json
 import signal
 import threading
+import time
 
 import pytest
 
@@ -106,8 +107,112 @@ def test_a_field_that_most_records_lose_raises_an_alert(project, crawl, site):
     shop(site)
     crawl.declare(extract=PRICES).run()
     site.pages |= {f"/p/{n}": product(f"Tea {n}", None) for n in range(4)}
-    assert '2 of 6 records in q have "price", and 6 had it before' in project.guida("crawl", "q").stderr
+    assert (
+        '2 of 6 records in q have "price", and 6 had it before' in project.guida("crawl", "q", code=1).stderr
+    )
     assert [alert["name"] for alert in project.json("alerts")] == ["q"]
+
+
+def test_pages_behind_a_broken_list_are_asked_and_gone_only_if_unlinked_twice(crawl, site):
+    shop(site, 12)
+    site.pages |= {"/": page("Home", "/list", *(f"/p/x{n}" for n in range(13)))}
+    site.pages |= {f"/p/x{n}": product("Cup", n + 1) for n in range(13)}
+    crawl.declare(extract=PRICES).run()
+    site.pages |= {"/list": page("Error establishing a database connection"), "/p/0": 404}
+    assert (crawl.run()["records"], crawl.changes()) == (24, [[], [], ["/p/0"]])
+    assert crawl.run()["gone"] == 11
+
+
+def test_a_page_that_turns_into_json_has_failed_and_the_export_says_so(project, crawl, site):
+    shop(site)
+    crawl.declare(extract=PRICES).run()
+    site.pages["/p/1"] = 200, '{"error": "busy"}', {"Content-Type": "application/json"}
+    report = crawl.run(code=1)
+    assert (report["dead"], report["gone"], report["unchecked"]) == (1, 0, 1)
+    assert "could not check 1 record" in project.guida("store", "export", "q").stderr
+
+
+@both_stores
+def test_what_an_edit_puts_out_of_bounds_is_gone_and_is_not_fetched(crawl, site):
+    old, new = [f"/old/{n}" for n in range(12)], ["/new/", "/new/a", "/new/b"]
+    site.pages = {path: page(path, *old, *new[:2]) for path in ["/", *old, *new]}
+    site.pages["/new/a"] = page("A", "/new/b")
+    crawl.declare().run()
+    site.hits()
+    assert (crawl.declare("/new/").run(code=1)["gone"], sorted(site.hits())) == (13, new)
+    assert (crawl.declare("/new/", maxDepth=1).run()["gone"], sorted(crawl.records())) == (1, new[:2])
+
+
+@both_stores
+def test_a_record_on_two_listings_does_not_change_with_the_order_of_their_answers(crawl, site):
+    site.pages = {"/": page("Home", "/all", "/sale"), "/robots.txt": 404}
+    extract = [{"each": "li", "fields": {"sku": "b", "price": "i"}, "key": "sku"}]
+    for slow in ("/all", "/sale"):
+        site.otherwise = lambda path, slow=slow: (
+            time.sleep(0.2 * (path == slow)) or f"<li><b>a1</b><i>{path}</i>"
+        )
+        assert crawl.declare(extract=extract).run()["changed"] == 0
+        assert crawl.records()["a1"]["price"] == "/all"
+
+
+def test_a_sitemap_that_breaks_takes_no_page_with_it(project, crawl, site):
+    site.pages = {"/": page("Home"), "/a": page("A"), "/sitemap.xml": page("Any path gives this")}
+    assert "No sitemap was read" in crawl.declare(sitemaps=True).run()["notes"][-1]
+    site.pages["/sitemap.xml"] = f"<urlset><url><loc>{site.url}/a</loc></url></urlset>"
+    assert crawl.run()["new"] == 1
+    site.pages["/sitemap.xml"] = site.pages["/sitemap.xml"].replace("/a", "/a?b&c")
+    assert crawl.run(code=1)["gone"] == 0
+    assert f"{site.url}/sitemap.xml cannot be read" in project.dead()[0]["lastError"]
+
+
+def test_a_sign_in_is_no_content_and_makes_nothing_gone(crawl, site):
+    shop(site, 3)
+    crawl.declare().run()
+    site.pages |= {"/list": redirect("/login?next=/list"), "/login?next=/list": page("Sign in")}
+    report = crawl.run()
+    assert (report["leftOut"][0]["reason"], report["unchecked"], crawl.changes()) == (
+        "sign-in",
+        1,
+        [[], [], []],
+    )
+    site.pages["/"] = site.pages["/list"]
+    assert "leads to a sign-in" in crawl.run(code=1)["problem"]
+
+
+def test_a_crawl_signs_in_again_and_never_signs_out(project, crawl, site):
+    def answer(path):
+        if path == "/session":
+            site.pages["/a"] = page("A") if site.pages["/a"] != 500 else redirect("/login?to=/a")
+        return 200, page("Sign in"), {"Set-Cookie": "user=ada"}
+
+    site.pages, site.otherwise = {"/": page("Home", "/logout", "/a"), "/a": 500}, answer
+    project.write("login.py", f'async def main(g):\n    await g.http.get("{site.url}/session")')
+    crawl.declare(pool={"browser": {"render": "http", "login": "login.py"}}).run()
+    assert {key: one["title"] for key, one in crawl.records().items()} == {"/": "Home", "/a": "A"}
+    assert site.hits() == {"/session": 2, "/": 1, "/a": 2, "/login?to=/a": 1}
+
+
+def test_markdown_files_move_when_the_urls_share_less(project, crawl, site):
+    site.pages = {"/": page("Home", "/blog/a", "/blog/b")} | {f"/blog/{n}": page(n) for n in "ab"}
+    crawl.declare(extract=[{"match": "/*/*"}]).run("-o", "out/")
+    site.pages |= {"/": page("Home", "/blog/a", "/news/c"), "/news/c": page("c")}
+    crawl.run("-o", "out/")
+    out = project.root / "out"
+    assert sorted(str(one.relative_to(out)) for one in out.rglob("*.md")) == ["blog/a.md", "news/c.md"]
+
+
+def test_a_script_s_records_outlast_one_night_on_which_the_site_has_no_links(project, site):
+    script = """async def main(g):
+    await g.nav.navigate_to_url(g.input["url"])
+    g.store.put("out", g.input["url"], 1)
+    await g.queue.enqueue_links()
+    g.queue.commit()"""
+    project.pool("a.py", script, browser={"render": "http"})
+    shop(site, 12)
+    for code, gone in [(0, 0), (1, 0), (1, 13)]:
+        project.guida("enqueue", "q", f"{site.url}/", "--key", "url", "--new-pass")
+        assert project.drain(code=code)["passes"][0]["gone"] == gone
+        site.pages["/"] = page("Back soon")
 
 
 @both_stores

@@ -69,6 +69,12 @@ def test_a_folder_and_its_index_are_one_start_and_include_narrows(crawl, site):
     assert site.hits() == {"/": 1, "/f%C3%BCr/a": 1}
 
 
+def test_a_start_with_no_slash_opens_its_folder_wherever_in_it_it_leads(crawl, site):
+    site.pages = {"/docs": redirect("/docs/intro/"), "/docs/intro/": page("Intro", "../more/")}
+    site.pages["/docs/more/"] = page("More")
+    assert crawl.declare("/docs").run()["pages"] == 2
+
+
 def test_many_redirects_to_one_page_run_the_script_once(project, crawl, site):
     site.pages = {"/": page("Home", *(f"/old/{n}" for n in range(12))), "/new": page("New")}
     site.otherwise = lambda path: redirect("/new") if "old" in path else 404
@@ -176,6 +182,7 @@ def test_a_crawl_follows_the_links_for_a_script_that_opens_its_page_as_any_other
     assert project.drain(code=1)["passes"][0]["dead"] == 1
     assert project.results() == {"Home": 0, "A": 1, "C": 2}
     assert set(site.hits().values()) == {1}
+    assert project.json("crawl", "q", "-o", "out.csv", code=1)["exported"] == 3
 
 
 @pytest.mark.parametrize(

@@ -81,8 +81,8 @@ def test_every_page_is_fetched_once_and_none_is_lost_to_ten_kills(
     assert len(list((project.root / "out").rglob("*.md"))) == report["pages"] == len(truth)
     assert all("answered 404" in item["lastError"] for item in project.dead())
 
-    project.guida("db", "reset", "--yes")
     project.workspace.close()
+    project.guida("db", "reset", "--yes")
     for kill in range(1, 11):
         kill_after(project, kill * len(truth) // 12)
     [report] = project.json("crawl", "q", code=None)["passes"]
@@ -153,7 +153,7 @@ def test_five_passes_report_exactly_the_edits_through_outages_and_a_kill(
         for mark in root.glob("*.down"):
             mark.unlink()
 
-    declare(project, url, extract=[{"fields": {"heading": "h1, h2"}}])
+    declare(project, url, extract=[{"fields": {"heading": "title"}}])
     report, _ = timed_pass()
     assert (report["unchanged"], report["changed"]) == (0, len(known))
 

@@ -11,11 +11,12 @@ from guida_cli.network.robots import Robots
 from guida_cli.operations.crawl_plan import CrawlPlan
 from guida_cli.rules import links, traps
 from guida_cli.rules.links import LeftOut, Link
-from guida_cli.rules.traps import Shape, TrapWatch
+from guida_cli.rules.trap_watch import TrapWatch
+from guida_cli.rules.traps import Shape
 from guida_cli.store.passes import Pass
 
 _LINKS_REMEMBERED = 10_000
-_ORDINARY = Shape("")
+_ORDINARY = Shape("", "")
 
 
 class LinkJudge:
@@ -67,9 +68,9 @@ class LinkJudge:
         for link, shape in filter(None, (self._by_itself(url, root) for url in urls)):
             if link.left_out:
                 found.append(link)
-            elif shape.family and traps.is_doubtful(shape, page, page_is_doubtful=is_doubtful):
-                left_out = shape.trap if shape.family in self.traps.closed else None
-                found.append(structs.replace(link, left_out=left_out, family=shape.family))
+            elif family := self._doubt(shape, page, is_doubtful):
+                left_out = shape.trap or "facets" if family in self.traps.closed else None
+                found.append(structs.replace(link, left_out=left_out, family=family))
             elif hops and shape.pattern == page.pattern:
                 is_endless = hops > traps.MOST_HOPS
                 endless = structs.replace(link, left_out="endless", family=shape.pattern)
@@ -77,6 +78,12 @@ class LinkJudge:
             else:
                 found.append(link)
         return found
+
+    def _doubt(self, link: Shape, page: Shape, page_is_doubtful: bool) -> str | None:
+        """Returns the family of the trap that a link may be part of."""
+        if link.family and traps.is_doubtful(link, page, page_is_doubtful=page_is_doubtful):
+            return self.traps.family_of(link.family)
+        return self.traps.family_of_path(link.key, page.key) if page.key else None
 
     def _judge_by_itself(self, found: str, own_root: str) -> tuple[Link, Shape] | None:
         if not (both := links.normalised(found, routes=self._routes)):
@@ -86,11 +93,11 @@ class LinkJudge:
             return Link(key, url, own_root, "outside"), _ORDINARY
         root, key = place
         shape = self.shape_of(key)
-        left_out = self._reason_against(url) or ("repeats" if shape.trap == "repeats" else None)
+        left_out = self._reason_against(url, key) or ("repeats" if shape.trap == "repeats" else None)
         return Link(key, url, root, left_out, shape.family if left_out == "repeats" else None), shape
 
-    def _reason_against(self, url: str) -> LeftOut | None:
-        if self.plan.scope.excludes(url):
+    def _reason_against(self, url: str, key: str) -> LeftOut | None:
+        if self.plan.scope.excludes(url, key) or (self.plan.is_signed_in and links.signs_out(url)):
             return "excluded"
         if links.is_file(url):
             return "file"

@@ -9,13 +9,19 @@ from xml.etree.ElementTree import ParseError
 from defusedxml.ElementTree import iterparse
 from msgspec import Struct
 
+from guida_cli.engine.crawls.judge import LinkJudge
 from guida_cli.errors import PermanentError
 from guida_cli.network.errors import NavigationError
 from guida_cli.network.urls import bad_status, check_url
+from guida_cli.rules.links import Link, origin_of
 from guida_cli.scripting.api.root import G
 
 MOST_BYTES = 64 * 2**20
 """The protocol allows 50 MiB."""
+
+_LINKS_AT_A_TIME = 2000
+_GUESSED = "#guessed"
+"""Marks a sitemap that robots.txt does not name, and that need not exist."""
 
 
 class Sitemap(Struct, frozen=True):
@@ -23,9 +29,32 @@ class Sitemap(Struct, frozen=True):
     sitemaps: list[str]
 
 
-async def fetch(g: G, url: str) -> Sitemap:
-    """Raises NavigationError or PermanentError."""
+def first_links(named: list[str], root: str) -> list[Link]:
+    """`named` is what robots.txt says."""
+    urls = whole_urls(named, origin_of(root)) or [f"{origin_of(root)}/sitemap.xml{_GUESSED}"]
+    return [Link(url, url, root, sitemap=True) for url in urls]
+
+
+async def links_in(g: G, judge: LinkJudge, url: str, root: str) -> list[Link] | None:
+    """None if the URL was a guess, and the site has no such file. Raises NavigationError or PermanentError."""
+    if not (sitemap := await _fetch(g, url.removesuffix(_GUESSED), is_guess=url.endswith(_GUESSED))):
+        return None
+    found = [Link(url, url, root, sitemap=True) for url in sitemap.sitemaps]
+    for start in range(0, len(sitemap.pages), _LINKS_AT_A_TIME):
+        judged = judge.links_from(sitemap.pages[start : start + _LINKS_AT_A_TIME], root)
+        found += [link for link in judged if link.left_out not in ("outside", "excluded")]
+        await asyncio.sleep(0)
+    return found
+
+
+async def _fetch(g: G, url: str, *, is_guess: bool) -> Sitemap | None:
     response = await g.http.get(url)
+    # Many sites answer any path with their front page.
+    is_a_page = (
+        response.ok and b"<loc" not in response.bytes() and "html" in response.headers.get("content-type", "")
+    )
+    if is_guess and (response.status in (404, 410) or is_a_page):
+        return None
     if not response.ok:
         raise bad_status(url, response.status)
     try:

@@ -1,6 +1,5 @@
 """One item of a crawl: opening its page, and taking its links and its records."""
 
-import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from typing import TypeVar
@@ -8,10 +7,10 @@ from typing import TypeVar
 import msgspec
 from msgspec import structs
 
-from guida_cli.engine.crawls import extraction, sitemaps
+from guida_cli.engine.crawls import extraction, sign_in_wall, sitemaps
 from guida_cli.engine.crawls.judge import LinkJudge
 from guida_cli.engine.crawls.validators import conditions_from
-from guida_cli.errors import PermanentError
+from guida_cli.errors import GuidaError, PermanentError
 from guida_cli.formats.jsontext import loads
 from guida_cli.network.errors import Disallowed, NavigationError, NotAPage
 from guida_cli.network.reply import Reply
@@ -21,7 +20,7 @@ from guida_cli.pages import reading
 from guida_cli.pages.backend import Visit
 from guida_cli.pages.plain import media
 from guida_cli.pages.plain.tab import PlainTab
-from guida_cli.rules import links, traps
+from guida_cli.rules import traps
 from guida_cli.rules.links import Link, Page
 from guida_cli.scripting.api.nav import reply_to
 from guida_cli.scripting.api.root import G
@@ -34,9 +33,6 @@ from guida_cli.store.transaction import Tx, indexable
 T = TypeVar("T")
 
 _LOAD_MILLISECONDS = 30_000
-_LINKS_AT_A_TIME = 2000
-_GUESSED = "#guessed"
-"""Marks a sitemap that robots.txt does not name, and that need not exist."""
 
 
 class Visitor:
@@ -68,7 +64,7 @@ class Visitor:
         except Disallowed:
             return self._note("robots")
         except NotAPage:
-            return self._note("file")
+            return self._note_file()
         except NavigationError as error:
             if error.status not in (404, 410) or not self._page.root:
                 raise
@@ -106,12 +102,21 @@ class Visitor:
             key, memory = memory.moved_to, pages.memory_of(tx, queue, memory.moved_to)
         if not (memory and memory.conditions and memory.rules == self._plan.rules):
             return None
-        return (key, memory) if memory.records == changes.digest_of_page(tx, queue, key) else None
+        return (
+            (key, memory)
+            if memory.records == changes.digest(changes.records_of_page(tx, queue, key))
+            else None
+        )
 
     @property
     def _may_revalidate(self) -> bool:
         """A page's JavaScript, or the pool's script, may depend on more than the HTML."""
         return isinstance(self._tab, PlainTab) and not (self._plan.pool.script or self._context.intercept)
+
+    @property
+    def _is_a_listing(self) -> bool:
+        """Another page may have the same records, and which one's stand must not depend on which was read."""
+        return any(one.config.each and one.config.key for one in self._plan.extractions_for(self._key))
 
     async def _obey_robots(self) -> None:
         robots = self._tab.identity.robots
@@ -136,10 +141,10 @@ class Visitor:
             memory = remembered[1]
             return self._note("unchanged", await self._judged(memory.links, memory.unfollowed, memory.hops))
         if opened.status in (204, 205) or (self._tab.answer and not media.may_be_html(self._tab.answer)):
-            return self._note("file")
+            return self._note_file()
         await self._g.dom.wait_for_dom_stable()
         final = await self._tab.current_url()
-        if self._arrive_at(final) != self._asked and not self._is_own_to_read(final):
+        if self._arrive_at(final) != self._asked and not await self._is_own_to_read(final):
             return False
         followed, unfollowed = await reading.links_to_follow(self._tab)
         if not self._plan.config.nofollow:
@@ -148,7 +153,7 @@ class Visitor:
         self._note("read", await self._judged(followed, unfollowed, hops))
         stored = await self._extract()
         assert self._item.visit and self._tab.answer
-        keeps = self._may_revalidate and final == opened.url
+        keeps = self._may_revalidate and final == opened.url and not self._is_a_listing
         self._item.visit.memory = Memory(
             self._plan.rules,
             conditions_from(self._tab.answer) if keeps else {},
@@ -175,10 +180,16 @@ class Visitor:
         self._key = self._judge.key_of(url, self._root)
         return self._key
 
-    def _is_own_to_read(self, final: str) -> bool:
+    async def _is_own_to_read(self, final: str) -> bool:
         """For a page that a redirect has led to. It may be out of bounds, or another item's."""
         [link] = self._judge.links_from([final], self._root) or [Link(final, final, "", "outside")]
-        if self._page.root and link.left_out in ("outside", "excluded"):
+        is_start, home = not self._page.root, self._plan.scope.root_for(self._asked, self._asked)
+        is_in_scope = self._key.startswith(home) if is_start else link.left_out != "outside"
+        if await sign_in_wall.is_met(self._g, self._asked, final, is_in_scope=is_in_scope):
+            self._key, browser = self._asked, self._plan.pool.browser
+            is_given_back = sign_in_wall.answer(self._g, browser, self._page.url, final, is_start=is_start)
+            return not is_given_back and self._note("sign-in")
+        if not is_start and link.left_out in ("outside", "excluded"):
             self._key = self._asked
             return self._note("outside")
         self._root = link.root
@@ -187,7 +198,7 @@ class Visitor:
 
     async def _extract(self) -> list[Address]:
         stored, runs_scripts = [], self._tab.can_act
-        wanted = [one for one in self._plan.extractions if not one.match or one.match.match(self._key)]
+        wanted = self._plan.extractions_for(self._key)
         if not (runs_scripts or wanted or self._page.root):
             await extraction.refuse_an_empty_shell(self._g, self._key)
         for one in wanted:
@@ -213,61 +224,58 @@ class Visitor:
 
     async def _hops_onward(self, followed: Sequence[str]) -> int:
         """Tells the trap watch whether the page shows anything new. If it does, a chain through it starts over."""
-        shape = self._judge.shape_of(self._key)
+        shape, watch = self._judge.shape_of(self._key), self._judge.traps
         hops = self._page.hops + 1 if "*" in shape.pattern else 0
         if not self._family and hops <= traps.HOPS_UNREAD:
             return hops
-        watch, family = self._judge.traps, self._family or shape.pattern
         text = await self._g.dom.extract_content("body") or ""
-        ways_out = [
-            link.key
-            for link in self._judge.links_from(followed, self._root, shape, is_doubtful=True, hops=1)
-            if not (link.left_out or link.family or link.hops)
-        ]
-        is_new = watch.shows_something_new(
-            family, text, ways_out, numbers=bool(self._family) and shape.trap == "facets"
+        found = self._judge.links_from(followed, self._root, shape, is_doubtful=True, hops=1)
+        is_new = (
+            watch.note_page(self._family, shape, text, found)
+            if self._family
+            else watch.shows_something_new(shape.pattern, text, found)
         )
-        if self._family:
-            watch.note_page(family, is_new=is_new)
         return min(hops, traps.HOPS_UNREAD) if is_new else hops
 
     async def _sitemaps(self) -> list[Link]:
-        origin = links.origin_of(self._root)
         robots = self._tab.identity.robots or Robots(self._tab.identity.options.user_agent)
-        named = sitemaps.whole_urls((await self._rules_of(robots, self._root)).sitemaps, origin)
-        return [
-            Link(url, url, self._root, sitemap=True) for url in named or [f"{origin}/sitemap.xml{_GUESSED}"]
-        ]
+        return sitemaps.first_links((await self._rules_of(robots, self._root)).sitemaps, self._root)
 
     async def _read_sitemap(self) -> bool:
         self._key = self._asked = self._page.url
         try:
-            sitemap = await sitemaps.fetch(self._g, self._page.url)
+            found = await sitemaps.links_in(self._g, self._judge, self._page.url, self._root)
         except PermanentError as error:
-            if self._page.url.endswith(_GUESSED):
-                return self._note("missing")
+            # Even its 404 is a failure, since it may have held the only links to pages.
             raise PermanentError(str(error)) from None
-        found = [Link(url, url, self._root, sitemap=True) for url in sitemap.sitemaps]
-        for start in range(0, len(sitemap.pages), _LINKS_AT_A_TIME):
-            judged = self._judge.links_from(sitemap.pages[start : start + _LINKS_AT_A_TIME], self._root)
-            found += [link for link in judged if link.left_out not in ("outside", "excluded")]
-            await asyncio.sleep(0)
-        return self._note("sitemap", found)
+        return self._note("missing") if found is None else self._note("sitemap", found)
+
+    def _note_file(self) -> bool:
+        queue = self._item.checkout.queue
+        if not self._judge.is_first_pass and self._read(
+            lambda tx: changes.records_of_page(tx, queue, self._key)
+        ):
+            raise GuidaError(
+                f"{shown(self._page.url)} was a page, and now answers with no HTML. If that is to stay, exclude it"
+            )
+        return self._note("file")
 
     def _note(self, state: State, found: Sequence[Link] = ()) -> bool:
         config, watch, family = self._plan.config, self._judge.traps, self._family
-        if family and state in ("file", "missing", "outside", "queued"):
-            watch.note_page(family, is_new=False)
-        trap = self._judge.shape_of(self._asked).trap if family in watch.closed else None
+        if family and state in ("file", "missing", "outside", "sign-in", "queued"):
+            watch.note_page(family, self._judge.shape_of(self._asked))
+        trap = self._judge.shape_of(self._asked).trap or "facets" if family in watch.closed else None
+        start = self._page.start or self._plan.tag_of(self._asked)
         self._item.visit = PageVisit(
             asked=self._asked,
-            page=structs.replace(self._page, root=self._root),
+            page=structs.replace(self._page, root=self._root, start=start),
             key=self._key,
             state=state,
             links=found,
             closes=(trap, family) if trap and family else None,
             max_depth=config.max_depth,
             max_pages=config.max_pages,
+            has_script=bool(self._plan.pool.script),
             on_saved=self._judge.settling(found),
         )
         return False

@@ -152,6 +152,9 @@ class Attempt:
             context.log(
                 f"{count(report.pages, 'page')}: {report.new:,} new, {report.changed:,} changed, {report.gone:,} gone"
             )
+        if report.alerts:
+            # A retry would be a new pass, which would take this one's results for the norm.
+            return FailureCause("failed", "; ".join(report.alerts), permanent=True)
         return await self._failure_of_work(pool.queue)
 
     async def _dispatch(self, context: ExecutionContext) -> FailureCause | None:

@@ -44,12 +44,21 @@ def write(rows: Iterable[Row], folder: Path, shared: str) -> int:
         head = f"---\nurl: {jsontext.dumps(row.key)}\n".encode(errors="backslashreplace")
         places = [path for path in _places(root, row.key, shared) if path.resolve() == path]
         own = next((path for path in places if _starts_with(path, head)), None)
-        if row.gone_at and own:
-            own.unlink()
-        elif not row.gone_at:
+        if not row.gone_at:
             _replace(own or _free(places), head + _rest(row).encode(errors="backslashreplace"))
             count += 1
+        if row.gone_at or not own:
+            # An earlier export's URLs may have shared more, or less.
+            for path in _every_place(root, row.key).difference(() if row.gone_at else places):
+                if _starts_with(path, head) and path.resolve() == path:
+                    path.unlink()
     return count
+
+
+def _every_place(root: Path, url: str) -> set[Path]:
+    address = common_folder([url])
+    starts = ["", *(address[: slash.end()] for slash in re.finditer("/", address))]
+    return {path for start in starts for path in _places(root, url, start)}
 
 
 def _places(root: Path, url: str, shared: str) -> Iterator[Path]:

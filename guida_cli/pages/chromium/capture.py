@@ -18,6 +18,8 @@ class Capture:
         self._answers: list[Answer] = []
         self._unclaimed: list[Answer] = []
         self._recent: set[str] = set()
+        self._sent: set[str] = set()
+        self._sent_earlier: set[str] = set()
         self._size = 0
         self._news = asyncio.Event()
 
@@ -29,9 +31,17 @@ class Capture:
         """Makes a wait that follows take only the answers to requests that are sent from now on."""
         self._unclaimed = []
         self._recent.clear()
+        self._sent_earlier |= self._sent
+        self._sent.clear()
 
-    def note_request(self, id: str) -> None:
-        self._recent.add(id)
+    def note_sent(self, network_id: str) -> None:
+        """The page tells of a request at once. The browser may intercept it only after the next action has begun."""
+        if self.patterns:
+            self._sent.add(network_id)
+
+    def note_intercepted(self, id: str, network_id: str | None) -> None:
+        if network_id not in self._sent_earlier:
+            self._recent.add(id)
 
     def wants(self, url: str) -> bool:
         return self._size <= MOST_BYTES and any(pattern.matches(url) for pattern in self.patterns)

@@ -36,7 +36,7 @@ class Interception:
         *,
         refuses_images: bool,
     ) -> None:
-        self.is_on = False
+        self.is_on = self.tracks_requests = False
         self.client: Client | None = None
         """The client of the item that is using the page."""
         self.capture = Capture()
@@ -57,8 +57,18 @@ class Interception:
         self._sessions = [*(other for other in self._sessions if not other.closed), session]
         session.on("Fetch.requestPaused", lambda event: self._on_pause(session, event))
         session.on("Fetch.authRequired", lambda event: self._on_challenge(session, event))
+        session.on("Network.requestWillBeSent", lambda event: self.capture.note_sent(event["requestId"]))
+        if self.tracks_requests:
+            session.send("Network.enable", {"maxTotalBufferSize": 0})
         if self.is_on:
             self._enable(session)
+
+    def track_requests(self) -> None:
+        """Turns the Network domain on, which is dear, for the order and the ids of requests."""
+        if not self.tracks_requests:
+            self.tracks_requests = True
+            for session in self._sessions:
+                session.send("Network.enable", {"maxTotalBufferSize": 0})
 
     def turn_on(self) -> None:
         if not self.is_on:
@@ -70,8 +80,8 @@ class Interception:
         self.extra_headers = {name.title(): value for name, value in headers.items()}
         if headers and not self._sees_all:
             self._sees_all = True
+            self.track_requests()
             for session in self._sessions:
-                session.send("Network.enable", {"maxTotalBufferSize": 0})  # For the ids in `_is_at_home`.
                 self._enable(session)
 
     def _enable(self, session: Session) -> None:
@@ -122,7 +132,7 @@ class Interception:
             headers.setdefault("Cache-Control", "no-cache" if is_going_back else "max-age=0")
         is_captured = self.capture.wants(request["url"])
         if is_captured:
-            self.capture.note_request(event["requestId"])
+            self.capture.note_intercepted(event["requestId"], event.get("networkId"))
         wants_answer = is_captured or self._is_for_the_page(event)
         if self._is_for_the_page(event):
             self._frame.on_request()

@@ -105,7 +105,7 @@ def _listening(window: Window) -> Iterator[None]:
     try:
         yield
     finally:
-        if not (window.realms.bypasses_service_workers or window.requests.extra_headers):
+        if not (window.realms.bypasses_service_workers or window.requests.tracks_requests):
             window.devtools.send("Network.disable")
 
 

@@ -206,6 +206,7 @@ class WindowKeeper(TabBackend):
         self._held = window
         if self.capture.patterns:
             window.profile.intercept()
+            window.requests.track_requests()
         window.in_use, window.requests.client, window.requests.capture = True, client, self.capture
         return window
 
