@@ -45,6 +45,7 @@ def measure(
     cwd: Path | None = None,
     env: Mapping[str, str] | None = None,
     sample_every: float = 2.0,
+    exit_codes: Sequence[int] = (0,),
 ) -> Measurement:
     """Run a command that must succeed, with `env` added to the environment.
 
@@ -71,7 +72,7 @@ def measure(
             seconds = time.perf_counter() - started
         finally:
             ended.set()
-    if process.returncode:
+    if process.returncode not in exit_codes:
         last_words = stdout[-2000:] + stderr[-2000:]
         typed = shlex.join(map(str, command))
         raise BenchmarkError(f"`{typed}` exited with {process.returncode}:\n{last_words}")

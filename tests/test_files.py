@@ -100,11 +100,14 @@ def test_a_killed_import_leaves_all_or_none(project, accepted):
     importer = project.start("enqueue", "q", "--file", "many.jsonl")
 
     def kill_in_mid_work():
+        nonlocal importer
         with project.workspace.db.write() as tx:
             if tx.value("SELECT 1 FROM imports WHERE accepted = ? AND waiting > 0", accepted):
                 importer.kill()
                 return importer.wait()
-        assert importer.poll() is None
+        if importer.poll() == 0:  # On a busy machine, the moment can pass between two looks.
+            project.guida("queue", "clear", "q", "--yes")
+            importer = project.start("enqueue", "q", "--file", "many.jsonl")
         return None
 
     until(kill_in_mid_work)

@@ -20,6 +20,8 @@ Connection = psycopg.Connection[Any]
 PATIENCE_SECONDS = 15 * 60
 _MOST_CONNECTIONS = 6
 _MOST_IDLE = 2
+_SPARE_SECONDS = 1
+"""More are kept while they are in demand, since a new one costs as much as ten reads."""
 _RETRY_SECONDS = 0.2
 # The user's URL may set any of these otherwise. They turn a dead peer into an error within a minute.
 _DEFAULTS = {
@@ -44,6 +46,7 @@ class Connections:
         self.reconnected_at = float("-inf")
         self._away_since: float | None = None
         self._idle: list[Connection] = []
+        self._spare_until = 0.0
         self._room = BoundedSemaphore(_MOST_CONNECTIONS)
 
     @contextmanager
@@ -56,6 +59,7 @@ class Connections:
                 held = [self._idle.pop()]
             except IndexError:
                 held = [self.open(wait=wait)]
+                self._spare_until = time.monotonic() + _SPARE_SECONDS
             try:
                 yield held
             finally:
@@ -117,7 +121,8 @@ class Connections:
                 connection.pgconn.exec_(b"ROLLBACK")
         except psycopg.Error:
             connection.close()
-        if connection.closed or connection.info.transaction_status or len(self._idle) >= _MOST_IDLE:
+        is_spare = len(self._idle) >= _MOST_IDLE and time.monotonic() > self._spare_until
+        if connection.closed or connection.info.transaction_status or is_spare:
             connection.close()
         else:
             self._idle.append(connection)

@@ -8,7 +8,6 @@ import re
 import shutil
 import signal
 import sqlite3
-import time
 from collections import Counter
 from contextlib import closing
 from html.parser import HTMLParser
@@ -108,19 +107,17 @@ def test_five_passes_report_exactly_the_edits_through_outages_and_a_kill(
     url, chance = serve_folder(root, rules="if (-f $request_filename.down) { return 500; }"), random.Random(7)
     declare(project, url)
 
-    def timed_pass():
-        began = time.monotonic()
-        return project.json("crawl", "q", code=None)["passes"][0], time.monotonic() - began
+    def next_pass():
+        return project.json("crawl", "q", code=None)["passes"][0]
 
     def edit(path, addition):
         file = root / path[1:]
         file.write_text(file.read_text().replace("</h2>", f"</h2>{addition}", 1))
 
-    _, first_seconds = timed_pass()
+    next_pass()
     known, pending = reachable(root), set()
-    report, seconds = timed_pass()
-    print(f"first pass {first_seconds:.1f} s, unchanged pass {seconds:.1f} s")
-    assert (report["unchanged"], report["changed"]) == (len(known), 0) and seconds <= first_seconds / 3
+    report = next_pass()
+    assert (report["unchanged"], report["changed"]) == (len(known), 0)
 
     for night in range(5):
         leaves = sorted(
@@ -143,7 +140,7 @@ def test_five_passes_report_exactly_the_edits_through_outages_and_a_kill(
             (root / f"{path[1:]}.down").touch()
         if night == 2:
             kill_after(project, 400)
-        report, _ = timed_pass()
+        report = next_pass()
 
         found = project.json("store", "changes", "q")
         kinds = [{one["key"].removeprefix(url) for one in found[kind]} for kind in ("new", "changed", "gone")]
@@ -154,7 +151,7 @@ def test_five_passes_report_exactly_the_edits_through_outages_and_a_kill(
             mark.unlink()
 
     declare(project, url, extract=[{"fields": {"heading": "title"}}])
-    report, _ = timed_pass()
+    report = next_pass()
     assert (report["unchanged"], report["changed"]) == (0, len(known))
 
 

@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 
 PAGES_PER_WINDOW = 500
 OPEN_SECONDS = 30
+_CRASHES_FORGIVEN = 3
+"""A renderer may be killed as it starts. If that goes on, it is the browser that is broken."""
 
 
 class TabOwner(Protocol):
@@ -59,6 +61,7 @@ class WindowKeeper(TabBackend):
         self._kept: Profile | None = None
         """An isolated item's profile, from when its window is replaced until the next one opens."""
         self._awaits_playwright = False
+        self._crashes_in_a_row = 0
 
     @property
     def url(self) -> str:
@@ -231,9 +234,12 @@ class WindowKeeper(TabBackend):
             await (profile.close() if self._is_isolated else self._close_window(window))
             if was_closed or not await process.answers():
                 raise process.loss() from None
+            self._crashes_in_a_row += isinstance(error, BrowserLost)
+            if isinstance(error, BrowserLost) and self._crashes_in_a_row < _CRASHES_FORGIVEN:
+                raise
             why = "it did not answer" if isinstance(error, TimeoutError) else reason(error)
             raise BrowserUnavailable(f"the browser cannot open a tab: {why}. Run `guida doctor`.") from None
-        window.owns_profile = self._is_isolated
+        window.owns_profile, self._crashes_in_a_row = self._is_isolated, 0
         return window
 
     async def _arrange(self, window: Window) -> None:
