@@ -9,9 +9,12 @@ from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Self
 
+from msgspec import structs
+
 from guida_cli.config.durations import parse_duration
 from guida_cli.errors import UsageError
 from guida_cli.formats import jsontext
+from guida_cli.formats.jsontext import dumps, loads
 from guida_cli.formats.record import Record
 from guida_cli.operations import (
     dead_letters,
@@ -21,11 +24,13 @@ from guida_cli.operations import (
     launch,
     queues,
     results,
+    stories,
 )
 from guida_cli.operations.changes import Changes, LastPass
 from guida_cli.operations.dispatches import DispatchStatus
 from guida_cli.operations.enqueueing import Enqueued
 from guida_cli.operations.queues import QueueDetail
+from guida_cli.operations.stories import Event
 from guida_cli.operations.summary import Summary
 from guida_cli.operations.worker_process import Crawl, Drain, RunTask, WorkerProcess, logger
 from guida_cli.operations.workspace import Workspace
@@ -141,6 +146,11 @@ class Connection:
         workspace = self._workspace
         chosen = dead_letters.select(workspace, queue, list(ids or ()), dead_letters.EVERY)
         return dead_letters.retry(workspace, chosen).retried
+
+    def find(self, key: str | int) -> list[Event]:
+        """What has happened to one key, oldest first: in queues, the ledger, results, batches and dispatches."""
+        events = stories.of(self._workspace, str(key)).events
+        return [structs.replace(one, value=loads(dumps(one.value))) for one in events]
 
     def run_task(self, name: str) -> ScheduleRun:
         """Runs a task of schedules.toml now. A run that fails raises nothing: see its `status` and `reason`."""

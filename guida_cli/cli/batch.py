@@ -3,6 +3,7 @@
 from itertools import islice
 from typing import Annotated, Any
 
+from msgspec import structs
 from typer import Option
 
 from guida_cli.cli import options, output
@@ -23,6 +24,8 @@ app = options.group()
 def run(
     name: Name,
     strict: Strict = False,
+    dry_run: options.DryRun = False,
+    limit: options.Tried = 100,
     headed: Headed = False,
     detach: Detach = False,
     grace: Grace = 30,
@@ -31,7 +34,19 @@ def run(
     """Run a batch now. Exits with 1 if its producer fails, and with 3 if it is skipped or its budget is spent."""
     from guida_cli.cli import schedule_commands
 
-    job, _ = _batch_named(name)
+    job, config = _batch_named(name)
+    if dry_run:
+        from guida_cli.cli.dry_run import run as run_dry
+        from guida_cli.engine.dry_runs import of_list
+
+        given = schedules.trial(any_workspace(), name)
+        feed = structs.replace(config, source=given.source)
+        run_dry(
+            any_workspace(),
+            lambda executor: of_list(executor, name, feed, limit, None, given.input),
+            headed=headed,
+            json=json,
+        )
     report = _counts if json else None
     schedule_commands.run_now(
         any_workspace(), job, report, strict=strict, headed=headed, detach=detach, grace=grace
@@ -42,6 +57,9 @@ def run(
 def sample(
     name: Name,
     number: Annotated[int, Option("--record", min=1, max=MAX_ID, metavar="N", help="Which record.")] = 1,
+    unmapped: Annotated[
+        bool, Option("--unmapped", help="Leave the mapping out, as when it is wrong.")
+    ] = False,
     headed: Headed = False,
     json: Json = False,
 ) -> None:
@@ -66,7 +84,7 @@ def sample(
     if not json:
         _show(f"Record {number:,} of {total:,}:", found[0])
     try:
-        mapped = fields.mapped(found[0], config.map)
+        mapped = fields.mapped(found[0], None if unmapped else config.map)
     except UsageError as error:
         raise UsageError(f"schedules.toml: tasks.{name}.batch.map: in record {number:,}, {error}") from None
     if json:

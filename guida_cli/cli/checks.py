@@ -1,18 +1,24 @@
 """Finding what is wrong with a workspace or a machine, before any item pays for it."""
 
 import asyncio
+import os
+import re
 import shutil
 import subprocess
 import time
 from collections.abc import Callable, Iterator, Sized
 from contextlib import chdir, contextmanager
+from pathlib import Path
 
 from msgspec import Struct
 
+from guida_cli.config import env_file
 from guida_cli.config.schedules import task_error
+from guida_cli.engine.execution import command
+from guida_cli.engine.notify import sending
 from guida_cli.errors import GuidaError, UsageError
-from guida_cli.network import trust
-from guida_cli.operations import passes, schedules, sessions
+from guida_cli.network.identity import Identity
+from guida_cli.operations import notifying, passes, schedules, sessions, workers
 from guida_cli.operations.crawl_plan import CrawlPlan
 from guida_cli.operations.workspace import SCHEDULES_FILE, Workspace
 from guida_cli.pages.chromium.browser import Chromium
@@ -22,7 +28,9 @@ from guida_cli.rules.text import count
 from guida_cli.scripting import scripts
 from guida_cli.scripting.javascript import node
 from guida_cli.scripting.python import printing
+from guida_cli.store import deliveries
 
+_SECRET = re.compile(r"""^\s*(?:#|//).*|\bg\.secret\(\s*["'](\w+)["']\s*\)""", re.MULTILINE)
 _LOW_DISK_BYTES = 200 * 1024 * 1024
 
 
@@ -43,6 +51,7 @@ def problems(workspace: Workspace) -> list[str]:
         except UsageError as error:
             found.append(str(error))
 
+    found += filter(None, [env_file.read(workspace.root).problem])
     with noting():
         config = workspace.configured().config
         if not (config.reviews or (workspace.root / SCHEDULES_FILE).exists()):
@@ -60,19 +69,30 @@ def problems(workspace: Workspace) -> list[str]:
             used += [task.batch.producer, task.batch.consumer] if task.batch else [task.process]
         for name in declared.task_names:
             with noting():
-                _check_task(workspace, Job.of(declared, name))
+                job = Job.of(declared, name)
+                found += (
+                    f"{SCHEDULES_FILE}: tasks.{name}: {env_file.not_set(one)}"
+                    for one in job.missing_secrets()
+                )
+                _check_task(workspace, job)
+        for name, notifier in declared.notifiers.items():
+            with noting():
+                _check_program(workspace, f"notify.{name}", sending.target_of(name, notifier), notifier)
     if not found:
         for options in sessions.browser_tables(workspace):
             used.append(options.login)
             with noting():
                 sessions.signed_in_at(workspace, options)
             with noting():
-                if ca := sessions.located(workspace, options).ca:
-                    trust.certificates(ca)
+                Identity(sessions.located(workspace, options))
     with printing.captured(), chdir(workspace.root):
         for script in dict.fromkeys(filter(None, used)):
             with noting():
                 scripts.load(workspace.root, script)
+                found += (
+                    f"{script}: {env_file.not_set(name)}"
+                    for name in _missing_secrets(workspace.root / script)
+                )
     return list(dict.fromkeys(found))
 
 
@@ -80,7 +100,7 @@ def contents(workspace: Workspace) -> str:
     """What the workspace declares, such as "2 pools, 1 task"."""
     declared = workspace.schedules
     tables: dict[str, Sized] = {"pool": workspace.config.pools, "review": workspace.config.reviews}
-    tables |= {"task": declared.tasks, "dispatcher": declared.dispatchers}
+    tables |= {"task": declared.tasks, "dispatcher": declared.dispatchers, "notifier": declared.notify}
     return ", ".join(count(len(table), noun) for noun, table in tables.items() if table) or "nothing declared"
 
 
@@ -88,6 +108,7 @@ def examine(workspace: Workspace) -> list[Finding]:
     checks: dict[str, Callable[[], str]] = {
         "workspace": lambda: _workspace(workspace),
         "store": lambda: _store(workspace),
+        **({"notifiers": lambda: _notifiers(workspace)} if notifying.declared(workspace).notifiers else {}),
         "browser": lambda: asyncio.run(_browser()),
         "javascript": _node,
     }
@@ -101,18 +122,43 @@ def examine(workspace: Workspace) -> list[Finding]:
 
 
 def _check_task(workspace: Workspace, job: Job) -> None:
-    order = schedules.input_for(workspace, job, time.time(), time.time())
+    order = schedules.input_for(workspace, job, time.time(), time.time(), [])
     try:
         if job.task.drain:
-            workspace.pool(job.task.drain)
+            workers.pool_of(workspace, job.task.drain)
         if job.task.crawl:
             passes.declared_crawl(workspace, job.task.crawl)
     except UsageError as error:
         raise task_error(job.name, job.task.kind, error) from None
-    if order.command:
-        program = order.command[0]
-        if not shutil.which(workspace.root / program if "/" in program else program):
-            raise task_error(job.name, "command", f'there is no program "{program}" that can be run')
+    _check_program(workspace, f"tasks.{job.name}", order.command, job.task)
+
+
+def _check_program(workspace: Workspace, table: str, argv: list[str], config: object) -> None:
+    program = argv[0] if getattr(config, "command", None) else None
+    if program and not shutil.which(
+        workspace.root / program if "/" in program else program, path=command.environment()["PATH"]
+    ):
+        raise UsageError(
+            f'{SCHEDULES_FILE}: {table}.command: there is no program "{program}" that can be run'
+        )
+
+
+def _missing_secrets(script: Path) -> list[str]:
+    """Those that it names in so many words, outside its comments."""
+    names = _SECRET.findall(script.read_text(errors="replace"))
+    return [name for name in names if name and not os.environ.get(name)]
+
+
+def _notifiers(workspace: Workspace) -> str:
+    declared = notifying.declared(workspace).notifiers
+    for name, notifier in declared.items():
+        sending.target_of(name, notifier)
+    with workspace.db.read() as tx:
+        failing = [one for one in deliveries.backlogs(tx) if one.error and one.notifier in declared]
+    if failing:
+        lines = (f"{count(one.alerts, 'alert')} cannot reach {one.notifier}: {one.error}" for one in failing)
+        raise UsageError(f"{'; '.join(lines)}. They are kept; `guida notify test` tries now")
+    return f"no alert is waiting for {', '.join(declared)}; `guida notify test` sends one"
 
 
 def _workspace(workspace: Workspace) -> str:

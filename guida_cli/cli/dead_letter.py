@@ -11,6 +11,7 @@ from guida_cli.cli.tasks import show_page
 from guida_cli.errors import UsageError
 from guida_cli.operations import dead_letters
 from guida_cli.operations.dead_letters import EVERY, Filter, queue_of
+from guida_cli.rules import edits
 from guida_cli.rules.text import count
 
 app = options.group()
@@ -87,6 +88,7 @@ def show(id: Annotated[int, Argument(min=0, max=MAX_ID, help="The item's id.")],
             "Died": output.local_time(item.dead_lettered_at),
             "Ledger item": item.ledger_item_id,
             "Data": item.data,
+            **{f"Before edit {number}": edit.before for number, edit in enumerate(item.edits, 1)},
             "Error": item.last_error,
         }
     )
@@ -107,13 +109,24 @@ def retry(
     all: Annotated[bool, Option("--all", help="Every dead letter of the queue.")] = False,
     match: Match = None,
     cause: Cause = None,
+    assignments: Annotated[
+        list[str] | None,
+        Option(
+            "--set",
+            metavar="FIELD=VALUE",
+            help="Mend a field first. The old data stays in the item's history.",
+        ),
+    ] = None,
     json: Json = False,
 ) -> None:
     """Put dead letters back in their queue, with a fresh count of attempts. Superseded ones stay."""
     if not (ids or all or match or cause is not None):
         raise UsageError("say which dead letters: their ids, --cause TEXT, --match TEXT or --all")
-    done = dead_letters.retry_named(workspace(), queue_of(queue), ids or (), Filter(match, cause))
+    changes = edits.parsed(assignments or ())
+    done = dead_letters.retry_named(workspace(), queue_of(queue), ids or (), Filter(match, cause), changes)
     output.result(done, done.words(queue_of(queue)), json=json)
+    if changes and ids and not json:
+        output.say(f"Item {ids[0]} is now {output.text_of(dead_letters.history(workspace(), ids[0]).data)}")
 
 
 @app.command()

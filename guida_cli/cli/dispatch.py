@@ -36,6 +36,8 @@ def start(
     name: Name,
     file: File = None,
     rules: RulesOption = None,
+    dry_run: options.DryRun = False,
+    limit: options.Tried = 100,
     headed: Headed = False,
     detach: Detach = False,
     grace: Grace = 30,
@@ -45,6 +47,17 @@ def start(
     from guida_cli.cli.dispatch_commands import DispatchCommand
 
     path = file and file.absolute()
+    if dry_run:
+        from guida_cli.cli.dry_run import run as run_dry
+        from guida_cli.engine.dry_runs import of_list
+
+        feed = dispatches.declared(workspace(), name)
+        run_dry(
+            workspace(),
+            lambda executor: of_list(executor, name, feed, limit, path, None),
+            headed=headed,
+            json=json,
+        )
     DispatchCommand(workspace(), headed, detach, grace, json).run(
         lambda engine, announce: engine.dispatches.start(name, file=path, rules=rules, announce=announce)
     )

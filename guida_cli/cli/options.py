@@ -4,10 +4,11 @@ import os
 import sys
 from functools import cache
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
+from guida_cli.config import env_file
 from guida_cli.config.durations import parse_duration
 from guida_cli.errors import UsageError
 from guida_cli.operations.workspace import Workspace
@@ -37,6 +38,28 @@ def duration_option(help: str, *names: str) -> object:
 Grace = Annotated[float, duration_option("How long running work may go on after a Ctrl-C or SIGTERM.")]
 
 
+DryRun = Annotated[
+    bool, typer.Option("--dry-run", help="Show what would be written and sent, and do neither.")
+]
+Tried = Annotated[
+    int,
+    typer.Option("--limit", min=1, max=MAX_ID, metavar="N", help="With --dry-run, how many records to try."),
+]
+
+
+def json_input(text: str) -> Any:
+    from guida_cli.formats import jsontext
+
+    try:
+        value = jsontext.loads(text)
+    except RecursionError:
+        raise jsontext.too_deep() from None
+    except ValueError as error:
+        raise UsageError(f"""--input is not JSON: {error}. Write it as '{{"name": "value"}}'""") from None
+    jsontext.payload(value)
+    return value
+
+
 def group() -> typer.Typer:
     return typer.Typer(no_args_is_help=True, add_completion=False)
 
@@ -45,7 +68,9 @@ def group() -> typer.Typer:
 def any_workspace() -> Workspace:
     """Perhaps one with no config and no store yet."""
     given = os.environ.get("GUIDA_WORKSPACE")
-    return Workspace.find(Path(given) if given else None)
+    found = Workspace.find(Path(given) if given else None)
+    env_file.export(found.root)
+    return found
 
 
 def workspace() -> Workspace:

@@ -13,6 +13,7 @@ import uvloop
 from typer import Exit
 
 from guida_cli.cli import watchdog
+from guida_cli.config import env_file
 from guida_cli.engine.engine import Engine, open_engine
 from guida_cli.engine.runtime.runtime import Reporter, Runtime
 from guida_cli.errors import UsageError
@@ -44,6 +45,7 @@ class Process:
 
     def run(self, work: Callable[[Engine], Awaitable[T]]) -> T:
         """Opens the engine for `work`, and closes it afterwards. Call it from the main thread."""
+        env_file.export(self.workspace.root)
         _ = self.workspace.config, self.workspace.db
         # Scripts run in the workspace's folder, wherever guida was started.
         os.chdir(self.workspace.root)

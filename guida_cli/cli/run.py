@@ -6,39 +6,52 @@ from typing import Annotated, Any
 from typer import Argument, Exit, Option
 
 from guida_cli.cli import output, running
-from guida_cli.cli.options import Detach, Grace, Headed, any_workspace, duration_option
+from guida_cli.cli.options import Detach, DryRun, Grace, Headed, any_workspace, duration_option, json_input
 from guida_cli.config.browser import BrowserOptions
 from guida_cli.engine.engine import Engine
 from guida_cli.engine.execution import single_run
 from guida_cli.engine.execution.outcomes import Outcome
-from guida_cli.errors import UsageError
 from guida_cli.formats import jsontext
 from guida_cli.operations import background, dispatches, sessions
 from guida_cli.operations.workspace import Workspace
 from guida_cli.rules import run_status
+from guida_cli.rules.policies import MANUAL_RUN
 from guida_cli.store import tasks
 
 
 def run(
     script: Annotated[Path, Argument(help="A .js or .py file, from the workspace or from here.")],
-    input: Annotated[str, Option(metavar="JSON", help="The script's g.input.")] = "{}",
+    input: Annotated[
+        str, Option(metavar="JSON", help="The script's g.input, and a per-item script's item.")
+    ] = "{}",
     timeout: Annotated[float | None, duration_option("By default there is none.")] = None,
     session: Annotated[str | None, Option(metavar="NAME", help="A sign-in that `guida login` saved.")] = None,
+    dry_run: DryRun = False,
     headed: Headed = False,
     detach: Detach = False,
     grace: Grace = 30,
-    json: Annotated[bool, Option("--json", help="Changes nothing: the result is always JSON.")] = False,
+    json: Annotated[bool, Option("--json", help="For --dry-run. The result is always JSON.")] = False,
 ) -> None:
     """Pools and dispatches that the script starts go on after it ends, and the command stays for them.
 
     With the input {"_disparo": ID}, it prints that dispatch's status and does not run the script.
     """
     workspace = any_workspace()
-    name, given = _name_of(workspace, script), _parsed(input)
+    name, given = _name_of(workspace, script), json_input(input)
     if isinstance(given, dict) and "_disparo" in given:
         output.as_json(dispatches.status(workspace.existing(), str(given["_disparo"])))
         raise Exit
     browser = sessions.options_to_use(workspace, session)
+    if dry_run:
+        from guida_cli.cli.dry_run import run as run_dry
+        from guida_cli.engine.dry_runs import of_script
+
+        run_dry(
+            workspace,
+            lambda executor: of_script(executor, name, given, timeout, browser),
+            headed=headed,
+            json=json,
+        )
     caller = background.caller()
     if detach and not caller:
         _relay(running.go_to_background(workspace))
@@ -65,7 +78,7 @@ async def _run_script(
     committer, script = engine.runtime.committer, engine.executor.load(name)
     task_id = await committer.submit(tasks.start, tasks.Start("manual", name, name, engine.runtime.lease.id))
     return await single_run.run(
-        engine.executor, committer, script, task_id, "", input, timeout, options=options
+        engine.executor, committer, script, task_id, "", input, timeout, options=options, policy=MANUAL_RUN
     )
 
 
@@ -74,17 +87,6 @@ def _name_of(workspace: Workspace, script: Path) -> str:
     inside = Path.cwd().is_relative_to(workspace.root)
     from_here = script.exists() and (inside or not (workspace.root / script).exists())
     return workspace.shown(script.resolve()) if from_here else str(script)
-
-
-def _parsed(text: str) -> Any:
-    try:
-        value = jsontext.loads(text)
-    except RecursionError:
-        raise jsontext.too_deep() from None
-    except ValueError as error:
-        raise UsageError(f"""--input is not JSON: {error}. Write it as '{{"name": "value"}}'""") from None
-    jsontext.payload(value)
-    return value
 
 
 def _report(outcome: Outcome) -> tuple[int, str | None]:

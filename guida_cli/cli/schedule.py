@@ -8,8 +8,10 @@ from typer import Argument, Exit, Option
 from guida_cli import masking
 from guida_cli.cli import options, output, schedule_add
 from guida_cli.cli.options import Detach, Grace, Headed, Json, Limit, Offset, any_workspace, workspace
+from guida_cli.config import queues
 from guida_cli.errors import UsageError
-from guida_cli.operations import schedules, scheduling
+from guida_cli.operations import notifying, schedules, scheduling
+from guida_cli.operations.workspace import SCHEDULES_FILE, Workspace
 from guida_cli.rules.jobs import jobs_of
 from guida_cli.rules.times import span
 from guida_cli.store.schedule_runs import ScheduleRun, Status
@@ -69,7 +71,7 @@ def test(
     """Show the input that a run would get, with its expressions resolved. Nothing runs."""
     job, order = schedules.job_named(any_workspace(), name), schedules.trial(any_workspace(), name, at)
     if json:
-        return output.as_json(order.input)
+        return output.as_json(masking.mask_all(order.input))
     return output.fields(
         {
             "Task": name,
@@ -77,7 +79,7 @@ def test(
             "Source": order.source,
             "Schedule": f"{job.timing} ({job.zone})",
             "Next run": next(iter(schedules.upcoming(any_workspace(), name, 1, at)), None),
-            "Input": order.input,
+            "Input": masking.mask_all(order.input),
         }
     )
 
@@ -85,6 +87,15 @@ def test(
 @app.command()
 def run(
     name: Name,
+    at: Annotated[
+        str | None, Option(metavar="TIME", help=f"As if planned for this time, {_TIME_HELP}.")
+    ] = None,
+    input: Annotated[
+        str | None, Option(metavar="JSON", help="An object, whose fields replace the task's.")
+    ] = None,
+    resume: Annotated[
+        bool, Option("--resume", help="Go on with the last run, from where it failed.")
+    ] = False,
     strict: Strict = False,
     headed: Headed = False,
     detach: Detach = False,
@@ -93,12 +104,44 @@ def run(
 ) -> None:
     """Run a task now, whatever its schedule. Exits with 3 if its overlap setting skips the run."""
     from guida_cli.cli import schedule_commands
+    from guida_cli.operations import orders
 
     job = schedules.job_named(any_workspace(), name)
+    fields = None if input is None else options.json_input(input)
+    if input is not None and not isinstance(fields, dict):
+        raise UsageError("""--input is an object, such as '{"day": "2027-12-24"}'""")
+    order = orders.for_run(any_workspace(), job, at=at, input=fields, resume=resume)
     report = (lambda run: run) if json else None
     schedule_commands.run_now(
-        any_workspace(), job, report, strict=strict, headed=headed, detach=detach, grace=grace
+        any_workspace(), job, report, strict=strict, headed=headed, detach=detach, grace=grace, order=order
     )
+
+
+@app.command()
+def backfill(
+    name: Name,
+    first: Annotated[str, Option("--from", metavar="DAY", help="Such as 2027-03-28, in the task's zone.")],
+    last: Annotated[
+        str | None, Option("--to", metavar="DAY", help="The last day. By default, today.")
+    ] = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Only list the times that would run.")] = False,
+    headed: Headed = False,
+    detach: Detach = False,
+    grace: Grace = 30,
+    json: Json = False,
+) -> None:
+    """Run those days' planned times that have not succeeded, in order. It stops at one that fails."""
+    from guida_cli.cli import schedule_commands
+    from guida_cli.operations import orders
+
+    here = any_workspace()
+    job = schedules.job_named(here, name)
+    times = orders.times_between(here, job, first, last)
+    if dry_run:
+        owed = orders.owed(here, job, times)
+        output.result(owed, "\n".join(owed) or "No planned time of those days is left to run.", json=json)
+    else:
+        schedule_commands.backfill(here, job, times, headed=headed, detach=detach, grace=grace, json=json)
 
 
 @app.command()
@@ -153,16 +196,30 @@ def start(headed: Headed = False, detach: Detach = False, grace: Grace = 30, jso
 def tick(strict: Strict = False, grace: Grace = 30, json: Json = False) -> None:
     """For cron: run what has come due since the last tick, and exit when that ends. Silent if nothing is due."""
     here = any_workspace()
+    _read_config_or_alert(here)
     jobs, problems = jobs_of(here.declared_schedules())
     for problem in problems.values():
         output.error(problem)
-    if scheduling.prepare_tick(here, jobs):
+    if scheduling.prepare_tick(here, jobs) | notifying.prepare_tick(here, problems):
         from guida_cli.cli import schedule_commands
 
         schedule_commands.tick(here, jobs, broken=bool(problems), strict=strict, grace=grace, json=json)
     if json:
         output.as_json([])
     raise Exit(2 if problems else 0)
+
+
+def _read_config_or_alert(here: Workspace) -> None:
+    """Nobody reads what a tick prints, and with a broken file it can run nothing."""
+    for file, config in {SCHEDULES_FILE: "schedules", queues.FILE_NAME: "config"}.items():
+        try:
+            getattr(here, config)
+        except UsageError as error:
+            from guida_cli.cli import schedule_commands
+
+            if notifying.prepare_tick(here, {file: str(error)}):
+                schedule_commands.send_alerts(here)
+            raise
 
 
 def _task_row(task: schedules.TaskStatus) -> tuple[str | None, ...]:
@@ -184,6 +241,8 @@ def _when(instant: str | None) -> str | None:
 
 def _run_row(run: ScheduleRun) -> tuple[str | None, ...]:
     details = [
+        f"a step of run {run.parent_id}" if run.parent_id else None,
+        f"goes on with run {run.resumes_id}" if run.resumes_id else None,
         f"{run.attempts} attempts" if run.attempts > 1 else None,
         None if run.total is None else f"{run.succeeded:,} of {run.total:,} succeeded, {run.failed:,} failed",
         run.reason,

@@ -1,9 +1,7 @@
 """`guida schedule add`."""
 
-import re
-import shlex
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Annotated, Any
 
 import typer
@@ -15,22 +13,9 @@ from guida_cli.config.schedules import TIMING_KEYS, WORK_KEYS, Missed, Overlap
 from guida_cli.errors import UsageError
 from guida_cli.formats import jsontext
 from guida_cli.operations import schedules
-from guida_cli.rules.expressions import OWN_EXPRESSION
+from guida_cli.operations.task_options import QUESTIONS, origin_key, pairs, spelled
 
 _WHAT, _BATCH, _WHEN, _HOW = "What it runs", "Or a batch", "When", "How"
-_QUESTIONS = {
-    "process": "The script",
-    "command": "The command line",
-    "drain": "The queue",
-    "crawl": "The crawl",
-    "dispatch": "The dispatcher",
-    "once": "Date and time (2027-12-24T18:00)",
-    "every": "Interval (15m)",
-    "daily": "Time of day (02:30)",
-    "weekly": "Days and time (mon,thu 08:00)",
-    "monthly": "Day and time (31 06:00)",
-    "cron": "Cron line (0 9 * * 1-5)",
-}
 
 
 def _option(panel: str, metavar: str, help: str, *names: str) -> Any:
@@ -46,6 +31,10 @@ def add(
     drain: Annotated[str | None, _option(_WHAT, "QUEUE", "Work this queue until it is empty.")] = None,
     crawl: Annotated[str | None, _option(_WHAT, "NAME", "Make a pass of this crawl.")] = None,
     dispatch: Annotated[str | None, _option(_WHAT, "NAME", "Start this dispatcher.")] = None,
+    steps: Annotated[
+        str | None,
+        _option(_WHAT, "'A, B + C'", "Other tasks, in order. A + joins those that run side by side."),
+    ] = None,
     input: Annotated[str | None, _option(_WHAT, "JSON", "Its input, an object. Texts may hold ${…}.")] = None,
     input_file: Annotated[str | None, _option(_WHAT, "FILE", "Its input, as JSON, YAML or XML.")] = None,
     consumer: Annotated[str | None, _option(_BATCH, "SCRIPT", "It runs once for each record.")] = None,
@@ -56,6 +45,9 @@ def add(
     ] = None,
     map: Annotated[
         list[str] | None, _option(_BATCH, "FIELD=PATH", "A field of the consumer's input.")
+    ] = None,
+    key: Annotated[
+        str | None, _option(_BATCH, "FIELD", "Keep each record's outcome under this field.")
     ] = None,
     workers: Annotated[int | None, _option(_BATCH, "N", "Records at a time.")] = None,
     once: Annotated[str | None, _option(_WHEN, "TIME", "Such as 2027-12-24T18:00.")] = None,
@@ -75,26 +67,27 @@ def add(
     alerts: Annotated[
         list[str] | None, _option(_HOW, "EVENT", "failure, timeout or success.", "--alert")
     ] = None,
+    heartbeat: Annotated[str | None, _option(_HOW, "URL", "To ping at the start and the end.")] = None,
     json: Json = False,
 ) -> None:
     """Declare a task in schedules.toml. On a terminal, it asks if it is not told what to run."""
     from guida_cli.operations import declaring
 
     batch = {"producer": producer, "source": source, "records": records, "consumer": consumer}
-    batch = _spelled(batch | {"map": map, "workers": workers})
-    table = _spelled(
+    batch = spelled(batch | {"map": map, "key": key, "workers": workers})
+    table = spelled(
         {"process": process, "command": command, "drain": drain, "crawl": crawl}
-        | {"dispatch": dispatch, "batch": batch or None}
+        | {"dispatch": dispatch, "steps": steps, "batch": batch or None}
         | {"once": once, "every": every, "daily": daily, "weekly": weekly, "monthly": monthly, "cron": cron}
         | {"timezone": timezone, "except": days_off, "input": input, "input_file": input_file}
         | {"overlap": overlap, "missed": missed, "timeout": timeout, "retries": retries}
-        | {"retry_wait": retry_wait, "budget": budget, "alerts": alerts}
+        | {"retry_wait": retry_wait, "budget": budget, "alerts": alerts, "heartbeat": heartbeat}
     )
     if name is None or not table.keys() & WORK_KEYS:
         if not sys.stdin.isatty():
             raise UsageError(
                 "there is no terminal to ask on. Give a NAME and one of --process, --command, --drain, "
-                "--crawl, --dispatch or --consumer"
+                "--crawl, --dispatch, --steps or --consumer"
             )
         name = name or _ask("The task's name")
         if not table.keys() & WORK_KEYS:
@@ -122,7 +115,7 @@ def _interview(name: str, given: dict[str, Any]) -> dict[str, Any]:
     def settle(ask: Callable[[], dict[str, Any]]) -> None:
         while True:
             try:
-                answers = _spelled(ask())
+                answers = spelled(ask())
                 declaring.check_task(any_workspace(), name, table | answers)
             except UsageError as error:
                 output.error(str(error))
@@ -131,12 +124,12 @@ def _interview(name: str, given: dict[str, Any]) -> dict[str, Any]:
 
     declaring.check_task(any_workspace(), name, {"process": "any.py"} | table)
     kind = _choose("It runs a", WORK_KEYS)
-    settle(lambda: {"batch": _ask_for_batch()} if kind == "batch" else {kind: _ask(_QUESTIONS[kind])})
+    settle(lambda: {"batch": _ask_for_batch()} if kind == "batch" else {kind: _ask(QUESTIONS[kind])})
     if (
         not table.keys() & TIMING_KEYS
         and (timing := _choose("When", ("on-demand", *TIMING_KEYS))) != "on-demand"
     ):
-        settle(lambda: {timing: _ask(_QUESTIONS[timing])})
+        settle(lambda: {timing: _ask(QUESTIONS[timing])})
     if table.keys() & TIMING_KEYS and "timezone" not in table:
         settle(lambda: {"timezone": _ask("Time zone (empty for the machine's)", optional=True) or None})
     if kind not in ("drain", "crawl") and not table.keys() & {"input", "input_file"}:
@@ -146,9 +139,9 @@ def _interview(name: str, given: dict[str, Any]) -> dict[str, Any]:
 
 def _ask_for_batch() -> dict[str, Any]:
     origin = _ask("The producer script, or the file of records")
-    return _spelled(
+    return spelled(
         {
-            "producer" if origin.endswith((".py", ".js")) else "source": origin,
+            origin_key(origin): origin,
             "records": _ask("Path to the repeated node (empty for a plain list)", optional=True) or None,
             "consumer": _ask("The consumer script"),
             "map": _ask_for_lines("A mapped field, as field=path") or None,
@@ -158,7 +151,7 @@ def _ask_for_batch() -> dict[str, Any]:
 
 
 def _ask_for_input() -> str | None:
-    fields = _pairs(_ask_for_lines("An input field, as day=${today()}"))
+    fields = pairs(_ask_for_lines("An input field, as day=${today()}"))
     return jsontext.dumps(fields) if fields else None
 
 
@@ -174,66 +167,3 @@ def _choose(question: str, choices: tuple[str, ...]) -> str:
     while (answer := typer.prompt(f"{question} ({', '.join(choices)})", choices[0], err=True)) not in choices:
         output.error(f'"{answer}" is not one of them')
     return str(answer)
-
-
-def _spelled(given: dict[str, Any]) -> dict[str, Any]:
-    """Options and answers, as the file spells them."""
-    table = {}
-    for key, value in given.items():
-        try:
-            if value is not None:
-                table[key] = _READERS[key](value) if key in _READERS else value
-        except (ValueError, RecursionError) as error:
-            raise UsageError(f"{key}: {error}") from None
-    return table
-
-
-def _days_and_time(text: str, example: str) -> tuple[list[str], str]:
-    words = text.replace(",", " ").replace("@", " ").split()
-    if len(words) < 2:
-        raise ValueError(f"write it as '{example}'")
-    return words[:-1], words[-1]
-
-
-def _weekly(text: str) -> dict[str, Any]:
-    days, at = _days_and_time(text, "mon,thu 08:00")
-    return {"days": days, "at": at}
-
-
-def _monthly(text: str) -> dict[str, Any]:
-    days, at = _days_and_time(text, "31 06:00")
-    day = " ".join(days)
-    return {"day": int(day) if day.isdecimal() else day, "at": at}
-
-
-def _pairs(texts: Iterable[str]) -> dict[str, str]:
-    pairs = {}
-    for text in texts:
-        name, equals, value = text.partition("=")
-        if not (name.strip() and equals):
-            raise UsageError(f'write "{text}" as a name, = and a value')
-        pairs[name.strip()] = value.strip()
-    return pairs
-
-
-def _words(line: str) -> list[str]:
-    """As a shell would split them, but with each ${…} left whole."""
-    pieces = OWN_EXPRESSION.split(line)
-    words = shlex.split("".join("\0" if index % 2 else piece for index, piece in enumerate(pieces)))
-    expressions = iter(pieces[1::2])
-    return [re.sub("\0", lambda _: next(expressions), word) for word in words]
-
-
-def _listed(texts: list[str]) -> list[str]:
-    return [word for text in texts for word in text.replace(",", " ").split()]
-
-
-_READERS: dict[str, Callable[[Any], Any]] = {
-    "command": _words,
-    "input": jsontext.loads,
-    "map": _pairs,
-    "weekly": _weekly,
-    "monthly": _monthly,
-    "except": _listed,
-    "alerts": _listed,
-}

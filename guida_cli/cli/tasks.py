@@ -95,10 +95,13 @@ def prune(
     yes: Yes = False,
     json: Json = False,
 ) -> None:
-    """Results, dead letters, the ledger and the errors of items that are dead or unfinished all stay."""
+    """Old keyed records go too. Results, dead letters, the ledger and unfinished items' errors all stay."""
     if ids := tasks.expired(workspace(), older_than, failures_too=failed):
         confirm(f"Delete {count(len(ids), 'task')} with their logs?", yes)
     pruned = tasks.prune_and_shrink(workspace(), ids)
+    # Only a person who was asked has agreed to an age of their own.
+    while tasks.prune_records(workspace(), older_than if ids or yes else None):
+        pass
     output.result({"pruned": pruned}, f"Deleted {count(pruned, 'task')}.", json=json)
 
 

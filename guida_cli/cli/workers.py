@@ -41,7 +41,7 @@ def start(
     here = options.any_workspace()
     overrides = {"concurrency": concurrency, "throttle": throttle}
     changes = {name: value for name, value in overrides.items() if value is not None}
-    pools = [structs.replace(pool, **changes) for pool in here.pools(names or ())]
+    pools = [structs.replace(pool, **changes) for pool in workers.pools_of(here, names or ())]
     pool_commands.start(here, pools, drain=drain, headed=headed, detach=detach, grace=grace, json=json)
 
 
@@ -52,6 +52,7 @@ def run_one(
         bool,
         Option("--compare", help="Try it with and without a browser, land nothing, and show what differs."),
     ] = False,
+    dry_run: options.DryRun = False,
     headed: Headed = False,
     grace: Grace = 30,
     json: Json = False,
@@ -61,8 +62,14 @@ def run_one(
     from guida_cli.cli import pool_commands
 
     here = options.any_workspace()
+    pool = workers.pool_of(here, queue)
+    if dry_run and not compare:
+        from guida_cli.cli.dry_run import run as run_dry
+        from guida_cli.engine.dry_runs import of_next_item
+
+        run_dry(here, lambda executor: of_next_item(executor, pool), headed=headed, json=json)
     work = comparing.run if compare else pool_commands.run_one
-    work(here, here.pool(queue), headed=headed, grace=grace, json=json)
+    work(here, pool, headed=headed, grace=grace, json=json)
 
 
 @app.command()

@@ -59,6 +59,9 @@ class DispatcherConfig(Feed, frozen=True, forbid_unknown_fields=True, kw_only=Tr
     tick: Annotated[Duration, Meta(description="The time between two looks of the regulator.")] = field(
         default_factory=lambda: Duration(5)
     )
+    stop_after: Annotated[
+        int, Meta(ge=0, description="Failures in a row with one cause that stop a dispatch. 0 never does.")
+    ] = 50
     browser: BrowserOptions = BrowserOptions()
 
     def __post_init__(self) -> None:

@@ -16,6 +16,10 @@ class Feed(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     map: Annotated[
         dict[str, Text] | None, Meta(description="Each field of g.input, and its path in the record.")
     ] = None
+    key: Annotated[
+        Text | None,
+        Meta(description="The field by which `guida find` knows a record. Its outcome is then kept."),
+    ] = None
     format: Annotated[Text | None, Meta(description="The source's format, if its name does not tell.")] = None
     encoding: Annotated[Text | None, Meta(description="The source's encoding, such as cp1250.")] = None
     sheet: Annotated[Text | None, Meta(description="The sheet to read, if the source is a workbook.")] = None

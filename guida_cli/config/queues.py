@@ -65,6 +65,9 @@ class PoolConfig(Struct, frozen=True, forbid_unknown_fields=True, rename="camel"
     host_throttle: Annotated[
         PerMinute | Rate, Meta(description="Most requests a minute to one host. 0 is no limit.")
     ] = 0
+    stop_after: Annotated[
+        int, Meta(ge=0, description="Failures in a row with one cause that hold the pool. 0 never does.")
+    ] = 50
     browser: BrowserOptions = BrowserOptions()
     crawl: CrawlConfig | None = None
 
@@ -100,9 +103,9 @@ class QueuesConfig(Struct, frozen=True, forbid_unknown_fields=True, rename="came
     schema: str | None = field(default=None, name="$schema")
     pools: tuple[PoolConfig, ...] = ()
     reviews: tuple[ReviewConfig, ...] = ()
-    retention: Annotated[Duration, Meta(description="How long successful tasks are kept.")] = field(
-        default_factory=lambda: Duration(7 * 86400)
-    )
+    retention: Annotated[
+        Duration, Meta(description="How long successful tasks and keyed records are kept.")
+    ] = field(default_factory=lambda: Duration(7 * 86400))
 
     def __post_init__(self) -> None:
         if queue := _repeated(pool.queue for pool in self.pools):

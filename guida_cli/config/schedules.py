@@ -3,7 +3,7 @@
 import tomllib
 from datetime import date
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 from msgspec import Meta, Struct, field, to_builtins
 
@@ -12,12 +12,15 @@ from guida_cli.config.dispatch import DispatcherConfig, ServerConfig
 from guida_cli.config.durations import Duration
 from guida_cli.config.feeds import Feed, Text
 from guida_cli.config.names import check_name
+from guida_cli.config.notify import NotifierConfig, Notifiers
 from guida_cli.config.queues import MAX_CONCURRENCY, MAX_RETRIES
 from guida_cli.config.validation import convert, suggest
 from guida_cli.errors import UsageError
 
+T = TypeVar("T")
+
 FILE_NAME = "schedules.toml"
-WORK_KEYS = ("process", "command", "drain", "crawl", "dispatch", "batch")
+WORK_KEYS = ("process", "command", "drain", "crawl", "dispatch", "batch", "steps")
 TIMING_KEYS = ("once", "every", "daily", "weekly", "monthly", "cron")
 DEFAULT_TIMEOUT = 3600.0
 
@@ -25,6 +28,7 @@ Overlap = Literal["skip", "queue", "allow"]
 Missed = Literal["once", "skip", "all"]
 Alert = Literal["failure", "timeout", "success"]
 TimeOfDay = Annotated[str, Meta(description='A time of day, such as "02:30".')]
+Variable = Annotated[str, Meta(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 
 
 class Weekly(Struct, frozen=True, forbid_unknown_fields=True):
@@ -45,6 +49,9 @@ class BatchConfig(Feed, frozen=True, kw_only=True):
     timeout: Annotated[Duration, Meta(description="The most time for one record.")] = field(
         default_factory=lambda: Duration(120)
     )
+    stop_after: Annotated[
+        int, Meta(ge=0, description="Failures in a row with one cause that stop it. 0 never does.")
+    ] = 0
     browser: BrowserOptions = BrowserOptions()
 
     def __post_init__(self) -> None:
@@ -67,6 +74,11 @@ class TaskConfig(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     crawl: Annotated[Text | None, Meta(description="A crawl to make a pass of.")] = None
     dispatch: Annotated[Text | None, Meta(description="A dispatcher to start.")] = None
     batch: BatchConfig | None = None
+    steps: Annotated[
+        Annotated[tuple[Text | Annotated[tuple[Text, ...], Meta(min_length=1)], ...], Meta(min_length=1)]
+        | None,
+        Meta(description="Other tasks, in order. Those in a nested list run side by side."),
+    ] = None
 
     once: Annotated[str | None, Meta(description="A date and time.")] = None
     every: Annotated[Duration | None, Meta(description="The time from one run to the next.")] = None
@@ -83,6 +95,14 @@ class TaskConfig(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
     input: Annotated[dict[str, Any] | None, Meta(description="g.input. Its texts may hold ${…}.")] = None
     input_file: Annotated[Text | None, Meta(description="The input, as JSON, YAML or XML.")] = None
+
+    env: Annotated[
+        dict[Variable, str | int | float], Meta(description="Variables for the command. They may hold ${…}.")
+    ] = {}
+    secrets: Annotated[
+        tuple[Variable, ...], Meta(description="Variables that it needs, and that are masked in its output.")
+    ] = ()
+    heartbeat: Annotated[Text | None, Meta(description="A URL to ping at the start and the end.")] = None
 
     overlap: Annotated[Overlap, Meta(description="What to do while the last run is going on.")] = "skip"
     missed: Annotated[Missed, Meta(description="What to do about times that passed unserved.")] = "once"
@@ -106,12 +126,19 @@ class TaskConfig(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         for key in ("timeout", "budget"):
             if getattr(self, key) == 0:
                 raise ValueError(f"{key} must be more than 0")
+        if self.env and not self.command:
+            raise ValueError('"env" is for a command; a script gets its values from "input" and g.secret')
         if (self.drain or self.crawl) and self._given(("input", "input_file")):
             raise ValueError(f"a {self.kind} takes no input, since each item brings its own")
 
     @property
     def kind(self) -> str:
         return self._given(WORK_KEYS)[0]
+
+    @property
+    def stages(self) -> list[tuple[str, ...]]:
+        """Its steps, in groups that run side by side."""
+        return [(step,) if isinstance(step, str) else step for step in self.steps or ()]
 
     @property
     def timing_key(self) -> str | None:
@@ -132,6 +159,7 @@ class SchedulesConfig(Struct, frozen=True, forbid_unknown_fields=True):
     tasks: dict[str, TaskConfig] = {}
     servers: dict[str, ServerConfig] = {}
     dispatchers: dict[str, DispatcherConfig] = {}
+    notify: dict[str, NotifierConfig] = {}
 
 
 class Schedules(SchedulesConfig, frozen=True):
@@ -139,6 +167,11 @@ class Schedules(SchedulesConfig, frozen=True):
 
     broken: dict[str, str] = {}
     """What is wrong with each of those tasks."""
+    broken_notifiers: dict[str, str] = {}
+
+    @property
+    def notifiers(self) -> Notifiers:
+        return {**self.notify, **self.broken_notifiers}
 
     @property
     def task_names(self) -> list[str]:
@@ -161,6 +194,7 @@ class _Tables(Struct, forbid_unknown_fields=True):
     tasks: dict[str, Any] = {}
     servers: dict[str, Any] = {}
     dispatchers: dict[str, Any] = {}
+    notify: dict[str, Any] = {}
 
 
 def load_schedules(path: Path) -> Schedules:
@@ -185,18 +219,16 @@ def parse_schedules(text: str) -> Schedules:
     except (ValueError, RecursionError) as error:
         raise UsageError(f"{FILE_NAME}: not valid TOML: {error}") from None
     tables = convert(data, _Tables, FILE_NAME)
-    tasks, broken = {}, {}
-    for name, table in tables.tasks.items():
-        try:
-            tasks[name] = _entry("task", name, table, TaskConfig)
-        except UsageError as error:
-            broken[name] = str(error)
+    tasks, broken = _good_and_broken("task", tables.tasks, TaskConfig)
+    notify, broken_notifiers = _good_and_broken("notifier", tables.notify, NotifierConfig)
     return Schedules(
         tables.parameters,
         tasks,
         {name: _entry("server", name, table, ServerConfig) for name, table in tables.servers.items()},
         {name: _entry("dispatcher", name, t, DispatcherConfig) for name, t in tables.dispatchers.items()},
+        notify,
         broken,
+        broken_notifiers,
     )
 
 
@@ -204,9 +236,21 @@ def task_error(name: str, key: str, problem: object) -> UsageError:
     return UsageError(f"{FILE_NAME}: tasks.{name}.{key}: {problem}")
 
 
-def _entry(kind: str, name: str, table: Any, model: type[Any]) -> Any:
+def _good_and_broken(
+    kind: str, tables: dict[str, Any], model: type[T]
+) -> tuple[dict[str, T], dict[str, str]]:
+    good, broken = {}, {}
+    for name, table in tables.items():
+        try:
+            good[name] = _entry(kind, name, table, model)
+        except UsageError as error:
+            broken[name] = str(error)
+    return good, broken
+
+
+def _entry(kind: str, name: str, table: Any, model: type[T]) -> T:
     try:
         check_name(name, kind)
     except UsageError as error:
         raise UsageError(f"{FILE_NAME}: {error}") from None
-    return convert(table, model, FILE_NAME, f"{kind}s.{name}")
+    return convert(table, model, FILE_NAME, f"{'notify' if kind == 'notifier' else kind + 's'}.{name}")

@@ -15,8 +15,9 @@ from textual.geometry import Size
 from textual.widgets import Static
 
 from guida_cli.console import text
+from guida_cli.console.form import FormDialog
 from guida_cli.console.table import Table
-from guida_cli.console.view import Ask, Control, Question, ReplaceView, Step, View
+from guida_cli.console.view import Ask, Control, Form, Question, ReplaceView, Step, View
 from guida_cli.console.view_state import PAGE, ViewState
 from guida_cli.console.views import TABS
 from guida_cli.console.views.help import Help
@@ -130,6 +131,9 @@ class ConsoleApp(FullScreen):
                 Prompt(step.text, step.default),
                 lambda answer: self._perform(partial(step.then, answer) if answer else "", control),
             )
+        elif isinstance(step, Form):
+            self.notice.say()
+            self.push_screen(FormDialog(step), lambda then: self._perform(then or "", control))
         elif (action := (self.state.view, self.state.identity, control.key)) not in self.working:
             self.working.add(action)
             self.notice.say(f"{control.label}…")
@@ -220,7 +224,7 @@ class ConsoleApp(FullScreen):
     def _draw(self) -> None:
         state, page = self.state, self.state.page
         listed = bool(state.view.columns and page and page.records)
-        self._tabs.update(_tabs(self.tab))
+        self._tabs.update(_tabs(self.tab, self.size.width))
         self._breadcrumbs.update(_breadcrumbs(self.stacks[self.tab], self.workspace.root.name))
         self._table.display = listed
         self._pane.set_class(listed, "below")
@@ -253,9 +257,10 @@ async def _read(read: Callable[[], T]) -> T:
     return await asyncio.wrap_future(answer)
 
 
-def _tabs(current: int) -> Content:
+def _tabs(current: int, width: int) -> Content:
+    gap = " " if width >= sum(len(f" 1 {name} ") for name in TABS) else ""
     return Content("").join(
-        Content.assemble((f" {index + 1} ", "$text-accent"), f"{name} ")
+        Content.assemble((f"{gap}{index + 1} ", "$text-accent"), f"{name} ")
         .stylize_before("bold $text on $primary" if index == current else "")
         .stylize(f"@click=app.tab({index})")
         for index, name in enumerate(TABS)

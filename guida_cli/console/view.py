@@ -1,7 +1,7 @@
 """A view says what to show and which actions it offers. The console calls it off the UI thread."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, TypeVar
 
@@ -70,7 +70,24 @@ class Ask(Struct, frozen=True):
     default: str = ""
 
 
-Step = str | View[Any] | ReplaceView | Question | Ask | Callable[[], "Step"]
+class Field(Struct, frozen=True):
+    name: str
+    label: str
+    default: str = ""
+    hint: str = ""
+    choices: Sequence[str] = ()
+
+
+class Form(Struct, frozen=True):
+    """It stays open for as long as `then` raises an error."""
+
+    title: str
+    fields: Callable[[Mapping[str, str]], Sequence[Field]]
+    """Given the answers so far, since a choice may bring other fields."""
+    then: Callable[[Mapping[str, str]], "Step"]
+
+
+Step = str | View[Any] | ReplaceView | Question | Ask | Form | Callable[[], "Step"]
 """An action's result: a message, a view to open, a question, or a function that returns one of these."""
 
 

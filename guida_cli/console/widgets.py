@@ -18,7 +18,7 @@ from textual.widgets import Button, Input, Static
 
 from guida_cli.formats.terminal import safe
 
-_KEY_NAMES = {"enter": "Enter", "escape": "Esc"}
+_KEY_NAMES = {"enter": "Enter", "escape": "Esc", "tab": "Tab"}
 _LONGEST_NOTICE = 400
 _NOTICE_SECONDS = 8
 
@@ -27,7 +27,7 @@ _COLOURS = [(18, 18, 18), (255, 123, 114), (126, 211, 133), (240, 198, 104)]
 _COLOURS += [(121, 184, 255), (210, 168, 255), (118, 208, 224), (224, 224, 224)]
 
 
-class _Steady(Screen[ScreenResultType]):
+class Steady(Screen[ScreenResultType]):
     def on_resize(self, event: events.Resize) -> None:
         """Drops stale resize events. A layout announces its size again, so two queued sizes would alternate forever."""
         if event.size != self.app.size:
@@ -45,7 +45,7 @@ class FullScreen(App[None]):
         self.notice = Notice("notice")
 
     def get_default_screen(self) -> Screen[None]:
-        return _Steady(id="_default")
+        return Steady(id="_default")
 
     @property
     def is_asking(self) -> bool:
@@ -137,7 +137,7 @@ class Notice(Static):
             self.say()
 
 
-class Confirm(ModalScreen[bool], _Steady[bool]):
+class Confirm(ModalScreen[bool], Steady[bool]):
     """A yes-or-no dialog. Enter does not answer it, so that a key pressed once too often destroys nothing."""
 
     def __init__(self, question: str) -> None:
@@ -159,7 +159,7 @@ class Confirm(ModalScreen[bool], _Steady[bool]):
         self.dismiss(event.key == "y")
 
 
-class Prompt(ModalScreen[str | None], _Steady[str | None]):
+class Prompt(ModalScreen[str | None], Steady[str | None]):
     BINDINGS: ClassVar[list[BindingType]] = [("escape", "dismiss")]
 
     def __init__(self, question: str, default: str = "") -> None:

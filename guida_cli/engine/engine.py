@@ -12,6 +12,7 @@ from msgspec import structs
 from guida_cli.config.queues import PoolConfig
 from guida_cli.engine.dispatch.manager import DispatchManager
 from guida_cli.engine.execution.executor import Executor, open_executor
+from guida_cli.engine.notify.notifier import Notifier
 from guida_cli.engine.pools.manager import PoolManager
 from guida_cli.engine.runtime.runtime import Reporter, Runtime, open_runtime
 from guida_cli.operations.summary import Summary
@@ -24,6 +25,7 @@ class Engine:
     executor: Executor
     pools: PoolManager
     dispatches: DispatchManager
+    notifier: Notifier
 
     async def finish(self) -> Summary:
         """Waits for all pools and dispatches. A script of either kind may start the other."""
@@ -48,9 +50,11 @@ async def open_engine(
 
     async with AsyncExitStack() as stack:
         runtime = await stack.enter_async_context(open_runtime(workspace, reporter))
+        notifier = Notifier(runtime)
+        stack.push_async_callback(notifier.close)
         executor = await stack.enter_async_context(open_executor(runtime, start_pools, headed=headed))
         pools, dispatches = PoolManager(runtime, executor), DispatchManager(runtime, executor)
         stack.push_async_callback(pools.finish_running)
         stack.push_async_callback(dispatches.finish)
         stack.callback(runtime.lifecycle.stop)
-        yield Engine(runtime, executor, pools, dispatches)
+        yield Engine(runtime, executor, pools, dispatches, notifier)

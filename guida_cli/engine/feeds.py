@@ -7,7 +7,7 @@ import threading
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from contextlib import asynccontextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any
 
 from guida_cli.config.feeds import Feed
 from guida_cli.config.schedules import DEFAULT_TIMEOUT, FILE_NAME
@@ -23,6 +23,9 @@ from guida_cli.operations.workspace import Workspace
 from guida_cli.rules import fields
 from guida_cli.rules.failures import FailureCause
 from guida_cli.store import tasks
+
+if TYPE_CHECKING:
+    from guida_cli.scripting.dry_run import DryRun
 
 _OPTION = re.compile(r"--(format|encoding|sheet|columns)\b")
 
@@ -41,8 +44,8 @@ class RecordList:
         self._feed = feed
         self._spool = spool
 
-    def __iter__(self) -> Iterator[Any]:
-        """The mapped records. Raises UsageError at one that lacks a mapped field."""
+    def __iter__(self) -> Iterator[tuple[str, str | None]]:
+        """Each record's mapped JSON text, and its key. Raises UsageError at one that lacks a field."""
         return mapped(self._feed, self.unmapped())
 
     def unmapped(self) -> Iterator[Any]:
@@ -54,10 +57,10 @@ class RecordList:
         return iter(self._spool)
 
 
-def mapped(feed: Feed, records: Iterable[Any]) -> Iterator[Any]:
+def mapped(feed: Feed, records: Iterable[Any]) -> Iterator[tuple[str, str | None]]:
     for number, record in enumerate(records, 1):
         try:
-            yield fields.mapped(record, feed.map)
+            yield fields.for_dispatch(record, feed)
         except UsageError as error:
             raise UsageError(f"record {number:,} cannot be mapped: {error}") from None
 
@@ -74,6 +77,7 @@ async def read_list(
     input: Any = None,
     correlation_id: str | None = None,
     timeout: float = DEFAULT_TIMEOUT,
+    dry_run: "DryRun | None" = None,
 ) -> AsyncIterator[RecordList]:
     """Reads the whole list. `file` stands in for the feed's own producer or source.
 
@@ -88,7 +92,7 @@ async def read_list(
                 runtime.reporter.log(name, _with_config_keys(guess))
         elif feed.producer:
             start = tasks.Start(channel, name, feed.producer, runtime.lease.id, correlation_id)
-            value = await _produce(runtime, executor, start, {} if input is None else input, timeout)
+            value = await _produce(runtime, executor, start, {} if input is None else input, timeout, dry_run)
             try:
                 with tempfile.TemporaryFile(dir=folder) as text:
                     source = _source_of_value(feed, value, text)
@@ -129,7 +133,12 @@ def _source(feed: Feed, file: Path | None, workspace: Workspace) -> RecordSource
 
 
 async def _produce(
-    runtime: Runtime, executor: Executor, start: tasks.Start, input: Any, timeout: float
+    runtime: Runtime,
+    executor: Executor,
+    start: tasks.Start,
+    input: Any,
+    timeout: float,
+    dry_run: "DryRun | None",
 ) -> Any:
     script = await single_run.load(executor, start.script)
     started: list[int] = []
@@ -145,6 +154,7 @@ async def _produce(
             input,
             timeout,
             origin=start.correlation_id,
+            dry_run=dry_run,
         )
 
     outcome = await single_run.finish_despite_cancel(executor.deadlines, run(), started)

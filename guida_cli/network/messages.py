@@ -1,8 +1,11 @@
 """A request and its answer, as they pass between the client and libcurl."""
 
+import time
 from collections.abc import Callable
 
 from msgspec import Struct
+
+from guida_cli.rules.host_limits import RATE_LIMIT_HEADERS, spent_for
 
 SAFE_METHODS = frozenset({"GET", "HEAD", "OPTIONS"})
 
@@ -27,6 +30,16 @@ class Answer(Struct):
     def header(self, name: str) -> str | None:
         values = self.headers.get(name)
         return values[0] if values else None
+
+    @property
+    def spent_for(self) -> float | None:
+        """The seconds until the host's allowance is renewed, if its headers say that none is left."""
+        return None if RATE_LIMIT_HEADERS.isdisjoint(self.headers) else spent_for(self.header, time.time())
+
+    @property
+    def retry_after(self) -> str | None:
+        """That header, or what a spent allowance amounts to."""
+        return self.header("retry-after") or (f"{seconds:f}" if (seconds := self.spent_for) else None)
 
     @property
     def content_type(self) -> str | None:

@@ -22,3 +22,5 @@ class Reply(Struct, Generic[T], frozen=True):
     """False only if no hop had a connection to be written to."""
     sent_at: float = 0.0
     """When a browser sent it, by the monotonic clock. That may be well after the rate limit let it go."""
+    spent_for: float | None = None
+    """See `Answer.spent_for`."""

@@ -75,5 +75,5 @@ def _address(url: str) -> str:
 async def _fetch(address: str, get: Get) -> str:
     answer = await get(address)
     if answer.status >= 500 or answer.status == 429:
-        raise bad_status(address, answer.status, answer.header("retry-after"))
+        raise bad_status(address, answer.status, answer.retry_after)
     return answer.body[:MOST_BYTES].decode("utf-8-sig", "replace") if answer.status < 300 else ""

@@ -1,6 +1,7 @@
 """Finding out why items died, and giving them another go."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 from msgspec import Raw, Struct, structs
 
@@ -10,9 +11,10 @@ from guida_cli.operations import queues
 from guida_cli.operations.enqueueing import finish_imports
 from guida_cli.operations.tasks import SavedPage, save_page
 from guida_cli.operations.workspace import Workspace
+from guida_cli.rules import edits
 from guida_cli.rules.causes import cause_of
 from guida_cli.rules.text import count
-from guida_cli.store import enqueue, items, tasks
+from guida_cli.store import enqueue, item_edits, items, tasks
 from guida_cli.store.items import Item, Selection
 from guida_cli.store.states import DEAD_LETTERS, State
 from guida_cli.store.transaction import Tx, chunks
@@ -61,6 +63,8 @@ class Retried(Struct, frozen=True, omit_defaults=True):
 class History(Item, frozen=True):
     errors: list[tasks.Task]
     snapshot: SavedPage | None
+    edits: list[item_edits.Edit]
+    """Its data before each time that it was mended."""
 
 
 def queue_of(name: str) -> str:
@@ -100,10 +104,11 @@ def history(workspace: Workspace, id: int) -> History:
     """Any item, with every attempt that went wrong."""
     with workspace.db.read() as tx:
         found, errors = items.get(tx, [id], Raw), tasks.failures_of(tx, id)
+        earlier = item_edits.of_item(tx, id)
     if not found:
         raise UsageError(f"there is no item {id}; `guida dead-letter list QUEUE` shows the ids")
     pages = (save_page(workspace, task.id) for task in reversed(errors) if task.has_snapshot)
-    return History(**structs.asdict(found[0]), errors=errors, snapshot=next(pages, None))
+    return History(**structs.asdict(found[0]), errors=errors, snapshot=next(pages, None), edits=earlier)
 
 
 def select(workspace: Workspace, queue: str, ids: Sequence[int], wanted: Filter) -> list[int]:
@@ -114,8 +119,11 @@ def select(workspace: Workspace, queue: str, ids: Sequence[int], wanted: Filter)
     return named if wanted == EVERY else sorted(set(named).intersection(select(workspace, queue, (), wanted)))
 
 
-def retry(workspace: Workspace, ids: Sequence[int]) -> Retried:
-    """Puts dead letters back in their queue, except those that are superseded by the time of the write."""
+def retry(workspace: Workspace, ids: Sequence[int], changes: Mapping[str, Any] | None = None) -> Retried:
+    """Puts dead letters back in their queue, except those that are superseded by the time of the write.
+
+    `changes` are fields to set in each one's data first. See `edits.applied`.
+    """
     # An import that is accepted has enqueued its keys, even if it has yet to unpack them.
     finish_imports(workspace)
     superseded = 0
@@ -123,14 +131,23 @@ def retry(workspace: Workspace, ids: Sequence[int]) -> Retried:
     def revive(tx: Tx, some: Sequence[int]) -> int:
         nonlocal superseded
         superseded += len(items.find(tx, Selection(ids=some), ["superseded"]))
+        for item in items.get(tx, some, str) if changes else ():
+            if item.state == "dead" and (data := _mended(item, changes or {})) != item.data:
+                item_edits.replace_data(tx, item.id, data)
         return enqueue.revive(tx, some)
 
     return Retried(queues.in_steps(workspace, ids, revive), superseded)
 
 
-def retry_named(workspace: Workspace, queue: str, ids: Sequence[int], wanted: Filter) -> Retried:
+def retry_named(
+    workspace: Workspace,
+    queue: str,
+    ids: Sequence[int],
+    wanted: Filter,
+    changes: Mapping[str, Any] | None = None,
+) -> Retried:
     """As `retry`, but it is an error to name only dead letters that are superseded."""
-    done = retry(workspace, select(workspace, queue, ids, wanted))
+    done = retry(workspace, select(workspace, queue, ids, wanted), changes)
     if ids and done.superseded == len(set(ids)):
         raise UsageError(
             f"item {ids[0]} is superseded: its key has been enqueued again, as item "
@@ -142,6 +159,13 @@ def retry_named(workspace: Workspace, queue: str, ids: Sequence[int], wanted: Fi
 
 def purge(workspace: Workspace, ids: Sequence[int]) -> int:
     return queues.remove(workspace, ids, DEAD_LETTERS)
+
+
+def _mended(item: Item, changes: Mapping[str, Any]) -> str:
+    try:
+        return edits.applied(item.data, changes, is_enveloped=bool(item.ledger_item_id))
+    except UsageError as error:
+        raise UsageError(f"item {item.id}: {error}") from None
 
 
 def _errors(workspace: Workspace, queue: str, wanted: Filter) -> Iterator[tuple[int, str, State]]:

@@ -1,4 +1,4 @@
-"""Adding a task to `schedules.toml`."""
+"""Adding a task to, and editing a batch in, `schedules.toml`."""
 
 import fcntl
 import time
@@ -8,6 +8,7 @@ import tomli_w
 
 from guida_cli.config.schedules import FILE_NAME, load_schedules, parse_schedules, read_text, task_error
 from guida_cli.errors import UsageError
+from guida_cli.operations import results
 from guida_cli.operations.workspace import Workspace
 from guida_cli.rules.jobs import Job
 from guida_cli.rules.timetables import Once
@@ -24,6 +25,33 @@ def add_task(workspace: Workspace, name: str, table: dict[str, Any]) -> None:
     except OSError as error:
         raise UsageError(f"cannot write {FILE_NAME}: {error.strerror}") from None
     workspace.schedules = load_schedules(workspace.root / FILE_NAME)
+
+
+def edit_batch(workspace: Workspace, name: str, key: str, value: str | dict[str, str] | None) -> None:
+    """Sets or removes one key of a batch's table. The rest of the file stays as it is, comments included."""
+    import tomlkit
+
+    path = workspace.root / FILE_NAME
+    with (workspace.private_folder() / "declaring.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        before = read_text(path)
+        if not parse_schedules(before).task(name).batch:
+            raise UsageError(f'the task "{name}" is not a batch')
+        document: Any = tomlkit.parse(before.removeprefix("\ufeff"))
+        batch = document["tasks"][name]["batch"]
+        if isinstance(value, dict) and value:
+            table = batch.setdefault(key, tomlkit.inline_table())
+            for gone in table.keys() - value.keys():
+                del table[gone]
+            table.update({field: path for field, path in value.items() if table.get(field) != path})
+        elif value:
+            batch[key] = value
+        else:
+            batch.pop(key, None)
+        after = tomlkit.dumps(document)
+        Job.of(parse_schedules(after), name)
+        results.to_file(path, lambda out: out.write(after.encode()))
+    workspace.schedules = load_schedules(path)
 
 
 def check_task(workspace: Workspace, name: str, table: dict[str, Any]) -> str:

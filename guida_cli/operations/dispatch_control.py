@@ -16,7 +16,7 @@ from guida_cli.operations.workspace import Workspace
 from guida_cli.rules import profiles
 from guida_cli.rules.regulator import Decision, children, within_range
 from guida_cli.rules.times import span
-from guida_cli.store import dispatch_history, dispatch_records, dispatches
+from guida_cli.store import dispatch_alerts, dispatch_history, dispatch_records, dispatches
 from guida_cli.store.dispatch_records import Resolution, Unsuccessful
 from guida_cli.store.dispatches import UNDER_WAY, Dispatch, NewDispatch, State
 from guida_cli.store.transaction import Tx
@@ -75,7 +75,7 @@ def begin(tx: Tx, new: NewDispatch) -> None:
     )
 
 
-def begin_with(tx: Tx, new: NewDispatch, records: Sequence[str], *, promised: bool) -> None:
+def begin_with(tx: Tx, new: NewDispatch, records: Sequence[dispatch_records.New], *, promised: bool) -> None:
     """Starts a dispatch with its records.
 
     If a script has been `promised` the id, it is too late to refuse: the records fail, and can be redone.
@@ -83,6 +83,7 @@ def begin_with(tx: Tx, new: NewDispatch, records: Sequence[str], *, promised: bo
     if promised and (why := refusal(tx, new.dispatcher)):
         dispatches.create(tx, new, failure=why)
         dispatch_records.add(tx, new.id, records, failure=why)
+        dispatch_alerts.note_end(tx, new.id, new.dispatcher)
     else:
         begin(tx, new)
         dispatch_records.add(tx, new.id, records)
@@ -118,13 +119,15 @@ def resolve(workspace: Workspace, id: str, numbers: Sequence[int], result: Resol
         raise UsageError(f'a record is resolved as "succeeded" or "failed", not {result!r:.80}')
     recover(workspace)
     with workspace.db.write() as tx:
-        find(tx, id)
+        name = find(tx, id).dispatcher
         chosen = _to_resolve(dispatch_records.numbers(tx, id), id, set(numbers))
         resolved = Counter[str]()
         for (dispatch_id, state), theirs in sorted(chosen.items()):
             dispatches.locked(tx, dispatch_id)
             if state != result:
                 resolved[dispatch_id] += dispatch_records.resolve(tx, dispatch_id, theirs, state, result)
+        if not dispatch_records.numbers(tx, id):
+            dispatch_alerts.note_mended(tx, name, "its unknown records have been resolved")
         return [Resolved(dispatch_id, result, number) for dispatch_id, number in resolved.items()]
 
 

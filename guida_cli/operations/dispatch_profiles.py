@@ -53,11 +53,11 @@ def pin(workspace: Workspace, name: str, block: int | None, pause: float | None)
     if pause is not None and pause < _SHORTEST_PAUSE:
         raise UsageError(f"a pause is at least {_SHORTEST_PAUSE:g}s")
     pinned = BlockRate(block or now.block, max(pause or now.pause, _SHORTEST_PAUSE))
-    return _change(workspace, name, lambda profile: Profile(profile.learned, pinned))
+    return _change(workspace, name, lambda profile: structs.replace(profile, pinned=pinned))
 
 
 def unpin(workspace: Workspace, name: str) -> ProfileStatus:
-    return _change(workspace, name, lambda profile: Profile(profile.learned))
+    return _change(workspace, name, lambda profile: structs.replace(profile, pinned=None))
 
 
 def delete(workspace: Workspace, name: str) -> ProfileStatus:

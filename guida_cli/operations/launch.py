@@ -3,6 +3,8 @@
 Each call blocks until the work is under way, which takes as long as starting guida.
 """
 
+import subprocess
+import sys
 import threading
 from collections.abc import Sequence
 from functools import partial
@@ -13,9 +15,20 @@ from msgspec import Struct
 
 from guida_cli.config.dispatch import Rules
 from guida_cli.errors import UsageError
-from guida_cli.operations import background, dispatch_control, dispatches, leases, passes, workers
+from guida_cli.formats.jsontext import dumps, loads
+from guida_cli.operations import (
+    background,
+    dispatch_control,
+    dispatches,
+    leases,
+    orders,
+    passes,
+    schedules,
+    workers,
+)
 from guida_cli.operations.crawl_plan import CrawlPlan
 from guida_cli.operations.workspace import Workspace
+from guida_cli.rules.times import span
 
 _LOG_SHOWN = 1000
 _POLL_SECONDS = 0.01
@@ -41,13 +54,17 @@ class RunLaunched(Launched, frozen=True):
     run_id: int
 
 
+class BackfillLaunched(Launched, frozen=True):
+    times: list[str]
+
+
 class DispatchLaunched(Launched, frozen=True):
     dispatch_id: str
 
 
 def pools(workspace: Workspace, queues: Sequence[str] = (), *, drain: bool = False) -> PoolsLaunched:
     """With no queue named, every declared pool. One that is running is left out: a second would double its pace."""
-    chosen = workspace.pools(queues)
+    chosen = workers.pools_of(workspace, queues)
     with _starting_pools:
         leases.recover(workspace)
         running = {
@@ -75,13 +92,50 @@ def crawl(workspace: Workspace, name: str) -> PoolsLaunched:
 
 def one_item(workspace: Workspace, queue: str) -> ItemLaunched:
     """The next eligible item, even of a paused pool."""
-    pid, log, (item_id, task_id) = _launch(workspace, ["workers", "run-one"], workspace.pool(queue).queue)
+    pid, log, (item_id, task_id) = _launch(
+        workspace, ["workers", "run-one"], workers.pool_of(workspace, queue).queue
+    )
     return ItemLaunched(pid, log, item_id, task_id)
 
 
-def scheduled_task(workspace: Workspace, name: str) -> RunLaunched:
+def scheduled_task(
+    workspace: Workspace,
+    name: str,
+    *,
+    resume: bool = False,
+    at: str | None = None,
+    input: dict[str, Any] | None = None,
+) -> RunLaunched:
     workspace.declared_schedules().check_declared(name)
-    return RunLaunched(*_launch(workspace, ["schedule", "run"], name))
+    options = [*["--resume"] * resume, *[f"--at={at}"] * bool(at), *[f"--input={dumps(input)}"] * bool(input)]
+    return RunLaunched(*_launch(workspace, ["schedule", "run", *options], name))
+
+
+def backfill(workspace: Workspace, name: str, first: str, last: str | None) -> BackfillLaunched:
+    job = schedules.job_named(workspace, name)
+    if not (times := orders.owed(workspace, job, orders.times_between(workspace, job, first, last))):
+        raise UsageError("no planned time of those days is left to run")
+    pid, log, _ = _launch(
+        workspace, ["schedule", "backfill", f"--from={first}", *[f"--to={last}"] * bool(last)], name
+    )
+    return BackfillLaunched(pid, log, times)
+
+
+def answer_of(workspace: Workspace, command: Sequence[str], name: str | None, seconds: float) -> Any:
+    """Runs a short command that needs a process of its own, and returns its JSON."""
+    argv = [sys.executable, "-P", "-m", "guida_cli", *command, "--json", *(["--", name] if name else [])]
+    try:
+        ended = subprocess.run(
+            argv, stdin=subprocess.DEVNULL, capture_output=True, env=workspace.environment(), timeout=seconds
+        )
+        answer = loads(ended.stdout)
+    except subprocess.TimeoutExpired:
+        raise UsageError(f"`guida {' '.join(command[:2])}` has not ended within {span(seconds)}") from None
+    except ValueError:
+        raise UsageError(ended.stderr.decode(errors="replace").strip()[-_LOG_SHOWN:]) from None
+    if isinstance(answer, dict) and "exitCode" in answer:
+        raise UsageError(answer["error"])
+    return answer
 
 
 def dispatch(

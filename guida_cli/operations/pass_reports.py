@@ -138,12 +138,12 @@ def _left_out(tx: Tx, current: Pass, states: dict[State, int]) -> list[LeftOut]:
     ]
     rows = pages.traps(tx, current.queue, current.id)
     families = [row[1] for row in rows]
-    traps: dict[tuple[Reason, str | None], LeftOut] = {}
+    traps: dict[str, LeftOut] = {}
     for kind, family, number, example in rows:
         pattern = exclude_for(family, families) if len(traps) < _TRAPS_SHOWN else None
         pattern = pattern and pattern.removeprefix(origin_of(family))
-        earlier = traps.get((kind, pattern), LeftOut(kind, 0, example))
-        traps[kind, pattern] = LeftOut(kind, earlier.count + number, earlier.example, pattern)
+        earlier = traps.get(pattern or kind, LeftOut(kind, 0, example))
+        traps[pattern or kind] = LeftOut(earlier.reason, earlier.count + number, earlier.example, pattern)
     return [*found, *traps.values()]
 
 

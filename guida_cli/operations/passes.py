@@ -14,7 +14,7 @@ from guida_cli.operations.pass_reports import PassReport
 from guida_cli.operations.workspace import Workspace
 from guida_cli.rules import links
 from guida_cli.rules.links import Link, Page
-from guida_cli.store import alerts, changes, enqueue, items, pages, passes
+from guida_cli.store import changes, enqueue, items, pages, passes, pool_alerts
 from guida_cli.store.admission import Admission
 from guida_cli.store.alerts import Alert
 from guida_cli.store.items import Selection
@@ -105,11 +105,11 @@ def advance(tx: Tx, pool: PoolConfig, process_id: str) -> list[Alert]:
     report = pass_reports.drawn_up(tx, passes.get(tx, current.id), plan, worked, complete=complete)
     passes.finish(tx, current.id, json.encode(report).decode())
     said = json.decode(current.report, type=PassReport).alerts if current.report else []
-    return [
-        alerts.add(tx, "failure", "pool", current.queue, text, process_id=process_id)
-        for text in report.alerts
-        if text not in said
-    ]
+    return (
+        []
+        if said and said == report.alerts
+        else pool_alerts.note_pass(tx, current.queue, report.alerts, process_id)
+    )
 
 
 def _begin(tx: Tx, plan: CrawlPlan) -> Pass:

@@ -1,10 +1,13 @@
 """Looking at scheduled tasks, and turning them on and off."""
 
+import os
 from itertools import islice
 from typing import Any, Literal
 
 from msgspec import Struct, structs
 
+from guida_cli import masking
+from guida_cli.config import env_file
 from guida_cli.config.schedules import task_error
 from guida_cli.errors import UsageError
 from guida_cli.operations import leases, scheduling
@@ -12,7 +15,7 @@ from guida_cli.operations.workspace import Workspace
 from guida_cli.rules import firing, zones
 from guida_cli.rules.expressions import Resolver
 from guida_cli.rules.jobs import Job, RunInput, jobs_of
-from guida_cli.store import alerts, batches, schedule_runs, schedules
+from guida_cli.store import batches, schedule_runs, schedules
 from guida_cli.store.schedule_runs import ScheduleRun
 from guida_cli.store.schedules import Plan
 from guida_cli.store.transaction import Tx
@@ -43,7 +46,7 @@ def job_named(workspace: Workspace, name: str) -> Job:
 
 def status(workspace: Workspace) -> list[TaskStatus]:
     jobs, problems = jobs_of(workspace.schedules)
-    _tidy(workspace)
+    tidy(workspace)
     with workspace.db.read() as tx:
         plans, unfinished = schedules.plans(tx), schedule_runs.unfinished(tx)
         running = set(schedule_runs.running_names(tx))
@@ -64,7 +67,7 @@ def upcoming(workspace: Workspace, name: str, count: int, start: str | None = No
     """The planned times after `start`, or after now, with their zone's offsets."""
     job = job_named(workspace, name)
     with workspace.db.read() as tx:
-        now, stored = _instant(job, start) or tx.now, schedules.plans(tx).get(name)
+        now, stored = instant(job, start) or tx.now, schedules.plans(tx).get(name)
     if job.timetable is None:
         return []
     times = job.timetable.after(now, scheduling.plan_of(job, stored, now).next_at)
@@ -72,16 +75,23 @@ def upcoming(workspace: Workspace, name: str, count: int, start: str | None = No
 
 
 def trial(workspace: Workspace, name: str, at: str | None = None) -> RunInput:
-    """What a run would be given, now or at that time."""
+    """What a run would be given, now or at that time. Mask it before you show it."""
     job = job_named(workspace, name)
     with workspace.db.read() as tx:
-        now = _instant(job, at) or tx.now
+        now = instant(job, at) or tx.now
     return input_for(workspace, job, now, now)
 
 
-def input_for(workspace: Workspace, job: Job, now: float, planned: float) -> RunInput:
+def input_for(
+    workspace: Workspace, job: Job, now: float, planned: float, missing: list[str] | None = None
+) -> RunInput:
+    """Raises UsageError for a secret that is not set, unless there is a list of those `missing`."""
     input = _input_file(workspace, job) if job.task.input_file else job.task.input
-    return job.run_input(input, Resolver(job.parameters, job.task.timezone, now, planned))
+    for name in job.task.secrets:
+        masking.add(os.environ.get(name, ""))
+        if missing is None and not os.environ.get(name):
+            raise task_error(job.name, "secrets", env_file.not_set(name))
+    return job.run_input(input, Resolver(job.parameters, job.task.timezone, now, planned, missing))
 
 
 def disable(workspace: Workspace, name: str) -> None:
@@ -113,17 +123,11 @@ def history(
     status: schedule_runs.Status | None = None,
 ) -> list[ScheduleRun]:
     """The newest first. A task that is no longer declared still has its history."""
-    _tidy(workspace)
+    tidy(workspace)
     with workspace.db.read() as tx:
         if name is not None and not schedule_runs.latest(tx, name, 1):
             workspace.schedules.check_declared(name)
         return schedule_runs.latest(tx, name, limit, offset, status=status)
-
-
-def latest_alerts(workspace: Workspace, limit: int | None, offset: int = 0) -> list[alerts.Alert]:
-    _tidy(workspace)
-    with workspace.db.read() as tx:
-        return alerts.latest(tx, limit, offset)
 
 
 def run_with_id(workspace: Workspace, id: int) -> ScheduleRun:
@@ -149,7 +153,7 @@ def failed_records(
         return batches.failures(tx, run.id, limit, offset)
 
 
-def _tidy(workspace: Workspace) -> None:
+def tidy(workspace: Workspace) -> None:
     """Marks the runs of dead processes as interrupted, if the store can be written at once."""
     leases.tidy(workspace)
     with workspace.db.read() as tx:
@@ -195,7 +199,7 @@ def _health(last: ScheduleRun | None) -> Health:
     return "ok" if last.status == "succeeded" and not last.failed else "degraded"
 
 
-def _instant(job: Job, text: str | None) -> float | None:
+def instant(job: Job, text: str | None) -> float | None:
     try:
         return None if text is None else zones.parse_instant(text, job.task.timezone)
     except ValueError as error:

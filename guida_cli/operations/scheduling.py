@@ -6,12 +6,12 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from msgspec import structs
 
 from guida_cli.formats.jsontext import dumps
-from guida_cli.operations import leases
+from guida_cli.operations import leases, run_alerts
 from guida_cli.operations.workspace import SCHEDULES_FILE, Workspace
 from guida_cli.rules import firing
-from guida_cli.rules.jobs import Job
+from guida_cli.rules.jobs import PLAIN, Job, Order
 from guida_cli.rules.timetables import Interval, Once
-from guida_cli.store import alerts, schedule_runs, schedules
+from guida_cli.store import alerts, dispatches, schedule_runs, schedules
 from guida_cli.store.schedule_runs import ScheduleRun, Unfinished
 from guida_cli.store.schedules import Plan
 from guida_cli.store.transaction import Tx
@@ -22,6 +22,10 @@ _JUST_BEFORE = 0.0005
 def prepare_tick(workspace: Workspace, jobs: Mapping[str, Job]) -> bool:
     """Returns whether a tick has anything to do. Usually it has not, and then nothing is written."""
     leases.recover(workspace)
+    with workspace.db.read() as tx:
+        needs_recovery = dispatches.needing_recovery(tx)
+    if needs_recovery:
+        workspace.db.transact(dispatches.recover)
     with workspace.db.read() as tx:
         if not _new_plans(tx, jobs.values(), None):
             return has_work(tx, jobs)
@@ -70,17 +74,22 @@ def fire(tx: Tx, jobs: Mapping[str, Job], process_id: str, *, ticking: bool = Fa
     """Starts, queues or skips every due time. This process must do the runs that come back as `running`."""
     runs = carry_on(tx, jobs, process_id)
     unfinished = Counter(run.name for run in schedule_runs.unfinished(tx))
-    plans = []
-    for name, first in schedules.due(tx).items():
+    plans, firsts = [], schedules.due(tx)
+    made_up = schedule_runs.made_up_since(tx, min(firsts.values())) if firsts else set()
+    for name, first in firsts.items():
         if not ((job := jobs.get(name)) and (timetable := job.timetable)):
             continue
         due = firing.Due.between(timetable, first, tx.now)
+        if made_up:
+            due = structs.replace(due, times=[time for time in due.times if (name, time) not in made_up])
         for admission in firing.decide(job.task, timetable, due, tx.now, unfinished[name], ticking=ticking):
             owner = process_id if admission.status == "running" else None
             if run := schedule_runs.add(tx, name, admission, owner):
                 runs.append(run)
                 if run.status == "missed":
-                    alerts.add(tx, "missed", "task", name, run.summary, run_id=run.id)
+                    run_alerts.note_missed(
+                        tx, run, firing.days_between(first, run.planned or first, timetable)
+                    )
         plans.append(_planned(job, next(timetable.after(tx.now, first), None)))
     schedules.save(tx, plans)
     # The first time of a backlog may have run already, and then the next can start at once.
@@ -96,15 +105,26 @@ def carry_on(tx: Tx, names: Collection[str], process_id: str) -> list[ScheduleRu
 
 def interrupt_orphans(tx: Tx) -> None:
     """Ends the runs of dead processes. Any command may do so, and their alerts wait for one that keeps a log."""
-    for run in schedule_runs.interrupt_orphans(tx):
-        alerts.add(tx, "failure", "task", run.name, run.summary, run_id=run.id)
+    if schedule_runs.has_orphans(tx):
+        # First, while those runs still answer for their dispatches.
+        dispatches.recover(tx)
+        for run in schedule_runs.interrupt_orphans(tx):
+            run_alerts.note_interrupted(tx, run)
 
 
-def request(tx: Tx, job: Job, process_id: str) -> ScheduleRun:
+def request(tx: Tx, job: Job, process_id: str, order: Order = PLAIN) -> ScheduleRun:
     """Adds a run on demand, under the task's `overlap`."""
     carry_on(tx, (), process_id)
     unfinished = sum(run.name == job.name for run in schedule_runs.unfinished(tx))
-    run = schedule_runs.add(tx, job.name, firing.admit(None, job.task.overlap, unfinished), process_id)
+    overlap = "queue" if order.waits and job.task.overlap == "skip" else job.task.overlap
+    admission = firing.admit(None, overlap, unfinished)
+    if order.resumes and schedule_runs.is_resumed(tx, order.resumes):
+        admission = firing.Admission(None, "skipped", f"another run has gone on with run {order.resumes}")
+    # A time to come is only acted out, and will still have its own run.
+    is_past = (order.planned or 0) <= tx.now
+    run = schedule_runs.add(
+        tx, job.name, admission, process_id, order if is_past else structs.replace(order, planned=None)
+    )
     assert run
     return run
 

@@ -8,6 +8,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
+from guida_cli.config import env_file
 from guida_cli.errors import UsageError
 from guida_cli.store import schema
 from guida_cli.store.database import Database
@@ -21,8 +22,9 @@ _SIGNS_OF_SQLITE = (_SQLITE_MEMO, "store.lock", f"{SQLITE_FILE}-wal", SQLITE_FIL
 _SWITCH = "`guida db use` makes the workspace switch"
 
 
-def configured_url() -> str | None:
-    return os.environ.get(URL_VARIABLE, "").strip() or None
+def configured_url(root: Path) -> str | None:
+    variables = os.environ if URL_VARIABLE in os.environ else env_file.read(root).values
+    return variables.get(URL_VARIABLE, "").strip() or None
 
 
 def open_own(state_dir: Path, url: str | None) -> Database:

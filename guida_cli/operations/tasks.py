@@ -5,7 +5,7 @@ from msgspec import Struct, structs
 from guida_cli.errors import UsageError
 from guida_cli.operations import leases, queues
 from guida_cli.operations.workspace import Workspace
-from guida_cli.store import room, tasks
+from guida_cli.store import keyed_records, room, tasks
 from guida_cli.store.tasks import Task
 
 
@@ -90,6 +90,15 @@ def prune(workspace: Workspace, ids: list[int]) -> int:
     deleted = queues.in_steps(workspace, ids, tasks.delete)
     queues.delete_stale_snapshots(workspace)
     return deleted
+
+
+def prune_records(workspace: Workspace, age: float | None = None) -> int:
+    """Deletes some of the keyed records that are past their retention. Returns how many."""
+    with workspace.db.read() as tx:
+        ids = keyed_records.expired(tx, workspace.config.retention if age is None else age)
+    if ids:
+        workspace.db.transact(lambda tx: keyed_records.forget(tx, ids))
+    return len(ids)
 
 
 def prune_and_shrink(workspace: Workspace, ids: list[int]) -> int:

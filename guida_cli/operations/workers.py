@@ -1,5 +1,7 @@
 """Watching and steering pools, from any process."""
 
+from collections.abc import Sequence
+
 from msgspec import Struct
 
 from guida_cli.config.queues import PoolConfig
@@ -66,6 +68,34 @@ def status(workspace: Workspace) -> list[PoolStatus]:
         for row in pools.every(tx):
             rows.setdefault(row.queue, []).append(row)
         return [_status(tx, queue, rows[queue], declared.get(queue)) for queue in rows]
+
+
+def pools_of(workspace: Workspace, names: Sequence[str]) -> Sequence[PoolConfig]:
+    """With no queue named, the declared pools, or if there are none, those that scripts have started."""
+    if not (names or workspace.config.pools):
+        names = list(_remembered(workspace))
+    return [pool_of(workspace, name) for name in dict.fromkeys(names)] or workspace.declared_pools()
+
+
+def pool_of(workspace: Workspace, queue: str, declaring: Workspace | None = None) -> PoolConfig:
+    """The declared pool, or else the one that a script last started. `declaring` has read the config anew."""
+    declaring = declaring or workspace
+    is_declared = any(pool.queue == queue for pool in declaring.config.pools)
+    if is_declared or not (pool := _remembered(workspace).get(queue)):
+        return declaring.pool(queue)
+    if pool.browser.withheld:
+        raise UsageError(
+            f'the pool that a script started for "{queue}" had a browser.{pool.browser.withheld[0]}, which may hold '
+            "credentials and is not stored. Run that script again, or declare the pool in queues.json"
+        )
+    return pool
+
+
+def _remembered(workspace: Workspace) -> dict[str, PoolConfig]:
+    if not (workspace.state_dir.is_dir() or workspace.database_url):
+        return {}
+    with workspace.db.read() as tx:
+        return pools.remembered(tx)
 
 
 def steerable(workspace: Workspace, queue: str | None) -> str | None:

@@ -1,12 +1,11 @@
 """A workspace: the folder with the config, the scripts and the store."""
 
-import os
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from guida_cli.config import queues
+from guida_cli.config import env_file, queues
 from guida_cli.config.queues import PoolConfig, QueuesConfig
 from guida_cli.config.validation import suggest
 from guida_cli.errors import UsageError
@@ -26,7 +25,7 @@ class Workspace:
     def __init__(self, root: Path) -> None:
         self.root = root.resolve()
         self.state_dir = self.root / STATE_FOLDER
-        self.database_url = stores.configured_url()
+        self.database_url = stores.configured_url(self.root)
 
     @classmethod
     def find(cls, given: Path | None = None) -> Self:
@@ -95,7 +94,8 @@ class Workspace:
 
     def environment(self) -> dict[str, str]:
         """The environment under which a child process of guida's opens this workspace and its store."""
-        return {**os.environ, "GUIDA_WORKSPACE": str(self.root), stores.URL_VARIABLE: self.database_url or ""}
+        own = {"GUIDA_WORKSPACE": str(self.root), stores.URL_VARIABLE: self.database_url or ""}
+        return env_file.own_environment() | own
 
     @cached_property
     def db(self) -> Database:

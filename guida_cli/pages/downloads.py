@@ -26,7 +26,7 @@ async def save_url(
 
     def check_head(head: Answer) -> None:
         if head.status >= 300:
-            raise bad_status(head.url, head.status, head.header("retry-after"))
+            raise bad_status(head.url, head.status, head.retry_after)
         check(head)
 
     try:

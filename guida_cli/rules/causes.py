@@ -1,6 +1,8 @@
 """Grouping errors by their cause."""
 
 import re
+from collections import Counter
+from collections.abc import Sequence
 
 # A place in a script and an HTTP status tell causes apart. Other numbers, and URLs, only tell items apart.
 _DETAIL = re.compile(
@@ -9,8 +11,41 @@ _DETAIL = re.compile(
     r"|(?P<id>[\w.+-]{1,64}@[\w.-]+|\b[\w-]{0,64}\d[\w-]*(?:\.\d+)*)",
     re.IGNORECASE,
 )
+_MISSING = re.compile(r"(?<![\w./:-])4(04|10)\b")
+STREAK = "failures in a row had one cause"
 
 
 def cause_of(error: str) -> str:
-    first_line = error.partition("\n")[0][:300]
-    return _DETAIL.sub(lambda found: found["kept"] or ("<url>" if found["url"] else "…"), first_line)
+    return _DETAIL.sub(lambda found: found["kept"] or ("<url>" if found["url"] else "…"), _first_line(error))
+
+
+def commonest(errors: Sequence[str]) -> str | None:
+    """An example of the commonest cause."""
+    causes = list(map(cause_of, errors))
+    return next(
+        (_first_line(errors[causes.index(cause)]) for cause, _ in Counter(causes).most_common(1)), None
+    )
+
+
+class FailureStreak:
+    """Notices when all work fails alike, as it does once a key has expired."""
+
+    def __init__(self, limit: int) -> None:
+        self.length = 0
+        self._limit = limit
+        self._cause = ""
+
+    def note_failure(self, error: str) -> str | None:
+        """Returns why to stop, if it is time to. A page that is missing says nothing of the others."""
+        if not self._limit or _MISSING.search(_first_line(error)):
+            return None
+        cause = cause_of(error)
+        self._cause, self.length = cause, self.length + 1 if cause == self._cause else 1
+        if self.length < self._limit:
+            return None
+        self.length = 0
+        return f"{self._limit:,} {STREAK}: {_first_line(error)}"
+
+
+def _first_line(error: str) -> str:
+    return error.partition("\n")[0][:300]

@@ -2,6 +2,7 @@
 
 import ast
 import operator
+import os
 import re
 import warnings
 from collections.abc import Callable, Mapping
@@ -9,12 +10,14 @@ from datetime import datetime, timedelta
 from functools import lru_cache
 from typing import Any
 
+from guida_cli import masking
+from guida_cli.config import env_file
 from guida_cli.config.durations import parse_duration
 from guida_cli.config.validation import suggest
 from guida_cli.formats.jsontext import dumps
 from guida_cli.rules.zones import fixed_instant, zone_named
 
-FUNCTIONS = ("now", "today", "time", "planned", "param", "fechaHoy", "hora", "parametro")
+FUNCTIONS = ("now", "today", "time", "planned", "param", "env", "fechaHoy", "hora", "parametro")
 
 _BODY = r"""(?:[^}'"]|'[^']*+'|"[^"]*+")*+"""
 OWN_EXPRESSION = re.compile(rf"(\$\{{\s*(?:{'|'.join(FUNCTIONS)})\s*\({_BODY}\}})")
@@ -38,7 +41,16 @@ class BadExpression(ValueError):
 class Resolver:
     """Evaluates the expressions of one run, all at the same moment."""
 
-    def __init__(self, parameters: Mapping[str, Any], zone: str | None, now: float, planned: float) -> None:
+    def __init__(
+        self,
+        parameters: Mapping[str, Any],
+        zone: str | None,
+        now: float,
+        planned: float,
+        missing: list[str] | None = None,
+    ) -> None:
+        """With `missing`, a variable that is not set is no error, and its name is added there."""
+        self._missing = missing
         self._parameters = parameters
         self._zone = zone
         self._now = now
@@ -78,7 +90,7 @@ class Resolver:
         today = self._clock(self._now, "%Y-%m-%d", "days")
         time = self._clock(self._now, "%H:%M:%S", "seconds")
         now, planned = (self._clock(instant, None, "seconds") for instant in (self._now, self._planned))
-        functions = (now, today, time, planned, self._param, today, time, self._param)
+        functions = (now, today, time, planned, self._param, self._env, today, time, self._param)
         evaluator = SimpleEval(_OPERATORS, dict(zip(FUNCTIONS, functions, strict=True)), names={})
         evaluator.nodes = {kind: evaluator.nodes[kind] for kind in _SYNTAX}
         try:
@@ -96,6 +108,17 @@ class Resolver:
             hint = suggest(str(name), self._parameters) or "; declare it under [parameters]"
             raise ValueError(f'there is no parameter "{name}"{hint}')
         return value
+
+    def _env(self, name: str, default: Any = _REQUIRED) -> Any:
+        if value := os.environ.get(name):
+            masking.add(value, guessed=True)
+            return value
+        if default is not _REQUIRED:
+            return default
+        if self._missing is None:
+            raise ValueError(env_file.not_set(name))
+        self._missing.append(name)
+        return ""
 
     def _clock(self, instant: float, usual_format: str | None, unit: str) -> Callable[..., str]:
         def read(*given: str | float, format: str | None = usual_format, **offsets: float) -> str:

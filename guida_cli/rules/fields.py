@@ -4,9 +4,12 @@ from collections.abc import Mapping
 from typing import Any
 from urllib.parse import urlsplit
 
+from guida_cli.config.feeds import Feed
 from guida_cli.config.validation import suggest
 from guida_cli.errors import UsageError
+from guida_cli.formats import jsontext
 from guida_cli.masking import excerpt
+from guida_cli.rules.text import key_text
 
 
 def field(record: Any, path: str) -> Any:
@@ -34,6 +37,20 @@ def mapped(record: Any, paths: Mapping[str, str] | None) -> Any:
     if paths is None:
         return record
     return {name: _pick(record, path) for name, path in paths.items()}
+
+
+def key_of(record: Any, input: Any, path: str) -> str:
+    """The key of a batch's or a dispatch's record. `path` is a field of its mapped input, or else of the record."""
+    try:
+        return key_text(input[path] if isinstance(input, dict) and path in input else _pick(record, path))
+    except UsageError as error:
+        raise UsageError(f"it has no key: {error}") from None
+
+
+def for_dispatch(record: Any, feed: Feed) -> tuple[str, str | None]:
+    """The JSON text of a child's input, and its key."""
+    input = mapped(record, feed.map)
+    return jsontext.payload(input), key_of(record, input, feed.key) if feed.key else None
 
 
 def group_of(record: Any, path: str) -> Any:

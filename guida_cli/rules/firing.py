@@ -44,6 +44,10 @@ class Due(Struct, frozen=True):
             span *= 2
 
 
+def days_between(first: float, last: float, timetable: Timetable) -> tuple[str, str]:
+    return with_offset(first, timetable.zone)[:10], with_offset(last, timetable.zone)[:10]
+
+
 def admit(planned_at: float | None, overlap: Overlap, unfinished: int) -> Admission:
     """Applies the overlap policy to one run. `unfinished` counts the task's running and queued runs."""
     if not unfinished or overlap == "allow":
@@ -59,6 +63,8 @@ def decide(
     task: TaskConfig, timetable: Timetable, due: Due, now: float, unfinished: int, *, ticking: bool
 ) -> list[Admission]:
     """Decides what becomes of each due time. Those that do not run share one entry, under the last of them."""
+    if not due.times:
+        return []
     if ticking:
         timely = sum(now - time <= LATE_FOR_A_TICK for time in due.times)
     else:

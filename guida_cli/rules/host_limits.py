@@ -4,8 +4,10 @@ A refusal gives an estimate of the limit. The rate climbs to just under that, ho
 more, slowly at first. Only successes raise it, so quick errors never do.
 """
 
+import re
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from datetime import UTC
 from email.utils import parsedate_to_datetime
 
@@ -16,6 +18,10 @@ LONGEST_WAIT = 3600.0
 LONGEST_GUESS = 60.0
 LONGEST_PROBE_GAP = 5.0
 
+_PREFIXES = ("ratelimit", "x-ratelimit", "x-rate-limit")
+RATE_LIMIT_HEADERS = frozenset({"ratelimit", *(f"{prefix}-remaining" for prefix in _PREFIXES)})
+
+_CLOCKS_AGREE = 2.0
 _MARGIN = 0.96
 _LEAST_KEPT = 0.8
 _CLIMB = 0.2
@@ -52,6 +58,36 @@ def retry_after(header: str | None, now: float) -> float | None:
         if seconds <= 0:
             return None
     return min(max(seconds, SHORTEST_WAIT), LONGEST_WAIT)
+
+
+def spent_for(header: Callable[[str], str | None], now: float) -> float | None:
+    """The seconds until a spent allowance is renewed, by the IETF's RateLimit in any draft, or by X-RateLimit."""
+    resets = [
+        header(f"{prefix}-reset") or ""
+        for prefix in _PREFIXES
+        if (header(f"{prefix}-remaining") or "").strip() in ("0", "0.0")
+    ]
+    policies = header("ratelimit") or ""
+    # The later drafts have a list of policies, and the earlier ones a list of fields.
+    for policy in policies.split(",") if ";" in policies else [policies]:
+        fields = dict(re.findall(r"(\w+)=(\d+)", policy))
+        if fields.get("r", fields.get("remaining")) == "0":
+            resets.append(fields.get("t", fields.get("reset", "")))
+    with suppress(ValueError, OverflowError):
+        date = parsedate_to_datetime(header("date") or "")
+        # An instant is by the host's clock.
+        now = now if abs(date.timestamp() - now) < _CLOCKS_AGREE else date.timestamp()
+    waits = [
+        _seconds_until(float(text), now)
+        for text in resets
+        if re.fullmatch(r" *[0-9]{1,15}(\.[0-9]+)? *", text)
+    ]
+    return min(max(*waits, SHORTEST_WAIT), LONGEST_WAIT) if waits else None
+
+
+def _seconds_until(reset: float, now: float) -> float:
+    """Hosts give seconds to wait, or seconds or milliseconds since 1970."""
+    return reset / 1000 - now if reset > 1e12 else reset - now if reset > 1e9 else reset
 
 
 def guessed_wait(closures: int) -> float:

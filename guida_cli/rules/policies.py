@@ -20,10 +20,15 @@ class Policy(Struct, frozen=True):
     repeats: bool
     """Whether guida runs it again after a failure or a crash. If so, it has an item, which keeps the count."""
     may_dispatch: bool = True
+    input_is_item: bool = False
+    """A per-item script gets its input as an item that no queue has."""
 
 
 QUEUE_ITEM = Policy("requeue", "with_verdict", repeats=True)
 BATCH_RECORD = Policy("wait", "at_once", repeats=False)
 DISPATCH_CHILD = Policy("wait", "at_once", repeats=False, may_dispatch=False)
 SINGLE_RUN = Policy("fail", "at_once", repeats=False)
-"""A script by itself: `guida run`, a scheduled script or a producer."""
+"""A script by itself: a scheduled script or a producer."""
+MANUAL_RUN = Policy("fail", "at_once", repeats=False, input_is_item=True)
+DRY_RUN = Policy("fail", "with_verdict", repeats=False, input_is_item=True)
+"""Its writes are held back for a verdict that is never saved."""

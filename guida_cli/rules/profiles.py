@@ -38,14 +38,23 @@ class Learned(Struct, frozen=True, rename="camel"):
     """How long a child holds an instance of each server."""
 
 
+class MetLimit(Struct, frozen=True):
+    """A host's rate limit that a dispatch has run into."""
+
+    host: str
+    rate: float
+    """The children a second that it lets through."""
+
+
 class Profile(Struct, frozen=True):
     learned: Learned | None = field(default=None, name="lesson")
     pinned: BlockRate | None = None
+    limit: MetLimit | None = None
 
     def under(self, config: DispatcherConfig) -> "Profile":
         """Returns the profile that applies to a config. Editing the block or the pause discards what was learned."""
         stands = self.learned and self.learned.configured == configured(config)
-        return self if stands else Profile(None, self.pinned)
+        return self if stands else Profile(None, self.pinned, self.limit)
 
 
 class StartingPace(Struct, frozen=True):
@@ -121,10 +130,16 @@ def forecast(
     if tightest:
         possible = min(possible, tightest.capacity)
         settled = tightest.capacity * AIM if config.rules == "auto" else settled
+    limit = (
+        profile.limit
+        if profile.limit and profile.limit.rate < min(possible, max(settled, start.rate))
+        else None
+    )
+    possible = limit.rate if limit else possible
     settled = min(settled, possible)
     seconds = _launching(config, max(total - start.block, 0), min(start.rate, possible), settled)
     return Forecast(
-        *_light(config, start, learned, tightest, possible),
+        *(_limited(limit, start) if limit else _light(config, start, learned, tightest, possible)),
         total=total,
         block=start.block,
         pause=round(start.block / start.rate, 3),
@@ -158,6 +173,11 @@ def _launching(config: DispatcherConfig, left: float, rate: float, settled: floa
         seconds, left = seconds + config.tick, left - rate * config.tick
         rate *= TEMPLATES[config.template].up
     return seconds + left / min(rate, settled)
+
+
+def _limited(limit: MetLimit, start: StartingPace) -> tuple[Light, str]:
+    words = f"the rate limit of {limit.host} has let {limit.rate:.3g} children a second through"
+    return "amber", f"{words}, and {start.rate:.3g} are due at the start; they will wait their turn"
 
 
 def _light(

@@ -7,7 +7,7 @@ from typing import Literal
 
 from msgspec import Struct, structs
 
-from guida_cli.rules.failures import FailureCause
+from guida_cli.rules.failures import Blame, FailureCause
 from guida_cli.rules.text import count
 
 
@@ -21,6 +21,16 @@ class Part(Struct, frozen=True):
     left: int
     error: str | None = None
     """Why its pool could not go on, or its dispatch could not start."""
+    cause: str | None = None
+    """The commonest among its failures."""
+    halt: str | None = None
+    """Why its pool is held, or its dispatch has stopped."""
+    unknown: int = 0
+    """How many of `failed` may have had their effect."""
+    alerts: Sequence[str] = ()
+    """Those of its pass."""
+    run_id: int | None = None
+    """A batch's."""
 
     @property
     def total(self) -> int:
@@ -41,36 +51,52 @@ def failure_of(
 
     The worst cause sets the status, and the reason names them all.
     """
+    # A dispatch whose list could not be read has nothing to add to the run's own error.
+    parts = [part for part in parts if not (own and part.error and part.error in own.reason)]
     causes = list(filter(None, [own, *map(_failure, parts)]))
     if not causes:
-        left = [_left(part) for part in parts if part.left]
+        left = [words for part in parts if part.left for words in (trouble_of(part), _left(part)) if words]
         return (cut_short or FailureCause("stopped", "; ".join(left), permanent=True)) if left else None
     first = min(causes, key=lambda cause: (cause.status == "stopped", cause.blame == "records"))
     others = [cause.reason for cause in causes if cause.reason not in first.reason]
     return structs.replace(first, reason="; ".join([first.reason, *others]))
 
 
+def trouble_of(part: Part) -> str | None:
+    """What has gone wrong with it, in words."""
+    name, cause = shlex.quote(part.name), f" ({part.cause})" if part.cause and not part.halt else ""
+    if part.error:
+        what = "the pool {} has stopped" if part.kind == "queue" else "the dispatch {} could not start"
+        return f"{what.format(part.name)}: {part.error}"
+    halt = (
+        f"the pool {part.name} is on hold"
+        if part.kind == "queue"
+        else f"the dispatch {part.name} has stopped"
+    )
+    unknown = f", and {part.unknown:,} of those may have had their effect" if part.unknown else ""
+    how_many = "every record" if part.failed == part.total else count(part.failed, "record")
+    failures = {
+        "batch": f"{how_many} failed{cause}: `guida batch failures {name}`",
+        "queue": f"{part.name} has {count(part.failed, 'new dead letter')}{cause}: `guida dead-letter list {name}`",
+        "dispatch": f"{part.failed:,} of its children did not succeed{cause}{unknown}: "
+        f"`guida dispatch failures {name}`",
+    }
+    words = [
+        *[f"{halt}: {part.halt}"] * bool(part.halt),
+        *[failures[part.kind]] * bool(part.failed),
+        *part.alerts,
+    ]
+    return "; ".join(words) or None
+
+
 def _failure(part: Part) -> FailureCause | None:
     # Each is permanent, since a second attempt would find the work gone and call that a success.
-    name = shlex.quote(part.name)
-    if part.kind == "batch":
-        why = f"every record failed: `guida batch failures {name}`"
-        return (
-            FailureCause("failed", why, "records", permanent=True) if part.failed == part.total > 0 else None
-        )
-    if part.kind == "queue" and part.error:
-        return FailureCause(
-            "failed", f"the pool {part.name} has stopped: {part.error}", "setup", permanent=True
-        )
-    if part.error:
-        why = f"the dispatch {part.name} could not start: {part.error}"
-    elif not part.failed:
+    if not (part.error or part.failed or part.alerts) or (part.kind == "batch" and part.failed < part.total):
         return None
-    elif part.kind == "queue":
-        why = f"{part.name} has {count(part.failed, 'new dead letter')}: `guida dead-letter list {name}`"
-    else:
-        why = f"{part.failed:,} of its children did not succeed: `guida dispatch failures {name}`"
-    return FailureCause("failed", why, permanent=True)
+    blame: Blame = (
+        "records" if part.kind == "batch" else "setup" if part.kind == "queue" and part.error else "work"
+    )
+    return FailureCause("failed", str(trouble_of(part)), blame, permanent=True)
 
 
 def _left(part: Part) -> str:

@@ -22,7 +22,8 @@ from guida_cli.rules import transitions
 from guida_cli.rules.policies import Policy
 from guida_cli.rules.text import message
 from guida_cli.rules.transitions import ItemTransition
-from guida_cli.scripting.errors import Stopped
+from guida_cli.scripting import stand_in
+from guida_cli.scripting.errors import Source, Stopped
 from guida_cli.scripting.journal import HeldBack, Immediate, Journal
 from guida_cli.scripting.keys.access import KeyAccess
 from guida_cli.scripting.keys.held_back import HeldBackKeys
@@ -31,7 +32,7 @@ from guida_cli.scripting.keys.locks import KeyLocks, LockWatch
 from guida_cli.scripting.keys.predictor import WritePredictor
 from guida_cli.scripting.requests import Requests
 from guida_cli.scripting.store_access import GroupCommit, StoreAccess
-from guida_cli.store import checkouts, queues
+from guida_cli.store import checkouts, pool_alerts
 from guida_cli.store.checkouts import AttemptWrites, Checkout, ItemUpdate
 from guida_cli.store.conflicts import Guard
 from guida_cli.store.pages import PageVisit
@@ -81,6 +82,7 @@ class WorkerResources(Protocol):
     origin: str | None
     tab: TabBackend
     predictor: WritePredictor
+    source: Source
     signed_in_at: float | None
     """The time of the sign-in that the current execution began with."""
     intercept: Callable[[Any, "ExecutionContext"], None] | None
@@ -124,7 +126,7 @@ class PoolHold(Struct, frozen=True):
     signed_in_at: float | None
 
     def __call__(self, tx: Tx) -> None:
-        queues.hold(tx, self.queue, self.reason, self.signed_in_at)
+        pool_alerts.hold(tx, self.queue, self.reason, self.signed_in_at)
 
 
 class ExecutionContext:
@@ -132,6 +134,7 @@ class ExecutionContext:
 
     opened: tuple[str, Visit] | None = None
     """The URL that a crawl has opened for the script, which need not fetch it again."""
+    _stand_in: ClaimedItem | None = None
 
     def __init__(
         self,
@@ -300,10 +303,19 @@ class ExecutionContext:
         if number <= LOG_LINES_KEPT:
             self.log_lines.append((self.task_id, number, time.time(), text))
 
+    def own_item(self) -> ClaimedItem | None:
+        """A script that has taken items itself is no per-item script, and gets no stand-in."""
+        if self.policy.input_is_item and not (self._stand_in or self.claimed_items):
+            self._stand_in = ClaimedItem(
+                *stand_in.for_input(self.workspace, self._worker.source, self.task_id, self.input)
+            )
+        return self.item or self._stand_in
+
     def claimed(self, id: int | None) -> ClaimedItem:
         """Finds the item that a verdict names. Raises UsageError if it is not this script's, or has a verdict."""
         self.check_open()
-        claimed = self.item if id is None else self.claimed_items.get(id)
+        is_own = id is None or (id == stand_in.ID and not self.item)
+        claimed = self.own_item() if is_own else self.claimed_items.get(id or 0)
         if claimed is None:
             holding = f"; it holds item {self.item.checkout.id}" if self.item else ""
             raise UsageError(f"this script has not checked out an item {excerpt(id)}{holding}")
@@ -314,7 +326,10 @@ class ExecutionContext:
     def give_verdict(self, claimed: ClaimedItem, transition: ItemTransition) -> None:
         """Notes a verdict. It is saved when the script ends, or now if the script's writes take effect at once."""
         claimed.transition = transition
-        if self.policy.writes == "at_once":
+        if claimed is self._stand_in:
+            if transition.state != "done":
+                self.declared_failure = transition.error or "the script has put its item off"
+        elif self.policy.writes == "at_once":
             del self.claimed_items[claimed.checkout.id]
             writes = AttemptWrites([ItemUpdate(claimed.checkout, transition)])
             [accepted] = self.store.commit(lambda tx: checkouts.save_attempts(tx, [writes]))
@@ -327,7 +342,9 @@ class ExecutionContext:
     def hold_pool(self, reason: str) -> None:
         """Releases the item and pauses its queue. After a new sign-in, the item is only released."""
         claimed, began_with = self._give_item_back(), self._worker.signed_in_at
-        if began_with == sessions.signed_in_at(self.workspace, claimed.pool.browser):
+        if claimed is self._stand_in:
+            self.declared_failure = self.clean(f"the script would hold its pool: {reason}")
+        elif began_with == sessions.signed_in_at(self.workspace, claimed.pool.browser):
             self.hold = PoolHold(claimed.checkout.queue, self.clean(reason), began_with)
 
     def sign_in_again(self) -> None:

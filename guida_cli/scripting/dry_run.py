@@ -1,4 +1,4 @@
-"""A dry run of a per-item script: its calls are recorded, and none has a lasting effect.
+"""A dry run of a script: its calls are recorded, and none has a lasting effect.
 
 Its store writes and its verdict are buffered anyway, so only the calls that act at once need a substitute.
 """
@@ -22,7 +22,7 @@ from guida_cli.network.response import Response
 from guida_cli.operations.workspace import Workspace
 from guida_cli.pages.downloads import names_a_url
 from guida_cli.scripting.api.dom import Dom
-from guida_cli.scripting.api.dom_files import Download
+from guida_cli.scripting.api.dom_files import Download, SavedFile
 from guida_cli.scripting.api.files import Entry, File, Files
 from guida_cli.scripting.api.http import Http
 from guida_cli.scripting.api.root import G
@@ -31,6 +31,8 @@ from guida_cli.scripting.context import ExecutionContext
 from guida_cli.scripting.traits import Does
 
 Role = Literal["read", "write"]
+
+_WRITES = Does.WRITE | Does.WRITE_AT_ONCE | Does.WRITE_FILE
 
 
 class Step(Struct, frozen=True):
@@ -44,7 +46,11 @@ class Step(Struct, frozen=True):
 class DryRun:
     """One run. `answers` are shared between runs, so that each `g.http` request goes out once."""
 
-    def __init__(self, scratch: Path, answers: dict[str, Response]) -> None:
+    def __init__(self, scratch: Path, answers: dict[str, Response], *, compares: bool = True) -> None:
+        """One that `compares` stops at the first call that needs a browser. Any other skips actions on the page."""
+        self._compares = compares
+        self._skipped: str | None = None
+        """The first action that was skipped. From then on, the page is not as the script expects."""
         self.steps: list[Step] = []
         self.needs_browser: str | None = None
         """The call that it was stopped at, before the call could act on the site."""
@@ -76,10 +82,17 @@ class DryRun:
     def _watched(self, path: str, method: Callable[..., Any]) -> Callable[..., Any]:
         """Returns the method as the dry run offers it: refused, recorded or unchanged."""
         traits = calls()[path].traits
-        if traits & (Does.NEED_BROWSER | Does.TAKE_ITEM):
+        if self._cannot_go_past(traits):
             return lambda *_, **__: self.refuse(path)
 
+        async def skip(*values: Any, **options: Any) -> Any:
+            self.record("write", path, _named(method, values, options))
+            self._skipped = self._skipped or f"g.{camel(path)}"
+            return None if calls()[path].returns is None else []
+
         async def read(*values: Any, **options: Any) -> Any:
+            if self._skipped:
+                self.refuse(path)
             result = await method(*values, **options)
             asked = {"selector": _named(method, values, options).get("selector")}
             self.record("read", path, asked | {"result": result})
@@ -90,17 +103,31 @@ class DryRun:
             self.record("write", path, _named(method, values, options))
             return result
 
-        if Does.READ_PAGE in traits:
-            return read
-        return write if traits & (Does.WRITE | Does.WRITE_AT_ONCE | Does.WRITE_FILE) else method
+        if traits & (Does.HAVE_EFFECT | Does.READ_PAGE):
+            return skip if Does.HAVE_EFFECT in traits else read
+        is_shown = traits & _WRITES or (Does.GIVE_VERDICT in traits and not self._compares)
+        return write if is_shown else method
+
+    def _cannot_go_past(self, traits: Does) -> bool:
+        if self._compares:
+            return bool(traits & (Does.NEED_BROWSER | Does.TAKE_ITEM))
+        needs_its_answer = Does.HAVE_EFFECT in traits and traits & (Does.READ_PAGE | Does.NEED_PYTHON)
+        return bool(needs_its_answer or traits & (Does.TAKE_ITEM | Does.TAKE_SERVER))
 
     def refuse(self, path: str) -> NoReturn:
         call = f"g.{camel(path)}"
-        if Does.NEED_BROWSER in calls()[path].traits:
-            self.needs_browser = call
-        else:
+        traits = calls()[path].traits
+        if Does.TAKE_ITEM in traits:
             self.obstacle = f"{call} would take another item from its queue"
-        raise UsageError(f"a comparison stops at {call}")
+        elif self._compares:
+            self.needs_browser = call
+        elif traits & (Does.HAVE_EFFECT | Does.TAKE_SERVER):
+            self.obstacle = self.obstacle or f"{call} could have an effect that guida cannot hold back"
+        else:
+            self.obstacle = (
+                self.obstacle or f"what {call} gives depends on {self._skipped}, which was skipped"
+            )
+        raise UsageError(f"a {'comparison' if self._compares else 'dry run'} stops at {call}")
 
 
 class _Watched:
@@ -170,6 +197,12 @@ class _Dom(Dom):
         super().__init__(context)
         self._scratch_context = scratch
         self._dry_run = dry_run
+
+    async def screenshot(self, path: str, **options: Any) -> SavedFile:
+        return await Dom(self._scratch_context).screenshot(_relative(self._context, path), **options)
+
+    async def pdf(self, path: str, **options: Any) -> SavedFile:
+        return await Dom(self._scratch_context).pdf(_relative(self._context, path), **options)
 
     async def download(self, source: str, path: str, **options: Any) -> Download:
         if not (

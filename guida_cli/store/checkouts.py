@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from guida_cli.rules import transitions
 from guida_cli.rules.transitions import SUSPECT_AFTER_CRASHES, ItemTransition
-from guida_cli.store import items, lanes, ledger, open_hosts, states, tasks
+from guida_cli.store import items, lanes, ledger, open_hosts, pool_alerts, states, tasks
 from guida_cli.store import writes as attempt_writes
 from guida_cli.store.pages import PageVisit
 from guida_cli.store.payloads import checked
@@ -101,8 +101,11 @@ def mark_running(tx: Tx, ids: Sequence[int], claimant: Claimant) -> list[Checkou
     return [taken[id] for id in ids]
 
 
-def save_attempts(tx: Tx, attempts: Sequence[AttemptWrites]) -> list[bool]:
-    """Applies each attempt's item updates and writes. Returns, for each, whether it still held its leases."""
+def save_attempts(tx: Tx, attempts: Sequence[AttemptWrites], *, by_hand: bool = False) -> list[bool]:
+    """Applies each attempt's item updates and writes. Returns, for each, whether it still held its leases.
+
+    A dead letter that a person has made `by_hand` raises no alert.
+    """
     ids = [update.checkout.id for attempt in attempts for update in attempt.updates]
     running = [
         row
@@ -127,6 +130,8 @@ def save_attempts(tx: Tx, attempts: Sequence[AttemptWrites]) -> list[bool]:
     # The item finishes first, so that a script can enqueue its own key again. The ledger follows last,
     # so that it sees whether the script has set the state or handed the item on.
     moved = {transition: _settle(tx, ids, transition) for transition, ids in by_transition.items()}
+    if not by_hand:
+        pool_alerts.note_dead_letters(tx, {row[0] for to in moved if to.state == "dead" for row in moved[to]})
     attempt_writes.apply(tx, writes + attempt_writes.of_passes(tx, in_passes))
     for transition, rows in moved.items():
         ledger.follow(tx, ledger.links(rows), _event(transition), transition.error)

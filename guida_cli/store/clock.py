@@ -17,6 +17,8 @@ _SHIFTED_COLUMNS = {
     "dispatches": ("pause_until",),
     "processes": ("lease_until",),
     "server_claims": ("served_at",),
+    "deliveries": ("due_at",),
+    "new_dead_letters": ("since",),
     "imports": ("touched_at",),
 }
 

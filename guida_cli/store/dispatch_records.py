@@ -7,12 +7,15 @@ from typing import Literal
 from msgspec import Struct
 
 from guida_cli.formats.jsontext import loads
-from guida_cli.store import tasks
+from guida_cli.store import keyed_records, tasks
+from guida_cli.store.keyed_records import Entry
 from guida_cli.store.payloads import checked
-from guida_cli.store.transaction import Tx, chunks, marks, page
+from guida_cli.store.transaction import Tx, chunks, indexable, marks, page
 
 RecordState = Literal["succeeded", "failed", "unknown", "waiting"]
 """`waiting` is for a child that a stop held back before it had done anything."""
+New = tuple[str, str | None]
+"""The JSON text of a child's input, and its key."""
 Unsuccessful = Literal["failed", "unknown"]
 Resolution = Literal["succeeded", "failed"]
 
@@ -26,6 +29,7 @@ class Launch(Struct, frozen=True):
     origin: str
     """The dispatch that first had the record."""
     task_id: int
+    key: str | None
 
 
 class FailedRecord(Struct, frozen=True, rename="camel"):
@@ -39,7 +43,19 @@ class FailedRecord(Struct, frozen=True, rename="camel"):
     data: object
 
 
-def add(tx: Tx, id: str, records: Sequence[str], failure: str | None = None) -> None:
+class Unfinished(Struct, frozen=True):
+    """A record that has not succeeded, as it stands now."""
+
+    dispatcher: str
+    dispatch_id: str
+    since: float
+    number: int
+    state: str
+    task_id: int | None
+    error: str | None
+
+
+def add(tx: Tx, id: str, records: Sequence[New], failure: str | None = None) -> None:
     """Appends records to a dispatch. With a `failure`, they count as failed from the start."""
     state, failed = ("failed", len(records)) if failure else ("waiting", 0)
     total = tx.value(
@@ -48,24 +64,30 @@ def add(tx: Tx, id: str, records: Sequence[str], failure: str | None = None) -> 
         *(len(records), failed, failed, id),
     )
     tx.run_many(
-        "INSERT INTO dispatch_records (dispatch_id, number, state, data, error) VALUES (?, ?, ?, ?, ?)",
-        [(id, number, state, data, failure) for number, data in enumerate(records, total - len(records) + 1)],
+        "INSERT INTO dispatch_records (dispatch_id, number, state, data, key, error) VALUES (?, ?, ?, ?, ?, ?)",
+        [
+            (id, number, state, data, key and indexable(key), failure)
+            for number, (data, key) in enumerate(records, total - len(records) + 1)
+        ],
     )
 
 
 def launch(tx: Tx, id: str, most: int, task: tasks.Start) -> list[Launch]:
     rows = tx.rows(
-        "SELECT number, data, COALESCE(origin, dispatch_id) FROM dispatch_records "
+        "SELECT number, data, COALESCE(origin, dispatch_id), key FROM dispatch_records "
         "WHERE dispatch_id = ? AND state = 'waiting' ORDER BY number LIMIT ?",
         *(id, most),
     )
-    for number, data, _ in rows:
+    for number, data, *_ in rows:
         checked(data, "dispatch record", number)
     task_ids = tasks.start(tx, [task] * len(rows))
     launches = [
-        Launch(number, data, origin, task_id)
-        for (number, data, origin), task_id in zip(rows, task_ids, strict=True)
+        Launch(number, data, origin, task_id, key)
+        for (number, data, origin, key), task_id in zip(rows, task_ids, strict=True)
     ]
+    keyed_records.save(
+        tx, task.name, id, [Entry(one.task_id, one.key, one.number) for one in launches if one.key]
+    )
     tx.run_many(
         "UPDATE dispatch_records SET state = 'running', task_id = ? WHERE dispatch_id = ? AND number = ?",
         [(one.task_id, id, one.number) for one in launches],
@@ -123,12 +145,16 @@ def resolve(tx: Tx, id: str, numbers: Sequence[int], state: Unsuccessful, result
         if result == "succeeded"
         else "UPDATE dispatch_records SET state = 'failed'"
     )
-    moved = sum(
-        tx.run(
-            f"{change} WHERE dispatch_id = ? AND state = ? AND number IN ({marks(chunk)})", id, state, *chunk
-        )
+    task_ids = [
+        task_id or 0
         for chunk in chunks(numbers)
-    )
+        for task_id in tx.column(
+            f"{change} WHERE dispatch_id = ? AND state = ? AND number IN ({marks(chunk)}) RETURNING task_id",
+            *(id, state, *chunk),
+        )
+    ]
+    keyed_records.resolve(tx, task_ids, result)
+    moved = len(task_ids)
     tx.run(
         f"UPDATE dispatches SET {state} = {state} - ?, {result} = {result} + ? WHERE id = ?", moved, moved, id
     )
@@ -161,3 +187,12 @@ def unresolved(tx: Tx, dispatcher: str) -> int:
         dispatcher,
     )
     return found
+
+
+def with_key(tx: Tx, key: str) -> list[Unfinished]:
+    rows = tx.rows(
+        """SELECT d.dispatcher, d.id, d.started_at, r.number, r.state, r.task_id, r.error
+           FROM dispatch_records r JOIN dispatches d ON d.id = r.dispatch_id WHERE r.key = ?""",
+        indexable(key),
+    )
+    return [Unfinished(*row) for row in rows]

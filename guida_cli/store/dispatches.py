@@ -16,7 +16,7 @@ from msgspec import Struct
 from guida_cli.config.dispatch import DispatcherConfig
 from guida_cli.config.validation import convert
 from guida_cli.rules.profiles import StartingPace
-from guida_cli.store import dispatch_records
+from guida_cli.store import dispatch_alerts, dispatch_records
 from guida_cli.store.transaction import Tx, conditions, page
 
 State = Literal["loading", "running", "paused", "stopped", "completed", "discarded", "failed"]
@@ -118,6 +118,12 @@ def open_ones(tx: Tx) -> list[Dispatch]:
     return _select(tx, "finished_at IS NULL")
 
 
+def redos_of(tx: Tx, dispatch: Dispatch) -> list[Dispatch]:
+    return _select(
+        tx, "dispatcher = ? AND correlation_id = ? ORDER BY started_at", dispatch.dispatcher, dispatch.id
+    )
+
+
 def names(tx: Tx) -> list[str]:
     """The dispatchers that have ever had a dispatch."""
     return tx.column("SELECT DISTINCT dispatcher FROM dispatches ORDER BY dispatcher")
@@ -139,16 +145,23 @@ def move(tx: Tx, id: str, state: State, reason: str | None) -> None:
     change(tx, id, state=state, reason=reason, finished_at=finished_at, paused_by=None, pause_until=None)
 
 
+def halt(tx: Tx, dispatch: Dispatch, reason: str) -> None:
+    """Stops a dispatch that nobody has asked to stop, and raises an alert."""
+    move(tx, dispatch.id, "stopped", reason)
+    dispatch_alerts.note_end(tx, dispatch.id, dispatch.dispatcher)
+
+
 def pause(tx: Tx, dispatch: Dispatch, by: Pauser, reason: str) -> None:
     until = tx.now + dispatch.config.pause_timeout
     change(tx, dispatch.id, state="paused", reason=reason, paused_by=by, pause_until=until)
 
 
 def abandon_loading(tx: Tx, id: str, reason: str) -> None:
-    if locked(tx, id).state == "loading":
+    if (dispatch := locked(tx, id)).state == "loading":
         dispatch_records.drop_waiting(tx, id)
         move(tx, id, "failed", reason)
         change(tx, id, total=0, process_id=None)
+        dispatch_alerts.note_end(tx, id, dispatch.dispatcher)
 
 
 def adopt(tx: Tx, id: str, process_id: str) -> None:
@@ -157,13 +170,16 @@ def adopt(tx: Tx, id: str, process_id: str) -> None:
         change(tx, id, process_id=process_id)
 
 
-def release(tx: Tx, id: str) -> None:
+def release(tx: Tx, id: str, *, has_died: bool = False) -> None:
     """Detaches a dispatch from its process. Children that are still recorded as running become unknown."""
     dispatch = locked(tx, id)
     dispatch_records.mark_running_unknown(tx, id, _DIED)
     change(tx, id, process_id=None)
-    if dispatch.finished_at is None and dispatch.launched == dispatch.total:
+    is_complete = dispatch.launched == dispatch.total
+    if dispatch.finished_at is None and is_complete:
         move(tx, id, "completed", None)
+    if dispatch.state in UNDER_WAY and (is_complete or has_died):
+        dispatch_alerts.note_end(tx, id, dispatch.dispatcher, interrupted=has_died)
 
 
 def needing_recovery(tx: Tx) -> list[str]:
@@ -178,10 +194,10 @@ def recover(tx: Tx) -> None:
     for id in needing_recovery(tx):
         dispatch = locked(tx, id)
         if dispatch.pause_until and dispatch.pause_until <= tx.now:
-            move(tx, id, "stopped", f"its pause timed out ({dispatch.reason})")
+            halt(tx, dispatch, f"its pause timed out ({dispatch.reason})")
         if tx.value(f"SELECT 1 FROM dispatches WHERE id = ? AND {_ORPHANED}", id):
             abandon_loading(tx, id, "its process died before the list was read; no child had started")
-            release(tx, id)
+            release(tx, id, has_died=True)
 
 
 def suspended(tx: Tx) -> bool:

@@ -6,7 +6,7 @@ from itertools import groupby
 
 from msgspec import Struct
 
-from guida_cli.store import ledger, ledger_archive, ledger_events, states, tasks
+from guida_cli.store import item_edits, ledger, ledger_archive, ledger_events, states, tasks
 from guida_cli.store.states import Entry, State
 from guida_cli.store.transaction import Row, Tx, chunks, indexable, marks
 
@@ -82,6 +82,7 @@ def remove(tx: Tx, ids: Sequence[int], sources: Sequence[State]) -> int:
     cut = _queues_cut_short(tx, ids, sources)
     removed = states.delete(tx, ids, sources)
     tasks.delete_snapshots(tx, [row[3] for row in removed])
+    item_edits.delete(tx, [row[3] for row in removed])
     waiting = [row for row in removed if row[2] in states.WAITING]
     ledger.follow(tx, ledger.links(waiting), "removed")
     for queue in cut:

@@ -135,6 +135,20 @@ def find(tx: Tx, selection: Selection, states: Sequence[State]) -> list[int]:
     return ids
 
 
+def with_key(tx: Tx, key: str, parse: Parse = loads) -> list[Item]:
+    """In any queue, and the dead letters too that have been superseded under it."""
+    ids = tx.column("SELECT id FROM items WHERE former_key = ?", key := indexable(key))
+    # One at a time, since PostgreSQL might join the two by reading the whole index.
+    for queue in tx.column("SELECT name FROM queues"):
+        ids += tx.column("SELECT id FROM items WHERE queue = ? AND key = ?", queue, key)
+    return get(tx, sorted(ids), parse)
+
+
+def finished_at(tx: Tx, id: int) -> str | None:
+    at: float | None = tx.value("SELECT finished_at FROM items WHERE id = ?", id)
+    return iso(at)
+
+
 def dead_errors(tx: Tx, queue: str, state: State, after: int, limit: int) -> list[Row]:
     """A page of dead letters' ids and last errors."""
     return tx.rows(

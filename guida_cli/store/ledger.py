@@ -154,6 +154,11 @@ def get(tx: Tx, id: str) -> LedgerItem | None:
     return _item(row) if row else None
 
 
+def with_key(tx: Tx, key: str) -> list[LedgerItem]:
+    sql = f"SELECT {_COLUMNS} FROM ledger_items WHERE substr(item_key, 1, 200) = ? AND item_key = ?"
+    return [_item(row) for row in tx.rows(sql, key[:200], key)]
+
+
 def query(tx: Tx, wanted: Query, limit: int | None, offset: int = 0) -> list[LedgerItem]:
     """With a run, gives the items as that run has them. Otherwise each is as its latest run has it."""
     where, values = wanted.where()

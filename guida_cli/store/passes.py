@@ -38,6 +38,11 @@ def get(tx: Tx, id: int) -> Pass:
     return Pass(*row)
 
 
+def ended_between(tx: Tx, queue: str, start: float, end: float) -> list[Pass]:
+    sql = f"SELECT {_COLUMNS} FROM passes WHERE queue = ? AND finished_at BETWEEN ? AND ? ORDER BY id"
+    return [Pass(*row) for row in tx.rows(sql, queue, start, end)]
+
+
 def begin(tx: Tx, names: Sequence[str], rules: str = "") -> Pass:
     """Starts a pass over these queues: their done items go, and their dead letters no longer hold a key."""
     tx.alone()

@@ -1,11 +1,13 @@
-"""Pools' status and stop requests, for other processes. A pool's row stays until its queue is worked again."""
+"""Pools' status and stop requests, for other processes. A queue's last runs keep their rows."""
 
-from msgspec import Struct
+from msgspec import Struct, json, structs
 
 from guida_cli.config.queues import PoolConfig
+from guida_cli.config.validation import convert
 from guida_cli.store import queues
-from guida_cli.store.transaction import Tx, conditions
+from guida_cli.store.transaction import Row, Tx, conditions, page
 
+_RUNS_KEPT = 20
 _ALIVE = "state <> 'stopped' AND process_id IN (SELECT id FROM processes)"
 
 
@@ -38,13 +40,56 @@ class InFlight(Struct, frozen=True, rename="camel"):
 
 def register(tx: Tx, process_id: str, config: PoolConfig) -> int:
     queues.declare(tx, config.queue)
-    tx.run("DELETE FROM pools WHERE queue = ? AND state = 'stopped'", config.queue)
+    tx.run(
+        "UPDATE pools SET is_replaced = TRUE WHERE queue = ? AND state = 'stopped' AND NOT is_replaced",
+        config.queue,
+    )
+    tx.run(
+        f"""DELETE FROM pools WHERE queue = ? AND is_replaced AND (processed + failed + retried = 0
+            OR id <= (SELECT id FROM pools WHERE queue = ? ORDER BY id DESC {page(1, _RUNS_KEPT)}))""",
+        *(config.queue, config.queue),
+    )
     id: int = tx.value(
-        "INSERT INTO pools (process_id, queue, script, concurrency, throttle, state) "
-        "VALUES (?, ?, ?, ?, ?, 'running') RETURNING id",
-        *(process_id, config.queue, config.work, config.concurrency, config.per_minute),
+        "INSERT INTO pools (process_id, queue, script, concurrency, throttle, state, started_at) "
+        "VALUES (?, ?, ?, ?, ?, 'running', ?) RETURNING id",
+        *(process_id, config.queue, config.work, config.concurrency, config.per_minute, tx.now),
     )
     return id
+
+
+def reconfigure(tx: Tx, id: int, config: PoolConfig) -> None:
+    tx.run(
+        "UPDATE pools SET script = ?, concurrency = ?, throttle = ? WHERE id = ?",
+        *(config.work, config.concurrency, config.per_minute, id),
+    )
+
+
+def remember(tx: Tx, config: PoolConfig) -> None:
+    """Keeps the config of a pool that a script has started, less its credentials."""
+    stored = structs.replace(config, browser=config.browser.without_credentials())
+    tx.run(
+        "UPDATE queues SET pool = ? WHERE name = ?",
+        json.encode(stored, enc_hook=float).decode(),
+        config.queue,
+    )
+
+
+def remembered(tx: Tx) -> dict[str, PoolConfig]:
+    rows = tx.rows("SELECT name, pool FROM queues WHERE pool IS NOT NULL ORDER BY name")
+    return {name: convert(json.decode(text), PoolConfig, f"the pool of {name}") for name, text in rows}
+
+
+def is_worked(tx: Tx, queue: str) -> bool:
+    return bool(tx.value(f"SELECT 1 FROM pools WHERE queue = ? AND {_ALIVE} LIMIT 1", queue))
+
+
+def runs(tx: Tx, queue: str, limit: int) -> list[Row]:
+    """The id, start, end, commits, dead letters, liveness and last reason of the last runs that did anything."""
+    return tx.rows(
+        f"""SELECT id, started_at, ended_at, processed, failed, {_ALIVE}, waiting_reason FROM pools
+            WHERE queue = ? AND started_at IS NOT NULL AND processed + failed + retried > 0 ORDER BY id DESC LIMIT ?""",
+        *(queue, limit),
+    )
 
 
 def may_take(tx: Tx, id: int) -> bool:
@@ -63,8 +108,9 @@ def is_stopping(tx: Tx, id: int) -> bool:
 
 def count(tx: Tx, id: int, processed: int, failed: int, retried: int) -> None:
     tx.run(
-        "UPDATE pools SET processed = processed + ?, failed = failed + ?, retried = retried + ? WHERE id = ?",
-        *(processed, failed, retried, id),
+        "UPDATE pools SET processed = processed + ?, failed = failed + ?, retried = retried + ?, ended_at = ? "
+        "WHERE id = ?",
+        *(processed, failed, retried, tx.now, id),
     )
 
 
@@ -82,7 +128,12 @@ def request_stop(tx: Tx, queue: str | None = None, id: int | None = None) -> lis
 
 
 def stopped(tx: Tx, id: int, reason: str | None) -> None:
-    tx.run("UPDATE pools SET state = 'stopped', waiting_reason = ? WHERE id = ?", reason, id)
+    tx.run(
+        "UPDATE pools SET state = 'stopped', waiting_reason = ?, ended_at = ? WHERE id = ?",
+        reason,
+        tx.now,
+        id,
+    )
 
 
 def process_died(tx: Tx, process_id: str) -> None:
@@ -97,7 +148,7 @@ def every(tx: Tx) -> list[PoolRow]:
     rows = tx.rows(
         f"""SELECT pools.id, queue, script, concurrency, throttle, processed, failed, retried, throughput,
                 waiting_reason, CASE WHEN {_ALIVE} THEN state ELSE 'stopped' END, process_id, host, pid
-            FROM pools LEFT JOIN processes p ON p.id = process_id ORDER BY pools.id"""
+            FROM pools LEFT JOIN processes p ON p.id = process_id WHERE NOT is_replaced ORDER BY pools.id"""
     )
     return [PoolRow(*row) for row in rows]
 

@@ -1,16 +1,32 @@
 """Up to where each scheduled task has answered for a queue, so that some run reports every dead letter."""
 
+from guida_cli.rules.causes import commonest
+from guida_cli.rules.run_status import Part
+from guida_cli.store import queues
+from guida_cli.store.run_parts import ERRORS_READ
 from guida_cli.store.transaction import Tx
 
+# A site's broken link is the site's affair, and would otherwise fail its crawl every night.
+_NO_BROKEN_LINK = """NOT EXISTS (SELECT 1 FROM pages p JOIN passes s ON s.id = p.pass_id
+    WHERE p.queue = items.queue AND p.key = items.key AND p.state = 'missing' AND s.rules <> '')"""
 
-def finished_since(tx: Tx, name: str, queue: str, run_started_at: float) -> tuple[int, int]:
-    """Counts the commits and the dead letters since the task's mark, whichever process made them."""
+
+def since_mark(tx: Tx, name: str, queue: str, run_started_at: float) -> Part:
+    """The commits and the dead letters since the task's mark, whichever process made them."""
     tx.counters.save()
     committed, marked_at = tx.row(
         "SELECT committed, marked_at FROM queue_marks WHERE name = ? AND queue = ?", name, queue
     ) or (0, 0.0)
     now = tx.value("SELECT committed FROM queues WHERE name = ?", queue) or 0
-    return max(now - committed, 0), dead_since(tx, queue, min(marked_at, run_started_at))
+    dead = f"FROM items WHERE state = 'dead' AND queue = ? AND finished_at > ? AND {_NO_BROKEN_LINK}"
+    values, stands = (queue, min(marked_at, run_started_at)), queues.snapshot(tx, queue, 0)
+    errors = tx.column(f"SELECT COALESCE(last_error, '') {dead} LIMIT {ERRORS_READ}", *values)
+    return Part(
+        *("queue", queue, max(now - committed, 0), tx.value(f"SELECT COUNT(*) {dead}", *values)),
+        left=stands.counts.pending + stands.counts.in_flight,
+        cause=commonest(errors),
+        halt=stands.hold_reason,
+    )
 
 
 def dead_since(tx: Tx, queue: str, since: float) -> int:

@@ -85,12 +85,10 @@ def set_paused(tx: Tx, queue: str, paused: bool) -> None:
     tx.run(f"UPDATE queues SET paused = ?, {_NO_HOLD} WHERE name = ?", paused, queue)
 
 
-def hold(tx: Tx, queue: str, reason: str, signed_in_at: float | None) -> None:
-    """Pauses a queue for a script. An existing pause is kept, so that a sign-in never lifts an operator's."""
-    tx.run(
-        "UPDATE queues SET paused = TRUE, hold_reason = ?, hold_signed_in_at = ? WHERE name = ? AND NOT paused",
-        *(reason, signed_in_at, queue),
-    )
+def hold(tx: Tx, queue: str, reason: str, signed_in_at: float | None) -> bool:
+    """Pauses a queue for its pool. An existing pause is kept, so that a sign-in never lifts an operator's."""
+    sql = "UPDATE queues SET paused = TRUE, hold_reason = ?, hold_signed_in_at = ? WHERE name = ? AND NOT paused"
+    return bool(tx.run(sql, reason, signed_in_at, queue))
 
 
 def lift_hold(tx: Tx, queue: str, signed_in_at: float) -> None:

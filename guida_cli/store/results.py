@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, Literal
 
@@ -261,6 +261,13 @@ def delete_by_id(tx: Tx, ids: Sequence[int]) -> int:
 def count(tx: Tx, collection: str) -> int:
     number: int = tx.value("SELECT COUNT(*) FROM results WHERE collection = ?", collection)
     return number
+
+
+def collection_names(tx: Tx) -> Iterator[str]:
+    """It jumps from one to the next, and so costs the same for any number of results."""
+    name = ""
+    while name := tx.value("SELECT MIN(collection) FROM results WHERE collection > ?", name):
+        yield name
 
 
 def collections(tx: Tx) -> list[Collection]:

@@ -10,7 +10,9 @@ from typing import Literal
 
 from msgspec import Struct
 
+from guida_cli.formats.jsontext import dumps, loads
 from guida_cli.rules.firing import Admission
+from guida_cli.rules.jobs import PLAIN, Order
 from guida_cli.rules.text import message
 from guida_cli.rules.times import iso, span
 from guida_cli.store.transaction import Row, Tx, conditions, page
@@ -31,8 +33,8 @@ Status = Literal[
 RUNS_KEPT = 1000
 """How many runs of each task are kept."""
 
-_COLUMNS = """id, name, status, planned_at, started_at, finished_at, attempts, task_id, reason,
-    total, succeeded, failed"""
+_COLUMNS = """id, name, status, COALESCE(planned_at, for_time), started_at, finished_at, attempts, task_id, reason,
+    total, succeeded, failed, parent_id, resumes_id"""
 _UNFINISHED = "status IN ('running', 'queued')"
 _ORPHANED = f"{_UNFINISHED} AND process_id IS NOT NULL AND process_id NOT IN (SELECT id FROM processes)"
 
@@ -54,6 +56,14 @@ class ScheduleRun(Struct, frozen=True, rename="camel"):
     """With `succeeded` and `failed`, counts a batch's records, a drain's items or a dispatch's children."""
     succeeded: int | None
     failed: int | None
+    parent_id: int | None
+    """The run that it is a step of."""
+    resumes_id: int | None
+    """The run whose work it goes on with."""
+
+    @property
+    def planned(self) -> float | None:
+        return datetime.fromisoformat(self.planned_at).timestamp() if self.planned_at else None
 
     @property
     def identity(self) -> str:
@@ -93,15 +103,63 @@ def correlation_id(id: int) -> str:
     return f"run-{id}"
 
 
-def add(tx: Tx, name: str, admission: Admission, process_id: str | None) -> ScheduleRun | None:
+def add(
+    tx: Tx, name: str, admission: Admission, process_id: str | None, order: Order = PLAIN
+) -> ScheduleRun | None:
     """Adds a run. Returns None if that planned time has one already."""
     started = tx.now if admission.status == "running" else None
     row = tx.row(
-        f"""INSERT INTO schedule_runs (name, planned_at, status, reason, process_id, started_at)
-            VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING RETURNING {_COLUMNS}""",
+        f"""INSERT INTO schedule_runs (name, planned_at, status, reason, process_id, started_at,
+                for_time, clock, input, resumes_id, parent_id)
+            VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING RETURNING {_COLUMNS}""",
         *(name, admission.planned_at, admission.status, admission.reason, process_id, started),
+        *(None if order.parent else order.planned, order.clock, dumps(order.input) if order.input else None),
+        *(order.resumes, order.parent),
     )
     return _run(tx, row) if row else None
+
+
+def order_of(tx: Tx, run: ScheduleRun) -> Order:
+    """What it would take to run just as it did, and to go on with its work."""
+    [(clock, input)] = tx.rows("SELECT clock, input FROM schedule_runs WHERE id = ?", run.id)
+    return Order(run.planned, clock, input and loads(input), run.id)
+
+
+def steps_of(tx: Tx, id: int) -> list[ScheduleRun]:
+    return [
+        _run(tx, row)
+        for row in tx.rows(f"SELECT {_COLUMNS} FROM schedule_runs WHERE parent_id = ? ORDER BY id", id)
+    ]
+
+
+def with_those_resumed(tx: Tx, id: int | None) -> list[ScheduleRun]:
+    """The run, the one that it goes on with, and so on."""
+    chain = []
+    while id and (run := get(tx, id)):
+        chain.append(run)
+        id = run.resumes_id
+    return chain
+
+
+def is_resumed(tx: Tx, id: int) -> bool:
+    sql = "SELECT 1 FROM schedule_runs WHERE id > ? AND resumes_id = ? AND status NOT IN ('skipped', 'cancelled')"
+    return bool(tx.value(sql, id, id))
+
+
+def for_time(tx: Tx, name: str, planned: float) -> list[ScheduleRun]:
+    """Oldest first."""
+    select = f"SELECT {_COLUMNS} FROM schedule_runs WHERE name = ? AND"
+    rows = tx.rows(
+        f"{select} planned_at = ? UNION {select} for_time = ? ORDER BY 1", name, planned, name, planned
+    )
+    return [_run(tx, row) for row in rows]
+
+
+def made_up_since(tx: Tx, instant: float) -> set[tuple[str, float]]:
+    """The tasks and planned times that a run on demand has served, or is serving."""
+    sql = "SELECT name, for_time FROM schedule_runs WHERE for_time >= ? "
+    sql += "AND status IN ('succeeded', 'running', 'queued')"
+    return {(name, time) for name, time in tx.rows(sql, instant)}
 
 
 def unfinished(tx: Tx) -> list[Unfinished]:
@@ -113,12 +171,21 @@ def unfinished(tx: Tx) -> list[Unfinished]:
     return [Unfinished(id, name, at, status == "running", owner) for id, name, at, status, owner in rows]
 
 
+def names(tx: Tx) -> list[str]:
+    return tx.column("SELECT DISTINCT name FROM schedule_runs ORDER BY name")
+
+
 def running_names(tx: Tx) -> list[str]:
     return tx.column(f"SELECT DISTINCT name FROM schedule_runs WHERE {_UNFINISHED} AND status = 'running'")
 
 
 def note_awaiting_work(tx: Tx, id: int) -> None:
     tx.run("UPDATE schedule_runs SET awaits_work = TRUE WHERE id = ?", id)
+
+
+def has_awaited_work(tx: Tx, id: int) -> bool:
+    """Whether its own script had succeeded, and only what that started was left."""
+    return bool(tx.value("SELECT awaits_work FROM schedule_runs WHERE id = ?", id))
 
 
 def start(tx: Tx, id: int, process_id: str) -> ScheduleRun | None:

@@ -130,7 +130,7 @@ def test_five_passes_report_exactly_the_edits_through_outages_and_a_kill(
         if night % 2:
             down |= {"/reference.html", "/sql-commands.html", "/bookindex.html", "/catalogs.html"}
         new = f"/new-{night}.html"
-        (root / new[1:]).write_text(f"<h1>Night {night}</h1>")
+        (root / new[1:]).write_text(f"<title>New</title><h1>Night {night}</h1>")
         for path in edited:
             edit(path, f"<p>Edited in night {night}.</p>")
         edit(chosen[5], f'<a href="{new}">new</a>')
@@ -177,7 +177,7 @@ def test_datasette_ends_by_itself_with_every_row(project, serve, tmp_path_factor
     [report] = project.json("crawl", url, "--render", "http", "--throttle", 0, "--save", "q")["passes"]
     print(f"Datasette: {report['pages']} pages, left out {report['leftOut']}")
     assert {f"{url}/shop/teas/{n}" for n in range(1, 451)} <= set(project.results("q"))
-    assert "/shop/teas?*" in [one.get("exclude") for one in report["leftOut"]] and report["pages"] < 1500
+    assert "/shop/teas?*&*" in [one.get("exclude") for one in report["leftOut"]] and report["pages"] < 1500
 
 
 def test_a_calendar_ends_by_itself(project):

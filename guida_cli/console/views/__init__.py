@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from guida_cli.console.view import View
-from guida_cli.console.views import dispatches, ledger, pools, queues, results, schedules, tasks
+from guida_cli.console.views import alerts, dispatches, ledger, pools, queues, results, schedules, tasks
 from guida_cli.operations.workspace import Workspace
 
 TABS: dict[str, Callable[[Workspace], View[Any]]] = {
@@ -15,4 +15,5 @@ TABS: dict[str, Callable[[Workspace], View[Any]]] = {
     "Schedules": schedules.Schedules,
     "Dispatches": dispatches.Dispatches,
     "Results": results.Collections,
+    "Alerts": alerts.Alerts,
 }

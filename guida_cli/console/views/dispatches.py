@@ -27,7 +27,7 @@ class DispatcherRow(Struct, frozen=True):
 
 class Dispatches(View[DispatcherRow]):
     title = "Dispatches"
-    columns = ("Dispatcher", "State", *_COUNTS)
+    columns = ("Dispatcher", "State", "Latest", *_COUNTS)
 
     def read(self, limit: int, offset: int) -> list[DispatcherRow]:
         found = dispatches.overview(self.workspace, None)
@@ -37,10 +37,11 @@ class Dispatches(View[DispatcherRow]):
     def cells(self, row: DispatcherRow) -> Sequence[Any]:
         dispatcher, latest = row.dispatcher, row.latest
         if latest is None:
-            return dispatcher.name, dispatcher.state, *[None] * len(_COUNTS)
+            return dispatcher.name, dispatcher.state, None, *[None] * len(_COUNTS)
         return (
             dispatcher.name,
-            "suspended" if dispatcher.state == "suspended" else latest.state,
+            dispatcher.state,
+            latest.state,
             *_counts(latest),
         )
 

@@ -7,7 +7,7 @@ from guida_cli.console import text
 from guida_cli.console.view import View
 
 _KEYS = {
-    "1 to 7": "Go to a tab; again, to its start",
+    "1 to 8": "Go to a tab; again, to its start",
     "↑ ↓ PgUp PgDn": "Choose a line; Home and End go to the first and the last",
     "Enter, Esc": "Open the line, as a second click does; go back",
     "[ ]": "The previous and the next hundred lines",

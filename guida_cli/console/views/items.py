@@ -1,6 +1,6 @@
 """A queue's items, and one item with its payload."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -9,14 +9,18 @@ from rich.console import RenderableType
 from textual.geometry import Size
 
 from guida_cli.console import text
-from guida_cli.console.view import Control, Question, ReplaceView, View, next_choice
+from guida_cli.console.view import Control, Field, Form, Question, ReplaceView, View, next_choice
 from guida_cli.console.views import ledger, tasks
+from guida_cli.formats.jsontext import dumps, loads
+from guida_cli.formats.terminal import safe
 from guida_cli.operations import dead_letters, queues
 from guida_cli.operations.workspace import Workspace
+from guida_cli.rules.edits import Typed
 from guida_cli.store.items import Item, Selection
 from guida_cli.store.states import WAITING, State
 from guida_cli.store.tasks import Filter
 
+_MOST_FIELDS = 100
 _KINDS: dict[str, Sequence[State]] = {
     "pending": WAITING,
     "in flight": ["running"],
@@ -73,6 +77,9 @@ class OneItem(View[dead_letters.History]):
         return text.stack(
             describe(item),
             text.section("Attempts that went wrong", errors),
+            text.section(
+                "Its data before it was edited", [(text.clock(one.at), one.before) for one in item.edits]
+            ),
             tasks.saved_page(self.workspace, item.snapshot),
         )
 
@@ -108,6 +115,7 @@ def controls(workspace: Workspace, item: Item) -> Iterator[Control]:
     yield Control("t", "Tasks", tasks.Tasks(workspace, Filter(item_id=item.id)))
     if item.state == "dead":
         yield Control("r", "Retry", partial(_retry, workspace, item))
+        yield Control("e", "Edit", partial(_edit_form, workspace, item))
     elif item.hold_reason:
         yield Control("l", "Release", partial(_set_hold, workspace, item, None))
     elif item.state not in ("done", "superseded"):
@@ -117,8 +125,25 @@ def controls(workspace: Workspace, item: Item) -> Iterator[Control]:
         yield Control("x", "Delete", Question(question, partial(_delete, workspace, item)))
 
 
-def _retry(workspace: Workspace, item: Item) -> str:
-    done = dead_letters.retry(workspace, [item.id])
+def _edit_form(workspace: Workspace, item: Item) -> Form:
+    payload = loads(dumps(text.payload_of(item)))
+    values = payload if isinstance(payload, dict) and 0 < len(payload) <= _MOST_FIELDS else {".": payload}
+    shown = {
+        name: value if isinstance(value, str) and value.isprintable() else safe(dumps(value))
+        for name, value in values.items()
+    }
+
+    def mend(answers: Mapping[str, str]) -> str:
+        return _retry(
+            workspace, item, {name: Typed(new) for name, new in answers.items() if new != shown[name]}
+        )
+
+    fields = [Field(name, "Its data" if name == "." else name, value) for name, value in shown.items()]
+    return Form(f"Mend #{item.id} and retry it. Its old data stays in its history.", lambda _: fields, mend)
+
+
+def _retry(workspace: Workspace, item: Item, changes: Mapping[str, Typed] | None = None) -> str:
+    done = dead_letters.retry(workspace, [item.id], changes)
     if done.superseded:
         return f"#{item.id} is superseded: its key has been enqueued again."
     return f"#{item.id} is {f'back in {item.queue}' if done.retried else 'no longer a dead letter'}."

@@ -11,6 +11,7 @@ from textual.geometry import Size
 
 from guida_cli.console import text
 from guida_cli.console.view import Ask, Control, View
+from guida_cli.console.views import history
 from guida_cli.operations import results
 from guida_cli.operations.changes import Change, LastPass
 from guida_cli.store.changes import Kind
@@ -36,6 +37,9 @@ class Collections(View[Collection]):
     def controls(self, found: Collection) -> Iterator[Control]:
         yield Control("enter", "Open", Results(self.workspace, found.collection))
         yield Control("c", "Changes", Changes(self.workspace, found.collection))
+
+    def general_controls(self) -> Iterator[Control]:
+        yield history.find_control(self.workspace)
 
 
 @dataclass(frozen=True)

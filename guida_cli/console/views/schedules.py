@@ -1,6 +1,7 @@
 """Scheduled tasks, and their runs."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -8,12 +9,15 @@ from typing import Any
 from rich.console import RenderableType
 from textual.geometry import Size
 
+from guida_cli import masking
 from guida_cli.console import text
-from guida_cli.console.view import Control, Question, View
-from guida_cli.console.views import tasks
+from guida_cli.console.view import Control, Field, Form, Question, View
+from guida_cli.console.views import history, mapping, task_form, tasks
 from guida_cli.operations import launch, schedules
 from guida_cli.operations.schedules import TaskStatus
+from guida_cli.operations.workspace import Workspace
 from guida_cli.rules.jobs import RunInput
+from guida_cli.rules.text import count
 from guida_cli.rules.times import span
 from guida_cli.store.schedule_runs import ScheduleRun
 from guida_cli.store.tasks import Filter
@@ -51,18 +55,29 @@ class Schedules(View[TaskStatus]):
         )
 
     def when_empty(self) -> str:
-        return "No task is declared. `guida schedule add` writes one to schedules.toml."
+        return "No task is declared. Press n for a form, or use `guida schedule add`."
 
     def controls(self, task: TaskStatus) -> Iterator[Control]:
         yield Control("enter", "History", Runs(self.workspace, task.name))
         if task.error is None:
             question = f"Run {task.name} now? It does this: {task.work}"
             yield Control("r", "Run now", Question(question, partial(self._run, task.name)))
+            if task.last_run and task.last_run.status not in ("succeeded", "running"):
+                yield resume_control(self.workspace, task.name)
+            if task.next_run_at:
+                yield backfill_control(self.workspace, task.name)
             yield Control("i", "Input", Input(self.workspace, task.name))
+        if task.kind == "batch":
+            yield Control("m", "Map fields", partial(mapping.opened, self.workspace, task.name))
+        if task.last_run:
+            yield Control("p", "Report", history.Reporting(self.workspace, task.name))
         if task.enabled:
             yield Control("d", "Disable", partial(self._disable, task.name))
         else:
             yield Control("e", "Enable", partial(self._enable, task.name))
+
+    def general_controls(self) -> Iterator[Control]:
+        yield Control("n", "New task", task_form.new_task(self.workspace))
 
     def _run(self, name: str) -> str:
         return (
@@ -92,8 +107,8 @@ class Input(View[RunInput]):
     def detail(self, order: RunInput, room: Size) -> RenderableType:
         return text.stack(
             text.words("A run that started now would be given:", "dim"),
-            text.payload(order.input),
-            text.facts({"Command": order.command or None, "Source": order.source}),
+            text.payload(masking.mask_all(order.input)),
+            text.facts({"Command": masking.mask_command(order.command) or None, "Source": order.source}),
         )
 
 
@@ -123,6 +138,8 @@ class Runs(View[ScheduleRun]):
                     "Status": run.status,
                     "Planned": text.clock(run.planned_at) or "on demand",
                     "Result": _result(run),
+                    "A step of": run.parent_id and f"run {run.parent_id}",
+                    "Goes on with": run.resumes_id and f"run {run.resumes_id}",
                 }
             ),
             text.section(
@@ -139,6 +156,33 @@ class Runs(View[ScheduleRun]):
             yield Control(
                 "t", "Tasks", tasks.Tasks(self.workspace, Filter(correlation_id=run.correlation_id))
             )
+
+
+def resume_control(workspace: Workspace, name: str) -> Control:
+    def resume() -> str:
+        launched = launch.scheduled_task(workspace, name, resume=True)
+        return f"Run {launched.run_id} goes on with {name}, in the background."
+
+    return Control("u", "Resume", Question(f"Go on with {name} from where its last run stopped?", resume))
+
+
+def backfill_control(workspace: Workspace, name: str, advice: str = "") -> Control:
+    """The form begins with the days that an alert's `advice` names."""
+    first, last = [*re.findall(r"--(?:from|to) ([\d-]+)", advice), "", ""][:2]
+    fields = [
+        Field("first", "From the day", first, "2027-03-28"),
+        Field("last", "To the day", last, "empty for today"),
+    ]
+
+    def start(days: Mapping[str, str]) -> str:
+        launched = launch.backfill(workspace, name, days["first"], days["last"].strip() or None)
+        return f"Making up for {count(len(launched.times), 'planned time')} of {name}, in the background."
+
+    return Control(
+        "b",
+        "Backfill",
+        Form(f"Run the planned times of {name} that have not succeeded", lambda _: fields, start),
+    )
 
 
 def _result(run: ScheduleRun) -> str | None:

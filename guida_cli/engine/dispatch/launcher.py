@@ -5,6 +5,8 @@ import time
 from contextlib import suppress
 from functools import partial
 
+from msgspec import Struct
+
 from guida_cli.engine.dispatch.regulation import Regulation
 from guida_cli.engine.execution import outcomes
 from guida_cli.engine.execution.executor import Executor
@@ -15,10 +17,12 @@ from guida_cli.engine.runtime.runtime import Runtime
 from guida_cli.formats.jsontext import loads
 from guida_cli.operations.dispatches import browser_options
 from guida_cli.rules import profiles
+from guida_cli.rules.causes import FailureStreak
 from guida_cli.rules.policies import DISPATCH_CHILD
-from guida_cli.store import dispatch_records, dispatches, tasks
+from guida_cli.store import dispatch_records, dispatches, keyed_records, tasks
 from guida_cli.store.dispatch_records import Launch, RecordState
 from guida_cli.store.dispatches import UNDER_WAY, Dispatch
+from guida_cli.store.keyed_records import Entry
 from guida_cli.store.transaction import Tx
 
 MOST_WAITING = 10
@@ -26,6 +30,13 @@ MOST_WAITING = 10
 _POLL_SECONDS = 0.05
 _TIMER_SLACK = 0.05
 _NEVER_SENT = "it was cut off while waiting to send its first request"
+
+
+class _Ending(Struct, frozen=True):
+    launch: Launch
+    outcome: Outcome
+    state: RecordState
+    error: str | None
 
 
 class Launcher:
@@ -65,6 +76,9 @@ class Launcher:
         self._due = 0
         """How many children may be launched now."""
         self._block_at = float("-inf")
+        self._streak = FailureStreak(config.stop_after)
+        self._halt: str | None = None
+        """Why it is to stop by itself."""
 
     def on_store_change(self, tx: Tx) -> None:
         dispatch, suspended = dispatches.get(tx, self._dispatch.id), dispatches.suspended(tx)
@@ -172,7 +186,11 @@ class Launcher:
             identity=f"record {self._dispatch.dispatcher} {launch.origin} {launch.number}",
         )
         result, error = self._result_of(outcome)
-        await runtime.committer.submit(self._save, (outcome, (launch.number, result, error)))
+        if result == "succeeded":
+            self._streak.length = 0
+        elif result != "waiting":
+            self._halt = self._streak.note_failure(str(error)) or self._halt
+        await runtime.committer.submit(self._save, _Ending(launch, outcome, result, error))
         self._unsent.discard(launch.task_id)
         self._idle.append(self._running.pop(launch.task_id))
         self._child_ended.set()
@@ -189,18 +207,22 @@ class Launcher:
             return "waiting" if goes_back else "failed", _NEVER_SENT
         return "unknown" if outcome.may_have_had_effect else "failed", error
 
-    def _save(self, tx: Tx, ended: list[tuple[Outcome, tuple[int, RecordState, str | None]]]) -> list[None]:
+    def _save(self, tx: Tx, ended: list[_Ending]) -> list[None]:
         dispatch = dispatches.locked(tx, self._dispatch.id)
-        outcomes.save(tx, [outcome for outcome, _ in ended])
-        dispatch_records.end(tx, dispatch.id, [record for _, record in ended])
-        uneventful = [
-            outcome.task.id for outcome, (_, result, _) in ended if result in ("succeeded", "waiting")
-        ]
+        outcomes.save(tx, [one.outcome for one in ended])
+        dispatch_records.end(tx, dispatch.id, [(one.launch.number, one.state, one.error) for one in ended])
+        if self._config.key:
+            _keep(tx, dispatch, ended)
+        uneventful = [one.launch.task_id for one in ended if one.state in ("succeeded", "waiting")]
         if uneventful and self._config.log == "failures":
             tasks.delete(tx, uneventful)
-        broken = next((outcome.setup_error for outcome, _ in ended if outcome.setup_error), None)
-        if broken and self._is_mine(dispatch):
-            dispatches.move(tx, dispatch.id, "stopped", f"no child can run: {broken}")
+        broken = next((one.outcome.setup_error for one in ended if one.outcome.setup_error), None)
+        halt = f"no child can run: {broken}" if broken else self._halt
+        # With nothing left to launch, it is about to complete.
+        if halt and self._is_mine(dispatch) and dispatch.launched < dispatch.total:
+            dispatches.halt(tx, dispatch, halt)
+        if self._halt:
+            tx.on_commit.append(partial(setattr, self, "_halt", None))
         return [None] * len(ended)
 
     def _release(self, tx: Tx) -> None:
@@ -209,8 +231,22 @@ class Launcher:
         dispatch = dispatches.locked(tx, self._dispatch.id)
         if dispatch.process_id != self._runtime.lease.id:
             return
+        self._regulation.note_limit(tx, dispatch)
         if dispatch.launched == dispatch.total:
             self._regulation.learn(tx, dispatch)
         elif self._is_mine(dispatch) and self._runtime.lifecycle.by_ctrl_c and not self._survives_ctrl_c:
             dispatches.move(tx, dispatch.id, "stopped", "stopped by Ctrl-C")
         dispatches.release(tx, dispatch.id)
+
+
+def _keep(tx: Tx, dispatch: Dispatch, ended: list[_Ending]) -> None:
+    keyed_records.forget(tx, [one.launch.task_id for one in ended if one.state == "waiting"])
+    entries = [
+        Entry(
+            *(one.launch.task_id, one.launch.key, one.launch.number, one.state),
+            *(one.error or "", keyed_records.value_text(one.outcome.value)),
+        )
+        for one in ended
+        if one.launch.key and one.state != "waiting"
+    ]
+    keyed_records.save(tx, dispatch.dispatcher, dispatch.id, entries)

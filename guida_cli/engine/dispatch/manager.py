@@ -16,13 +16,13 @@ from guida_cli.engine.dispatch.launcher import Launcher
 from guida_cli.engine.execution.executor import Executor
 from guida_cli.engine.runtime.runtime import Runtime
 from guida_cli.errors import GuidaError, UsageError
-from guida_cli.formats import jsontext
 from guida_cli.operations import dispatch_control
 from guida_cli.operations import dispatches as operations
 from guida_cli.operations.dispatches import DispatchStatus
 from guida_cli.rules.text import message
 from guida_cli.scripting.context import Started
 from guida_cli.store import dispatch_records, dispatches
+from guida_cli.store.dispatch_records import New
 from guida_cli.store.dispatches import UNDER_WAY, Dispatch, NewDispatch
 from guida_cli.store.transaction import ROWS_PER_STATEMENT, Tx
 
@@ -66,9 +66,17 @@ class DispatchManager:
             raise
         return new.id
 
-    async def redo(self, id: str, *, unknown: bool, rules: Rules | None = None) -> str:
+    async def redo(
+        self,
+        id: str,
+        *,
+        unknown: bool,
+        rules: Rules | None = None,
+        announce: Callable[[str], object] = lambda id: None,
+    ) -> str:
         old = await self._status(id)
         new = await self._draft(old.dispatcher, old.id, rules)
+        announce(new.id)
         await self._runtime.committer.write(
             lambda tx: dispatch_control.redo(tx, old.id, new, unknown=unknown)
         )
@@ -147,8 +155,8 @@ class DispatchManager:
             input=input,
             correlation_id=new.id,
         ) as records:
-            texts = map(jsontext.payload, records)
-            while await runtime.committer.write(partial(_add, new.id, _next_chunk(texts))):
+            entries = iter(records)
+            while await runtime.committer.write(partial(_add, new.id, _next_chunk(entries))):
                 if runtime.lifecycle.is_stopping:
                     raise GuidaError("guida stopped before the list was read; no child had started")
 
@@ -209,22 +217,22 @@ class DispatchManager:
             del self._launchers[dispatch.id]
 
 
-def _next_chunk(texts: Iterator[str]) -> list[str]:
-    return list(islice(texts, ROWS_PER_STATEMENT))
+def _next_chunk(entries: Iterator[New]) -> list[New]:
+    return list(islice(entries, ROWS_PER_STATEMENT))
 
 
-def _add(id: str, texts: list[str], tx: Tx) -> bool:
+def _add(id: str, entries: list[New], tx: Tx) -> bool:
     """Adds records, and returns whether more are to come. An empty list marks the end, and starts the dispatch."""
     dispatch = dispatches.locked(tx, id)
     if dispatch.state != "loading":
         raise GuidaError(f"the dispatch {id} has ended: {dispatch.reason}")
-    dispatch_records.add(tx, id, texts)
-    if not texts:
+    dispatch_records.add(tx, id, entries)
+    if not entries:
         dispatches.move(tx, id, "running", None)
-    return bool(texts)
+    return bool(entries)
 
 
 def _stop_and_release(id: str, reason: str, tx: Tx) -> None:
-    if dispatches.locked(tx, id).state in UNDER_WAY:
-        dispatches.move(tx, id, "stopped", reason)
+    if (dispatch := dispatches.locked(tx, id)).state in UNDER_WAY:
+        dispatches.halt(tx, dispatch, reason)
     dispatches.release(tx, id)

@@ -4,11 +4,13 @@ import time
 from collections import deque
 from functools import partial
 
+from msgspec import structs
+
 from guida_cli.engine.limits.meter import Meter
 from guida_cli.engine.runtime.committer import Committer
 from guida_cli.engine.runtime.runtime import Reporter
 from guida_cli.rules import profiles, regulator
-from guida_cli.rules.profiles import Learned, Profile
+from guida_cli.rules.profiles import Learned, MetLimit
 from guida_cli.rules.regulator import TEMPLATES, Decision, Load, Observation, Setting
 from guida_cli.store import dispatch_history, dispatches
 from guida_cli.store.dispatches import Dispatch
@@ -23,6 +25,7 @@ class Regulation:
         self._reporter = reporter
         self._config = dispatch.config
         self._meter = meter
+        self._began = time.monotonic()
         self._ticks_since_refusal = regulator.WARY_TICKS
         self._rates = deque[float](maxlen=profiles.LAST_TICKS)
         self._tightest: Load | None = None
@@ -64,7 +67,21 @@ class Regulation:
             round(usage.seconds / usage.succeeded, 6),
             {server.name: round(used / usage.succeeded, 6) for server, used in usage.server_seconds.items()},
         )
-        dispatch_history.save_profile(tx, dispatch.dispatcher, Profile(learned, profile.pinned))
+        dispatch_history.save_profile(tx, dispatch.dispatcher, structs.replace(profile, learned=learned))
+
+    def note_limit(self, tx: Tx, dispatch: Dispatch) -> None:
+        """Saves a host's limit that the children have met, or drops one that they have since gone past."""
+        meter, profile = self._meter, dispatch_history.profile(tx, dispatch.dispatcher)
+        host, succeeded = meter.troubled, meter.lifetime.succeeded
+        limit: MetLimit | None
+        if host and host.pace and succeeded and meter.answers:
+            limit = MetLimit(host.host, round(host.pace.rate * succeeded / meter.answers, 3) or 0.001)
+        elif profile.limit and succeeded >= profiles.LARGE and not host:
+            is_past = succeeded / (time.monotonic() - self._began) > profile.limit.rate
+            limit = None if is_past else profile.limit
+        else:
+            return
+        dispatch_history.save_profile(tx, dispatch.dispatcher, structs.replace(profile, limit=limit))
 
     def _decide(self, dispatch: Dispatch, seen: Observation) -> Decision | None:
         self._ticks_since_refusal = 0 if seen.refused and not seen.cut_off else self._ticks_since_refusal + 1

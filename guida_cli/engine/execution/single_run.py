@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Collection, Coroutine
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from guida_cli.config.browser import BrowserOptions
 from guida_cli.engine.execution import outcomes
@@ -11,8 +11,11 @@ from guida_cli.engine.execution.executor import Executor
 from guida_cli.engine.execution.outcomes import Outcome
 from guida_cli.engine.execution.workers import WorkerGroup
 from guida_cli.engine.runtime.committer import Committer
-from guida_cli.rules.policies import SINGLE_RUN
+from guida_cli.rules.policies import DRY_RUN, SINGLE_RUN, Policy
 from guida_cli.scripting.runner import Script
+
+if TYPE_CHECKING:
+    from guida_cli.scripting.dry_run import DryRun
 
 T = TypeVar("T")
 
@@ -41,9 +44,12 @@ async def run(
     identity: str = "",
     origin: str | None = None,
     amend: Callable[[Outcome], Awaitable[Outcome]] | None = None,
+    policy: Policy = SINGLE_RUN,
+    dry_run: "DryRun | None" = None,
 ) -> Outcome:
     """Runs the script as a task that has been started, and saves the outcome, which `amend` may first change."""
-    group = WorkerGroup(executor, script, SINGLE_RUN, 1, options, origin=origin)
+    group = WorkerGroup(executor, script, DRY_RUN if dry_run else policy, 1, options, origin=origin)
+    group.workers[0].intercept = dry_run.intercept if dry_run else None
     try:
         with executor.keeping_drains_open():
             outcome = await group.workers[0].run(
@@ -58,13 +64,17 @@ async def run(
 
 
 async def finish_despite_cancel(
-    deadlines: Deadlines, work: Coroutine[Any, Any, T], task_ids: Collection[int]
+    deadlines: Deadlines,
+    work: Coroutine[Any, Any, T],
+    task_ids: Collection[int],
+    on_cancel: Callable[[], object] = lambda: None,
 ) -> T:
     """Awaits `work`. If the caller is cancelled, these executions are too, but `work` still records their ends."""
     working = asyncio.create_task(work)
     try:
         return await asyncio.shield(working)
     except asyncio.CancelledError:
+        on_cancel()
         while not working.done():
             for id in deadlines.running.keys() & task_ids:
                 deadlines.running[id].stop("cancelled")

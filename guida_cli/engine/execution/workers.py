@@ -92,6 +92,7 @@ class Worker:
         self.origin = group.origin
         self.tab = group.tabs.tab(index)
         self.predictor = group.predictor
+        self.source = group.script.source
         self.settles_at_end = False
         self.gate: HostGate | None = None
         """A pool sets this and the next for each item."""

@@ -149,6 +149,12 @@ class HostLimiter:
             self._closures += is_current
             self._publish(self)
 
+    def on_spent(self, seconds: float) -> None:
+        """Closes after an answer that says that the next request would be refused."""
+        if seconds > self.closed_for and not self.outage:
+            self._close(seconds)
+            self._publish(self)
+
     def on_unavailable(self, sent_at: float) -> None:
         """Notes a bare 503 from a host that is up. One is a broken page; several in a row are overload."""
         self._unavailable += 1

@@ -50,6 +50,8 @@ class Meter:
     def __init__(self) -> None:
         self.now = Reading()
         self.lifetime = Usage()
+        self.answers = 0
+        """In its lifetime."""
         self.waiting = Counter[str]()
         """By the name of the server or the host."""
         self.troubled: HostLimiter | None = None

@@ -267,7 +267,11 @@ class RequestLimiter:
         counts, is_refusal = self._meter.now, _is_refusal(reply)
         if reply.status and not is_refusal and reply.status not in _OUTAGE_STATUSES:
             host.on_answer(url, sent_at, ok=reply.status < 500)
+            if reply.spent_for:
+                self._meter.note_trouble(host)
+                host.on_spent(reply.spent_for)
             counts.answers += 1
+            self._meter.answers += 1
             counts.latency += time.monotonic() - sent_at
             return None
         self._meter.note_trouble(host)

@@ -18,7 +18,7 @@ from guida_cli.operations import passes
 from guida_cli.operations.crawl_plan import CrawlPlan
 from guida_cli.operations.summary import Summary, summarise
 from guida_cli.scripting import suspend
-from guida_cli.store import alerts
+from guida_cli.store import alerts, pool_alerts
 from guida_cli.store.passes import Pass
 from guida_cli.store.transaction import Tx
 
@@ -41,7 +41,7 @@ class PoolManager:
 
     async def start(self, configs: Sequence[PoolConfig], *, drain: bool) -> list[Pool]:
         """Starts all, or none if a script or a session is unusable. Returns each queue's pool, new or running."""
-        return await suspend.call(partial(self._start, configs, drain=drain))
+        return await suspend.call(partial(self._start, configs, drain=drain, alerts=True))
 
     async def go_on_or_begin(self, crawl: PoolConfig, *, anew: bool = False) -> tuple[Pass, bool]:
         """Readies a crawl's pass for its pool. Returns it, and whether it is new."""
@@ -51,7 +51,7 @@ class PoolManager:
 
     def start_from_script(self, configs: Sequence[PoolConfig]) -> None:
         """As `start`, for `g.workers.start`: it is not awaited, and may be called from any thread."""
-        self._start(configs, drain=True)
+        self._start(configs, drain=True, from_a_script=True)
 
     def pool_of(self, queue: str) -> Pool | None:
         return next((pool for pool in reversed(self.started) if pool.config.queue == queue), None)
@@ -62,7 +62,7 @@ class PoolManager:
         If a pool is working the queue already, that pool does the work, and goes on afterwards.
         """
         others = list(self.started)
-        [pool] = await self.start([config], drain=True)
+        [pool] = await suspend.call(partial(self._start, [config], drain=True))
         on_start(pool)
         try:
             with suppress(TimeoutError):
@@ -83,6 +83,10 @@ class PoolManager:
             del self._awaited[drained]
             for wait in waits:
                 wait.cancel()
+
+    def forget(self, pool: Pool) -> None:
+        with self._lock:
+            self.started = [other for other in self.started if other is not pool]
 
     def forget_drained(self) -> None:
         """Frees the pools that have ended, in a process whose scripts start them again and again."""
@@ -106,12 +110,24 @@ class PoolManager:
         """Why a pool could not go on."""
         return next((pool.error for pool in self.started if pool.error), None)
 
-    def _start(self, configs: Sequence[PoolConfig], *, drain: bool) -> list[Pool]:
-        runtime = self._runtime
-        with self._lock:
-            working = {pool.config.queue: pool for pool in self.started if not pool.stopping}
-            new = [Pool(runtime, self._executor, c, drain=drain) for c in configs if c.queue not in working]
-            self.started = [*self.started, *new]
+    def _start(
+        self, configs: Sequence[PoolConfig], *, drain: bool, from_a_script: bool = False, alerts: bool = False
+    ) -> list[Pool]:
+        """With `alerts`, no script or scheduled run is there to tell of a pool that cannot start."""
+        runtime, new = self._runtime, []
+        try:
+            with self._lock:
+                working = {pool.config.queue: pool for pool in self.started if not pool.stopping}
+                for config in (config for config in configs if config.queue not in working):
+                    new.append(
+                        Pool(runtime, self._executor, config, drain=drain, is_from_a_script=from_a_script)
+                    )
+                self.started = [*self.started, *new]
+        except UsageError as error:
+            if alerts:
+                note = partial(pool_alerts.note_stop, queue=config.queue, error=str(error), process_id=None)
+                runtime.committer.write_and_wait(note)
+            raise
         for pool in new:
             runtime.committer.write_and_wait(pool.register)
             working[pool.config.queue] = pool
@@ -129,6 +145,8 @@ class PoolManager:
         alert = await pool.run()
         if alert and (self.unattended or any(not other.stopping for other in self.started)):
             await log_alert(self._runtime, alert, alert.kind)
+        elif pool.error and self.unattended:
+            self._runtime.reporter.warn(f"{pool.config.queue}: the pool has stopped: {pool.error}")
         elif alert:
             # The command is about to end with this error.
             await self._runtime.committer.submit(alerts.mark_logged, alert.id)
@@ -138,8 +156,7 @@ class PoolManager:
         while self._running and not pool.ended:
             await asyncio.sleep(_POLL_SECONDS)
         await self._runtime.committer.flush()
-        with self._lock:
-            self.started = [other for other in self.started if other is not pool]
+        self.forget(pool)
 
     def _on_store_change(self, tx: Tx) -> None:
         """Ends all drains together, by one snapshot, since an item in one queue may yet add items to another."""

@@ -20,11 +20,12 @@ from guida_cli.engine.runtime.runtime import Runtime
 from guida_cli.errors import UsageError
 from guida_cli.operations import passes, sessions
 from guida_cli.operations.summary import Totals
-from guida_cli.rules.causes import cause_of
+from guida_cli.rules.causes import FailureStreak, cause_of
 from guida_cli.rules.policies import QUEUE_ITEM
 from guida_cli.rules.times import span
+from guida_cli.rules.transitions import COMMITTED
 from guida_cli.scripting.runner import Script
-from guida_cli.store import alerts, checkouts, pools, queues
+from guida_cli.store import checkouts, pool_alerts, pools, queues
 from guida_cli.store.alerts import Alert
 from guida_cli.store.checkouts import Checkout
 from guida_cli.store.transaction import Tx
@@ -37,9 +38,16 @@ _DEFERRAL_PAUSE_SECONDS = 0.5
 
 
 class Pool:
-    def __init__(self, runtime: Runtime, executor: Executor, config: PoolConfig, *, drain: bool) -> None:
+    def __init__(
+        self,
+        runtime: Runtime,
+        executor: Executor,
+        config: PoolConfig,
+        *,
+        drain: bool,
+        is_from_a_script: bool = False,
+    ) -> None:
         """Raises UsageError if the pool's script or session is unusable."""
-        self.config = config
         self.drain = drain
         self.origin = f"pool {config.queue}"
         self.totals = Totals()
@@ -48,22 +56,19 @@ class Pool:
         self.ended = False
         self._runtime = runtime
         self._executor = executor
-        self._script: Script = item_attempt.script_of(executor, config)
-        self._signed_in_at = sessions.signed_in_at(runtime.workspace, config.browser)
-        self._claimant = item_attempt.claimant(runtime.lease.id, config, "worker")
-        self._interval = 60 / config.per_minute if config.per_minute else 0.0
-        self._slots = Slots(
-            config.concurrency,
-            are_cheap=config.browser.render == "http" and not config.script.lower().endswith(".js"),
-        )
-        self._gate = HostGate(config, executor.limits.hosts, self._slots.shuns)
+        self._is_from_a_script = is_from_a_script
+        self._next: tuple[PoolConfig, Script] | None = None
+        """What it goes on with, once its running items have ended."""
+        self._configure(config, self._checked_script(config))
         self._loops: set[asyncio.Task[None]] = set()
         """One for each slot, and one more for each slot that is lent."""
         self._probes: set[asyncio.Task[bool]] = set()
         self._idle: deque[Worker] = deque()
         self._wake_up: asyncio.TimerHandle | None = None
         self._has_work = asyncio.Event()
-        self._stopping = asyncio.Event()
+        self.stopping = False
+        self._winding_down = asyncio.Event()
+        """Its workers take no more items, since it is to stop or to be replaced."""
         self._throttled = 0
         self._deferrals = 0
         """Items in a row that went back to wait for their host."""
@@ -80,11 +85,53 @@ class Pool:
             queues.lift_hold(tx, self.config.queue, self._signed_in_at)
         passes.begin_if_none(tx, self.config)
         self._id = pools.register(tx, self._runtime.lease.id, self.config)
+        if self._is_from_a_script:
+            pools.remember(tx, self.config)
         self._paused_from_the_start = queues.snapshot(tx, self.config.queue, 0).paused
+
+    def replace(self, config: PoolConfig) -> None:
+        """Has the next items run under this config, and its script as it is now. Raises UsageError."""
+        self._next = config, self._checked_script(config)
+        self._winding_down.set()
+        self._has_work.set()
 
     async def run(self) -> Alert | None:
         """Works until it is stopped. Returns the alert that it has raised, if an error stopped it."""
-        config, spawn = self.config, self._runtime.lifecycle.spawn
+        self._executor.limits.hosts.follow_store()
+        self._launched = True
+        stopping = self._runtime.lifecycle.spawn(self._stop_with_runtime())
+        try:
+            await self._run_workers()
+            while self._next and not self.stopping:
+                (config, script), self._next = self._next, None
+                self._configure(config, script)
+                self._winding_down.clear()
+                await self._runtime.committer.write(partial(pools.reconfigure, id=self._id, config=config))
+                await self._run_workers()
+        finally:
+            stopping.cancel()
+            self.ended = True
+        return await self._runtime.committer.write(self._unregister)
+
+    def _checked_script(self, config: PoolConfig) -> Script:
+        script = item_attempt.script_of(self._executor, config)
+        self._signed_in_at = sessions.signed_in_at(self._runtime.workspace, config.browser)
+        self._executor.identities.of(config.browser)
+        return script
+
+    def _configure(self, config: PoolConfig, script: Script) -> None:
+        self.config, self._script = config, script
+        self._claimant = item_attempt.claimant(self._runtime.lease.id, config, "worker")
+        self._interval = 60 / config.per_minute if config.per_minute else 0.0
+        self._slots = Slots(
+            config.concurrency,
+            are_cheap=config.browser.render == "http" and not config.script.lower().endswith(".js"),
+        )
+        self._gate = HostGate(config, self._executor.limits.hosts, self._slots.shuns)
+        self._streak = FailureStreak(config.stop_after)
+
+    async def _run_workers(self) -> None:
+        config = self.config
         group = WorkerGroup(
             self._executor,
             self._script,
@@ -95,37 +142,28 @@ class Pool:
             clear_tabs=config.clear_tabs,
             origin=self.origin,
         )
-        self._idle.extend(group.workers)
-        self._executor.limits.hosts.follow_store()
-        self._launched = True
+        self._idle = deque(group.workers)
         self._has_work.set()
-        background = [spawn(self._report_status(group.meter)), spawn(self._stop_with_runtime())]
+        reporting = self._runtime.lifecycle.spawn(self._report_status(group.meter))
         try:
             for _ in range(config.concurrency):
                 self._start_loop(group, 0.0)
             while self._loops:
                 await asyncio.wait(self._loops)
         finally:
-            for task in [*background, *self._probes]:
+            for task in [reporting, *self._probes]:
                 task.cancel()
             await group.close()
-            self.ended = True
-        return await self._runtime.committer.write(self._unregister)
 
     def _unregister(self, tx: Tx) -> Alert | None:
         pools.stopped(tx, self._id, str(self.error or "") or None)
-        if not self.error:
-            return None
-        text = f"the pool has stopped: {self.error}"
-        return alerts.add(tx, "failure", "pool", self.config.queue, text, process_id=self._runtime.lease.id)
-
-    @property
-    def stopping(self) -> bool:
-        return self._stopping.is_set()
+        queue, me = self.config.queue, self._runtime.lease.id
+        return pool_alerts.note_stop(tx, queue, str(self.error), me) if self.error else None
 
     def stop(self) -> None:
         """Stops checkouts. Running items finish."""
-        self._stopping.set()
+        self.stopping = True
+        self._winding_down.set()
         self._has_work.set()
 
     def on_store_change(self, tx: Tx) -> bool:
@@ -168,6 +206,10 @@ class Pool:
                 self.stop()
             # Not awaited, so that this outcome and the next checkout share a transaction.
             committer.submit(self._save, outcome).add_done_callback(partial(self._on_saved, checkout))
+            if outcome.transition is COMMITTED:
+                self._streak.length = 0
+            else:
+                self._note_failure(checkout, outcome)
             if outcome.waits_for_host:
                 await self._after_deferral(str(outcome.task.warning))
             else:
@@ -175,6 +217,16 @@ class Pool:
             if len(self._loops) > self.config.concurrency + len(slots.lent):
                 return self._loops.discard(asyncio.current_task())
         return None
+
+    def _note_failure(self, checkout: Checkout, outcome: Outcome) -> None:
+        """Only first attempts count, since the retries of a few bad items come in a row at the end of a queue."""
+        runtime, queue, transition = self._runtime, self.config.queue, outcome.transition
+        if not (transition and transition.error) or transition.refund or checkout.attempts > 1:
+            return
+        if why := self._streak.note_failure(transition.error):
+            runtime.reporter.warn(f"{queue}: the pool is on hold: {why}")
+            hold = partial(pool_alerts.hold, queue=queue, reason=why, signed_in_at=self._signed_in_at)
+            runtime.committer.write(hold).add_done_callback(runtime.lifecycle.fail_on_error)
 
     async def _run_item(self, group: WorkerGroup, checkout: Checkout, earliest: float) -> Outcome:
         worker = self._idle.popleft() if self._idle else group.add_worker()
@@ -194,17 +246,17 @@ class Pool:
         if self._interval and (early := earliest - time.monotonic()) > 0:
             self._throttled += 1
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._stopping.wait(), early)
+                await asyncio.wait_for(self._winding_down.wait(), early)
             self._throttled -= 1
         if not (asks_anyway or self._has_work.is_set()):
             await self._has_work.wait()
         await self._executor.chromium.ready()
-        while self.config.browser.endpoint and self._browser_absence() and not self.stopping:
+        while self.config.browser.endpoint and self._browser_absence() and not self._winding_down.is_set():
             await asyncio.sleep(_REPORT_SECONDS)
-        return not (self._stopping.is_set() or self._runtime.lifecycle.is_stopping)
+        return not (self._winding_down.is_set() or self._runtime.lifecycle.is_stopping)
 
     def _go_idle(self) -> None:
-        if self.stopping:
+        if self._winding_down.is_set():
             return None
         self._has_work.clear()
         if not self._gate.is_blocking:

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
+from guida_cli.errors import UsageError
 from guida_cli.operations import enqueueing, leases, tasks
 from guida_cli.operations.leases import ProcessLease
 from guida_cli.operations.workspace import Workspace
@@ -32,6 +33,7 @@ class Housekeeper(threading.Thread):
         self._closing = threading.Event()
         self._prune_at = time.monotonic() + _FIRST_PRUNE_SECONDS
         self._expired: list[int] = []
+        self._prunes_records = False
 
     def run(self) -> None:
         try:
@@ -58,7 +60,11 @@ class Housekeeper(threading.Thread):
     def _prune_some(self) -> None:
         if time.monotonic() >= self._prune_at:
             self._prune_at = time.monotonic() + _PRUNE_SECONDS
-            self._expired = tasks.expired(self._workspace)
+            # A tick with a broken queues.json still runs, to tell of that.
+            with suppress(UsageError):
+                self._expired, self._prunes_records = tasks.expired(self._workspace), True
+        if self._prunes_records:
+            self._prunes_records = bool(tasks.prune_records(self._workspace))
         if some := self._expired[-_PRUNED_A_ROUND:]:
             del self._expired[-_PRUNED_A_ROUND:]
             tasks.prune(self._workspace, some)

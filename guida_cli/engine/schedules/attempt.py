@@ -1,28 +1,32 @@
-"""One attempt at a scheduled task: a script, a command, a batch, a drain, a crawl or a dispatch."""
+"""One attempt at a scheduled task: a script, a command, a batch, a drain, a crawl, a dispatch or steps."""
 
 import asyncio
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 
-from msgspec import structs
+from msgspec import Struct, structs
 
 from guida_cli.config.schedules import DEFAULT_TIMEOUT
 from guida_cli.engine.dispatch.manager import DispatchManager
 from guida_cli.engine.execution import single_run
+from guida_cli.engine.execution.command import run_program
 from guida_cli.engine.execution.executor import Executor
 from guida_cli.engine.pools.manager import PoolManager
 from guida_cli.engine.runtime.runtime import Runtime
+from guida_cli.engine.schedules import leftovers
 from guida_cli.engine.schedules.batch import Batch
 from guida_cli.engine.schedules.builtin_task import BUDGET_SPENT, INTERRUPTED, Body, BuiltinTask, failure_of
-from guida_cli.engine.schedules.command import run_command
+from guida_cli.engine.schedules.leftovers import Leftovers
 from guida_cli.engine.schedules.run_work import RunWork
+from guida_cli.engine.schedules.steps import Bounds, RunStep, Steps
 from guida_cli.errors import UsageError
-from guida_cli.operations import dispatch_control, pass_reports, passes
+from guida_cli.operations import dispatch_control, pass_reports, passes, workers
 from guida_cli.operations.workspace import Workspace
 from guida_cli.rules import run_status
 from guida_cli.rules.failures import FailureCause
-from guida_cli.rules.jobs import Job, RunInput
+from guida_cli.rules.jobs import Job, Order, RunInput
 from guida_cli.rules.text import count, storable
 from guida_cli.scripting.context import ExecutionContext
 from guida_cli.scripting.runner import Script
@@ -33,6 +37,18 @@ from guida_cli.store.schedule_runs import ScheduleRun
 from guida_cli.store.transaction import Tx
 
 
+class Running(Struct, frozen=True):
+    """A run that is under way."""
+
+    job: Job
+    run: ScheduleRun
+    order: Order
+    """With its planned time and its clock filled in."""
+    given: RunInput
+    work: RunWork
+    bounds: Bounds
+
+
 class Attempt:
     def __init__(
         self,
@@ -40,38 +56,38 @@ class Attempt:
         executor: Executor,
         pools: PoolManager,
         dispatches: DispatchManager,
-        job: Job,
-        run: ScheduleRun,
-        work: RunWork,
-        given: RunInput,
-        deadline: float,
+        run_step: RunStep,
+        running: Running,
     ) -> None:
-        """`deadline` is the end of the run's budget, on the monotonic clock."""
         self._runtime = runtime
         self._executor = executor
         self._pools = pools
         self._dispatches = dispatches
-        self._job = job
-        self._task = job.task
-        self._run = run
-        self._work = work
-        self._given = given
-        self._deadline = deadline
+        self._run_step = run_step
+        self._job, self._run, self._order, self._given, self._work, self._bounds = structs.astuple(running)
+        self._task = running.job.task
+        self._deadline = running.bounds.deadline
         self._repeatable = True
 
     async def run(self) -> FailureCause | None:
         """Returns None if it succeeded."""
         runtime, job, amend = self._runtime, self._job, None
         script: Script
-        if self._task.process:
+        resumes = self._order.resumes
+        left = (
+            await runtime.watcher.read(lambda tx: leftovers.of(tx, self._task, resumes)) if resumes else None
+        )
+        if self._task.process and not left:
             script = await single_run.load(self._executor, self._task.process)
         else:
-            builtin = BuiltinTask(runtime.lifecycle, runtime.workspace.root, self._task.kind, self._body())
+            body = partial(self._go_on, left) if left else self._body()
+            builtin = BuiltinTask(runtime.lifecycle, runtime.workspace.root, self._task.kind, body)
             script, amend = builtin, builtin.amend
         start = tasks.Start(
             "scheduler", job.name, storable(job.work), runtime.lease.id, self._run.correlation_id
         )
         task_id = await runtime.committer.submit(_start_attempts, (self._run.id, start))
+        self._bounds.task_ids.add(task_id)
         outcome = await single_run.run(
             self._executor,
             runtime.committer,
@@ -90,7 +106,7 @@ class Attempt:
         if not (failure := outcome.failure):
             return None
         # A script's own PermanentError is about one item, so a scheduled task is retried all the same.
-        final = failure.status == "cancelled" or (failure.permanent and not self._task.process)
+        final = failure.status == "cancelled" or (failure.permanent and bool(amend))
         return structs.replace(failure, permanent=final or not self._repeatable)
 
     def _body(self) -> Body:
@@ -100,6 +116,7 @@ class Attempt:
             "drain": self._drain,
             "crawl": self._crawl,
             "dispatch": self._dispatch,
+            "steps": self._steps,
         }
         return bodies[self._task.kind]
 
@@ -118,7 +135,17 @@ class Attempt:
         )
 
     async def _command(self, context: ExecutionContext) -> FailureCause | None:
-        return await run_command(context, self._given.command)
+        given = self._given
+        failure = await run_program(context.workspace, given.command, context.input, given.env, context.log)
+        return FailureCause("failed", failure) if failure else None
+
+    async def _steps(self, context: ExecutionContext) -> FailureCause | None:
+        order = structs.replace(self._order, input=self._given.input, parent=self._run.id)
+        steps = Steps(self._executor, self._run_step, self._job, order, self._deadline)
+        try:
+            return await steps.run(context)
+        finally:
+            self._work.steps |= steps.parts
 
     async def _batch(self, context: ExecutionContext) -> FailureCause | None:
         assert self._task.batch
@@ -129,12 +156,12 @@ class Attempt:
             return await batch.run(self._given, self._task.timeout or DEFAULT_TIMEOUT)
         finally:
             self._repeatable = not batch.started
-            self._work.batch = batch.counts if batch.listed else None
+            self._work.batch = batch.part
 
     async def _drain(self, context: ExecutionContext) -> FailureCause | None:
         queue = str(self._task.drain)
         # Read anew, so that an edit of the pool applies without a restart.
-        pool = Workspace(self._runtime.workspace.root).pool(queue)
+        pool = workers.pool_of(self._runtime.workspace, queue, Workspace(self._runtime.workspace.root))
         await self._pools.drain_one(pool, self._time_left, self._work.add_pool)
         return await self._failure_of_work(queue)
 
@@ -151,23 +178,47 @@ class Attempt:
         if report.finished_at:
             context.log(
                 f"{count(report.pages, 'page')}: {report.new:,} new, {report.changed:,} changed, {report.gone:,} gone"
+                + (f"; {count(report.dead, 'dead letter')}" if report.dead else "")
             )
-        if report.alerts:
-            # A retry would be a new pass, which would take this one's results for the norm.
-            return FailureCause("failed", "; ".join(report.alerts), permanent=True)
         return await self._failure_of_work(pool.queue)
 
     async def _dispatch(self, context: ExecutionContext) -> FailureCause | None:
-        lifecycle = self._runtime.lifecycle
         id = await self._dispatches.start(
             str(self._task.dispatch),
             input=self._given.input,
             correlation_id=self._run.correlation_id,
-            announce=self._work.origins.add,
+            announce=self._work.add_dispatch,
         )
         self._repeatable = False
-        self._work.add_dispatch(id)
         context.log(f"started the dispatch {id}")
+        await self._until_ended(id)
+        return await self._failure_of_work(id)
+
+    async def _go_on(self, left: Leftovers, context: ExecutionContext) -> FailureCause | None:
+        """Launches what is left of earlier dispatches, and redoes their failed records, which have had no effect."""
+        workspace, self._repeatable = self._runtime.workspace, False
+        for one in left.dispatches:
+            self._work.add_dispatch(one.id)
+        for one in (one for one in left.dispatches if not one.finished_at):
+            context.log(f"going on with the dispatch {one.id}")
+            await asyncio.to_thread(dispatch_control.resume, workspace, one.id)
+            await self._until_ended(one.id)
+        # A redo is followed by no other, and so one that fails is not in this list.
+        for one in left.dispatches:
+            parts = await self._runtime.watcher.read(self._work.parts)
+            has_failed = any(part.name == one.id and part.failed > part.unknown for part in parts)
+            if has_failed and not (self._cut_short() or any(part.left for part in parts)):
+                id = await self._dispatches.redo(one.id, unknown=False, announce=self._work.add_dispatch)
+                context.log(f"redoing the failed records of {one.id} as {id}")
+                await self._until_ended(id)
+        for queue in left.queues:
+            await self._pools.drain_one(
+                workers.pool_of(workspace, queue), self._time_left, self._work.add_pool
+            )
+        return await self._failure_of_work(*self._work.dispatch_ids, *left.queues)
+
+    async def _until_ended(self, id: str) -> None:
+        lifecycle = self._runtime.lifecycle
         ended = lifecycle.spawn(self._dispatches.until_ended(id))
         try:
             await asyncio.wait([ended], timeout=self._time_left)
@@ -176,12 +227,11 @@ class Attempt:
             if not (ended.done() or lifecycle.is_stopping):
                 await asyncio.to_thread(self._stop_dispatch, id)
         await ended
-        return await self._failure_of_work(id)
 
-    async def _failure_of_work(self, name: str) -> FailureCause | None:
+    async def _failure_of_work(self, *names: str) -> FailureCause | None:
         """For the attempt's own task. What scripts have started may still be going on, and is left to the run."""
         parts = await self._runtime.watcher.read(self._work.parts)
-        return run_status.failure_of(None, [part for part in parts if part.name == name], self._cut_short())
+        return run_status.failure_of(None, [part for part in parts if part.name in names], self._cut_short())
 
     def _stop_dispatch(self, id: str) -> None:
         while True:

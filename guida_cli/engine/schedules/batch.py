@@ -21,12 +21,17 @@ from guida_cli.engine.schedules.builtin_task import BUDGET_SPENT, INTERRUPTED, f
 from guida_cli.errors import UsageError
 from guida_cli.formats.jsontext import loads
 from guida_cli.rules import fields
+from guida_cli.rules.causes import FailureStreak, commonest
 from guida_cli.rules.failures import FailureCause
 from guida_cli.rules.jobs import RunInput
 from guida_cli.rules.policies import BATCH_RECORD
-from guida_cli.rules.text import message
-from guida_cli.store import batches, schedule_runs, tasks
+from guida_cli.rules.run_status import Part
+from guida_cli.rules.text import count, message
+from guida_cli.scripting.errors import SetupError
+from guida_cli.store import batches, keyed_records, schedule_runs, tasks
 from guida_cli.store.batches import BatchFailure
+from guida_cli.store.keyed_records import Entry
+from guida_cli.store.run_parts import ERRORS_READ
 from guida_cli.store.schedule_runs import Counts, ScheduleRun
 from guida_cli.store.transaction import Tx
 
@@ -75,7 +80,11 @@ class Batch:
         self._runtime = runtime
         self._executor = executor
         self._config = config
-        self._run_id = run.id
+        self._run_id, self._resumes = run.id, run.resumes_id
+        self._earlier_runs: set[str] = set()
+        """Those that this run goes on with, by their correlation ids."""
+        self._errors: list[str] = []
+        self._streak = FailureStreak(config.stop_after)
         self._identity = run.identity
         self._deadline = deadline
         self._start = tasks.Start("batch", name, config.consumer, runtime.lease.id, run.correlation_id)
@@ -84,9 +93,18 @@ class Batch:
         self._halted_by: FailureCause | None = None
         self._caller = asyncio.current_task()
 
+    @property
+    def part(self) -> Part | None:
+        """None until its list has been read."""
+        total, succeeded, failed = structs.astuple(self.counts)
+        left, cause = total - succeeded - failed, commonest(self._errors)
+        part = Part("batch", self._start.name, succeeded, failed, left, cause=cause, run_id=self._run_id)
+        return part if self.listed else None
+
     async def run(self, given: RunInput, producer_timeout: float) -> FailureCause | None:
         """Returns None if every record had its turn, even if some failed."""
         executor, config, start = self._executor, self._config, self._start
+        await self._runtime.watcher.read(self._note_earlier_runs)
         consumer = await executor.load_soon(config.consumer)
         executor.identities.of(config.browser)
         timeout = min(producer_timeout, max(self._deadline - time.monotonic(), 0.001))
@@ -115,6 +133,15 @@ class Batch:
             )
         return self._halted_by
 
+    def _note_earlier_runs(self, tx: Tx) -> None:
+        runs = schedule_runs.with_those_resumed(tx, self._resumes)
+        self._earlier_runs = {run.correlation_id for run in runs}
+        if self._config.source and not self._config.key and (done := sum(run.succeeded or 0 for run in runs)):
+            raise SetupError(
+                f"to go on would repeat {count(done, 'record')}, since a batch with no `key` cannot tell which have "
+                "succeeded. Take them out of its source, and run it without --resume"
+            )
+
     async def _consume(self, group: WorkerGroup, records: feeds.RecordList) -> None:
         runtime, numbered = self._runtime, enumerate(records.lines(), 1)
         try:
@@ -136,14 +163,22 @@ class Batch:
             if self._must_halt():
                 return
             self.started = True
-            submit(self._start_tasks, task_id).add_done_callback(fail_on_error)
-            outcome = await self._run_record(worker, task_id, number, record)
+            entry = Entry(task_id, "", number)
+            submit(self._start_tasks, entry).add_done_callback(fail_on_error)
+            outcome = await self._run_record(worker, entry, record)
             failure = (
                 None if outcome.task.status == "succeeded" else self._on_failure(outcome, number, record)
             )
             self.counts.failed += bool(failure)
             self.counts.succeeded += not failure
-            finished = outcome, failure, structs.replace(self.counts)
+            if not failure:
+                self._streak.length = 0
+            if entry.key:
+                entry.error, entry.value = outcome.task.error or "", keyed_records.value_text(outcome.value)
+                entry.state = (
+                    "unknown" if outcome.may_have_had_effect else "failed" if failure else "succeeded"
+                )
+            finished = outcome, failure, structs.replace(self.counts), entry
             submit(self._save, finished, last=True).add_done_callback(fail_on_error)
 
     def _must_halt(self) -> bool:
@@ -153,12 +188,21 @@ class Batch:
             self._halted_by = self._halted_by or BUDGET_SPENT
         return bool(self._halted_by or (self._caller and self._caller.cancelling()))
 
-    async def _run_record(self, worker: Worker, task_id: int, number: int, record: bytes) -> Outcome:
+    async def _run_record(self, worker: Worker, entry: Entry, record: bytes) -> Outcome:
+        """Gives the entry its key, if the batch keeps its records."""
+        task_id, number, whole = entry.task_id, entry.number, loads(record)
         try:
-            input = fields.mapped(loads(record), self._config.map)
+            input = fields.mapped(whole, self._config.map)
         except UsageError as error:
             advice = "if some records lack it, end its path with ?"
             return Outcome(tasks.End(task_id, "failed", message(f"map: {error} ({advice})")))
+        try:
+            key = fields.key_of(whole, input, self._config.key) if self._config.key else ""
+        except UsageError as error:
+            return Outcome(tasks.End(task_id, "failed", message(str(error))))
+        if key and self._earlier_runs and (earlier := await self._earlier_outcome(task_id, key)):
+            return earlier
+        entry.key = key
         self._running.add(task_id)
         try:
             return await worker.run(
@@ -171,6 +215,18 @@ class Batch:
         finally:
             self._running.discard(task_id)
 
+    async def _earlier_outcome(self, task_id: int, key: str) -> Outcome | None:
+        """For a record that a run which this one resumes has done, or may have."""
+        for kept in await self._runtime.watcher.read(lambda tx: keyed_records.of_key(tx, key)):
+            if kept.run in self._earlier_runs and kept.state == "succeeded":
+                return Outcome(
+                    tasks.End(task_id, "succeeded", warning=f"it had succeeded in task {kept.task_id}")
+                )
+            if kept.run in self._earlier_runs and kept.state == "unknown":
+                why = f"it may have had its effect in task {kept.task_id}, and so was not run again"
+                return Outcome(tasks.End(task_id, "failed", why))
+        return None
+
     def _on_failure(self, outcome: Outcome, number: int, record: bytes) -> BatchFailure:
         task, runtime = outcome.task, self._runtime
         if outcome.setup_error:
@@ -178,16 +234,26 @@ class Batch:
             self._halted_by = failure_of(outcome.setup_error)
         elif task.status == "interrupted":
             self._must_halt()
+        elif why := self._streak.note_failure(str(task.error)):
+            self._halted_by = FailureCause("failed", f"the batch has stopped: {why}", permanent=True)
+        if len(self._errors) < ERRORS_READ:
+            self._errors.append(str(task.error))
         runtime.reporter.warn(f"{self._start.name}: record {number} failed (task {task.id}): {task.error}")
         return BatchFailure(number, task.id, str(task.error), message(record.decode().rstrip()))
 
-    def _start_tasks(self, tx: Tx, task_ids: list[int]) -> list[int]:
-        batches.start_tasks(tx, self._start, task_ids)
-        return task_ids
+    def _start_tasks(self, tx: Tx, entries: list[Entry]) -> list[Entry]:
+        batches.start_tasks(tx, self._start, [entry.task_id for entry in entries])
+        # A quick record has ended by now, and gets its row only once.
+        self._keep(tx, [entry for entry in entries if entry.key and entry.state == "running"])
+        return entries
 
-    def _save(self, tx: Tx, finished: list[tuple[Outcome, BatchFailure | None, Counts]]) -> list[bool]:
-        accepted = outcomes.save(tx, [outcome for outcome, _, _ in finished])
-        batches.add_failures(tx, self._run_id, [failure for _, failure, _ in finished if failure])
+    def _keep(self, tx: Tx, entries: list[Entry]) -> None:
+        keyed_records.save(tx, self._start.name, str(self._start.correlation_id), entries)
+
+    def _save(self, tx: Tx, finished: list[tuple[Outcome, BatchFailure | None, Counts, Entry]]) -> list[bool]:
+        accepted = outcomes.save(tx, [one[0] for one in finished])
+        batches.add_failures(tx, self._run_id, [one[1] for one in finished if one[1]])
+        self._keep(tx, [one[3] for one in finished if one[3].key])
         schedule_runs.set_counts(tx, self._run_id, finished[-1][2])
         return accepted
 

@@ -1,21 +1,29 @@
 """The work that a scheduled run answers for: its batch, and the pools and dispatches that it or they started."""
 
 import asyncio
+from collections.abc import Sequence
+from functools import partial
 
 from guida_cli.engine.dispatch.manager import DispatchManager
 from guida_cli.engine.pools.manager import PoolManager
 from guida_cli.engine.pools.pool import Pool
+from guida_cli.engine.runtime.runtime import Runtime
+from guida_cli.operations import run_alerts
 from guida_cli.rules.run_status import Part, dequeued_parts
 from guida_cli.rules.text import message
 from guida_cli.scripting.context import Started
-from guida_cli.store import dispatches, queue_marks, queues
-from guida_cli.store.schedule_runs import Counts, ScheduleRun
+from guida_cli.store import queue_marks, run_parts
+from guida_cli.store.schedule_runs import ScheduleRun
 from guida_cli.store.transaction import Tx
 
 
 class RunWork:
-    def __init__(self, pools: PoolManager, dispatches: DispatchManager, run: ScheduleRun) -> None:
-        self.batch: Counts | None = None
+    def __init__(
+        self, runtime: Runtime, pools: PoolManager, dispatches: DispatchManager, run: ScheduleRun
+    ) -> None:
+        self.batch: Part | None = None
+        self.steps: dict[str, Sequence[Part]] = {}
+        """The parts of each step that has ended."""
         self.pools: dict[str, Pool] = {}
         """By queue."""
         self.dispatch_ids: list[str] = []
@@ -25,6 +33,7 @@ class RunWork:
         """The run, and the pools and dispatches whose scripts work for it."""
         self.is_pending = False
         """Whether a script has started work that `wait` has yet to see to its end."""
+        self._runtime = runtime
         self._pool_manager = pools
         self._dispatch_manager = dispatches
         self._run = run
@@ -45,10 +54,22 @@ class RunWork:
     def add_pool(self, pool: Pool) -> None:
         self.pools = {**self.pools, pool.config.queue: pool}
         self.origins.add(pool.origin)
+        self._note("queue", pool.config.queue)
 
     def add_dispatch(self, id: str) -> None:
         self.dispatch_ids.append(id)
         self.origins.add(id)
+        self._note("dispatch", id)
+
+    def _note(self, kind: run_parts.Kind, name: str) -> None:
+        """In the store, for whoever finds the run interrupted or would raise an alert for the part. From any thread."""
+        lifecycle, write = (
+            self._runtime.lifecycle,
+            partial(run_parts.add, run_id=self._run.id, kind=kind, name=name),
+        )
+        lifecycle.loop.call_soon_threadsafe(
+            lambda: self._runtime.committer.write(write).add_done_callback(lifecycle.fail_on_error)
+        )
 
     async def wait(self) -> None:
         """Waits for what scripts have started, and for what that starts in turn."""
@@ -70,23 +91,14 @@ class RunWork:
 
     def parts(self, tx: Tx) -> list[Part]:
         """Reads how each piece of the work stands."""
-        batch, name = self.batch, self._run.name
         found = [part for part in dequeued_parts(self.dequeued) if part.name not in self.pools]
-        if batch:
-            left = batch.total - batch.succeeded - batch.failed
-            found.append(Part("batch", name, batch.succeeded, batch.failed, left))
+        found += filter(None, [self.batch])
         for queue, pool in self.pools.items():
-            done, dead = queue_marks.finished_since(tx, name, queue, self._run.started)
-            counts = queues.snapshot(tx, queue, 0).counts
-            error = message(str(pool.error)) if pool.error else None
-            found.append(Part("queue", queue, done, dead, counts.pending + counts.in_flight, error))
-        # One that an item promised is missing if that item's attempt failed.
-        for one in filter(None, (dispatches.get(tx, id) for id in self.dispatch_ids)):
-            failed, error = one.failed + one.unknown, one.reason if one.state == "failed" else None
             found.append(
-                Part("dispatch", one.id, one.succeeded, failed, one.total - one.succeeded - failed, error)
+                run_alerts.queue_part(tx, self._run, queue, message(str(pool.error)) if pool.error else None)
             )
-        return found
+        # One that an item promised is missing if that item's attempt failed.
+        return found + list(filter(None, (run_parts.of_dispatch(tx, id) for id in self.dispatch_ids)))
 
     def close(self, tx: Tx) -> None:
         """Notes that this run has answered for its queues up to now."""

@@ -12,7 +12,7 @@ from guida_cli.engine.runtime.runtime import Runtime
 from guida_cli.engine.schedules.reloader import ScheduleFile
 from guida_cli.engine.schedules.task_runner import RunReport, TaskRunner
 from guida_cli.errors import UsageError
-from guida_cli.operations import scheduling
+from guida_cli.operations import notifying, scheduling
 from guida_cli.rules.firing import CLOCK_CORRECTION
 from guida_cli.rules.jobs import Job
 from guida_cli.rules.text import count
@@ -41,7 +41,7 @@ class Scheduler:
         """Starts runs until the runtime stops, and then waits for those that it started."""
         runtime = self._runtime
         declared = ScheduleFile(runtime.workspace, runtime.reporter.warn)
-        await self._save_plans(declared.jobs)
+        await self._save_plans(declared)
         ready()
         refreshed_at, before = time.monotonic(), 0.0
         while not runtime.lifecycle.is_stopping:
@@ -49,7 +49,7 @@ class Scheduler:
                 lambda tx: (scheduling.has_work(tx, declared.jobs), schedules.next_time(tx), tx.now)
             )
             if before - now >= CLOCK_CORRECTION:
-                await self._save_plans(declared.jobs)
+                await self._save_plans(declared)
             before = now
             if has_work:
                 await self._step(declared.jobs, scheduling.fire)
@@ -60,7 +60,7 @@ class Scheduler:
                 self._pools.forget_drained()
                 self._dispatches.forget_ended()
                 if declared.refresh():
-                    await self._save_plans(declared.jobs)
+                    await self._save_plans(declared)
         if self._running:
             await asyncio.wait(self._running)
 
@@ -73,8 +73,9 @@ class Scheduler:
             reports += await self._step(jobs, scheduling.carry_on)
         return [report if isinstance(report, RunReport) else report.result() for report in reports]
 
-    async def _save_plans(self, jobs: Mapping[str, Job]) -> None:
-        runtime = self._runtime
+    async def _save_plans(self, declared: ScheduleFile) -> None:
+        runtime, jobs = self._runtime, declared.jobs
+        await runtime.committer.write(lambda tx: notifying.note_problems(tx, declared.problems))
         await runtime.committer.write(lambda tx: scheduling.adopt(tx, jobs.values()))
         timed = [job for job in jobs.values() if job.timetable]
         runtime.reporter.log("scheduler", f"{count(len(timed), 'task')} on a schedule")

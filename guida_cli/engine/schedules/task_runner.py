@@ -1,31 +1,40 @@
 """One run of a scheduled task: its attempts, its budget and its alerts."""
 
+import asyncio
 import time
-from collections.abc import Callable, Mapping, Sequence
-from datetime import datetime
+from collections.abc import Callable, Coroutine, Mapping, Sequence
 from functools import partial
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from msgspec import Struct, structs
 
+from guida_cli.config.notify import Event
 from guida_cli.engine.dispatch.manager import DispatchManager
 from guida_cli.engine.execution.executor import Executor
 from guida_cli.engine.pools.manager import PoolManager
 from guida_cli.engine.runtime.alerts import alert_line, log_alert
 from guida_cli.engine.runtime.runtime import Runtime
-from guida_cli.engine.schedules.attempt import Attempt
+from guida_cli.engine.schedules.attempt import Attempt, Running
 from guida_cli.engine.schedules.builtin_task import INTERRUPTED, failure_of
 from guida_cli.engine.schedules.run_work import RunWork
+from guida_cli.engine.schedules.steps import Bounds, StepEnd
 from guida_cli.errors import UsageError
-from guida_cli.operations import schedules, scheduling
+from guida_cli.operations import run_alerts, schedules, scheduling
 from guida_cli.rules import firing, run_status
-from guida_cli.rules.failures import Blame, FailureCause
-from guida_cli.rules.jobs import Job
+from guida_cli.rules.failures import FailureCause
+from guida_cli.rules.jobs import PLAIN, Job, Order
+from guida_cli.rules.run_status import Part
 from guida_cli.rules.text import message
 from guida_cli.rules.times import span
 from guida_cli.store import alerts, schedule_runs, tasks
 from guida_cli.store.alerts import Alert
 from guida_cli.store.schedule_runs import Counts, ScheduleRun
 from guida_cli.store.transaction import Tx
+
+if TYPE_CHECKING:
+    from guida_cli.engine.notify.heartbeat import Heartbeat
+
+T = TypeVar("T")
 
 _TURN_POLL_SECONDS = 0.1
 # After every line that the task logs itself.
@@ -36,12 +45,15 @@ class RunReport(Struct, frozen=True):
     """A run that has ended, or was skipped, for the command that asked for it."""
 
     run: ScheduleRun
-    blame: Blame | None = None
+    failure: FailureCause | None = None
+    parts: Sequence[Part] = ()
+    """Its own, and its steps'."""
 
     def exit_code(self, *, strict: bool = False) -> int:
-        status = "succeeded" if self.blame == "records" else self.run.status
+        blame = self.failure and self.failure.blame
+        status = "succeeded" if blame == "records" else self.run.status
         if status in ("failed", "timeout", "cancelled", "interrupted") or (strict and self.run.failed):
-            return 2 if self.blame == "setup" else 1
+            return 2 if blame == "setup" else 1
         return 0 if status == "succeeded" else 3
 
 
@@ -53,26 +65,31 @@ class TaskRunner:
     ) -> None:
         self._runtime = runtime
         self._listeners = executor.resources.on_start
-        self._new_work = partial(RunWork, pools, dispatches)
-        self._new_attempt = partial(Attempt, runtime, executor, pools, dispatches)
+        self._new_work = partial(RunWork, runtime, pools, dispatches)
+        self._new_attempt = partial(Attempt, runtime, executor, pools, dispatches, self._run_step)
         self._awaited: dict[str, RunWork] = {}
         """For each task, the work that its latest run is waiting for."""
 
     async def execute(
-        self, job: Job, run: ScheduleRun, on_waiting: Callable[[], None] = lambda: None
+        self,
+        job: Job,
+        run: ScheduleRun,
+        on_waiting: Callable[[], None] = lambda: None,
+        order: Order = PLAIN,
+        bounds: Bounds | None = None,
     ) -> RunReport:
         """Carries out a run that the store has as running, and records how it ended.
 
         `on_waiting` is called if its script has ended, and it waits for what that started.
         """
-        work = self._new_work(run)
+        work, bounds, heartbeat = self._new_work(run), bounds or Bounds(), self._heartbeat_of(job)
         self._listeners.append(work.on_start)
         try:
-            failure = await self._attempts(job, run, work)
+            failure = await self._attempts(self._running(job, run, order, work, bounds))
             if work.is_pending and not failure:
                 await self._runtime.committer.write(partial(schedule_runs.note_awaiting_work, id=run.id))
                 on_waiting()
-                await self._wait_for(job.name, work)
+                await _unless_cut_off(self._wait_for(job.name, work), bounds)
         except UsageError as error:
             failure = failure_of(error)
         finally:
@@ -82,27 +99,31 @@ class TaskRunner:
             await log_alert(self._runtime, alert, _flag(job, alert, report.run))
         else:
             self.announce(report.run)
+        if heartbeat:
+            await heartbeat.end(succeeded=report.run.status == "succeeded" and not report.run.failed)
         return report
 
-    async def request(self, job: Job) -> ScheduleRun:
+    async def request(self, job: Job, order: Order = PLAIN) -> ScheduleRun:
         """Asks for a run on demand. It comes back running, queued or skipped."""
-        return await self._claim(job, lambda tx: scheduling.request(tx, job, self._runtime.lease.id))
+        return await self._claim(job, lambda tx: scheduling.request(tx, job, self._runtime.lease.id, order))
 
-    async def execute_in_turn(self, job: Job, run: ScheduleRun) -> RunReport:
+    async def execute_in_turn(
+        self, job: Job, run: ScheduleRun, order: Order = PLAIN, bounds: Bounds | None = None
+    ) -> RunReport:
         """Carries out a run from `request`. One that is queued first waits for those before it."""
         runtime, id = self._runtime, run.id
         if run.status == "queued":
             runtime.reporter.log(job.name, "waiting for the run before it to end")
         while run.status == "queued":
-            if await runtime.lifecycle.sleep(_TURN_POLL_SECONDS):
+            if await runtime.lifecycle.sleep(_TURN_POLL_SECONDS) and not (bounds and bounds.cut_off.is_set()):
                 run = await self._claim(job, lambda tx: scheduling.start_in_turn(tx, id, runtime.lease.id))
             else:
-                why = "guida stopped before its turn came"
+                why = f"{'guida' if runtime.lifecycle.is_stopping else 'its parent'} stopped before its turn came"
                 run = await runtime.committer.write(
                     partial(schedule_runs.finish, id=id, status="cancelled", reason=why)
                 )
         if run.status == "running":
-            return await self.execute(job, run)
+            return await self.execute(job, run, order=order, bounds=bounds)
         self.announce(run)
         return RunReport(run)
 
@@ -122,6 +143,17 @@ class TaskRunner:
             job = jobs.get(alert.name)
             await log_alert(self._runtime, alert, _flag(job, alert, run) if job and run else alert.kind)
         return list(filter(None, runs))
+
+    async def _run_step(self, job: Job, order: Order, bounds: Bounds) -> StepEnd:
+        report = await self.execute_in_turn(job, await self.request(job, order), order, bounds)
+        return StepEnd(report.run, report.failure, report.parts)
+
+    def _heartbeat_of(self, job: Job) -> "Heartbeat | None":
+        if not job.task.heartbeat:
+            return None
+        from guida_cli.engine.notify.heartbeat import Heartbeat
+
+        return Heartbeat(self._runtime, job)
 
     async def _claim(self, job: Job, step: Callable[[Tx], ScheduleRun]) -> ScheduleRun:
         me = self._runtime.lease.id
@@ -150,29 +182,36 @@ class TaskRunner:
         failure = run_status.failure_of(own, parts, INTERRUPTED if runtime.lifecycle.is_stopping else None)
         status = failure.status if failure else "succeeded"
         assert status != "deferred"
-        if counted := [part for part in parts if part.kind == "batch"] or parts:
+        counted = [part for part in parts if part.kind == "batch"] or parts
+        of_steps = [part for own in work.steps.values() for part in own]
+        parts += of_steps
+        if counted := counted or of_steps:
             numbers = [(part.total, part.succeeded, part.failed) for part in counted]
             schedule_runs.set_counts(tx, run.id, Counts(*map(sum, zip(*numbers, strict=True))))
         ended = schedule_runs.finish(tx, run.id, status, message(failure.reason) if failure else None)
         schedule_runs.forget_old(tx, job.name)
-        alert = None
-        if kind := _alert_kind(job, ended, out_of_time=bool(own and own.blame == "budget")):
-            alert = alerts.add(
-                tx, kind, "task", job.name, ended.summary, run_id=run.id, process_id=runtime.lease.id
-            )
-            if (flag := _flag(job, alert, ended)) and ended.task_id:
-                tasks.append_log(tx, [(ended.task_id, _ALERT_LINE, tx.now, alert_line(alert, flag))])
-        return RunReport(ended, failure.blame if failure else None), alert
+        kind = _alert_kind(job, ended, out_of_time=bool(own and own.blame == "budget"))
+        alert = run_alerts.note_end(tx, ended, kind, parts, runtime.lease.id)
+        if alert and (flag := _flag(job, alert, ended)) and ended.task_id:
+            tasks.append_log(tx, [(ended.task_id, _ALERT_LINE, tx.now, alert_line(alert, flag))])
+        return RunReport(ended, failure, parts), alert
 
-    async def _attempts(self, job: Job, run: ScheduleRun, work: RunWork) -> FailureCause | None:
-        runtime, task, number = self._runtime, job.task, 0
-        deadline = time.monotonic() + (task.budget or float("inf"))
-        planned = datetime.fromisoformat(run.planned_at).timestamp() if run.planned_at else run.started
-        given = schedules.input_for(
-            runtime.workspace, job, firing.clock_of_run(task, planned, run.started), planned
-        )
+    def _running(self, job: Job, run: ScheduleRun, order: Order, work: RunWork, bounds: Bounds) -> Running:
+        planned = order.planned or run.planned or order.clock or run.started
+        clock = order.clock or firing.clock_of_run(job.task, planned, run.started)
+        given = schedules.input_for(self._runtime.workspace, job, clock, planned)
+        if order.input:
+            own = given.input if isinstance(given.input, dict) else {}
+            given = structs.replace(given, input=own | order.input)
+        deadline = min(time.monotonic() + (job.task.budget or float("inf")), bounds.deadline)
+        order = structs.replace(order, planned=planned, clock=clock)
+        return Running(job, run, order, given, work, structs.replace(bounds, deadline=deadline))
+
+    async def _attempts(self, running: Running) -> FailureCause | None:
+        runtime, job, task, number = self._runtime, running.job, running.job.task, 0
+        deadline = running.bounds.deadline
         while True:
-            failure = await self._new_attempt(job, run, work, given, deadline).run()
+            failure = await self._new_attempt(running).run()
             number += 1
             if not failure or failure.permanent or number > task.retries or runtime.lifecycle.is_stopping:
                 return failure
@@ -183,11 +222,21 @@ class TaskRunner:
             runtime.reporter.warn(
                 f"{job.name}: attempt {number} failed, next in {span(task.retry_wait)}: {failure.reason}"
             )
-            if not await runtime.lifecycle.sleep(task.retry_wait):
+            if not await _unless_cut_off(runtime.lifecycle.sleep(task.retry_wait), running.bounds):
                 return structs.replace(failure, reason=f"{failure.reason} (guida stopped before the retry)")
 
 
-def _alert_kind(job: Job, run: ScheduleRun, *, out_of_time: bool) -> alerts.Kind | None:
+async def _unless_cut_off(wait: Coroutine[Any, Any, T], bounds: Bounds) -> T | None:
+    waiting, cut_off = asyncio.create_task(wait), asyncio.create_task(bounds.cut_off.wait())
+    try:
+        await asyncio.wait([waiting, cut_off], return_when=asyncio.FIRST_COMPLETED)
+        return waiting.result() if waiting.done() else None
+    finally:
+        waiting.cancel()
+        cut_off.cancel()
+
+
+def _alert_kind(job: Job, run: ScheduleRun, *, out_of_time: bool) -> Event | None:
     if run.status == "timeout" or out_of_time:
         return "timeout"
     if _has_failures(run):

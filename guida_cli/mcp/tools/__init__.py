@@ -6,6 +6,7 @@ from guida_cli.mcp.tools import (
     dead_letters,
     dispatches,
     ledger,
+    overview,
     pools,
     queues,
     results,
@@ -15,7 +16,18 @@ from guida_cli.mcp.tools import (
 
 TOOLS: list[type[Tool]] = [
     member
-    for module in (queues, pools, crawls, results, dead_letters, tasks, ledger, schedules, dispatches)
+    for module in (
+        queues,
+        pools,
+        crawls,
+        results,
+        dead_letters,
+        tasks,
+        ledger,
+        schedules,
+        dispatches,
+        overview,
+    )
     for member in vars(module).values()
     if isinstance(member, type) and issubclass(member, Tool) and member.__module__ == module.__name__
     if "run" in vars(member)

@@ -1,6 +1,6 @@
 """Tools for dead letters."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from msgspec import Meta
 
@@ -69,9 +69,13 @@ class RetryDeadLetters(_Choosing, frozen=True):
     """Put dead letters back in their queue with a fresh count of attempts: by ids, cause or match, or all."""
 
     effect = RUNS
+    set: Annotated[
+        dict[str, Any] | None,
+        Meta(description="Fields to mend first, by path. The old data stays in the history."),
+    ] = None
 
     def run(self, workspace: Workspace) -> Retried:
-        done = dead_letters.retry_named(workspace, queue_of(self.queue), self.ids, self.wanted)
+        done = dead_letters.retry_named(workspace, queue_of(self.queue), self.ids, self.wanted, self.set)
         return Retried(done.retried, done.superseded)
 
 

@@ -1,6 +1,6 @@
 """Tools for scheduled tasks and batches."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
@@ -38,16 +38,35 @@ class GetNextRuns(Tool, frozen=True):
 
 
 class RunSchedule(Tool, frozen=True):
-    """Run a declared task or batch now, with its declared input, in a background process.
+    """Run a declared task or batch now, in a background process.
 
     get_schedule_run tells how it went.
     """
 
     effect = RUNS
     name: Name
+    resume: Annotated[bool, Meta(description="Go on with its last run, from where that failed.")] = False
+    at: Annotated[str | None, Meta(description="As if planned for this time, such as 2027-03-28T02:00.")] = (
+        None
+    )
+    input: Annotated[dict[str, Any] | None, Meta(description="Fields that replace those of its input.")] = (
+        None
+    )
 
     def run(self, workspace: Workspace) -> launch.RunLaunched:
-        return launch.scheduled_task(workspace, self.name)
+        return launch.scheduled_task(workspace, self.name, resume=self.resume, at=self.at, input=self.input)
+
+
+class BackfillSchedule(Tool, frozen=True):
+    """Run those days' planned times that have not succeeded, in order, in a background process."""
+
+    effect = RUNS
+    name: Name
+    first_day: Annotated[str, Meta(description="Such as 2027-03-28.")]
+    last_day: Annotated[str | None, Meta(description="By default, today.")] = None
+
+    def run(self, workspace: Workspace) -> launch.BackfillLaunched:
+        return launch.backfill(workspace, self.name, self.first_day, self.last_day)
 
 
 class SetScheduleEnabled(Tool, frozen=True):

@@ -51,7 +51,7 @@ declare namespace Guida {
     /** Waits that many milliseconds. */
     sleep(ms: number): Promise<void>;
     /**
-     * An environment variable, which from then on is masked in logs, errors and snapshots.
+     * A variable of the environment or of `.env`, which from then on is masked in logs, errors and snapshots.
      *
      * Throws if it is not set. Uncaught, that stops the pool and costs the item no attempt.
      */
@@ -1061,6 +1061,8 @@ declare namespace Guida {
     hostConcurrency?: number | null;
     /** Most requests a minute to one host. 0 is no limit. */
     hostThrottle?: number | Rate;
+    /** Failures in a row with one cause that hold the pool. 0 never does. */
+    stopAfter?: number;
     browser?: BrowserOptions;
     crawl?: CrawlConfig | null;
   }

@@ -156,7 +156,7 @@ async def download(
             heads = (one.frame.latest_answer for one in [window, *window.popups])
             head = next((head for head in heads if head and head.url == file.url), None)
             if head and head.status >= 400:
-                raise bad_status(head.url, head.status, head.header("retry-after"))
+                raise bad_status(head.url, head.status, head.retry_after)
             await file.save(path, timeout / 1000)
     finally:
         window.awaited_download = None
@@ -170,7 +170,7 @@ def _note_error_page(tab: WindowKeeper, window: Window, earlier: Answer | None) 
     """The next wait or read raises it. If the script makes none, its item still must not pass for done."""
     answer = window.frame.answer
     if answer and answer is not earlier and answer.status >= 400 and not window.errors_allowed:
-        tab.error_page = bad_status(answer.url, answer.status, answer.header("retry-after"))
+        tab.error_page = bad_status(answer.url, answer.status, answer.retry_after)
     elif window.frame.has_failed and not answer:
         tab.error_page = window.frame.refusal or unreachable(window.frame.url, "the page failed to load")
 

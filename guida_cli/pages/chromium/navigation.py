@@ -208,4 +208,4 @@ def _without_a_page(tab: WindowKeeper, window: Window, url: str, load: Load) -> 
 def _check_status(tab: WindowKeeper, window: Window, answer: Answer) -> None:
     window.status, tab.answer = answer.status, answer
     if answer.status >= 400 and not window.errors_allowed:
-        raise bad_status(answer.url, answer.status, answer.header("retry-after"))
+        raise bad_status(answer.url, answer.status, answer.retry_after)

@@ -186,7 +186,7 @@ class PlainTab(TabBackend):
         elif self._document is blank and document.status not in _NO_CONTENT:
             self._document = document
         if has_failed:
-            raise bad_status(answer.url, answer.status, answer.header("retry-after"))
+            raise bad_status(answer.url, answer.status, answer.retry_after)
         return Visit(document.url, document.status)
 
     async def _fetch(

@@ -3,8 +3,8 @@
 from typing import Any, NoReturn
 
 from guida_cli.config.dispatch import Rules
+from guida_cli.config.feeds import Feed
 from guida_cli.errors import GuidaError, UsageError
-from guida_cli.formats import jsontext
 from guida_cli.masking import excerpt
 from guida_cli.operations import dispatch_control, dispatches
 from guida_cli.operations.dispatches import DispatchStatus
@@ -41,7 +41,7 @@ class Dispatch:
             )
         )
         context.process.check_script(new.config.child)
-        texts = [_text(record, number, new.config.map) for number, record in enumerate(records, 1)]
+        texts = [_entry(record, number, new.config) for number, record in enumerate(records, 1)]
         promised = False
 
         def write(view: View) -> None:
@@ -76,8 +76,8 @@ class Dispatch:
         )
 
 
-def _text(record: Any, number: int, map: dict[str, str] | None) -> str:
+def _entry(record: Any, number: int, feed: Feed) -> tuple[str, str | None]:
     try:
-        return jsontext.payload(fields.mapped(record, map))
+        return fields.for_dispatch(record, feed)
     except UsageError as error:
         raise UsageError(f"record {number:,}: {error}; nothing was dispatched") from None

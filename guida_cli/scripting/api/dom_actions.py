@@ -166,7 +166,7 @@ class DomActions(DomBase):
             self._context.unstable.append(tab.url)
         return feed
 
-    @does(_ACT)
+    @does(_ACT | Does.READ_PAGE)
     async def evaluate(self, source: str, argument: Any = None, *, browser_tab_id: str | None = None) -> Any:
         """Runs a JavaScript expression or function in the page, and returns its awaited result as JSON.
 

@@ -150,7 +150,13 @@ async def send(client: Client, request: Request, timeout: float, path: Path | No
             raise
         error = failure
     else:
-        return Reply(Response.of(answer), answer.status, answer.header("retry-after"), progress.redirected)
+        return Reply(
+            Response.of(answer),
+            answer.status,
+            answer.retry_after,
+            progress.redirected,
+            spent_for=answer.spent_for,
+        )
     return Reply(error, redirected=progress.redirected, connected=progress.connected)
 
 

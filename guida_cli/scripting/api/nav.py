@@ -83,5 +83,5 @@ async def reply_to(tab: TabBackend, move: Callable[[], Awaitable[Visit]]) -> Rep
             raise
         connected = not str(error).endswith(_NOT_CONNECTED)
         return Reply(error, error.status, error.retry_after, connected=connected, sent_at=tab.sent_at)
-    retry_after = tab.answer.header("retry-after") if tab.answer else None
-    return Reply(visit, visit.status, retry_after, sent_at=tab.sent_at)
+    retry_after, spent_for = (tab.answer.retry_after, tab.answer.spent_for) if tab.answer else (None, None)
+    return Reply(visit, visit.status, retry_after, sent_at=tab.sent_at, spent_for=spent_for)

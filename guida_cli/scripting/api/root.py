@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from weakref import ref
 
 from guida_cli import masking
+from guida_cli.config import env_file
 from guida_cli.formats.jsontext import dumps, loads
 from guida_cli.pages.chromium.tab import in_browser
 from guida_cli.scripting.api.arguments import seconds
@@ -104,12 +105,12 @@ class G:
 
     @does(Does.NOTHING)
     def secret(self, name: str) -> str:
-        """An environment variable, which from then on is masked in logs, errors and snapshots.
+        """A variable of the environment or of `.env`, which from then on is masked in logs, errors and snapshots.
 
         Throws if it is not set. Uncaught, that stops the pool and costs the item no attempt.
         """
         if not (value := os.environ.get(name)):
-            raise SetupError(f"the secret {name} is not set; put it in guida's environment")
+            raise SetupError(env_file.not_set(name))
         masking.add(value)
         return value
 

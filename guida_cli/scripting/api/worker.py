@@ -120,8 +120,8 @@ class Worker:
 
 
 def _current(context: ExecutionContext) -> ClaimedItem:
-    if context.item is None:
+    if (item := context.own_item()) is None:
         raise UsageError(
             "this script is not run for a queue item; `guida workers run-one QUEUE` runs it for one"
         )
-    return context.item
+    return item

@@ -1,22 +1,22 @@
-"""A task's `command`: a program that gets its input on standard input, and whose output is the task's log."""
+"""The `command` of a task or a notifier: a program that gets JSON on standard input, and whose output is logged."""
 
 import asyncio
 import codecs
 import os
 import signal
 import subprocess
+import sysconfig
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from typing import IO
+from typing import IO, Any
 
 from guida_cli import masking
 from guida_cli.errors import UsageError
 from guida_cli.formats.jsontext import dumps
-from guida_cli.rules.failures import FailureCause
+from guida_cli.operations.workspace import Workspace
 from guida_cli.rules.text import LONGEST_MESSAGE
-from guida_cli.scripting.context import ExecutionContext
 from guida_cli.scripting.guarded_process import GuardedProcess
 
 _POLL_SECONDS = 0.02
@@ -24,12 +24,16 @@ _SECONDS_TO_TIDY_UP = 3
 _PIPE_BYTES = 64 * 1024
 
 
-async def run_command(context: ExecutionContext, argv: Sequence[str]) -> FailureCause | None:
+async def run_program(
+    workspace: Workspace, argv: Sequence[str], input: Any, env: Mapping[str, str], log: Callable[[str], None]
+) -> str | None:
+    """Returns how it has failed, if it has. `env` is added to guida's environment."""
     masking.add_command(argv)
-    child = _start(context, argv)
+    masking.add_environment(env)
+    child = _start(workspace, argv, input, env)
     assert child.process.stdout
     with child.process.stdout as pipe:
-        output = _Output(pipe, context)
+        output = _Output(pipe, log)
         try:
             await _exit_of(child)
         finally:
@@ -41,18 +45,19 @@ async def run_command(context: ExecutionContext, argv: Sequence[str]) -> Failure
     if not status:
         return None
     how = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
-    return FailureCause("failed", f"{argv[0]} {how}" + (f": {output.last_line}" if output.last_line else ""))
+    return f"{argv[0]} {how}" + (f": {output.last_line}" if output.last_line else "")
 
 
-def _start(context: ExecutionContext, argv: Sequence[str]) -> GuardedProcess:
+def _start(workspace: Workspace, argv: Sequence[str], given: Any, env: Mapping[str, str]) -> GuardedProcess:
     # A file and not a pipe, so that a program may read its input late, or never.
-    with tempfile.TemporaryFile(dir=context.workspace.private_folder()) as input:
-        input.write(f"{dumps(context.input)}\n".encode())
+    with tempfile.TemporaryFile(dir=workspace.private_folder()) as input:
+        input.write(f"{dumps(given)}\n".encode())
         input.seek(0)
         try:
             return GuardedProcess(
                 argv,
-                cwd=context.workspace.root,
+                cwd=workspace.root,
+                env=environment() | dict(env),
                 stdin=input,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
@@ -64,6 +69,12 @@ def _start(context: ExecutionContext, argv: Sequence[str]) -> GuardedProcess:
             else:
                 advice = "Give its path, from the workspace or in full; cron's PATH is short"
             raise UsageError(f'cannot start the command "{argv[0]}": {cause}. {advice}') from None
+
+
+def environment() -> dict[str, str]:
+    """Cron's PATH lacks the folder that guida is installed in, and a command may well be `guida`."""
+    path = [*os.get_exec_path(), sysconfig.get_path("scripts")]
+    return {**os.environ, "PATH": os.pathsep.join(dict.fromkeys(path))}
 
 
 async def _exit_of(child: GuardedProcess, until: float = float("inf")) -> None:
@@ -79,10 +90,10 @@ async def _ask_to_end(child: GuardedProcess) -> None:
 
 
 class _Output:
-    def __init__(self, pipe: IO[bytes], context: ExecutionContext) -> None:
+    def __init__(self, pipe: IO[bytes], log: Callable[[str], None]) -> None:
         self.last_line = ""
         self._descriptor = pipe.fileno()
-        self._context = context
+        self._write = log
         self._decoder = codecs.getincrementaldecoder("utf-8")("backslashreplace")
         self._unfinished = ""
         self._loop = asyncio.get_running_loop()
@@ -111,5 +122,5 @@ class _Output:
             self._log(line.removesuffix("\r"))
 
     def _log(self, line: str) -> None:
-        self._context.log(line)
+        self._write(line)
         self.last_line = line.strip() or self.last_line

@@ -1,0 +1,1 @@
+"""Sending alerts to notifiers, and pinging heartbeats."""

@@ -1,0 +1,33 @@
+"""Sends one message through Apprise. It has a process of its own, since it loads slowly and cannot be cancelled."""
+
+import json
+import logging
+import sys
+
+import apprise
+
+_TYPES = {"recovery": apprise.NotifyType.SUCCESS, "success": apprise.NotifyType.SUCCESS}
+
+
+class _FirstComplaint(logging.Handler):
+    text = ""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.text = self.text or record.getMessage()
+
+
+def main() -> str | None:
+    """Returns what has gone wrong."""
+    given, complaint = json.load(sys.stdin), _FirstComplaint(logging.WARNING)
+    logging.getLogger("apprise").addHandler(complaint)
+    service = apprise.Apprise()
+    if not service.add(given["url"]):
+        return "Apprise cannot use this URL"
+    kind = _TYPES.get(given["kind"], apprise.NotifyType.FAILURE)
+    if service.notify(given["text"], given["title"], kind, apprise.NotifyFormat.TEXT):
+        return None
+    return complaint.text or "Apprise could not send it"
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,76 @@
+"""Tools for what has happened: alerts, one record's story, and reports. Also those that try things out."""
+
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct, convert
+
+from guida_cli.mcp.replies import Page
+from guida_cli.mcp.tool import READS, RUNS, Paged, Tool
+from guida_cli.operations import launch, notifying, reports, stories
+from guida_cli.operations.workspace import Workspace
+
+_SECONDS = 50
+_DRY_RUNS = {"pool": ["workers", "run-one"], "batch": ["batch", "run"], "dispatcher": ["dispatch", "start"]}
+
+
+class Tried(Struct, frozen=True):
+    runs: list[Any]
+    total: int | None = None
+
+
+class Sent(Struct, frozen=True):
+    notifiers: list[Any]
+
+
+class ListAlerts(Paged, frozen=True):
+    """What has gone wrong, the newest first, each with its cause and the commands that would mend it."""
+
+    def run(self, workspace: Workspace) -> Page[notifying.ListedAlert]:
+        return self.page(lambda limit, offset: notifying.latest(workspace, limit, offset))
+
+
+class FindRecord(Paged, frozen=True):
+    """What has happened to one key, oldest first: in queues, the ledger, results, batches and dispatches."""
+
+    key: Annotated[str, Meta(description="The whole key, such as an order's number or a URL.")]
+
+    def run(self, workspace: Workspace) -> Page[stories.Event]:
+        return self.page_of_all(stories.of(workspace, self.key).events)
+
+
+class GetReport(Paged, frozen=True):
+    """The last run beside those before it: counts, durations, pace, causes of failure, changes, and what to do."""
+
+    effect = READS
+    name: Annotated[str | None, Meta(description="A task, a dispatcher or a queue. By default, all.")] = None
+
+    def run(self, workspace: Workspace) -> Page[reports.Report]:
+        return self.page_of_all(reports.of(workspace, self.name))
+
+
+class DryRun(Tool, frozen=True):
+    """What a pool's next item, or the first records of a batch or a dispatcher, would write and send.
+
+    Their scripts run, and fetch pages. What they write or send through `g` is held back.
+    """
+
+    effect = RUNS
+    kind: Literal["pool", "batch", "dispatcher"]
+    name: str
+    records: Annotated[int, Meta(ge=1, le=20, description="How many to try.")] = 3
+
+    def run(self, workspace: Workspace) -> Tried:
+        options = ["--dry-run", *[f"--limit={self.records}"] * (self.kind != "pool")]
+        return convert(
+            launch.answer_of(workspace, [*_DRY_RUNS[self.kind], *options], self.name, _SECONDS), Tried
+        )
+
+
+class TestNotifiers(Tool, frozen=True):
+    """Send a test message to each declared notifier, or to one."""
+
+    effect = RUNS
+    name: str | None = None
+
+    def run(self, workspace: Workspace) -> Sent:
+        return Sent(launch.answer_of(workspace, ["notify", "test"], self.name, _SECONDS))
