@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager, suppress
+from functools import cache
 from textwrap import dedent
 
 import psutil
@@ -15,9 +16,12 @@ import pytest
 from guida_cli.formats.record import record_from_argument
 from guida_cli.operations import enqueueing
 from guida_cli.operations.workspace import Workspace
+from tests.fork_server import ForkServer
 
 GUIDA = [sys.executable, "-m", "guida_cli"]
 PATIENCE = 60
+
+_fork_server = cache(ForkServer)
 
 both_stores = pytest.mark.parametrize("store", ["sqlite", "postgres"])
 """Runs a test that uses `project` once on each database."""
@@ -77,9 +81,10 @@ class Project:
         return self.json("enqueue", queue, "--file", "-", "--format", "jsonl", *options, input=lines)
 
     def guida(self, *arguments, code=0, input="", **options):
-        options = {"cwd": self.root, "env": self.env, "timeout": self.patience} | options
-        command = [*GUIDA, *map(str, arguments)]
-        done = subprocess.run(command, input=input, capture_output=True, text=True, **options)
+        words, usual = [*map(str, arguments)], {"cwd": self.root, "env": self.env, "timeout": self.patience}
+        done = (not options and _fork_server().run(words, input, **usual)) or subprocess.run(
+            [*GUIDA, *words], input=input, capture_output=True, text=True, **usual | options
+        )
         assert "Traceback" not in done.stderr, done.stderr
         assert code is None or done.returncode == code, (
             f"exit {done.returncode}\n{done.stdout}\n{done.stderr}"

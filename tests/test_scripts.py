@@ -84,8 +84,8 @@ def test_scripts_import_shared_files_and_have_the_standard_globals(project):
         ),
         (
             "a.py",
-            "async def main(g):\n  g.worker.get_context()",
-            "a.py:2: this script is not run for a queue item",
+            "async def main(g):\n  g.queue.commit(7)",
+            "a.py:2: this script has not checked out an item 7",
         ),
     ],
 )

@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, convert
 
 from guida_cli.config.dispatch import Rules
 from guida_cli.errors import UsageError
@@ -28,6 +28,7 @@ from guida_cli.operations import (
 )
 from guida_cli.operations.crawl_plan import CrawlPlan
 from guida_cli.operations.workspace import Workspace
+from guida_cli.rules.profiles import Forecast
 from guida_cli.rules.times import span
 
 _LOG_SHOWN = 1000
@@ -119,6 +120,11 @@ def backfill(workspace: Workspace, name: str, first: str, last: str | None) -> B
         workspace, ["schedule", "backfill", f"--from={first}", *[f"--to={last}"] * bool(last)], name
     )
     return BackfillLaunched(pid, log, times)
+
+
+def forecast(workspace: Workspace, name: str, seconds: float) -> Forecast:
+    """It runs the producer, to count the records."""
+    return convert(answer_of(workspace, ["dispatch", "preview"], name, seconds), Forecast)
 
 
 def answer_of(workspace: Workspace, command: Sequence[str], name: str | None, seconds: float) -> Any:

@@ -8,6 +8,7 @@ from msgspec import Raw, Struct
 
 from guida_cli.operations import dispatches
 from guida_cli.operations.workspace import Workspace
+from guida_cli.rules.envelopes import queue_key
 from guida_cli.rules.text import key_text
 from guida_cli.rules.times import iso
 from guida_cli.store import (
@@ -17,10 +18,12 @@ from guida_cli.store import (
     keyed_records,
     ledger,
     ledger_events,
+    queues,
     results,
     tasks,
 )
 from guida_cli.store.items import Item
+from guida_cli.store.ledger import LedgerItem
 from guida_cli.store.transaction import Tx
 
 NOT_FOUND = (
@@ -55,8 +58,10 @@ def of(workspace: Workspace, key: str) -> Story:
     key = key_text(key)
     dispatches.tidy(workspace)
     with workspace.db.read() as tx:
-        events = [event for item in items.with_key(tx, key, Raw) for event in _of_item(tx, item)]
-        events += [*_in_the_ledger(tx, key), *_of_results(tx, key), *_of_records(tx, key)]
+        in_ledger = ledger.with_key(tx, key)
+        ids = items.ids_with_key(tx, key) | {id for one in in_ledger for id in _stages_of(tx, one)}
+        events = [event for item in items.get(tx, sorted(ids), Raw) for event in _of_item(tx, item)]
+        events += [*_in_the_ledger(tx, in_ledger), *_of_results(tx, key), *_of_records(tx, key)]
     return Story(key, sorted(events, key=lambda event: event.at))
 
 
@@ -77,8 +82,15 @@ def _of_item(tx: Tx, item: Item) -> Iterator[Event]:
     yield Event(at, "queue", queue, item.state, ref, item.hold_reason, command=retry)
 
 
-def _in_the_ledger(tx: Tx, key: str) -> Iterator[Event]:
-    for one in ledger.with_key(tx, key):
+def _stages_of(tx: Tx, one: LedgerItem) -> Iterator[int]:
+    """Its queue items, whose keys hold its own."""
+    yield from filter(None, (then.queue_item_id for then in [*ledger.in_earlier_runs(tx, one.id), one]))
+    for queue in queues.names(tx):
+        yield from items.ids_with_key(tx, queue_key(one.workflow_name, queue, one.item_key), [queue])
+
+
+def _in_the_ledger(tx: Tx, found: list[LedgerItem]) -> Iterator[Event]:
+    for one in found:
         name = one.workflow_name
         for event in ledger_events.events(tx, one.id):
             yield Event(event.created_at, "ledger", name, event.event_type, event.message, value=event.data)

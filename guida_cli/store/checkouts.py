@@ -101,11 +101,8 @@ def mark_running(tx: Tx, ids: Sequence[int], claimant: Claimant) -> list[Checkou
     return [taken[id] for id in ids]
 
 
-def save_attempts(tx: Tx, attempts: Sequence[AttemptWrites], *, by_hand: bool = False) -> list[bool]:
-    """Applies each attempt's item updates and writes. Returns, for each, whether it still held its leases.
-
-    A dead letter that a person has made `by_hand` raises no alert.
-    """
+def save_attempts(tx: Tx, attempts: Sequence[AttemptWrites]) -> list[bool]:
+    """Applies each attempt's item updates and writes. Returns, for each, whether it still held its leases."""
     ids = [update.checkout.id for attempt in attempts for update in attempt.updates]
     running = [
         row
@@ -130,8 +127,7 @@ def save_attempts(tx: Tx, attempts: Sequence[AttemptWrites], *, by_hand: bool = 
     # The item finishes first, so that a script can enqueue its own key again. The ledger follows last,
     # so that it sees whether the script has set the state or handed the item on.
     moved = {transition: _settle(tx, ids, transition) for transition, ids in by_transition.items()}
-    if not by_hand:
-        pool_alerts.note_dead_letters(tx, {row[0] for to in moved if to.state == "dead" for row in moved[to]})
+    pool_alerts.note_dead_letters(tx, [row[3] for to in moved if to.state == "dead" for row in moved[to]])
     attempt_writes.apply(tx, writes + attempt_writes.of_passes(tx, in_passes))
     for transition, rows in moved.items():
         ledger.follow(tx, ledger.links(rows), _event(transition), transition.error)

@@ -28,7 +28,9 @@ class Backlog(Struct, frozen=True):
 
 
 def any_unrouted(tx: Tx) -> bool:
-    return bool(tx.value("SELECT 1 FROM alerts WHERE NOT is_routed LIMIT 1"))
+    """True also until the first notifier has been noted."""
+    has_begun = tx.value("SELECT 1 FROM meta WHERE name = ?", _SINCE)
+    return bool(not has_begun or tx.value("SELECT 1 FROM alerts WHERE NOT is_routed LIMIT 1"))
 
 
 def route(tx: Tx, wanted: Mapping[str, Collection[Event]], declared_at: float) -> None:

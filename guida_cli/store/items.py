@@ -135,13 +135,13 @@ def find(tx: Tx, selection: Selection, states: Sequence[State]) -> list[int]:
     return ids
 
 
-def with_key(tx: Tx, key: str, parse: Parse = loads) -> list[Item]:
-    """In any queue, and the dead letters too that have been superseded under it."""
+def ids_with_key(tx: Tx, key: str, queues: Sequence[str] = ()) -> set[int]:
+    """In those queues or in any, and the dead letters too that have been superseded under it."""
     ids = tx.column("SELECT id FROM items WHERE former_key = ?", key := indexable(key))
     # One at a time, since PostgreSQL might join the two by reading the whole index.
-    for queue in tx.column("SELECT name FROM queues"):
+    for queue in queues or tx.column("SELECT name FROM queues"):
         ids += tx.column("SELECT id FROM items WHERE queue = ? AND key = ?", queue, key)
-    return get(tx, sorted(ids), parse)
+    return set(ids)
 
 
 def finished_at(tx: Tx, id: int) -> str | None:

@@ -1,6 +1,6 @@
 """The alerts of pools that no scheduled run answers for, and their recoveries."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from msgspec import structs
 
@@ -10,7 +10,7 @@ from guida_cli.rules.causes import commonest
 from guida_cli.rules.run_status import Part, trouble_of
 from guida_cli.store import alerts, pools, queues, run_parts
 from guida_cli.store.alerts import Alert
-from guida_cli.store.transaction import Tx
+from guida_cli.store.transaction import Tx, chunks, marks
 
 _QUIET_SECONDS, _BUSY_SECONDS, _REPEAT_SECONDS = 3, 300, 3600
 """How long dead letters are gathered: in a queue at rest, in a busy one, and after an alert that is still open."""
@@ -18,8 +18,17 @@ _DEAD = "kind = 'dead-letters'"
 _WORKS_AGAIN = "mark < (SELECT committed FROM queues WHERE queues.name = alerts.name AND NOT paused)"
 
 
-def note_dead_letters(tx: Tx, names: Iterable[str]) -> None:
-    """Notes that an alert is owed. `settle` raises it, for all that have died by then."""
+def note_dead_letters(tx: Tx, ids: Sequence[int]) -> None:
+    """Notes that an alert is owed. `settle` raises it, for all that have died by then.
+
+    A reviewer knows what they have rejected, and a scheduled run tells of the items that its script took.
+    """
+    unknown = "NOT EXISTS (SELECT 1 FROM tasks t WHERE t.id = token AND channel IN ('review', 'scheduler'))"
+    names = {
+        queue
+        for chunk in chunks(ids)
+        for queue in tx.column(f"SELECT queue FROM items WHERE id IN ({marks(chunk)}) AND {unknown}", *chunk)
+    }
     for queue in sorted(names):
         if not (run_parts.is_answered_for(tx, "queue", queue) or queues.snapshot(tx, queue, 0).hold_reason):
             tx.run(

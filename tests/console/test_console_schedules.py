@@ -49,11 +49,11 @@ async def test_a_dispatch_is_started_steered_plotted_and_redone(project, console
         async with console() as user:
             await user.press("6", "charge available")
             await user.press("s", "Start charge?")
-            await user.press("y", "Started d-", "charge running 5,000")
+            await user.press("y", "Started d-", "charge busy running 5,000")
             await user.press("-", "pace is 80%.")
             await user.press("+", "pace is 100%.")
             await user.press("S", "charge suspended", "Resume all")
-            await user.press("R", "charge running")
+            await user.press("R", "charge busy running")
             await user.press("enter", "━ waiting", "Bottleneck")
             await user.press("p", "is paused until", "e Extend")
             ends = status().pause_ends_at
@@ -75,3 +75,47 @@ async def test_a_dispatch_is_started_steered_plotted_and_redone(project, console
 def _has_process(project):
     with project.reading() as tx:
         return tx.value("SELECT COUNT(*) FROM processes")
+
+
+async def test_a_batch_is_declared_by_form_and_mapped_against_a_real_record(project, console):
+    project.write("orders.json", '[{"no": 7, "customer": {"email": "[b]ada@shop.example"}}]')
+    project.write("bill.py", "def main(g): raise ValueError(g.input)")
+    project.write("schedules.toml", "# Mine.\n")
+    async with console() as user:
+        await user.press("5", "No task is declared")
+        await user.press("n", "A new task")
+        await user.fill(kind="a batch", timing="daily")
+        await user.fill(name="bill", origin="orders.json", consumer="bill.py", daily="25:00")
+        await user.click("Save", "25:00", "tasks.bill.daily")
+        await user.fill(daily="02:00")
+        await user.click("Save", "record 1 of 1", 'customer.email "[b]ada@shop.example"')
+        await user.press("k", "no (key)")
+        await user.press("end")
+        await user.press("enter", "The name in g.input")
+        await user.type("to", '"to": "[b]ada@shop.example"')
+        assert (project.root / "schedules.toml").read_text().startswith("# Mine.")
+        await user.press("escape", "Run now")
+        await user.press("r", "Run bill now?")
+        await user.press("y", "failing")
+        await user.press("8", "failure bill", "What to do", "guida batch failures bill")
+        await user.press("enter", "bill: run 1 failed", "Cause of failure")
+        await user.press("escape", "Find")
+        await user.press("F", "The key of")
+        await user.type("7", "batch bill failed", "{'to': '[b]ada@shop.example'}")
+
+
+async def test_a_dead_letter_is_mended_in_a_form(project, console):
+    project.pool(
+        "a.py",
+        "def main(g):\n    g.store.put('out', 1, g.input['cents'] + 1)\n    g.queue.commit()",
+        maxRetries=0,
+    )
+    project.enqueue([{"cents": "N/A", "note": "two\nlines"}])
+    project.drain(code=1)
+    async with console() as user:
+        await user.sees("Dead")
+        await user.press("d", "TypeError")
+        await user.press("e", "Mend #1")
+        await user.fill(cents="5")
+        await user.press("enter", "#1 is back in q")
+    assert project.json("dead-letter", "show", 1)["data"] == {"cents": 5, "note": "two\nlines"}

@@ -45,6 +45,17 @@ class User:
         self.app.focused.value = text
         await self.press("enter", *then_sees)
 
+    async def fill(self, **answers):
+        """A form's fields, by their names."""
+        for name, value in answers.items():
+
+            def field(name=name):
+                return next((one for one in self.app.screen.query("Input, Select") if one.name == name), None)
+
+            await self.until(lambda field=field: field() and field().is_mounted)
+            field().value = value
+            await self.pilot.pause()
+
     async def click(self, label, *then_sees):
         """On the last place where the screen shows that text."""
         await self.until(lambda: any(label in line for line in self.lines))

@@ -42,7 +42,7 @@ store list; store list out; store get out k; store search out k; store export ou
 workers status; ledger runs; ledger items; ledger show flow 1; ledger reconcile; metrics; check
 schedule list; schedule next nightly; schedule test nightly; schedule history; db backup copy.db
 dispatch status; dispatch status charge; dispatch monitor charge; dispatch failures charge
-store changes out; dispatch preview charge; dispatch profile show charge
+store changes out; dispatch preview charge; dispatch profile show charge; alerts; report; find k
 """
 # One process for them all, since starting Python is most of a command's time.
 RUN_ALL = """
@@ -79,7 +79,6 @@ def call_every_reading_tool(workspace):
     values["kind"] = "new"
     special = {
         "get_ledger_item": {"id": ledger_id("flow", "1")},
-        "preview_dispatch": {"dispatcher": "charge"},
     }
     toolbox = Toolbox(workspace, destructive=False)
     for tool in [tool for tool in TOOLS if tool.effect.read_only]:
@@ -99,8 +98,9 @@ async def test_nothing_that_only_looks_waits_for_a_writer(project, crashed, hold
     done = subprocess.run(command, cwd=project.root, env=project.env, capture_output=True, timeout=PATIENCE)
     assert done.returncode == 0 and b"locked" not in done.stderr, done.stderr.decode()
     call_every_reading_tool(project.workspace)
-    for view in TABS.values():
-        assert view(project.workspace).read(10, 0)
+    for name, view in TABS.items():
+        # The alerts of the crash have yet to be written.
+        assert view(project.workspace).read(10, 0) or name == "Alerts"
     waiting = queues.peek(project.workspace, "q", ["ready"], 10)
     assert [(item.id, item.state) for item in waiting] == [(4, "ready"), (5, "ready")]
     with project.reading() as tx:

@@ -9,12 +9,15 @@ from msgspec import Struct
 from rich.console import RenderableType
 from textual.geometry import Size
 
+from guida_cli.config.dispatch import Rules
+from guida_cli.config.schedules import DEFAULT_TIMEOUT
 from guida_cli.console import text
 from guida_cli.console.view import Control, Question, View
 from guida_cli.console.views import monitor
 from guida_cli.operations import dispatch_control, dispatch_profiles, dispatches, launch
 from guida_cli.operations.dispatch_profiles import ProfileStatus
 from guida_cli.operations.dispatches import DispatcherStatus, DispatchStatus
+from guida_cli.rules.text import count
 from guida_cli.rules.times import span
 
 _COUNTS = ("Total", "Done", "Failed", "Unknown", "Pace")
@@ -63,6 +66,9 @@ class Dispatches(View[DispatcherRow]):
         if state == "available":
             question = f"Start {name}? It runs a child for every record of its list."
             yield Control("s", "Start", Question(question, partial(self._start, name)))
+            unregulated = f"Start {name} with the regulator off? It then keeps to its configured pace."
+            yield Control("m", "Start, manual", Question(unregulated, partial(self._start, name, "manual")))
+            yield Control("v", "Preview", partial(self._preview, name))
         if row.latest:
             yield from monitor.run_controls(here, row.latest)
         yield Control("i", "Profile", Profile(here, name))
@@ -71,8 +77,13 @@ class Dispatches(View[DispatcherRow]):
         else:
             yield Control("S", "Suspend all", partial(self._set_suspended, True))
 
-    def _start(self, name: str) -> str:
-        return f"Started {launch.dispatch(self.workspace, name).dispatch_id}, which goes on after you quit."
+    def _start(self, name: str, rules: Rules | None = None) -> str:
+        return f"Started {launch.dispatch(self.workspace, name, rules).dispatch_id}, which goes on after you quit."
+
+    def _preview(self, name: str) -> str:
+        seen = launch.forecast(self.workspace, name, DEFAULT_TIMEOUT)
+        length = f"{count(seen.total, 'record')} in about {span(seen.seconds)}, at {seen.rate:g} a second"
+        return f"{length}. The light is {seen.light}: {seen.reason}."
 
     def _set_suspended(self, suspended: bool) -> str:
         dispatch_control.set_suspended(self.workspace, suspended)

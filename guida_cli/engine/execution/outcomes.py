@@ -136,9 +136,9 @@ def save_item(tx: Tx, outcome: Outcome) -> tuple[Outcome, bool]:
     return final, save(tx, [final])[0]
 
 
-def save(tx: Tx, outcomes: Sequence[Outcome], *, by_hand: bool = False) -> list[bool]:
+def save(tx: Tx, outcomes: Sequence[Outcome]) -> list[bool]:
     """A bulk write for the committer. Returns whether each was accepted: one whose lease was lost is not."""
-    accepted = checkouts.save_attempts(tx, [outcome.writes for outcome in outcomes], by_hand=by_hand)
+    accepted = checkouts.save_attempts(tx, [outcome.writes for outcome in outcomes])
     ends = [
         outcome.task if stands else structs.replace(outcome.task, status="interrupted", error=LEASE_LOST)
         for outcome, stands in zip(outcomes, accepted, strict=True)

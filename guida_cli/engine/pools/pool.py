@@ -225,8 +225,12 @@ class Pool:
             return
         if why := self._streak.note_failure(transition.error):
             runtime.reporter.warn(f"{queue}: the pool is on hold: {why}")
-            hold = partial(pool_alerts.hold, queue=queue, reason=why, signed_in_at=self._signed_in_at)
-            runtime.committer.write(hold).add_done_callback(runtime.lifecycle.fail_on_error)
+            runtime.committer.submit(self._hold, why).add_done_callback(runtime.lifecycle.fail_on_error)
+
+    def _hold(self, tx: Tx, reasons: list[str]) -> list[str]:
+        """A bulk write, so that it comes before the checkouts of its transaction."""
+        pool_alerts.hold(tx, self.config.queue, reasons[0], self._signed_in_at)
+        return reasons
 
     async def _run_item(self, group: WorkerGroup, checkout: Checkout, earliest: float) -> Outcome:
         worker = self._idle.popleft() if self._idle else group.add_worker()

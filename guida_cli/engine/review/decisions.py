@@ -81,7 +81,7 @@ def decide(
     ledger_item = ledger.get(tx, item.ledger_item_id) if item.ledger_item_id else None
     earlier = ledger.in_earlier_runs(tx, ledger_item.id) if ledger_item else []
     of_earlier_run = any(one.run_id == checkout.run_id for one in earlier)
-    if outcomes.save(tx, [outcome], by_hand=True) != [True]:
+    if outcomes.save(tx, [outcome]) != [True]:
         return None
     id = reviews.record(tx, item, ledger_item.item_key if ledger_item else item.key, checkout.token, choice)
     move = _move(tx, checkout, ledger_item, forward, undo_window) if forward else None

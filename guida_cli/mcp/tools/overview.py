@@ -8,6 +8,7 @@ from guida_cli.mcp.replies import Page
 from guida_cli.mcp.tool import READS, RUNS, Paged, Tool
 from guida_cli.operations import launch, notifying, reports, stories
 from guida_cli.operations.workspace import Workspace
+from guida_cli.rules.profiles import Forecast
 
 _SECONDS = 50
 _DRY_RUNS = {"pool": ["workers", "run-one"], "batch": ["batch", "run"], "dispatcher": ["dispatch", "start"]}
@@ -64,6 +65,16 @@ class DryRun(Tool, frozen=True):
         return convert(
             launch.answer_of(workspace, [*_DRY_RUNS[self.kind], *options], self.name, _SECONDS), Tried
         )
+
+
+class PreviewDispatch(Tool, frozen=True):
+    """Forecast a dispatch's pace and duration. The producer runs, and no child does."""
+
+    effect = RUNS
+    name: str
+
+    def run(self, workspace: Workspace) -> Forecast:
+        return launch.forecast(workspace, self.name, _SECONDS)
 
 
 class TestNotifiers(Tool, frozen=True):

@@ -1,0 +1,202 @@
+"""One record's story, mending a dead letter, dry runs, and reports."""
+
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from guida_cli import connect
+from guida_cli.errors import UsageError
+from guida_cli.rules import edits
+from guida_cli.rules.host_limits import spent_for
+from tests.crawls.site import page
+from tests.harness import both_stores
+
+BILL = """
+async def main(g):
+    order = g.worker.workflow.get_context().payload
+    g.store.put("bills", order["id"], order["cents"] + 0)
+    g.queue.commit()
+"""
+SENDS = """
+async function main() {
+  const { item } = g.worker.getContext();
+  await g.http.post("URL/charge", { n: item.data.n, key: g.secret("KEY") });
+  g.store.put("out", item.data.n, g.store.get("out", "none"));
+  g.queue.enqueue("later", item.data);
+  g.workspace.writeFile("written.txt", "x");
+  g.queue.commit(item.id);
+}
+"""
+
+
+@both_stores
+def test_find_tells_an_order_s_story_through_a_batch_a_queue_the_ledger_and_the_results(project, declare):
+    declare(
+        '[tasks.b.batch]\nconsumer = "c.py"\nsource = "r.csv"\nkey = "Order"\nmap = { cents = "Cents" }',
+        c_py='def main(g): return {"checked": 100 // int(g.input["cents"])}',
+        r_csv="Order,Cents\n1234,5\n77,0\n,1",
+    )
+    assert project.json("batch", "run", "b") == {"total": 3, "succeeded": 1, "failed": 2}
+    project.pool("bill.py", BILL, maxRetries=0)
+    project.enqueue([{"id": 1234, "cents": "N/A"}], "--key", "id", "--workflow", "billing")
+    project.drain(code=1)
+    assert "Next: `guida dead-letter retry q 1`" in project.guida("find", 1234).stdout
+    assert "did you mean" in project.guida("dead-letter", "retry", "q", 1, "--set", "cent=5", code=2).stderr
+    project.guida("dead-letter", "retry", "q", 1, "--set", "cents=5")
+    project.drain()
+    assert project.json("dead-letter", "show", 1)["edits"][0]["before"]["payload"]["cents"] == "N/A"
+
+    story = project.json("find", 1234)["events"]
+    assert (story[0]["place"], story[0]["state"], story[0]["value"]) == (
+        "batch",
+        "succeeded",
+        {"checked": 20},
+    )
+    assert [one["state"] for one in story if one["place"] == "queue"] == [
+        "enqueued",
+        "failed",
+        "edited",
+        "done",
+    ]
+    assert {("ledger", "completed"), ("result", "stored")} < {(one["place"], one["state"]) for one in story}
+    assert "ZeroDivisionError" in project.guida("find", 77).stdout
+    project.guida("prune", "--older-than", "0s", "--yes")
+    assert project.json("find", 77, code=1)["events"] == []
+
+
+@pytest.mark.parametrize(
+    ("data", "typed", "mended"),
+    [
+        ('{"a":"x","big":12345678901234567890.10}', "a=5", '{"a":5,"big":12345678901234567890.10}'),
+        ('{"zip":"1011"}', "ZIP=10115", '{"zip":"10115"}'),
+        ('{"a":1}', 'a="7"', '{"a":"7"}'),
+        ('{"a":{"b":[1,2]}}', "a.b.1=a=b", '{"a":{"b":[1,"a=b"]}}'),
+        ('{"a":1}', "note=NaN", '{"a":1,"note":"NaN"}'),
+        ('"http://old"', ".=http://new", '"http://new"'),
+    ],
+)
+def test_a_typed_value_gets_the_type_that_was_meant(data, typed, mended):
+    assert edits.applied(data, edits.parsed([typed]), is_enveloped=False) == mended
+
+
+@given(
+    st.dictionaries(st.text(max_size=3), st.integers() | st.text() | st.lists(st.integers())),
+    st.text(),
+    st.text(),
+)
+def test_any_assignment_gives_json_or_a_clear_error(data, path, value):
+    try:
+        mended = json.loads(
+            edits.applied(json.dumps(data), edits.parsed([f"{path}={value}"]), is_enveloped=False)
+        )
+    except UsageError:
+        return
+    assert (
+        f"{path}={value}".partition("=")[0].strip(" .") == "" or sum(mended[k] != data[k] for k in data) <= 1
+    )
+
+
+@pytest.mark.parametrize(
+    ("headers", "seconds"),
+    [
+        ({"ratelimit-remaining": "0", "ratelimit-reset": "7"}, 7),
+        ({"x-ratelimit-remaining": "0", "x-ratelimit-reset": "1800000030"}, 30),
+        (
+            {
+                "x-ratelimit-remaining": "0",
+                "x-ratelimit-reset": "1800000030",
+                "date": "Fri, 15 Jan 2027 08:00:20 GMT",
+            },
+            10,
+        ),
+        ({"ratelimit": "limit=10, remaining=0, reset=4"}, 4),
+        ({"ratelimit": '"hour";r=9;t=900, "burst";r=0;t=2'}, 2),
+        ({"ratelimit-remaining": "1", "ratelimit-reset": "7"}, None),
+        ({"ratelimit-remaining": "0", "ratelimit-reset": "soon"}, None),
+    ],
+)
+def test_a_spent_allowance_is_read_in_each_spelling(headers, seconds):
+    assert spent_for(headers.get, 1_800_000_000) == seconds
+
+
+def test_a_dry_run_shows_writes_and_requests_and_makes_none(project, declare, target):
+    project.env["KEY"] = "s3cret-key"
+    project.pool("a.js", SENDS.replace("URL", target.url))
+    feed = 'source = "r.json"\n'
+    declare(
+        f'[tasks.b.batch]\nconsumer = "a.js"\n{feed}[dispatchers.d]\nchild = "a.js"\n{feed}',
+        r_json=[{"n": 1}] * 3,
+    )
+    project.enqueue([{"n": 1}])
+    for command in (
+        'run a.js --input {"n":1}',
+        "workers run-one q",
+        "batch run b --limit 2",
+        "dispatch start d",
+    ):
+        tried = project.json(*command.split(), "--dry-run")["runs"]
+        assert len(tried) == {"batch": 2, "dispatch": 3}.get(command.split()[0], 1)
+        calls = {one["call"]: one["values"] for one in tried[0]["would"]}
+        assert list(calls) == [
+            "g.http.request",
+            "g.store.put",
+            "g.queue.enqueue",
+            "g.workspace.writeFile",
+            "g.queue.commit",
+        ]
+        assert calls["g.http.request"]["body"] == {"n": 1, "key": "***"}
+    assert (target.calls, project.results(), project.counts().eligible, project.counts("later").pending) == (
+        [],
+        {},
+        1,
+        0,
+    )
+    assert (
+        not (project.root / "written.txt").exists() and project.json("dispatch", "status")["dispatches"] == []
+    )
+
+    project.guida("run", "a.js", "--input", '{"n": 5}')
+    assert (target.paths(), project.results(), project.counts().eligible) == (["/charge"], {"5": None}, 1)
+    project.write("no.py", "def main(g): g.queue.abort(error='declined')")
+    assert "declined" in project.guida("run", "no.py", code=1).stderr
+
+
+def test_a_dry_run_skips_actions_and_stops_where_their_result_is_needed(project, site):
+    site.pages["/"] = "<form action=/sent><input name=a><button>Send</button></form>"
+    script = f"""await g.nav.navigateToUrl("{site.url}"); await g.dom.fill("input", "x");
+        await g.dom.click("button"); await g.dom.waitForSelector("#thanks")"""
+    project.write("form.js", script)
+    [tried] = project.json("run", "form.js", "--dry-run", code=3)["runs"]
+    assert [one["call"] for one in tried["would"]] == ["g.dom.fill", "g.dom.click"]
+    assert "depends on g.dom.fill" in tried["error"] and site.hits() == {"/": 1}
+
+
+@both_stores
+def test_a_report_sets_the_last_run_beside_those_before_and_keeps_text_as_text(project, declare, site, store):
+    hostile = "<img src=x onerror=alert(1)>"
+    site.pages = {"/": page("Home", "/a", "/b", "/broken"), "/a": page("A"), "/b": page("B")}
+    crawl = {"start": site.url, "extract": [{"fields": {"name": "h1"}, "required": "name"}]}
+    render = "browser" if store == "sqlite" else "http"
+    project.pools({"queue": "q", "maxRetries": 0, "browser": {"render": render}, "crawl": crawl})
+    declare('[tasks.night]\nsteps = ["c"]\n[tasks.c]\ncrawl = "q"')
+    project.guida("schedule", "run", "night")
+    site.pages |= {"/a": page(hostile.replace("<", "&lt;")), "/b": "<p>Oops"}
+    project.guida("schedule", "run", "night", code=1)
+
+    [report] = project.json("report")
+    assert [(run["status"], run["succeeded"], run["changed"]) for run in report["runs"]] == [
+        ("failed", 2, 1),
+        ("succeeded", 3, 0),
+    ]
+    assert sum(one["succeeded"] for one in report["pace"]) == 2
+    assert any("lacks the required field" in one["example"] for one in report["causes"])
+    assert hostile in project.guida("report", "q").stdout
+    project.guida("report", "night", "-o", "night.html")
+    html = (project.root / "night.html").read_text()
+    assert hostile not in html and "&lt;img src=x" in html and html.count("<svg") == 3
+    assert ("data:image/png" in html) == (render == "browser")
+    if store == "sqlite":
+        with connect(project.root) as workspace:
+            assert workspace.find(f"{site.url}/a")[-1].value["name"] == hostile
