@@ -9,7 +9,7 @@ demo: browser
 
 test: test-tools
 	$(BIN)/python -m compileall -q guida_cli  # Or under PYTHONDONTWRITEBYTECODE each command compiles it all.
-	$(BIN)/pytest --quiet --numprocesses 3 --dist worksteal --ignore tests/real $(ARGS)
+	$(BIN)/pytest --quiet --numprocesses 4 --dist worksteal --ignore tests/real $(ARGS)
 
 lint: .venv/dev
 	$(BIN)/ruff check .

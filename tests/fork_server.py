@@ -112,7 +112,7 @@ def _main():
         os.dup2(stream, number)
         os.close(stream)
     for number, name in enumerate(("stdin", "stdout", "stderr")):
-        text = open(number, "w" if number else "r", 1 if number == 2 else -1, closefd=False)  # noqa: PTH123, SIM115
+        text = open(number, "w" if number else "r", 1 if number == 2 else -1, closefd=False)  # noqa: SIM115
         setattr(sys, name, text)
         setattr(sys, f"__{name}__", text)
     os.chdir(cwd)

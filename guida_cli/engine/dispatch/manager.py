@@ -104,8 +104,10 @@ class DispatchManager:
     def statuses(self) -> list[DispatchStatus]:
         """Reads the status of each dispatch that this process has had to do with."""
         with self._runtime.workspace.db.read() as tx:
-            found = filter(None, [dispatches.get(tx, id) for id in list(self._ids)])
-            return [operations.status_of(tx, dispatch) for dispatch in found]
+            found = list(filter(None, [dispatches.get(tx, id) for id in list(self._ids)]))
+            # One whose failed records have been redone here leaves the account to that redo.
+            redone = {one.correlation_id for one in found}
+            return [operations.status_of(tx, one) for one in found if one.id not in redone or one.unknown]
 
     def forget_ended(self) -> None:
         """For a process that goes on for ever."""

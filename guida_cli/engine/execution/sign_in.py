@@ -51,6 +51,7 @@ class SignIn:
         self._is_stopping = is_stopping
         self._can_be_held = can_be_held
         self._refusal: str | None = None
+        self._made_at = time.time()
         self._turn = asyncio.Lock()
         self._may_have_tries = True
         self._has_served = False
@@ -108,7 +109,7 @@ class SignIn:
 
     async def _sign_in(self, file: IO[bytes], began: float) -> str | None:
         tries = _read(file)
-        if tries.given_up_at and began > tries.given_up_at + _IN_FLIGHT_SECONDS:
+        if tries.given_up_at and max(began - _IN_FLIGHT_SECONDS, self._made_at) > tries.given_up_at:
             tries, self._turned_down = _Tries(), 0  # Someone has resumed the work.
         elif self._has_served and self._turned_down < MOST_TRIES:
             tries = _Tries()
