@@ -48,6 +48,9 @@ class FormDialog(ModalScreen[Step], Steady[Step]):
             await self._rows.mount_all(map(self._row, fields))
             next(one for one in self.query(Select) if one.name == name).focus()
 
+    def on_input_changed(self) -> None:
+        self.error.say("")
+
     async def on_input_submitted(self) -> None:
         await self._save()
 

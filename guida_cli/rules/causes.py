@@ -13,6 +13,7 @@ _DETAIL = re.compile(
 )
 _MISSING = re.compile(r"(?<![\w./:-])4(04|10)\b")
 STREAK = "failures in a row had one cause"
+GAVE_UP = "gave up waiting"
 
 
 def cause_of(error: str) -> str:

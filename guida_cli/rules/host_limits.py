@@ -28,6 +28,8 @@ _CLIMB = 0.2
 """The fraction by which the rate rises for each second of successes."""
 _ACCELERATION = 0.02
 _LONGEST_HOLD = 60.0
+_SLOW_START_AGE = 25.0
+"""At this age a pace grows by half each second."""
 _FALLBACK_RATE = 2.0
 _SLOWEST = 1 / 60
 _UNLIMITED_FROM = 20_000.0
@@ -116,6 +118,9 @@ def after_refusal(earlier: Pace | None, served: Sequence[float], refused_at: flo
     if earlier and earlier.rate > earlier.target:
         # A host that counts whole requests overlooks a pace that is up to one a window too high.
         target = min(target, max(earlier.target, limit - 1 / window, limit * _LEAST_KEPT))
+    if not earlier and len(served) <= 2 and served[-1] - served[0] < SHORTEST_WAIT and wait < 3:
+        # A host that allows no burst at all, as nginx by default, has shown nothing of its rate.
+        return Pace(target, target, 0, _SLOW_START_AGE)
     # A first burst may have emptied an allowance that the host had saved up, so it proves little.
     rate = target if earlier else min(max(proven, target / 2), target)
     # Unpaced requests arrive in bunches, so a first estimate that leaves some of them out may be far too low.

@@ -118,3 +118,10 @@ def test_retry_after_in_both_forms_is_read_and_nonsense_is_not(header, seconds):
 @given(st.text() | st.from_regex(r"\w{3}, \d+ Jan \d+ \d+:\d+:\d+ [+-]?\d+", fullmatch=True))
 def test_no_retry_after_is_an_error(header):
     assert 0 < (host_limits.retry_after(header, NOW) or 1) <= host_limits.LONGEST_WAIT
+
+
+def test_a_host_that_allows_no_burst_is_soon_asked_at_its_rate():
+    pace, seconds = host_limits.after_refusal(None, [0.0], 0.3, 0.1), 0
+    while pace.rate < 19:
+        seconds, pace = seconds + 1 / pace.rate, host_limits.after_success(pace)
+    assert seconds < 7

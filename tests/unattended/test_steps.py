@@ -153,6 +153,28 @@ def test_an_expired_key_and_a_kill_are_one_message_each_and_no_record_is_sent_tw
     assert [one["state"] for one in project.json("find", 3)["events"]] == ["failed", "succeeded"]
 
 
+def test_a_target_that_stays_down_stops_the_dispatch_with_one_alert(project, declare, hook, target):
+    tables = """
+        [tasks.night]
+        dispatch = "charge"
+        [dispatchers.charge]
+        child = "child.py"
+        source = "orders.json"
+        block = 2
+        pause = "50ms"
+        """
+    declare(
+        OPS + tables, child_py=CHARGE.replace("URL", target.url), orders_json=[{"n": n} for n in range(40)]
+    )
+    target.answer = lambda path: 200 if len(target.calls) < 3 else 503
+    project.env["GUIDA_OUTAGE_LIMIT"] = "1s"
+    project.guida("schedule", "run", "night", code=1)
+    assert hook.take() == [("failure", "night")] and "is down (it answers 503)" in hook.last["text"]
+    target.takes(0)
+    project.guida("schedule", "run", "night", "--resume")
+    assert target.paths() == sorted(f"/{n}" for n in range(40))
+
+
 def test_a_batch_that_is_resumed_repeats_no_record(project, declare):
     consumer = """
     def main(g):

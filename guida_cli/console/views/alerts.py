@@ -27,7 +27,7 @@ class Alerts(View[ListedAlert]):
     def cells(self, alert: ListedAlert) -> Sequence[Any]:
         is_good = alert.kind in ("recovery", "success")
         kind = text.words(alert.kind, "bold red" if alert.open else "green" if is_good else "dim")
-        return str(alert.id), text.clock(alert.raised_at), kind, alert.name, alert.text
+        return str(alert.id), text.clock(alert.raised_at), kind, alert.name, alert.text.partition(": ")[0]
 
     def detail(self, alert: ListedAlert, room: Size) -> RenderableType:
         steps = [(str(number), step) for number, step in enumerate(alert.advice, 1)]

@@ -31,8 +31,8 @@ def _fields(answers: Mapping[str, str]) -> list[Field]:
     ]
     if kind == "batch":
         fields += [
-            Field("origin", "Its records", hint="a file such as orders.csv, or a script that returns them"),
-            Field("records", "The repeated node", hint="such as orders.order; empty for a plain list"),
+            Field("origin", "Its records", hint="orders.csv, or a script that returns them"),
+            Field("records", "The repeated node", hint="orders.order; empty for a plain list"),
             Field("consumer", "The script for each", hint="scripts/bill.py"),
         ]
     else:

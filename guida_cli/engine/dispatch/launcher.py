@@ -17,7 +17,7 @@ from guida_cli.engine.runtime.runtime import Runtime
 from guida_cli.formats.jsontext import loads
 from guida_cli.operations.dispatches import browser_options
 from guida_cli.rules import profiles
-from guida_cli.rules.causes import FailureStreak
+from guida_cli.rules.causes import GAVE_UP, FailureStreak
 from guida_cli.rules.policies import DISPATCH_CHILD
 from guida_cli.store import dispatch_records, dispatches, keyed_records, tasks
 from guida_cli.store.dispatch_records import Launch, RecordState
@@ -190,6 +190,9 @@ class Launcher:
             self._streak.length = 0
         elif result != "waiting":
             self._halt = self._streak.note_failure(str(error)) or self._halt
+            # Or it would fail one child after another all night, and nobody would hear of it.
+            if self._config.stop_after and self._dispatch.paused_by == "regulator" and GAVE_UP in str(error):
+                self._halt = error
         await runtime.committer.submit(self._save, _Ending(launch, outcome, result, error))
         self._unsent.discard(launch.task_id)
         self._idle.append(self._running.pop(launch.task_id))

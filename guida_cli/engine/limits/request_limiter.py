@@ -27,6 +27,7 @@ from guida_cli.network.identity import Identity
 from guida_cli.network.messages import SAFE_METHODS
 from guida_cli.network.reply import Reply
 from guida_cli.rules import host_limits as rules
+from guida_cli.rules.causes import GAVE_UP
 from guida_cli.rules.failures import FailureCause
 from guida_cli.rules.policies import WaitPolicy
 from guida_cli.rules.servers import UrlParts, url_parts
@@ -237,7 +238,7 @@ class RequestLimiter:
         if self._waits == "requeue":
             raise self._defer(host)
         if self._waits == "wait":
-            raise GuidaError(f"gave up waiting: {host.reason}")
+            raise GuidaError(f"{GAVE_UP}: {host.reason}")
 
     async def _attempt(
         self, attempt: Callable[[], Awaitable[Reply[T]]], host: str, started: list[float]
