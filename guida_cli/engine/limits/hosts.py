@@ -162,11 +162,12 @@ class HostLimiter:
             self._unavailable = 0
             self.on_refusal(sent_at, rules.guessed_wait(0))
 
-    def on_second_try(self, sent_at: float) -> None:
+    def on_second_try(self, refused_at: float) -> None:
         """Notes that a request was served after a bare 503. Twice in a short time, that is a rate limit."""
         earlier, self._overloaded_at = self._overloaded_at, time.monotonic()
-        if self._overloaded_at - earlier < _OVERLOAD_WINDOW:
-            self.on_refusal(sent_at, rules.SHORTEST_WAIT)
+        # A 503 from before the present pace says nothing against it.
+        if self._overloaded_at - earlier < _OVERLOAD_WINDOW and refused_at >= self._changed_at:
+            self.on_refusal(refused_at, rules.SHORTEST_WAIT)
 
     async def on_failure(self, failure: Failure, probe: HealthProbe) -> bool:
         """Probes after a network or gateway failure. Returns whether the whole host is down, and not one URL."""

@@ -126,7 +126,7 @@ class RequestLimiter:
     ) -> T:
         server, host = self._limits.servers.at(place), self._limits.hosts.of(place.host)
         probe = host.last_probe = partial(is_up, self._identity, f"{place.scheme}://{place.host}", place.path)
-        began, resends, overloads = time.monotonic(), 0, 0
+        began, resends, overloads, overloaded_at = time.monotonic(), 0, 0, 0.0
         if not safe:
             await self.effects.prepare()
             attempt = partial(self.effects.send, attempt)
@@ -143,7 +143,7 @@ class RequestLimiter:
             may_resend = not once and (safe or was_turned_away(reply))
             failure = self._report(url, reply, host, sent_at, safe)
             if overloads and not (failure or _is_refusal(reply)):
-                host.on_second_try(sent_at)
+                host.on_second_try(overloaded_at)
             if failure and not await self._is_down(
                 failure, host, probe, asks=overloads in (0, len(_WAITS_AFTER_A_BARE_503))
             ):
@@ -156,7 +156,7 @@ class RequestLimiter:
                     break
                 with self._waiting_for(None):
                     await asyncio.sleep(_WAITS_AFTER_A_BARE_503[overloads] * random.uniform(1, 1.25))
-                overloads += 1
+                overloads, overloaded_at = overloads + 1, sent_at
                 continue
             waits_for_outage = failure and self._waits == "wait" and was_turned_away(reply)
             if not (may_resend and (waits_for_outage or _is_refusal(reply))):
