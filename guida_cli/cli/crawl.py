@@ -48,8 +48,11 @@ def crawl(
         bool, Option("--ignore-robots", help="Obey neither robots.txt nor nofollow.", rich_help_panel=_WHERE)
     ] = False,
     render: Annotated[
-        Literal["browser", "http"] | None,
-        Option(help="http is far quicker, and runs no JavaScript.", rich_help_panel=_HOW),
+        Literal["browser", "http", "light", "auto"] | None,
+        Option(
+            help="http runs no JavaScript; auto uses a browser only where one is needed.",
+            rich_help_panel=_HOW,
+        ),
     ] = None,
     concurrency: Annotated[
         int | None, _option(_HOW, "N", "Workers; 4 for a URL.", min=1, max=MAX_CONCURRENCY)

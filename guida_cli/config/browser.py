@@ -9,6 +9,7 @@ from msgspec import Meta, Struct, structs
 from guida_cli.masking import MASK
 
 Layout = Literal["horizontal", "vertical", "quad"]
+Render = Literal["browser", "http", "light", "auto"]
 Pixels = Annotated[int, Meta(ge=1, le=16384)]
 
 
@@ -54,7 +55,11 @@ class BrowserOptions(Struct, frozen=True, forbid_unknown_fields=True, rename="ca
     ] = []
     endpoint: Annotated[str | None, Meta(description="A remote Chromium's DevTools URL.")] = None
     render: Annotated[
-        Literal["browser", "http"], Meta(description="`http` reads fetched HTML, and starts no browser.")
+        Render,
+        Meta(
+            description="`http` reads fetched HTML. `light` runs its JavaScript in Lightpanda. "
+            "`auto` learns the cheapest way that gives Chromium's answer."
+        ),
     ] = "browser"
 
     @property

@@ -10,6 +10,7 @@ from guida_cli.network import redirects, urls
 from guida_cli.network.bodies import InFile, InMemory
 from guida_cli.network.errors import NavigationError, TransferFailed
 from guida_cli.network.identity import Identity
+from guida_cli.network.jar import Jar
 from guida_cli.network.messages import Answer, OpenBody, Progress, Request, Write
 
 USER_AGENT = "Mozilla/5.0 (compatible; guida)"
@@ -29,9 +30,9 @@ _PORT = re.compile(r"https?://[^/]*:(\d+)/")
 class Client:
     """One item's requests. It keeps its jar even if someone signs in anew meanwhile."""
 
-    def __init__(self, identity: Identity, home: str | None = None) -> None:
+    def __init__(self, identity: Identity, home: str | None = None, jar: Jar | None = None) -> None:
         self.identity = identity
-        self.jar = identity.jar()
+        self.jar = jar or identity.jar()
         self.home = home
         """A URL of the item's own origin. If the item names none, it is the first that its script asks for."""
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from email.utils import mktime_tz, parsedate_tz
 from functools import cache
 from typing import TYPE_CHECKING, Literal, NotRequired, TypedDict
-from urllib.parse import SplitResult
+from urllib.parse import SplitResult, urlsplit
 
 if TYPE_CHECKING:
     from publicsuffixlist import PublicSuffixList
@@ -101,6 +101,13 @@ def goes_to(cookie: Cookie, url: SplitResult) -> bool:
     if (site := cookie.get("partitionKey")) and f".{site.partition('//')[2]}" not in domains_for(url):
         return False
     return not has_expired(cookie) and (not cookie["secure"] or _is_secure(url))
+
+
+def is_same_site(url: str, other: str) -> bool:
+    hosts = [_host(urlsplit(one)) for one in (url, other)]
+    if hosts[0] == hosts[1] or any(map(_ADDRESS.fullmatch, hosts)):
+        return hosts[0] == hosts[1]
+    return len({_public_suffixes().privatesuffix(host) or host for host in hosts}) == 1
 
 
 def _host(url: SplitResult) -> str:

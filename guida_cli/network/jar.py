@@ -50,14 +50,17 @@ class Jar:
         if self.sign_in:
             self._put(self.sign_in.take_changes())
 
-    def header_for(self, url: str) -> str:
+    def for_url(self, url: str) -> list[Cookie]:
         if not self._by_domain:
-            return ""
+            return []
         parts = urlsplit(url)
         held = (self._by_domain.get(domain, {}).values() for domain in cookies.domains_for(parts))
         sent = [cookie for domain in held for cookie in domain if cookies.goes_to(cookie, parts)]
-        sent.sort(key=lambda cookie: -len(cookie["path"]))
-        return "; ".join(f"{one['name']}={one['value']}" if one["name"] else one["value"] for one in sent)
+        return sorted(sent, key=lambda cookie: -len(cookie["path"]))
+
+    def header_for(self, url: str) -> str:
+        sent = self.for_url(url)
+        return "; ".join([f"{one['name']}={one['value']}" if one["name"] else one["value"] for one in sent])
 
     def receive(self, url: str, set_cookie_headers: Iterable[str]) -> None:
         parts = urlsplit(url)

@@ -43,6 +43,7 @@ class TabBackend(ABC):
 
     can_act: bool
     """If not, `need_browser` raises, before an action has done anything."""
+    runs_scripts = True
     used = False
     """Whether the current item has used the tab."""
     answer: Answer | None = None

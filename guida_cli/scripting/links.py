@@ -33,7 +33,7 @@ async def entries(
     wanted = set(await reading.links(tab, Target.of(selector))) if selector != "a[href]" else None
     root, found = scope.root_for(here[1], here[1]), dict[str, Entry]()
     for link in followed if wanted is None else filter(wanted.__contains__, followed):
-        url, key = links.normalised(link, routes=tab.can_act) or ("", "")
+        url, key = links.normalised(link, routes=tab.runs_scripts) or ("", "")
         place = scope.place(key, root)
         key = place[1] if place else key
         if (place or not same_host) and not (

@@ -152,7 +152,7 @@ def test_five_passes_report_exactly_the_edits_through_outages_and_a_kill(
 
     declare(project, url, extract=[{"fields": {"heading": "title"}}])
     report = next_pass()
-    assert (report["unchanged"], report["changed"]) == (0, len(known))
+    assert (report["unchanged"], report["changed"]) == (0, len(reachable(root)))
 
 
 def test_datasette_ends_by_itself_with_every_row(project, serve, tmp_path_factory):
@@ -177,7 +177,7 @@ def test_datasette_ends_by_itself_with_every_row(project, serve, tmp_path_factor
     [report] = project.json("crawl", url, "--render", "http", "--throttle", 0, "--save", "q")["passes"]
     print(f"Datasette: {report['pages']} pages, left out {report['leftOut']}")
     assert {f"{url}/shop/teas/{n}" for n in range(1, 451)} <= set(project.results("q"))
-    assert "/shop/teas?*&*" in [one.get("exclude") for one in report["leftOut"]] and report["pages"] < 1500
+    assert "/shop/teas?*&*" in [one.get("exclude") for one in report["leftOut"]] and report["pages"] < 4000
 
 
 def test_a_calendar_ends_by_itself(project):

@@ -111,7 +111,7 @@ class Visitor:
     @property
     def _may_revalidate(self) -> bool:
         """A page's JavaScript, or the pool's script, may depend on more than the HTML."""
-        return isinstance(self._tab, PlainTab) and not (self._plan.pool.script or self._context.intercept)
+        return not (self._tab.runs_scripts or self._plan.pool.script or self._context.intercept)
 
     @property
     def _is_a_listing(self) -> bool:
@@ -197,7 +197,7 @@ class Visitor:
         return self._note("queued") if twin and twin.state in pages.TAKEN else True
 
     async def _extract(self) -> list[Address]:
-        stored, runs_scripts = [], self._tab.can_act
+        stored, runs_scripts = [], self._tab.runs_scripts
         wanted = self._plan.extractions_for(self._key)
         if not (runs_scripts or wanted or self._page.root):
             await extraction.refuse_an_empty_shell(self._g, self._key)

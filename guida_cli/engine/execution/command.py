@@ -15,9 +15,9 @@ from typing import IO, Any
 from guida_cli import masking
 from guida_cli.errors import UsageError
 from guida_cli.formats.jsontext import dumps
+from guida_cli.guarded_process import GuardedProcess
 from guida_cli.operations.workspace import Workspace
 from guida_cli.rules.text import LONGEST_MESSAGE
-from guida_cli.scripting.guarded_process import GuardedProcess
 
 _POLL_SECONDS = 0.02
 _SECONDS_TO_TIDY_UP = 3

@@ -63,6 +63,10 @@ class WorkerGroup:
             from guida_cli.pages.plain.group import PlainTabs
 
             self.tabs = PlainTabs(self.identity)
+        elif options.render == "light":
+            from guida_cli.pages.light.tab import LightTabs
+
+            self.tabs = LightTabs(self.identity)
         else:
             self.tabs = executor.chromium.tabs(self.identity, count=size, layout=layout, clear=clear_tabs)
         self.meter = Meter()

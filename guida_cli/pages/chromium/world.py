@@ -25,7 +25,9 @@ class DocumentGone(PageError):
 
 
 class World:
-    def __init__(self, session: Session, frame_id: str) -> None:
+    def __init__(self, session: Session, frame_id: str, library: str | None = None) -> None:
+        """With a `library`, the world is one that starts bare, and gets it with its first call."""
+        self._library = library
         self.session = session
         self.frame_id = frame_id
         self._context: asyncio.Future[Event] | None = None
@@ -47,16 +49,22 @@ class World:
 
     async def _run(self, expression: str, *, by_value: bool) -> Event:
         world = {"frameId": self.frame_id, "worldName": NAME}
+        is_bare = self._library and not self._context
         context = self._context = self._context or self.session.send("Page.createIsolatedWorld", world)
         try:
             id = (context.result() if context.done() else await asyncio.shield(context))["executionContextId"]
             settings = {"contextId": id, "returnByValue": by_value}
-            result = await evaluate(
-                self.session, f"globalThis.guida?.call ? {expression} : {_BARE}", settings
+            asked = (
+                f"{self._library}, {expression}"
+                if is_bare
+                else f"globalThis.guida?.call ? {expression} : {_BARE}"
             )
+            result = await evaluate(self.session, asked, settings)
             # A frame that has taken over the window of its first blank page has not been given the library.
             if result.get("value") == _BARE and self._context is context:
-                result = await evaluate(self.session, f"{sources.library()}, {expression}", settings)
+                result = await evaluate(
+                    self.session, f"{self._library or sources.library()}, {expression}", settings
+                )
         except (ProtocolError, DocumentGone) as error:
             if not (isinstance(error, DocumentGone) or _went(error)):
                 raise

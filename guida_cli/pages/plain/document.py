@@ -21,6 +21,7 @@ from guida_cli.pages.selectors import Selector, parse
 _REFRESH = re.compile(
     r"""\s*(\d+|(?=\.))[\d.]*(?:\s*$|(?=[\s;,])\s*[;,]?\s*(?:url\s*=\s*)?(.*))""", re.I | re.S
 )
+_MAY_REFRESH = re.compile(rb"""=[\s"']*refresh""", re.IGNORECASE)
 _QUERY = re.compile(r"^([^?#]*\?)([^#]*)")
 _LARGE_BYTES = 256 * 1024
 
@@ -37,7 +38,6 @@ class _Parsed:
         self.tree, self.encoding = media.parse(page.kind, page.url, page.content_type, page.body)
         # Looking through the bytes is far quicker than searching the tree. UTF-16 has NULs in its words.
         source = page.body.lower().replace(b"\0", b"")
-        self.may_refresh = b"refresh" in source
         self.has_pre = page.kind != "html" or any(f"<{tag}".encode() in source for tag in text.PREFORMATTED)
         self.shadows = Shadows(self.tree if b"shadowroot" in source else None)
         self.finder = Finder(self.tree, self.shadows.roots)
@@ -139,7 +139,7 @@ class Document:
     @cached_property
     def refresh(self) -> Refresh | None:
         content = self.refresh_header
-        if content is None and self.kind == "html" and self._parsed.may_refresh:
+        if content is None and self.kind == "html" and _MAY_REFRESH.search(self.body.replace(b"\0", b"")):
             content = attribute(self._tree.css_first("meta[http-equiv=refresh i][content]"), "content")
         if not (parts := _REFRESH.match(content or "")):
             return None

@@ -65,15 +65,24 @@ def parse(kind: Kind, url: str, content_type: str | None, body: bytes) -> tuple[
     """The tree, and the encoding that it came in."""
     if kind == "image":
         return LexborHTMLParser(f'<img src="{html.escape(url)}">'), "utf-8"
-    encoding, text = html_to_unicode(content_type, body, url=url)
-    if kind != "text" and len(text) > limits.SMALL_BYTES:
-        limits.check(url, text)
+    encoding, text = _decoded(kind, url, content_type, body)
     if kind == "xml":
         return _xml_tree(url, text), encoding
     if kind == "text":
         # The parser drops the first line break of a <pre>.
         text = f"<pre>\n{html.escape(text)}</pre>"
     return LexborHTMLParser(text, scripting=True), encoding
+
+
+def as_utf_8(url: str, content_type: str | None, html: bytes) -> bytes:
+    return _decoded("html", url, content_type, html)[1].encode()
+
+
+def _decoded(kind: Kind, url: str, content_type: str | None, body: bytes) -> tuple[str, str]:
+    encoding, text = html_to_unicode(content_type, body, url=url)
+    if kind != "text" and len(text) > limits.SMALL_BYTES:
+        limits.check(url, text)
+    return encoding, text
 
 
 def _essence(header: str) -> str:

@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NoReturn
 
+from guida_cli.errors import GuidaError
 from guida_cli.network.client import Client
 from guida_cli.network.identity import Identity
 from guida_cli.network.messages import Answer, Request
@@ -21,26 +22,28 @@ from guida_cli.pages.queries import Query, Target
 
 _HEADERS = {"Accept": "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8"}
 _LONGEST_REFRESH_SECONDS = 5
-_LOAD_MILLISECONDS = 30_000
+LOAD_MILLISECONDS = 30_000
 _NO_CONTENT = (204, 205)
 
 
 class NeedsBrowser(BrowserUnavailable):
     """The script made a call that fetched HTML cannot serve."""
 
-    def __init__(self, call: str) -> None:
+    def __init__(self, call: str, render: str) -> None:
+        self.call = call
         super().__init__(
-            f'{call} needs a browser, and this script runs with "render": "http". '
+            f'{call} needs a browser, and this script runs with "render": "{render}". '
             'Take the call out, or set "render": "browser"'
         )
 
 
 class PlainTab(TabBackend):
-    can_act = False
+    render = "http"
+    can_act = runs_scripts = False
 
     def __init__(self, identity: Identity) -> None:
         super().__init__(identity)
-        self._trouble: NeedsBrowser | None = None
+        self._trouble: GuidaError | None = None
         self._document = Document()
         self._error_page: Document | None = None
         self._earlier: list[str] = []
@@ -51,11 +54,19 @@ class PlainTab(TabBackend):
         return self._document.url
 
     @property
-    def trouble(self) -> NeedsBrowser | None:
+    def document(self) -> Document:
+        return self._document
+
+    @property
+    def errors_allowed(self) -> bool:
+        return self._errors_allowed
+
+    @property
+    def trouble(self) -> GuidaError | None:
         return self._trouble
 
     def need_browser(self, call: str) -> NoReturn:
-        self.used, self._trouble = True, NeedsBrowser(call)
+        self.used, self._trouble = True, NeedsBrowser(call, self.render)
         raise self._trouble
 
     async def navigate(self, url: str, *, timeout: float, allow_error_status: bool) -> Visit:
@@ -153,7 +164,7 @@ class PlainTab(TabBackend):
                 parent.absolute("") or parent.url, content_type="text/html; charset=utf-8", body=body
             )
         for _ in range(MOST_HOPS):
-            document, answer = await self._fetch(self.client, url, _LOAD_MILLISECONDS)
+            document, answer = await self._fetch(self.client, url, LOAD_MILLISECONDS)
             if answer.status >= 400 and not self._errors_allowed:
                 raise bad_status(answer.url, answer.status)
             refresh = document.refresh
@@ -169,7 +180,7 @@ class PlainTab(TabBackend):
             if not refresh or refresh.seconds > (longest if refresh.url else 0):
                 return True
             await asyncio.sleep(refresh.seconds)
-            await self._load(refresh.url or self.url, _LOAD_MILLISECONDS)
+            await self._load(refresh.url or self.url, LOAD_MILLISECONDS)
         self._document.refresh = None
         return False
 
@@ -208,9 +219,12 @@ class PlainTab(TabBackend):
         document = Document(
             answer.url, answer.status, kind, answer.content_type, answer.header("refresh"), answer.body
         )
-        if kind != "xml":
-            await document.parse()
+        await self._parse(document)
         return document, answer
+
+    async def _parse(self, document: Document) -> None:
+        if document.kind != "xml":
+            await document.parse()
 
 
 def _may_be_a_page(head: Answer) -> bool:

@@ -12,8 +12,8 @@ from typing import Any, Protocol
 
 from guida_cli.errors import GuidaError
 from guida_cli.formats.jsontext import dumps, loads
+from guida_cli.guarded_process import GuardedProcess
 from guida_cli.scripting.errors import RunnerDied, SetupError
-from guida_cli.scripting.guarded_process import GuardedProcess
 
 _RUNNER = Path(__file__).with_name("runner.js")
 

@@ -95,7 +95,7 @@ function pageIsBusy(wait) {
   if (now() < wait.recheckAt && wait.loading.some((url) => !loaded.has(url))) return true;
   looseImages = looseImages.filter(isLoading);
   if (wait.images && (looseImages.length || [...own("images")].some(isLoading))) return true;
-  if (now() < wait.began + LATE_STYLESHEET && loadedAt < Infinity && stylesheets().some(isOnItsWay)) return true;
+  if (!wait.unstyled && now() < wait.began + LATE_STYLESHEET && loadedAt < Infinity && stylesheets().some(isOnItsWay)) return true;
   if (now() < wait.began + SHORT_TIMER && (isScrolling || ((wait.drawn || animates) && isAnimating()))) return true;
   // A server may disable a button until its work is done, or for good.
   if (channels.size && now() < lastInput + FURTHER_REPLY && pressed?.isConnected && pressed.matches(DISABLED)) return true;

@@ -1,0 +1,1 @@
+"""`render: "light"`: tabs in Lightpanda, which runs a page's JavaScript and draws nothing."""
