@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from contextlib import closing
 
 from benchmarks import report
-from benchmarks.manuals import MANUALS, folder_of, serve_folder
+from benchmarks.manuals import folder_of, serve_folder
 from benchmarks.measure import BenchmarkError, measure
 from benchmarks.workspace import temporary_workspace
 from tests.postgres import Postgres
@@ -20,7 +20,7 @@ def run(options: Namespace) -> None:
         rows = [
             _row(name, store, {"GUIDA_DATABASE_URL": server.new_database()} if store != "SQLite" else {})
             for store in ("SQLite", "PostgreSQL")
-            for name in MANUALS
+            for name in ("Python", "PostgreSQL")
         ]
     report.print_table("The whole of `guida crawl URL --render http --throttle 0`", rows)
 

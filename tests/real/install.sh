@@ -11,8 +11,10 @@ fi
 npm install --prefix $target --silent --no-audit --no-fund --no-package-lock --ignore-scripts \
     @shoelace-style/shoelace@2.20.1 docsify@5.1.0 infinite-scroll@4.0.1 swagger-ui-dist@5.36.0 tabulator-tables@6.7.1
 
-if ! ls -d /usr/share/doc/python3*/html /usr/share/doc/postgresql-doc-*/html /usr/lib/*/faketime >/dev/null 2>&1; then
+if ! ls -d /usr/share/doc/python3*/html /usr/share/doc/postgresql-doc-*/html /usr/lib/*/faketime \
+    /usr/share/doc/sqlite3/index.html /usr/share/doc/apache2-doc/manual >/dev/null 2>&1; then
     as_root=$([ "$(id -u)" = 0 ] || echo sudo)
     $as_root apt-get update -qq
-    $as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --yes python3-doc postgresql-doc libfaketime >/dev/null
+    $as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --yes --no-install-recommends \
+        python3-doc postgresql-doc sqlite3-doc apache2-doc libfaketime >/dev/null
 fi

@@ -96,7 +96,7 @@ class PageRequests:
                 request = _request_in(event["request"])
                 async with self._places:
                     answer = await self._fetch(request, is_script=is_script)
-                reply = answer and as_reply(answer)
+                reply = as_reply(answer) if answer else None
                 if answer and reply and is_script:
                     self._scripts.put(event["request"]["url"], answer, reply)
         finally:
