@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
-
 from urllib.parse import urljoin
 
 import lxml.html
@@ -47,11 +46,25 @@ def pages_of(root: Path) -> dict[str, Page]:
     pages, paths = {}, ["/index.html"]
     seen, is_page = set(paths), cache(lambda path: path.endswith(".html") and (root / path[1:]).is_file())
     for path in paths:
-        tree = lxml.html.fromstring((root / path[1:]).read_bytes(), parser=lxml.html.HTMLParser(encoding="utf-8"))
+        tree = lxml.html.fromstring(
+            (root / path[1:]).read_bytes(), parser=lxml.html.HTMLParser(encoding="utf-8")
+        )
         hrefs = {href.strip().partition("#")[0] for href in tree.xpath("//a/@href")}
-        links = {link for href in hrefs if is_page(link := urljoin(f"http://site{path}", href).removeprefix("http://site"))}
-        texts = max((one.xpath("text()") for one in tree.xpath("//p[not(.//a)]")), key=lambda texts: len("".join(texts)), default=[])
-        word = max(re.findall("[a-z]+", " ".join(texts)), key=len, default="") if len("".join(texts)) > 200 else ""
+        links = {
+            link
+            for href in hrefs
+            if is_page(link := urljoin(f"http://site{path}", href).removeprefix("http://site"))
+        }
+        texts = max(
+            (one.xpath("text()") for one in tree.xpath("//p[not(.//a)]")),
+            key=lambda texts: len("".join(texts)),
+            default=[],
+        )
+        word = (
+            max(re.findall("[a-z]+", " ".join(texts)), key=len, default="")
+            if len("".join(texts)) > 200
+            else ""
+        )
         pages[path] = Page(" ".join(tree.findtext(".//title", "").split()), links, word)
         paths += sorted(links - seen)
         seen |= links

@@ -1,4 +1,4 @@
-"""Real manuals with no browser: their text and links beside Scrapy, and their Markdown beside crawlberg and Crawl4AI."""
+"""Real manuals with no browser: text and links beside Scrapy, and Markdown beside crawlberg and Crawl4AI."""
 
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
@@ -14,8 +14,8 @@ WORKERS = 16
 LIST_SHARE = 4
 """Crawl4AI is slow, so it gets one page in so many."""
 LEGEND = f"""\
-Pages a second over the whole command, {WORKERS} at once, following links from the index; the best of the runs. In brackets is
-the ratio to the first contender, and after that how many pages were missing or wrong."""
+Pages a second over the whole command, {WORKERS} at once, following links from the index; the best of the runs.
+In brackets is the ratio to the first contender, and after that how many pages were missing or wrong."""
 
 
 def _peer(name: str, label: str, program: str) -> PeerProgram:
@@ -70,9 +70,13 @@ def _time(contender: Contender, url: str, truth: dict[str, Page]) -> tuple[float
     with temporary_workspace() as workspace:
         measurement, records = contender.run(Job([url + path for path in start], WORKERS), workspace)
     wrong = _wrong(records, url, truth)
-    report.progress(f"{contender.label}: {measurement.seconds:.2f} s, {len(records):,} records, wrong: {wrong[:3]}")
+    report.progress(
+        f"{contender.label}: {measurement.seconds:.2f} s, {len(records):,} records, wrong: {wrong[:3]}"
+    )
     if wrong and not isinstance(contender, PeerProgram):
-        raise BenchmarkError(f"{contender.label}: {len(wrong)} pages are missing or wrong, such as {wrong[0]}")
+        raise BenchmarkError(
+            f"{contender.label}: {len(wrong)} pages are missing or wrong, such as {wrong[0]}"
+        )
     return max(len(truth) - len(wrong), len(records) if wrong else 0) / measurement.seconds, len(wrong)
 
 

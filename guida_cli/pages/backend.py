@@ -2,9 +2,9 @@
 
 import itertools
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from pathlib import Path
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, Protocol, TypeVar, TypeVarTuple
 
 from msgspec import Struct
 
@@ -16,6 +16,8 @@ from guida_cli.network.messages import Answer
 from guida_cli.pages import downloads
 from guida_cli.pages.queries import Query, Target
 
+Ts = TypeVarTuple("Ts")
+T = TypeVar("T")
 ElementState = Literal["attached", "detached", "visible", "hidden"]
 DialogAnswer = Literal["accept", "dismiss"]
 
@@ -108,6 +110,10 @@ class TabBackend(ABC):
     @abstractmethod
     async def wait_for(self, query: Query, holds: Callable[[list[list[Any]]], bool], timeout: float) -> bool:
         """Waits until the query's result holds. False if it does not in time."""
+
+    def read(self, function: Callable[["TabBackend", *Ts], Awaitable[T]], *arguments: *Ts) -> Awaitable[T]:
+        """Makes one whole read or wait. A tab may run it in another process, or keep it to try on another tab."""
+        return function(self, *arguments)
 
     async def download_url(self, url: str, path: Path, timeout: float) -> Answer:
         return await downloads.save_url(self.client, url, path, timeout)

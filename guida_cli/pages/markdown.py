@@ -25,7 +25,7 @@ _PERMALINK_SIGNS = {"", "#", "¶", "§", "🔗", "\u200b"}
 _LANGUAGE = re.compile(r"\b(?:language|lang|highlight(?:-source)?)-(?!default|none|text)([\w+#]+)")
 # The converter can escape only every sign that is ever markup, even the dot in 1.5.
 _READS_AS_MARKUP = re.compile(
-    r"""(<(pre|code|kbd|samp)\b.*?</\2>|<(?:[^">]|"[^"]*")*+>)
+    r"""((?: <(pre|code|kbd|samp)\b.*?</\2> | <[^>]*+> | [^<*`_&\]]++ )+)
     | [*`] | (?<![^\W_])_ | _(?![^\W_]) | &lt;(?=[a-zA-Z/!?]) | \](?=\() | &amp;(?=\#?\w+;)""",
     re.DOTALL | re.VERBOSE,
 )

@@ -1,20 +1,22 @@
 """The one question that every read asks of a tab: for each match of a selector, take these fields."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Any, Literal, Protocol
 
 from msgspec import Struct
 
 from guida_cli.pages.selectors import Selector, parse, parse_frame
 
 MOST_ELEMENTS = 1_000_000
+ALL_LINKS = "a[href]"
 
 FrameOption = str | list[str] | None
 Take = Literal["text", "raw", "html", "shown html", "base", "value", "attribute", "url", "links", "visible"]
 """text: marked text, for `text.readable`. raw: `textContent`. html: `outerHTML`.
 shown html: the same, with shadow roots and slots in their places. base: the document's base URL.
 value: a field's value, or False for another element. url: an attribute, made absolute.
-links: the URL of the element, or of each link in it. visible: whether it takes up room.
+links: the URL of the element, or of each page that a link in it leads to.
+ visible: whether it takes up room.
 """
 
 
@@ -36,12 +38,24 @@ class Field(Struct, frozen=True):
     attribute: str | None = None
     selector: Selector | None = None
     """Takes it from the first match of this inside the row, and not from the row itself."""
+    among: str = ALL_LINKS
+    """Which of the links in it count, as CSS."""
 
 
 class Query(Struct, frozen=True):
     target: Target
     fields: Sequence[Field]
     first: bool = False
+
+
+class Queryable(Protocol):
+    async def query(self, query: Query) -> list[list[Any]]: ...
+
+
+def without_section(url: str) -> str:
+    """A fragment goes, unless it is a route such as `#/cart`."""
+    page, _, fragment = url.partition("#")
+    return url if fragment.startswith(("/", "!")) or page[-1:].isspace() else page
 
 
 def frames_of(frame: FrameOption) -> tuple[Selector, ...]:

@@ -9,12 +9,11 @@ from msgspec import Struct
 
 from guida_cli.formats.jsontext import loads
 from guida_cli.pages import text
-from guida_cli.pages.backend import TabBackend
 from guida_cli.pages.errors import PageError
-from guida_cli.pages.queries import Field, FrameOption, Query, Target
+from guida_cli.pages.queries import ALL_LINKS, Field, FrameOption, Query, Queryable, Target, without_section
 from guida_cli.pages.selectors import parse
 
-_SECTION = re.compile(r"#(?![/!]).*", re.DOTALL)
+_FOLLOWED = "a[href]:not([rel~=nofollow i])"
 _OTHER_LINKS = ":is(area[href], link[rel~=next i][href], frame[src], iframe[src])"
 _NOFOLLOW = ":is(meta[name=robots i][content], a[href][rel~=nofollow i])"
 _CDATA = re.compile(r"^[/*\s]*<!\[CDATA\[[/*\s]*|[/*\s]*\]\]>[/*\s]*$")
@@ -36,28 +35,34 @@ def field_for(attribute: str | None = None, *, raw: bool = False) -> Field:
     return Field("attribute", attribute) if attribute else Field("raw" if raw else "text")
 
 
-async def first(tab: TabBackend, target: Target, field: Field) -> Any:
-    rows = await tab.query(Query(target, [field], first=True))
-    return _finished(field, rows[0][0]) if rows else None
+async def rows(tab: Queryable, query: Query) -> list[list[Any]]:
+    return await tab.query(query)
 
 
-async def every(tab: TabBackend, target: Target, field: Field) -> list[Any]:
+async def first(tab: Queryable, target: Target, field: Field) -> Any:
+    found = await tab.query(Query(target, [field], first=True))
+    return _finished(field, found[0][0]) if found else None
+
+
+async def every(tab: Queryable, target: Target, field: Field) -> list[Any]:
     return [_finished(field, value) for [value] in await tab.query(Query(target, [field]))]
 
 
 async def records(
-    tab: TabBackend, target: Target, sources: Mapping[str, str], *, raw: bool
+    tab: Queryable, target: Target, sources: Mapping[str, str], raw: bool
 ) -> list[dict[str, str | None]]:
     fields = [record_field(source, raw=raw) for source in sources.values()]
-    rows = await tab.query(Query(target, fields))
-    return [dict(zip(sources, map(_finished, fields, row), strict=True)) for row in rows]
+    found = await tab.query(Query(target, fields))
+    return [dict(zip(sources, map(_finished, fields, row), strict=True)) for row in found]
 
 
-async def links(tab: TabBackend, target: Target) -> list[str]:
+async def links(tab: Queryable, target: Target) -> list[str]:
+    if target.selector.source == ALL_LINKS:
+        target = Target(parse(":root"), target.frames)
     return pages_among(url for urls in await every(tab, target, Field("links")) for url in urls)
 
 
-async def links_to_follow(tab: TabBackend) -> tuple[list[str], list[str]]:
+async def links_to_follow(tab: Queryable) -> tuple[list[str], list[str]]:
     """The pages that the open one links to or frames, and apart from them those that it marks as nofollow."""
     root = Target.of(":root")
     [[linked]] = await tab.query(Query(root, [Field("links")], True))
@@ -69,33 +74,33 @@ async def links_to_follow(tab: TabBackend) -> tuple[list[str], list[str]]:
         return [], found
     if None not in marks:
         return found, []
-    followed = pages_among([*await links(tab, Target.of("a[href]:not([rel~=nofollow i])")), *others])
-    return followed, list(set(found) - set(followed))
+    followed = pages_among([*await first(tab, root, Field("links", among=_FOLLOWED)), *others])
+    return followed, sorted(set(found) - set(followed))
 
 
 def pages_among(urls: Iterable[str]) -> list[str]:
-    """Each http(s) page once. A fragment goes, unless it is a route such as `#/cart`."""
+    """Each http(s) page once."""
     web = (url for url in dict.fromkeys(urls) if url.startswith(("http://", "https://")))
-    return list(dict.fromkeys(_page_of(url) if "#" in url else url for url in web))
+    return list(dict.fromkeys(without_section(url) if "#" in url else url for url in web))
 
 
-async def value(tab: TabBackend, target: Target) -> str | list[str] | None:
+async def value(tab: Queryable, target: Target) -> str | list[str] | None:
     found: str | list[str] | bool | None = await first(tab, target, Field("value"))
     if isinstance(found, bool):
         raise PageError(f"{str(target)!r} matches an element that is no input, select or text area")
     return found
 
 
-async def markdown(tab: TabBackend, selector: str | None, frame: FrameOption) -> str | None:
+async def markdown(tab: Queryable, selector: str | None, frame: FrameOption) -> str | None:
     from guida_cli.pages.markdown import to_markdown
 
-    rows = await tab.query(
+    found = await tab.query(
         Query(Target.of(selector or ":root", frame), [Field("shown html"), Field("base")], True)
     )
-    return to_markdown(*rows[0], main_content=not selector) if rows else None
+    return to_markdown(*found[0], main_content=not selector) if found else None
 
 
-async def metadata(tab: TabBackend, frame: FrameOption) -> Metadata:
+async def metadata(tab: Queryable, frame: FrameOption) -> Metadata:
     fields = [
         Field("text", selector=parse("title:not(svg title)")),
         Field("attribute", "content", parse("meta[name=description i]")),
@@ -117,10 +122,6 @@ async def metadata(tab: TabBackend, frame: FrameOption) -> Metadata:
             data = loads(re.sub(r"[\n\r\t]", " ", _CDATA.sub("", source)))
             json_ld += data if isinstance(data, list) else [data]
     return Metadata(title and text.readable(title), description, canonical, language, open_graph, json_ld)
-
-
-def _page_of(url: str) -> str:
-    return url if url.partition("#")[2].startswith(("/", "!")) else _SECTION.sub("", url)
 
 
 def record_field(source: str, *, raw: bool) -> Field:

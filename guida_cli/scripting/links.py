@@ -1,6 +1,7 @@
 """The items that `g.queue.enqueueLinks` adds."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 from guida_cli.config.crawls import listed
 from guida_cli.formats.jsontext import dumps, loads
@@ -22,24 +23,35 @@ async def entries(
     same_host: bool,
     max_depth: int | None,
 ) -> list[Entry]:
-    scope = Scope((), Patterns(listed(include)), Patterns(listed(exclude)), whole_host=True)
     tab, data = context.tab(), loads(context.item.checkout.data) if context.item else None
+    scope = _scope(tuple(listed(include)), tuple(listed(exclude)))
     if not (here := links.normalised(await tab.current_url())):
         raise PageError("there is no page to take links from: navigate to a URL first")
     depth = data["depth"] if isinstance(data, dict) and type(data.get("depth")) is int else 0
     if max_depth is not None and depth >= max_depth:
         return []
-    followed, _ = await reading.links_to_follow(tab)
-    wanted = set(await reading.links(tab, Target.of(selector))) if selector != "a[href]" else None
+    followed, _ = await tab.read(reading.links_to_follow)
+    wanted = set(await tab.read(reading.links, Target.of(selector))) if selector != "a[href]" else None
     root, found = scope.root_for(here[1], here[1]), dict[str, Entry]()
     for link in followed if wanted is None else filter(wanted.__contains__, followed):
-        url, key = links.normalised(link, routes=tab.runs_scripts) or ("", "")
-        place = scope.place(key, root)
-        key = place[1] if place else key
-        if (place or not same_host) and not (
-            links.is_file(url) or scope.excludes(url, key) or len(key) > LONGEST_KEY
-        ):
-            found.setdefault(key, Entry(dumps({"url": url, "depth": depth + 1}), key))
+        if entry := _entry(link, scope, root, depth + 1, same_host, tab.runs_scripts):
+            found.setdefault(entry.key, entry)
     # The first page may have been enqueued with no key.
     found.pop(here[1], None)
     return list(found.values())
+
+
+@lru_cache(maxsize=64)
+def _scope(include: tuple[str, ...], exclude: tuple[str, ...]) -> Scope:
+    return Scope((), Patterns(include), Patterns(exclude), whole_host=True)
+
+
+@lru_cache(maxsize=16_384)
+def _entry(link: str, scope: Scope, root: str, depth: int, same_host: bool, routes: bool) -> Entry | None:
+    """Most of a page's links are on many other pages too."""
+    url, key = links.normalised(link, routes=routes) or ("", "")
+    place = scope.place(key, root)
+    key = place[1] if place else key
+    if (same_host and not place) or links.is_file(url) or scope.excludes(url, key) or len(key) > LONGEST_KEY:
+        return None
+    return Entry(dumps({"url": url, "depth": depth}), key)

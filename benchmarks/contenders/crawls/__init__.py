@@ -37,7 +37,9 @@ class GuidaScript:
     def run(self, job: Job, workspace: Workspace) -> tuple[Measurement, Records]:
         shutil.copy(PROGRAMS / self.script, workspace.path)
         pool = {"queue": "pages", "script": self.script, "concurrency": job.workers, "throttle": 0}
-        workspace.write_json("queues.json", {"pools": [pool | {"browser": {"render": self.render, "images": False}}]})
+        workspace.write_json(
+            "queues.json", {"pools": [pool | {"browser": {"render": self.render, "images": False}}]}
+        )
         urls = workspace.write_json_lines("urls.jsonl", ({"url": url} for url in job.urls))
         measurement = measure(workspace.guida("enqueue", "pages", "--file", urls, "--key", "url")) + measure(
             workspace.guida("workers", "start", "--drain", "--json"), exit_codes=_DONE, sample_every=0.7
@@ -50,8 +52,19 @@ class GuidaCrawl:
     label: str
 
     def run(self, job: Job, workspace: Workspace) -> tuple[Measurement, Records]:
-        options = ["--render", "http", "--throttle", "0", "--concurrency", str(job.workers), "--save", "pages"]
-        measurement = measure(workspace.guida("crawl", *job.urls, *options), exit_codes=_DONE, sample_every=0.7)
+        options = [
+            "--render",
+            "http",
+            "--throttle",
+            "0",
+            "--concurrency",
+            str(job.workers),
+            "--save",
+            "pages",
+        ]
+        measurement = measure(
+            workspace.guida("crawl", *job.urls, *options), exit_codes=_DONE, sample_every=0.7
+        )
         return measurement, _stored(workspace, "pages")
 
 
@@ -64,7 +77,9 @@ class PeerProgram:
     program: str
 
     def run(self, job: Job, workspace: Workspace) -> tuple[Measurement, Records]:
-        job_file = workspace.write_json("job.json", {"urls": job.urls, "workers": job.workers, **job.settings})
+        job_file = workspace.write_json(
+            "job.json", {"urls": job.urls, "workers": job.workers, **job.settings}
+        )
         offline = {"LITELLM_LOCAL_MODEL_COST_MAP": "True", "CRAWL4_AI_BASE_DIRECTORY": str(workspace.path)}
         measurement = measure(
             [self.peer.interpreter, PROGRAMS / self.program, job_file],
@@ -72,7 +87,9 @@ class PeerProgram:
             env=self.peer.env | offline | {"LIGHTPANDA_DISABLE_TELEMETRY": "true"},
             sample_every=0.7,
         )
-        return measurement, [json.loads(line) for line in (workspace.path / "results.jsonl").read_bytes().splitlines()]
+        return measurement, [
+            json.loads(line) for line in (workspace.path / "results.jsonl").read_bytes().splitlines()
+        ]
 
 
 Contender = GuidaScript | GuidaCrawl | PeerProgram

@@ -23,4 +23,9 @@ result = asyncio.run(crawlberg.crawl(crawlberg.create_engine(config), job["urls"
 with Path("results.jsonl").open("w") as file:
     for page in result.pages:
         if page.status_code == 200 and page.markdown:
-            print(json.dumps({"url": page.url, "title": page.metadata.title, "markdown": page.markdown.content}), file=file)
+            print(
+                json.dumps(
+                    {"url": page.url, "title": page.metadata.title, "markdown": page.markdown.content}
+                ),
+                file=file,
+            )

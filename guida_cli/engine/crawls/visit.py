@@ -146,7 +146,7 @@ class Visitor:
         final = await self._tab.current_url()
         if self._arrive_at(final) != self._asked and not await self._is_own_to_read(final):
             return False
-        followed, unfollowed = await reading.links_to_follow(self._tab)
+        followed, unfollowed = await self._tab.read(reading.links_to_follow)
         if not self._plan.config.nofollow:
             followed, unfollowed = followed + unfollowed, []
         hops = await self._hops_onward(followed)

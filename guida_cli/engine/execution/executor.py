@@ -2,9 +2,10 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
-from contextlib import asynccontextmanager, contextmanager
-from functools import lru_cache
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from functools import cached_property, lru_cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from guida_cli.config.queues import PoolConfig
 from guida_cli.engine.execution.deadlines import Deadlines, Execution
@@ -19,6 +20,9 @@ from guida_cli.scripting.errors import Stopped
 from guida_cli.scripting.runner import Script
 from guida_cli.store import tasks
 from guida_cli.store.transaction import Tx
+
+if TYPE_CHECKING:
+    from guida_cli.pages.plain.readers import Readers
 
 StartPools = Callable[[Sequence[PoolConfig]], None]
 
@@ -42,8 +46,16 @@ class Executor:
         )
         self.may_enqueue = 0
         """How many scripts and dispatches outside the pools could still add items. No drain ends before them."""
+        self.closing = AsyncExitStack()
         self._root = workspace.root
         self.runtime = runtime
+
+    @cached_property
+    def readers(self) -> "Readers":
+        from guida_cli.pages.plain.readers import Readers
+
+        self.closing.push_async_callback((readers := Readers()).close)
+        return readers
 
     def load(self, script: str) -> Script:
         """Reads and checks a script. A Python module is made anew, so that no run inherits another's globals."""
@@ -93,6 +105,7 @@ async def open_executor(
     try:
         yield executor
     finally:
+        await executor.closing.aclose()
         await executor.chromium.close()
         await executor.identities.close()
         executor.deadlines.close()

@@ -62,7 +62,7 @@ class WorkerGroup:
         if options.render == "http":
             from guida_cli.pages.plain.group import PlainTabs
 
-            self.tabs = PlainTabs(self.identity)
+            self.tabs = PlainTabs(self.identity, executor.readers)
         elif options.render == "light":
             from guida_cli.pages.light.tab import LightTabs
 

@@ -1,9 +1,8 @@
 """A fetched page, read as the DOM would give it."""
 
-import asyncio
 import re
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 from urllib.parse import quote
 
@@ -15,15 +14,14 @@ from guida_cli.pages.plain import markup, media
 from guida_cli.pages.plain.finding import Finder, Match
 from guida_cli.pages.plain.markup import attribute
 from guida_cli.pages.plain.shadows import Shadows
-from guida_cli.pages.queries import Field, Query
-from guida_cli.pages.selectors import Selector, parse
+from guida_cli.pages.queries import Field, Query, without_section
+from guida_cli.pages.selectors import Selector
 
 _REFRESH = re.compile(
     r"""\s*(\d+|(?=\.))[\d.]*(?:\s*$|(?=[\s;,])\s*[;,]?\s*(?:url\s*=\s*)?(.*))""", re.I | re.S
 )
-_MAY_REFRESH = re.compile(rb"""=[\s"']*refresh""", re.IGNORECASE)
+_NAMES_A_PATH = re.compile(r"[\w./-]++(?!:)|https?://")
 _QUERY = re.compile(r"^([^?#]*\?)([^#]*)")
-_LARGE_BYTES = 256 * 1024
 
 
 @dataclass(frozen=True)
@@ -36,10 +34,10 @@ class Refresh:
 class _Parsed:
     def __init__(self, page: "Document") -> None:
         self.tree, self.encoding = media.parse(page.kind, page.url, page.content_type, page.body)
-        # Looking through the bytes is far quicker than searching the tree. UTF-16 has NULs in its words.
-        source = page.body.lower().replace(b"\0", b"")
+        source = _searchable(page.body)
         self.has_pre = page.kind != "html" or any(f"<{tag}".encode() in source for tag in text.PREFORMATTED)
         self.shadows = Shadows(self.tree if b"shadowroot" in source else None)
+        self.links: dict[tuple[int, str], list[str]] = {}
         self.finder = Finder(self.tree, self.shadows.roots)
 
 
@@ -55,11 +53,14 @@ class Document:
     """Those that have been read, by their elements."""
     _known: _Parsed | None = None
 
-    async def parse(self) -> None:
-        """Raises NavigationError if the page is past a limit. A large one keeps no other item waiting."""
-        self._known = (
-            await asyncio.to_thread(_Parsed, self) if len(self.body) > _LARGE_BYTES else _Parsed(self)
-        )
+    def parse(self) -> None:
+        """Raises NavigationError if the page is past a limit."""
+        self._known = _Parsed(self)
+
+    @property
+    def source(self) -> tuple[Any, ...]:
+        """What makes another like it."""
+        return self.url, self.status, self.kind, self.content_type, self.refresh_header, self.body
 
     @property
     def html(self) -> str:
@@ -105,8 +106,7 @@ class Document:
             case "value":
                 return markup.value(node)
             case "links":
-                links = [node] if "href" in node.attrs else self._parsed.finder.find(parse("a[href]"), node)
-                return [self.link(link) or "" for link in links if not isinstance(link, str)]
+                return [self.link(node) or ""] if "href" in node.attrs else self._links_in(node, field.among)
         found = attribute(node, field.attribute or "")
         return (self.absolute(found) or found) if found is not None and field.take == "url" else found
 
@@ -126,20 +126,30 @@ class Document:
             else marked
         )
 
+    def _links_in(self, node: LexborNode, among: str) -> list[str]:
+        """Most links differ only in their section, and scripts often ask for them twice."""
+        if (asked := (node.mem_id, among)) not in self._parsed.links:
+            hrefs = dict.fromkeys([link.attrs["href"] or "" for link in node.css(among)])
+            pages = dict.fromkeys([without_section(href) if "#" in href else href for href in hrefs])
+            self._parsed.links[asked] = [self._resolved(href) or "" for href in pages]
+        return self._parsed.links[asked]
+
     def link(self, node: LexborNode) -> str | None:
+        return self._resolved(attribute(node, "href"))
+
+    def _resolved(self, href: str | None) -> str | None:
         """Returns a link's absolute URL. Its query is encoded in the page's own encoding."""
-        href, encoding = attribute(node, "href"), self._parsed.encoding
-        if href and not href.isascii() and not encoding.startswith("utf"):
+        if href and not href.isascii() and not (encoding := self._parsed.encoding).startswith("utf"):
             href = _QUERY.sub(lambda found: found[1] + _in_encoding(found[2], encoding), href)
         return None if href is None else self.absolute(href)
 
     def absolute(self, href: str) -> str | None:
-        return _joined(self._base, href)
+        return _joined(self._folder if _NAMES_A_PATH.match(href) else self._base, href)
 
     @cached_property
     def refresh(self) -> Refresh | None:
         content = self.refresh_header
-        if content is None and self.kind == "html" and _MAY_REFRESH.search(self.body.replace(b"\0", b"")):
+        if content is None and self.kind == "html" and self._may_refresh:
             content = attribute(self._tree.css_first("meta[http-equiv=refresh i][content]"), "content")
         if not (parts := _REFRESH.match(content or "")):
             return None
@@ -150,6 +160,11 @@ class Document:
         if target and not (url and url.startswith(("http://", "https://"))):
             return None
         return Refresh(int(parts[1][:9] or 0), url)
+
+    @property
+    def _may_refresh(self) -> bool:
+        source = _searchable(self.body)
+        return b"refresh" in source and b"http-equiv" in source
 
     @property
     def _parsed(self) -> _Parsed:
@@ -166,6 +181,16 @@ class Document:
         base = _joined(self.url, attribute(self._tree.css_first("base[href]"), "href") or "")
         return base if base and not base.startswith(("data:", "javascript:")) else self.url
 
+    @cached_property
+    def _folder(self) -> str:
+        """In place of the base, it lets a folder's pages share what has been resolved."""
+        return (self._base.startswith("http") and _joined(self._base, ".")) or self._base
+
+
+def _searchable(body: bytes) -> bytes:
+    """Looking through the bytes is far quicker than searching the tree. UTF-16 has NULs in its words."""
+    return body.lower().replace(b"\0", b"")
+
 
 def _take_from_text(found: str, field: Field, as_url: str | None) -> Any:
     """For an attribute or a text node that an XPath has matched."""
@@ -174,6 +199,7 @@ def _take_from_text(found: str, field: Field, as_url: str | None) -> Any:
     return text.RESERVED.sub("", found) if field.take in ("text", "raw") else None
 
 
+@lru_cache(maxsize=16_384)
 def _joined(base: str, href: str) -> str | None:
     try:
         return ada_url.join_url(base, href)

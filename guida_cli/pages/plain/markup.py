@@ -1,18 +1,22 @@
 """Reading a parsed element: its text, marked for `text.readable`, its attributes and its value."""
 
 import re
+from itertools import repeat
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from guida_cli.pages import text
 
 _LEFT_OUT = ", ".join([*text.UNREAD, "[hidden]"])
-_MAY_LEAVE_OUT = re.compile(rf"<(?:{'|'.join(text.UNREAD)})[ >]| hidden[= >]")
-_TAG = re.compile(r'<(?:!--.*?--|(/?[^\s>]+)(?:[^">]+|"[^"]*")*+)>', re.DOTALL)
+_FEW = 8
+_COMMENT = re.compile(rb"<!--.*?-->", re.DOTALL)
+# lexbor escapes a > in an attribute's value.
+_TAG = re.compile(rb"<([^ >]++)[^>]*+>")
 _MARK_OF_TAG = {
-    **{tag: before for tag, (before, _) in text.MARKS.items()},
-    **{f"/{tag}": after for tag, (_, after) in text.MARKS.items()},
+    **{tag.encode(): before.encode() for tag, (before, _) in text.MARKS.items()},
+    **{f"/{tag}".encode(): after.encode() for tag, (_, after) in text.MARKS.items()},
 }
+_RESERVED = bytes(code for code in range(32) if text.RESERVED.match(chr(code)))
 
 
 def marked_text(node: LexborNode) -> str:
@@ -21,20 +25,28 @@ def marked_text(node: LexborNode) -> str:
     if tag in text.SOURCES:
         return marked_source(node.text())
     html = node.inner_html or ""
-    if _MAY_LEAVE_OUT.search(html):
-        copy = node.clone()
-        for unread in reversed(unique(copy.css(_LEFT_OUT))):
-            if unread.mem_id != copy.mem_id:
-                unread.decompose()
-        html = copy.inner_html or ""
-    pieces = _TAG.split(text.RESERVED.sub("", html))
-    pieces[1::2] = [_MARK_OF_TAG.get(name, "") for name in pieces[1::2]]
-    marked = "".join(pieces)
+    source = (_without_unread(node, html) if "<" in html else html).encode().translate(None, _RESERVED)
+    pieces = _TAG.split(_COMMENT.sub(b"", source) if b"<!--" in source else source)
+    pieces[1::2] = map(_MARK_OF_TAG.get, pieces[1::2], repeat(b""))
+    marked = b"".join(pieces).decode()
     if "&" in marked:
         marked = (
             marked.replace("&lt;", "<").replace("&gt;", ">").replace("&nbsp;", "\xa0").replace("&amp;", "&")
         )
     return marked
+
+
+def _without_unread(node: LexborNode, html: str) -> str:
+    unread = [one for one in node.css(_LEFT_OUT) if one.mem_id != node.mem_id]
+    if len(unread) <= _FEW:
+        for source in sorted((one.html or "" for one in unread), key=len, reverse=True):
+            html = html.replace(source, "")
+        return html
+    copy = node.clone()
+    for one in reversed(unique(copy.css(_LEFT_OUT))):
+        if one.mem_id != copy.mem_id:
+            one.decompose()
+    return copy.inner_html or ""
 
 
 def marked_source(source: str) -> str:

@@ -67,19 +67,21 @@ def parse(kind: Kind, url: str, content_type: str | None, body: bytes) -> tuple[
         return LexborHTMLParser(f'<img src="{html.escape(url)}">'), "utf-8"
     encoding, text = _decoded(kind, url, content_type, body)
     if kind == "xml":
-        return _xml_tree(url, text), encoding
+        return _xml_tree(url, text.decode()), encoding
     if kind == "text":
         # The parser drops the first line break of a <pre>.
-        text = f"<pre>\n{html.escape(text)}</pre>"
+        text = f"<pre>\n{html.escape(text.decode())}</pre>".encode()
     return LexborHTMLParser(text, scripting=True), encoding
 
 
 def as_utf_8(url: str, content_type: str | None, html: bytes) -> bytes:
-    return _decoded("html", url, content_type, html)[1].encode()
+    return _decoded("html", url, content_type, html)[1]
 
 
-def _decoded(kind: Kind, url: str, content_type: str | None, body: bytes) -> tuple[str, str]:
-    encoding, text = html_to_unicode(content_type, body, url=url)
+def _decoded(kind: Kind, url: str, content_type: str | None, body: bytes) -> tuple[str, bytes]:
+    """The encoding that it came in, and the text in UTF-8."""
+    encoding, decoded = html_to_unicode(content_type, body, url=url)
+    text = decoded.encode(errors="replace")
     if kind != "text" and len(text) > limits.SMALL_BYTES:
         limits.check(url, text)
     return encoding, text

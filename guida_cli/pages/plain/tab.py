@@ -1,10 +1,10 @@
 """A `TabBackend` with no browser behind it."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeVar, TypeVarTuple
 
 from guida_cli.errors import GuidaError
 from guida_cli.network.client import Client
@@ -12,18 +12,23 @@ from guida_cli.network.identity import Identity
 from guida_cli.network.messages import Answer, Request
 from guida_cli.network.redirects import MOST_HOPS
 from guida_cli.network.urls import bad_status, check_url, failed
-from guida_cli.pages import downloads, messages
+from guida_cli.pages import downloads, messages, reading
 from guida_cli.pages.backend import DialogAnswer, Snapshot, TabBackend, Visit
-from guida_cli.pages.errors import BrowserUnavailable, NoSuchFrame
-from guida_cli.pages.plain import media
+from guida_cli.pages.errors import BrowserLost, BrowserUnavailable, NoSuchFrame
+from guida_cli.pages.plain import media, reader_main
 from guida_cli.pages.plain.document import Document, Refresh
 from guida_cli.pages.plain.markup import attribute
+from guida_cli.pages.plain.readers import Readers, RemoteDocument
 from guida_cli.pages.queries import Query, Target
+
+T = TypeVar("T")
+Ts = TypeVarTuple("Ts")
 
 _HEADERS = {"Accept": "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8"}
 _LONGEST_REFRESH_SECONDS = 5
 LOAD_MILLISECONDS = 30_000
 _NO_CONTENT = (204, 205)
+_LARGE_BYTES = 256 * 1024
 
 
 class NeedsBrowser(BrowserUnavailable):
@@ -41,8 +46,11 @@ class PlainTab(TabBackend):
     render = "http"
     can_act = runs_scripts = False
 
-    def __init__(self, identity: Identity) -> None:
+    def __init__(self, identity: Identity, readers: Readers | None = None) -> None:
         super().__init__(identity)
+        self._readers = readers
+        self._remote: tuple[Document, RemoteDocument] | None = None
+        """The latest page, if a reader process has it."""
         self._trouble: GuidaError | None = None
         self._document = Document()
         self._error_page: Document | None = None
@@ -94,8 +102,15 @@ class PlainTab(TabBackend):
         await self._follow_refreshes(0)
         return self.url
 
+    def read(self, function: Callable[[TabBackend, *Ts], Awaitable[T]], *arguments: *Ts) -> Awaitable[T]:
+        if self._remote and function.__module__ == reading.__name__:
+            return self._read_remotely(function, *arguments)
+        return function(self, *arguments)
+
     async def query(self, query: Query) -> list[list[Any]]:
-        return (await self._showing(query.target)).query(query)
+        document = await self._showing(query.target)
+        found = await self._ask_reader(document, reading.rows, query) if self._remote else None
+        return found[0] if found else document.query(query)
 
     async def wait_until_stable(self, timeout: float) -> bool:
         if not self._document.refresh:
@@ -135,6 +150,7 @@ class PlainTab(TabBackend):
         return Snapshot(document.url, document.html, None).masked() if document.body else None
 
     async def finish(self, *, discard: bool = False) -> None:
+        self._close_remote(is_stuck=discard)
         self._document, self._error_page, self._earlier = Document(), None, []
         self.used, self._trouble, self._errors_allowed = False, None, False
         self.end_requests()
@@ -223,8 +239,40 @@ class PlainTab(TabBackend):
         return document, answer
 
     async def _parse(self, document: Document) -> None:
+        """Raises NavigationError if the page is past a limit. A large one keeps no other item waiting."""
+        if self._readers and (remote := self._readers.place(document)):
+            self._close_remote()
+            self._remote = document, remote
+            if found := await self._ask_reader(document, reader_main.parse):
+                document.refresh = found[0]
+                return
         if document.kind != "xml":
-            await document.parse()
+            await asyncio.to_thread(document.parse) if len(document.body) > _LARGE_BYTES else document.parse()
+
+    async def _read_remotely(self, function: Callable[[TabBackend, *Ts], Awaitable[T]], *arguments: *Ts) -> T:
+        if self._document.refresh:
+            await self._follow_refreshes(0)
+        with suppress(reader_main.NeedsFrames):
+            if found := await self._ask_reader(self._document, function, *arguments):
+                result: T = found[0]
+                return result
+        return await function(self, *arguments)
+
+    async def _ask_reader(
+        self, document: Document, function: Callable[..., Any], *arguments: object
+    ) -> tuple[Any] | None:
+        if not (self._remote and self._remote[0] is document):
+            return None
+        try:
+            return await self._remote[1].ask(function, *arguments)
+        except BrowserLost as trouble:
+            self._trouble = trouble
+            raise
+
+    def _close_remote(self, *, is_stuck: bool = False) -> None:
+        if self._remote:
+            self._remote[1].close(is_stuck=is_stuck)
+        self._remote = None
 
 
 def _may_be_a_page(head: Answer) -> bool:

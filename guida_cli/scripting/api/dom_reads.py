@@ -22,8 +22,8 @@ class DomReads(DomBase):
         Scripts, styles and hidden elements are left out. Blocks go on lines of their own, with tabs between cells.
         `raw` gives the trimmed `textContent`.
         """
-        found: str | None = await reading.first(
-            self._context.tab(browser_tab_id), Target.of(selector, frame), field_for(raw=raw)
+        found: str | None = await self._context.tab(browser_tab_id).read(
+            reading.first, Target.of(selector, frame), field_for(raw=raw)
         )
         return found
 
@@ -38,8 +38,8 @@ class DomReads(DomBase):
         browser_tab_id: str | None = None,
     ) -> list[str | None]:
         """The text of every match, or with `attribute`, that attribute of each."""
-        return await reading.every(
-            self._context.tab(browser_tab_id), Target.of(selector, frame), field_for(attribute, raw=raw)
+        return await self._context.tab(browser_tab_id).read(
+            reading.every, Target.of(selector, frame), field_for(attribute, raw=raw)
         )
 
     @does(Does.READ_PAGE)
@@ -47,8 +47,8 @@ class DomReads(DomBase):
         self, selector: str, attribute: str, *, frame: FrameOption = None, browser_tab_id: str | None = None
     ) -> str | None:
         """An attribute of the first match, as written, or null if there is no match or no such attribute."""
-        found: str | None = await reading.first(
-            self._context.tab(browser_tab_id), Target.of(selector, frame), field_for(attribute)
+        found: str | None = await self._context.tab(browser_tab_id).read(
+            reading.first, Target.of(selector, frame), field_for(attribute)
         )
         return found
 
@@ -60,7 +60,7 @@ class DomReads(DomBase):
 
         A `#section` is left off. A route, such as `#/cart` or `#!/cart`, stays.
         """
-        return await reading.links(self._context.tab(browser_tab_id), Target.of(selector, frame))
+        return await self._context.tab(browser_tab_id).read(reading.links, Target.of(selector, frame))
 
     @does(Does.READ_PAGE)
     async def extract_records(
@@ -77,8 +77,8 @@ class DomReads(DomBase):
         A field is a selector within the row: `".price"` takes its text and `"a@href"` an attribute.
         `"@data-id"` and `""` read the row itself. `href` and `src` come as absolute URLs.
         """
-        return await reading.records(
-            self._context.tab(browser_tab_id), Target.of(selector, frame), fields, raw=raw
+        return await self._context.tab(browser_tab_id).read(
+            reading.records, Target.of(selector, frame), fields, raw
         )
 
     @does(Does.READ_PAGE)
@@ -86,15 +86,15 @@ class DomReads(DomBase):
         self, selector: str | None = None, *, frame: FrameOption = None, browser_tab_id: str | None = None
     ) -> str | None:
         """The first match, or by default the main content without navigation, as Markdown with absolute links."""
-        return await reading.markdown(self._context.tab(browser_tab_id), selector, frame)
+        return await self._context.tab(browser_tab_id).read(reading.markdown, selector, frame)
 
     @does(Does.READ_PAGE)
     async def extract_html(
         self, selector: str = ":root", *, frame: FrameOption = None, browser_tab_id: str | None = None
     ) -> str | None:
         """The HTML of the first match as it is now, with its own tag. By default that is the whole page."""
-        found: str | None = await reading.first(
-            self._context.tab(browser_tab_id), Target.of(selector, frame), Field("html")
+        found: str | None = await self._context.tab(browser_tab_id).read(
+            reading.first, Target.of(selector, frame), Field("html")
         )
         return found
 
@@ -103,11 +103,11 @@ class DomReads(DomBase):
         self, selector: str, *, frame: FrameOption = None, browser_tab_id: str | None = None
     ) -> str | list[str] | None:
         """What a field holds now: a list for a `<select multiple>`. For a checkbox's state, add `:checked`."""
-        return await reading.value(self._context.tab(browser_tab_id), Target.of(selector, frame))
+        return await self._context.tab(browser_tab_id).read(reading.value, Target.of(selector, frame))
 
     @does(Does.READ_PAGE)
     async def extract_metadata(
         self, *, frame: FrameOption = None, browser_tab_id: str | None = None
     ) -> Metadata:
         """The page's title, description, canonical URL, language, OpenGraph tags and JSON-LD."""
-        return await reading.metadata(self._context.tab(browser_tab_id), frame)
+        return await self._context.tab(browser_tab_id).read(reading.metadata, frame)

@@ -48,8 +48,8 @@ class DomWaits(DomBase):
         timeout: float = 10_000,
     ) -> None:
         """Waits until the first match is in the page, or is in another `state`. Throws at the timeout."""
-        await waiting.for_selector(
-            self._context.tab(browser_tab_id), Target.of(selector, frame), state, timeout
+        await self._context.tab(browser_tab_id).read(
+            waiting.for_selector, Target.of(selector, frame), state, timeout
         )
 
     @does(Does.READ_PAGE)
@@ -63,8 +63,8 @@ class DomWaits(DomBase):
         timeout: float = 10_000,
     ) -> str:
         """Waits until a match has this text in it, or fits a regular expression. Returns that match's whole text."""
-        return await waiting.for_text(
-            self._context.tab(browser_tab_id), Target.of(selector, frame), text, timeout
+        return await self._context.tab(browser_tab_id).read(
+            waiting.for_text, Target.of(selector, frame), text, timeout
         )
 
     @does(Does.READ_PAGE | Does.NEED_BROWSER)

@@ -20,7 +20,7 @@ function query(selector, fields, first) {
   return rows.map((row) => fields.map((field) => take(within(row, field.selector), field, isPlain)));
 }
 
-function take(node, { take: what, attribute }, isPlain) {
+function take(node, { take: what, attribute, among }, isPlain) {
   if (!node) return null;
   if (!isElement(node)) {
     if (what === "links") return [absolute(textContent(node)) ?? ""];
@@ -32,18 +32,23 @@ function take(node, { take: what, attribute }, isPlain) {
   if (what === "base") return baseUrl();
   if (what === "value") return valueOf(node);
   if (what === "visible") return isVisible(node);
-  if (what === "links") return linksOf(node, isPlain);
+  if (what === "links") return linksOf(node, among, isPlain);
   const found = attributeOf(node, attribute);
   return what === "url" && found !== null ? (absolute(found) ?? found) : found;
 }
 
 const absolute = (url) => URL.parse(url, baseUrl())?.href;
 
-function linksOf(element, isPlain) {
-  const inside = () => (isPlain ? [...selectAll(element, "a[href]")] : descendants(element));
-  const links = attributeOf(element, "href") === null ? inside().filter((one) => matchesCss(one, "a[href]")) : [element];
+function linksOf(element, among, isPlain) {
+  const inside = () => (isPlain ? [...selectAll(element, among)] : descendants(element).filter((one) => matchesCss(one, among)));
+  const links = attributeOf(element, "href") === null ? inside() : [element];
   // A link's own property encodes the query as the page's encoding says.
-  return links.map((link) => {
+  const byPage = new Map();
+  for (const link of links) {
+    const page = attributeOf(link, "href").replace(/^([^#]*)#(?![/!]).*/s, "$1#");
+    if (!byPage.has(page)) byPage.set(page, link);
+  }
+  return [...byPage.values()].map((link) => {
     if (typeof link.href !== "string") return absolute(attributeOf(link, "href")) ?? "";
     return link.protocol === ":" ? "" : link.href;
   });
