@@ -3,12 +3,20 @@
 import os
 import signal
 import subprocess
+import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
 # Its input ends when guida does, however that comes about. It then kills its process group.
 _GUARD = ("/bin/sh", "-c", "trap '' TERM HUP INT; read _; kill -9 0")
+
+
+def schedule_as_batch_work(pid: int) -> None:
+    """When it is woken, the process then lets the running one finish first. Its share of the processor is the same."""
+    if sys.platform == "linux":
+        with suppress(OSError):
+            os.sched_setscheduler(pid, os.SCHED_BATCH, os.sched_param(0))
 
 
 class GuardedProcess:

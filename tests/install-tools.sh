@@ -1,6 +1,6 @@
 #!/bin/sh
 # Installs the programs that the tests need beyond guida's own: a screen, a browser that can use it, PostgreSQL,
-# nginx and git.
+# nginx, git and a Lightpanda that runs.
 set -eu
 
 missing=""
@@ -24,6 +24,16 @@ fi
 # One test checks the editors' types with TypeScript, and is skipped where there is no npm.
 if command -v npm >/dev/null && [ ! -e .venv/node_modules/.bin/tsc ]; then
     npm install --prefix .venv --silent --no-audit --no-fund --no-package-lock typescript@7.1.2
+fi
+# Lightpanda needs glibc 2.38. On an older system it runs through the loader of conda-forge's.
+lightpanda=$(ls "$PWD"/.venv/lib/*/site-packages/lightpanda/lightpanda)
+export LIGHTPANDA_DISABLE_TELEMETRY=true
+if [ ! -e .venv/lightpanda ] && ! "$lightpanda" version >/dev/null 2>&1 && command -v micromamba >/dev/null; then
+    platform=$([ "$(uname -m)" = x86_64 ] && echo 64 || uname -m)
+    micromamba create --quiet --yes --prefix "$PWD/.venv/glibc" --channel conda-forge "sysroot_linux-$platform=2.39" >/dev/null
+    loader=$(ls "$PWD"/.venv/glibc/*/sysroot/lib64/ld-linux-*.so.?)
+    printf '#!/bin/sh\nexec "%s" --library-path "%s" "%s" "$@"\n' "$loader" "${loader%/*}" "$lightpanda" >.venv/lightpanda
+    chmod +x .venv/lightpanda
 fi
 [ -n "$missing" ] || exit 0
 

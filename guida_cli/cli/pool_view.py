@@ -65,6 +65,8 @@ def _notes(pools: Sequence[PoolStatus]) -> list[tuple[str, str]]:
             notes.append(
                 (f"{pool.queue}: {pool.waiting_reason}", "dim" if pool.state == "idle" else "yellow")
             )
+        if pool.rendering:
+            notes += [(f"{pool.queue}: {line}", "dim") for line in pool.rendering.lines(3)]
         if len(pool.machines) > 1:
             notes += [(f"{pool.queue}: {_process(one)}", "dim") for one in pool.machines]
     return notes

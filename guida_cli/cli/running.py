@@ -84,7 +84,7 @@ def show_summary(summary: "Summary", to: TextIO | None = None) -> None:
     for account in summary.queues:
         style = "red" if account.dead or account.other_dead else "yellow" if account.remaining else "green"
         output.say(_account(account), style, to=to)
-        for advice in _advice(account):
+        for advice in [*(account.rendering.lines() if account.rendering else ()), *_advice(account)]:
             output.say(f"  {advice}", to=to)
     for report in summary.passes:
         pass_view.show(report, to)

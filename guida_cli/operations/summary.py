@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 
-from msgspec import Struct, field
+from msgspec import UNSET, Struct, UnsetType, field
 
 from guida_cli.operations import pass_reports
 from guida_cli.operations.dispatches import DispatchStatus
 from guida_cli.operations.pass_reports import PassReport
 from guida_cli.operations.queues import unattended
 from guida_cli.operations.workspace import Workspace
+from guida_cli.rules.page_kinds import Rendering
 from guida_cli.rules.text import count
 from guida_cli.rules.transitions import ItemTransition
 from guida_cli.store import ledger_audit, ledger_runs, passes, queue_marks, queues
@@ -22,6 +23,7 @@ class Totals(Struct):
     unstable: int = 0
     failed_after_commit: int = 0
     run_ids: set[str] = field(default_factory=set)
+    rendering: Rendering | None = None
 
     def count(self, transition: ItemTransition | None, run_id: str | None = None) -> None:
         assert transition
@@ -50,6 +52,8 @@ class QueueAccount(Struct, frozen=True, rename="camel"):
     total_dead: int
     other_dead: int
     """The dead letters made meanwhile by another process, or by repeated crashes."""
+    rendering: Rendering | UnsetType = UNSET
+    """Only under `render: "auto"`."""
 
 
 class Summary(Struct, frozen=True, rename="camel", omit_defaults=True):
@@ -85,10 +89,12 @@ def summarise(workspace: Workspace, worked: Sequence[tuple[str, Totals]], since:
             mine = [totals for name, totals in worked if name == queue]
             run_ids.update(ledger_runs.touching(tx, queue), *(totals.run_ids for totals in mine))
             dead = sum(totals.dead for totals in mine)
+            rendering = Rendering.total(totals.rendering for totals in mine)
             accounts.append(
                 QueueAccount(
                     queue=queue,
-                    done=sum(totals.done for totals in mine),
+                    done=max(sum(totals.done for totals in mine) - (rendering.redone if rendering else 0), 0),
+                    rendering=rendering or UNSET,
                     dead=dead,
                     retried=sum(totals.retried for totals in mine),
                     unstable=sum(totals.unstable for totals in mine),

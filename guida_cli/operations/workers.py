@@ -9,6 +9,7 @@ from guida_cli.errors import UsageError
 from guida_cli.operations import leases
 from guida_cli.operations import queues as queue_operations
 from guida_cli.operations.workspace import Workspace
+from guida_cli.rules.page_kinds import Rendering
 from guida_cli.rules.text import count
 from guida_cli.rules.times import iso, span
 from guida_cli.store import holds, pools, queues
@@ -58,6 +59,8 @@ class PoolStatus(Struct, frozen=True, rename="camel"):
     run_one_task_id: int | None
     in_flight: list[InFlight]
     machines: list[Machine]
+    rendering: Rendering | None
+    """Only under `render: "auto"`."""
 
 
 def status(workspace: Workspace) -> list[PoolStatus]:
@@ -151,6 +154,7 @@ def _status(tx: Tx, queue: str, rows: list[PoolRow], declared: PoolConfig | None
         )
     to_work = counts.eligible + counts.delayed + counts.in_flight
     moving = throughput and to_work and state in ("running", "waiting")
+    rendering = Rendering.total(row.rendering for row in rows)
     return PoolStatus(
         queue=queue,
         script=script,
@@ -158,7 +162,7 @@ def _status(tx: Tx, queue: str, rows: list[PoolRow], declared: PoolConfig | None
         concurrency=concurrency,
         active_workers=active,
         paused=now.paused,
-        processed=sum(row.processed for row in rows),
+        processed=max(sum(row.processed for row in rows) - (rendering.redone if rendering else 0), 0),
         failed=sum(row.failed for row in rows),
         retried=sum(row.retried for row in rows),
         throughput=throughput,
@@ -177,6 +181,7 @@ def _status(tx: Tx, queue: str, rows: list[PoolRow], declared: PoolConfig | None
         run_one_task_id=max(run_ones, default=None),
         in_flight=in_flight,
         machines=[_machine(row, in_flight) for row in alive],
+        rendering=rendering,
     )
 
 

@@ -67,6 +67,21 @@ class TabBackend(ABC):
             self._client = Client(self.identity, self.home)
         return self._client
 
+    @property
+    def shown(self) -> "TabBackend":
+        """The tab that has the page, if this one only stands for others."""
+        return self
+
+    def share_client(self, client: Client) -> None:
+        self._client = client
+
+    def before_lasting(self, call: str) -> None:  # noqa: B027
+        """Call it before the item does what could not be taken back or safely done again. It may raise."""
+
+    def open(self, url: str, move: "Move", send: "Send") -> Awaitable[Visit]:
+        """Opens a page, as `move` does, within the limits that `send` keeps."""
+        return send(url, self, move)
+
     def end_requests(self) -> None:
         """Gives the next item its own client, since a request that was left running may yet bring cookies."""
         self._client = self.home = self.answer = None
@@ -128,6 +143,10 @@ class TabBackend(ABC):
     @abstractmethod
     async def finish(self, *, discard: bool = False) -> None:
         """Ends the current item's use of the tab. `discard` replaces a tab that may be stuck."""
+
+
+Move = Callable[[TabBackend], Awaitable[Visit]]
+Send = Callable[[str, TabBackend, Move], Awaitable[Visit]]
 
 
 class TabSet(Protocol):

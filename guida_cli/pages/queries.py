@@ -9,6 +9,7 @@ from guida_cli.pages.selectors import Selector, parse, parse_frame
 
 MOST_ELEMENTS = 1_000_000
 ALL_LINKS = "a[href]"
+FOLLOWED_LINKS = "a[href]:not([rel~=nofollow i])"
 
 FrameOption = str | list[str] | None
 Take = Literal["text", "raw", "html", "shown html", "base", "value", "attribute", "url", "links", "visible"]

@@ -10,12 +10,21 @@ from msgspec import Struct
 from guida_cli.formats.jsontext import loads
 from guida_cli.pages import text
 from guida_cli.pages.errors import PageError
-from guida_cli.pages.queries import ALL_LINKS, Field, FrameOption, Query, Queryable, Target, without_section
+from guida_cli.pages.queries import (
+    ALL_LINKS,
+    FOLLOWED_LINKS,
+    Field,
+    FrameOption,
+    Query,
+    Queryable,
+    Target,
+    without_section,
+)
 from guida_cli.pages.selectors import parse
 
-_FOLLOWED = "a[href]:not([rel~=nofollow i])"
-_OTHER_LINKS = ":is(area[href], link[rel~=next i][href], frame[src], iframe[src])"
-_NOFOLLOW = ":is(meta[name=robots i][content], a[href][rel~=nofollow i])"
+_BESIDE_PLAIN_LINKS = (
+    "area[href], link[rel~=next i][href], frame[src], iframe[src], meta[name=robots i][content]"
+)
 _CDATA = re.compile(r"^[/*\s]*<!\[CDATA\[[/*\s]*|[/*\s]*\]\]>[/*\s]*$")
 _ATTRIBUTE = re.compile(r"(.*?)(?<!\\)@([\w:.-]+)", re.DOTALL)
 
@@ -66,15 +75,13 @@ async def links_to_follow(tab: Queryable) -> tuple[list[str], list[str]]:
     """The pages that the open one links to or frames, and apart from them those that it marks as nofollow."""
     root = Target.of(":root")
     [[linked]] = await tab.query(Query(root, [Field("links")], True))
-    fields = [Field("url", "href"), Field("url", "src")]
-    others = [href or src for href, src in await tab.query(Query(Target.of(_OTHER_LINKS), fields))]
+    fields = [Field("url", "href"), Field("url", "src"), Field("attribute", "content")]
+    special = await tab.query(Query(Target.of(_BESIDE_PLAIN_LINKS), fields))
+    others = [url for href, src, _ in special if (url := href or src)]
     found = pages_among([*linked, *others])
-    marks = await every(tab, Target.of(_NOFOLLOW), Field("attribute", "content"))
-    if any(re.search(r"\b(nofollow|none)\b", mark or "", re.IGNORECASE) for mark in marks):
+    if any(re.search(r"\b(nofollow|none)\b", rules or "", re.IGNORECASE) for *_, rules in special):
         return [], found
-    if None not in marks:
-        return found, []
-    followed = pages_among([*await first(tab, root, Field("links", among=_FOLLOWED)), *others])
+    followed = pages_among([*await first(tab, root, Field("links", among=FOLLOWED_LINKS)), *others])
     return followed, sorted(set(found) - set(followed))
 
 

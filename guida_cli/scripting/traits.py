@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable
 from enum import Flag, auto
 from functools import wraps
+from inspect import iscoroutinefunction
 from typing import Any, TypeVar, cast
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -37,10 +38,25 @@ def does(traits: Does) -> Callable[[F], F]:
 
     def declare(method: F) -> F:
         declared = _recording_an_effect(method) if Does.HAVE_EFFECT in traits else method
+        if traits & (Does.WRITE_AT_ONCE | Does.TAKE_ITEM):
+            declared = _lasting(method)
         vars(declared)["traits"] = traits
         return cast(F, declared)
 
     return declare
+
+
+def _lasting(method: Callable[..., Any]) -> Callable[..., Any]:
+    @wraps(method)
+    def call(namespace: Any, *values: Any, **options: Any) -> Any:
+        namespace._context.tab().before_lasting("a change to a queue or a pool")
+        return method(namespace, *values, **options)
+
+    @wraps(method)
+    async def awaited(*values: Any, **options: Any) -> Any:
+        return await call(*values, **options)
+
+    return awaited if iscoroutinefunction(method) else call
 
 
 def _recording_an_effect(method: Callable[..., Awaitable[Any]]) -> Callable[..., Any]:

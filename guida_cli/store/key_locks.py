@@ -29,6 +29,10 @@ def join(tx: Tx, task_id: int, revoke_after_by_name: Mapping[str, float]) -> Non
     )
 
 
+def leave_all(tx: Tx, task_id: int) -> None:
+    tx.run("DELETE FROM key_locks WHERE task_id = ?", task_id)
+
+
 def leave(tx: Tx, task_id: int, names: Collection[str]) -> None:
     for chunk in chunks(list(names)):
         tx.counters.lock()

@@ -4,6 +4,7 @@ from msgspec import Struct, json, structs
 
 from guida_cli.config.queues import PoolConfig
 from guida_cli.config.validation import convert
+from guida_cli.rules.page_kinds import Rendering
 from guida_cli.store import queues
 from guida_cli.store.transaction import Row, Tx, conditions, page
 
@@ -26,6 +27,11 @@ class PoolRow(Struct, frozen=True):
     process_id: str
     host: str | None
     pid: int | None
+    rendering_text: str | None
+
+    @property
+    def rendering(self) -> Rendering | None:
+        return json.decode(self.rendering_text, type=Rendering) if self.rendering_text else None
 
 
 class InFlight(Struct, frozen=True, rename="camel"):
@@ -118,6 +124,10 @@ def report(tx: Tx, id: int, throughput: float, waiting_reason: str | None) -> No
     tx.run("UPDATE pools SET throughput = ?, waiting_reason = ? WHERE id = ?", throughput, waiting_reason, id)
 
 
+def report_rendering(tx: Tx, id: int, rendering: Rendering) -> None:
+    tx.run("UPDATE pools SET rendering = ? WHERE id = ?", json.encode(rendering).decode(), id)
+
+
 def request_stop(tx: Tx, queue: str | None = None, id: int | None = None) -> list[str]:
     """Asks pools to stop, and returns their queues."""
     where, values = conditions({"queue = ?": queue, "id = ?": id})
@@ -147,7 +157,8 @@ def process_died(tx: Tx, process_id: str) -> None:
 def every(tx: Tx) -> list[PoolRow]:
     rows = tx.rows(
         f"""SELECT pools.id, queue, script, concurrency, throttle, processed, failed, retried, throughput,
-                waiting_reason, CASE WHEN {_ALIVE} THEN state ELSE 'stopped' END, process_id, host, pid
+                waiting_reason, CASE WHEN {_ALIVE} THEN state ELSE 'stopped' END, process_id, host, pid,
+                rendering
             FROM pools LEFT JOIN processes p ON p.id = process_id WHERE NOT is_replaced ORDER BY pools.id"""
     )
     return [PoolRow(*row) for row in rows]

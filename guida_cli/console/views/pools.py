@@ -97,6 +97,7 @@ def summary(pool: PoolStatus) -> RenderableType:
                 so_far if pool.processed or pool.failed or pool.retried else None
             ),
             "Pace": f"{pool.throughput:,.0f} a minute, about {_left(pool)} left" if _left(pool) else None,
+            "Pages": "\n".join(pool.rendering.lines(3)) if pool.rendering else None,
             "Process": "\n".join(_process(one, pool) for one in pool.machines) or None,
         }
     )

@@ -17,12 +17,12 @@ from guida_cli.network.reply import Reply
 from guida_cli.network.robots import Robots, Rules
 from guida_cli.network.urls import check_url, shown
 from guida_cli.pages import reading
-from guida_cli.pages.backend import Visit
+from guida_cli.pages.backend import TabBackend, Visit
 from guida_cli.pages.plain import media
 from guida_cli.pages.plain.tab import PlainTab
 from guida_cli.rules import traps
 from guida_cli.rules.links import Link, Page
-from guida_cli.scripting.api.nav import reply_to
+from guida_cli.scripting.api.nav import send_within
 from guida_cli.scripting.api.root import G
 from guida_cli.scripting.context import ExecutionContext
 from guida_cli.store import changes, pages, passes
@@ -167,13 +167,14 @@ class Visitor:
         return True
 
     async def _open(self, conditions: dict[str, str]) -> Visit:
-        tab, url = self._tab, self._page.url
-        move: Callable[[], Awaitable[Visit]] = (
-            partial(tab.open_html, url, conditions, timeout=_LOAD_MILLISECONDS)
-            if isinstance(tab, PlainTab)
-            else partial(tab.navigate, url, timeout=_LOAD_MILLISECONDS, allow_error_status=False)
-        )
-        return await self._context.requests.send(url, partial(reply_to, tab, move))
+        url = self._page.url
+
+        def move(tab: TabBackend) -> Awaitable[Visit]:
+            if isinstance(tab, PlainTab):
+                return tab.open_html(url, conditions, timeout=_LOAD_MILLISECONDS)
+            return tab.navigate(url, timeout=_LOAD_MILLISECONDS, allow_error_status=False)
+
+        return await self._tab.open(url, move, partial(send_within, self._context.requests))
 
     def _arrive_at(self, url: str) -> str:
         self._root = self._page.root or self._plan.scope.root_for(self._asked, self._judge.key_of(url, ""))

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from msgspec import structs
 
@@ -31,6 +31,10 @@ from guida_cli.scripting.keys.predictor import WritePredictor
 from guida_cli.scripting.runner import Script, ScriptResult
 from guida_cli.store import tasks
 
+if TYPE_CHECKING:
+    from guida_cli.engine.rendering.learner import Learner
+    from guida_cli.pages.plain.readers import Readers
+
 _STORE_POLL_SECONDS = 0.005
 _SETTLE_MILLISECONDS = 10_000
 
@@ -50,8 +54,12 @@ class WorkerGroup:
         clear_tabs: bool = False,
         control: DispatchControl | None = None,
         origin: str | None = None,
+        learner: "Learner | None" = None,
     ) -> None:
-        """`origin` names the run, pool or dispatch that the workers work for."""
+        """`origin` names the run, pool or dispatch that the workers work for.
+
+        Only a pool can redo its work, and so has a `learner`. Without one, `auto` means the browser.
+        """
         self.origin = origin
         self.script = script
         self.predictor = WritePredictor(script.source)
@@ -62,13 +70,17 @@ class WorkerGroup:
         if options.render == "http":
             from guida_cli.pages.plain.group import PlainTabs
 
-            self.tabs = PlainTabs(self.identity, executor.readers)
+            self.tabs = PlainTabs(self.identity, _readers_for(executor, size))
         elif options.render == "light":
             from guida_cli.pages.light.tab import LightTabs
 
             self.tabs = LightTabs(self.identity)
         else:
             self.tabs = executor.chromium.tabs(self.identity, count=size, layout=layout, clear=clear_tabs)
+        if learner:
+            from guida_cli.engine.rendering.tab import AutoTabs
+
+            self.tabs = AutoTabs(self.identity, learner, self.tabs, _readers_for(executor, size))
         self.meter = Meter()
         self.new_limiter = partial(
             RequestLimiter, executor.limits, policy.waits, self.meter, self.identity, control
@@ -123,8 +135,7 @@ class Worker:
             self.signed_in_at = session.signed_in_at
         if group.identity.headers:
             self.tab.home = url_in(loads(item.checkout.data) if item else input)
-        requests, echo = group.new_limiter(), partial(executor.reporter.log, label)
-        requests.gate, requests.slot = self.gate, self.slot
+        requests, echo = self.new_requests(), partial(executor.reporter.log, label)
         context = ExecutionContext(
             executor.resources,
             self,
@@ -137,7 +148,7 @@ class Worker:
             echo=echo,
         )
         execution = Execution(context, requests, timeout, self._is_warming_up)
-        requests.effects.before_each = partial(executor.stop_if_taken_back, execution)
+        requests.effects.before_each = partial(self._before_effect, execution)
         executor.deadlines.add(execution)
         try:
             if refusal is None:
@@ -174,6 +185,11 @@ class Worker:
             )
         return outcome
 
+    def new_requests(self) -> RequestLimiter:
+        requests = self._group.new_limiter()
+        requests.gate, requests.slot = self.gate, self.slot
+        return requests
+
     def expire_sign_in(self, context: ExecutionContext) -> None:
         if not self._group.sign_in:
             raise SetupError(
@@ -197,6 +213,10 @@ class Worker:
         context.unfinished = "its last action"
         return ScriptResult(error=ScriptError(f"the last action went wrong: {unseen}", exception=unseen))
 
+    async def _before_effect(self, execution: Execution) -> None:
+        self.tab.before_lasting("an effect")
+        await self._executor.stop_if_taken_back(execution)
+
     def _is_warming_up(self) -> bool:
         return self._runner.starting or self.tab.is_opening
 
@@ -209,6 +229,11 @@ class Worker:
             outcome = structs.replace(outcome, task=structs.replace(outcome.task, page=page))
         await self.tab.finish(discard=stuck)
         return outcome
+
+
+def _readers_for(executor: Executor, workers: int) -> "Readers | None":
+    """One or two workers would only wait for the other process."""
+    return executor.readers if workers > 2 else None
 
 
 def url_in(data: Any) -> str | None:

@@ -6,6 +6,7 @@ from collections import deque
 from contextlib import suppress
 from contextvars import Context
 from functools import partial
+from typing import TYPE_CHECKING
 
 from guida_cli.config.queues import PoolConfig
 from guida_cli.engine.execution import outcomes
@@ -21,6 +22,7 @@ from guida_cli.errors import UsageError
 from guida_cli.operations import passes, sessions
 from guida_cli.operations.summary import Totals
 from guida_cli.rules.causes import FailureStreak, cause_of
+from guida_cli.rules.page_kinds import Rendering
 from guida_cli.rules.policies import QUEUE_ITEM
 from guida_cli.rules.times import span
 from guida_cli.rules.transitions import COMMITTED
@@ -30,10 +32,14 @@ from guida_cli.store.alerts import Alert
 from guida_cli.store.checkouts import Checkout
 from guida_cli.store.transaction import Tx
 
+if TYPE_CHECKING:
+    from guida_cli.engine.pools.auto_attempts import AutoAttempts
+
 _REPORT_SECONDS = 0.5
 _LEAST_IDLE_SECONDS = 0.01
 _THROUGHPUT_SECONDS = 60
 _DEFERRALS_AT_FULL_SPEED = 50
+_CLOSING_CHECKS_AT_ONCE = 4
 _DEFERRAL_PAUSE_SECONDS = 0.5
 
 
@@ -64,6 +70,7 @@ class Pool:
         """One for each slot, and one more for each slot that is lent."""
         self._probes: set[asyncio.Task[bool]] = set()
         self._idle: deque[Worker] = deque()
+        self._closing_checks: asyncio.Task[None] | None = None
         self._wake_up: asyncio.TimerHandle | None = None
         self._has_work = asyncio.Event()
         self.stopping = False
@@ -129,6 +136,11 @@ class Pool:
         )
         self._gate = HostGate(config, self._executor.limits.hosts, self._slots.shuns)
         self._streak = FailureStreak(config.stop_after)
+        self._auto: AutoAttempts | None = None
+        if config.browser.render == "auto":
+            from guida_cli.engine.pools import auto_attempts
+
+            self._auto = auto_attempts.AutoAttempts(self._runtime, config)
 
     async def _run_workers(self) -> None:
         config = self.config
@@ -141,7 +153,10 @@ class Pool:
             layout=config.layout,
             clear_tabs=config.clear_tabs,
             origin=self.origin,
+            learner=self._auto.learner if self._auto else None,
         )
+        if self._auto:
+            await self._auto.learner.recall()
         self._idle = deque(group.workers)
         self._has_work.set()
         reporting = self._runtime.lifecycle.spawn(self._report_status(group.meter))
@@ -150,13 +165,20 @@ class Pool:
                 self._start_loop(group, 0.0)
             while self._loops:
                 await asyncio.wait(self._loops)
+            if self._closing_checks:
+                await asyncio.wait([self._closing_checks])
         finally:
             for task in [reporting, *self._probes]:
                 task.cancel()
+            if self._auto:
+                self.totals.rendering = self._rendering()
+                self._auto = None
             await group.close()
 
     def _unregister(self, tx: Tx) -> Alert | None:
         pools.stopped(tx, self._id, str(self.error or "") or None)
+        if self.totals.rendering:
+            pools.report_rendering(tx, self._id, self.totals.rendering)
         queue, me = self.config.queue, self._runtime.lease.id
         return pool_alerts.note_stop(tx, queue, str(self.error), me) if self.error else None
 
@@ -179,7 +201,33 @@ class Pool:
             self._runtime.watcher.refresh_within(now.next_eligible_at - tx.now)
         # A drain waits out a pause that it met on the way, but cron's next one must not pile up behind it.
         self._paused_from_the_start &= now.paused
+        if now.at_rest and not now.paused and not self._is_checked():
+            return False
         return now.at_rest or self._paused_from_the_start or bool(now.hold_reason)
+
+    def _is_checked(self) -> bool:
+        """For a queue at rest. False until the last pages that were taken on trust have been checked."""
+        if (
+            self._auto
+            and self._auto.has_trusted
+            and not (self._closing_checks or self._winding_down.is_set())
+        ):
+            self._closing_checks = Context().run(
+                self._runtime.lifecycle.spawn, self._close_checks(self._auto)
+            )
+        return not self._closing_checks
+
+    async def _close_checks(self, auto: "AutoAttempts") -> None:
+        workers = [self._idle.pop() for _ in range(min(len(self._idle), _CLOSING_CHECKS_AT_ONCE))]
+        try:
+            await auto.close_checks(workers)
+        finally:
+            self._idle += workers
+            self._closing_checks = None
+            self._runtime.watcher.refresh_within()
+
+    def _rendering(self) -> Rendering | None:
+        return Rendering.total([self.totals.rendering, self._auto.learner.report if self._auto else None])
 
     def _start_loop(self, group: WorkerGroup, earliest: float) -> None:
         if len(self._loops) < self.config.concurrency + len(self._slots.lent):
@@ -237,6 +285,8 @@ class Pool:
         slot = Slot(self._slots, checkout.host, partial(self._start_loop, group, earliest))
         worker.gate, worker.slot = self._gate, slot
         try:
+            if self._auto:
+                return await self._auto.run(worker, checkout)
             return await item_attempt.run(worker, checkout, self.config)
         finally:
             slot.end()
@@ -350,6 +400,10 @@ class Pool:
                 reported = status
                 report = partial(pools.report, id=self._id, throughput=status[0], waiting_reason=status[1])
                 await self._runtime.committer.write(report)
+                if rendering := self._rendering():
+                    await self._runtime.committer.write(
+                        partial(pools.report_rendering, id=self._id, rendering=rendering)
+                    )
 
     def _probe_hosts(self) -> None:
         for host in self._gate.due_for_a_probe():

@@ -11,6 +11,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+from guida_cli.guarded_process import schedule_as_batch_work
 from guida_cli.pages.chromium import nss
 from guida_cli.pages.chromium.devtools import Connection
 from guida_cli.pages.chromium.flags import flags, launch_flags
@@ -61,11 +62,9 @@ class LocalBrowser(asyncio.Protocol):
                 start_new_session=True,
             )
         self.pid = self._process.pid
-        if sys.platform == "linux" and not self._headed:
-            # A page wakes Chromium's threads over and over. As batch work, a woken thread lets the running one
-            # finish first, which saves a tenth of a page's cost. Its share of the processor stays the same.
-            with suppress(OSError):
-                os.sched_setscheduler(self.pid, os.SCHED_BATCH, os.sched_param(0))
+        if not self._headed:
+            # A page wakes Chromium's threads over and over, so this saves a tenth of its cost.
+            schedule_as_batch_work(self.pid)
         assert self._process.stdout
         os.set_blocking(self._process.stdout.fileno(), False)
         loop.add_reader(self._process.stdout.fileno(), self._read_complaints)

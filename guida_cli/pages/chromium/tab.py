@@ -98,5 +98,5 @@ class Tab(WindowKeeper):
 def in_browser(tab: TabBackend, call: str) -> Tab:
     """For a call that only a browser can serve."""
     tab.need_browser(call)
-    assert isinstance(tab, Tab)
-    return tab
+    assert isinstance(tab.shown, Tab)
+    return tab.shown

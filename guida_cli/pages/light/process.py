@@ -7,7 +7,7 @@ import subprocess
 from importlib.util import find_spec
 from pathlib import Path
 
-from guida_cli.guarded_process import GuardedProcess
+from guida_cli.guarded_process import GuardedProcess, schedule_as_batch_work
 from guida_cli.pages.chromium.devtools import Connection, ProtocolError, Session
 from guida_cli.pages.chromium.scratch import Scratch
 from guida_cli.pages.chromium.socket_link import SocketLink
@@ -60,6 +60,7 @@ class Lightpanda:
         except OSError as error:
             self._folder.remove()
             raise BrowserUnavailable(f"Lightpanda cannot start: {error}. {_ADVICE}") from None
+        schedule_as_batch_work(self._child.process.pid)
 
     async def connect(self) -> Connection:
         """Raises BrowserUnavailable. The connection's sessions close when the process ends."""

@@ -17,7 +17,7 @@ from guida_cli.pages.light.group import LightPages
 from guida_cli.pages.light.page import LightPage, Stuck
 from guida_cli.pages.plain import media
 from guida_cli.pages.plain.document import Document
-from guida_cli.pages.plain.tab import LOAD_MILLISECONDS, PlainTab
+from guida_cli.pages.plain.tab import LOAD_MILLISECONDS, Fetched, PlainTab
 from guida_cli.pages.queries import Query, Target
 
 T = TypeVar("T")
@@ -44,11 +44,10 @@ class LightTab(PlainTab):
     def is_opening(self) -> bool:
         return self._is_opening
 
-    async def take_over(self, tab: PlainTab) -> None:
-        """Runs the page that a plain tab has fetched."""
-        self.used, self.answer, self._errors_allowed = True, tab.answer, tab.errors_allowed
-        self._document = tab.document
+    async def show(self, page: Fetched) -> Visit:
+        visit = await super().show(page)
         await self._run(LOAD_MILLISECONDS)
+        return visit
 
     async def current_url(self) -> str:
         await self._follow_refreshes(0)
@@ -126,10 +125,10 @@ class LightTab(PlainTab):
         answer = Answer(document.url, headers={"content-type": ["text/html; charset=utf-8"]}, body=html)
         try:
             try:
-                await self._show(answer, timeout)
+                await self._hand_over(answer, timeout)
             except Stuck:
                 self._drop_page()
-                await self._show(answer, timeout)
+                await self._hand_over(answer, timeout)
         except Stuck:
             self._trouble = BrowserLost("Lightpanda does not open the page")
             raise self._trouble from None
@@ -137,7 +136,7 @@ class LightTab(PlainTab):
             self._trouble = trouble
             raise
 
-    async def _show(self, answer: Answer, timeout: float) -> None:
+    async def _hand_over(self, answer: Answer, timeout: float) -> None:
         if not self._page:
             self._is_opening = True
             try:

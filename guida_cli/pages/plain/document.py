@@ -14,7 +14,7 @@ from guida_cli.pages.plain import markup, media
 from guida_cli.pages.plain.finding import Finder, Match
 from guida_cli.pages.plain.markup import attribute
 from guida_cli.pages.plain.shadows import Shadows
-from guida_cli.pages.queries import Field, Query, without_section
+from guida_cli.pages.queries import ALL_LINKS, FOLLOWED_LINKS, Field, Query, without_section
 from guida_cli.pages.selectors import Selector
 
 _REFRESH = re.compile(
@@ -34,8 +34,7 @@ class Refresh:
 class _Parsed:
     def __init__(self, page: "Document") -> None:
         self.tree, self.encoding = media.parse(page.kind, page.url, page.content_type, page.body)
-        source = _searchable(page.body)
-        self.has_pre = page.kind != "html" or any(f"<{tag}".encode() in source for tag in text.PREFORMATTED)
+        source = page.searchable
         self.shadows = Shadows(self.tree if b"shadowroot" in source else None)
         self.links: dict[tuple[int, str], list[str]] = {}
         self.finder = Finder(self.tree, self.shadows.roots)
@@ -120,14 +119,12 @@ class Document:
         elif self._parsed.shadows.roots and node.tag in ("html", "body"):
             shown = LexborHTMLParser(self._parsed.shadows.shown_html(node), scripting=True).body or node
         marked = markup.marked_text(shown)
-        return (
-            text.PRE + marked + text.PRE_END
-            if self._parsed.has_pre and markup.is_preformatted(node)
-            else marked
-        )
+        return text.PRE + marked + text.PRE_END if self._has_pre and markup.is_preformatted(node) else marked
 
     def _links_in(self, node: LexborNode, among: str) -> list[str]:
         """Most links differ only in their section, and scripts often ask for them twice."""
+        if among == FOLLOWED_LINKS and b"nofollow" not in self.searchable:
+            among = ALL_LINKS
         if (asked := (node.mem_id, among)) not in self._parsed.links:
             hrefs = dict.fromkeys([link.attrs["href"] or "" for link in node.css(among)])
             pages = dict.fromkeys([without_section(href) if "#" in href else href for href in hrefs])
@@ -161,10 +158,18 @@ class Document:
             return None
         return Refresh(int(parts[1][:9] or 0), url)
 
+    @cached_property
+    def _has_pre(self) -> bool:
+        return self.kind != "html" or any(f"<{tag}".encode() in self.searchable for tag in text.PREFORMATTED)
+
     @property
     def _may_refresh(self) -> bool:
-        source = _searchable(self.body)
-        return b"refresh" in source and b"http-equiv" in source
+        return b"refresh" in self.searchable and b"http-equiv" in self.searchable
+
+    @cached_property
+    def searchable(self) -> bytes:
+        """Looking through the bytes is far quicker than searching the tree. UTF-16 has NULs in its words."""
+        return self.body.lower().replace(b"\0", b"")
 
     @property
     def _parsed(self) -> _Parsed:
@@ -178,18 +183,14 @@ class Document:
 
     @cached_property
     def _base(self) -> str:
-        base = _joined(self.url, attribute(self._tree.css_first("base[href]"), "href") or "")
+        element = self._tree.css_first("base[href]") if b"<base" in self.searchable else None
+        base = _joined(self.url, attribute(element, "href") or "")
         return base if base and not base.startswith(("data:", "javascript:")) else self.url
 
     @cached_property
     def _folder(self) -> str:
         """In place of the base, it lets a folder's pages share what has been resolved."""
         return (self._base.startswith("http") and _joined(self._base, ".")) or self._base
-
-
-def _searchable(body: bytes) -> bytes:
-    """Looking through the bytes is far quicker than searching the tree. UTF-16 has NULs in its words."""
-    return body.lower().replace(b"\0", b"")
 
 
 def _take_from_text(found: str, field: Field, as_url: str | None) -> Any:

@@ -9,7 +9,8 @@ from guida_cli.pages import text
 
 _LEFT_OUT = ", ".join([*text.UNREAD, "[hidden]"])
 _FEW = 8
-_COMMENT = re.compile(rb"<!--.*?-->", re.DOTALL)
+_WITHOUT_A_MARK = re.compile(rb"<(?:/(?:span|a|code)>|(?:span|a|code) [^>]*+>|!--.*?-->)", re.DOTALL)
+"""Comments and the commonest tags, which cost less to drop than to look up."""
 # lexbor escapes a > in an attribute's value.
 _TAG = re.compile(rb"<([^ >]++)[^>]*+>")
 _MARK_OF_TAG = {
@@ -26,7 +27,7 @@ def marked_text(node: LexborNode) -> str:
         return marked_source(node.text())
     html = node.inner_html or ""
     source = (_without_unread(node, html) if "<" in html else html).encode().translate(None, _RESERVED)
-    pieces = _TAG.split(_COMMENT.sub(b"", source) if b"<!--" in source else source)
+    pieces = _TAG.split(_WITHOUT_A_MARK.sub(b"", source))
     pieces[1::2] = map(_MARK_OF_TAG.get, pieces[1::2], repeat(b""))
     marked = b"".join(pieces).decode()
     if "&" in marked:

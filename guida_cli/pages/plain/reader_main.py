@@ -7,6 +7,7 @@ import struct
 from collections.abc import Callable, Coroutine
 from typing import Any
 
+from guida_cli.pages.plain import fingerprint
 from guida_cli.pages.plain.document import Document, Refresh
 from guida_cli.pages.queries import Query
 
@@ -30,6 +31,10 @@ class OneDocument:
 async def parse(page: OneDocument) -> Refresh | None:
     page.document.parse()
     return page.document.refresh
+
+
+async def take_fingerprint(page: OneDocument) -> fingerprint.Fingerprint:
+    return fingerprint.of(page.document)
 
 
 def framed(message: object) -> bytes:

@@ -13,7 +13,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from guida_cli.guarded_process import GuardedProcess
+from guida_cli.guarded_process import GuardedProcess, schedule_as_batch_work
 from guida_cli.pages.errors import BrowserLost
 from guida_cli.pages.plain.document import Document
 from guida_cli.pages.plain.reader_main import LENGTH, framed
@@ -22,7 +22,7 @@ SMALLEST_BYTES = 6000
 """A smaller page costs less to read than to send."""
 
 _MOST_READERS = 8
-_PAGES_A_LOOK = 6
+_PAGES_A_LOOK = 4
 _BUSY = 0.6
 _BACKLOG = 3
 _IDLE_SECONDS = 30
@@ -48,6 +48,7 @@ class _Reader(asyncio.Protocol):
         self.closed: list[int] = []
         """Pages that it has yet to be told to drop."""
         self.waiting: deque[asyncio.Future[Any]] = deque()
+        self._unsent: list[bytes] = []
         self._received = bytearray()
         self._transport: asyncio.Transport | None = None
         self._socket, theirs = socket.socketpair()
@@ -55,12 +56,14 @@ class _Reader(asyncio.Protocol):
             self._child = GuardedProcess(
                 [sys.executable, "-I", "-c", _START, _LIBRARY], stdin=theirs, stdout=subprocess.DEVNULL
             )
+        schedule_as_batch_work(self._child.process.pid)
         self.connecting = asyncio.create_task(self._connect())
 
     def ask(self, *message: object) -> asyncio.Future[Any]:
-        assert self._transport
         closed, self.closed = self.closed, []
-        self._transport.write(framed((closed, *message)))
+        if not self._unsent:
+            asyncio.get_running_loop().call_soon(self._flush)
+        self._unsent.append(framed((closed, *message)))
         self.waiting.append(answer := asyncio.get_running_loop().create_future())
         return answer
 
@@ -92,6 +95,11 @@ class _Reader(asyncio.Protocol):
                 answer.set_exception(error)
             error = _Gone()
 
+    def _flush(self) -> None:
+        if self._transport and not self.is_dead:
+            self._transport.writelines(self._unsent)
+        self._unsent = []
+
     async def _connect(self) -> None:
         self._transport, _ = await asyncio.get_running_loop().create_unix_connection(
             lambda: self, sock=self._socket
@@ -106,7 +114,7 @@ class Readers:
         self._most = min(cores, _MOST_READERS) if cores > 1 else 0
         self._all: list[_Reader] = []
         self._pages = 0
-        self._looked_at = time.monotonic(), time.thread_time()
+        self._looked_at = time.monotonic(), time.process_time()
         self._idle_check: asyncio.TimerHandle | None = None
 
     def place(self, document: Document) -> "RemoteDocument | None":
@@ -128,7 +136,7 @@ class Readers:
         await asyncio.sleep(0)
 
     def _grow_if_busy(self) -> None:
-        (then, used), self._looked_at = self._looked_at, (time.monotonic(), time.thread_time())
+        (then, used), self._looked_at = self._looked_at, (time.monotonic(), time.process_time())
         if self._pages == _PAGES_A_LOOK:
             return
         self._all = [one for one in self._all if not one.is_dead]

@@ -6,6 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NoReturn, TypeVar, TypeVarTuple
 
+from msgspec import Struct
+
 from guida_cli.errors import GuidaError
 from guida_cli.network.client import Client
 from guida_cli.network.identity import Identity
@@ -15,7 +17,7 @@ from guida_cli.network.urls import bad_status, check_url, failed
 from guida_cli.pages import downloads, messages, reading
 from guida_cli.pages.backend import DialogAnswer, Snapshot, TabBackend, Visit
 from guida_cli.pages.errors import BrowserLost, BrowserUnavailable, NoSuchFrame
-from guida_cli.pages.plain import media, reader_main
+from guida_cli.pages.plain import fingerprint, media, reader_main
 from guida_cli.pages.plain.document import Document, Refresh
 from guida_cli.pages.plain.markup import attribute
 from guida_cli.pages.plain.readers import Readers, RemoteDocument
@@ -42,6 +44,12 @@ class NeedsBrowser(BrowserUnavailable):
         )
 
 
+class Fetched(Struct, frozen=True):
+    source: tuple[Any, ...]
+    answer: Answer | None
+    errors_allowed: bool
+
+
 class PlainTab(TabBackend):
     render = "http"
     can_act = runs_scripts = False
@@ -62,12 +70,8 @@ class PlainTab(TabBackend):
         return self._document.url
 
     @property
-    def document(self) -> Document:
-        return self._document
-
-    @property
-    def errors_allowed(self) -> bool:
-        return self._errors_allowed
+    def fetched(self) -> Fetched:
+        return Fetched(self._document.source, self.answer, self._errors_allowed)
 
     @property
     def trouble(self) -> GuidaError | None:
@@ -87,6 +91,17 @@ class PlainTab(TabBackend):
         """As `navigate`, but anything other than HTML is a download. With `conditions`, the status may be 304."""
         self._errors_allowed = False
         return await self._load(url, timeout, conditions)
+
+    async def show(self, page: Fetched) -> Visit:
+        """Opens a page that has been fetched already, by this tab or another."""
+        self.used, self.answer, self._errors_allowed = True, page.answer, page.errors_allowed
+        self._document = Document(*page.source)
+        await self._parse(self._document)
+        return Visit(self._document.url, self._document.status)
+
+    async def fingerprint(self) -> fingerprint.Fingerprint:
+        found = await self._ask_reader(self._document, reader_main.take_fingerprint)
+        return found[0] if found else fingerprint.of(self._document)
 
     async def back(self, *, timeout: float) -> Visit:
         if not self._earlier:

@@ -7,8 +7,9 @@ from guida_cli.errors import PermanentError
 from guida_cli.network.errors import NavigationError
 from guida_cli.network.reply import Reply
 from guida_cli.network.urls import check_url
-from guida_cli.pages.backend import TabBackend, Visit
+from guida_cli.pages.backend import Move, TabBackend, Visit
 from guida_cli.scripting.context import ExecutionContext
+from guida_cli.scripting.requests import Requests
 from guida_cli.scripting.traits import Does, does
 
 _NOT_CONNECTED = (
@@ -40,16 +41,19 @@ class Nav:
         Uncaught, a 404 or 410 dead-letters the item at once. After a failure the tab is blank.
         """
         tab = self._context.tab(browser_tab_id)
-        move = partial(tab.navigate, url, timeout=timeout, allow_error_status=allow_error_status)
+
+        def move(tab: TabBackend) -> Awaitable[Visit]:
+            return tab.navigate(url, timeout=timeout, allow_error_status=allow_error_status)
+
         try:
             checked = check_url(url)
         except NavigationError:
-            return await move()  # It refuses the URL too, and leaves the tab blank.
+            return await move(tab)  # It refuses the URL too, and leaves the tab blank.
         context = self._context
         opened, context.opened = context.opened, None
         if opened and checked in (opened[0], opened[1].url) and not context.effects.possible:
             return opened[1]
-        return await context.requests.send(checked, partial(reply_to, tab, move))
+        return await tab.open(checked, move, partial(send_within, context.requests))
 
     @does(Does.READ_PAGE)
     async def back(self, *, browser_tab_id: str | None = None, timeout: float = 30_000) -> Visit:
@@ -72,10 +76,14 @@ class Nav:
         """It waits for the current page's host, and is not sent again: a refusal has left that page."""
         if not (url := tab.url).startswith("http"):
             return await move()
-        return await self._context.requests.send(url, partial(reply_to, tab, move), once=True)
+        return await self._context.requests.send(url, partial(_reply_to, tab, move), once=True)
 
 
-async def reply_to(tab: TabBackend, move: Callable[[], Awaitable[Visit]]) -> Reply[Visit]:
+def send_within(requests: Requests, url: str, tab: TabBackend, move: Move) -> Awaitable[Visit]:
+    return requests.send(url, partial(_reply_to, tab, partial(move, tab)))
+
+
+async def _reply_to(tab: TabBackend, move: Callable[[], Awaitable[Visit]]) -> Reply[Visit]:
     try:
         visit = await move()
     except NavigationError as error:

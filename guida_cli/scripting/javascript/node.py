@@ -12,7 +12,7 @@ from typing import Any, Protocol
 
 from guida_cli.errors import GuidaError
 from guida_cli.formats.jsontext import dumps, loads
-from guida_cli.guarded_process import GuardedProcess
+from guida_cli.guarded_process import GuardedProcess, schedule_as_batch_work
 from guida_cli.scripting.errors import RunnerDied, SetupError
 
 _RUNNER = Path(__file__).with_name("runner.js")
@@ -71,6 +71,7 @@ class Node:
             except OSError as error:
                 self._close()
                 raise SetupError(f"cannot start Node: {error.strerror}; try fewer workers") from None
+        schedule_as_batch_work(self._child.process.pid)
         self._loop.add_reader(calls, self._receive)
         self.send(["setup", setup])
 

@@ -13,6 +13,7 @@ from guida_cli.scripting.javascript.node import Node, NodeJob, OnFree
 _HOT = 2
 _QUICK_MILLISECONDS = 1.0
 _STALL_SECONDS = 0.01
+_IDLE_SECONDS = 5
 
 
 class NodePool:
@@ -24,6 +25,9 @@ class NodePool:
         self._waiting: list[NodeJob] = []
         self._usual_milliseconds = 0.0
         self._will_serve = self._will_check = False
+        self._unused = 0
+        """How many processes have been idle ever since the last sweep."""
+        self._sweep: asyncio.TimerHandle | None = None
 
     def submit(self, job: NodeJob) -> None:
         self._waiting.append(job)
@@ -46,6 +50,9 @@ class NodePool:
         ) / 16
 
     def close(self) -> None:
+        if self._sweep:
+            self._sweep.cancel()
+        self._sweep = None
         while self._idle:
             self._idle.pop().kill()
 
@@ -54,7 +61,20 @@ class NodePool:
         self._hot.pop(node, None)
         if node.is_alive:
             self._idle.append(node)
+            self._sweep_later()
         self._serve_soon()
+
+    def _sweep_later(self) -> None:
+        if len(self._idle) > _HOT and not self._sweep:
+            self._unused = len(self._idle)
+            self._sweep = asyncio.get_running_loop().call_later(_IDLE_SECONDS, self._end_unused)
+
+    def _end_unused(self) -> None:
+        """Gives their memory back. The latest stay, so that a trickle of items finds them warm."""
+        for _ in range(min(self._unused, len(self._idle) - _HOT)):
+            self._idle.pop(0).kill()
+        self._sweep = None
+        self._sweep_later()
 
     def _serve_soon(self) -> None:
         """Assigns the waiting executions at the loop's next turn, so that those that come together share a backlog."""
@@ -99,5 +119,6 @@ class NodePool:
             for job in jobs:
                 job.fail(error)
             return None
+        self._unused = min(self._unused, len(self._idle))
         node.assign(jobs)
         return node

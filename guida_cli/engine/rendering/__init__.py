@@ -1,0 +1,1 @@
+"""`render: "auto"`: opening each kind of page in the cheapest way that gives Chromium's answer."""

@@ -1,0 +1,208 @@
+"""What one pool knows of its kinds of page: which way each goes, and when it is time to check."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from copy import deepcopy
+from dataclasses import dataclass, field
+from functools import partial
+
+from guida_cli.engine.rendering.steps import Read, Step, Trial
+from guida_cli.engine.runtime.runtime import Runtime
+from guida_cli.pages.plain.fingerprint import Fingerprint
+from guida_cli.rules import page_kinds as rules
+from guida_cli.rules.page_kinds import Kind, Reason, Rendering, Way
+from guida_cli.store import rendering
+
+NO_LIGHTPANDA = ", and Lightpanda is not available"
+
+_LONGEST_WAIT = 10.0
+_KINDS_KEPT = 20_000
+_MOST_MARKUP = 20_000
+_STRAIGHT_AFTER, _FETCHED_EVERY = 3, 20
+_MOST_REASONS = 50
+
+
+@dataclass(eq=False)
+class Watched:
+    """A kind, and what this process has seen of it."""
+
+    kind: Kind
+    site: Kind
+    """Stands for all pages of the host that have these scripts."""
+    label: str
+    has_scripts: bool
+    checking: set[asyncio.Event] = field(default_factory=set)
+    samples: int = 0
+    trusted: int = 0
+    """Since the last check began."""
+    misses: int = 0
+    """Checks in a row that could not tell."""
+    latest: Sequence[Step] | None = None
+    """The steps of the latest item that was taken on trust, unless a check has come since."""
+
+
+class Learner:
+    def __init__(self, runtime: Runtime, queue: str, rules_hash: str, *, has_light: bool) -> None:
+        self.has_light = has_light
+        self.redone = 0
+        self._runtime, self._queue, self._rules = runtime, queue, rules_hash
+        self._kinds: dict[str, Kind] = {}
+        self._watched: dict[str, Watched] = {}
+        self._in_the_browser = Counter[str]()
+        """By URL pattern, the items in a row that needed it."""
+        self._why_in_the_browser: dict[str, str] = {}
+        self._pages = Counter[tuple[Way, str]]()
+
+    async def recall(self) -> None:
+        known = await self._runtime.committer.write(
+            partial(rendering.known_kinds, queue=self._queue, rules=self._rules)
+        )
+        self._kinds = {kind.key: kind for kind in known}
+
+    @property
+    def report(self) -> Rendering:
+        return Rendering.of(
+            (Reason(way, pages, why) for (way, why), pages in self._pages.items()), self.redone
+        )
+
+    @property
+    def unchecked(self) -> list[Watched]:
+        return [one for one in self._watched.values() if one.latest]
+
+    def watched(self, url: str, page: Fingerprint, doubts: Iterable[str] = ()) -> Watched:
+        """With `doubts`, it is the kind of those pages on which such reads come back empty."""
+        pattern = rules.pattern_of(url)
+        host = pattern.partition("/")[0]
+        # Without scripts, only the server could tell Chromium from a fetch.
+        label = pattern if page.scripts else host
+        key = " | ".join([f"{label} {page.scripts}", *doubts])[:1000]
+        if key not in self._watched:
+            if len(self._watched) > _KINDS_KEPT:
+                self._watched = {
+                    one.kind.key: one for one in self._watched.values() if one.latest or one.checking
+                }
+                self._kinds.clear()
+            new = (
+                Kind(key, "light", f"on some pages of {label}, a read is empty without JavaScript")
+                if doubts
+                else Kind(key)
+            )
+            site = self._kinds.setdefault(name := f"all of {host} {page.scripts}", Kind(name))
+            self._watched[key] = Watched(self._kinds.setdefault(key, new), site, label, bool(page.scripts))
+        return self._watched[key]
+
+    async def way_for(self, watched: Watched, markup: set[str]) -> tuple[Way, str] | None:
+        """How to open a page of the kind, and why. None if it is to be a check, which `begin_check` must follow."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_LONGEST_WAIT):
+                while watched.checking and self._is_unproven(watched, markup):
+                    await next(iter(watched.checking)).wait()
+        kind = watched.kind
+        if self._needs_the_browser(kind):
+            return "browser", kind.why + NO_LIGHTPANDA * (kind.render == "light")
+        if self._is_unproven(watched, markup):
+            return None
+        if watched.trusted >= rules.gap_after(watched.samples) and not watched.checking:
+            watched.samples += 1
+            return None
+        watched.trusted += 1
+        if kind.render == "light":
+            return "light", kind.why
+        return (
+            "http",
+            "their JavaScript changes nothing that is read"
+            if watched.has_scripts
+            else "they have no JavaScript",
+        )
+
+    def begin_check(self, watched: Watched) -> asyncio.Event:
+        watched.checking.add(check := asyncio.Event())
+        watched.trusted = 0
+        return check
+
+    def end_check(self, watched: Watched, check: asyncio.Event) -> None:
+        watched.checking.discard(check)
+        check.set()
+
+    async def agreed(self, watched: Watched, steps: Sequence[Step], trial: Trial) -> None:
+        kind, site = watched.kind, watched.site
+        kind.checks, watched.misses = kind.checks + 1, 0
+        for step, answer in zip(steps, trial.answers, strict=True):
+            if isinstance(step, Read):
+                kind.questions.setdefault(step.question, set()).update(step.values_in(answer))
+        if kind.render == "http":
+            site.checks, site.markup = site.checks + 1, site.markup | trial.markup
+        if len(kind.questions) > rules.MOST_QUESTIONS or len(site.markup) > _MOST_MARKUP:
+            return await self.move_up(
+                watched, "browser", f"the pages of {watched.label} differ too much to learn from"
+            )
+        await asyncio.gather(self._save(kind), self._save(site))
+        return None
+
+    async def could_not_tell(self, watched: Watched, why: str) -> None:
+        watched.misses += 1
+        if watched.misses >= rules.FIRST_CHECKS:
+            await self.move_up(watched, "browser", why, is_wrong=False)
+
+    async def move_up(self, watched: Watched, render: Way, why: str, *, is_wrong: bool = True) -> None:
+        """If the cheaper way `is_wrong`, what it has given is redone."""
+        if rules.WAYS.index(render) <= rules.WAYS.index(watched.kind.render):
+            return
+        watched.kind.move_up(render, why)
+        watched.latest, watched.samples, watched.site.checks = None, 0, 0
+        if redone := await self._save(watched.kind, has_moved=is_wrong):
+            self.redone += redone
+            self._runtime.reporter.warn(f"{self._queue}: {redone:,} to be redone, since {why}")
+
+    def on_redone(self, stored: Kind) -> None:
+        """For an item whose kind had moved up by the time that it was saved. Any thread may call it."""
+
+        def catch_up() -> None:
+            self.redone += 1
+            own = self._kinds.get(stored.key)
+            if own and rules.WAYS.index(own.render) < rules.WAYS.index(stored.render):
+                own.move_up(stored.render, stored.why)
+
+        self._runtime.lifecycle.loop.call_soon_threadsafe(catch_up)
+
+    def why_straight_to_the_browser(self, url: str) -> str | None:
+        """Where page after page has needed it, most are not fetched first to see."""
+        pattern = rules.pattern_of(url) if self._in_the_browser else ""
+        streak = self._in_the_browser.get(pattern, 0)
+        if streak < _STRAIGHT_AFTER:
+            return None
+        self._in_the_browser[pattern] += 1
+        return self._why_in_the_browser[pattern] if streak % _FETCHED_EVERY else None
+
+    def note_page(self, url: str, way: Way, why: str, *, needed_it: bool) -> None:
+        is_new = (way, why) not in self._pages
+        self._pages[way, "for other reasons" if is_new and len(self._pages) > _MOST_REASONS else why] += 1
+        if needed_it and len(self._in_the_browser) < _KINDS_KEPT:
+            self._why_in_the_browser[pattern := rules.pattern_of(url)] = why
+            self._in_the_browser[pattern] += self._in_the_browser[pattern] < _STRAIGHT_AFTER
+        elif way != "browser" and self._in_the_browser:
+            self._in_the_browser.pop(rules.pattern_of(url), None)
+
+    def _needs_the_browser(self, kind: Kind) -> bool:
+        return kind.render == "browser" or (kind.render == "light" and not self.has_light)
+
+    def _is_unproven(self, watched: Watched, markup: set[str]) -> bool:
+        kind = watched.kind
+        if self._needs_the_browser(kind):
+            return False
+        is_novel = kind.render == "http" and not markup <= watched.site.markup
+        return is_novel or kind.checks < rules.checks_wanted(
+            kind, watched.site, has_scripts=watched.has_scripts
+        )
+
+    def _save(self, kind: Kind, *, has_moved: bool = False) -> asyncio.Future[int]:
+        save = partial(
+            rendering.save_kind,
+            queue=self._queue,
+            rules=self._rules,
+            kind=deepcopy(kind),
+            has_moved=has_moved,
+        )
+        return self._runtime.committer.write(save)

@@ -1,0 +1,119 @@
+"""What an item has asked of its pages, kept so that it can be asked again in another kind of tab."""
+
+import re
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any
+
+from msgspec import Struct
+
+from guida_cli.errors import GuidaError
+from guida_cli.network.errors import NavigationError
+from guida_cli.pages import waiting
+from guida_cli.pages.backend import Move, Send, TabBackend
+from guida_cli.pages.errors import PageError
+from guida_cli.pages.plain.tab import Fetched, NeedsBrowser, PlainTab
+from guida_cli.pages.queries import Field, Target
+from guida_cli.rules.page_kinds import parts_with_a_value
+
+_NUMBERS = re.compile(r"\d{2,}")
+_SUBJECTS = {"links_to_follow": "the links", "markdown": "the Markdown", "metadata": "the metadata"}
+
+
+class Open(Struct, frozen=True):
+    url: str
+    move: Move
+
+
+class Read(Struct, frozen=True):
+    function: Callable[..., Awaitable[Any]]
+    arguments: tuple[Any, ...] = ()
+
+    @property
+    def question(self) -> str:
+        """The same for two items that differ only in a number."""
+        return _NUMBERS.sub("0", " ".join([self.function.__name__, *map(_worded, self.arguments)]))[:500]
+
+    @property
+    def subject(self) -> str:
+        target = next((str(one) for one in self.arguments if isinstance(one, Target)), None)
+        return repr(target[:80]) if target else _SUBJECTS.get(self.function.__name__, "the URL")
+
+    def values_in(self, answer: Any) -> set[str]:
+        if isinstance(answer, Exception):
+            return set()
+        return {""} if self.function.__module__ == waiting.__name__ else parts_with_a_value(answer)
+
+
+class Settle(Struct, frozen=True):
+    timeout: float
+
+
+Step = Open | Read | Settle
+
+
+class Trial(Struct):
+    """An item's steps, as one kind of tab has answered them."""
+
+    answers: list[Any] = []
+    """A step that failed has its error."""
+    markup: set[str] = set()
+    """Of all its pages, with their scripts."""
+
+    def differs_from(self, truth: "Trial", steps: Sequence[Step]) -> str | None:
+        """What is not the same, in words."""
+        for step, own, true in zip(steps, self.answers, truth.answers, strict=True):
+            if isinstance(step, Settle):
+                if true is True and own is not True:
+                    return "the wait for the page"
+            elif _comparable(own) != _comparable(true):
+                return step.subject if isinstance(step, Read) else "the answer to the request"
+        return None
+
+
+async def replay(
+    steps: Sequence[Step], tab: TabBackend, send: Send, first_page: Fetched | None = None
+) -> Trial:
+    """Raises GuidaError if that cannot be done, as when the host is down."""
+    trial = Trial()
+    for step in steps:
+        try:
+            if isinstance(step, Open):
+                if first_page and not trial.answers and isinstance(tab, PlainTab):
+                    answer: Any = await tab.show(first_page)
+                else:
+                    answer = await send(step.url, tab, step.move)
+                if not tab.runs_scripts and isinstance(tab, PlainTab):
+                    trial.markup |= await markup_of(tab)
+            elif isinstance(step, Read):
+                answer = await tab.read(step.function, *step.arguments)
+            else:
+                answer = await tab.wait_until_stable(step.timeout)
+        except GuidaError as error:
+            is_the_pages_own = isinstance(error, PageError) or (
+                isinstance(error, NavigationError) and is_lasting(error)
+            )
+            if not (is_the_pages_own or isinstance(error, NeedsBrowser)):
+                raise
+            answer = error
+        trial.answers.append(answer)
+    return trial
+
+
+async def markup_of(tab: PlainTab) -> set[str]:
+    found = await tab.fingerprint()
+    return found.markup | {f"scripts {found.scripts}"}
+
+
+def is_lasting(error: NavigationError) -> bool:
+    """Whether another try would meet it too."""
+    return error.status in (401, 403, 404, 406, 410) or "ERR_INVALID_HTTP_RESPONSE" in str(error)
+
+
+def _comparable(answer: Any) -> Any:
+    return (type(answer), getattr(answer, "status", None)) if isinstance(answer, Exception) else answer
+
+
+def _worded(argument: Any) -> str:
+    if isinstance(argument, Target):
+        return " in ".join(one.source for one in (argument.selector, *argument.frames))
+    return f"{argument.take} {argument.attribute or ''}" if isinstance(argument, Field) else str(argument)
