@@ -81,7 +81,9 @@ def measure(
 
 def environment() -> dict[str, str]:
     """The user's own settings must not reach a run: one of them names their real database."""
-    return {name: value for name, value in os.environ.items() if not name.startswith("GUIDA_")}
+    own = {name: value for name, value in os.environ.items() if not name.startswith("GUIDA_")}
+    wrapper = Path(sys.prefix, "lightpanda")  # See tests/install-tools.sh.
+    return own | ({"GUIDA_LIGHTPANDA": str(wrapper)} if wrapper.exists() else {})
 
 
 def _sample(

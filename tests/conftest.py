@@ -1,4 +1,7 @@
+import os
 import signal
+import sys
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -12,6 +15,10 @@ settings.load_profile("seeded")
 # Under nohup or as a background job these are ignored, and the commands that tests signal would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 signal.signal(signal.SIGHUP, signal.SIG_DFL)
+
+# install-tools.sh makes it where Lightpanda does not run by itself.
+if (_lightpanda := Path(sys.prefix, "lightpanda")).exists():
+    os.environ.setdefault("GUIDA_LIGHTPANDA", str(_lightpanda))
 
 
 @pytest.fixture(scope="session")

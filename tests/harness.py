@@ -49,7 +49,8 @@ class Project:
 
     def __init__(self, root, database_url=None):
         self.root = root
-        self.env = {k: v for k, v in os.environ.items() if not k.startswith("GUIDA_") or k == "GUIDA_BROWSER"}
+        programs = ("GUIDA_BROWSER", "GUIDA_LIGHTPANDA")
+        self.env = {k: v for k, v in os.environ.items() if not k.startswith("GUIDA_") or k in programs}
         self._started = []
         self.workspace = Workspace(root)
         self.workspace.database_url = database_url

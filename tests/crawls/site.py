@@ -32,6 +32,8 @@ class Site(ThreadingHTTPServer):
         self.otherwise = lambda path: 404
         self.log = []
         """The time, the path and the status of each request."""
+        self.headers = {}
+        """Of the latest request for each path."""
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
 
     def hits(self, *statuses):
@@ -73,6 +75,7 @@ class _Handler(BaseHTTPRequestHandler):
         if status == 200 and self.headers["If-None-Match"] == tag:
             status, body = 304, b""
         site.log.append((arrived, self.path, status))
+        site.headers[self.path] = self.headers
         self.send_response(status)
         for name, value in ({"Content-Type": "text/html; charset=utf-8", "ETag": tag} | headers).items():
             self.send_header(name, value)
@@ -80,6 +83,12 @@ class _Handler(BaseHTTPRequestHandler):
         self.end_headers()
         with suppress(ConnectionError):
             self.wfile.write(body)
+
+    def do_POST(self):
+        self.rfile.read(int(self.headers["Content-Length"] or 0))
+        self.do_GET()
+
+    do_OPTIONS = do_POST
 
     def log_message(self, *_):
         pass

@@ -40,8 +40,12 @@ class GuidaScript:
         workspace.write_json(
             "queues.json", {"pools": [pool | {"browser": {"render": self.render, "images": False}}]}
         )
-        urls = workspace.write_json_lines("urls.jsonl", ({"url": url} for url in job.urls))
-        measurement = measure(workspace.guida("enqueue", "pages", "--file", urls, "--key", "url")) + measure(
+        urls = workspace.write_json_lines(
+            "urls.jsonl", ({"url": url, "selector": job.settings.get("selector")} for url in job.urls)
+        )
+        measurement = measure(
+            workspace.guida("enqueue", "pages", "--file", urls, "--key", "url", "--again")
+        ) + measure(
             workspace.guida("workers", "start", "--drain", "--json"), exit_codes=_DONE, sample_every=0.7
         )
         return measurement, _stored(workspace, "pages")

@@ -75,7 +75,7 @@ class PeerProgram:
     arguments: tuple[str, ...] = ()
 
     def run(self, job: Job, workspace: Workspace) -> Outcome:
-        job_file = workspace.write_json("job.json", {**vars(job), "flags": _chromium_flags(job)})
+        job_file = workspace.write_json("job.json", {**vars(job), "flags": chromium_flags(images=job.images)})
         command: Command = [self.peer.interpreter, PROGRAMS / self.program, job_file, *self.arguments]
         if job.browser and sys.platform == "linux":
             command = ["chrt", "--batch", "0", *command]  # As guida schedules its own browser.
@@ -84,10 +84,10 @@ class PeerProgram:
         return Outcome(measurement, [(result["url"], result.get("title")) for result in results])
 
 
-def _chromium_flags(job: Job) -> list[str]:
+def chromium_flags(*, images: bool) -> list[str]:
     return [
         # Any gain from guida's choice of flags is the peers' too, and images go off the same way.
-        *flags(headed=False, images=job.images),
+        *flags(headed=False, images=images),
         *(["--no-sandbox"] if os.geteuid() == 0 else []),
         # Whatever Chromium may want from the internet, it reaches nothing but the site.
         f"--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE {HOST}",

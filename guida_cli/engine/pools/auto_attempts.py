@@ -180,11 +180,11 @@ class AutoAttempts:
                 return await learner.agreed(watched, steps, trial)
             if way == "http":
                 await learner.move_up(
-                    watched, "light", f"on {watched.label}, {differs} differs without JavaScript"
+                    watched, "light", f"on {watched.label}, a plain fetch differs in {differs}"
                 )
             else:
                 await learner.move_up(
-                    watched, "browser", f"on {watched.label}, {differs} differs in Lightpanda"
+                    watched, "browser", f"on {watched.label}, Lightpanda differs in {differs}"
                 )
         return None
 

@@ -21,7 +21,7 @@ from guida_cli.pages.light.process import Lightpanda, open_tab
 from guida_cli.pages.light.requests import SIGNAL, PageRequests, ScriptCache, as_reply, reply_to
 
 _PAUSE_SECONDS = 0.02
-_STUCK_SECONDS = 3
+_STUCK_SECONDS = 2
 
 _waits = itertools.count(1)
 
@@ -59,11 +59,18 @@ class LightPage:
         session.on_close = self._on_close
         session.send("Page.enable")
         session.send("Fetch.enable")
-        session.send("Page.addScriptToEvaluateOnNewDocument", {"source": _shims(True) + sources.watcher()})
+        session.send(
+            "Page.addScriptToEvaluateOnNewDocument", {"source": f"{sources.watcher()};{_shims(True)}"}
+        )
 
     @property
     def is_lost(self) -> bool:
         return self._session.closed
+
+    @property
+    def is_letting_go(self) -> bool:
+        """The page before is still in the way."""
+        return bool(self._document)
 
     async def show(self, answer: Answer, client: Client) -> None:
         """Returns once the HTML has been parsed. Raises Stuck."""
@@ -73,12 +80,13 @@ class LightPage:
         if "#" in url:
             # Or it might be taken for a place on the page before.
             session.send("Page.navigate", {"url": "about:blank"})
-        visible = [
-            f"{one['name']}={one['value']}; Path={one['path']}"
-            for one in client.jar.for_url(url)
-            if not one["httpOnly"]
-        ]
-        self._document = as_reply(Answer(url, 200, "", answer.headers | {"set-cookie": visible}, answer.body))
+        if visible := [one for one in client.jar.for_url(url) if not one["httpOnly"]]:
+            shown = [
+                {"name": one["name"], "value": one["value"], "path": one["path"], "url": url}
+                for one in visible
+            ]
+            session.send("Network.setCookies", {"cookies": shown})
+        self._document = as_reply(answer)
         self.requests, self.url = PageRequests(session, client, url, self._scripts), url
         self.loads += 1
         self._asked.clear()

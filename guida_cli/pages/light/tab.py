@@ -42,7 +42,7 @@ class LightTab(PlainTab):
 
     @property
     def is_opening(self) -> bool:
-        return self._is_opening
+        return self._is_opening or bool(self._page and self._page.is_letting_go)
 
     async def show(self, page: Fetched) -> Visit:
         visit = await super().show(page)
@@ -122,7 +122,7 @@ class LightTab(PlainTab):
         if not (document.kind == "html" and document.url.startswith("http")):
             return
         html = media.as_utf_8(document.url, document.content_type, document.body)
-        answer = Answer(document.url, headers={"content-type": ["text/html; charset=utf-8"]}, body=html)
+        answer = Answer(document.url, 200, headers={"content-type": ["text/html; charset=utf-8"]}, body=html)
         try:
             try:
                 await self._hand_over(answer, timeout)
