@@ -22,9 +22,9 @@ from guida_cli.pages.light.process import find_program
 TABS = 4
 SELECTOR = "[role=main] h1"
 LEGEND = f"""\
-The Python manual, from a list, {TABS} at once, over the whole command. Some pages are changed to fetch their content with a
-script. Each contender reads the title, the first heading and the links. *Differ* counts results that are not those of
-guida in Chromium. Memory is the peak {MEMORY_KIND} of the process tree."""
+The Python manual, from a list, {TABS} at once, over the whole command. Some pages are changed to fetch their content
+with a script. Each contender reads the title, the first heading and the links. *Differ* counts results that are
+not those of guida in Chromium. Memory is the peak {MEMORY_KIND} of the process tree."""
 _LOADER = """for (const part of document.querySelectorAll("[data-fetched]")) {
   fetch(part.dataset.fetched).then((answer) => answer.text()).then((html) => (part.innerHTML = html));
 }"""

@@ -96,8 +96,10 @@ def pattern_of(url: str) -> str:
 
 
 def checks_wanted(kind: Kind, site: Kind, *, has_scripts: bool) -> int:
-    """Before the kind is trusted. Fewer will do if the same scripts have changed nothing on other pages."""
-    return 1 if not has_scripts or (kind.render == "http" and site.checks >= FIRST_CHECKS) else FIRST_CHECKS
+    """Before the kind is trusted. Fewer will do if that way has served other pages with the same scripts."""
+    return (
+        1 if not has_scripts or (kind.render == site.render and site.checks >= FIRST_CHECKS) else FIRST_CHECKS
+    )
 
 
 def gap_after(samples: int) -> int:

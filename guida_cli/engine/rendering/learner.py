@@ -132,8 +132,8 @@ class Learner:
         for step, answer in zip(steps, trial.answers, strict=True):
             if isinstance(step, Read):
                 kind.questions.setdefault(step.question, set()).update(step.values_in(answer))
-        if kind.render == "http":
-            site.checks, site.markup = site.checks + 1, site.markup | trial.markup
+        site.render, site.checks = kind.render, site.checks + 1 if site.render == kind.render else 1
+        site.markup |= trial.markup
         if len(kind.questions) > rules.MOST_QUESTIONS or len(site.markup) > _MOST_MARKUP:
             return await self.move_up(
                 watched, "browser", f"the pages of {watched.label} differ too much to learn from"
@@ -150,8 +150,10 @@ class Learner:
         """If the cheaper way `is_wrong`, what it has given is redone."""
         if rules.WAYS.index(render) <= rules.WAYS.index(watched.kind.render):
             return
+        if watched.site.render == watched.kind.render:
+            watched.site.checks = 0
         watched.kind.move_up(render, why)
-        watched.latest, watched.samples, watched.site.checks = None, 0, 0
+        watched.latest, watched.samples = None, 0
         if redone := await self._save(watched.kind, has_moved=is_wrong):
             self.redone += redone
             self._runtime.reporter.warn(f"{self._queue}: {redone:,} to be redone, since {why}")

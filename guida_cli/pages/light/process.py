@@ -11,7 +11,7 @@ from guida_cli.guarded_process import GuardedProcess, schedule_as_batch_work
 from guida_cli.pages.chromium.devtools import Connection, ProtocolError, Session
 from guida_cli.pages.chromium.scratch import Scratch
 from guida_cli.pages.chromium.socket_link import SocketLink
-from guida_cli.pages.errors import BrowserUnavailable
+from guida_cli.pages.errors import BrowserLost, BrowserUnavailable
 
 _START_SECONDS = 20
 _OPTIONS = (
@@ -108,5 +108,7 @@ async def open_tab(connection: Connection) -> tuple[Session, str]:
         target = await send("Target.createTarget", {"url": "about:blank", **context})
         attached = await send("Target.attachToTarget", {**target, "flatten": True})
     except ProtocolError as error:
+        if connection.browser.closed:
+            raise BrowserLost("Lightpanda died") from None
         raise BrowserUnavailable(f"Lightpanda cannot open a tab: {error}. {_ADVICE}") from None
     return Session(connection, attached["sessionId"]), target["targetId"]

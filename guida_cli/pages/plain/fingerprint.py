@@ -41,7 +41,12 @@ def of(document: Document) -> Fingerprint:
     signs -= {"true", "false", "null"}
     source = document.searchable
     classes = _OF_ONE_PAGE.sub(b"", b" ".join(map(b"".join, set(_CLASSES.findall(source))))).split()
-    names = {*(b"." + name for name in classes), *_ATTRIBUTES.findall(source), *_CUSTOM_TAGS.findall(source)}
+    # Highlighters give each kind of token a class of a letter or two.
+    names = {
+        *(b"." + name for name in classes if len(name) > 2),
+        *_ATTRIBUTES.findall(source),
+        *_CUSTOM_TAGS.findall(source),
+    }
     return Fingerprint(
         blake2b("\n".join(sorted(signs)).encode(errors="replace"), digest_size=6).hexdigest(),
         {name[:60].decode(errors="replace") for name in sorted(names)[:_MOST_NAMES]},

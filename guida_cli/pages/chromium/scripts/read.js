@@ -49,7 +49,7 @@ function linksOf(element, among, isPlain) {
     if (!byPage.has(page)) byPage.set(page, link);
   }
   return [...byPage.values()].map((link) => {
-    if (typeof link.href !== "string") return absolute(attributeOf(link, "href")) ?? "";
+    if (typeof link.href !== "string" || !link.href) return absolute(attributeOf(link, "href")) ?? "";
     return link.protocol === ":" ? "" : link.href;
   });
 }
