@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from guida_cli.cli import output, running
+from guida_cli.cli.more_processes import MoreProcesses, share_of
 from guida_cli.cli.process import Process
 from guida_cli.config.queues import PoolConfig
 from guida_cli.engine.engine import Engine
@@ -26,7 +27,11 @@ def start(
     detach: bool,
     grace: float,
     json: bool,
+    processes: int = 1,
+    share: int = 0,
+    arguments: Sequence[str] = (),
 ) -> None:
+    """With several `processes`, this one has the given `share`, and the first starts the others with `arguments`."""
     caller = background.caller()
     if detach and not caller:
         detached = running.go_to_background(workspace)
@@ -34,20 +39,29 @@ def start(
         words = f"Working {', '.join(names)} in process {detached.pid}, which logs to {detached.log}."
         output.result({"queues": names, "pid": detached.pid, "log": str(detached.log)}, words, json=json)
         return
-    process = running.new_process(workspace, headed=headed, grace=grace)
+    process, others_code = running.new_process(workspace, headed=headed, grace=grace), 0
 
     async def work(engine: Engine) -> Summary:
-        await engine.pools.start(pools, drain=drain)
+        nonlocal others_code
+        await engine.pools.start(share_of(pools, share, processes) if processes > 1 else pools, drain=drain)
         if caller:
             caller.release(background.Ready())
-        return await running.watch_pools(engine)
+        if share or processes == 1:
+            return await (engine.finish() if share else running.watch_pools(engine))
+        others = MoreProcesses(arguments, [n for n in range(1, processes) if share_of(pools, n, processes)])
+        engine.runtime.lifecycle.spawn(others.pass_on_stops(engine))
+        with running.showing(engine):
+            await engine.finish()
+            engine.pools.worked_elsewhere = await others.finish(engine)
+        others_code = others.exit_code
+        return await engine.finish()
 
     summary = process.run(work)
     if json:
         output.as_json(summary, process.pool_error)
     elif summary.done or summary.dead or not process.pool_error:
         running.show_summary(summary)
-    process.exit(summary.exit_code)
+    process.exit(others_code or summary.exit_code)
 
 
 def run_one(workspace: Workspace, pool: PoolConfig, *, headed: bool, grace: float, json: bool) -> None:

@@ -30,6 +30,13 @@ def start(
     throttle: Annotated[
         float | None, Option(min=0, metavar="N", help="Checkouts a minute for each worker. 0 is no limit.")
     ] = None,
+    processes: Annotated[
+        int,
+        Option(
+            min=1, max=256, metavar="N", help="Share the workers out, for Python scripts that compute much."
+        ),
+    ] = 1,
+    share: Annotated[int, Option(hidden=True)] = 0,
     headed: Headed = False,
     detach: Detach = False,
     grace: Grace = 30,
@@ -42,7 +49,25 @@ def start(
     overrides = {"concurrency": concurrency, "throttle": throttle}
     changes = {name: value for name, value in overrides.items() if value is not None}
     pools = [structs.replace(pool, **changes) for pool in workers.pools_of(here, names or ())]
-    pool_commands.start(here, pools, drain=drain, headed=headed, detach=detach, grace=grace, json=json)
+    settings = changes | {"processes": processes, "grace": grace}
+    again = ["-w", str(here.root), "workers", "start", *(pool.queue for pool in pools)]
+    again += (
+        [f"--{name}={value}" for name, value in settings.items()]
+        + ["--drain"] * drain
+        + ["--headed"] * headed
+    )
+    pool_commands.start(
+        here,
+        pools,
+        drain=drain,
+        headed=headed,
+        detach=detach,
+        grace=grace,
+        json=json,
+        processes=processes,
+        share=share,
+        arguments=again,
+    )
 
 
 @app.command("run-one")

@@ -25,6 +25,21 @@ class Totals(Struct):
     run_ids: set[str] = field(default_factory=set)
     rendering: Rendering | None = None
 
+    @classmethod
+    def of(cls, account: "QueueAccount") -> "Totals":
+        """Those of another process."""
+        rendering = account.rendering or None
+        done = account.done + (rendering.redone if rendering else 0)
+        return cls(
+            done,
+            account.dead,
+            account.retried,
+            account.unstable,
+            account.failed_after_commit,
+            set(),
+            rendering,
+        )
+
     def count(self, transition: ItemTransition | None, run_id: str | None = None) -> None:
         assert transition
         self.done += transition.state == "done"

@@ -16,7 +16,7 @@ from guida_cli.engine.runtime.runtime import Runtime
 from guida_cli.errors import UsageError
 from guida_cli.operations import passes
 from guida_cli.operations.crawl_plan import CrawlPlan
-from guida_cli.operations.summary import Summary, summarise
+from guida_cli.operations.summary import Summary, Totals, summarise
 from guida_cli.scripting import suspend
 from guida_cli.store import alerts, pool_alerts
 from guida_cli.store.passes import Pass
@@ -28,6 +28,8 @@ _POLL_SECONDS = 0.02
 class PoolManager:
     def __init__(self, runtime: Runtime, executor: Executor) -> None:
         self.started: list[Pool] = []
+        self.worked_elsewhere: list[tuple[str, Totals]] = []
+        """By the processes that this one has started."""
         self.unattended = False
         """Set if the process goes on without its pools, so that a pool's error cannot wait for its end."""
         self._runtime = runtime
@@ -96,7 +98,7 @@ class PoolManager:
     async def finish(self) -> Summary:
         """Waits until every pool has drained or been stopped, and returns their account."""
         await self.finish_running()
-        worked = [(pool.config.queue, pool.totals) for pool in self.started]
+        worked = [(pool.config.queue, pool.totals) for pool in self.started] + self.worked_elsewhere
         return summarise(self._runtime.workspace, worked, self._runtime.lease.joined_at)
 
     async def finish_running(self) -> None:

@@ -827,8 +827,8 @@ declare namespace Guida {
     block?: Array<string>;
     /** A remote Chromium's DevTools URL. */
     endpoint?: string | null;
-    /** `http` reads fetched HTML, and starts no browser. */
-    render?: "browser" | "http";
+    /** `http` reads fetched HTML. `light` runs its JavaScript in Lightpanda. `auto` learns the cheapest way that gives Chromium's answer. */
+    render?: "auto" | "browser" | "http" | "light";
   }
 
   interface Context {
@@ -1096,6 +1096,8 @@ declare namespace Guida {
     runOneTaskId: number | null;
     inFlight: Array<InFlight>;
     machines: Array<Machine>;
+    /** Only under `render: "auto"`. */
+    rendering: Rendering | null;
   }
 
   /** How far the page or the box is scrolled, in pixels, and whether that is its bottom. */
@@ -1115,6 +1117,21 @@ declare namespace Guida {
 
   interface Rate {
     requestsPerMinute: number;
+  }
+
+  interface Reason {
+    render: "browser" | "http" | "light";
+    pages: number;
+    why: string;
+  }
+
+  /** How many items went each way. One that was redone counts twice. */
+  interface Rendering {
+    http: number;
+    light: number;
+    browser: number;
+    redone: number;
+    reasons: Array<Reason>;
   }
 
   /** A server's answer. Header names are in lower case, and `body` is the body as text. */
