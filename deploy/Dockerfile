@@ -1,18 +1,25 @@
 # Build from the repository's root: docker build --file deploy/Dockerfile --tag guida .
-FROM python:3.11-slim-bookworm
+FROM debian:bookworm-slim
 
+# libatomic1 is for the Node that runs JavaScript scripts.
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends chromium-headless-shell fonts-liberation tini \
+    && apt-get install --yes --no-install-recommends \
+        ca-certificates chromium-headless-shell chromium-sandbox fonts-liberation libatomic1 python3-venv tini \
     && rm -rf /var/lib/apt/lists/*
 
 COPY pyproject.toml constraints.txt README.md /source/
 COPY guida_cli /source/guida_cli
-RUN pip install --no-cache-dir --constraint /source/constraints.txt '/source[postgres]'
+RUN python3 -m venv /opt/guida \
+    && /opt/guida/bin/pip install --no-cache-dir --constraint /source/constraints.txt '/source[postgres]' \
+    && ln -s /opt/guida/bin/guida /usr/local/bin/guida
 
 # This repository is a workspace. Copy your own here instead.
-WORKDIR /workspace
-COPY queues.json schedules.toml ./
-COPY samples samples
+COPY queues.json schedules.toml /workspace/
+COPY samples /workspace/samples
+RUN useradd --create-home guida && chown -R guida /workspace
 
+# As root, Chromium would have no sandbox.
+USER guida
+WORKDIR /workspace
 ENTRYPOINT ["tini", "--", "guida"]
 CMD ["up"]

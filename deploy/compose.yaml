@@ -21,6 +21,8 @@ services:
     # Longer than the 30 s that running items get.
     stop_grace_period: 45s
     shm_size: 1gb
+    # Docker's own filter forbids the namespaces that Chromium's sandbox is made of.
+    security_opt: [seccomp=unconfined]
     environment:
       GUIDA_DATABASE_URL: postgresql://guida@postgres/guida
       PGPASSWORD: ${POSTGRES_PASSWORD}

@@ -1,5 +1,6 @@
 """`guida enqueue`."""
 
+import re
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
@@ -11,7 +12,7 @@ from guida_cli.cli import output
 from guida_cli.cli.options import Json, Queue, any_workspace, duration_option
 from guida_cli.cli.progress import Bar
 from guida_cli.errors import UsageError
-from guida_cli.formats.record import Record, record_from_argument
+from guida_cli.formats.record import Record, is_url, record_from_argument, without_secrets
 from guida_cli.operations import enqueueing, queues
 from guida_cli.rules.text import count, storable
 from guida_cli.store.database import StoreError
@@ -24,16 +25,40 @@ def enqueue(
     items: Annotated[list[str] | None, Argument(metavar="[ITEM]...", help="JSON, or a bare URL.")] = None,
     file: Annotated[
         str | None,
-        Option("--file", "-f", metavar="FILE", help="Or - for standard input.", rich_help_panel=_FILE),
+        Option(
+            "--file",
+            "-f",
+            metavar="FILE",
+            help="A path, a URL, or - for standard input.",
+            rich_help_panel=_FILE,
+        ),
     ] = None,
     format: Annotated[
-        str | None, Option(help="csv, tsv, xlsx, json, jsonl, yaml, sitemap or urls.", rich_help_panel=_FILE)
+        str | None,
+        Option(help="csv, tsv, xlsx, json, jsonl, yaml, xml, sitemap, feed or urls.", rich_help_panel=_FILE),
     ] = None,
     encoding: Annotated[str | None, Option(help="Such as cp1252.", rich_help_panel=_FILE)] = None,
     sheet: Annotated[str | None, Option(help="A workbook's sheet.", rich_help_panel=_FILE)] = None,
     columns: Annotated[
         str | None,
         Option(metavar="A,B", help="The columns' names, for a table with no header.", rich_help_panel=_FILE),
+    ] = None,
+    header_row: Annotated[
+        int | None,
+        Option(min=1, max=10**9, metavar="N", help="The row that names the columns.", rich_help_panel=_FILE),
+    ] = None,
+    skip_rows: Annotated[
+        str | None,
+        Option(metavar="N,N", help="Rows to leave out, such as units or totals.", rich_help_panel=_FILE),
+    ] = None,
+    path_to_records: Annotated[
+        str | None,
+        Option(
+            "--records",
+            metavar="PATH",
+            help="The list inside a document, such as data.items.",
+            rich_help_panel=_FILE,
+        ),
     ] = None,
     key: Annotated[
         str | None,
@@ -80,7 +105,7 @@ def enqueue(
         group_by,
         workflow,
         stage,
-        storable(file or "arguments"),
+        storable(without_secrets(file) if file and is_url(file) else file or "arguments"),
         (queue, *(also or ())) if new_pass else (),
     )
     with ExitStack() as stack:
@@ -96,10 +121,20 @@ def enqueue(
             records, where = _from_arguments(items or []), _argument_of
         else:
             from guida_cli.formats.records import RecordSource
+            from guida_cli.operations import downloads
 
-            path = None if file == "-" else Path(file)
-            names = None if columns is None else columns.split(",")
-            source = RecordSource(path, format=format, encoding=encoding, sheet=sheet, columns=names)
+            source = RecordSource(
+                None if file == "-" else file if is_url(file) else Path(file),
+                name=without_secrets(file) if is_url(file) else None,
+                format=format,
+                encoding=encoding,
+                sheet=sheet,
+                records=path_to_records,
+                columns=None if columns is None else columns.split(","),
+                header_row=header_row,
+                skip_rows=_row_numbers(skip_rows) if skip_rows else (),
+                fetch=downloads.fetch,
+            )
             stack.enter_context(source)
             records, where = (
                 bar.over(source, lambda _: ("Reading", source.position, source.size)),
@@ -121,6 +156,12 @@ def enqueue(
         )
     if why := queues.unattended(any_workspace(), queue):
         output.note(f"guida: {why}", "yellow")
+
+
+def _row_numbers(text: str) -> list[int]:
+    if not re.fullmatch(r" *[0-9]{1,10} *(, *[0-9]{1,10} *)*", text):
+        raise UsageError(f"--skip-rows takes the rows' numbers, such as 2,15, and not {text!r:.80}")
+    return [int(number) for number in text.split(",")]
 
 
 def _from_arguments(items: list[str]) -> Iterator[Record]:

@@ -22,12 +22,16 @@ _SUFFIXES = {**{name: name for name in WRITE_FORMATS}, "yml": "yaml", "ndjson": 
 
 
 class Destination:
-    def __init__(self, name: str | None, format: str | None, *, json: bool = False) -> None:
+    def __init__(
+        self, name: str | None, format: str | None, *, json: bool = False, truncate: bool = False
+    ) -> None:
         """Raises UsageError before there is anything to write. With no name, or `-`, it is standard output."""
         self.name = None if name == "-" else name
         self._path = Path(self.name).absolute() if self.name else None
         self.format = format or (_format_of(self.name) if self.name else "json" if json else "jsonl")
-        self._json = json
+        self._json, self._truncate = json, truncate
+        if truncate and self.format != "xlsx":
+            raise UsageError(f"--truncate is for xlsx, and {self.format} has room for any text. Leave it out")
         if self.format == "xlsx" and not self._path and output.stdout().isatty():
             raise UsageError("a workbook cannot be shown on a terminal; name a file with -o")
         if self.format == "markdown" and not self._path:
@@ -51,7 +55,12 @@ class Destination:
             if out.isatty():
                 return _to_terminal(rows, self.format)
             with Bar() as bar:
-                return write_rows(bar.over(rows, lambda done: ("Exporting", done, total)), self.format, out)
+                return write_rows(
+                    bar.over(rows, lambda done: ("Exporting", done, total)),
+                    self.format,
+                    out,
+                    truncate=self._truncate,
+                )
 
         if self._path and self.format == "markdown":
             return results.to_folder(workspace, collection, self._path)

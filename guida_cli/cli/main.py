@@ -83,6 +83,7 @@ class _Commands(TyperGroup):
             single.command(name)(found)
             command = typer.main.get_command(single)
         command.name, command.help = name, f"{summary}\n\n{command.help or ''}".strip()
+        _show_flags_plainly(command, ctx)
         if ctx.resilient_parsing:
             from guida_cli.cli import completion
 
@@ -95,8 +96,18 @@ class _Commands(TyperGroup):
 
     def format_help(self, ctx: Any, formatter: Any) -> None:
         self._listing = True
+        _show_flags_plainly(self, ctx)
         super().format_help(ctx, formatter)
         self._listing = False
+
+
+def _show_flags_plainly(command: Any, ctx: Any) -> None:
+    """Typer's help would have each take a <bool>."""
+    for parameter in command.get_params(ctx):
+        if getattr(parameter, "is_flag", False):
+            parameter.metavar = ""
+    for subcommand in getattr(command, "commands", {}).values():
+        _show_flags_plainly(subcommand, ctx)
 
 
 app = typer.Typer(cls=_Commands, no_args_is_help=True, pretty_exceptions_enable=False)

@@ -87,12 +87,15 @@ def export(
         ),
     ] = None,
     gone: Annotated[bool, Option("--gone", help="Also the records that a pass has found gone.")] = False,
+    truncate: Annotated[
+        bool, Option("--truncate", help="Cut short the texts that an xlsx cell cannot hold.")
+    ] = False,
     json: Annotated[bool, Option("--json", help="With -o, report as JSON. Without, --format json.")] = False,
 ) -> None:
     """Write a whole collection out."""
     from guida_cli.operations.changes import pass_warnings
 
-    destination = Destination(file, format, json=json)
+    destination = Destination(file, format, json=json, truncate=truncate)
     if not results.count(workspace(), collection):
         output.note(results.unknown(workspace(), collection), "yellow")
     written = destination.write(workspace(), collection, gone=gone)

@@ -27,6 +27,13 @@ class Feed(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         tuple[Text, ...] | None,
         Meta(description="The columns' names, if the source is a table with no header."),
     ] = None
+    header_row: Annotated[
+        Annotated[int, Meta(ge=1, le=10**9)] | None,
+        Meta(description="The row that names the table's columns."),
+    ] = None
+    skip_rows: Annotated[
+        tuple[int, ...], Meta(description="Rows to leave out, such as units or totals.")
+    ] = ()
 
     def __post_init__(self) -> None:
         if self.producer and self.source:

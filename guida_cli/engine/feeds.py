@@ -19,6 +19,7 @@ from guida_cli.errors import GuidaError, UsageError
 from guida_cli.formats import jsontext
 from guida_cli.formats.records import RecordSource
 from guida_cli.masking import excerpt
+from guida_cli.operations import downloads
 from guida_cli.operations.workspace import Workspace
 from guida_cli.rules import fields
 from guida_cli.rules.failures import FailureCause
@@ -27,7 +28,7 @@ from guida_cli.store import tasks
 if TYPE_CHECKING:
     from guida_cli.scripting.dry_run import DryRun
 
-_OPTION = re.compile(r"--(format|encoding|sheet|columns)\b")
+_OPTION = re.compile(r"--(format|encoding|sheet|columns|header-row|skip-rows)\b")
 
 
 class ProducerFailed(GuidaError):
@@ -128,7 +129,11 @@ def _source(feed: Feed, file: Path | None, workspace: Workspace) -> RecordSource
         encoding=feed.encoding,
         sheet=feed.sheet,
         columns=feed.columns,
-        records=feed.records or "",
+        records=feed.records,
+        header_row=feed.header_row,
+        skip_rows=feed.skip_rows,
+        in_config=True,
+        fetch=downloads.fetch,
     )
 
 
@@ -183,12 +188,14 @@ def _source_of_value(feed: Feed, value: Any, file: IO[bytes]) -> RecordSource:
         raise UsageError(f"{feed.producer} returned {what}. Return a list, an empty one if there is no work")
     file.write(text.encode(errors="backslashreplace"))
     file.flush()
-    return RecordSource(file, name=name, format=format, encoding="utf-8", records=feed.records or "")
+    return RecordSource(
+        file, name=name, format=format, encoding="utf-8", records=feed.records, in_config=True
+    )
 
 
 def _with_config_keys(advice: str) -> str:
     """Rewords a reader's message, which names options of `guida enqueue`, to name config keys."""
-    return _OPTION.sub(r"the key \1", advice)
+    return _OPTION.sub(lambda option: f"the key {option[1].replace('-', '_')}", advice)
 
 
 async def _spool(source: RecordSource, spool: IO[bytes]) -> int:

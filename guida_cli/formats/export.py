@@ -21,11 +21,12 @@ _WRITERS = {
 WRITE_FORMATS = tuple(_WRITERS)
 
 
-def write_rows(rows: Iterable[Row], format: str, out: BinaryIO) -> int:
+def write_rows(rows: Iterable[Row], format: str, out: BinaryIO, *, truncate: bool = False) -> int:
     """Writes the rows in one pass and in constant memory, and returns their count. `out` may be a pipe."""
     if format not in _WRITERS:
         raise UsageError(
             f"guida cannot write the format {quote(format)}. Use one of {', '.join(WRITE_FORMATS)}."
         )
-    count: int = pkgutil.resolve_name(f"guida_cli.formats.writers.{_WRITERS[format]}")(rows, out)
+    write = pkgutil.resolve_name(f"guida_cli.formats.writers.{_WRITERS[format]}")
+    count: int = write(rows, out, truncate=True) if truncate else write(rows, out)
     return count

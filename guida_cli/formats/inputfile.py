@@ -3,7 +3,7 @@
 import codecs
 import io
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import chain, islice
 from typing import IO, Any
 
@@ -37,10 +37,18 @@ class InputFile:
         sheet: str | None,
         records: str | None,
         columns: Sequence[str] | None,
+        header_row: int | None = None,
+        skip_rows: Collection[int] = (),
+        in_config: bool = False,
     ) -> None:
+        self.header_row = header_row
+        self.skip_rows = frozenset(skip_rows)
         self.name = name
         self.records = records
-        """The path to the repeated node. It is empty where a user could have given one, and otherwise None."""
+        """The path to the repeated node."""
+        self.in_config = in_config
+        self.url: str | None = None
+        """Where it was fetched from."""
         self.sheet = sheet
         self.columns = columns
         self.guesses: dict[str, str] = {}
@@ -50,6 +58,14 @@ class InputFile:
         self._binary = binary
         self.named_encoding = encoding
         self._encoding = encoding
+
+    def takes_row(self, place: int) -> bool:
+        """Whether the user has not left that row of a table out."""
+        return place >= (self.header_row or 0) and place not in self.skip_rows
+
+    def records_option(self, path: str) -> str:
+        """As the user would write it."""
+        return f"records = {quote(path)}" if self.in_config else f"--records {quote(path)}"
 
     def where(self, place: int | None) -> str:
         return self.name if place is None else f"{self.name}, {self.unit} {place}"

@@ -47,6 +47,11 @@ def parse_item(text: str, place: int) -> Record:
     return Record(text, value, place)
 
 
+def without_secrets(url: str) -> str:
+    """A URL as messages and the ledger name it."""
+    return re.sub(r"(?<=//)[^/]*@|[?#].*", "", url)
+
+
 def quote(text: str) -> str:
     """A user's text as a message shows it: short, and with no control characters."""
     return repr(text if len(text) <= 60 else text[:57] + "...")

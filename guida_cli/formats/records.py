@@ -9,15 +9,15 @@ import stat
 import sys
 import tempfile
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, Any, Self, cast
 
 from guida_cli.errors import UsageError
-from guida_cli.formats.inputfile import InputFile
+from guida_cli.formats.inputfile import BLOCK, InputFile
 from guida_cli.formats.readers.delimited import SEPARATORS
-from guida_cli.formats.record import Record, is_url, quote, record_from_argument
+from guida_cli.formats.record import Record, is_url, quote, record_from_argument, without_secrets
 
 __all__ = ["READ_FORMATS", "Record", "RecordSource", "record_from_argument"]
 
@@ -30,6 +30,7 @@ _READERS = {
     "jsonl": "lines:read_json",
     "yaml": "yaml_document:read",
     "sitemap": "sitemap:read",
+    "feed": "feed:read",
     "xml": "xml_document:read",
     "urls": "lines:read_urls",
 }
@@ -38,17 +39,26 @@ _DOCUMENTS = {
     "jsonl": "json_document",
     "yaml": "yaml_document",
     "xml": "xml_document",
+    "sitemap": "xml_document",
+    "feed": "xml_document",
 }
-READ_FORMATS = tuple(name for name in _READERS if name != "xml")
-_OTHER_NAMES = {"tab": "tsv", "xlsm": "xlsx", "ndjson": "jsonl", "yml": "yaml"}
+READ_FORMATS = tuple(_READERS)
+_OTHER_NAMES = {"tab": "tsv", "xlsm": "xlsx", "ods": "xlsx", "ndjson": "jsonl", "yml": "yaml"}
+_OTHER_NAMES |= {"rss": "feed", "atom": "feed"}
+_BY_ROOT = {"urlset": "sitemap", "sitemapindex": "sitemap", "rss": "feed", "feed": "feed", "RDF": "feed"}
+_ROOT = re.compile(r"<!--.*?-->|<(?:[\w.-]+:)?([A-Za-z][\w.-]*)", re.DOTALL)
+_MOST_SITEMAPS, _DEEPEST_INDEX = 50_000, 3
+
+Fetch = Callable[[str, IO[bytes]], None]
+"""Writes a URL's content to a file. Raises UsageError."""
 _URL_COLUMN = re.compile(r"\w*(url|link|page|address|site)s?", re.IGNORECASE)
 _YAML_START = re.compile(r"---|%YAML|-(\s|$)|[\w-]+:(\s|$)")
 
 
 class RecordSource:
-    """The records of a file, streamed. A path of None is standard input.
+    """The records of a file, streamed. A path of None is standard input, and text is a URL, which `fetch` gets.
 
-    `records` is the path to the repeated node, or empty for the top level. Without it, XML is a sitemap.
+    `records` is the path to the repeated node. Without it, XML is a sitemap or a feed.
 
     Every problem is a UsageError, and can come at any point of the iteration.
     """
@@ -58,7 +68,7 @@ class RecordSource:
 
     def __init__(
         self,
-        path: Path | IO[bytes] | None,
+        path: Path | IO[bytes] | str | None,
         *,
         name: str | None = None,
         format: str | None = None,
@@ -66,7 +76,18 @@ class RecordSource:
         sheet: str | None = None,
         records: str | None = None,
         columns: Sequence[str] | None = None,
+        header_row: int | None = None,
+        skip_rows: Collection[int] = (),
+        in_config: bool = False,
+        fetch: Fetch | None = None,
     ) -> None:
+        """`in_config` has messages name keys, and not options."""
+        self._header_row, self._skip_rows, self._in_config = header_row, skip_rows, in_config
+        self._fetch = fetch
+        self._inner: RecordSource | None = None
+        """The sitemap of an index that is being read."""
+        self._fetched: set[str] = set()
+        self._depth = 0
         self._path = path
         self._name = name or ("standard input" if path is None else str(path))
         self._record_path = records
@@ -80,8 +101,17 @@ class RecordSource:
             self._raw = self._open(stack)
             self.size = os.fstat(self._raw.fileno()).st_size
             self._file = InputFile(
-                self._name, self._unpack(stack), self._encoding, self._sheet, self._record_path, self._columns
+                self._name,
+                self._unpack(stack),
+                self._encoding,
+                self._sheet,
+                self._record_path,
+                self._columns,
+                self._header_row,
+                self._skip_rows,
+                self._in_config,
             )
+            self._file.url = self._path if isinstance(self._path, str) else None
             self._chosen_format = self._choose_format()
             self._records = self._read(self._chosen_format)
             self._stack = stack.pop_all()
@@ -105,7 +135,7 @@ class RecordSource:
 
     def where(self, record: Record) -> str:
         """Names a record's position, such as "orders.csv, line 12"."""
-        return self._file.where(record.place)
+        return self._inner.where(record) if self._inner else self._file.where(record.place)
 
     def whole(self) -> Any:
         """Reads a JSON, YAML or XML file as one value."""
@@ -116,8 +146,31 @@ class RecordSource:
         with self._explaining():
             if self._record_path:
                 yield from self._document_reader("read", "a records path is for")(self._file)
+            elif format == "sitemap" and _root_of(self._file) == "sitemapindex":
+                yield from self._pages_of_index()
             else:
                 yield from _reader(_READERS[format])(self._file)
+
+    def _pages_of_index(self) -> Iterator[Record]:
+        if not self._fetch:
+            raise self._file.error(
+                None, "this is a sitemap index, and its sitemaps cannot be fetched from here."
+            )
+        for url in [entry.value["url"] for entry in _reader(_READERS["sitemap"])(self._file)]:
+            if url in self._fetched:
+                continue
+            if len(self._fetched) == _MOST_SITEMAPS or self._depth == _DEEPEST_INDEX:
+                raise self._file.error(
+                    None,
+                    f"an index may lead to {_MOST_SITEMAPS:,} sitemaps, through {_DEEPEST_INDEX} levels.",
+                )
+            self._fetched.add(url)
+            inner = self._inner = RecordSource(
+                url, name=without_secrets(url), format="sitemap", fetch=self._fetch
+            )
+            inner._fetched, inner._depth = self._fetched, self._depth + 1
+            with inner:
+                yield from inner
 
     def _document_reader(self, function: str, need: str) -> Any:
         if self._chosen_format not in _DOCUMENTS:
@@ -126,6 +179,11 @@ class RecordSource:
 
     def _open(self, stack: ExitStack) -> IO[bytes]:
         """Opens the file. A pipe is copied first, since readers seek back to the start."""
+        if isinstance(self._path, str):
+            assert self._fetch
+            self._fetch(self._path, fetched := stack.enter_context(tempfile.TemporaryFile()))  # noqa: SIM115
+            fetched.seek(0)
+            return fetched
         if self._path is None:
             stream: IO[bytes] = sys.stdin.buffer
         elif not isinstance(self._path, Path):
@@ -156,14 +214,21 @@ class RecordSource:
         by_signature = "xlsx" if signature == b"PK\x03\x04" else None
         extension = Path(self._name.lower().removesuffix(".gz")).suffix
         format = self._format or by_signature or _format_named(extension[1:])
-        format = format or ("csv" if self._columns else _format_of(self._file.head()))
-        if self._columns and format not in ("csv", "tsv", "xlsx"):
-            raise self._file.error(None, f"--columns is for tables, and this is {format}. Leave it out.")
+        format = format or ("csv" if self._columns or self._header_row else _format_of(self._file.head()))
+        for_tables = {
+            "--columns": self._columns,
+            "--header-row": self._header_row,
+            "--skip-rows": self._skip_rows,
+        }
+        if format not in ("csv", "tsv", "xlsx") and (
+            option := next(filter(for_tables.get, for_tables), None)
+        ):
+            raise self._file.error(None, f"{option} is for tables, and this is {format}. Leave it out.")
         if self._sheet is not None and format != "xlsx":
             raise self._file.error(
                 None, f"--sheet is for xlsx workbooks, and this is {format}. Leave it out."
             )
-        return "sitemap" if format == "xml" and self._record_path is None else format
+        return _BY_ROOT.get(_root_of(self._file), format) if format == "xml" else format
 
     @contextmanager
     def _explaining(self) -> Iterator[None]:
@@ -177,6 +242,12 @@ class RecordSource:
             raise UsageError(
                 f"cannot read {self._name}: {error.strerror or error}. Check the path."
             ) from None
+
+
+def _root_of(file: InputFile) -> str:
+    """An XML file's first element. Its encoding is not known yet, but the names that matter are ASCII."""
+    head = file.binary().read(BLOCK).replace(b"\0", b"").decode("latin-1")
+    return next(filter(None, _ROOT.findall(head)), "")
 
 
 def _reader(name: str) -> Any:

@@ -211,7 +211,7 @@ def _input_file(workspace: Workspace, job: Job) -> Any:
 
     name = str(job.task.input_file)
     try:
-        with RecordSource(workspace.root / name, name=name, records="") as source:
+        with RecordSource(workspace.root / name, name=name, in_config=True) as source:
             return source.whole()
     except UsageError as error:
         raise task_error(job.name, "input_file", error) from None

@@ -47,6 +47,7 @@ class Connections:
         self._away_since: float | None = None
         self._idle: list[Connection] = []
         self._spare_until = 0.0
+        self._keeps_sessions = False
         self._room = BoundedSemaphore(_MOST_CONNECTIONS)
 
     @contextmanager
@@ -103,8 +104,10 @@ class Connections:
         parameters: dict[str, Any] = self._parameters | {"client_encoding": "UTF8"}
         connection = psycopg.connect(autocommit=True, cursor_factory=psycopg.RawCursor, **parameters)
         try:
+            if not self._keeps_sessions:
+                self._refuse_shared_sessions(connection, parameters)
             connection.execute(_SETTINGS)
-        except psycopg.Error:
+        except (psycopg.Error, UsageError):
             connection.close()
             raise
         connection.prepared_max = 500
@@ -113,6 +116,22 @@ class Connections:
         # A SUM of integers is the only numeric that guida reads.
         connection.adapters.register_loader("numeric", IntLoader)
         return connection
+
+    def _refuse_shared_sessions(self, connection: Connection, parameters: dict[str, Any]) -> None:
+        """Behind a pooler, two clients must each keep a server process to themselves."""
+
+        def backend_of(client: Connection) -> int:
+            pid: int = client.execute("SELECT pg_backend_pid()", prepare=False).fetchall()[0][0]
+            return pid
+
+        if (own := backend_of(connection)) != connection.info.backend_pid:
+            with psycopg.connect(autocommit=True, **parameters) as other:
+                if backend_of(other) == own or backend_of(connection) != own:
+                    raise UsageError(
+                        f"{self.name} is a pooler in transaction mode, and guida needs a session to itself. Connect to "
+                        "PostgreSQL directly, or give guida's database pool_mode = session"
+                    )
+        self._keeps_sessions = True
 
     def _take_back(self, connection: Connection) -> None:
         try:

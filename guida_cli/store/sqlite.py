@@ -33,7 +33,10 @@ class Sqlite(Database):
 
     def __init__(self, path: Path) -> None:
         if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
-            raise UsageError(f"guida needs SQLite 3.35 or later; this Python has {sqlite3.sqlite_version}")
+            raise UsageError(
+                f"guida needs SQLite 3.35 or later, and this Python has {sqlite3.sqlite_version}. Install guida under "
+                "a Python that brings its own, such as uv's or conda's, or name a PostgreSQL in GUIDA_DATABASE_URL"
+            )
         self.path = path
         self.name = str(path)
         self._clock = ClockGuard()

@@ -41,6 +41,10 @@ SAVED_AS = {
     "rows that end in a separator": "id;name;due\n01067;Müller, Jo;1,5;\n2;Renée;;\n",
     "spaces after separators": 'id, name, due\n01067, "Müller, Jo", "1,5"\n2, Renée, \n',
     "spaces around names": CLEAN.replace("id,name", " id ,name "),
+    "pandas": ',id,name,due\n0,01067,"Müller, Jo","1,5"\n1,2,Renée,\n',
+    "R": '"";"id";"name";"due"\n"1";"01067";"Müller, Jo";1,5\n"7";"2";"Renée";\n',
+    "a row of dashes": CLEAN.replace("\n0", "\n-,,-\n0"),
+    "underlined": CLEAN.replace("\n0", "\n--,----,---\n0"),
     "joined files": CLEAN.replace("\n2", "\n\ufeffid,name,due\n2"),
 }
 
@@ -88,6 +92,15 @@ def test_a_column_of_urls_needs_no_header_and_no_quotes(files, top):
             [{"Name:": "Jo", "Town:": "Ely"}, {"Name:": "Al", "Town:": "Rye"}],
         ),
         ("a.txt", "Open bills\n\nid;name\n1;Jo\n", [{"id": "1", "name": "Jo"}]),
+        (
+            "a.csv",
+            ",mpg\nFiat,32\nVolvo,21\n",
+            [{"index": "Fiat", "mpg": "32"}, {"index": "Volvo", "mpg": "21"}],
+        ),
+        ("a.csv", ",town\n01067,Dresden\n", [{"index": "01067", "town": "Dresden"}]),
+        ("a.csv", "sign\n-\n", [{"sign": "-"}]),
+        ("a.tsv", 'a\tb\n"x"\t"Best" pick\n', [{"a": '"x"', "b": '"Best" pick'}]),
+        ("a.tsv", 'a\tb\n"x\ty"\t"say ""hi"""\n', [{"a": "x\ty", "b": 'say "hi"'}]),
         ("a.csv", "id,name\n", []),
         ("a.csv", "", []),
     ],
@@ -124,6 +137,60 @@ def test_tables_that_resemble_something_else(files, name, content, values):
 )
 def test_an_ambiguous_or_broken_table_is_refused_with_its_line(files, content, message):
     assert files.refusal("a.csv", content).startswith(f"a.csv, {message}")
+
+
+@pytest.mark.parametrize(
+    ("content", "named", "options", "first"),
+    [
+        ("land,1,2\nDE,5,6\n", "--header-row 1", {"header_row": 1}, {"land": "DE", "1": "5", "2": "6"}),
+        (
+            'As of "May", 2027; see, too\nnotes\nid;n\n1;2\n',
+            "--header-row",
+            {"header_row": 3},
+            {"id": "1", "n": "2"},
+        ),
+        (
+            "Who,,Order\nname,town,id\nJo,Ely,7\n",
+            "--header-row",
+            {"header_row": 2},
+            {"name": "Jo", "town": "Ely", "id": "7"},
+        ),
+        (
+            ",Q1,Q2\nland,sum,count\nDE,1,2\n",
+            "--header-row",
+            {"header_row": 2},
+            {"land": "DE", "sum": "1", "count": "2"},
+        ),
+        (
+            "a,a\n1,2\n",
+            "--header-row 1 and --columns",
+            {"header_row": 1, "columns": ["a", "b"]},
+            {"a": "1", "b": "2"},
+        ),
+        ("People\n\nname\nJo\n", "--header-row 3", {"header_row": 3}, {"name": "Jo"}),
+        ("id,due\n-,EUR\n1,5\n2,6\n", "--skip-rows 2", {"skip_rows": [2]}, {"id": "1", "due": "5"}),
+        ("id,due\n1,5\nTotal,5\n", "--skip-rows 3", {"skip_rows": [3]}, {"id": "1", "due": "5"}),
+        (
+            '"town"\t"n"\n"1"\t"Ely"\t4\n',
+            "--columns",
+            {"columns": ["row", "town", "n"]},
+            {"row": "1", "town": "Ely", "n": "4"},
+        ),
+    ],
+)
+def test_the_option_that_a_refusal_names_settles_it(files, content, named, options, first):
+    assert named in files.refusal("a.csv", content)
+    assert files.values("a.csv", content, **options)[0] == first
+
+
+@pytest.mark.parametrize("row", [2, 9])
+def test_a_header_row_must_be_there(files, row):
+    assert f"line {row}: --header-row names it" in files.refusal("a.csv", "a,b\n\n1,2\n", header_row=row)
+
+
+def test_a_name_among_the_row_numbers_is_not_dropped(files):
+    content = ",a\n" + "".join(f"{n},x\n" for n in range(40)) + "kept,y\n"
+    assert "line 42: column 1 holds 'kept'" in files.refusal("a.csv", content)
 
 
 @pytest.mark.parametrize("top", ["", "Name;Town\n"])

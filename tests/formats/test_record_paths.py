@@ -79,8 +79,8 @@ def test_a_path_that_leads_nowhere_is_no_empty_list(files, name, content, words)
 
 
 def test_without_a_path_the_refusal_asks_for_one(files):
-    assert "records = 'orders.NAME'" in files.refusal("a.xml", "<orders><order/></orders>", records="")
-    assert "records =" in files.refusal("a.json", '{"orders": [{}]}', records="")
+    assert "records = 'orders.NAME'" in files.refusal("a.xml", "<orders><order/></orders>", in_config=True)
+    assert "records =" in files.refusal("a.json", '{"orders": [{}]}', in_config=True)
 
 
 @pytest.mark.parametrize(

@@ -23,7 +23,6 @@ def test_each_page_is_a_record_and_its_images_are_not(files, encoding):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("<sitemapindex><sitemap/></sitemapindex>", "line 1: this is a sitemap index"),
         ("<html></html>", "line 1: this is not a sitemap"),
         (SITEMAP.replace("&amp;", "&"), "line 5: this is not XML"),
         (SITEMAP.removesuffix("</urlset>\n"), "line 9: this is not XML"),
@@ -36,4 +35,4 @@ def test_each_page_is_a_record_and_its_images_are_not(files, encoding):
     ],
 )
 def test_anything_but_a_sound_sitemap_is_refused(files, content, message):
-    assert files.refusal("a.xml", content).startswith(f"a.xml, {message}")
+    assert files.refusal("a.xml", content, format="sitemap").startswith(f"a.xml, {message}")

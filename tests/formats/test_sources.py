@@ -111,7 +111,7 @@ def test_a_bad_byte_in_utf8_is_refused_and_does_not_garble_the_rest(files):
         (b"\xd0\xcf\x11\xe0\xa1\xb1", {}, "old .xls workbook"),
         ("url\n".encode("utf-16-le"), {}, "--encoding utf-16-le"),
         (gzip.compress(b"url\n" * 99, mtime=0)[:-9], {}, "damaged"),
-        (b"PK\x03\x04 and no more", {}, "not an xlsx workbook"),
+        (b"PK\x03\x04 and no more", {}, "not an xlsx or ods workbook"),
         (b"some words\nand more\n", {}, "line 1: 'some words' is not JSON"),
         (b"a,b\n1,2\n", {"sheet": "One"}, "--sheet is for xlsx"),
         (b"", {"format": "pdf"}, "Use one of csv, tsv"),

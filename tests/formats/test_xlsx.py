@@ -1,4 +1,5 @@
 import io
+import re
 import zipfile
 from datetime import date, datetime, time, timedelta
 
@@ -120,3 +121,63 @@ def test_one_of_several_sheets_must_be_named(files, other):
 )
 def test_an_unsound_workbook_is_refused(files, old, new, message):
     assert message in files.refusal("a.xlsx", with_xml(workbook(Orders=ORDERS), old, new))
+
+
+def repacked(content, rename=str, rewrite=lambda text: text):
+    changed = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(content)) as source, zipfile.ZipFile(changed, "w") as out:
+        for name in source.namelist():
+            out.writestr(rename(name), rewrite(source.read(name).decode()))
+    return changed.getvalue()
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"rename": lambda name: name.removeprefix("xl/"), "rewrite": lambda text: text.replace("xl/", "")},
+        {"rename": lambda name: name.replace("/", "\\").upper()},
+        {"rewrite": lambda text: re.sub(r' r="\w+"', "", text)},
+        {"rewrite": lambda text: text.replace("schemas.openxmlformats.org", "purl.oclc.org/ooxml")},
+        {"rewrite": lambda text: re.sub(r"<(fonts|fills|borders|cellStyles)\b.*?</\1>", "", text)},
+    ],
+    ids=["parts at the root", "other spellings", "no coordinates", "strict", "few styles"],
+)
+def test_workbooks_of_report_generators(files, changes):
+    content = repacked(workbook(Sheet=[["town", "day"], ["Ely", date(2027, 5, 1)]]), **changes)
+    assert files.values("a.xlsx", content) == [{"town": "Ely", "day": "2027-05-01"}]
+
+
+def test_a_header_row_is_counted_as_the_sheet_shows_it(files):
+    content = workbook(Sheet=[["#N/A", "x"], [], ["land", 1], ["DE", 5], ["Total", 5]])
+    assert files.values("a.xlsx", content, header_row=3, skip_rows=[5]) == [{"land": "DE", "1": "5"}]
+
+
+def ods(*rows):
+    body = "".join(row if row.startswith("<table-row") else f"<table-row>{row}</table-row>" for row in rows)
+    with zipfile.ZipFile(content := io.BytesIO(), "w") as out:
+        sheet = f'<table name="A"><table-row><table-cell><p>x</p></table-cell></table-row>{body}</table>'
+        out.writestr("content.xml", f'<d xmlns="urn:o"><body><spreadsheet>{sheet}</spreadsheet></body></d>')
+    return content.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("attributes", "shown", "text"),
+    [
+        ('value-type="float" value="1067"', "01067", "01067"),
+        ('value-type="float" value="1300"', "1,300.00", "1300"),
+        ('value-type="percentage" value="0.15"', "15%", "0.15"),
+        ('value-type="date" date-value="2027-05-01"', "01.05.27", "2027-05-01"),
+        ('value-type="time" time-value="PT26H00M00S"', "26:00", "26:00:00"),
+        ('value-type="boolean" boolean-value="true"', "WAHR", "TRUE"),
+        ('value-type="string"', 'a <s c="2"/><span>b</span></p><p>c', "a   b\nc"),
+    ],
+)
+def test_cells_of_libreoffice(files, attributes, shown, text):
+    cell = f"<table-cell {attributes}><annotation><p>A note</p></annotation><p>{shown}</p></table-cell>"
+    assert files.values("a.ods", ods(cell)) == [{"x": text}]
+
+
+def test_repeated_rows_of_libreoffice_are_read_within_a_limit(files):
+    row = '<table-row number-rows-repeated="%d"><table-cell>%s</table-cell></table-row>'
+    assert len(files.values("a.ods", ods(row % (2, "<p>a</p>"), row % (10**9, "")))) == 2
+    assert "repeats more than" in files.refusal("a.ods", ods(row % (10**9, "<p>a</p>")))

@@ -8,23 +8,30 @@ from typing import Any
 
 from openpyxl.utils.escape import unescape
 
+from guida_cli.formats.readers.sheets import Cell
+from guida_cli.formats.record import quote
+
 # One character of a number format for codes: a digit's place, or something shown as it stands.
 _MASK_PART = re.compile(r'(?P<digit>0)|"(?P<quoted>[^"]*)"|\\(?P<escaped>.)|(?P<plain>[-+() /])')
 
 
-def cell_text(cell: Any) -> str:
-    match cell.value:
+def error_cell(column: int, shown: str) -> Cell:
+    return Cell(column, "", problem=f"shows {quote(shown)}. Correct or clear it.")
+
+
+def cell_text(value: Any, number_format: str = "") -> str:
+    match value:
         case str(text):
             return _unescape(text)
         case bool(flag):
             return "TRUE" if flag else "FALSE"
         case int(number):
-            return _padded(str(number), cell.number_format)
+            return _padded(str(number), number_format)
         case float(number):
             # A spreadsheet shows 15 digits, which hides the noise in 0.1 + 0.2.
             digits = str(int(number)) if 1e15 <= abs(number) < 1e16 else f"{Decimal(f'{number:.15g}'):f}"
-            return _padded(digits, cell.number_format)
-        case datetime() as moment if moment.time() == time() and "h" not in cell.number_format.lower():
+            return _padded(digits, number_format)
+        case datetime() as moment if moment.time() == time() and "h" not in number_format.lower():
             return moment.date().isoformat()
         case timedelta() as duration:
             minutes, seconds = divmod(round(abs(duration).total_seconds()), 60)

@@ -1,8 +1,10 @@
 """Finding the row that names a table's columns, below whatever titles people put above it."""
 
 import re
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, replace
 
+from guida_cli.errors import UsageError
 from guida_cli.formats.inputfile import InputFile
 from guida_cli.formats.record import is_url, quote
 
@@ -16,6 +18,8 @@ _is_value = re.compile(
     r"(?i)(\w+://|www\.).*|[^@\s]+@[^@\s.]+\.\S+|(?!(19|20)\d\d$)[-+]?\d+([.,]\d+)*"
 ).fullmatch
 is_number = re.compile(r" *[-+]?\d[\d., ]*").fullmatch
+is_row_number = re.compile(r" *(0|[1-9]\d{0,8})? *").fullmatch
+_is_dashes = re.compile(r"[\s\u2013\u2014-]*").fullmatch
 _is_date = re.compile(r"\d{1,4}([-./])\d\d?\1\d{1,4}([ T].*)?").fullmatch
 
 
@@ -28,61 +32,111 @@ class Header:
     first_record: int
     """The index of the first row after the header."""
     is_url_list: bool = False
+    numbers_rows: bool = False
+    """Its first column has no name, and only counts the rows."""
 
 
 def find_header(file: InputFile, head: list[Row]) -> Header:
     """Finds the header in `head`, the table's first rows. Those may be empty, except the first."""
+    if file.header_row and head[0][0] != file.header_row:
+        raise no_such_header(file)
     if file.columns:
-        return _given_header(list(file.columns), head)
-    index = _skip_titles(file, head)
+        return _given_header(file, list(file.columns), head)
+    index = 0 if file.header_row else _skip_titles(file, head)
     place, cells = head[index]
     if index:
         title = quote(_filled(head[0][1])[0])
         file.guessed("titles", head[0][0], f"skipped as a title, from {title} down to the table.")
-    names = [cell.strip() for cell in cells]
-    filled = _filled(cells)
-    if len(filled) == 1 and is_url(filled[0]):
+    names, filled = [cell.strip() for cell in cells], _filled(cells)
+    if len(filled) == 1 and is_url(filled[0]) and not file.header_row:
         return Header(place, ["url" if name else "" for name in names], index, is_url_list=True)
-    value = filled[0] if _is_date(filled[0]) else next(filter(_is_value, filled), None)
-    if value:
+    if not file.header_row:
+        _refuse_values(file, place, filled)
+        shown = ", ".join(map(quote, filled[:_NAMES_SHOWN])) + (", …" if len(filled) > _NAMES_SHOWN else "")
+        file.guessed(
+            "header", place, f"read as the columns' names: {shown}. If it is a record, give --columns."
+        )
+    if twice := next((name for name, times in Counter(filled).items() if times > 1), None):
         raise file.error(
             place,
-            f"{quote(value)} looks like a value, but the first row must name the columns. "
-            "Name them with --columns, add a header row above it, or rename that column.",
+            f"two columns are named {quote(twice)}. If the names are in another row, give --header-row. "
+            f"To name the columns yourself, give --header-row {place} and --columns.",
         )
-    seen = set()
-    for name in filled:
-        if name in seen:
-            raise file.error(place, f"two columns are named {quote(name)}. Rename one of them.")
-        seen.add(name)
-    _refuse_units(file, [row for row in head[index + 1 :] if _filled(row[1])])
-    shown = ", ".join(map(quote, filled[:_NAMES_SHOWN])) + (", …" if len(filled) > _NAMES_SHOWN else "")
-    file.guessed("header", place, f"read as the columns' names: {shown}. If it is a record, give --columns.")
-    return Header(place, names, index + 1)
+    first = _below_units(file, head, index + 1)
+    return _with_row_names(file, Header(place, names, first), head[first:])
 
 
-def _given_header(names: list[str], head: list[Row]) -> Header:
-    """Builds a header from names that the user gave. A first row with the same names is skipped."""
+def no_such_header(file: InputFile) -> UsageError:
+    return file.error(file.header_row, "--header-row names it, but no row with any text starts there.")
+
+
+def _refuse_values(file: InputFile, place: int, names: list[str]) -> None:
+    if value := names[0] if _is_date(names[0]) else next(filter(_is_value, names), None):
+        raise file.error(
+            place,
+            f"{quote(value)} looks like a value, but the first row must name the columns. If this row does, give "
+            f"--header-row {place}, and if a later one does, its number. If none does, name them with --columns.",
+        )
+
+
+def _with_row_names(file: InputFile, header: Header, body: list[Row]) -> Header:
+    """pandas and R write the rows' numbers, or their names, in a first column that has no name."""
+    firsts = [cells[0].strip() for _, cells in body if _filled(cells)]
+    if header.names[0] or not (
+        firsts and all(firsts) and all(header.names[1 : len(_filled(header.names)) + 1])
+    ):
+        return header
+    if all(map(is_row_number, firsts)):
+        file.guessed(
+            "index", header.place, "left out the first column, which numbers the rows. --columns keeps it."
+        )
+        return replace(header, numbers_rows=True)
+    if not file.header_row and _has_words_above_numbers([cells for _, cells in body if _filled(cells)]):
+        return header
+    name = next(
+        name
+        for name in ("index", *(f"index{n}" for n in range(2, len(header.names) + 2)))
+        if name not in header.names
+    )
+    file.guessed("index", header.place, f"the first column has no name, and is read as {quote(name)}.")
+    return replace(header, names=[name, *header.names[1:]])
+
+
+def _has_words_above_numbers(rows: list[list[str]]) -> bool:
+    """Whether the first of these may be a second row of names."""
+    columns = list(zip(*rows, strict=False))[1:] if len(rows) > 1 else []
+    return any(top.strip() and not is_number(top) and all(map(is_number, rest)) for top, *rest in columns)
+
+
+def _given_header(file: InputFile, names: list[str], head: list[Row]) -> Header:
+    """For names that the user gave. A first row that spells them, or all but the first, is skipped."""
     place, cells = head[0]
-    if [cell.casefold() for cell in _filled(cells)] == [name.casefold() for name in names]:
+    found, wanted = [cell.casefold() for cell in _filled(cells)], [name.casefold() for name in names]
+    if found == wanted:
         given = iter(names)
-        return Header(place, [next(given) if cell.strip() else "" for cell in cells], 1)
-    return Header(None, names, 0)
+        header = Header(place, [next(given) if cell.strip() else "" for cell in cells], 1)
+        return replace(header, numbers_rows=not header.names[0])
+    return Header(None, names, int(bool(file.header_row) or found == wanted[1:]))
 
 
-def _refuse_units(file: InputFile, rows: list[Row]) -> None:
-    """Refuses a row of units, such as `,,EUR,kg`: only words, above columns of numbers."""
-    if len(rows) < 3:
-        return
-    (place, cells), *others = rows
-    used = [index for index, cell in enumerate(cells) if cell.strip()]
-    numbers_below = all(index < len(row) and is_number(row[index]) for _, row in others for index in used)
-    if used[0] > 0 and numbers_below and not any(map(is_number, cells)):
+def _below_units(file: InputFile, head: list[Row], first: int) -> int:
+    """Passes over a row of dashes. Refuses one of units, such as `,,EUR,kg`: only words, above columns of numbers."""
+    rows = [(index, *row) for index, row in enumerate(head[first:], first) if _filled(row[1])]
+    if not rows:
+        return first
+    (index, place, cells), *others = rows
+    used = [column for column, cell in enumerate(cells) if not _is_dashes(cell)]
+    if not used and len(_filled(head[first - 1][1])) > 1:
+        file.guessed("units", place, "skipped, since it has only dashes.")
+        return index + 1
+    numbers_below = all(column < len(row) and is_number(row[column]) for *_, row in others for column in used)
+    if len(others) > 1 and used and used[0] > 0 and numbers_below and not any(map(is_number, cells)):
         raise file.error(
             place,
             f"this row has only {quote(cells[used[0]])} or the like above numbers, so it looks like units. "
-            "Delete it, or move it down if it is a record.",
+            f"To leave it out, give --skip-rows {place}. If it is a record, move it down.",
         )
+    return first
 
 
 def _skip_titles(file: InputFile, head: list[Row]) -> int:
@@ -118,7 +172,7 @@ def _skip_title_of_one_column(file: InputFile, head: list[Row], rows: list[tuple
     raise file.error(
         head[first][0],
         f"{quote(title)} could be a title or the column's name. "
-        "Delete it if it is a title; otherwise delete the empty row below it.",
+        f"Give --header-row {head[second][0]} if it is a title, and otherwise --header-row {head[first][0]}.",
     )
 
 

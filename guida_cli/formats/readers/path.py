@@ -19,7 +19,7 @@ class RecordPath:
         self._reached = 0
         self._beside: dict[str, None] = {}
         if not all(self.steps) or len(self.steps) > MAX_DEPTH:
-            problem = f"records = {quote(file.records or '')} is not a path. Join names with dots."
+            problem = f"{file.records_option(file.records or '')} is not a path. Join names with dots."
             raise file.error(None, problem)
 
     @property

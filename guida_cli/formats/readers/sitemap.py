@@ -1,4 +1,4 @@
-"""A sitemap, as sitemaps.org defines it. Nothing that it points to is fetched."""
+"""A sitemap, as sitemaps.org defines it. The records of an index are its sitemaps."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -68,9 +68,11 @@ class _Pages(ContentHandler):
     def startElement(self, name: str, attrs: object) -> None:
         self._depth += 1
         self._text.clear()
-        if self._depth == 1:
-            self._check_root(_local(name))
-        elif self._depth == 2:
+        if self._depth == 1 and _local(name) not in ("urlset", "sitemapindex"):
+            raise self._file.error(
+                self.line, f"this is not a sitemap: it starts with {quote(_local(name))} and not 'urlset'."
+            )
+        if self._depth == 2:
             self._place, self._fields = self.line, {}
         elif self._depth > jsontext.MAX_DEPTH:
             raise self._file.past_limit(self.line, jsontext.too_deep())
@@ -97,20 +99,6 @@ class _Pages(ContentHandler):
         if "lastmod" in self._fields:
             value["lastmod"] = self._fields["lastmod"]
         return self._file.record(jsontext.dumps(value), value, self._place)
-
-    def _check_root(self, name: str) -> None:
-        if name == "sitemapindex":
-            raise self._file.error(
-                self.line,
-                "this is a sitemap index, which lists other sitemaps and no pages. "
-                "Download the sitemaps that it lists and enqueue each of them.",
-            )
-        if name != "urlset":
-            raise self._file.error(
-                self.line,
-                f"this is not a sitemap: it starts with {quote(name)} and not 'urlset'. "
-                "Save the records as CSV or JSON.",
-            )
 
 
 def _local(name: str) -> str:

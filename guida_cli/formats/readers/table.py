@@ -8,7 +8,14 @@ import msgspec
 
 from guida_cli.formats import jsontext
 from guida_cli.formats.inputfile import InputFile
-from guida_cli.formats.readers.header import Header, Row, find_header, is_number
+from guida_cli.formats.readers.header import (
+    Header,
+    Row,
+    find_header,
+    is_number,
+    is_row_number,
+    no_such_header,
+)
 from guida_cli.formats.record import Record, is_url, quote
 
 HEAD_ROWS = 30
@@ -21,7 +28,11 @@ def is_empty(row: Row) -> bool:
 
 def read_table(file: InputFile, rows: Iterator[Row], *, pad: bool) -> Iterator[Record]:
     """Yields a table's records. With `pad`, a short row gets empty cells; without it, that row is an error."""
+    if file.header_row or file.skip_rows:
+        rows = (row for row in rows if file.takes_row(row[0]))
     head = list(islice(dropwhile(is_empty, rows), HEAD_ROWS))
+    if not head and file.header_row:
+        raise no_such_header(file)
     if not head:
         return
     header = find_header(file, head)
@@ -67,11 +78,13 @@ class _Columns:
                 raise self._file.error(
                     place,
                     f"the row has {len(cells)} of the {width} cells that "
-                    f"{self._the_header} calls for. Add the others, even if empty, or delete the row.",
+                    f"{self._the_header} calls for. Add the others, even if empty, or give --skip-rows {place}. "
+                    "If the names are in another row, give --header-row.",
                 )
             cells = cells + [""] * (width - len(cells))
         for index in chain(self._unnamed, range(len(self._header.names), len(cells))):
-            if index < len(cells) and cells[index].strip():
+            is_its_number = not index and self._header.numbers_rows and is_row_number(cells[0])
+            if index < len(cells) and cells[index].strip() and not is_its_number:
                 raise self._file.error(place, self._nameless(index, cells[index]))
         if len(cells) > self._most_cells and not self._pad:
             raise self._file.error(
@@ -96,7 +109,7 @@ class _Columns:
         if not self._header.place:
             return f"column {index + 1} holds {quote(cell)} but has no name. Add one to --columns."
         problem = f"column {index + 1} holds {quote(cell)} but has no name on {self._header_place}. "
-        fix = f"Name the column, or delete {self._header_place} if it is not the header."
+        fix = "If the names are in another row, give --header-row. To name the columns yourself, give --columns."
         return problem + fix + ("" if self._pad else " A cell with the separator in it needs quotes.")
 
     def _url(self, place: int, cell: str) -> str:
@@ -115,5 +128,5 @@ def _refuse_totals(file: InputFile, last: Record) -> None:
         raise file.error(
             last.place,
             f"the last row, {quote(label)}, looks like totals and not a record. "
-            "Delete it, or move it up if it is a record.",
+            f"To leave it out, give --skip-rows {last.place}. If it is a record, move it up.",
         )

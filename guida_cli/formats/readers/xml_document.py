@@ -14,7 +14,7 @@ from defusedxml.ElementTree import XMLParser, iterparse
 from guida_cli.formats import jsontext
 from guida_cli.formats.inputfile import InputFile
 from guida_cli.formats.readers.path import RecordPath
-from guida_cli.formats.record import Record, quote
+from guida_cli.formats.record import Record
 
 _SCHEMA_HINTS = "{http://www.w3.org/2001/XMLSchema-instance}"
 
@@ -23,8 +23,9 @@ def read(file: InputFile) -> Iterator[Record]:
     file.unit = "record"
     if not file.records:
         _, root = next(_events(file))
+        option = file.records_option(f"{_local(root.tag)}.NAME")
         raise file.error(
-            None, f"name the repeated element with records = {quote(f'{_local(root.tag)}.NAME')}."
+            None, f"name the repeated element with {option}. Only a sitemap or a feed needs no path."
         )
     for number, element in enumerate(_repeated(file, RecordPath(file)), 1):
         yield _record(file, element, number)

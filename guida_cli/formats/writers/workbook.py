@@ -1,6 +1,7 @@
 """An xlsx workbook in which text is always text, and never a formula."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterable
 from decimal import Context, Decimal
 from itertools import chain, islice
@@ -18,13 +19,14 @@ ROWS_A_SHEET = 1_048_576 - 1
 _MAX_COLUMNS = 16_384
 _MAX_CELL_LENGTH = 32_767
 _MAX_WHOLE_DIGITS = 15
+_CUT = "[…]"
 # Characters that XML cannot carry, and an underscore that would be taken for the start of their escape.
 _UNSAFE = re.compile("[\0-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4})")
 
 
-def write(rows: Iterable[Row], out: BinaryIO) -> int:
+def write(rows: Iterable[Row], out: BinaryIO, *, truncate: bool = False) -> int:
     with tabulate(rows) as table:
-        _check_fit(table)
+        _check_fit(table, truncate=truncate)
         book = Workbook(write_only=True)
         remaining = iter(table)
         for number, _ in enumerate(range(0, table.count or 1, ROWS_A_SHEET), 1):
@@ -36,25 +38,38 @@ def write(rows: Iterable[Row], out: BinaryIO) -> int:
         return table.count
 
 
-def _check_fit(table: Table) -> None:
+def _check_fit(table: Table, *, truncate: bool) -> None:
     """Refuses a table that xlsx cannot hold. openpyxl would truncate a long text silently."""
     header = table.header
     fix = "Export as csv or jsonl, which have no such limit."
     if len(header) > _MAX_COLUMNS:
         raise UsageError(f"the rows need {len(header):,} columns, and xlsx has {_MAX_COLUMNS:,}. {fix}")
-    for cells in chain([header], table):
+    for cells in () if truncate else chain([header], table):
         for name, cell in zip(header, cells, strict=True):
-            if isinstance(cell, str) and len(_escape(cell).encode("utf-16-le")) > 2 * _MAX_CELL_LENGTH:
+            if isinstance(cell, str) and _is_too_long(cell):
                 raise UsageError(
                     f"{quote(str(name))} of the row {quote(str(cells[0]))} is longer than "
-                    f"the {_MAX_CELL_LENGTH:,} characters that an xlsx cell holds. {fix}"
+                    f"the {_MAX_CELL_LENGTH:,} characters that an xlsx cell holds. {fix} "
+                    "Or cut such cells short, with `guida store export --truncate`."
                 )
+
+
+def _is_too_long(text: str) -> bool:
+    return len(text) > _MAX_CELL_LENGTH // 8 and len(_escape(text).encode("utf-16-le")) > 2 * _MAX_CELL_LENGTH
+
+
+def _cut(text: str) -> str:
+    """Its longest start that fits, with a sign that there was more."""
+    lengths = range(min(len(text), _MAX_CELL_LENGTH))
+    return (
+        text[: bisect_left(lengths, True, key=lambda length: _is_too_long(text[:length] + _CUT)) - 1] + _CUT
+    )
 
 
 def _sheet_cell(sheet: Any, cell: Cell) -> Any:
     if not isinstance(cell, str):
         return cell
-    written = WriteOnlyCell(sheet, _escape(cell))
+    written = WriteOnlyCell(sheet, _escape(_cut(cell) if _is_too_long(cell) else cell))
     # Left to itself, openpyxl takes "=..." for a formula and "#N/A" for an error, and rounds numbers.
     written.data_type = "n" if isinstance(cell, Number) and _survives_as_number(cell) else "s"
     return written
