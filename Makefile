@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo test lint chaos real docs bench browser test-tools
+.PHONY: demo test lint chaos real installs docs bench browser test-tools
 
 demo: browser
 	$(BIN)/guida demo
@@ -24,6 +24,9 @@ chaos: test-tools
 real: test-tools
 	sh tests/real/install.sh
 	$(BIN)/pytest --quiet --timeout 1200 --durations 0 --durations-min 1 tests/real $(ARGS)
+
+installs: test-tools
+	$(BIN)/python -m tests.installs $(ARGS)
 
 docs: .venv/dev
 	$(BIN)/python -m codegen

@@ -1,0 +1,1 @@
+"""Installs guida as its users do, and runs the demo and a crawl. `make installs` runs it."""
