@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from guida_cli.cli.more_processes import share_of
 from guida_cli.config.queues import PoolConfig
+from guida_cli.operations import workers
 from tests.harness import is_alive, until
 
 MEET = """
@@ -71,3 +72,16 @@ def test_idle_javascript_workers_give_their_memory_back(project):
     until(lambda: nodes() == 2)
     project.enqueue(range(6))
     until(lambda: project.counts().done == 12)
+
+
+def test_a_stop_reaches_processes_that_are_still_starting_and_a_death_is_told_of(project):
+    project.pool("a.py", "def main(g): g.queue.commit()", concurrency=2)
+    process = project.start("workers", "start", "--processes", 2)
+    until(lambda: project.workspace.state_dir.exists() and workers.stop(project.workspace, "q"))
+    assert process.wait(30) == 0
+
+    process = project.start("workers", "start", "--processes", 2)
+    until(lambda: len(project.status()["machines"]) == 2)
+    [child] = (one for one in psutil.Process(process.pid).children() if "--share" in one.cmdline())
+    child.kill()
+    until(lambda: f"process {child.pid} was killed" in process.output())

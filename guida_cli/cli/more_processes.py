@@ -45,6 +45,8 @@ class MoreProcesses:
 
     def __init__(self, arguments: Sequence[str], indexes: Sequence[int]) -> None:
         self.exit_code = 0
+        self._are_stopping = False
+        self._died: set[GuardedProcess] = set()
         self._children: list[tuple[GuardedProcess, list[bytes], list[threading.Thread]]] = []
         for index in indexes:
             command = [sys.executable, "-P", "-m", "guida_cli", *arguments, "--json", "--share", str(index)]
@@ -60,11 +62,21 @@ class MoreProcesses:
                 reader.start()
             self._children.append((child, printed, readers))
 
-    async def pass_on_stops(self, engine: Engine) -> None:
-        """As for this process, a second signal cuts their work off."""
+    async def watch(self, engine: Engine) -> None:
+        """Tells of any that dies, and passes signals on. As for this process, a second one cuts their work off."""
         lifecycle, cut_off_at = engine.runtime.lifecycle, float("inf")
-        await lifecycle.stopping.wait()
         while True:
+            for child, *_ in self._children:
+                if (
+                    (code := child.process.poll() or 0) < 0
+                    and not self._are_stopping
+                    and child not in self._died
+                ):
+                    self._died.add(child)
+                    engine.runtime.reporter.warn(
+                        f"process {child.process.pid} was killed by signal {-code}. Its workers are gone, "
+                        "and the account will lack its items"
+                    )
             if lifecycle.cut_off_at < cut_off_at:
                 cut_off_at = lifecycle.cut_off_at
                 self._stop()
@@ -72,7 +84,8 @@ class MoreProcesses:
 
     async def finish(self, engine: Engine) -> list[tuple[str, Totals]]:
         """Returns what each has done for each queue."""
-        if engine.pools.error:
+        # One that was still starting has not heard of a stop.
+        if engine.pools.error or any(pool.was_told_to_stop for pool in engine.pools.started):
             self._stop()
         worked = []
         for child, printed, readers in self._children:
@@ -84,17 +97,14 @@ class MoreProcesses:
             try:
                 summary = msgspec.json.decode(b"".join(printed), type=Summary)
             except msgspec.DecodeError:
-                if not engine.runtime.lifecycle.is_stopping:
-                    engine.runtime.reporter.warn(
-                        f"process {child.process.pid} ended with status {code}, so the counts below lack its items"
-                    )
-                    self.exit_code = 1
+                self.exit_code = max(self.exit_code, child in self._died or not self._are_stopping)
                 continue
             self.exit_code = max(self.exit_code, code if code in (1, 2) else 0)
             worked += [(account.queue, Totals.of(account)) for account in summary.queues]
         return worked
 
     def _stop(self) -> None:
+        self._are_stopping = True
         for child, *_ in self._children:
             child.process.terminate()
 

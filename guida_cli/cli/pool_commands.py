@@ -49,7 +49,7 @@ def start(
         if share or processes == 1:
             return await (engine.finish() if share else running.watch_pools(engine))
         others = MoreProcesses(arguments, [n for n in range(1, processes) if share_of(pools, n, processes)])
-        engine.runtime.lifecycle.spawn(others.pass_on_stops(engine))
+        engine.runtime.lifecycle.spawn(others.watch(engine))
         with running.showing(engine):
             await engine.finish()
             engine.pools.worked_elsewhere = await others.finish(engine)

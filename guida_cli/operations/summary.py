@@ -93,7 +93,8 @@ class Summary(Struct, frozen=True, rename="camel", omit_defaults=True):
             return 1
         if any(one.problem or one.alerts for one in self.passes):
             return 1
-        return 3 if self.remaining or 3 in codes else 0
+        unchecked = any(one.rendering and one.rendering.unchecked for one in self.queues)
+        return 3 if self.remaining or unchecked or 3 in codes else 0
 
 
 def summarise(workspace: Workspace, worked: Sequence[tuple[str, Totals]], since: float) -> Summary:

@@ -19,6 +19,7 @@ _FIRST_GAP, _LONGEST_GAP = 20, 200
 _ID = re.compile(r".*\d.*|.*(-.*){2}|.{25,}")
 _PLACEHOLDER = re.compile(r"\W*((loading|please wait|one moment)\b.{0,30}|\{\{.*\}\})?\W*", re.I | re.S)
 _LONGEST_PLACEHOLDER = 60
+_PLACEHOLDER_LINE = re.compile(r"^\W{0,4}(loading|please wait)( [\w ]{1,30}(…|\.\.\.))?\W{0,5}$", re.I | re.M)
 
 
 class Kind(Struct):
@@ -28,6 +29,8 @@ class Kind(Struct):
     render: Way = "http"
     why: str = ""
     """If that is not http."""
+    has_scripts: bool = False
+    """On any page that its items open."""
     checks: int = 0
     """How many have agreed with Chromium that way."""
     questions: dict[str, set[str]] = {}
@@ -52,10 +55,12 @@ class Rendering(Struct, frozen=True):
     light: int = 0
     browser: int = 0
     redone: int = 0
+    unchecked: int = 0
+    """Those that were taken on trust after their kind's last check, which the next run makes up for."""
     reasons: list[Reason] = []
 
     @classmethod
-    def of(cls, reasons: Iterable[Reason], redone: int) -> "Rendering":
+    def of(cls, reasons: Iterable[Reason], redone: int, unchecked: int) -> "Rendering":
         pages: dict[tuple[Way, str], int] = {}
         for one in reasons:
             pages[one.render, one.why] = pages.get((one.render, one.why), 0) + one.pages
@@ -63,13 +68,17 @@ class Rendering(Struct, frozen=True):
             (Reason(way, count, why) for (way, why), count in pages.items()), key=lambda one: -one.pages
         )
         http, light, browser = (sum(one.pages for one in merged if one.render == way) for way in WAYS)
-        return cls(http, light, browser, redone, merged)
+        return cls(http, light, browser, redone, unchecked, merged)
 
     @classmethod
     def total(cls, parts: Iterable["Rendering | None"]) -> "Rendering | None":
         known = [one for one in parts if one]
         reasons = [reason for one in known for reason in one.reasons]
-        return cls.of(reasons, sum(one.redone for one in known)) if known else None
+        return (
+            cls.of(reasons, sum(one.redone for one in known), sum(one.unchecked for one in known))
+            if known
+            else None
+        )
 
     def lines(self, most_reasons: int = 5) -> list[str]:
         head = f"{self.http:,} by plain fetch, {self.light:,} in Lightpanda, {self.browser:,} in Chromium"
@@ -77,6 +86,7 @@ class Rendering(Struct, frozen=True):
         return [
             head + (f"; {self.redone:,} redone after a check failed" if self.redone else ""),
             *(f"{one.pages:,} {named[one.render]}: {one.why}" for one in self.reasons[:most_reasons]),
+            *[f"{self.unchecked:,} came after the last check of their kind"] * bool(self.unchecked),
         ]
 
 
@@ -95,10 +105,12 @@ def pattern_of(url: str) -> str:
     )
 
 
-def checks_wanted(kind: Kind, site: Kind, *, has_scripts: bool) -> int:
+def checks_wanted(kind: Kind, site: Kind) -> int:
     """Before the kind is trusted. Fewer will do if that way has served other pages with the same scripts."""
     return (
-        1 if not has_scripts or (kind.render == site.render and site.checks >= FIRST_CHECKS) else FIRST_CHECKS
+        1
+        if not kind.has_scripts or (kind.render == site.render and site.checks >= FIRST_CHECKS)
+        else FIRST_CHECKS
     )
 
 
@@ -108,13 +120,30 @@ def gap_after(samples: int) -> int:
 
 
 def parts_with_a_value(answer: Any) -> set[str]:
-    """The fields of records, or empty text for any other answer. A placeholder is no value."""
+    """What can be said for an answer, or for each field of records. A placeholder is no value."""
     if isinstance(answer, list) and answer and isinstance(answer[0], dict):
-        return {name for row in answer for name, value in row.items() if _has_a_value(value)}
-    return {""} if _has_a_value(answer) else set()
+        return {
+            f"{name}: {part}"
+            for name in answer[0]
+            for part in parts_with_a_value([row[name] for row in answer])
+        }
+    values = answer if isinstance(answer, list) else [answer]
+    filled = list(map(_has_a_value, values))
+    holds = {
+        "some": any(filled),
+        "all": bool(filled) and all(filled),
+        "no placeholder": not any(isinstance(value, str) and _shows_a_placeholder(value) for value in values),
+    }
+    return {part for part in holds if holds[part]}
 
 
 def _has_a_value(answer: Any) -> bool:
     if isinstance(answer, str):
         return len(answer) > _LONGEST_PLACEHOLDER or not _PLACEHOLDER.fullmatch(answer)
     return any(map(_has_a_value, answer)) if isinstance(answer, list | tuple) else answer is not None
+
+
+def _shows_a_placeholder(text: str) -> bool:
+    return any(word in text for word in ("oading", "OADING", "lease wait")) and bool(
+        _PLACEHOLDER_LINE.search(text)
+    )

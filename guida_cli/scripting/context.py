@@ -257,7 +257,6 @@ class ExecutionContext:
 
     def begin_append(self) -> None:
         """Notes that the script is about to append to a file, which a free rerun would do twice."""
-        self.tab().before_lasting("appending to a file")
         self.keys.rule_out_rerun()
 
     def _new_locks(self) -> KeyLocks | None:

@@ -38,18 +38,20 @@ def does(traits: Does) -> Callable[[F], F]:
 
     def declare(method: F) -> F:
         declared = _recording_an_effect(method) if Does.HAVE_EFFECT in traits else method
-        if traits & (Does.WRITE_AT_ONCE | Does.TAKE_ITEM):
-            declared = _lasting(method)
+        if traits & (Does.WRITE_AT_ONCE | Does.TAKE_ITEM | Does.WRITE_FILE):
+            declared = _lasting(
+                declared, "a file" if Does.WRITE_FILE in traits else "a change to a queue or a pool"
+            )
         vars(declared)["traits"] = traits
         return cast(F, declared)
 
     return declare
 
 
-def _lasting(method: Callable[..., Any]) -> Callable[..., Any]:
+def _lasting(method: Callable[..., Any], what: str) -> Callable[..., Any]:
     @wraps(method)
     def call(namespace: Any, *values: Any, **options: Any) -> Any:
-        namespace._context.tab().before_lasting("a change to a queue or a pool")
+        namespace._context.tab().before_lasting(what)
         return method(namespace, *values, **options)
 
     @wraps(method)

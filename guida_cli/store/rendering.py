@@ -74,10 +74,25 @@ def save_kind(tx: Tx, queue: str, rules: str, kind: Kind, *, has_moved: bool) ->
 
 def close(tx: Tx, queue: str, process_id: str) -> None:
     """After a run's last checks. No later run redoes its items."""
+    tx.run("DELETE FROM trusted WHERE queue = ? AND process_id = ?", queue, process_id)
+
+
+def take_over(tx: Tx, queue: str, process_id: str) -> set[str]:
+    """For runs that ended before their last checks. Queues each kind's last item again, and returns those kinds."""
+    running = "SELECT process_id FROM pools WHERE queue = ? AND state <> 'stopped' AND process_id <> ?"
     tx.run(
-        "DELETE FROM trusted WHERE queue = ? AND (process_id = ? OR process_id NOT IN (SELECT id FROM processes))",
-        *(queue, process_id),
+        f"UPDATE trusted SET process_id = ? WHERE queue = ? AND process_id NOT IN ({running})",
+        *(process_id, queue, queue, process_id),
     )
+    last = tx.rows(
+        "SELECT kind, MAX(token) FROM trusted WHERE queue = ? AND process_id = ? GROUP BY kind",
+        queue,
+        process_id,
+    )
+    for kind, token in last:
+        one = f"DELETE FROM trusted WHERE queue = ? AND kind = ? AND token = ? RETURNING {_TRUSTED}"
+        _redo(tx, queue, tx.rows(one, queue, kind, token))
+    return {kind for kind, _ in last}
 
 
 def _above(tx: Tx, queue: str, key: str, render: Way) -> Kind | None:

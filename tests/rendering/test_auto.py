@@ -114,8 +114,9 @@ def test_a_crawl_that_is_redone_reports_only_true_changes(project, site):
         "await g.dom.evaluate('n => fetch(`/sent/${n}`).then(() => 1)', g.input['n'])",
         "g.workspace.write_file('log', f\"{g.input['n']} \", append=True)",
         "g.store.increment('count', g.input['n'])",
+        "g.queue.enqueue('mail', {'price': price}, key=g.input['n'])",
     ],
-    ids=["post", "action", "append", "increment"],
+    ids=["post", "action", "append", "increment", "enqueue"],
 )
 def test_no_effect_is_repeated_or_rests_on_an_unchecked_page(project, site, effect):
     script = PRICE.replace("    g.queue", f"    if g.input['n'] in (8, 12):\n        {effect}\n    g.queue")
@@ -124,6 +125,11 @@ def test_no_effect_is_repeated_or_rests_on_an_unchecked_page(project, site, effe
     done = [path[6:] for path in site.hits().elements() if path.startswith("/sent/")]
     done += [key for key, times in project.results("count").items() for _ in range(times)]
     done += log.read_text().split() if (log := project.root / "log").exists() else []
+    done += (
+        [item["data"]["price"][1:] for item in project.json("queue", "peek", "mail")]
+        if "mail" in effect
+        else []
+    )
     assert sorted(done) == ["12", "8"]
 
 
@@ -171,6 +177,54 @@ def test_what_a_killed_run_took_on_trust_is_still_redone(project, site):
     process.wait()
     project.drain()
     assert project.results() == {str(n): f"${n}" for n in range(18)}
+
+
+def test_a_last_check_that_cannot_be_made_is_told_of_and_made_up_for(project, site):
+    def html(n):
+        return (
+            500
+            if n == 9 and site.hits()["/p/9"] and not project.results("up")
+            else product(f"${n * (n < 7)}")
+        )
+
+    shop(project, site, html, 10, concurrency=1)
+    assert project.drain(code=3)["queues"][0]["rendering"]["unchecked"] == 7
+    project.run("up.py", "def main(g): g.store.put('up', 1, 1)")
+    project.drain()
+    assert project.results() == {str(n): f"${n}" for n in range(10)}
+
+
+def test_a_later_page_of_an_item_may_need_javascript(project, site):
+    site.pages["/door"] = page("Door")
+    script = PRICE.replace(
+        "    await g.nav", f"    await g.nav.navigate_to_url('{site.url}/door')\n    await g.nav"
+    )
+    shop(project, site, lambda n: product("Loading…" if n in (6, 7) else f"${n}"), 12, script)
+    drained(project, 12)
+
+
+def test_a_script_that_catches_everything_is_cut_off_when_it_must_move_up(project, site):
+    loop = "for (;;) try { price = await g.dom.extractContent('.price'); break } catch { await g.sleep(5) }"
+    script = re.sub(r"try \{.*", loop, PRICE_JS)
+    shop(project, site, lambda n: product("" if n == 6 else f"${n}"), 8, script, "a.js")
+    drained(project, 8)
+
+
+@pytest.mark.parametrize(
+    ("checked", "doubtful"),
+    [
+        ("# A\n\nText", "# B\n\nLoading…"),
+        (None, "Loading"),
+        (["$1", "$2"], ["$1", ""]),
+        (
+            [{"a": "x", "b": None}, {"a": "y", "b": "z"}],
+            [{"a": "x", "b": "z"}, {"a": "y", "b": "Please wait..."}],
+        ),
+    ],
+)
+def test_a_part_of_an_answer_may_raise_the_doubt(checked, doubtful):
+    assert page_kinds.parts_with_a_value(checked) - page_kinds.parts_with_a_value(doubtful)
+    assert "no placeholder" in page_kinds.parts_with_a_value("# Loading modules\n\nLoading is lazy.")
 
 
 def test_outside_a_pool_it_is_the_browser(project, site):

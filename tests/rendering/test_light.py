@@ -66,6 +66,8 @@ def test_pages_that_fill_themselves_in(project, site, name, script):
         "/target": page("Target", body="<p id=out>done"),
         "/module.js": (200, "export const word = 'done'", SCRIPT),
         "/late.js": (200, "show('done')", SCRIPT),
+        "/latin.js": (200, "show('döne'.replace('\\xf6', 'o'))".encode("latin-1"), SCRIPT),
+        "/old": (200, app("</script><script src=/latin.js>"), {"Content-Type": "text/html; charset=latin1"}),
         "/refresh": "<meta http-equiv=refresh content='0; url=/target'>",
         "/latin": (
             200,
@@ -74,7 +76,7 @@ def test_pages_that_fill_themselves_in(project, site, name, script):
         ),
     }
     light(project, script, name, concurrency=3)
-    names = [*PROGRAMS, "refresh", "latin"]
+    names = [*PROGRAMS, "refresh", "latin", "old"]
     project.enqueue([{"url": f"{site.url}/{name}"} for name in names])
     project.drain()
     ends = dict.fromkeys(["leaves", "leaves-later", "route", "refresh"], "target")

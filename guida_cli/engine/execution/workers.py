@@ -185,6 +185,10 @@ class Worker:
             )
         return outcome
 
+    def interrupt(self, task_id: int) -> None:
+        if execution := self._executor.deadlines.running.get(task_id):
+            execution.stop("interrupted")
+
     def new_requests(self) -> RequestLimiter:
         requests = self._group.new_limiter()
         requests.gate, requests.slot = self.gate, self.slot

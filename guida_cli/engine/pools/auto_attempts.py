@@ -50,6 +50,7 @@ class AutoAttempts:
 
     async def run(self, worker: Worker, checkout: Checkout) -> Outcome:
         tab, plan = _tab_of(worker), Plan()
+        tab.cut_off = partial(worker.interrupt, checkout.token)
         while True:
             run = tab.run = Run(plan)
             try:
@@ -73,11 +74,12 @@ class AutoAttempts:
         async def check_with(worker: Worker) -> None:
             while unchecked and not self._runtime.lifecycle.is_stopping:
                 watched = unchecked.pop()
-                steps, watched.latest = watched.latest or (), None
+                steps, watched.latest, covered = watched.latest or (), None, watched.unchecked
                 home = steps[0].url if steps and isinstance(steps[0], Open) else None
                 try:
                     truth = await self._replay(worker, "browser", steps, home)
                     await self._compare(worker, watched, steps, truth, home)
+                    watched.unchecked = max(watched.unchecked - covered, 0)
                 except (GuidaError, TimeoutError) as error:
                     self._runtime.reporter.warn(
                         f"{self._config.queue}: the last pages of {watched.label} stay unchecked: "
@@ -85,7 +87,7 @@ class AutoAttempts:
                     )
 
         await asyncio.gather(*map(check_with, workers))
-        if redone == self.learner.redone and not (unchecked or self.has_trusted):
+        if redone == self.learner.redone and not (self.learner.report.unchecked or self.has_trusted):
             close = partial(rendering.close, queue=self._config.queue, process_id=self._runtime.lease.id)
             await self._runtime.committer.write(close)
 
@@ -94,6 +96,8 @@ class AutoAttempts:
         is_called_off = outcome.task.status == "cancelled" or bool(
             outcome.failure and outcome.failure.status == "interrupted" and outcome.failure.blame == "nobody"
         )
+        if run.was_cut_off and not self._runtime.lifecycle.is_stopping:
+            return True
         if is_called_off or not (run.has_moved or run.is_on_trust):
             return False
         if run.has_moved or (run.watched and run.watched.kind.render != run.way):
@@ -115,6 +119,7 @@ class AutoAttempts:
         if not (run.is_on_trust and run.watched and outcome.task.status == "succeeded"):
             return outcome
         run.watched.latest, self.has_trusted, writes = run.steps, True, outcome.writes
+        run.watched.unchecked += 1
         trusted = rendering.Trusted(
             *(
                 checkout.queue,
@@ -140,13 +145,15 @@ class AutoAttempts:
         is_whole = not any(isinstance(one, asyncio.CancelledError | BrowserLost) for one in run.trial.answers)
         has_opened = not isinstance(run.trial.answers[0], Exception)
         if not why and is_whole and has_opened:
-            first_page, latest = run.plan.first_page, watched.latest
+            first_page = run.plan.first_page
             with suppress(GuidaError, TimeoutError):
                 home = url_in(loads(checkout.data))
                 await self._compare(
                     worker, watched, run.steps, run.trial, home, first_page[1] if first_page else None
                 )
-                watched.latest = None if watched.latest is latest else watched.latest
+                # Those that were taken on trust while it ran came after it.
+                watched.unchecked = min(watched.unchecked, watched.trusted)
+                watched.latest = watched.latest if watched.unchecked else None
                 return
         await self.learner.could_not_tell(
             watched, why or f"the pages of {watched.label} could not be compared"
@@ -214,13 +221,18 @@ def _tab_of(worker: Worker) -> AutoTab:
 
 
 def _can_be_redone(outcome: Outcome, checkout: Checkout) -> bool:
-    """Whether all its writes would leave the same if they were made twice."""
+    """Whether its writes could all be taken back or made twice. A queue would keep the first item of a key."""
     return not (outcome.guard or checkout.run_id) and all(
         isinstance(write, Put)
         or (
             isinstance(write, Add)
             and not write.options.again
-            and all(entry.key and not entry.ledger_id for entry in write.entries)
+            and all(entry.key and not entry.ledger_id and _is_a_link(entry.data) for entry in write.entries)
         )
         for write in outcome.writes.writes
     )
+
+
+def _is_a_link(text: str) -> bool:
+    data = loads(text)
+    return bool(url_in(data)) and (isinstance(data, str) or data.keys() <= {"url", "depth"})

@@ -73,7 +73,7 @@ class Pool:
         self._closing_checks: asyncio.Task[None] | None = None
         self._wake_up: asyncio.TimerHandle | None = None
         self._has_work = asyncio.Event()
-        self.stopping = False
+        self.stopping = self.was_told_to_stop = False
         self._winding_down = asyncio.Event()
         """Its workers take no more items, since it is to stop or to be replaced."""
         self._throttled = 0
@@ -94,6 +94,8 @@ class Pool:
         self._id = pools.register(tx, self._runtime.lease.id, self.config)
         if self._is_from_a_script:
             pools.remember(tx, self.config)
+        if self._auto:
+            self._auto.learner.recall(tx)
         self._paused_from_the_start = queues.snapshot(tx, self.config.queue, 0).paused
 
     def replace(self, config: PoolConfig) -> None:
@@ -113,12 +115,17 @@ class Pool:
                 (config, script), self._next = self._next, None
                 self._configure(config, script)
                 self._winding_down.clear()
-                await self._runtime.committer.write(partial(pools.reconfigure, id=self._id, config=config))
+                await self._runtime.committer.write(self._reregister)
                 await self._run_workers()
         finally:
             stopping.cancel()
             self.ended = True
         return await self._runtime.committer.write(self._unregister)
+
+    def _reregister(self, tx: Tx) -> None:
+        pools.reconfigure(tx, self._id, self.config)
+        if self._auto:
+            self._auto.learner.recall(tx)
 
     def _checked_script(self, config: PoolConfig) -> Script:
         script = item_attempt.script_of(self._executor, config)
@@ -155,8 +162,6 @@ class Pool:
             origin=self.origin,
             learner=self._auto.learner if self._auto else None,
         )
-        if self._auto:
-            await self._auto.learner.recall()
         self._idle = deque(group.workers)
         self._has_work.set()
         reporting = self._runtime.lifecycle.spawn(self._report_status(group.meter))
@@ -193,6 +198,7 @@ class Pool:
         if not self._launched:
             return False
         if pools.is_stopping(tx, self._id):
+            self.was_told_to_stop |= not self.stopping
             self.stop()
         now = queues.snapshot(tx, self.config.queue, count_due_up_to=1)
         if now.counts.eligible and not now.paused:

@@ -14,6 +14,7 @@ from guida_cli.pages.plain.fingerprint import Fingerprint
 from guida_cli.rules import page_kinds as rules
 from guida_cli.rules.page_kinds import Kind, Reason, Rendering, Way
 from guida_cli.store import rendering
+from guida_cli.store.transaction import Tx
 
 NO_LIGHTPANDA = ", and Lightpanda is not available"
 
@@ -32,11 +33,12 @@ class Watched:
     site: Kind
     """Stands for all pages of the host that have these scripts."""
     label: str
-    has_scripts: bool
     checking: set[asyncio.Event] = field(default_factory=set)
     samples: int = 0
     trusted: int = 0
     """Since the last check began."""
+    unchecked: int = 0
+    """Those of them that are done, and that no good check has followed."""
     misses: int = 0
     """Checks in a row that could not tell."""
     latest: Sequence[Step] | None = None
@@ -53,19 +55,19 @@ class Learner:
         self._in_the_browser = Counter[str]()
         """By URL pattern, the items in a row that needed it."""
         self._why_in_the_browser: dict[str, str] = {}
+        self._owed: set[str] = set()
+        """The kinds that an earlier run has left unchecked."""
         self._pages = Counter[tuple[Way, str]]()
 
-    async def recall(self) -> None:
-        known = await self._runtime.committer.write(
-            partial(rendering.known_kinds, queue=self._queue, rules=self._rules)
-        )
-        self._kinds = {kind.key: kind for kind in known}
+    def recall(self, tx: Tx) -> None:
+        """Call it before the pool takes an item."""
+        self._kinds = {kind.key: kind for kind in rendering.known_kinds(tx, self._queue, self._rules)}
+        self._owed = rendering.take_over(tx, self._queue, self._runtime.lease.id)
 
     @property
     def report(self) -> Rendering:
-        return Rendering.of(
-            (Reason(way, pages, why) for (way, why), pages in self._pages.items()), self.redone
-        )
+        reasons = (Reason(way, pages, why) for (way, why), pages in self._pages.items())
+        return Rendering.of(reasons, self.redone, sum(one.unchecked for one in self._watched.values()))
 
     @property
     def unchecked(self) -> list[Watched]:
@@ -89,8 +91,9 @@ class Learner:
                 if doubts
                 else Kind(key)
             )
+            new.has_scripts = bool(page.scripts or doubts)
             site = self._kinds.setdefault(name := f"all of {host} {page.scripts}", Kind(name))
-            self._watched[key] = Watched(self._kinds.setdefault(key, new), site, label, bool(page.scripts))
+            self._watched[key] = Watched(self._kinds.setdefault(key, new), site, label)
         return self._watched[key]
 
     async def way_for(self, watched: Watched, markup: set[str]) -> tuple[Way, str] | None:
@@ -113,7 +116,7 @@ class Learner:
         return (
             "http",
             "their JavaScript changes nothing that is read"
-            if watched.has_scripts
+            if kind.has_scripts
             else "they have no JavaScript",
         )
 
@@ -134,6 +137,8 @@ class Learner:
                 kind.questions.setdefault(step.question, set()).update(step.values_in(answer))
         site.render, site.checks = kind.render, site.checks + 1 if site.render == kind.render else 1
         site.markup |= trial.markup
+        kind.has_scripts |= any(name.startswith("scripts ") and name != "scripts " for name in trial.markup)
+        self._owed.discard(kind.key)
         if len(kind.questions) > rules.MOST_QUESTIONS or len(site.markup) > _MOST_MARKUP:
             return await self.move_up(
                 watched, "browser", f"the pages of {watched.label} differ too much to learn from"
@@ -153,7 +158,7 @@ class Learner:
         if watched.site.render == watched.kind.render:
             watched.site.checks = 0
         watched.kind.move_up(render, why)
-        watched.latest, watched.samples = None, 0
+        watched.latest, watched.samples, watched.unchecked = None, 0, 0
         if redone := await self._save(watched.kind, has_moved=is_wrong):
             self.redone += redone
             self._runtime.reporter.warn(f"{self._queue}: {redone:,} to be redone, since {why}")
@@ -195,8 +200,14 @@ class Learner:
         if self._needs_the_browser(kind):
             return False
         is_novel = kind.render == "http" and not markup <= watched.site.markup
-        return is_novel or kind.checks < rules.checks_wanted(
-            kind, watched.site, has_scripts=watched.has_scripts
+        return (
+            is_novel
+            or kind.key in self._owed
+            or kind.checks
+            < rules.checks_wanted(
+                kind,
+                watched.site,
+            )
         )
 
     def _save(self, kind: Kind, *, has_moved: bool = False) -> asyncio.Future[int]:

@@ -66,6 +66,8 @@ class Trial(Struct):
                 if true is True and own is not True:
                     return "the wait for the page"
             elif _comparable(own) != _comparable(true):
+                if field := _differing_field(own, true):
+                    return f"the field {field!r}"
                 return step.subject if isinstance(step, Read) else "the answer to the request"
         return None
 
@@ -107,6 +109,11 @@ async def markup_of(tab: PlainTab) -> set[str]:
 def is_lasting(error: NavigationError) -> bool:
     """Whether another try would meet it too."""
     return error.status in (401, 403, 404, 406, 410) or "ERR_INVALID_HTTP_RESPONSE" in str(error)
+
+
+def _differing_field(own: Any, true: Any) -> str | None:
+    rows = zip(own, true, strict=False) if isinstance(own, list) and isinstance(true, list) else ()
+    return next((name for a, b in rows if isinstance(a, dict) for name in a if a[name] != b[name]), None)
 
 
 def _comparable(answer: Any) -> Any:

@@ -1,6 +1,7 @@
 """The tab of an `auto` pool's worker. It stands for a plain tab, Lightpanda's or Chromium's, as each item needs."""
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -28,6 +29,7 @@ Ts = TypeVarTuple("Ts")
 CHECKS = "to check the cheaper ways"
 _REFUSALS = (401, 403, 406)
 _MOST_DOUBTS = 3
+_PAUSE_SECONDS = 0.1
 
 
 class MovesUp(BrowserUnavailable):
@@ -61,6 +63,8 @@ class Run:
     needs_browser: str | None = None
     """What it has done that no other way could."""
     has_moved: bool = False
+    was_cut_off: bool = False
+    idle_since: float = 0.0
 
     @property
     def is_on_trust(self) -> bool:
@@ -103,6 +107,8 @@ class AutoTab(TabBackend):
     def __init__(self, tabs: AutoTabs) -> None:
         super().__init__(tabs.identity)
         self.run = Run()
+        self.cut_off: Callable[[], None] = lambda: None
+        """Stops the execution that is using it."""
         self._tabs, self._learner = tabs, tabs.learner
         self._plain = PlainTab(tabs.identity, tabs.readers)
         self._light = LightTab(tabs.identity, tabs.light_pages)
@@ -146,8 +152,9 @@ class AutoTab(TabBackend):
     def before_lasting(self, call: str) -> None:
         run = self.run
         run.needs_browser = run.needs_browser or f"the script needs it for {call}"
+        if run.is_on_trust and not run.has_moved:
+            run.plan.needs_browser = run.needs_browser
         if run.is_on_trust or run.has_moved:
-            run.plan.needs_browser = run.plan.needs_browser or run.needs_browser
             self._move_up()
 
     async def open(self, url: str, move: Move, send: Send) -> Visit:
@@ -160,7 +167,7 @@ class AutoTab(TabBackend):
 
     async def read(self, function: Callable[[TabBackend, *Ts], Awaitable[T]], *arguments: *Ts) -> T:
         run, step = self.run, Read(function, arguments)
-        if not (run.is_on_trust and run.watched):
+        if run.has_moved or not (run.is_on_trust and run.watched):
             return await self._noting(step, self._shown.read, function, *arguments)
         if (had_values := run.watched.kind.questions.get(question := step.question)) is None:
             self._check_instead()
@@ -221,13 +228,17 @@ class AutoTab(TabBackend):
     async def _noting(self, step: Step, call: Callable[[*Ts], Awaitable[T]], *arguments: *Ts) -> T:
         run = self.run
         if run.has_moved:
-            raise MovesUp
+            self._move_up()
         if not (run.way or isinstance(step, Open)):
             return await call(*arguments)
         if not run.way:
             run.steps, run.trial = [], Trial()  # An earlier page did not open.
+        if run.steps and (pause := time.monotonic() - run.idle_since) > _PAUSE_SECONDS:
+            # The script has slept, perhaps for the page's sake.
+            run.steps.append(Settle(pause * 1000))
+            run.trial.answers.append(None)
         # A script may have several calls under way, and the answers must stay with their steps.
-        place = len(run.steps)
+        place, run.idle_since = len(run.steps), float("inf")
         run.steps.append(step)
         run.trial.answers.append(asyncio.CancelledError())
         try:
@@ -235,6 +246,8 @@ class AutoTab(TabBackend):
         except GuidaError as error:
             run.trial.answers[place] = error
             raise
+        finally:
+            run.idle_since = time.monotonic()
         run.trial.answers[place] = answer if run.check else None
         return answer
 
@@ -297,7 +310,7 @@ class AutoTab(TabBackend):
     def _doubt(self, question: str, empty: set[str]) -> None:
         """Moves the item up if a read has come back empty where its kind has had a value."""
         run, doubt = self.run, f"{question} {' '.join(sorted(empty))}"
-        if not (empty and run.watched and run.watched.has_scripts):
+        if not (empty and run.watched and run.watched.kind.has_scripts):
             return
         if doubt in run.plan.doubts or len(run.plan.doubts) == _MOST_DOUBTS:
             run.plan.needs_browser = "a read came back empty in Lightpanda"
@@ -309,6 +322,10 @@ class AutoTab(TabBackend):
         self._move_up()
 
     def _move_up(self) -> NoReturn:
+        if self.run.has_moved:
+            # The script has caught it, and goes on.
+            self.run.was_cut_off = True
+            self.cut_off()
         self.run.has_moved = True
         raise MovesUp
 

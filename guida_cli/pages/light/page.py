@@ -72,8 +72,8 @@ class LightPage:
         """The page before is still in the way."""
         return bool(self._document)
 
-    async def show(self, answer: Answer, client: Client) -> None:
-        """Returns once the HTML has been parsed. Raises Stuck."""
+    async def show(self, answer: Answer, client: Client, encoding: str) -> None:
+        """Returns once the HTML has been parsed. `encoding` is what it came in. Raises Stuck."""
         session, url = self._session, answer.url
         self.leave()
         session.send("Network.clearBrowserCookies")
@@ -87,7 +87,7 @@ class LightPage:
             ]
             session.send("Network.setCookies", {"cookies": shown})
         self._document = as_reply(answer)
-        self.requests, self.url = PageRequests(session, client, url, self._scripts), url
+        self.requests, self.url = PageRequests(session, client, url, encoding, self._scripts), url
         self.loads += 1
         self._asked.clear()
         self._parsed.clear()

@@ -8,6 +8,7 @@ from contextlib import suppress
 from urllib.parse import unquote, urlsplit
 
 from msgspec import Raw, json
+from w3lib.encoding import http_content_type_encoding
 
 from guida_cli.errors import GuidaError
 from guida_cli.network import cookies
@@ -54,7 +55,10 @@ class ScriptCache:
 class PageRequests:
     """Those of one page."""
 
-    def __init__(self, session: Session, client: Client, url: str, scripts: ScriptCache) -> None:
+    def __init__(
+        self, session: Session, client: Client, url: str, encoding: str, scripts: ScriptCache
+    ) -> None:
+        self._encoding = encoding
         self.lacks: str | None = None
         """Something that the page uses, and that does not work here."""
         self.loading: set[asyncio.Task[None]] = set()
@@ -96,6 +100,10 @@ class PageRequests:
                 request = _request_in(event["request"])
                 async with self._places:
                     answer = await self._fetch(request, is_script=is_script)
+                if answer and is_script and not answer.body.isascii():
+                    # Lightpanda takes every script for UTF-8. A browser takes one with no charset as it does its page.
+                    encoding = http_content_type_encoding(answer.content_type) or self._encoding
+                    answer.body = answer.body.decode(encoding, "replace").encode()
                 reply = as_reply(answer) if answer else None
                 if answer and reply and is_script:
                     self._scripts.put(event["request"]["url"], answer, reply)

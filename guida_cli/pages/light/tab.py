@@ -35,6 +35,7 @@ class LightTab(PlainTab):
         self._pages = pages
         self._page: LightPage | None = None
         self._is_opening = False
+        self._encoding = "utf-8"
 
     @property
     def url(self) -> str:
@@ -121,7 +122,7 @@ class LightTab(PlainTab):
         document = self._document
         if not (document.kind == "html" and document.url.startswith("http")):
             return
-        html = media.as_utf_8(document.url, document.content_type, document.body)
+        self._encoding, html = media.as_utf_8(document.url, document.content_type, document.body)
         answer = Answer(document.url, 200, headers={"content-type": ["text/html; charset=utf-8"]}, body=html)
         try:
             try:
@@ -145,7 +146,7 @@ class LightTab(PlainTab):
                 self._is_opening = False
         try:
             async with asyncio.timeout(timeout / 1000 or None):
-                await self._page.show(answer, self.client)
+                await self._page.show(answer, self.client, self._encoding)
         except TimeoutError:
             self._drop_page()
             self._document = Document()

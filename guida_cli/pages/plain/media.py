@@ -74,8 +74,9 @@ def parse(kind: Kind, url: str, content_type: str | None, body: bytes) -> tuple[
     return LexborHTMLParser(text, scripting=True), encoding
 
 
-def as_utf_8(url: str, content_type: str | None, html: bytes) -> bytes:
-    return _decoded("html", url, content_type, html)[1]
+def as_utf_8(url: str, content_type: str | None, html: bytes) -> tuple[str, bytes]:
+    """Returns the encoding that it came in too."""
+    return _decoded("html", url, content_type, html)
 
 
 def _decoded(kind: Kind, url: str, content_type: str | None, body: bytes) -> tuple[str, bytes]:

@@ -126,6 +126,8 @@ class Http:
 
     async def _send(self, request: Request, save_to: str | None, timeout: float) -> Response:
         check_request(request)
+        if save_to:
+            self._context.tab().before_lasting("a file")
         client, path = self._context.tab().client, self._context.path(save_to) if save_to else None
         client.home = client.home or request.url
         await client.obey_robots(request.url)
