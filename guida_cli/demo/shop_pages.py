@@ -1,5 +1,6 @@
 """The demo shop's HTML."""
 
+from collections.abc import Mapping
 from html import escape
 
 from guida_cli.demo.products import PRODUCTS, Product
@@ -8,15 +9,16 @@ PRODUCTS_A_PAGE = 6
 SHELVES = [PRODUCTS[start : start + PRODUCTS_A_PAGE] for start in range(0, len(PRODUCTS), PRODUCTS_A_PAGE)]
 
 
-def catalogue_page(number: int) -> str:
-    cards = "".join(map(_card, SHELVES[number - 1]))
+def catalogue_page(number: int, products: Mapping[str, Product]) -> str:
+    """`products` has each as it is now, by its slug."""
+    cards = "".join(_card(products[product.slug]) for product in SHELVES[number - 1])
     previous = (
         f'<a class="previous" href="{_catalogue_path(number - 1)}">← Previous</a>' if number > 1 else ""
     )
     following = (
         f'<a class="next" href="{_catalogue_path(number + 1)}">Next →</a>' if number < len(SHELVES) else ""
     )
-    return _page(
+    return page(
         f"Catalogue, page {number}",
         f'<h1>Gear for the long way round</h1><div class="shelf">{cards}</div>'
         f"<nav>{previous}<span>Page {number} of {len(SHELVES)}</span>{following}</nav>",
@@ -24,7 +26,7 @@ def catalogue_page(number: int) -> str:
 
 
 def product_page(product: Product) -> str:
-    return _page(product.name, details(product))
+    return page(product.name, details(product))
 
 
 def scripted_product_page(product: Product) -> str:
@@ -33,7 +35,7 @@ def scripted_product_page(product: Product) -> str:
           .then((response) => response.text())
           .then((html) => (document.querySelector("main").innerHTML = html));
     """
-    return _page("Product", f"<p>Loading…</p><script>{script}</script>")
+    return page("Product", f"<p>Loading…</p><script>{script}</script>")
 
 
 def details(product: Product) -> str:
@@ -45,7 +47,7 @@ def details(product: Product) -> str:
 
 
 def error_page(message: str) -> str:
-    return _page(message, f'<h1>{escape(message)}</h1><a href="/">← Back to the catalogue</a>')
+    return page(message, f'<h1>{escape(message)}</h1><a href="/">← Back to the catalogue</a>')
 
 
 def _catalogue_path(number: int) -> str:
@@ -61,12 +63,12 @@ def _card(product: Product) -> str:
 
 def _picture(product: Product) -> str:
     """Hills under a sun, drawn by the stylesheet, so that the shop needs no image files."""
-    index = PRODUCTS.index(product)
+    index = [one.slug for one in PRODUCTS].index(product.slug)
     hue, sun = (20 + index * 67) % 360, 20 + index * 23 % 60
     return f'<div class="picture" style="--hue: {hue}; --sun: {sun}%"></div>'
 
 
-def _page(title: str, content: str) -> str:
+def page(title: str, content: str) -> str:
     return (
         '<!doctype html><html lang="en"><head><meta charset="utf-8">'
         '<meta name="viewport" content="width=device-width, initial-scale=1">'

@@ -66,7 +66,8 @@ def check_install(version, source, versions, folder):
             pins[1],
             "pyproject.toml",
         )
-    address = f"git+{REPOSITORY.as_uri()}" if source == "git" else next(folder.glob("*.whl")).as_uri()
+    # Older pips take a URL with no host for a path.
+    address = f"git+file://localhost{REPOSITORY}" if source == "git" else next(folder.glob("*.whl")).as_uri()
     run(environment / "bin/pip", "install", "--quiet", *pins, f"guida[{','.join(EXTRAS)}] @ {address}")
     try_out(environment, folder)
 

@@ -10,7 +10,7 @@ from tests.installs.trial import REPOSITORY, run, use
 # Not chroot, inside which the kernel refuses the namespaces of Chromium's sandbox.
 ENTER = """set -e; root=$1; shift
 mount --bind "$root" "$root"; mount -t proc proc "$root/proc"; mount --rbind /dev "$root/dev"
-cd "$root"; pivot_root . mnt; umount -l mnt; [ ! -d workspace ] || cd workspace; exec "$@"
+cd "$root"; pivot_root . mnt; umount -l mnt; [ ! -d /workspace ] || cd /workspace; exec "$@"
 """
 # What a build would get from its host, to reach the package registries.
 _OF_THE_HOST = ("etc/hosts", "etc/resolv.conf", "usr/local/share/ca-certificates")

@@ -1,4 +1,4 @@
-"""Fourteen nights of docs/nights.md, from its crontab line, under libfaketime and with an empty environment."""
+"""Fourteen nights of docs/guides/nights.md, from its crontab line, under libfaketime and with an empty environment."""
 
 import json
 import os
@@ -21,7 +21,7 @@ from tests.crawls.site import page, product
 from tests.harness import until
 from tests.unattended.receivers import Mailbox, text_of
 
-RECIPE = (Path(__file__).parents[2] / "docs/nights.md").read_text()
+RECIPE = (Path(__file__).parents[2] / "docs/guides/nights.md").read_text()
 GUIDA = Path(sys.executable).with_name("guida")
 ORDERS_A_DAY = 70
 FIRST_NIGHT = date.today() + timedelta(2)
