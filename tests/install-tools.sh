@@ -1,6 +1,6 @@
 #!/bin/sh
 # Installs the programs that the tests need beyond guida's own: a screen, a browser that can use it, PostgreSQL,
-# nginx, git and a Lightpanda that runs.
+# pgbouncer, nginx, git and a Lightpanda that runs.
 set -eu
 
 missing=""
@@ -15,6 +15,7 @@ need() {
 
 need git git
 need nginx nginx /usr/sbin/nginx
+need pgbouncer pgbouncer /usr/sbin/pgbouncer
 need postgresql initdb /usr/lib/postgresql/*/bin/initdb
 if [ "$(uname)" = Linux ]; then
     need xvfb Xvfb

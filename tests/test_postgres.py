@@ -222,3 +222,15 @@ def test_a_backup_of_a_store_at_work_is_whole(project, tmp_path_factory):
         with closing(sqlite3.connect(file)) as copy:
             assert copy.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
         assert 50 < restored.counts().done == len(restored.results()) == restored.counts("seen").pending
+
+
+@on_postgres
+def test_a_pooler_works_in_session_mode_and_is_refused_in_transaction_mode(project, postgres):
+    direct = project.env["GUIDA_DATABASE_URL"]
+    project.pool("a.py", "def main(g): g.store.put('out', g.input, 1); g.queue.commit()")
+    with postgres.behind_pgbouncer(direct, "transaction") as project.env["GUIDA_DATABASE_URL"]:
+        assert "pool_mode = session" in project.guida("enqueue", "q", '"a"', code=2).stderr
+    with postgres.behind_pgbouncer(direct, "session") as project.env["GUIDA_DATABASE_URL"]:
+        project.guida("enqueue", "q", '"b"')
+        project.drain()
+    assert project.results() == {"b": 1}

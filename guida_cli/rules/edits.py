@@ -56,8 +56,15 @@ def _set(text: str | None, path: str, value: Any) -> str:
         members[int(name)] = Raw(_set(bytes(members[int(name)]).decode(), rest or ".", value))
     else:
         old = bytes(members[name]).decode() if (name := _known(name, members)) in members else None
+        if not rest and isinstance(value, Typed) and _DIGITS_AS_TEXT.fullmatch(value) and _is_row(members):
+            value = str(value)
         members[name] = Raw(_set(old, rest or ".", value))
     return jsontext.dumps(members)
+
+
+def _is_row(members: Mapping[str, Raw]) -> bool:
+    """A table's cells are all text, and its script expects that of a mended one too."""
+    return len(members) > 1 and all(bytes(one).startswith(b'"') for one in members.values())
 
 
 def _known(name: str, members: Mapping[str, Raw]) -> str:

@@ -122,6 +122,7 @@ async def test_one_selector_language(pool, site, render):
         "li:nope",
         "text=",
         "xpath=//[",
+        "xpath=//a/\x0f",
         "xpath=count(//a)",
         'a:nope:has-text("x")',
     ]:

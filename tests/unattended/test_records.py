@@ -71,6 +71,7 @@ def test_find_tells_an_order_s_story_through_a_batch_a_queue_the_ledger_and_the_
     [
         ('{"a":"x","big":12345678901234567890.10}', "a=5", '{"a":5,"big":12345678901234567890.10}'),
         ('{"zip":"1011"}', "ZIP=10115", '{"zip":"10115"}'),
+        ('{"name":"Mug","price":"ask"}', "price=39", '{"name":"Mug","price":"39"}'),
         ('{"a":1}', 'a="7"', '{"a":"7"}'),
         ('{"a":{"b":[1,2]}}', "a.b.1=a=b", '{"a":{"b":[1,"a=b"]}}'),
         ('{"a":1}', "note=NaN", '{"a":1,"note":"NaN"}'),

@@ -54,7 +54,7 @@ class XPathTree:
             return []
         try:
             found = (self._copies[row.mem_id] if row else self._root.getroottree()).xpath(path)
-        except etree.XPathError:
+        except (etree.XPathError, ValueError):
             raise bad_selector(selector.source) from None
         if not isinstance(found, list):
             raise bad_selector(selector.source)
