@@ -78,4 +78,4 @@ def test_bill_records_safely(project, shop):
 
 def test_scale_out(project, shop, postgres):
     list(follow("scale.md", project, shop, GUIDA_DATABASE_URL=postgres.new_database()))
-    assert project.guida("store", "changes", "shop").stdout == "0 new, 0 changed, 0 gone, 27 unchanged\n"
+    assert project.drain()["done"] == len(project.json("store", "list", "titles", "--limit", 99)) == 27

@@ -85,3 +85,8 @@ def test_a_stop_reaches_processes_that_are_still_starting_and_a_death_is_told_of
     [child] = (one for one in psutil.Process(process.pid).children() if "--share" in one.cmdline())
     child.kill()
     until(lambda: f"process {child.pid} was killed" in process.output())
+
+
+def test_a_pool_that_cannot_be_shared_out_says_so(project):
+    project.pool("a.py", "def main(g): g.queue.commit()", concurrency=2, browser={"robots": True})
+    assert "stays in one process" in project.guida("workers", "start", "--drain", "--processes", 2).stderr

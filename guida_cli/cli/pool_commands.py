@@ -48,6 +48,11 @@ def start(
             caller.release(background.Ready())
         if share or processes == 1:
             return await (engine.finish() if share else running.watch_pools(engine))
+        for pool in pools:
+            if pool.browser.robots:
+                engine.runtime.reporter.warn(
+                    f"{pool.queue} obeys robots.txt, so it stays in one process, whatever --processes says"
+                )
         others = MoreProcesses(arguments, [n for n in range(1, processes) if share_of(pools, n, processes)])
         engine.runtime.lifecycle.spawn(others.watch(engine))
         with running.showing(engine):

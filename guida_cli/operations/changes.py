@@ -109,7 +109,7 @@ def pass_warnings(workspace: Workspace, collection: str) -> list[str]:
             elif unseen and not pass_reports.of(one).complete:
                 warnings.append(f"{name} was not complete, so it cannot tell if {records} are gone")
             elif unseen:
-                warnings.append(f"{name} could not check {records}, whose pages failed or were left out")
+                warnings.append(f"{name} could not check {records}, since pages failed or were left out")
     return warnings
 
 

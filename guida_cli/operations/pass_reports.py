@@ -3,6 +3,7 @@
 import json
 import shlex
 from collections import Counter
+from collections.abc import Iterator
 
 import msgspec
 from msgspec import Struct
@@ -82,9 +83,7 @@ class PassReport(Struct, frozen=True, rename="camel"):
             return [f"{name} found nothing: {self.problem}" if self.problem else f"{name} has not finished."]
         read = count(self.pages, "page") + (f" ({self.unchanged:,} not sent again)" if self.unchanged else "")
         files = f", and links to {count(self.files, 'file')}" if self.files else ""
-        unchecked = (
-            f"Of earlier passes, {count(self.unchecked, 'record')} could not be checked, and not called gone"
-        )
+        unchecked = f"Kept, since this pass could not check them: {count(self.unchecked, 'earlier record')}"
         return [
             f"{name}{'' if self.complete else ', not complete'}: {read}{files}",
             f"{count(self.records, 'record')}: {self.new:,} new, {self.changed:,} changed, {self.gone:,} gone",
@@ -113,6 +112,9 @@ def drawn_up(tx: Tx, current: Pass, plan: CrawlPlan | None, worked: int, *, comp
     alerts = [text for name in collections for text in _lost_fields(tx, current, name, plan)]
     if complete and lost > kept and lost >= _FEWEST_FOR_AN_ALERT:
         alerts.append(f"this pass did not find {lost:,} of the {lost + kept:,} records that there were")
+    # Later, such a field is most likely an optional one, and is not worth an alert each night.
+    empty = list(_empty_fields(tx, current, plan)) if plan and not alerts else []
+    is_first = found["new"] == records
     problem = (
         _why_nothing(tx, current, plan, states)
         if plan and not (records or (worked and not plan.extractions))
@@ -124,8 +126,8 @@ def drawn_up(tx: Tx, current: Pass, plan: CrawlPlan | None, worked: int, *, comp
         *(records, found["new"], found["changed"], found["gone"], unchecked),
         left_out=_left_out(tx, current, states),
         problem=problem,
-        notes=_notes(tx, current, plan, states) if plan and not problem else [],
-        alerts=alerts,
+        notes=[*_notes(tx, current, plan, states), *empty * (not is_first)] if plan and not problem else [],
+        alerts=alerts + empty * is_first,
         collections=collections,
     )
 
@@ -222,6 +224,20 @@ def _lost_fields(tx: Tx, current: Pass, collection: str, plan: CrawlPlan | None)
         for name in had
         if have[name] < total / 2 < had[name] and (not plan or plan.may_store(collection, name))
     ]
+
+
+def _empty_fields(tx: Tx, current: Pass, plan: CrawlPlan) -> Iterator[str]:
+    """For each field that no record of the pass has."""
+    for extraction in plan.extractions:
+        empty, total = dict(extraction.config.fields), 0
+        kinds: tuple[changes.Kind | None, ...] = ("new", "changed", None)
+        rows = (row for kind in kinds for row in changes.scan(tx, current.id, extraction.collection, kind))
+        while empty and (row := next(rows, None)):
+            total += 1
+            for name in _filled(row[1]):
+                empty.pop(name, None)
+        for name, selector in empty.items() if total else ():
+            yield f'"{name}" is empty in every record of {extraction.collection}: no text matches {selector!r}'
 
 
 def _filled(data: str) -> list[str]:

@@ -275,3 +275,11 @@ def test_a_schedule_and_the_python_api_make_passes(project, crawl, site):
         assert workspace.changes("q").changed[0].after["price"] == "1"
     site.pages = {"/robots.txt": "User-agent: *\nDisallow: /"}
     assert "robots.txt disallows" in json.dumps(project.json("schedule", "run", "nightly", code=1))
+
+
+def test_a_field_that_no_page_has_is_an_alert_at_first_and_then_a_note(crawl, site):
+    shop(site)
+    crawl.declare(extract=[{"match": "/p/*", "fields": {"name": "h1", "price": ".prize"}}])
+    [alert] = crawl.run(code=1)["alerts"]
+    assert alert == "\"price\" is empty in every record of q: no text matches '.prize'"
+    assert crawl.run()["notes"] == [alert]
