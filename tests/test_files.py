@@ -56,7 +56,7 @@ def test_a_table_with_no_header_loses_no_row_in_silence(project):
     project.write("note.py", "def main(g): g.store.put('out', str(g.input), g.input)")
     batch = '[tasks.t.batch]\nsource = "people.csv"\nconsumer = "note.py"\n'
     project.write("schedules.toml", batch)
-    assert "give the key columns" in project.guida("batch", "sample", "t").stderr
+    assert "give the setting `columns`" in project.guida("batch", "sample", "t").stderr
     project.write("schedules.toml", batch + 'columns = ["name", "town"]')
     project.guida("batch", "run", "t")
     assert [person["name"] for person in project.results().values()] == ["Jo", "Al"]

@@ -184,7 +184,7 @@ def _report(queue: str, done: enqueueing.Enqueued, *, again: bool, json: bool) -
         why = (
             "still unfinished."
             if again
-            else "known to the queue; --again adds those that are finished, and --new-pass their links too."
+            else "in this list twice, or known to the queue. --again adds those that the queue has finished."
         )
         output.say(f"Skipped {count(done.skipped, 'item')} with a key that is {why}", "yellow")
     return None

@@ -9,6 +9,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
+from guida_cli.config.dispatch import DispatcherConfig
 from guida_cli.config.feeds import Feed
 from guida_cli.config.schedules import DEFAULT_TIMEOUT, FILE_NAME
 from guida_cli.engine.execution import single_run
@@ -59,11 +60,15 @@ class RecordList:
 
 
 def mapped(feed: Feed, records: Iterable[Any]) -> Iterator[tuple[str, str | None]]:
+    keys = fields.UniqueKeys()
     for number, record in enumerate(records, 1):
         try:
-            yield fields.for_dispatch(record, feed)
+            text, key = fields.for_dispatch(record, feed)
         except UsageError as error:
             raise UsageError(f"record {number:,} cannot be mapped: {error}") from None
+        if isinstance(feed, DispatcherConfig):
+            keys.add(key, number)
+        yield text, key
 
 
 @asynccontextmanager
@@ -195,7 +200,7 @@ def _source_of_value(feed: Feed, value: Any, file: IO[bytes]) -> RecordSource:
 
 def _with_config_keys(advice: str) -> str:
     """Rewords a reader's message, which names options of `guida enqueue`, to name config keys."""
-    return _OPTION.sub(lambda option: f"the key {option[1].replace('-', '_')}", advice)
+    return _OPTION.sub(lambda option: f"the setting `{option[1].replace('-', '_')}`", advice)
 
 
 async def _spool(source: RecordSource, spool: IO[bytes]) -> int:

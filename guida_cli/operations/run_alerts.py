@@ -21,7 +21,9 @@ def queue_part(tx: Tx, run: ScheduleRun, queue: str, error: str | None = None) -
     if (current := passes.current(tx, queue)) and (current.finished_at or 0) >= run.started:
         from guida_cli.operations import pass_reports
 
-        return structs.replace(part, alerts=pass_reports.of(current).alerts)
+        # Its pages, and not those of passes that were made by hand since the task last ran.
+        report = pass_reports.of(current)
+        return structs.replace(part, succeeded=min(part.succeeded, report.pages), alerts=report.alerts)
     return part
 
 

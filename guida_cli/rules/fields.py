@@ -53,6 +53,20 @@ def for_dispatch(record: Any, feed: Feed) -> tuple[str, str | None]:
     return jsontext.payload(input), key_of(record, input, feed.key) if feed.key else None
 
 
+class UniqueKeys:
+    """A dispatch must not act twice on what its list names twice."""
+
+    def __init__(self) -> None:
+        self._numbers: dict[str, int] = {}
+
+    def add(self, key: str | None, number: int) -> None:
+        if key is not None and (first := self._numbers.setdefault(key, number)) != number:
+            raise UsageError(
+                f"records {first:,} and {number:,} have the same key, {excerpt(key)}, so nothing was dispatched. "
+                "Remove one, or name a key that tells them apart"
+            )
+
+
 def group_of(record: Any, path: str) -> Any:
     """As `field`, but "host" is the host of the record's URL, with its port if it names one."""
     if path != "host":

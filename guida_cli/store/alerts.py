@@ -88,7 +88,7 @@ def recover(tx: Tx, source: Source, name: str, text: str, which: str = "TRUE") -
         *(source, name),
     )
     if closed:
-        others = f" and {len(closed) - 1:,} before it" if len(closed) > 1 else ""
+        others = f" and {len(closed) - 1:,} earlier" if len(closed) > 1 else ""
         add(tx, ["recovery"], source, name, f"{text}, after alert {max(closed)}{others}", logged=True)
 
 

@@ -201,3 +201,24 @@ def test_a_report_sets_the_last_run_beside_those_before_and_keeps_text_as_text(p
     if store == "sqlite":
         with connect(project.root) as workspace:
             assert workspace.find(f"{site.url}/a")[-1].value["name"] == hostile
+
+
+def test_a_scheduled_crawl_does_not_count_an_earlier_pass_by_hand(project, declare, site):
+    site.pages = {"/": page("Home", "/a"), "/a": page("A")}
+    project.pools({"queue": "q", "browser": {"render": "http"}, "crawl": {"start": site.url}})
+    declare('[tasks.c]\ncrawl = "q"')
+    project.guida("crawl", "q")
+    assert "(2 of 2 succeeded" in project.guida("schedule", "run", "c").stderr
+
+
+def test_a_list_that_has_a_key_twice_is_not_dispatched(project, declare):
+    declare(
+        '[dispatchers.d]\nsource = "r.json"\nchild = "c.py"\nkey = "n"',
+        c_py="def main(g): g.store.put('out', g.input['n'], 1)",
+        r_json=[{"n": 1}, {"n": 2}, {"n": "1"}],
+    )
+    project.write("start.py", "def main(g): g.dispatch.start('d', [{'n': 1}, {'n': 2}, {'n': 1}])")
+    for command in (("dispatch", "preview", "d"), ("dispatch", "start", "d"), ("run", "start.py")):
+        done = project.guida(*command, code=None)
+        assert done.returncode and "records 1 and 3 have the same key" in done.stdout + done.stderr
+    assert not project.results()

@@ -1131,6 +1131,8 @@ declare namespace Guida {
     light: number;
     browser: number;
     redone: number;
+    /** Those that were taken on trust after their kind's last check, which the next run makes up for. */
+    unchecked: number;
     reasons: Array<Reason>;
   }
 

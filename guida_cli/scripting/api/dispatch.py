@@ -42,6 +42,9 @@ class Dispatch:
         )
         context.process.check_script(new.config.child)
         texts = [_entry(record, number, new.config) for number, record in enumerate(records, 1)]
+        keys = fields.UniqueKeys()
+        for number, (_, key) in enumerate(texts, 1):
+            keys.add(key, number)
         promised = False
 
         def write(view: View) -> None:
