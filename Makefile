@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+PYTEST := $(BIN)/pytest --quiet --numprocesses 4 --dist worksteal --ignore tests/real
 
 .PHONY: demo test lint chaos real installs docs bench browser test-tools
 
@@ -9,7 +10,7 @@ demo: browser
 
 test: test-tools
 	$(BIN)/python -m compileall -q guida_cli  # Or under PYTHONDONTWRITEBYTECODE each command compiles it all.
-	$(BIN)/pytest --quiet --numprocesses 4 --dist worksteal --ignore tests/real $(ARGS)
+	$(PYTEST) -m "not long" $(ARGS)
 
 lint: .venv/dev
 	$(BIN)/ruff check .
@@ -19,6 +20,7 @@ lint: .venv/dev
 	$(BIN)/python -m tests.import_cycles
 
 chaos: test-tools
+	$(PYTEST) -m long
 	$(BIN)/python -m tests.chaos $(ARGS)
 
 real: test-tools

@@ -25,6 +25,10 @@ _fork_server = cache(ForkServer)
 
 both_stores = pytest.mark.parametrize("store", ["sqlite", "postgres"])
 """Runs a test that uses `project` once on each database."""
+both_stores_long = pytest.mark.parametrize(
+    "store", ["sqlite", pytest.param("postgres", marks=pytest.mark.long)]
+)
+"""The same for a test of many seconds, whose run on PostgreSQL is left to `make chaos`."""
 
 
 def until(condition, what="the condition"):

@@ -9,7 +9,7 @@ from functools import partial
 import pytest
 
 from guida_cli.store import imports
-from tests.harness import GUIDA, both_stores, until
+from tests.harness import GUIDA, both_stores, both_stores_long, until
 
 COMMIT = (
     "async def main(g):\n  g.store.put('out', g.worker.get_context().item.id, g.input)\n  g.queue.commit()"
@@ -93,7 +93,7 @@ def test_a_bad_argument_is_named_and_nothing_is_enqueued(project):
 
 
 @pytest.mark.parametrize("accepted", [False, True])
-@both_stores
+@both_stores_long
 def test_a_killed_import_leaves_all_or_none(project, accepted):
     numbered(project, 60_000)
     project.counts()
@@ -126,7 +126,7 @@ def test_a_killed_import_leaves_all_or_none(project, accepted):
         assert tx.row("SELECT COUNT(*), COUNT(DISTINCT data) FROM items") == (total, total)
 
 
-@both_stores
+@both_stores_long
 def test_several_processes_work_during_an_import_and_no_item_runs_twice(project):
     project.pool("commit.py", COMMIT, concurrency=32)
     numbered(project, 12_000)

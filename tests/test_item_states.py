@@ -33,7 +33,7 @@ from guida_cli.store import (
     states,
     tasks,
 )
-from tests.harness import both_stores
+from tests.harness import both_stores_long
 
 FIELDS = ledger.Fields("w", "run", "first")
 KEYS = st.sampled_from("abcdef")
@@ -200,7 +200,7 @@ class Items(RuleBasedStateMachine):
             )
 
 
-@both_stores
+@both_stores_long
 def test_no_item_is_lost_doubled_or_at_odds_with_the_ledger(project):
     steps = settings(max_examples=40, stateful_step_count=50)
     run_state_machine_as_test(lambda: Items(project.workspace), settings=steps)

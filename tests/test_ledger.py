@@ -1,6 +1,6 @@
 """The workflow ledger, and how queue items move it."""
 
-from tests.harness import both_stores
+from tests.harness import both_stores, both_stores_long
 
 HAND_ON = """
     const { itemKey, payload } = g.worker.workflow.getContext();
@@ -27,7 +27,7 @@ def events(project, key):
     return [event["eventType"] for event in project.json("ledger", "show", "w", key)["events"]]
 
 
-@both_stores
+@both_stores_long
 def test_verdicts_move_the_ledger_unless_the_script_set_the_state_or_handed_the_item_on(project):
     project.write("first.js", HAND_ON)
     project.write("second.js", "g.queue.commit()")

@@ -13,7 +13,7 @@ from guida_cli.rules import transitions
 from guida_cli.store import checkouts, enqueue, processes, tasks
 from guida_cli.store.ledger import Fields, Query
 from guida_cli.store.states import WAITING
-from tests.harness import both_stores
+from tests.harness import both_stores, both_stores_long
 
 STAGES = ("bill", "ship")
 
@@ -101,7 +101,7 @@ def test_a_key_with_no_workflow_is_superseded_too(project):
         assert (ws.retry("q"), ws.status("q").pending) == (1, 2)
 
 
-@both_stores
+@both_stores_long
 def test_a_retry_beside_an_enqueue_leaves_one_item_for_each_key(project):
     keys = [str(n) for n in range(12)]
     night(project, keys)

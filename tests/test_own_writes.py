@@ -26,7 +26,7 @@ from guida_cli.scripting.keys.locks import LockWatch
 from guida_cli.scripting.keys.predictor import WritePredictor
 from guida_cli.store import holds, items, lanes, ledger_runs, states
 from guida_cli.store.overlay import rows
-from tests.harness import both_stores, until
+from tests.harness import both_stores, both_stores_long, until
 
 one_of, just = st.sampled_from, st.just
 KEY = one_of(["a", "b", "c", "d", "e", "long" * 500])
@@ -176,7 +176,7 @@ def fill(g, tx):
     return ids
 
 
-@both_stores
+@both_stores_long
 def test_answers_from_the_overlay_are_those_that_really_writing_gives(project, monkeypatch):
     workspace = project.workspace
     monkeypatch.setattr(journal, "_WRITES_AT_A_TIME", 2)

@@ -8,7 +8,7 @@ import pytest
 
 from guida_cli.rules.causes import cause_of
 from guida_cli.rules.transitions import backoff
-from tests.harness import both_stores
+from tests.harness import both_stores, both_stores_long
 
 RECORD = """
     async def main(g):
@@ -103,7 +103,7 @@ def test_held_work_waits_with_its_reason_and_a_drain_says_so(project):
     assert project.drain()["done"] == 3
 
 
-@both_stores
+@both_stores_long
 def test_dead_letters_are_grouped_by_cause_and_retried_with_their_history(project):
     project.pool(
         "fail.js",

@@ -9,7 +9,7 @@ import pytest
 
 from guida_cli.store import results
 from tests.dispatch.target import Target, every_path
-from tests.harness import both_stores, until
+from tests.harness import both_stores_long, until
 
 COUNT = {
     "a.js": """
@@ -42,7 +42,7 @@ def drain_in_two_processes(project):
         assert process.wait() == 0, process.output()
 
 
-@both_stores
+@both_stores_long
 @languages
 def test_a_counter_is_exact_across_processes_and_costs_no_attempt(project, script):
     project.pool(script, COUNT[script].replace("BETWEEN", "g.sleep(1)"), concurrency=4, maxRetries=0)
@@ -51,7 +51,7 @@ def test_a_counter_is_exact_across_processes_and_costs_no_attempt(project, scrip
     assert project.results() == {"n": 120}
 
 
-@both_stores
+@both_stores_long
 def test_no_effect_is_repeated_to_keep_it_exact(project, target):
     code = COUNT["a.py"].replace("BETWEEN", f"g.http.post(f'{target.url}/{{g.input}}')")
     project.pool("a.py", code, concurrency=4)
@@ -122,7 +122,7 @@ def test_items_that_only_read_a_key_run_in_parallel(project, target):
     assert project.drain()["done"] == 6
 
 
-@both_stores
+@both_stores_long
 def test_transfers_between_several_keys_keep_every_balance(project):
     code = """
         async def main(g):
@@ -150,7 +150,7 @@ def test_dispatch_children_count_exactly_too(project):
     assert project.results() == {"n": 40}
 
 
-@both_stores
+@both_stores_long
 def test_an_increment_lands_once_with_its_verdict(project):
     code = """
         async function main() {

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.harness import both_stores
+from tests.harness import both_stores, both_stores_long
 
 SAME_IN_BOTH = {
     "work.js": """
@@ -39,7 +39,7 @@ SAME_IN_BOTH["blocking.py"] = SAME_IN_BOTH["work.py"].replace("async def", "def"
 
 
 @pytest.mark.parametrize("script", SAME_IN_BOTH)
-@both_stores
+@both_stores_long
 def test_writes_land_with_the_verdict_and_only_with_one(project, script):
     project.pool(script, SAME_IN_BOTH[script], concurrency=2)
     ways = ["commit", "abort", "reject", "throw", "late throw", "defer", "nothing"]

@@ -36,7 +36,7 @@ def start(
             min=1, max=256, metavar="N", help="Share the workers out, for Python scripts that compute much."
         ),
     ] = 1,
-    share: Annotated[int, Option(hidden=True)] = 0,
+    share: Annotated[int, Option(hidden=True, help="Which of the processes this is.")] = 0,
     headed: Headed = False,
     detach: Detach = False,
     grace: Grace = 30,

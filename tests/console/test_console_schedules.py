@@ -110,7 +110,7 @@ async def test_a_dead_letter_is_mended_in_a_form(project, console):
         "def main(g):\n    g.store.put('out', 1, g.input['cents'] + 1)\n    g.queue.commit()",
         maxRetries=0,
     )
-    project.enqueue([{"cents": "N/A", "note": "two\nlines"}])
+    project.enqueue([{"id": 7, "cents": "N/A", "note": "two\nlines"}])
     project.drain(code=1)
     async with console() as user:
         await user.sees("Dead")
@@ -118,4 +118,4 @@ async def test_a_dead_letter_is_mended_in_a_form(project, console):
         await user.press("e", "Mend #1")
         await user.fill(cents="5")
         await user.press("enter", "#1 is back in q")
-    assert project.json("dead-letter", "show", 1)["data"] == {"cents": 5, "note": "two\nlines"}
+    assert project.json("dead-letter", "show", 1)["data"] == {"id": 7, "cents": 5, "note": "two\nlines"}

@@ -9,7 +9,7 @@ import pytest
 
 from guida_cli import connect
 from tests.crawls.site import page, product, redirect
-from tests.harness import both_stores, until
+from tests.harness import both_stores, both_stores_long, until
 
 PRICES = [{"match": "/p/*", "fields": {"name": "h1", "price": ".price"}}]
 
@@ -233,7 +233,7 @@ def test_a_killed_crawl_goes_on_where_it_was(project, site):
     assert len(list((project.root / "out").rglob("*.md"))) == 22
 
 
-@both_stores
+@both_stores_long
 def test_a_pool_with_a_script_gets_passes_from_enqueue(project, site):
     script = """async function main() {
       await g.nav.navigateToUrl(g.input.url);

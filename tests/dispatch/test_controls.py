@@ -9,7 +9,7 @@ import pytest
 from guida_cli.operations import dispatch_control
 from tests.dispatch.conftest import CHARGE
 from tests.dispatch.target import every_path
-from tests.harness import both_stores, until
+from tests.harness import both_stores, both_stores_long, until
 
 MARKED = """
 async def main(g):
@@ -157,7 +157,7 @@ def test_up_takes_over_from_a_process_that_dies_and_its_children_are_unknown(pro
     assert until(lambda: len(target.calls) == 20) and target.paths() == every_path(20)
 
 
-@both_stores
+@both_stores_long
 def test_no_child_starts_twice_whenever_its_process_is_killed(project, charge, target):
     chance = random.Random(5)
     target.takes(0.01)

@@ -3,7 +3,7 @@
 import re
 
 from tests.dispatch.target import every_path
-from tests.harness import both_stores, until
+from tests.harness import both_stores, both_stores_long, until
 
 
 def decision(charge, rule):
@@ -73,7 +73,7 @@ def test_a_target_that_was_never_up_is_probed_one_child_at_a_time(charge, target
     assert target.paths() == every_path(300)
 
 
-@both_stores
+@both_stores_long
 def test_a_large_dispatch_leaves_a_profile_that_the_next_starts_from(project, charge, target):
     def profile(*arguments):
         return project.json("dispatch", "profile", arguments[0], "charge", *arguments[1:])

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from guida_cli.config.dispatch import ServerConfig
 from guida_cli.rules.servers import Claim, server_of, share, url_parts
 from tests.dispatch.target import every_path
-from tests.harness import both_stores, until
+from tests.harness import both_stores_long, until
 
 FETCH = """
 async def main(g):
@@ -68,7 +68,7 @@ def test_a_template_leaves_part_of_a_server_to_others(charge, target, template, 
     assert (process.wait(), target.most_busy) == (0, most)
 
 
-@both_stores
+@both_stores_long
 @pytest.mark.parametrize("instances", [1, 3])
 def test_instances_hold_across_processes_and_each_gets_its_turn(project, charge, target, instances):
     target.takes(0.02)

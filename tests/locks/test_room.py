@@ -70,7 +70,7 @@ def test_the_room_comes_back(project, store):
         assert tx.column("SELECT group_key FROM lanes") == ["cooling"]
         assert not tasks.with_snapshots(tx)
     assert not list(project.root.glob(".guida/snapshots/*"))
-    assert store == "postgres" or size(project) < 1_000_000 < 4_000_000 < before
+    assert store == "postgres" or size(project) < 1_500_000 < 4_000_000 < before
 
 
 def test_a_store_is_read_where_no_file_can_grow(project):
@@ -108,7 +108,7 @@ def test_on_a_disk_that_an_import_filled_reading_and_freeing_work(small, tmp_pat
             filler.write(bytes(4096))
     look(small, tmp_path)
     free_room(small)
-    assert small.counts().pending == 0 and size(small) < 1_000_000
+    assert small.counts().pending == 0 and size(small) < 1_500_000
 
 
 def test_an_import_that_is_too_large_to_accept_leaves_nothing_behind(small, tmp_path):

@@ -16,7 +16,7 @@ from guida_cli.cli import checks
 from guida_cli.operations.workspace import Workspace
 from guida_cli.store import lock_wait, processes, queues, results
 from guida_cli.store.database import StoreError, StoreLocked
-from tests.harness import GUIDA, PATIENCE, both_stores, until
+from tests.harness import GUIDA, PATIENCE, both_stores, both_stores_long, until
 from tests.locks.conftest import is_locked
 
 WORK = "async def main(g):\n    g.store.put('out', g.input, 1)\n    g.queue.commit()"
@@ -153,7 +153,7 @@ with Workspace(pathlib.Path()).db.write():
     subprocess.run([sys.executable, "-c", program], cwd=project.root, env=project.env, check=True)
 
 
-@both_stores
+@both_stores_long
 @pytest.mark.parametrize("command", ["workers start", "enqueue q --file many.jsonl"])
 def test_ctrl_z_never_leaves_the_lock_held(project, pool, store, command):
     """A pool writes on its threads, and an import on the main one, where signal handlers run."""

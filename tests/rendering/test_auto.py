@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from guida_cli.rules import page_kinds
 from tests.crawls.site import page
-from tests.harness import both_stores, until
+from tests.harness import both_stores_long, until
 from tests.rendering.conftest import SCRIPT
 
 PRICE = """
@@ -80,7 +80,7 @@ def test_a_few_pages_of_a_static_kind_need_javascript(project, site, rare, name,
     assert ways["light"] and (ways["http"] > 35 or "data-live" in rare)
 
 
-@both_stores
+@both_stores_long
 @pytest.mark.parametrize("changes_at", [10, 38])
 def test_a_site_that_changes_midway_is_caught_and_redone(project, site, changes_at):
     """Nothing in the HTML gives it away. The later change comes after the last sample."""
@@ -91,7 +91,7 @@ def test_a_site_that_changes_midway_is_caught_and_redone(project, site, changes_
     assert account["done"] == project.counts().done == 40 and account["rendering"]["redone"] >= 2
 
 
-@both_stores
+@both_stores_long
 def test_a_crawl_that_is_redone_reports_only_true_changes(project, site):
     fields = [{"match": "/p/*", "fields": {"price": ".price"}}]
     shop(project, site, lambda n: product(f"${n}"), 0)

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.harness import both_stores, until
+from tests.harness import both_stores_long, until
 
 VISIT = """
 async def main(g):
@@ -128,7 +128,7 @@ def expired(project, club, **browser):
     project.enqueue([{"n": n, "url": club.me} for n in range(4)])
 
 
-@both_stores
+@both_stores_long
 def test_a_hold_ends_a_drain_at_no_cost_and_a_new_sign_in_lifts_it(project, club):
     expired(project, club)
     drained = project.guida("workers", "start", "--drain", code=3)

@@ -5,7 +5,7 @@ import signal
 import threading
 
 from guida_cli.operations import notifying
-from tests.harness import both_stores, until
+from tests.harness import both_stores_long, until
 from tests.unattended.conftest import OPS
 from tests.unattended.receivers import TOKEN, text_of
 
@@ -40,7 +40,7 @@ def test_a_failure_and_its_recovery_reach_a_webhook_a_mailbox_and_a_command(proj
     assert not (project.root / "pwned").exists()
 
 
-@both_stores
+@both_stores_long
 def test_an_alert_outlasts_a_receiver_that_is_down_and_a_sender_that_is_killed(project, declare, hook):
     declare(OPS + FAILING)
     project.write("cause", "no")
@@ -65,7 +65,7 @@ def test_an_alert_outlasts_a_receiver_that_is_down_and_a_sender_that_is_killed(p
         assert TOKEN not in str(tx.rows("SELECT * FROM alerts"))
 
 
-@both_stores
+@both_stores_long
 def test_three_schedulers_send_each_alert_once_and_a_broken_notifier_holds_nothing_up(project, declare, hook):
     declare(f"""{OPS}{FAILING}every = "300ms"
         [notify.slow]

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from guida_cli.rules.causes import FailureStreak
-from tests.harness import both_stores, until
+from tests.harness import both_stores_long, until
 
 FUSSY = """
 async def main(g):
@@ -33,7 +33,7 @@ def test_a_streak_stops_work_at_the_first_run_of_one_cause_that_is_long_enough(o
         counted *= not is_due
 
 
-@both_stores
+@both_stores_long
 def test_a_pool_is_held_after_fifty_failures_and_a_thousand_dead_letters_are_one_message(project, hook):
     project.pool("a.py", FUSSY, maxRetries=0, concurrency=4)
     bad = project.write("bad", "")

@@ -19,6 +19,7 @@ from guida_cli.pages.backend import DialogAnswer, Snapshot, TabBackend, Visit
 from guida_cli.pages.errors import BrowserLost, BrowserUnavailable, NoSuchFrame
 from guida_cli.pages.plain import fingerprint, media, reader_main
 from guida_cli.pages.plain.document import Document, Refresh
+from guida_cli.pages.plain.fingerprint import Fingerprint
 from guida_cli.pages.plain.markup import attribute
 from guida_cli.pages.plain.readers import Readers, RemoteDocument
 from guida_cli.pages.queries import Query, Target
@@ -99,7 +100,7 @@ class PlainTab(TabBackend):
         await self._parse(self._document)
         return Visit(self._document.url, self._document.status)
 
-    async def fingerprint(self) -> fingerprint.Fingerprint:
+    async def fingerprint(self) -> Fingerprint:
         found = await self._ask_reader(self._document, reader_main.take_fingerprint)
         return found[0] if found else fingerprint.of(self._document)
 
