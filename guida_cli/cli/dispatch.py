@@ -88,6 +88,13 @@ def redo(
     unknown: Annotated[
         bool, Option("--unknown", help="Also the unknown ones, which may have had their effect.")
     ] = False,
+    if_sent_since: Annotated[
+        dispatch_control.IfSentSince | None,
+        Option(
+            "--if-sent-since",
+            help="For records whose key a later dispatch has sent. By default, nothing is redone.",
+        ),
+    ] = None,
     rules: RulesOption = None,
     headed: Headed = False,
     detach: Detach = False,
@@ -98,7 +105,9 @@ def redo(
     from guida_cli.cli.dispatch_commands import DispatchCommand
 
     DispatchCommand(workspace(), headed, detach, grace, json).run(
-        lambda engine, _: engine.dispatches.redo(id, unknown=unknown, rules=rules)
+        lambda engine, _: engine.dispatches.redo(
+            id, unknown=unknown, if_sent_since=if_sent_since, rules=rules
+        )
     )
 
 

@@ -113,7 +113,9 @@ def _account(account: "QueueAccount") -> str:
 
 def _advice(account: "QueueAccount") -> list[str]:
     queue = account.queue
+    was_idle = account.total_done and not (account.done or account.dead or account.remaining)
     advice = {
+        f"No item was left to do. Other runs have done {account.total_done:,}": was_idle,
         f"{count(account.other_dead, 'more item')} died in other processes, or of crashes": account.other_dead,
         f"{count(account.total_dead, 'dead letter')} in all: `guida dead-letter list {queue}`": account.total_dead,
         f"Held items wait for a release: `guida queue show {queue}`": account.held,

@@ -4,7 +4,7 @@ import secrets
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import get_args
+from typing import Literal, get_args
 
 from msgspec import Struct, structs
 
@@ -15,11 +15,14 @@ from guida_cli.operations.dispatches import SUSPENDED, DispatchStatus, declared,
 from guida_cli.operations.workspace import Workspace
 from guida_cli.rules import profiles
 from guida_cli.rules.regulator import Decision, children, within_range
+from guida_cli.rules.text import count
 from guida_cli.rules.times import span
 from guida_cli.store import dispatch_alerts, dispatch_history, dispatch_records, dispatches
 from guida_cli.store.dispatch_records import Resolution, Unsuccessful
 from guida_cli.store.dispatches import UNDER_WAY, Dispatch, NewDispatch, State
 from guida_cli.store.transaction import Tx
+
+IfSentSince = Literal["skip", "send"]
 
 _STEP = 1.25
 
@@ -90,13 +93,28 @@ def begin_with(tx: Tx, new: NewDispatch, records: Sequence[dispatch_records.New]
         dispatches.move(tx, new.id, "running", None)
 
 
-def redo(tx: Tx, id: str, new: NewDispatch, *, unknown: bool) -> None:
+def redo(tx: Tx, id: str, new: NewDispatch, *, unknown: bool, if_sent_since: IfSentSince | None) -> None:
     begin(tx, new)
     states: list[Unsuccessful] = ["failed", "unknown"] if unknown else ["failed"]
-    if not dispatch_records.transfer(tx, id, new.id, states):
+    overtaken = [] if if_sent_since == "send" else dispatch_records.sent_since(tx, id, states)
+    if overtaken and not if_sent_since:
+        raise UsageError(_sent_since(id, overtaken, unknown=unknown))
+    dispatch_records.drop(tx, id, [one.number for one in overtaken])
+    if not (dispatch_records.transfer(tx, id, new.id, states) or overtaken):
         raise UsageError(f"{id} has no failed record left to redo{_others(tx, id, new.dispatcher)}")
     dispatches.move(tx, new.id, "running", f"redoing records of {id}")
     dispatches.change(tx, id, reason=f"redone as {new.id}")
+
+
+def _sent_since(id: str, found: Sequence[dispatch_records.SentSince], *, unknown: bool) -> str:
+    """A key may stand for one bill, or for a customer who gets many, and only a person knows which."""
+    first = found[0]
+    outcome = "succeeded" if first.state == "succeeded" else "may have had its effect"
+    return (
+        f"{count(len(found), 'record')} of {id} went out again later, so nothing was redone: the key {first.key!r:.80} "
+        f"{outcome} in {first.by}. To redo only the others: "
+        f"`guida dispatch redo {id}{' --unknown' * unknown} --if-sent-since skip`. With `send`, it redoes them all"
+    )
 
 
 def _others(tx: Tx, id: str, dispatcher: str) -> str:

@@ -55,6 +55,15 @@ class Unfinished(Struct, frozen=True):
     error: str | None
 
 
+class SentSince(Struct, frozen=True):
+    """A record whose key another dispatch has sent since, and may have had its effect."""
+
+    number: int
+    key: str
+    by: str
+    state: keyed_records.State
+
+
 def add(tx: Tx, id: str, records: Sequence[New], failure: str | None = None) -> None:
     """Appends records to a dispatch. With a `failure`, they count as failed from the start."""
     state, failed = ("failed", len(records)) if failure else ("waiting", 0)
@@ -136,6 +145,25 @@ def transfer(tx: Tx, source: str, target: str, states: Sequence[Unsuccessful]) -
     )
     tx.run("UPDATE dispatches SET total = ? WHERE id = ?", moved, target)
     return moved
+
+
+def sent_since(tx: Tx, id: str, states: Sequence[Unsuccessful]) -> list[SentSince]:
+    rows = tx.rows(
+        f"""SELECT r.number, r.key, k.run, k.state FROM dispatches d
+            JOIN dispatch_records r ON r.dispatch_id = d.id JOIN keyed_records k ON k.key = r.key
+            WHERE d.id = ? AND r.state IN ({marks(states)}) AND k.name = d.dispatcher AND k.run <> d.id
+            AND k.state <> 'failed' AND k.id + 0 > COALESCE(r.task_id, 0) AND k.at >= d.started_at
+            ORDER BY r.number, k.id""",
+        *(id, *states),
+    )
+    return [*{row[0]: SentSince(*row) for row in rows}.values()]
+
+
+def drop(tx: Tx, id: str, numbers: Sequence[int]) -> None:
+    for chunk in chunks(numbers):
+        tx.run(
+            f"DELETE FROM dispatch_records WHERE dispatch_id = ? AND number IN ({marks(chunk)})", id, *chunk
+        )
 
 
 def resolve(tx: Tx, id: str, numbers: Sequence[int], state: Unsuccessful, result: Resolution) -> int:

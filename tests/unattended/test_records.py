@@ -222,3 +222,31 @@ def test_a_list_that_has_a_key_twice_is_not_dispatched(project, declare):
         done = project.guida(*command, code=None)
         assert done.returncode and "records 1 and 3 have the same key" in done.stdout + done.stderr
     assert not project.results()
+
+
+@both_stores
+def test_a_redo_does_not_send_a_key_that_a_later_dispatch_has_sent(project, declare):
+    declare(
+        '[dispatchers.d]\nsource = "r.json"\nchild = "c.py"\nkey = "n"',
+        c_py="def main(g):\n"
+        "    if g.input['n'] > int(g.workspace.read_file('most').content): raise RuntimeError('refused')\n"
+        "    g.store.increment('bills', g.input['n'])",
+        r_json=[{"n": 1}, {"n": 2}, {"n": 3}],
+    )
+
+    def night(most, code):
+        project.write("most", str(most))
+        return project.guida("dispatch", "start", "d", code=code).stdout.split()[0]
+
+    first, second, third = night(0, 1), night(0, 1), night(1, 1)
+    project.write("most", "3")
+    refusal = project.guida("dispatch", "redo", first, code=2).stderr
+    assert f"the key '1' succeeded in {third}" in refusal
+    assert f"`guida dispatch redo {first} --if-sent-since skip`" in refusal
+    project.guida("dispatch", "redo", first, "--if-sent-since", "skip")
+    assert "2 records" in project.guida("dispatch", "redo", third, code=2).stderr
+    project.guida("dispatch", "redo", third, "--if-sent-since", "skip")
+    assert project.results("bills") == {"1": 1, "2": 1, "3": 1}
+    project.guida("dispatch", "redo", second, "--if-sent-since", "send")
+    assert project.results("bills") == {"1": 2, "2": 2, "3": 2}
+    assert project.json("dispatch", "failures", "d") == []

@@ -71,6 +71,7 @@ class DispatchManager:
         id: str,
         *,
         unknown: bool,
+        if_sent_since: dispatch_control.IfSentSince | None = None,
         rules: Rules | None = None,
         announce: Callable[[str], object] = lambda id: None,
     ) -> str:
@@ -78,7 +79,7 @@ class DispatchManager:
         new = await self._draft(old.dispatcher, old.id, rules)
         announce(new.id)
         await self._runtime.committer.write(
-            lambda tx: dispatch_control.redo(tx, old.id, new, unknown=unknown)
+            lambda tx: dispatch_control.redo(tx, old.id, new, unknown=unknown, if_sent_since=if_sent_since)
         )
         return new.id
 
