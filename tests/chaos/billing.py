@@ -56,6 +56,8 @@ class Billing:
         project.write("child.js", CHILD.replace("URL", service.url))
         project.write("schedules.toml", SCHEDULES)
         pool = {"concurrency": 4, "throttle": 60 * ORDERS_A_SECOND / PROCESSES / 4, "maxRetries": 1}
+        # A blind retry puts all of a night's declined orders in a row, which would hold the pool.
+        pool["stopAfter"] = 0
         project.pool("item.py", ITEM.replace("URL", service.url), queue="orders", **pool)
 
     def run(self, signals):
