@@ -128,12 +128,21 @@ async def test_a_killed_renderer_costs_one_tab_and_no_relaunch(chromium, site):
     await g.title(site.page(""))
     waiting = asyncio.create_task(g.dom.evaluate(f"fetch('{site.route(lambda request: request.pause())}')"))
     await eventually(lambda: site.requests[-1].path == "/1")
-    for process in (await process_of(g).devtools.send("SystemInfo.getProcessInfo"))["processInfo"]:
-        if process["type"] == "renderer":
-            os.kill(process["id"], signal.SIGKILL)
+    devtools = process_of(g).devtools
+
+    async def renderers():
+        processes = (await devtools.send("SystemInfo.getProcessInfo"))["processInfo"]
+        return {process["id"] for process in processes if process["type"] == "renderer"}
+
+    for pid in (killed := await renderers()):
+        os.kill(pid, signal.SIGKILL)
     with pytest.raises(BrowserLost, match="tab crashed"):
         await waiting
     assert isinstance(g.own_tab.trouble, BrowserLost)
+    # Until Chromium has seen every death, it may give the next tab a renderer that is dead already.
+    async with asyncio.timeout(10):
+        while killed & await renderers():
+            await asyncio.sleep(0.01)
     await g.next_item()
     assert await g.item(site.page("<h1>next</h1>")) == "next"
     assert chromium.supervisor.launches == 1
