@@ -112,9 +112,9 @@ def drawn_up(tx: Tx, current: Pass, plan: CrawlPlan | None, worked: int, *, comp
     alerts = [text for name in collections for text in _lost_fields(tx, current, name, plan)]
     if complete and lost > kept and lost >= _FEWEST_FOR_AN_ALERT:
         alerts.append(f"this pass did not find {lost:,} of the {lost + kept:,} records that there were")
-    # Later, such a field is most likely an optional one, and is not worth an alert each night.
     empty = list(_empty_fields(tx, current, plan)) if plan and not alerts else []
-    is_first = found["new"] == records
+    # After the first pass, such a field is most likely an optional one, and not worth an alert each night.
+    alerts_of_fields, notes_of_fields = (empty, []) if found["new"] == records else ([], empty)
     problem = (
         _why_nothing(tx, current, plan, states)
         if plan and not (records or (worked and not plan.extractions))
@@ -126,8 +126,8 @@ def drawn_up(tx: Tx, current: Pass, plan: CrawlPlan | None, worked: int, *, comp
         *(records, found["new"], found["changed"], found["gone"], unchecked),
         left_out=_left_out(tx, current, states),
         problem=problem,
-        notes=[*_notes(tx, current, plan, states), *empty * (not is_first)] if plan and not problem else [],
-        alerts=alerts + empty * is_first,
+        notes=[*_notes(tx, current, plan, states), *notes_of_fields] if plan and not problem else [],
+        alerts=alerts + alerts_of_fields,
         collections=collections,
     )
 

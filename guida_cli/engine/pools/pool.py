@@ -17,11 +17,12 @@ from guida_cli.engine.limits.host_gate import HostGate
 from guida_cli.engine.limits.meter import Meter
 from guida_cli.engine.limits.slots import Slot, Slots
 from guida_cli.engine.pools import item_attempt
+from guida_cli.engine.pools.host_waits import HostWaits
 from guida_cli.engine.runtime.runtime import Runtime
 from guida_cli.errors import UsageError
 from guida_cli.operations import passes, sessions
 from guida_cli.operations.summary import Totals
-from guida_cli.rules.causes import FailureStreak, cause_of
+from guida_cli.rules.causes import FailureStreak
 from guida_cli.rules.page_kinds import Rendering
 from guida_cli.rules.policies import QUEUE_ITEM
 from guida_cli.rules.times import span
@@ -38,9 +39,7 @@ if TYPE_CHECKING:
 _REPORT_SECONDS = 0.5
 _LEAST_IDLE_SECONDS = 0.01
 _THROUGHPUT_SECONDS = 60
-_DEFERRALS_AT_FULL_SPEED = 50
 _CLOSING_CHECKS_AT_ONCE = 4
-_DEFERRAL_PAUSE_SECONDS = 0.5
 
 
 class Pool:
@@ -68,7 +67,7 @@ class Pool:
         self._configure(config, self._checked_script(config))
         self._loops: set[asyncio.Task[None]] = set()
         """One for each slot, and one more for each slot that is lent."""
-        self._probes: set[asyncio.Task[bool]] = set()
+        self._host_waits = HostWaits(runtime, config.queue)
         self._idle: deque[Worker] = deque()
         self._closing_checks: asyncio.Task[None] | None = None
         self._wake_up: asyncio.TimerHandle | None = None
@@ -77,11 +76,6 @@ class Pool:
         self._winding_down = asyncio.Event()
         """Its workers take no more items, since it is to stop or to be replaced."""
         self._throttled = 0
-        self._deferrals = 0
-        """Items in a row that went back to wait for their host."""
-        self._deferring_since: float | None = None
-        """Since when it has done nothing but wait for hosts that are down or have refused."""
-        self._warned_of = ""
         self._id = 0
         self._launched = self._paused_from_the_start = False
 
@@ -173,8 +167,8 @@ class Pool:
             if self._closing_checks:
                 await asyncio.wait([self._closing_checks])
         finally:
-            for task in [reporting, *self._probes]:
-                task.cancel()
+            reporting.cancel()
+            self._host_waits.cancel_probes()
             if self._auto:
                 self.totals.rendering = self._rendering()
                 self._auto = None
@@ -265,9 +259,9 @@ class Pool:
             else:
                 self._note_failure(checkout, outcome)
             if outcome.waits_for_host:
-                await self._after_deferral(str(outcome.task.warning))
+                await self._host_waits.after_deferral(str(outcome.task.warning))
             else:
-                self._deferrals, self._deferring_since = 0, None
+                self._host_waits.note_progress()
             if len(self._loops) > self.config.concurrency + len(slots.lent):
                 return self._loops.discard(asyncio.current_task())
         return None
@@ -363,21 +357,12 @@ class Pool:
             self.totals.failed_after_commit += outcome.failed_after_commit
         return item_attempt.report(self._runtime.reporter, checkout, outcome, accepted=accepted)
 
-    async def _after_deferral(self, why: str) -> None:
-        """Goes on to other items, whose hosts may be well, but slows down if item after item is deferred."""
-        self._deferrals += 1
-        self._deferring_since = self._deferring_since or time.monotonic()
-        if self._deferrals > _DEFERRALS_AT_FULL_SPEED:
-            await asyncio.sleep(_DEFERRAL_PAUSE_SECONDS)
-        if self._warned_of != (cause := cause_of(why)):
-            self._warned_of = cause
-            self._runtime.reporter.warn(f"{self.config.queue}: items wait, at no cost in attempts: {why}")
-
     def _give_up_if_due(self, reason: str | None) -> None:
         """Ends a drain that has done nothing but wait for its host for the whole outage limit."""
         if self._gate.trouble and not self._has_work.is_set():
-            self._deferring_since = self._deferring_since or time.monotonic()
-        waited = time.monotonic() - self._deferring_since if self._deferring_since else -1
+            self._host_waits.note_waiting()
+        if (waited := self._host_waits.seconds) is None:
+            return
         if self.drain and reason and waited >= self._executor.limits.outage_limit and not self.stopping:
             self._runtime.reporter.warn(f"{self.config.queue}: giving up after {span(waited)}: {reason}")
             self.stop()
@@ -398,7 +383,7 @@ class Pool:
             while len(samples) > 2 and samples[1][1] == samples[0][1] and not self._has_work.is_set():
                 samples.popleft()
             (since, before), (until, finished) = samples[0], samples[-1]
-            self._probe_hosts()
+            self._host_waits.probe(self._gate)
             limited, trouble = meter.waiting_reason(), self._gate.trouble
             self._give_up_if_due(limited or (trouble.reason if trouble else None))
             status = (round((finished - before) / (until - since) * 60, 1), limited or self._waiting_reason())
@@ -410,13 +395,6 @@ class Pool:
                     await self._runtime.committer.write(
                         partial(pools.report_rendering, id=self._id, rendering=rendering)
                     )
-
-    def _probe_hosts(self) -> None:
-        for host in self._gate.due_for_a_probe():
-            assert host.last_probe
-            probing = self._runtime.lifecycle.spawn(host.probe(host.last_probe))
-            self._probes.add(probing)
-            probing.add_done_callback(self._probes.discard)
 
     def _waiting_reason(self) -> str | None:
         if reason := self._gate.waiting_reason:

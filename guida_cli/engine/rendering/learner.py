@@ -200,15 +200,7 @@ class Learner:
         if self._needs_the_browser(kind):
             return False
         is_novel = kind.render == "http" and not markup <= watched.site.markup
-        return (
-            is_novel
-            or kind.key in self._owed
-            or kind.checks
-            < rules.checks_wanted(
-                kind,
-                watched.site,
-            )
-        )
+        return is_novel or kind.key in self._owed or kind.checks < rules.checks_wanted(kind, watched.site)
 
     def _save(self, kind: Kind, *, has_moved: bool = False) -> asyncio.Future[int]:
         save = partial(
