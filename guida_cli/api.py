@@ -16,28 +16,23 @@ from guida_cli.errors import UsageError
 from guida_cli.formats import jsontext
 from guida_cli.formats.jsontext import dumps, loads
 from guida_cli.formats.record import Record
-from guida_cli.operations import (
-    dead_letters,
-    dispatch_control,
-    dispatches,
-    enqueueing,
-    launch,
-    queues,
-    results,
-    stories,
-)
-from guida_cli.operations.changes import Changes, LastPass
-from guida_cli.operations.dispatches import DispatchStatus
-from guida_cli.operations.enqueueing import Enqueued
-from guida_cli.operations.queues import QueueDetail
-from guida_cli.operations.stories import Event
-from guida_cli.operations.summary import Summary
+from guida_cli.operations import launch
+from guida_cli.operations.crawls.changes import Changes, LastPass
+from guida_cli.operations.dispatch import dispatch_control, dispatches
+from guida_cli.operations.dispatch.dispatches import DispatchStatus
+from guida_cli.operations.reports import stories
+from guida_cli.operations.reports.stories import Event
+from guida_cli.operations.results import results
+from guida_cli.operations.work import dead_letters, enqueueing, queues
+from guida_cli.operations.work.enqueueing import Enqueued
+from guida_cli.operations.work.queues import QueueDetail
+from guida_cli.operations.work.summary import Summary
 from guida_cli.operations.worker_process import Crawl, Drain, RunTask, WorkerProcess, logger
 from guida_cli.operations.workspace import Workspace
-from guida_cli.store.dispatch_records import FailedRecord, Resolution
-from guida_cli.store.items import Item
-from guida_cli.store.results import Result
-from guida_cli.store.schedule_runs import ScheduleRun
+from guida_cli.store.dispatch.dispatch_records import FailedRecord, Resolution
+from guida_cli.store.results.results import Result
+from guida_cli.store.schedules.schedule_runs import ScheduleRun
+from guida_cli.store.work.items import Item
 
 _FOLLOW_SECONDS = 0.1
 

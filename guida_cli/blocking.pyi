@@ -17,7 +17,7 @@ from guida_cli.scripting.api.nav import Nav as _Nav
 from guida_cli.scripting.api.queue import Queue as _Queue
 from guida_cli.scripting.api.root import G as _G
 from guida_cli.scripting.api.server import Server as _Server
-from guida_cli.store.items import Item
+from guida_cli.store.work.items import Item
 
 class Server(_Server):
     def acquire(self, name: str) -> None:

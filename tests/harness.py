@@ -14,7 +14,7 @@ import psutil
 import pytest
 
 from guida_cli.formats.record import record_from_argument
-from guida_cli.operations import enqueueing
+from guida_cli.operations.work import enqueueing
 from guida_cli.operations.workspace import Workspace
 from tests.fork_server import ForkServer
 
@@ -131,13 +131,13 @@ class Project:
             yield tx
 
     def counts(self, queue="q"):
-        from guida_cli.store import queues
+        from guida_cli.store.work import queues
 
         with self.reading() as tx:
             return queues.snapshot(tx, queue).counts
 
     def results(self, collection="out"):
-        from guida_cli.store import results
+        from guida_cli.store.results import results
 
         with self.reading() as tx:
             return {r.key: r.data for r in results.in_order(tx, collection, "createdAt", "asc", None, 0)}

@@ -6,8 +6,9 @@ import psycopg
 import pytest
 
 from guida_cli.operations.workspace import Workspace
-from guida_cli.store import checkouts, hosts, lanes, processes, queues, states
-from guida_cli.store.hosts import HostStatus
+from guida_cli.store import processes
+from guida_cli.store.work import checkouts, hosts, lanes, queues, states
+from guida_cli.store.work.hosts import HostStatus
 from tests.harness import both_stores, until
 
 HOUR = 3600

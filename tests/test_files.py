@@ -8,7 +8,7 @@ from functools import partial
 
 import pytest
 
-from guida_cli.store import imports
+from guida_cli.store.work import imports
 from tests.harness import GUIDA, both_stores, both_stores_long, until
 
 COMMIT = (

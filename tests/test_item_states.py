@@ -15,24 +15,12 @@ from hypothesis.stateful import (
 )
 
 from guida_cli.engine.execution import outcomes
-from guida_cli.operations import enqueueing
-from guida_cli.rules import transitions
-from guida_cli.store import (
-    checkouts,
-    enqueue,
-    holds,
-    items,
-    lanes,
-    ledger,
-    ledger_audit,
-    ledger_runs,
-    processes,
-    queues,
-    results,
-    schema,
-    states,
-    tasks,
-)
+from guida_cli.operations.work import enqueueing
+from guida_cli.rules.work import transitions
+from guida_cli.store import processes, schema
+from guida_cli.store.ledger import ledger, ledger_audit, ledger_runs
+from guida_cli.store.results import results
+from guida_cli.store.work import checkouts, enqueue, holds, items, lanes, queues, states, tasks
 from tests.harness import both_stores_long
 
 FIELDS = ledger.Fields("w", "run", "first")

@@ -8,11 +8,13 @@ from functools import partial
 
 from guida_cli import connect
 from guida_cli.engine.execution import outcomes
-from guida_cli.operations import dead_letters, enqueueing, ledger, queues
-from guida_cli.rules import transitions
-from guida_cli.store import checkouts, enqueue, processes, tasks
-from guida_cli.store.ledger import Fields, Query
-from guida_cli.store.states import WAITING
+from guida_cli.operations.ledger import ledger
+from guida_cli.operations.work import dead_letters, enqueueing, queues
+from guida_cli.rules.work import transitions
+from guida_cli.store import processes
+from guida_cli.store.ledger.ledger import Fields, Query
+from guida_cli.store.work import checkouts, enqueue, tasks
+from guida_cli.store.work.states import WAITING
 from tests.harness import both_stores, both_stores_long
 
 STAGES = ("bill", "ship")

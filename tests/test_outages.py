@@ -7,8 +7,10 @@ import pytest
 
 from guida_cli.engine.runtime.housekeeper import Housekeeper
 from guida_cli.formats.record import record_from_argument
-from guida_cli.operations import enqueueing, leases
-from guida_cli.store import imports, processes
+from guida_cli.operations import leases
+from guida_cli.operations.work import enqueueing
+from guida_cli.store import processes
+from guida_cli.store.work import imports
 from tests.dispatch.conftest import Dispatcher
 from tests.dispatch.target import Target, every_path
 from tests.harness import both_stores, until

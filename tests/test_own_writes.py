@@ -24,8 +24,9 @@ from guida_cli.scripting.keys.held_back import HeldBackKeys
 from guida_cli.scripting.keys.immediate import ImmediateKeys
 from guida_cli.scripting.keys.locks import LockWatch
 from guida_cli.scripting.keys.predictor import WritePredictor
-from guida_cli.store import holds, items, lanes, ledger_runs, states
+from guida_cli.store.ledger import ledger_runs
 from guida_cli.store.overlay import rows
+from guida_cli.store.work import holds, items, lanes, states
 from tests.harness import both_stores, both_stores_long, until
 
 one_of, just = st.sampled_from, st.just

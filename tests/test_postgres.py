@@ -9,8 +9,8 @@ from select import select
 
 import pytest
 
-from guida_cli.store import results
-from guida_cli.store.postgres import Postgres
+from guida_cli.store.postgres.postgres import Postgres
+from guida_cli.store.results import results
 from tests.harness import Project, both_stores, until
 from tests.postgres import PASSWORD
 

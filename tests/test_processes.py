@@ -6,9 +6,9 @@ import psutil
 from hypothesis import given
 from hypothesis import strategies as st
 
-from guida_cli.cli.more_processes import share_of
+from guida_cli.cli.work.more_processes import share_of
 from guida_cli.config.queues import PoolConfig
-from guida_cli.operations import workers
+from guida_cli.operations.work import workers
 from tests.harness import is_alive, until
 
 MEET = """

@@ -6,8 +6,8 @@ from itertools import pairwise
 
 import pytest
 
-from guida_cli.rules.causes import cause_of
-from guida_cli.rules.transitions import backoff
+from guida_cli.rules.work.causes import cause_of
+from guida_cli.rules.work.transitions import backoff
 from tests.harness import both_stores, both_stores_long
 
 RECORD = """

@@ -2,11 +2,11 @@
 
 import pytest
 
-from guida_cli.operations import workers
-from guida_cli.rules.transitions import COMMITTED
-from guida_cli.store import checkouts, enqueue, holds, lanes, states
-from guida_cli.store.checkouts import AttemptWrites, Claimant, ItemUpdate
-from guida_cli.store.states import Entry
+from guida_cli.operations.work import workers
+from guida_cli.rules.work.transitions import COMMITTED
+from guida_cli.store.work import checkouts, enqueue, holds, lanes, states
+from guida_cli.store.work.checkouts import AttemptWrites, Claimant, ItemUpdate
+from guida_cli.store.work.states import Entry
 
 MANY = 5000
 

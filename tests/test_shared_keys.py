@@ -7,7 +7,7 @@ from contextlib import closing
 
 import pytest
 
-from guida_cli.store import results
+from guida_cli.store.results import results
 from tests.dispatch.target import Target, every_path
 from tests.harness import both_stores_long, until
 

@@ -13,10 +13,11 @@ from benchmarks import report
 from benchmarks.measure import BenchmarkError, measure
 from benchmarks.workspace import Workspace, temporary_workspace
 from guida_cli.formats.jsontext import dumps
-from guida_cli.operations import workers
+from guida_cli.operations.work import workers
 from guida_cli.operations.workspace import Workspace as Store
-from guida_cli.store import checkouts, enqueue, holds, items, results, states
+from guida_cli.store.results import results
 from guida_cli.store.transaction import chunks
+from guida_cli.store.work import checkouts, enqueue, holds, items, states
 
 SMALL = 1000
 SAMPLES = 300

@@ -16,12 +16,12 @@ from guida_cli.cli.exiting import limit_exit_wait
 from guida_cli.cli.process import Process
 from guida_cli.engine.engine import Engine
 from guida_cli.errors import GuidaError, UsageError
-from guida_cli.operations import passes
-from guida_cli.operations.summary import Summary
+from guida_cli.operations.crawls import passes
+from guida_cli.operations.work.summary import Summary
 from guida_cli.operations.worker_process import Crawl, Log, Message, Raised, Request, Returned, RunTask
 from guida_cli.operations.workspace import Workspace
 from guida_cli.rules.text import storable
-from guida_cli.store.schedule_runs import ScheduleRun
+from guida_cli.store.schedules.schedule_runs import ScheduleRun
 
 
 class Parent:
@@ -64,7 +64,7 @@ async def _work(request: Request, engine: Engine) -> Summary | ScheduleRun:
 
 async def _run_task(request: RunTask, engine: Engine) -> ScheduleRun:
     from guida_cli.engine.schedules.task_runner import TaskRunner
-    from guida_cli.operations import schedules
+    from guida_cli.operations.schedules import schedules
 
     job = schedules.job_named(engine.runtime.workspace, request.name)
     runner = TaskRunner(engine.runtime, engine.executor, engine.pools, engine.dispatches)

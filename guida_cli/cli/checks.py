@@ -14,21 +14,25 @@ from msgspec import Struct
 
 from guida_cli.config import env_file
 from guida_cli.config.schedules import task_error
+from guida_cli.engine.alerts import sending
 from guida_cli.engine.execution import command
-from guida_cli.engine.notify import sending
 from guida_cli.errors import GuidaError, UsageError
 from guida_cli.network.identity import Identity
-from guida_cli.operations import notifying, passes, schedules, sessions, workers
-from guida_cli.operations.crawl_plan import CrawlPlan
+from guida_cli.operations import sessions
+from guida_cli.operations.alerts import notifying
+from guida_cli.operations.crawls import passes
+from guida_cli.operations.crawls.crawl_plan import CrawlPlan
+from guida_cli.operations.schedules import schedules
+from guida_cli.operations.work import workers
 from guida_cli.operations.workspace import SCHEDULES_FILE, Workspace
 from guida_cli.pages.chromium.browser import Chromium
 from guida_cli.pages.chromium.locate import find_browser
-from guida_cli.rules.jobs import Job
+from guida_cli.rules.schedules.jobs import Job
 from guida_cli.rules.text import count
 from guida_cli.scripting import scripts
 from guida_cli.scripting.javascript import node
 from guida_cli.scripting.python import printing
-from guida_cli.store import deliveries
+from guida_cli.store.alerts import deliveries
 
 _SECRET = re.compile(r"""^\s*(?:#|//).*|\bg\.secret\(\s*["'](\w+)["']\s*\)""", re.MULTILINE)
 _LOW_DISK_BYTES = 200 * 1024 * 1024

@@ -9,7 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from guida_cli.errors import GuidaError
-from guida_cli.operations import dispatches, queues, results
+from guida_cli.operations.dispatch import dispatches
+from guida_cli.operations.results import results
+from guida_cli.operations.work import queues
 from guida_cli.operations.workspace import Workspace
 
 Names = Callable[[Workspace], Iterable[str]]

@@ -9,14 +9,16 @@ from typing import Annotated
 
 from typer import Option
 
-from guida_cli.cli import output, running
+from guida_cli.cli import output
 from guida_cli.cli.options import Headed, Json
 from guida_cli.cli.process import GRACE_SECONDS
+from guida_cli.cli.work import running
 from guida_cli.demo import tour
 from guida_cli.engine.engine import Engine
 from guida_cli.formats.jsontext import loads
-from guida_cli.operations import dead_letters, results
-from guida_cli.operations.summary import Summary
+from guida_cli.operations.results import results
+from guida_cli.operations.work import dead_letters
+from guida_cli.operations.work.summary import Summary
 from guida_cli.operations.workspace import Workspace
 
 _SHOWN = 8

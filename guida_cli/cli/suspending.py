@@ -4,7 +4,8 @@ import atexit
 import signal
 import threading
 
-from guida_cli.store import lock_file, write_gate
+from guida_cli.store import write_gate
+from guida_cli.store.sqlite import lock_file
 
 
 def between_writes() -> None:

@@ -1,7 +1,7 @@
 """`guida up`."""
 
-from guida_cli.cli import schedule_commands
 from guida_cli.cli.options import Detach, Grace, Headed, Json, any_workspace
+from guida_cli.cli.schedules import schedule_commands
 
 
 def up(headed: Headed = False, detach: Detach = False, grace: Grace = 30, json: Json = False) -> None:

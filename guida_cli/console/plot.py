@@ -7,7 +7,7 @@ from datetime import datetime
 from rich.text import Text
 
 from guida_cli.formats.terminal import safe
-from guida_cli.operations.dispatches import Monitor
+from guida_cli.operations.dispatch.dispatches import Monitor
 from guida_cli.rules.times import span
 
 _COLOURS = {"due a second": "cyan", "ended a second": "green", "waiting": "yellow"}

@@ -16,8 +16,8 @@ from textual.widgets import Static
 from guida_cli.config.reviews import Action
 from guida_cli.console import text
 from guida_cli.console.widgets import FullScreen, KeyBar, Prompt, Shortcut
-from guida_cli.engine.review.decisions import LATER_SECONDS, UndoRecord
-from guida_cli.engine.review.review import LATER_KEY, OpenItem, Review
+from guida_cli.engine.reviews.decisions import LATER_SECONDS, UndoRecord
+from guida_cli.engine.reviews.review import LATER_KEY, OpenItem, Review
 from guida_cli.engine.runtime.lifecycle import Lifecycle
 from guida_cli.errors import GuidaError
 from guida_cli.formats.terminal import safe

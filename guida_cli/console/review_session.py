@@ -5,8 +5,8 @@ from collections.abc import Awaitable, Callable
 from guida_cli.config.reviews import ReviewConfig
 from guida_cli.console.review import ReviewApp
 from guida_cli.engine.engine import Engine
-from guida_cli.engine.review.review import Review
-from guida_cli.store.reviews import Choice
+from guida_cli.engine.reviews.review import Review
+from guida_cli.store.reviews.reviews import Choice
 
 
 class ReviewSession:

@@ -14,7 +14,7 @@ from rich.text import Text
 
 from guida_cli.formats.jsontext import dumps
 from guida_cli.formats.terminal import STYLES, local_time, safe, text_of
-from guida_cli.store.items import Item
+from guida_cli.store.work.items import Item
 
 _LONGEST_PAYLOAD = 20_000
 _WIDEST_LABEL = 30

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from guida_cli.demo.shop import serve_shop
 from guida_cli.errors import UsageError
-from guida_cli.operations import results
+from guida_cli.operations.results import results
 from guida_cli.operations.workspace import Workspace
 
 PORT = 8765

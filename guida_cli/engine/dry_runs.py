@@ -22,13 +22,13 @@ from guida_cli.engine.execution.executor import Executor
 from guida_cli.engine.execution.outcomes import Outcome
 from guida_cli.engine.execution.workers import WorkerGroup
 from guida_cli.engine.pools import item_attempt
-from guida_cli.operations import passes
-from guida_cli.rules.policies import QUEUE_ITEM
+from guida_cli.operations.crawls import passes
+from guida_cli.rules.work.policies import QUEUE_ITEM
 from guida_cli.scripting.dry_run import DryRun
-from guida_cli.store import checkouts, keyed_records
-from guida_cli.store import passes as stored_passes
-from guida_cli.store.checkouts import Checkout
+from guida_cli.store.crawls import passes as stored_passes
 from guida_cli.store.transaction import Tx
+from guida_cli.store.work import checkouts, keyed_records
+from guida_cli.store.work.checkouts import Checkout
 
 _NO_TASK = 0
 

@@ -10,12 +10,12 @@ from dataclasses import dataclass
 from msgspec import structs
 
 from guida_cli.config.queues import PoolConfig
+from guida_cli.engine.alerts.notifier import Notifier
 from guida_cli.engine.dispatch.manager import DispatchManager
 from guida_cli.engine.execution.executor import Executor, open_executor
-from guida_cli.engine.notify.notifier import Notifier
 from guida_cli.engine.pools.manager import PoolManager
 from guida_cli.engine.runtime.runtime import Reporter, Runtime, open_runtime
-from guida_cli.operations.summary import Summary
+from guida_cli.operations.work.summary import Summary
 from guida_cli.operations.workspace import Workspace
 
 

@@ -23,8 +23,8 @@ from guida_cli.masking import excerpt
 from guida_cli.operations import downloads
 from guida_cli.operations.workspace import Workspace
 from guida_cli.rules import fields
-from guida_cli.rules.failures import FailureCause
-from guida_cli.store import tasks
+from guida_cli.rules.work.failures import FailureCause
+from guida_cli.store.work import tasks
 
 if TYPE_CHECKING:
     from guida_cli.scripting.dry_run import DryRun

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from msgspec import Struct
 
-from guida_cli.rules.host_limits import RATE_LIMIT_HEADERS, spent_for
+from guida_cli.rules.work.host_limits import RATE_LIMIT_HEADERS, spent_for
 
 SAFE_METHODS = frozenset({"GET", "HEAD", "OPTIONS"})
 

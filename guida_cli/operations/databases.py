@@ -9,8 +9,9 @@ from msgspec import Struct
 from guida_cli.errors import UsageError
 from guida_cli.operations import leases, stores
 from guida_cli.operations.workspace import Workspace
-from guida_cli.store import copying, processes, sqlite_schema
-from guida_cli.store.sqlite import Sqlite
+from guida_cli.store import copying, processes
+from guida_cli.store.sqlite import sqlite_schema
+from guida_cli.store.sqlite.sqlite import Sqlite
 
 
 class Copied(Struct, frozen=True):

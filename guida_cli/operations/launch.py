@@ -16,19 +16,14 @@ from msgspec import Struct, convert
 from guida_cli.config.dispatch import Rules
 from guida_cli.errors import UsageError
 from guida_cli.formats.jsontext import dumps, loads
-from guida_cli.operations import (
-    background,
-    dispatch_control,
-    dispatches,
-    leases,
-    orders,
-    passes,
-    schedules,
-    workers,
-)
-from guida_cli.operations.crawl_plan import CrawlPlan
+from guida_cli.operations import background, leases
+from guida_cli.operations.crawls import passes
+from guida_cli.operations.crawls.crawl_plan import CrawlPlan
+from guida_cli.operations.dispatch import dispatch_control, dispatches
+from guida_cli.operations.schedules import orders, schedules
+from guida_cli.operations.work import workers
 from guida_cli.operations.workspace import Workspace
-from guida_cli.rules.profiles import Forecast
+from guida_cli.rules.dispatch.profiles import Forecast
 from guida_cli.rules.times import span
 
 _LOG_SHOWN = 1000

@@ -14,8 +14,9 @@ from pathlib import Path
 from guida_cli.config.durations import parse_duration
 from guida_cli.errors import UsageError
 from guida_cli.operations.workspace import Workspace
-from guida_cli.store import pools, processes
+from guida_cli.store import processes
 from guida_cli.store.transaction import Tx
+from guida_cli.store.work import pools
 
 _LEASE = "30s"
 _LOCKS = "processes"

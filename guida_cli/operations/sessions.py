@@ -9,7 +9,7 @@ from guida_cli.config.browser import BrowserOptions
 from guida_cli.errors import GuidaError
 from guida_cli.network.session_files import SessionFile
 from guida_cli.operations.workspace import Workspace
-from guida_cli.store import queues
+from guida_cli.store.work import queues
 
 _FOLDER = "sessions"
 

@@ -58,11 +58,11 @@ def open_own(state_dir: Path, url: str | None) -> Database:
 def open_any(state_dir: Path, url: str | None, store_id: str | None = None) -> Database:
     """Opens the store at `url`, or with none the SQLite one. Without a `store_id`, a missing store is created."""
     if url is None:
-        from guida_cli.store.sqlite import Sqlite
+        from guida_cli.store.sqlite.sqlite import Sqlite
 
         return Sqlite(state_dir / SQLITE_FILE)
     try:
-        from guida_cli.store.postgres import Postgres
+        from guida_cli.store.postgres.postgres import Postgres
     except ImportError:
         raise UsageError(
             "PostgreSQL needs guida's postgres extra: in its checkout, run pip install '.[postgres]'"
@@ -89,7 +89,7 @@ def remembers_postgres(state_dir: Path) -> bool:
 def refuse_missing_sqlite(state_dir: Path) -> None:
     # In this order: another process may be creating the store, which appears before any other sign of it.
     if _had_sqlite(state_dir) and not (state_dir / SQLITE_FILE).exists():
-        from guida_cli.store.sqlite_schema import damaged
+        from guida_cli.store.sqlite.sqlite_schema import damaged
 
         raise damaged(state_dir / SQLITE_FILE, "missing")
 

@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Iterator
 
 from guida_cli.config.notify import Event
-from guida_cli.rules.run_status import Part
+from guida_cli.rules.schedules.run_status import Part
 
 
 def events_of(part: Part) -> list[Event]:

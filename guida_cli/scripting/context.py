@@ -18,10 +18,10 @@ from guida_cli.masking import excerpt
 from guida_cli.operations import sessions
 from guida_cli.operations.workspace import Workspace
 from guida_cli.pages.backend import TabBackend, Visit
-from guida_cli.rules import transitions
-from guida_cli.rules.policies import Policy
 from guida_cli.rules.text import message
-from guida_cli.rules.transitions import ItemTransition
+from guida_cli.rules.work import transitions
+from guida_cli.rules.work.policies import Policy
+from guida_cli.rules.work.transitions import ItemTransition
 from guida_cli.scripting import stand_in
 from guida_cli.scripting.errors import Source, Stopped
 from guida_cli.scripting.journal import HeldBack, Immediate, Journal
@@ -32,13 +32,14 @@ from guida_cli.scripting.keys.locks import KeyLocks, LockWatch
 from guida_cli.scripting.keys.predictor import WritePredictor
 from guida_cli.scripting.requests import Requests
 from guida_cli.scripting.store_access import GroupCommit, StoreAccess
-from guida_cli.store import checkouts, pool_alerts
-from guida_cli.store.checkouts import AttemptWrites, Checkout, ItemUpdate
-from guida_cli.store.conflicts import Guard
-from guida_cli.store.pages import PageVisit
-from guida_cli.store.results import Put
-from guida_cli.store.tasks import LogLine
+from guida_cli.store.alerts import pool_alerts
+from guida_cli.store.crawls.pages import PageVisit
+from guida_cli.store.results.conflicts import Guard
+from guida_cli.store.results.results import Put
 from guida_cli.store.transaction import Tx
+from guida_cli.store.work import checkouts
+from guida_cli.store.work.checkouts import AttemptWrites, Checkout, ItemUpdate
+from guida_cli.store.work.tasks import LogLine
 from guida_cli.store.writes import Write
 
 LOG_LINES_KEPT = 10_000

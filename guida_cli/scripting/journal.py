@@ -9,12 +9,12 @@ from functools import partial
 from typing import TypeVar
 
 from guida_cli.scripting.store_access import StoreAccess
-from guida_cli.store.enqueue import Add
 from guida_cli.store.overlay.queues import with_entry
 from guida_cli.store.overlay.results import with_key
 from guida_cli.store.overlay.rows import Overlay, View
-from guida_cli.store.results import DataWrite
+from guida_cli.store.results.results import DataWrite
 from guida_cli.store.transaction import Tx
+from guida_cli.store.work.enqueue import Add
 from guida_cli.store.writes import Write
 
 T = TypeVar("T")

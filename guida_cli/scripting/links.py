@@ -8,11 +8,11 @@ from guida_cli.formats.jsontext import dumps, loads
 from guida_cli.pages import reading
 from guida_cli.pages.errors import PageError
 from guida_cli.pages.queries import Target
-from guida_cli.rules import links
-from guida_cli.rules.scope import Patterns, Scope
+from guida_cli.rules.crawls import links
+from guida_cli.rules.crawls.scope import Patterns, Scope
 from guida_cli.rules.text import LONGEST_KEY
 from guida_cli.scripting.context import ExecutionContext
-from guida_cli.store.states import Entry
+from guida_cli.store.work.states import Entry
 
 
 async def entries(

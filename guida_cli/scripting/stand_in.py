@@ -7,7 +7,7 @@ from guida_cli.config.queues import PoolConfig
 from guida_cli.formats.jsontext import dumps
 from guida_cli.operations.workspace import Workspace
 from guida_cli.scripting.errors import Source
-from guida_cli.store.checkouts import Checkout
+from guida_cli.store.work.checkouts import Checkout
 
 ID = 0
 

@@ -11,7 +11,7 @@ from contextlib import suppress
 from typing import Any
 
 from guida_cli.config.browser import bare_address
-from guida_cli.rules.item_hosts import host_of
+from guida_cli.rules.work.item_hosts import host_of
 from guida_cli.store.transaction import Row, Tx, indexable
 
 _PAGE = 500

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from guida_cli.store import checkouts, tasks
 from guida_cli.store.transaction import Tx, marks
+from guida_cli.store.work import checkouts, tasks
 
 _DIED = "its worker process died or stopped answering"
 

@@ -7,7 +7,7 @@ from typing import Any, Protocol, TypeVar
 
 from guida_cli.errors import UsageError
 from guida_cli.masking import excerpt
-from guida_cli.store.counters import Counters
+from guida_cli.store.work.counters import Counters
 
 T = TypeVar("T")
 Row = tuple[Any, ...]

@@ -5,9 +5,11 @@ from itertools import groupby
 
 from msgspec import Struct, structs
 
-from guida_cli.store import admission, enqueue, passes, results
-from guida_cli.store.pages import PageVisit
+from guida_cli.store.crawls import admission, passes
+from guida_cli.store.crawls.pages import PageVisit
+from guida_cli.store.results import results
 from guida_cli.store.transaction import Tx, indexable
+from guida_cli.store.work import enqueue
 
 Write = Callable[[Tx], object]
 

@@ -7,7 +7,7 @@ import json
 from collections import Counter
 from contextlib import closing
 
-from guida_cli.store import dispatches
+from guida_cli.store.dispatch import dispatches
 from tests.chaos import payments
 from tests.chaos.fleet import PROCESSES, Fleet
 

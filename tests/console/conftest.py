@@ -8,7 +8,8 @@ from msgspec import structs
 from guida_cli.cli.process import Process
 from guida_cli.console.app import READER, ConsoleApp
 from guida_cli.console.review_session import ReviewSession
-from guida_cli.operations import reviews, workers
+from guida_cli.operations.reviews import reviews
+from guida_cli.operations.work import workers
 from tests.browser.conftest import site  # noqa: F401
 from tests.browser.test_windows import display  # noqa: F401
 from tests.console.user import Terminal, User

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from guida_cli.console.app import READER
 from guida_cli.console.table import fit
 from guida_cli.console.text import progress
-from guida_cli.operations import queues, workers
-from guida_cli.store.items import Selection
-from guida_cli.store.states import WAITING
+from guida_cli.operations.work import queues, workers
+from guida_cli.store.work.items import Selection
+from guida_cli.store.work.states import WAITING
 from tests.harness import PATIENCE, until
 
 WORK = """

@@ -1,4 +1,4 @@
-from guida_cli.operations import dispatches
+from guida_cli.operations.dispatch import dispatches
 from tests.harness import until
 
 

@@ -3,9 +3,11 @@ import signal
 
 import pytest
 
-from guida_cli.operations import dead_letters, ledger, queues, reviews, tasks
-from guida_cli.store.states import WAITING
-from guida_cli.store.tasks import Filter
+from guida_cli.operations.ledger import ledger
+from guida_cli.operations.reviews import reviews
+from guida_cli.operations.work import dead_letters, queues, tasks
+from guida_cli.store.work.states import WAITING
+from guida_cli.store.work.tasks import Filter
 from tests.harness import until
 
 ACTIONS = [

@@ -3,7 +3,7 @@ from unittest.mock import Mock
 
 import pytest
 
-from guida_cli.engine.review.viewer import Viewer
+from guida_cli.engine.reviews.viewer import Viewer
 from tests.console.test_review import decisions, declare, shows
 
 FORGER = """<h1>{name}</h1><input><script>
@@ -70,7 +70,7 @@ def test_a_page_that_hangs_holds_up_no_decision(project, review, site):
 
 
 async def test_a_window_that_hangs_is_replaced_and_then_reported(monkeypatch):
-    monkeypatch.setattr("guida_cli.engine.review.viewer._READY_SECONDS", 0.01)
+    monkeypatch.setattr("guida_cli.engine.reviews.viewer._READY_SECONDS", 0.01)
     discards = []
 
     class FrozenTab:

@@ -1,7 +1,7 @@
 import pytest
 
-from guida_cli.operations import results
-from guida_cli.operations.changes import LastPass
+from guida_cli.operations.crawls.changes import LastPass
+from guida_cli.operations.results import results
 from tests.crawls.site import Site
 
 

@@ -15,9 +15,9 @@ from guida_cli.errors import UsageError
 from guida_cli.formats.writers import folder
 from guida_cli.formats.writers.row import Row
 from guida_cli.network.urls import check_url
-from guida_cli.operations.crawl_plan import CrawlPlan
-from guida_cli.rules import links, traps
-from guida_cli.rules.scope import Patterns
+from guida_cli.operations.crawls.crawl_plan import CrawlPlan
+from guida_cli.rules.crawls import links, traps
+from guida_cli.rules.crawls.scope import Patterns
 from tests.crawls.site import page, product
 
 QUICKLY = ["--render", "http", "--throttle", "0"]

@@ -10,9 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from guida_cli.engine.limits import hosts
-from guida_cli.rules.item_hosts import host_of
-from guida_cli.store import checkouts, enqueue, lanes
-from guida_cli.store.states import Entry
+from guida_cli.rules.work.item_hosts import host_of
+from guida_cli.store.work import checkouts, enqueue, lanes
+from guida_cli.store.work.states import Entry
 from tests.harness import both_stores, until
 
 FETCH = "async def main(g):\n    await g.nav.navigate_to_url(g.input['url'])\n    g.queue.commit()"

@@ -7,7 +7,7 @@ from urllib.parse import parse_qsl, quote, urlencode
 
 import pytest
 
-from guida_cli.rules.scope import Patterns
+from guida_cli.rules.crawls.scope import Patterns
 from tests.crawls.site import page
 
 WORDS = ["".join(chr(97 + int(digit)) for digit in f"{n:04}") for n in range(1200)]

@@ -3,7 +3,7 @@ import json
 import pytest
 import tomli_w
 
-from guida_cli.operations import dispatches
+from guida_cli.operations.dispatch import dispatches
 from tests.dispatch.target import Target
 from tests.harness import until
 

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from guida_cli.operations import dispatch_control
+from guida_cli.operations.dispatch import dispatch_control
 from tests.dispatch.conftest import CHARGE
 from tests.dispatch.target import every_path
 from tests.harness import both_stores, both_stores_long, until

@@ -5,7 +5,7 @@ from email.utils import formatdate
 
 import pytest
 
-from guida_cli.operations import workers
+from guida_cli.operations.work import workers
 from tests.dispatch.target import DROP, every_path
 from tests.harness import both_stores, until
 

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from guida_cli.rules import host_limits
+from guida_cli.rules.work import host_limits
 
 NOW = 1_800_000_000
 

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from msgspec import structs
 
 from guida_cli.config.dispatch import DispatcherConfig, ServerConfig
-from guida_cli.rules import profiles
-from guida_cli.rules.profiles import Learned, Profile
-from guida_cli.rules.regulator import TEMPLATES, Load, Observation, Setting, Wait, bottleneck, decide
+from guida_cli.rules.dispatch import profiles
+from guida_cli.rules.dispatch.profiles import Learned, Profile
+from guida_cli.rules.dispatch.regulator import TEMPLATES, Load, Observation, Setting, Wait, bottleneck, decide
 
 TICK, STEP, INSTANCES = 5, 0.005, 8
 SERVERS = {"pay": ServerConfig(instances=INSTANCES)}

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from guida_cli.config.dispatch import ServerConfig
-from guida_cli.rules.servers import Claim, server_of, share, url_parts
+from guida_cli.rules.dispatch.servers import Claim, server_of, share, url_parts
 from tests.dispatch.target import every_path
 from tests.harness import both_stores_long, until
 

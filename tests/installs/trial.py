@@ -47,7 +47,7 @@ def try_out(environment, folder):
         user = {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
     env = {"HOME": str(home if user else Path.home()), "PATH": "/usr/bin:/bin"}
     use(lambda *words: run(environment / "bin/guida", *words, cwd=home, env=env, **user), home)
-    others = "import guida_cli.console.app, guida_cli.mcp.server, guida_cli.store.postgres"
+    others = "import guida_cli.console.app, guida_cli.mcp.server, guida_cli.store.postgres.postgres"
     run(environment / "bin/python", "-c", others, cwd=home)
 
 

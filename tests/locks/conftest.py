@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from guida_cli.store import lock_wait
+from guida_cli.store.sqlite import lock_wait
 
 HOLDER = """
 import sys

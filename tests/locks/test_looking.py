@@ -11,7 +11,9 @@ from guida_cli.console.views import TABS
 from guida_cli.mcp.server import Toolbox
 from guida_cli.mcp.tool import name_of
 from guida_cli.mcp.tools import TOOLS
-from guida_cli.operations import dispatches, queues, schedules
+from guida_cli.operations.dispatch import dispatches
+from guida_cli.operations.schedules import schedules
+from guida_cli.operations.work import queues
 from guida_cli.rules.envelopes import ledger_id
 from guida_cli.store import processes
 from tests.harness import PATIENCE, both_stores, until

@@ -8,10 +8,11 @@ from functools import partial
 
 import pytest
 
-from guida_cli.operations import queues
-from guida_cli.rules.transitions import COMMITTED
-from guida_cli.store import checkouts, results, tasks
-from guida_cli.store.checkouts import AttemptWrites, Claimant, ItemUpdate
+from guida_cli.operations.work import queues
+from guida_cli.rules.work.transitions import COMMITTED
+from guida_cli.store.results import results
+from guida_cli.store.work import checkouts, tasks
+from guida_cli.store.work.checkouts import AttemptWrites, Claimant, ItemUpdate
 from tests.harness import Project, both_stores
 
 FAIL = "async def main(g):\n    raise ValueError('no')"

@@ -14,8 +14,11 @@ import pytest
 
 from guida_cli.cli import checks
 from guida_cli.operations.workspace import Workspace
-from guida_cli.store import lock_wait, processes, queues, results
+from guida_cli.store import processes
 from guida_cli.store.database import StoreError, StoreLocked
+from guida_cli.store.results import results
+from guida_cli.store.sqlite import lock_wait
+from guida_cli.store.work import queues
 from tests.harness import GUIDA, PATIENCE, both_stores, both_stores_long, until
 from tests.locks.conftest import is_locked
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from msgspec import Raw
 
 from guida_cli.mcp import replies
-from guida_cli.store.results import Result
+from guida_cli.store.results.results import Result
 
 BIG = 9007199254740993
 

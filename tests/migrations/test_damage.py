@@ -12,7 +12,7 @@ import pytest
 from guida_cli.errors import GuidaError
 from guida_cli.operations import databases
 from guida_cli.operations.workspace import Workspace
-from guida_cli.store import results
+from guida_cli.store.results import results
 from tests.migrations.frozen import query, store_file, thaw
 
 

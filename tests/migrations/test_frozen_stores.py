@@ -4,7 +4,8 @@ from contextlib import closing
 
 import pytest
 
-from guida_cli.operations import ledger, sessions
+from guida_cli.operations import sessions
+from guida_cli.operations.ledger import ledger
 from tests.harness import Project, both_stores
 from tests.migrations.frozen import contents, query, thaw
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from guida_cli.rules import page_kinds
+from guida_cli.rules.crawls import page_kinds
 from tests.crawls.site import page
 from tests.harness import both_stores_long, until
 from tests.rendering.conftest import SCRIPT

@@ -5,7 +5,7 @@ from textwrap import dedent
 import pytest
 
 from guida_cli.config.schedules import parse_schedules
-from guida_cli.rules.jobs import Job
+from guida_cli.rules.schedules.jobs import Job
 
 
 def job_of(lines, name="t"):
@@ -31,7 +31,7 @@ def declare(project):
 
 def runs_of(project, name=None, status=None):
     """The oldest first."""
-    from guida_cli.store import schedule_runs
+    from guida_cli.store.schedules import schedule_runs
 
     with project.reading() as tx:
         return schedule_runs.latest(tx, name, None, status=status)[::-1]

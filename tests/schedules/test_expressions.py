@@ -4,8 +4,8 @@ from hypothesis import strategies as st
 
 from guida_cli.config.schedules import parse_schedules
 from guida_cli.errors import UsageError
-from guida_cli.rules.expressions import BadExpression, Resolver
-from guida_cli.rules.jobs import jobs_of
+from guida_cli.rules.schedules.expressions import BadExpression, Resolver
+from guida_cli.rules.schedules.jobs import jobs_of
 from tests.schedules.conftest import at
 
 PARAMETERS = {"region": "eu", "limit": 5, "odd": "${today()}"}

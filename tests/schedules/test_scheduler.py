@@ -3,7 +3,7 @@
 import signal
 from collections import Counter
 
-from guida_cli.store import dispatches
+from guida_cli.store.dispatch import dispatches
 from tests.harness import both_stores, until
 from tests.schedules.conftest import at, runs_of
 from tests.schedules.test_runs import AWAIT_GO, FAILING, ITEM, KEEP_INPUT
@@ -123,7 +123,7 @@ def test_an_idle_tick_does_not_load_the_engine(project, declare):
     declare('[tasks.t]\nprocess = "t.py"\nevery = "1d"')
     project.guida("schedule", "tick")
     imported = project.guida("schedule", "tick", env=project.env | {"PYTHONPROFILEIMPORTTIME": "1"}).stderr
-    assert "guida_cli.operations.scheduling" in imported
+    assert "guida_cli.operations.schedules.scheduling" in imported
     assert not [name for name in ("guida_cli.engine", "asyncio", "rich.console") if name in imported]
 
 

@@ -4,9 +4,10 @@ from contextlib import contextmanager
 
 import pytest
 
-from guida_cli.operations import scheduling
-from guida_cli.rules.firing import MOST_QUEUED
-from guida_cli.store import processes, schedule_runs
+from guida_cli.operations.schedules import scheduling
+from guida_cli.rules.schedules.firing import MOST_QUEUED
+from guida_cli.store import processes
+from guida_cli.store.schedules import schedule_runs
 from tests.harness import both_stores
 from tests.schedules.conftest import at, job_of, runs_of
 

@@ -6,8 +6,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from guida_cli.rules.failures import FailureCause
-from guida_cli.rules.run_status import Part, failure_of
+from guida_cli.rules.schedules.run_status import Part, failure_of
+from guida_cli.rules.work.failures import FailureCause
 from tests.harness import both_stores, until
 from tests.schedules.conftest import runs_of
 

@@ -8,8 +8,8 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from guida_cli.errors import UsageError
-from guida_cli.rules import calendars
-from guida_cli.rules.zones import with_offset
+from guida_cli.rules.schedules import calendars
+from guida_cli.rules.schedules.zones import with_offset
 from tests.schedules.conftest import at, job_of
 
 ZONES = sorted(name for name in available_timezones() if "/" in name)

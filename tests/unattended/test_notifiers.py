@@ -4,7 +4,7 @@ import json
 import signal
 import threading
 
-from guida_cli.operations import notifying
+from guida_cli.operations.alerts import notifying
 from tests.harness import both_stores_long, until
 from tests.unattended.conftest import OPS
 from tests.unattended.receivers import TOKEN, text_of

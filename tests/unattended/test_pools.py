@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from guida_cli.rules.causes import FailureStreak
+from guida_cli.rules.work.causes import FailureStreak
 from tests.harness import both_stores_long, until
 
 FUSSY = """

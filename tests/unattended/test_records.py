@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from guida_cli import connect
 from guida_cli.errors import UsageError
-from guida_cli.rules import edits
-from guida_cli.rules.host_limits import spent_for
+from guida_cli.rules.work import edits
+from guida_cli.rules.work.host_limits import spent_for
 from tests.crawls.site import page
 from tests.harness import both_stores
 

@@ -7,7 +7,7 @@ import pytest
 
 from guida_cli.config.schedules import parse_schedules
 from guida_cli.errors import UsageError
-from guida_cli.rules.jobs import Job
+from guida_cli.rules.schedules.jobs import Job
 from tests.harness import both_stores, until
 from tests.schedules.conftest import runs_of
 from tests.unattended.conftest import OPS

@@ -10,8 +10,9 @@ from guida_cli.console import text
 from guida_cli.console.view import Control, View
 from guida_cli.console.views import history, schedules
 from guida_cli.errors import GuidaError
-from guida_cli.operations import launch, notifying
-from guida_cli.operations.notifying import ListedAlert
+from guida_cli.operations import launch
+from guida_cli.operations.alerts import notifying
+from guida_cli.operations.alerts.notifying import ListedAlert
 
 _TEST_SECONDS = 120
 

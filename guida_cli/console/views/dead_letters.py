@@ -11,11 +11,11 @@ from textual.geometry import Size
 from guida_cli.console import text
 from guida_cli.console.view import Control, Question, Step, View
 from guida_cli.console.views import items
-from guida_cli.operations import dead_letters
-from guida_cli.operations.dead_letters import Cause, Filter
+from guida_cli.operations.work import dead_letters
+from guida_cli.operations.work.dead_letters import Cause, Filter
 from guida_cli.operations.workspace import Workspace
 from guida_cli.rules.text import count
-from guida_cli.store.items import Item
+from guida_cli.store.work.items import Item
 
 
 @dataclass(frozen=True)

@@ -14,9 +14,10 @@ from guida_cli.config.schedules import DEFAULT_TIMEOUT
 from guida_cli.console import text
 from guida_cli.console.view import Control, Question, View
 from guida_cli.console.views import monitor
-from guida_cli.operations import dispatch_control, dispatch_profiles, dispatches, launch
-from guida_cli.operations.dispatch_profiles import ProfileStatus
-from guida_cli.operations.dispatches import DispatcherStatus, DispatchStatus
+from guida_cli.operations import launch
+from guida_cli.operations.dispatch import dispatch_control, dispatch_profiles, dispatches
+from guida_cli.operations.dispatch.dispatch_profiles import ProfileStatus
+from guida_cli.operations.dispatch.dispatches import DispatcherStatus, DispatchStatus
 from guida_cli.rules.text import count
 from guida_cli.rules.times import span
 

@@ -11,9 +11,9 @@ from textual.geometry import Size
 from guida_cli.console import text
 from guida_cli.console.fitting import FittingTable
 from guida_cli.console.view import Ask, Control, View
-from guida_cli.operations import report_tables, reports, stories
-from guida_cli.operations.reports import Report
-from guida_cli.operations.stories import Event
+from guida_cli.operations.reports import report_tables, reports, stories
+from guida_cli.operations.reports.reports import Report
+from guida_cli.operations.reports.stories import Event
 from guida_cli.operations.workspace import Workspace
 
 

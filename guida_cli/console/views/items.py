@@ -13,12 +13,12 @@ from guida_cli.console.view import Control, Field, Form, Question, ReplaceView, 
 from guida_cli.console.views import ledger, tasks
 from guida_cli.formats.jsontext import dumps, loads
 from guida_cli.formats.terminal import safe
-from guida_cli.operations import dead_letters, queues
+from guida_cli.operations.work import dead_letters, queues
 from guida_cli.operations.workspace import Workspace
-from guida_cli.rules.edits import Typed
-from guida_cli.store.items import Item, Selection
-from guida_cli.store.states import WAITING, State
-from guida_cli.store.tasks import Filter
+from guida_cli.rules.work.edits import Typed
+from guida_cli.store.work.items import Item, Selection
+from guida_cli.store.work.states import WAITING, State
+from guida_cli.store.work.tasks import Filter
 
 _MOST_FIELDS = 100
 _KINDS: dict[str, Sequence[State]] = {

@@ -12,14 +12,14 @@ from textual.geometry import Size
 from guida_cli.console import text
 from guida_cli.console.view import Ask, Control, Question, ReplaceView, Step, View, next_choice
 from guida_cli.console.views import items, tasks
-from guida_cli.operations import ledger
-from guida_cli.operations.queues import DEFAULT_HOLD_REASON
+from guida_cli.operations.ledger import ledger
+from guida_cli.operations.work.queues import DEFAULT_HOLD_REASON
 from guida_cli.operations.workspace import Workspace
 from guida_cli.rules.text import count
-from guida_cli.store.ledger import LedgerItem, Query, State
-from guida_cli.store.ledger_audit import Difference
-from guida_cli.store.ledger_runs import Run
-from guida_cli.store.tasks import Filter
+from guida_cli.store.ledger.ledger import LedgerItem, Query, State
+from guida_cli.store.ledger.ledger_audit import Difference
+from guida_cli.store.ledger.ledger_runs import Run
+from guida_cli.store.work.tasks import Filter
 
 _STATES: list[State | None] = [None, "dead", "failed", "pending", "running", "retry_ready", "completed"]
 

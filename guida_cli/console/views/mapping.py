@@ -16,7 +16,8 @@ from guida_cli.console import text
 from guida_cli.console.view import Ask, Control, ReplaceView, Step, View
 from guida_cli.errors import UsageError
 from guida_cli.formats.jsontext import dumps, loads
-from guida_cli.operations import declaring, launch
+from guida_cli.operations import launch
+from guida_cli.operations.schedules import declaring
 from guida_cli.operations.workspace import Workspace
 from guida_cli.rules import fields
 

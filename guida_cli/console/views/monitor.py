@@ -12,12 +12,13 @@ from textual.geometry import Size
 from guida_cli.console import plot, text
 from guida_cli.console.view import Control, Question, View
 from guida_cli.console.views import tasks
-from guida_cli.operations import dispatch_control, dispatches, launch
-from guida_cli.operations.dispatches import DispatchStatus, Monitor
+from guida_cli.operations import launch
+from guida_cli.operations.dispatch import dispatch_control, dispatches
+from guida_cli.operations.dispatch.dispatches import DispatchStatus, Monitor
 from guida_cli.operations.workspace import Workspace
 from guida_cli.rules.text import count
 from guida_cli.rules.times import span
-from guida_cli.store.dispatch_records import FailedRecord, Resolution
+from guida_cli.store.dispatch.dispatch_records import FailedRecord, Resolution
 
 _DECISIONS_SHOWN = 50
 _PLOT_LINES = (8, 18)

@@ -11,13 +11,15 @@ from textual.geometry import Size
 from guida_cli.console import text
 from guida_cli.console.view import Control, View
 from guida_cli.console.views import dead_letters, items, tasks
-from guida_cli.operations import launch, passes, workers
-from guida_cli.operations.pass_reports import PassReport
-from guida_cli.operations.workers import Machine, PoolStatus
+from guida_cli.operations import launch
+from guida_cli.operations.crawls import passes
+from guida_cli.operations.crawls.pass_reports import PassReport
+from guida_cli.operations.work import workers
+from guida_cli.operations.work.workers import Machine, PoolStatus
 from guida_cli.operations.workspace import Workspace
 from guida_cli.rules.text import count
 from guida_cli.rules.times import span
-from guida_cli.store.tasks import Filter
+from guida_cli.store.work.tasks import Filter
 
 _IN_FLIGHT_SHOWN = 50
 

@@ -14,13 +14,13 @@ from guida_cli.console.view import Ask, Control, Question, Step, View
 from guida_cli.console.views import dead_letters, items, pools, reviews, tasks
 from guida_cli.errors import UsageError
 from guida_cli.formats.record import record_from_argument
-from guida_cli.operations import enqueueing, queues, workers
-from guida_cli.operations.workers import PoolStatus
+from guida_cli.operations.work import enqueueing, queues, workers
+from guida_cli.operations.work.workers import PoolStatus
 from guida_cli.rules.text import count
-from guida_cli.store.items import Selection
-from guida_cli.store.queues import Counts
-from guida_cli.store.states import WAITING
-from guida_cli.store.tasks import Filter
+from guida_cli.store.work.items import Selection
+from guida_cli.store.work.queues import Counts
+from guida_cli.store.work.states import WAITING
+from guida_cli.store.work.tasks import Filter
 
 _GROUPS_SHOWN = 50
 

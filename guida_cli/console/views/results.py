@@ -12,10 +12,10 @@ from textual.geometry import Size
 from guida_cli.console import text
 from guida_cli.console.view import Ask, Control, View
 from guida_cli.console.views import history
-from guida_cli.operations import results
-from guida_cli.operations.changes import Change, LastPass
-from guida_cli.store.changes import Kind
-from guida_cli.store.results import Collection, Result
+from guida_cli.operations.crawls.changes import Change, LastPass
+from guida_cli.operations.results import results
+from guida_cli.store.crawls.changes import Kind
+from guida_cli.store.results.results import Collection, Result
 
 
 class Collections(View[Collection]):

@@ -10,8 +10,8 @@ from textual.geometry import Size
 from guida_cli.console import text
 from guida_cli.console.view import Control, View
 from guida_cli.console.views import items, ledger
-from guida_cli.operations import reviews
-from guida_cli.store.reviews import Decision
+from guida_cli.operations.reviews import reviews
+from guida_cli.store.reviews.reviews import Decision
 
 
 @dataclass(frozen=True)

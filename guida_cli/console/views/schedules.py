@@ -13,14 +13,15 @@ from guida_cli import masking
 from guida_cli.console import text
 from guida_cli.console.view import Control, Field, Form, Question, View
 from guida_cli.console.views import history, mapping, task_form, tasks
-from guida_cli.operations import launch, schedules
-from guida_cli.operations.schedules import TaskStatus
+from guida_cli.operations import launch
+from guida_cli.operations.schedules import schedules
+from guida_cli.operations.schedules.schedules import TaskStatus
 from guida_cli.operations.workspace import Workspace
-from guida_cli.rules.jobs import RunInput
+from guida_cli.rules.schedules.jobs import RunInput
 from guida_cli.rules.text import count
 from guida_cli.rules.times import span
-from guida_cli.store.schedule_runs import ScheduleRun
-from guida_cli.store.tasks import Filter
+from guida_cli.store.schedules.schedule_runs import ScheduleRun
+from guida_cli.store.work.tasks import Filter
 
 _UPCOMING = 3
 _FAILED_RECORDS_SHOWN = 20

@@ -8,8 +8,8 @@ from guida_cli.config.schedules import TIMING_KEYS, WORK_KEYS, Missed, Overlap
 from guida_cli.console.view import Field, Form, Step
 from guida_cli.console.views import mapping
 from guida_cli.errors import UsageError
-from guida_cli.operations import declaring
-from guida_cli.operations.task_options import QUESTIONS, origin_key, pairs, spelled
+from guida_cli.operations.schedules import declaring
+from guida_cli.operations.schedules.task_options import QUESTIONS, origin_key, pairs, spelled
 from guida_cli.operations.workspace import Workspace
 
 _ON_DEMAND = "on demand"

@@ -13,11 +13,11 @@ from textual.geometry import Size
 from guida_cli.console import text
 from guida_cli.console.view import Control, Question, ReplaceView, Step, View, next_choice
 from guida_cli.console.views import items
-from guida_cli.operations import tasks
+from guida_cli.operations.work import tasks
 from guida_cli.operations.workspace import Workspace
 from guida_cli.rules.text import count
 from guida_cli.rules.times import span
-from guida_cli.store.tasks import Channel, Filter, Status, Task
+from guida_cli.store.work.tasks import Channel, Filter, Status, Task
 
 _STATUSES: list[Status | None] = [None, "failed", "timeout", "running", "interrupted", "succeeded"]
 _CHANNELS: list[Channel | None] = [None, *get_args(Channel)]

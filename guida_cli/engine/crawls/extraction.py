@@ -5,7 +5,7 @@ from typing import Any
 
 from guida_cli.errors import PermanentError
 from guida_cli.masking import excerpt
-from guida_cli.operations.crawl_plan import Extraction
+from guida_cli.operations.crawls.crawl_plan import Extraction
 from guida_cli.scripting.api.root import G
 
 _PLACEHOLDER = re.compile(

@@ -8,12 +8,12 @@ from msgspec import structs
 
 from guida_cli.engine.crawls.hash_set import HashSet
 from guida_cli.network.robots import Robots
-from guida_cli.operations.crawl_plan import CrawlPlan
-from guida_cli.rules import links, traps
-from guida_cli.rules.links import LeftOut, Link
-from guida_cli.rules.trap_watch import TrapWatch
-from guida_cli.rules.traps import Shape
-from guida_cli.store.passes import Pass
+from guida_cli.operations.crawls.crawl_plan import CrawlPlan
+from guida_cli.rules.crawls import links, traps
+from guida_cli.rules.crawls.links import LeftOut, Link
+from guida_cli.rules.crawls.trap_watch import TrapWatch
+from guida_cli.rules.crawls.traps import Shape
+from guida_cli.store.crawls.passes import Pass
 
 _LINKS_REMEMBERED = 10_000
 _ORDINARY = Shape("", "")

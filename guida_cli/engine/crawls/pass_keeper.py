@@ -5,7 +5,7 @@ from functools import partial
 from guida_cli.config.queues import PoolConfig
 from guida_cli.engine.runtime.alerts import log_alert
 from guida_cli.engine.runtime.runtime import Runtime
-from guida_cli.operations import passes
+from guida_cli.operations.crawls import passes
 from guida_cli.store.transaction import Tx
 
 

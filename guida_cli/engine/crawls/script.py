@@ -7,8 +7,8 @@ from guida_cli.config.queues import PoolConfig
 from guida_cli.engine.crawls.judge import LinkJudge
 from guida_cli.engine.crawls.visit import Visitor
 from guida_cli.errors import GuidaError
-from guida_cli.operations.crawl_plan import CrawlPlan
-from guida_cli.rules import transitions
+from guida_cli.operations.crawls.crawl_plan import CrawlPlan
+from guida_cli.rules.work import transitions
 from guida_cli.scripting import suspend
 from guida_cli.scripting.context import ExecutionContext
 from guida_cli.scripting.errors import ScriptError, Source, describe

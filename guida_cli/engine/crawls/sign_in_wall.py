@@ -6,7 +6,7 @@ import shlex
 from guida_cli.config.browser import BrowserOptions
 from guida_cli.errors import PermanentError
 from guida_cli.network.urls import shown
-from guida_cli.rules.links import looks_like_a_sign_in
+from guida_cli.rules.crawls.links import looks_like_a_sign_in
 from guida_cli.scripting.api.root import G
 
 _WAY_BACK = re.compile(r"[?&]\w+=(/|%2F|https?(:|%3A))", re.IGNORECASE)

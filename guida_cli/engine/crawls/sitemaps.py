@@ -13,7 +13,7 @@ from guida_cli.engine.crawls.judge import LinkJudge
 from guida_cli.errors import PermanentError
 from guida_cli.network.errors import NavigationError
 from guida_cli.network.urls import bad_status, check_url
-from guida_cli.rules.links import Link, origin_of
+from guida_cli.rules.crawls.links import Link, origin_of
 from guida_cli.scripting.api.root import G
 
 MOST_BYTES = 64 * 2**20

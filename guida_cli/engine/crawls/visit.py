@@ -20,14 +20,14 @@ from guida_cli.pages import reading
 from guida_cli.pages.backend import TabBackend, Visit
 from guida_cli.pages.plain import media
 from guida_cli.pages.plain.tab import PlainTab
-from guida_cli.rules import traps
-from guida_cli.rules.links import Link, Page
+from guida_cli.rules.crawls import traps
+from guida_cli.rules.crawls.links import Link, Page
 from guida_cli.scripting.api.nav import send_within
 from guida_cli.scripting.api.root import G
 from guida_cli.scripting.context import ExecutionContext
-from guida_cli.store import changes, pages, passes
-from guida_cli.store.pages import Known, Memory, PageVisit, State
-from guida_cli.store.results import Address
+from guida_cli.store.crawls import changes, pages, passes
+from guida_cli.store.crawls.pages import Known, Memory, PageVisit, State
+from guida_cli.store.results.results import Address
 from guida_cli.store.transaction import Tx, indexable
 
 T = TypeVar("T")

@@ -15,15 +15,16 @@ from guida_cli.engine.execution.workers import Worker, WorkerGroup
 from guida_cli.engine.limits.dispatch_control import DispatchControl
 from guida_cli.engine.runtime.runtime import Runtime
 from guida_cli.formats.jsontext import loads
-from guida_cli.operations.dispatches import browser_options
-from guida_cli.rules import profiles
-from guida_cli.rules.causes import GAVE_UP, FailureStreak
-from guida_cli.rules.policies import DISPATCH_CHILD
-from guida_cli.store import dispatch_records, dispatches, keyed_records, tasks
-from guida_cli.store.dispatch_records import Launch, RecordState
-from guida_cli.store.dispatches import UNDER_WAY, Dispatch
-from guida_cli.store.keyed_records import Entry
+from guida_cli.operations.dispatch.dispatches import browser_options
+from guida_cli.rules.dispatch import profiles
+from guida_cli.rules.work.causes import GAVE_UP, FailureStreak
+from guida_cli.rules.work.policies import DISPATCH_CHILD
+from guida_cli.store.dispatch import dispatch_records, dispatches
+from guida_cli.store.dispatch.dispatch_records import Launch, RecordState
+from guida_cli.store.dispatch.dispatches import UNDER_WAY, Dispatch
 from guida_cli.store.transaction import Tx
+from guida_cli.store.work import keyed_records, tasks
+from guida_cli.store.work.keyed_records import Entry
 
 MOST_WAITING = 10
 """While this many children wait for a server or a host, no more are launched."""

@@ -16,14 +16,14 @@ from guida_cli.engine.dispatch.launcher import Launcher
 from guida_cli.engine.execution.executor import Executor
 from guida_cli.engine.runtime.runtime import Runtime
 from guida_cli.errors import GuidaError, UsageError
-from guida_cli.operations import dispatch_control
-from guida_cli.operations import dispatches as operations
-from guida_cli.operations.dispatches import DispatchStatus
+from guida_cli.operations.dispatch import dispatch_control
+from guida_cli.operations.dispatch import dispatches as operations
+from guida_cli.operations.dispatch.dispatches import DispatchStatus
 from guida_cli.rules.text import message
 from guida_cli.scripting.context import Started
-from guida_cli.store import dispatch_records, dispatches
-from guida_cli.store.dispatch_records import New
-from guida_cli.store.dispatches import UNDER_WAY, Dispatch, NewDispatch
+from guida_cli.store.dispatch import dispatch_records, dispatches
+from guida_cli.store.dispatch.dispatch_records import New
+from guida_cli.store.dispatch.dispatches import UNDER_WAY, Dispatch, NewDispatch
 from guida_cli.store.transaction import ROWS_PER_STATEMENT, Tx
 
 _POLL_SECONDS = 0.02

@@ -9,11 +9,11 @@ from msgspec import structs
 from guida_cli.engine.limits.meter import Meter
 from guida_cli.engine.runtime.committer import Committer
 from guida_cli.engine.runtime.runtime import Reporter
-from guida_cli.rules import profiles, regulator
-from guida_cli.rules.profiles import Learned, MetLimit
-from guida_cli.rules.regulator import TEMPLATES, Decision, Load, Observation, Setting
-from guida_cli.store import dispatch_history, dispatches
-from guida_cli.store.dispatches import Dispatch
+from guida_cli.rules.dispatch import profiles, regulator
+from guida_cli.rules.dispatch.profiles import Learned, MetLimit
+from guida_cli.rules.dispatch.regulator import TEMPLATES, Decision, Load, Observation, Setting
+from guida_cli.store.dispatch import dispatch_history, dispatches
+from guida_cli.store.dispatch.dispatches import Dispatch
 from guida_cli.store.transaction import Tx
 
 

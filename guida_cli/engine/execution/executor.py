@@ -18,8 +18,8 @@ from guida_cli.scripting import scripts
 from guida_cli.scripting.context import ProcessResources
 from guida_cli.scripting.errors import Stopped
 from guida_cli.scripting.runner import Script
-from guida_cli.store import tasks
 from guida_cli.store.transaction import Tx
+from guida_cli.store.work import tasks
 
 if TYPE_CHECKING:
     from guida_cli.pages.plain.readers import Readers

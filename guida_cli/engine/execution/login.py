@@ -13,12 +13,12 @@ from guida_cli.engine.execution.sign_in import SignIn
 from guida_cli.network.identity import Identity
 from guida_cli.operations import sessions
 from guida_cli.pages.chromium.locate import has_browser
-from guida_cli.rules.policies import SINGLE_RUN
 from guida_cli.rules.text import message
+from guida_cli.rules.work.policies import SINGLE_RUN
 from guida_cli.scripting.context import ExecutionContext
 from guida_cli.scripting.errors import ScriptError, SetupError
 from guida_cli.scripting.runner import Script, ScriptResult
-from guida_cli.store import tasks
+from guida_cli.store.work import tasks
 
 if TYPE_CHECKING:
     from guida_cli.engine.execution.workers import WorkerGroup

@@ -9,18 +9,19 @@ from guida_cli.engine.execution.deadlines import Execution
 from guida_cli.errors import GuidaError, UsageError
 from guida_cli.network.errors import NavigationError
 from guida_cli.pages.errors import BrowserLost
-from guida_cli.rules import transitions
-from guida_cli.rules.failures import FailureCause
 from guida_cli.rules.text import count
 from guida_cli.rules.times import span
-from guida_cli.rules.transitions import ItemTransition
+from guida_cli.rules.work import transitions
+from guida_cli.rules.work.failures import FailureCause
+from guida_cli.rules.work.transitions import ItemTransition
 from guida_cli.scripting.context import ClaimedItem, ExecutionContext
 from guida_cli.scripting.errors import RunnerDied, ScriptError
 from guida_cli.scripting.runner import ScriptResult
-from guida_cli.store import checkouts, conflicts, tasks
-from guida_cli.store.checkouts import AttemptWrites, ItemUpdate
-from guida_cli.store.conflicts import Conflict, Guard
+from guida_cli.store.results import conflicts
+from guida_cli.store.results.conflicts import Conflict, Guard
 from guida_cli.store.transaction import Tx
+from guida_cli.store.work import checkouts, tasks
+from guida_cli.store.work.checkouts import AttemptWrites, ItemUpdate
 
 LEASE_LOST = "the lease was lost and the item went back to its queue, so nothing of this attempt landed"
 

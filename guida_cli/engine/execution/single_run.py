@@ -11,7 +11,7 @@ from guida_cli.engine.execution.executor import Executor
 from guida_cli.engine.execution.outcomes import Outcome
 from guida_cli.engine.execution.workers import WorkerGroup
 from guida_cli.engine.runtime.committer import Committer
-from guida_cli.rules.policies import DRY_RUN, SINGLE_RUN, Policy
+from guida_cli.rules.work.policies import DRY_RUN, SINGLE_RUN, Policy
 from guida_cli.scripting.runner import Script
 
 if TYPE_CHECKING:

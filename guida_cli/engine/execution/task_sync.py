@@ -1,8 +1,8 @@
 """Keeps running executions in step with their rows in `tasks`: obeys `guida tasks cancel`, and saves logs."""
 
 from guida_cli.engine.execution.deadlines import Execution
-from guida_cli.store import tasks
 from guida_cli.store.database import Database
+from guida_cli.store.work import tasks
 
 
 class TaskSync:

@@ -23,13 +23,13 @@ from guida_cli.formats.jsontext import loads
 from guida_cli.network.errors import NavigationError
 from guida_cli.network.urls import check_url
 from guida_cli.pages.backend import TabSet
-from guida_cli.rules.policies import Policy
 from guida_cli.rules.text import storable
+from guida_cli.rules.work.policies import Policy
 from guida_cli.scripting.context import ClaimedItem, ExecutionContext
 from guida_cli.scripting.errors import ScriptError, SetupError
 from guida_cli.scripting.keys.predictor import WritePredictor
 from guida_cli.scripting.runner import Script, ScriptResult
-from guida_cli.store import tasks
+from guida_cli.store.work import tasks
 
 if TYPE_CHECKING:
     from guida_cli.engine.rendering.learner import Learner

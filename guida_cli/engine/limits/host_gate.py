@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from guida_cli.config.queues import PoolConfig
 from guida_cli.engine.limits.hosts import HostLimiter, HostLimiters
 from guida_cli.rules.times import span
-from guida_cli.store.checkouts import Checkout
+from guida_cli.store.work.checkouts import Checkout
 
 _LOOKAHEAD = 0.05
 """An item is checked out this long before its request may go, so that a paced host is never left waiting."""

@@ -8,12 +8,12 @@ from collections.abc import Awaitable, Callable
 from msgspec import Struct
 
 from guida_cli.engine.runtime.runtime import Runtime
-from guida_cli.rules import host_limits as rules
-from guida_cli.rules.host_limits import Pace
 from guida_cli.rules.times import span
-from guida_cli.store import hosts
-from guida_cli.store.hosts import HostStatus
+from guida_cli.rules.work import host_limits as rules
+from guida_cli.rules.work.host_limits import Pace
 from guida_cli.store.transaction import Tx
+from guida_cli.store.work import hosts
+from guida_cli.store.work.hosts import HostStatus
 
 HealthProbe = Callable[[], Awaitable[bool]]
 """Sends a harmless request to a host, and returns whether it is up."""

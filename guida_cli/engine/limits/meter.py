@@ -9,7 +9,7 @@ from msgspec import Struct, field
 
 from guida_cli.engine.limits.hosts import HostLimiter
 from guida_cli.engine.limits.servers import Server
-from guida_cli.rules.regulator import Load, Observation, Wait
+from guida_cli.rules.dispatch.regulator import Load, Observation, Wait
 
 
 class _Queue(Struct):

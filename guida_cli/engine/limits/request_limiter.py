@@ -26,11 +26,11 @@ from guida_cli.network.errors import NavigationError
 from guida_cli.network.identity import Identity
 from guida_cli.network.messages import SAFE_METHODS
 from guida_cli.network.reply import Reply
-from guida_cli.rules import host_limits as rules
-from guida_cli.rules.causes import GAVE_UP
-from guida_cli.rules.failures import FailureCause
-from guida_cli.rules.policies import WaitPolicy
-from guida_cli.rules.servers import UrlParts, url_parts
+from guida_cli.rules.dispatch.servers import UrlParts, url_parts
+from guida_cli.rules.work import host_limits as rules
+from guida_cli.rules.work.causes import GAVE_UP
+from guida_cli.rules.work.failures import FailureCause
+from guida_cli.rules.work.policies import WaitPolicy
 from guida_cli.scripting.effects import Effects, was_turned_away
 from guida_cli.scripting.errors import Stopped
 

@@ -13,9 +13,9 @@ from guida_cli.config.validation import suggest
 from guida_cli.engine.runtime.runtime import Runtime
 from guida_cli.errors import UsageError
 from guida_cli.operations.workspace import SCHEDULES_FILE
-from guida_cli.rules.servers import Claim, UrlParts, server_of, share
+from guida_cli.rules.dispatch.servers import Claim, UrlParts, server_of, share
 from guida_cli.scripting.errors import SetupError
-from guida_cli.store import servers
+from guida_cli.store.dispatch import servers
 from guida_cli.store.transaction import Tx
 
 if TYPE_CHECKING:

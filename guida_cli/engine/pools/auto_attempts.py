@@ -21,12 +21,13 @@ from guida_cli.formats.jsontext import loads
 from guida_cli.pages.errors import BrowserLost, BrowserUnavailable
 from guida_cli.pages.light.process import find_program
 from guida_cli.pages.plain.tab import Fetched
-from guida_cli.rules.page_kinds import Way
+from guida_cli.rules.crawls.page_kinds import Way
 from guida_cli.scripting.api.nav import send_within
-from guida_cli.store import key_locks, rendering
-from guida_cli.store.checkouts import Checkout
-from guida_cli.store.enqueue import Add
-from guida_cli.store.results import Put
+from guida_cli.store.crawls import rendering
+from guida_cli.store.results import key_locks
+from guida_cli.store.results.results import Put
+from guida_cli.store.work.checkouts import Checkout
+from guida_cli.store.work.enqueue import Add
 
 _NOT_REDOABLE = "the script makes a write that could not be redone"
 _REPLAY_SECONDS = 60

@@ -15,14 +15,14 @@ from guida_cli.engine.pools import item_attempt
 from guida_cli.engine.runtime.runtime import Runtime
 from guida_cli.errors import UsageError
 from guida_cli.network.response import Response
-from guida_cli.operations import passes
-from guida_cli.rules import differences
-from guida_cli.rules.differences import Calls, Difference
-from guida_cli.rules.policies import QUEUE_ITEM
+from guida_cli.operations.crawls import passes
+from guida_cli.rules.crawls import differences
+from guida_cli.rules.crawls.differences import Calls, Difference
 from guida_cli.rules.text import count
+from guida_cli.rules.work.policies import QUEUE_ITEM
 from guida_cli.scripting.dry_run import DryRun, Role
-from guida_cli.store import checkouts, tasks
-from guida_cli.store.checkouts import Checkout
+from guida_cli.store.work import checkouts, tasks
+from guida_cli.store.work.checkouts import Checkout
 
 Render = Literal["browser", "http"]
 

@@ -5,7 +5,7 @@ import time
 
 from guida_cli.engine.limits.host_gate import HostGate
 from guida_cli.engine.runtime.runtime import Runtime
-from guida_cli.rules.causes import cause_of
+from guida_cli.rules.work.causes import cause_of
 
 _DEFERRALS_AT_FULL_SPEED = 50
 _DEFERRAL_PAUSE_SECONDS = 0.5

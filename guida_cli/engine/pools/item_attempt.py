@@ -9,16 +9,16 @@ from guida_cli.engine.execution.outcomes import Outcome
 from guida_cli.engine.execution.workers import Worker, url_in
 from guida_cli.engine.runtime.runtime import Reporter
 from guida_cli.formats.jsontext import loads
-from guida_cli.rules import transitions
+from guida_cli.rules.crawls.links import Page
 from guida_cli.rules.envelopes import missing_fields
-from guida_cli.rules.links import Page
 from guida_cli.rules.times import span
+from guida_cli.rules.work import transitions
 from guida_cli.scripting.context import ClaimedItem
 from guida_cli.scripting.errors import Source
 from guida_cli.scripting.runner import Script
-from guida_cli.store import lanes, tasks
-from guida_cli.store.checkouts import Checkout, Claimant
-from guida_cli.store.pages import PageVisit
+from guida_cli.store.crawls.pages import PageVisit
+from guida_cli.store.work import lanes, tasks
+from guida_cli.store.work.checkouts import Checkout, Claimant
 
 
 def claimant(process_id: str, pool: PoolConfig, channel: tasks.Channel) -> Claimant:

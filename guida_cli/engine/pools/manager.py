@@ -14,12 +14,12 @@ from guida_cli.engine.pools.pool import Pool
 from guida_cli.engine.runtime.alerts import log_alert
 from guida_cli.engine.runtime.runtime import Runtime
 from guida_cli.errors import UsageError
-from guida_cli.operations import passes
-from guida_cli.operations.crawl_plan import CrawlPlan
-from guida_cli.operations.summary import Summary, Totals, summarise
+from guida_cli.operations.crawls import passes
+from guida_cli.operations.crawls.crawl_plan import CrawlPlan
+from guida_cli.operations.work.summary import Summary, Totals, summarise
 from guida_cli.scripting import suspend
-from guida_cli.store import alerts, pool_alerts
-from guida_cli.store.passes import Pass
+from guida_cli.store.alerts import alerts, pool_alerts
+from guida_cli.store.crawls.passes import Pass
 from guida_cli.store.transaction import Tx
 
 _POLL_SECONDS = 0.02

@@ -20,18 +20,20 @@ from guida_cli.engine.pools import item_attempt
 from guida_cli.engine.pools.host_waits import HostWaits
 from guida_cli.engine.runtime.runtime import Runtime
 from guida_cli.errors import UsageError
-from guida_cli.operations import passes, sessions
-from guida_cli.operations.summary import Totals
-from guida_cli.rules.causes import FailureStreak
-from guida_cli.rules.page_kinds import Rendering
-from guida_cli.rules.policies import QUEUE_ITEM
+from guida_cli.operations import sessions
+from guida_cli.operations.crawls import passes
+from guida_cli.operations.work.summary import Totals
+from guida_cli.rules.crawls.page_kinds import Rendering
 from guida_cli.rules.times import span
-from guida_cli.rules.transitions import COMMITTED
+from guida_cli.rules.work.causes import FailureStreak
+from guida_cli.rules.work.policies import QUEUE_ITEM
+from guida_cli.rules.work.transitions import COMMITTED
 from guida_cli.scripting.runner import Script
-from guida_cli.store import checkouts, pool_alerts, pools, queues
-from guida_cli.store.alerts import Alert
-from guida_cli.store.checkouts import Checkout
+from guida_cli.store.alerts import pool_alerts
+from guida_cli.store.alerts.alerts import Alert
 from guida_cli.store.transaction import Tx
+from guida_cli.store.work import checkouts, pools, queues
+from guida_cli.store.work.checkouts import Checkout
 
 if TYPE_CHECKING:
     from guida_cli.engine.pools.auto_attempts import AutoAttempts

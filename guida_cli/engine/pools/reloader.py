@@ -13,12 +13,12 @@ from guida_cli.engine.pools.manager import PoolManager
 from guida_cli.engine.runtime.file_watch import FileWatch
 from guida_cli.engine.runtime.runtime import Runtime
 from guida_cli.errors import UsageError
-from guida_cli.operations import notifying
+from guida_cli.operations.alerts import notifying
 from guida_cli.operations.workspace import Workspace
-from guida_cli.rules.causes import STREAK
+from guida_cli.rules.work.causes import STREAK
 from guida_cli.scripting import imports
-from guida_cli.store import queues
 from guida_cli.store.transaction import Tx
+from guida_cli.store.work import queues
 
 _ROUND_SECONDS = 0.25
 _FIRST_RETRY_SECONDS, _LONGEST_RETRY_SECONDS = 5, 300

@@ -10,10 +10,10 @@ from guida_cli.engine.execution.outcomes import Outcome
 from guida_cli.engine.execution.workers import WorkerGroup
 from guida_cli.engine.pools import item_attempt
 from guida_cli.engine.runtime.runtime import Runtime
-from guida_cli.operations import passes
-from guida_cli.rules.policies import QUEUE_ITEM
-from guida_cli.store import checkouts
-from guida_cli.store.checkouts import Checkout
+from guida_cli.operations.crawls import passes
+from guida_cli.rules.work.policies import QUEUE_ITEM
+from guida_cli.store.work import checkouts
+from guida_cli.store.work.checkouts import Checkout
 
 
 async def run_one(

@@ -11,9 +11,9 @@ from functools import partial
 from guida_cli.engine.rendering.steps import Read, Step, Trial
 from guida_cli.engine.runtime.runtime import Runtime
 from guida_cli.pages.plain.fingerprint import Fingerprint
-from guida_cli.rules import page_kinds as rules
-from guida_cli.rules.page_kinds import Kind, Reason, Rendering, Way
-from guida_cli.store import rendering
+from guida_cli.rules.crawls import page_kinds as rules
+from guida_cli.rules.crawls.page_kinds import Kind, Reason, Rendering, Way
+from guida_cli.store.crawls import rendering
 from guida_cli.store.transaction import Tx
 
 NO_LIGHTPANDA = ", and Lightpanda is not available"

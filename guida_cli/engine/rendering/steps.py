@@ -13,7 +13,7 @@ from guida_cli.pages.backend import Move, Send, TabBackend
 from guida_cli.pages.errors import PageError
 from guida_cli.pages.plain.tab import Fetched, NeedsBrowser, PlainTab
 from guida_cli.pages.queries import Field, Target
-from guida_cli.rules.page_kinds import parts_with_a_value
+from guida_cli.rules.crawls.page_kinds import parts_with_a_value
 
 _NUMBERS = re.compile(r"\d{2,}")
 _SUBJECTS = {"links_to_follow": "the links", "markdown": "the Markdown", "metadata": "the metadata"}

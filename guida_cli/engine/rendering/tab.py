@@ -21,7 +21,7 @@ from guida_cli.pages.light.tab import LightTab
 from guida_cli.pages.plain.readers import Readers
 from guida_cli.pages.plain.tab import Fetched, NeedsBrowser, PlainTab
 from guida_cli.pages.queries import Query, Target
-from guida_cli.rules.page_kinds import Way
+from guida_cli.rules.crawls.page_kinds import Way
 
 T = TypeVar("T")
 Ts = TypeVarTuple("Ts")

@@ -1,8 +1,8 @@
 """Logs stored alerts."""
 
 from guida_cli.engine.runtime.runtime import Runtime
-from guida_cli.store import alerts
-from guida_cli.store.alerts import Alert
+from guida_cli.store.alerts import alerts
+from guida_cli.store.alerts.alerts import Alert
 
 
 async def log_alert(runtime: Runtime, alert: Alert, flag: str | None) -> None:

@@ -6,8 +6,9 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from guida_cli.errors import UsageError
-from guida_cli.operations import enqueueing, leases, tasks
+from guida_cli.operations import leases
 from guida_cli.operations.leases import ProcessLease
+from guida_cli.operations.work import enqueueing, tasks
 from guida_cli.operations.workspace import Workspace
 from guida_cli.store.database import StoreInterrupted
 

@@ -22,19 +22,22 @@ from guida_cli.engine.schedules.leftovers import Leftovers
 from guida_cli.engine.schedules.run_work import RunWork
 from guida_cli.engine.schedules.steps import Bounds, RunStep, Steps
 from guida_cli.errors import UsageError
-from guida_cli.operations import dispatch_control, pass_reports, passes, workers
+from guida_cli.operations.crawls import pass_reports, passes
+from guida_cli.operations.dispatch import dispatch_control
+from guida_cli.operations.work import workers
 from guida_cli.operations.workspace import Workspace
-from guida_cli.rules import run_status
-from guida_cli.rules.failures import FailureCause
-from guida_cli.rules.jobs import Job, Order, RunInput
+from guida_cli.rules.schedules import run_status
+from guida_cli.rules.schedules.jobs import Job, Order, RunInput
 from guida_cli.rules.text import count, storable
+from guida_cli.rules.work.failures import FailureCause
 from guida_cli.scripting.context import ExecutionContext
 from guida_cli.scripting.runner import Script
-from guida_cli.store import passes as stored_passes
-from guida_cli.store import schedule_runs, tasks
+from guida_cli.store.crawls import passes as stored_passes
 from guida_cli.store.database import StoreInterrupted
-from guida_cli.store.schedule_runs import ScheduleRun
+from guida_cli.store.schedules import schedule_runs
+from guida_cli.store.schedules.schedule_runs import ScheduleRun
 from guida_cli.store.transaction import Tx
+from guida_cli.store.work import tasks
 
 
 class Running(Struct, frozen=True):

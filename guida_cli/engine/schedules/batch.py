@@ -21,19 +21,20 @@ from guida_cli.engine.schedules.builtin_task import BUDGET_SPENT, INTERRUPTED, f
 from guida_cli.errors import UsageError
 from guida_cli.formats.jsontext import loads
 from guida_cli.rules import fields
-from guida_cli.rules.causes import FailureStreak, commonest
-from guida_cli.rules.failures import FailureCause
-from guida_cli.rules.jobs import RunInput
-from guida_cli.rules.policies import BATCH_RECORD
-from guida_cli.rules.run_status import Part
+from guida_cli.rules.schedules.jobs import RunInput
+from guida_cli.rules.schedules.run_status import Part
 from guida_cli.rules.text import count, message
+from guida_cli.rules.work.causes import FailureStreak, commonest
+from guida_cli.rules.work.failures import FailureCause
+from guida_cli.rules.work.policies import BATCH_RECORD
 from guida_cli.scripting.errors import SetupError
-from guida_cli.store import batches, keyed_records, schedule_runs, tasks
-from guida_cli.store.batches import BatchFailure
-from guida_cli.store.keyed_records import Entry
-from guida_cli.store.run_parts import ERRORS_READ
-from guida_cli.store.schedule_runs import Counts, ScheduleRun
+from guida_cli.store.schedules import batches, schedule_runs
+from guida_cli.store.schedules.batches import BatchFailure
+from guida_cli.store.schedules.run_parts import ERRORS_READ
+from guida_cli.store.schedules.schedule_runs import Counts, ScheduleRun
 from guida_cli.store.transaction import Tx
+from guida_cli.store.work import keyed_records, tasks
+from guida_cli.store.work.keyed_records import Entry
 
 _MOST_IDS_AHEAD = 1024
 _QUICK_SECONDS = 0.25

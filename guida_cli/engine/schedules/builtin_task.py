@@ -10,7 +10,7 @@ from msgspec import structs
 from guida_cli.engine.execution.outcomes import Outcome
 from guida_cli.engine.runtime.lifecycle import Lifecycle
 from guida_cli.errors import GuidaError, UsageError
-from guida_cli.rules.failures import FailureCause
+from guida_cli.rules.work.failures import FailureCause
 from guida_cli.scripting.context import ExecutionContext
 from guida_cli.scripting.errors import SetupError, Source
 from guida_cli.scripting.runner import OnEnd, ScriptResult

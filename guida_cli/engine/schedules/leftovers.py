@@ -3,8 +3,9 @@
 from msgspec import Struct
 
 from guida_cli.config.schedules import TaskConfig
-from guida_cli.store import dispatches, run_parts, schedule_runs
-from guida_cli.store.dispatches import Dispatch
+from guida_cli.store.dispatch import dispatches
+from guida_cli.store.dispatch.dispatches import Dispatch
+from guida_cli.store.schedules import run_parts, schedule_runs
 from guida_cli.store.transaction import Tx
 
 

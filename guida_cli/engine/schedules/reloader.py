@@ -6,7 +6,7 @@ from guida_cli.config.schedules import FILE_NAME, load_schedules
 from guida_cli.engine.runtime.file_watch import FileWatch
 from guida_cli.errors import UsageError
 from guida_cli.operations.workspace import Workspace
-from guida_cli.rules.jobs import Job, jobs_of
+from guida_cli.rules.schedules.jobs import Job, jobs_of
 
 
 class ScheduleFile:

@@ -8,12 +8,12 @@ from guida_cli.engine.dispatch.manager import DispatchManager
 from guida_cli.engine.pools.manager import PoolManager
 from guida_cli.engine.pools.pool import Pool
 from guida_cli.engine.runtime.runtime import Runtime
-from guida_cli.operations import run_alerts
-from guida_cli.rules.run_status import Part, dequeued_parts
+from guida_cli.operations.alerts import run_alerts
+from guida_cli.rules.schedules.run_status import Part, dequeued_parts
 from guida_cli.rules.text import message
 from guida_cli.scripting.context import Started
-from guida_cli.store import queue_marks, run_parts
-from guida_cli.store.schedule_runs import ScheduleRun
+from guida_cli.store.schedules import queue_marks, run_parts
+from guida_cli.store.schedules.schedule_runs import ScheduleRun
 from guida_cli.store.transaction import Tx
 
 

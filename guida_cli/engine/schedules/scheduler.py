@@ -12,13 +12,15 @@ from guida_cli.engine.runtime.runtime import Runtime
 from guida_cli.engine.schedules.reloader import ScheduleFile
 from guida_cli.engine.schedules.task_runner import RunReport, TaskRunner
 from guida_cli.errors import UsageError
-from guida_cli.operations import notifying, scheduling
-from guida_cli.rules.firing import CLOCK_CORRECTION
-from guida_cli.rules.jobs import Job
+from guida_cli.operations.alerts import notifying
+from guida_cli.operations.schedules import scheduling
+from guida_cli.rules.schedules.firing import CLOCK_CORRECTION
+from guida_cli.rules.schedules.jobs import Job
 from guida_cli.rules.text import count
-from guida_cli.store import alerts, schedules
-from guida_cli.store.alerts import Alert
-from guida_cli.store.schedule_runs import ScheduleRun
+from guida_cli.store.alerts import alerts
+from guida_cli.store.alerts.alerts import Alert
+from guida_cli.store.schedules import schedules
+from guida_cli.store.schedules.schedule_runs import ScheduleRun
 from guida_cli.store.transaction import Tx
 
 # The store's clock is read again this often, which is what makes a jump or a suspended machine harmless.

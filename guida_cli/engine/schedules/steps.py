@@ -9,12 +9,12 @@ from msgspec import Struct, field, structs
 from guida_cli.engine.execution import single_run
 from guida_cli.engine.execution.executor import Executor
 from guida_cli.engine.schedules.builtin_task import BUDGET_SPENT, INTERRUPTED
-from guida_cli.rules.failures import FailureCause
-from guida_cli.rules.jobs import Job, Order
-from guida_cli.rules.run_status import Part
+from guida_cli.rules.schedules.jobs import Job, Order
+from guida_cli.rules.schedules.run_status import Part
+from guida_cli.rules.work.failures import FailureCause
 from guida_cli.scripting.context import ExecutionContext
-from guida_cli.store import schedule_runs
-from guida_cli.store.schedule_runs import ScheduleRun
+from guida_cli.store.schedules import schedule_runs
+from guida_cli.store.schedules.schedule_runs import ScheduleRun
 from guida_cli.store.transaction import Tx
 
 

@@ -19,20 +19,23 @@ from guida_cli.engine.schedules.builtin_task import INTERRUPTED, failure_of
 from guida_cli.engine.schedules.run_work import RunWork
 from guida_cli.engine.schedules.steps import Bounds, StepEnd
 from guida_cli.errors import UsageError
-from guida_cli.operations import run_alerts, schedules, scheduling
-from guida_cli.rules import firing, run_status
-from guida_cli.rules.failures import FailureCause
-from guida_cli.rules.jobs import PLAIN, Job, Order
-from guida_cli.rules.run_status import Part
+from guida_cli.operations.alerts import run_alerts
+from guida_cli.operations.schedules import schedules, scheduling
+from guida_cli.rules.schedules import firing, run_status
+from guida_cli.rules.schedules.jobs import PLAIN, Job, Order
+from guida_cli.rules.schedules.run_status import Part
 from guida_cli.rules.text import message
 from guida_cli.rules.times import span
-from guida_cli.store import alerts, schedule_runs, tasks
-from guida_cli.store.alerts import Alert
-from guida_cli.store.schedule_runs import Counts, ScheduleRun
+from guida_cli.rules.work.failures import FailureCause
+from guida_cli.store.alerts import alerts
+from guida_cli.store.alerts.alerts import Alert
+from guida_cli.store.schedules import schedule_runs
+from guida_cli.store.schedules.schedule_runs import Counts, ScheduleRun
 from guida_cli.store.transaction import Tx
+from guida_cli.store.work import tasks
 
 if TYPE_CHECKING:
-    from guida_cli.engine.notify.heartbeat import Heartbeat
+    from guida_cli.engine.alerts.heartbeat import Heartbeat
 
 T = TypeVar("T")
 
@@ -151,7 +154,7 @@ class TaskRunner:
     def _heartbeat_of(self, job: Job) -> "Heartbeat | None":
         if not job.task.heartbeat:
             return None
-        from guida_cli.engine.notify.heartbeat import Heartbeat
+        from guida_cli.engine.alerts.heartbeat import Heartbeat
 
         return Heartbeat(self._runtime, job)
 

@@ -8,11 +8,13 @@ from msgspec import Meta
 from guida_cli.errors import UsageError
 from guida_cli.mcp.replies import Page
 from guida_cli.mcp.tool import READS, RUNS, Paged, Queue, Tool, WaitSeconds, poll
-from guida_cli.operations import launch, passes, queues
-from guida_cli.operations.changes import Change, LastPass
-from guida_cli.operations.pass_reports import PassReport
+from guida_cli.operations import launch
+from guida_cli.operations.crawls import passes
+from guida_cli.operations.crawls.changes import Change, LastPass
+from guida_cli.operations.crawls.pass_reports import PassReport
+from guida_cli.operations.work import queues
 from guida_cli.operations.workspace import Workspace
-from guida_cli.store.changes import Kind
+from guida_cli.store.crawls.changes import Kind
 
 
 class StartCrawl(Tool, frozen=True):

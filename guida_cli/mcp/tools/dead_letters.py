@@ -7,10 +7,10 @@ from msgspec import Meta
 from guida_cli.errors import UsageError
 from guida_cli.mcp.replies import Page
 from guida_cli.mcp.tool import DESTROYS, RUNS, Changed, Id, Paged, Queue, Tool
-from guida_cli.operations import dead_letters
-from guida_cli.operations.dead_letters import Cause, Filter, queue_of
+from guida_cli.operations.work import dead_letters
+from guida_cli.operations.work.dead_letters import Cause, Filter, queue_of
 from guida_cli.operations.workspace import Workspace
-from guida_cli.store.items import Item
+from guida_cli.store.work.items import Item
 
 Match = Annotated[str | None, Meta(description="Only those whose error or its cause holds this text.")]
 WholeCause = Annotated[

@@ -8,11 +8,12 @@ from msgspec import Meta, Struct
 
 from guida_cli.mcp.replies import Page
 from guida_cli.mcp.tool import CONTROLS, DESTROYS, READS, RUNS, RUNS_AT_A_RISK, Paged, Tool, WaitSeconds, poll
-from guida_cli.operations import dispatch_control, dispatches, launch
-from guida_cli.operations.dispatches import DispatcherStatus, DispatchStatus
+from guida_cli.operations import launch
+from guida_cli.operations.dispatch import dispatch_control, dispatches
+from guida_cli.operations.dispatch.dispatches import DispatcherStatus, DispatchStatus
 from guida_cli.operations.workspace import Workspace
-from guida_cli.store.dispatch_history import LoggedDecision
-from guida_cli.store.dispatch_records import FailedRecord, Resolution
+from guida_cli.store.dispatch.dispatch_history import LoggedDecision
+from guida_cli.store.dispatch.dispatch_records import FailedRecord, Resolution
 
 DispatchId = Annotated[str, Meta(description="A dispatch's id, or a dispatcher's name for its latest.")]
 Action = Literal["pause", "extend", "resume", "stop", "slower", "faster"]

@@ -6,11 +6,11 @@ from msgspec import Meta
 
 from guida_cli.mcp.replies import Page
 from guida_cli.mcp.tool import CONTROLS, READS, RUNS, RUNS_AT_A_RISK, Changed, Paged, Tool
-from guida_cli.operations import ledger
+from guida_cli.operations.ledger import ledger
 from guida_cli.operations.workspace import Workspace
-from guida_cli.store.ledger import LedgerItem, Query, State
-from guida_cli.store.ledger_audit import Difference
-from guida_cli.store.ledger_runs import Run, Status
+from guida_cli.store.ledger.ledger import LedgerItem, Query, State
+from guida_cli.store.ledger.ledger_audit import Difference
+from guida_cli.store.ledger.ledger_runs import Run, Status
 
 
 class ListLedgerRuns(Paged, frozen=True):

@@ -6,9 +6,11 @@ from msgspec import Meta, Struct, convert
 
 from guida_cli.mcp.replies import Page
 from guida_cli.mcp.tool import READS, RUNS, Paged, Tool
-from guida_cli.operations import launch, notifying, reports, stories
+from guida_cli.operations import launch
+from guida_cli.operations.alerts import notifying
+from guida_cli.operations.reports import reports, stories
 from guida_cli.operations.workspace import Workspace
-from guida_cli.rules.profiles import Forecast
+from guida_cli.rules.dispatch.profiles import Forecast
 
 _SECONDS = 50
 _DRY_RUNS = {"pool": ["workers", "run-one"], "batch": ["batch", "run"], "dispatcher": ["dispatch", "start"]}

@@ -6,8 +6,9 @@ from msgspec import Meta, Struct
 
 from guida_cli.mcp.replies import Page
 from guida_cli.mcp.tool import RUNS, Paged, Queue, Tool, WaitSeconds, poll
-from guida_cli.operations import launch, queues, workers
-from guida_cli.operations.workers import PoolStatus
+from guida_cli.operations import launch
+from guida_cli.operations.work import queues, workers
+from guida_cli.operations.work.workers import PoolStatus
 from guida_cli.operations.workspace import Workspace
 
 AnyQueue = Annotated[str | None, Meta(description="A pool's queue. By default, all.")]

@@ -11,11 +11,11 @@ from guida_cli.formats import jsontext
 from guida_cli.formats.record import Record, parse_item
 from guida_cli.mcp.replies import Excerpt, Page
 from guida_cli.mcp.tool import CONTROLS, DESTROYS, READS, RUNS, Changed, Id, Offset, Paged, Queue, Tool
-from guida_cli.operations import dead_letters, enqueueing, queues
+from guida_cli.operations.work import dead_letters, enqueueing, queues
 from guida_cli.operations.workspace import Workspace
-from guida_cli.store.items import Item, Selection
-from guida_cli.store.queues import Counts
-from guida_cli.store.states import WAITING, State
+from guida_cli.store.work.items import Item, Selection
+from guida_cli.store.work.queues import Counts
+from guida_cli.store.work.states import WAITING, State
 
 _REMOVABLE: tuple[State, ...] = (*WAITING, "done")
 

@@ -7,9 +7,9 @@ from msgspec import Meta
 from guida_cli.errors import UsageError
 from guida_cli.mcp.replies import Excerpt, Page
 from guida_cli.mcp.tool import DESTROYS, READS, Changed, Offset, Paged, Tool
-from guida_cli.operations import results
+from guida_cli.operations.results import results
 from guida_cli.operations.workspace import Workspace
-from guida_cli.store.results import Collection, Direction, Result, Sort
+from guida_cli.store.results.results import Collection, Direction, Result, Sort
 
 Name = Annotated[str, Meta(description="A collection's name, as list_collections gives it.")]
 

@@ -6,11 +6,12 @@ from msgspec import Meta, Struct
 
 from guida_cli.mcp.replies import Page
 from guida_cli.mcp.tool import READS, RUNS, Id, Paged, Tool, WaitSeconds, poll
-from guida_cli.operations import launch, schedules
-from guida_cli.operations.schedules import TaskStatus
+from guida_cli.operations import launch
+from guida_cli.operations.schedules import schedules
+from guida_cli.operations.schedules.schedules import TaskStatus
 from guida_cli.operations.workspace import Workspace
-from guida_cli.store.batches import BatchFailure
-from guida_cli.store.schedule_runs import ScheduleRun, Status
+from guida_cli.store.schedules.batches import BatchFailure
+from guida_cli.store.schedules.schedule_runs import ScheduleRun, Status
 
 Name = Annotated[str, Meta(description="A scheduled task's name, as list_schedules gives it.")]
 

@@ -6,9 +6,9 @@ from msgspec import Meta
 
 from guida_cli.mcp.replies import Page
 from guida_cli.mcp.tool import DESTROYS, READS, Id, Paged, Tool, WaitSeconds, poll
-from guida_cli.operations import tasks
+from guida_cli.operations.work import tasks
 from guida_cli.operations.workspace import Workspace
-from guida_cli.store.tasks import Channel, Filter, LogEntry, Status, Task
+from guida_cli.store.work.tasks import Channel, Filter, LogEntry, Status, Task
 
 
 class ListTasks(Paged, frozen=True):

@@ -6,8 +6,8 @@ from guida_cli.config.dispatch import Rules
 from guida_cli.config.feeds import Feed
 from guida_cli.errors import GuidaError, UsageError
 from guida_cli.masking import excerpt
-from guida_cli.operations import dispatch_control, dispatches
-from guida_cli.operations.dispatches import DispatchStatus
+from guida_cli.operations.dispatch import dispatch_control, dispatches
+from guida_cli.operations.dispatch.dispatches import DispatchStatus
 from guida_cli.rules import fields
 from guida_cli.rules.text import storable
 from guida_cli.scripting.context import ExecutionContext

@@ -9,7 +9,7 @@ from typing import Literal
 from msgspec import Struct
 
 from guida_cli.errors import UsageError
-from guida_cli.operations.results import to_file
+from guida_cli.operations.results.results import to_file
 from guida_cli.operations.workspace import STATE_FOLDER
 from guida_cli.rules.times import iso
 from guida_cli.scripting.context import ExecutionContext

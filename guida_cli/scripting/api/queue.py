@@ -11,22 +11,22 @@ from guida_cli.config.names import DEAD_PREFIX, check_name, check_queue_name
 from guida_cli.config.queues import PoolConfig
 from guida_cli.errors import UsageError
 from guida_cli.formats.jsontext import payload
-from guida_cli.operations import enqueueing
-from guida_cli.operations.dead_letters import queue_of
-from guida_cli.operations.queues import names
-from guida_cli.rules import transitions
+from guida_cli.operations.work import enqueueing
+from guida_cli.operations.work.dead_letters import queue_of
+from guida_cli.operations.work.queues import names
 from guida_cli.rules.text import key_text
+from guida_cli.rules.work import transitions
 from guida_cli.scripting import links, suspend
 from guida_cli.scripting.api.arguments import Count, Key, seconds
 from guida_cli.scripting.context import ClaimedItem, ExecutionContext
 from guida_cli.scripting.journal import WORK
 from guida_cli.scripting.traits import Does, does
-from guida_cli.store import checkouts, enqueue, items, lanes, queues
-from guida_cli.store.items import Item, Selection
 from guida_cli.store.overlay import queues as overlaid
 from guida_cli.store.overlay.rows import View
-from guida_cli.store.states import WAITING, State
 from guida_cli.store.transaction import Tx
+from guida_cli.store.work import checkouts, enqueue, items, lanes, queues
+from guida_cli.store.work.items import Item, Selection
+from guida_cli.store.work.states import WAITING, State
 
 _POLL_SECONDS = 0.02
 

@@ -11,16 +11,16 @@ from guida_cli.config.names import check_name
 from guida_cli.errors import UsageError
 from guida_cli.formats.jsontext import loads, payload
 from guida_cli.masking import excerpt
-from guida_cli.operations.results import matching, scan
+from guida_cli.operations.results.results import matching, scan
 from guida_cli.rules.text import key_text
 from guida_cli.scripting.api.arguments import Count, Key
 from guida_cli.scripting.context import ExecutionContext
 from guida_cli.scripting.journal import RESULTS
 from guida_cli.scripting.traits import Does, does
-from guida_cli.store import results
 from guida_cli.store.overlay import results as overlaid
 from guida_cli.store.overlay.rows import View
-from guida_cli.store.results import Address, Direction, Result, Sort
+from guida_cli.store.results import results
+from guida_cli.store.results.results import Address, Direction, Result, Sort
 
 
 class Store:

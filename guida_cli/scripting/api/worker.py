@@ -10,8 +10,8 @@ from guida_cli.rules.envelopes import missing_fields
 from guida_cli.scripting.api.workflow_items import LedgerItems
 from guida_cli.scripting.context import ClaimedItem, ExecutionContext
 from guida_cli.scripting.traits import Does, does
-from guida_cli.store import items
-from guida_cli.store.ledger import LedgerItem
+from guida_cli.store.ledger.ledger import LedgerItem
+from guida_cli.store.work import items
 
 
 class Context(Struct, frozen=True, rename="camel"):

@@ -8,8 +8,8 @@ from msgspec import structs
 from guida_cli.config.browser import Layout
 from guida_cli.config.queues import PoolConfig, QueuesConfig
 from guida_cli.config.validation import convert
-from guida_cli.operations import workers as operations
-from guida_cli.operations.workers import PoolStatus
+from guida_cli.operations.work import workers as operations
+from guida_cli.operations.work.workers import PoolStatus
 from guida_cli.scripting.context import ExecutionContext
 from guida_cli.scripting.traits import Does, does
 

@@ -5,16 +5,17 @@ from typing import Any
 
 from guida_cli.config.names import check_name
 from guida_cli.formats.jsontext import payload
-from guida_cli.operations.ledger import require_run
+from guida_cli.operations.ledger.ledger import require_run
 from guida_cli.scripting.api.arguments import Count
 from guida_cli.scripting.api.workflow_items import LedgerItems
 from guida_cli.scripting.context import ExecutionContext
 from guida_cli.scripting.journal import WORK
 from guida_cli.scripting.traits import Does, does
-from guida_cli.store import holds, ledger_runs
-from guida_cli.store.ledger_runs import Run, Status
+from guida_cli.store.ledger import ledger_runs
+from guida_cli.store.ledger.ledger_runs import Run, Status
 from guida_cli.store.overlay import ledger as overlaid
 from guida_cli.store.overlay.rows import View
+from guida_cli.store.work import holds
 from guida_cli.store.writes import Write
 
 

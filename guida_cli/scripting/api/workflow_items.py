@@ -10,21 +10,22 @@ from guida_cli.config.validation import convert
 from guida_cli.errors import UsageError
 from guida_cli.formats import jsontext
 from guida_cli.masking import excerpt
-from guida_cli.operations import enqueueing
-from guida_cli.operations.ledger import require_run
+from guida_cli.operations.ledger.ledger import require_run
+from guida_cli.operations.work import enqueueing
 from guida_cli.rules.envelopes import ledger_id
 from guida_cli.rules.text import key_text
 from guida_cli.scripting.api.arguments import Count, Key, seconds
 from guida_cli.scripting.context import ExecutionContext
 from guida_cli.scripting.journal import WORK
 from guida_cli.scripting.traits import Does, does
-from guida_cli.store import enqueue, ledger, ledger_events
-from guida_cli.store.ledger import LedgerItem, State
-from guida_cli.store.ledger_events import Artifact, Event
+from guida_cli.store.ledger import ledger, ledger_events
+from guida_cli.store.ledger.ledger import LedgerItem, State
+from guida_cli.store.ledger.ledger_events import Artifact, Event
 from guida_cli.store.overlay import ledger as overlaid
 from guida_cli.store.overlay.queues import with_entry
 from guida_cli.store.overlay.rows import View
 from guida_cli.store.transaction import Tx
+from guida_cli.store.work import enqueue
 
 T = TypeVar("T")
 S = TypeVar("S", bound=Struct)

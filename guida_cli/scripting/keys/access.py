@@ -1,7 +1,7 @@
 """An execution's reads and writes of results. It notes what was read, so that a write can be checked against that.
 
-The check, in `store/conflicts.py`, is what keeps updates from being lost. To make failed checks rare, a script that
-is likely to write a key also locks it, from the read to the write.
+The check, in `store/results/conflicts.py`, is what keeps updates from being lost. To make failed checks rare,
+a script that is likely to write a key also locks it, from the read to the write.
 """
 
 import re
@@ -16,12 +16,12 @@ from guida_cli.scripting.effects import Effects
 from guida_cli.scripting.journal import RESULTS, Journal
 from guida_cli.scripting.keys.locks import KeyLocks, LockWatch
 from guida_cli.scripting.keys.predictor import Read, WritePredictor
-from guida_cli.store import results
-from guida_cli.store.conflicts import Conflict, Expectation, Guard, NotAdded, Scope, Seen
-from guida_cli.store.key_locks import name_of
 from guida_cli.store.overlay import results as overlaid
 from guida_cli.store.overlay.rows import View
-from guida_cli.store.results import Address, Increment, Put, Result
+from guida_cli.store.results import results
+from guida_cli.store.results.conflicts import Conflict, Expectation, Guard, NotAdded, Scope, Seen
+from guida_cli.store.results.key_locks import name_of
+from guida_cli.store.results.results import Address, Increment, Put, Result
 
 T = TypeVar("T")
 

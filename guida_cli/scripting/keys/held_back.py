@@ -14,12 +14,12 @@ from guida_cli.scripting.journal import RESULTS, Journal
 from guida_cli.scripting.keys.access import MOST_LOCKS, KeyAccess, Listing
 from guida_cli.scripting.keys.locks import KeyLocks, LockWatch
 from guida_cli.scripting.keys.predictor import Read, WritePredictor
-from guida_cli.store import results
-from guida_cli.store.conflicts import Expectation, Guard, Scope, Seen
-from guida_cli.store.key_locks import name_of
 from guida_cli.store.overlay import results as overlaid
 from guida_cli.store.overlay.rows import View
-from guida_cli.store.results import Address, Increment, Put, Result
+from guida_cli.store.results import results
+from guida_cli.store.results.conflicts import Expectation, Guard, Scope, Seen
+from guida_cli.store.results.key_locks import name_of
+from guida_cli.store.results.results import Address, Increment, Put, Result
 from guida_cli.store.transaction import Tx
 
 T = TypeVar("T")

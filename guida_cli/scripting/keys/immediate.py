@@ -10,11 +10,11 @@ from typing import TypeVar
 from guida_cli.errors import PermanentError
 from guida_cli.scripting.journal import RESULTS
 from guida_cli.scripting.keys.access import ConflictError, KeyAccess
-from guida_cli.store import conflicts, results
-from guida_cli.store.conflicts import Conflict, Guard, Scope, Seen
-from guida_cli.store.key_locks import name_of
 from guida_cli.store.overlay.rows import View
-from guida_cli.store.results import Address, Increment, Put
+from guida_cli.store.results import conflicts, results
+from guida_cli.store.results.conflicts import Conflict, Guard, Scope, Seen
+from guida_cli.store.results.key_locks import name_of
+from guida_cli.store.results.results import Address, Increment, Put
 from guida_cli.store.transaction import Tx
 
 T = TypeVar("T")

@@ -1,4 +1,4 @@
-"""Takes and releases one execution's locks on stored keys. The lock table is in `store/key_locks.py`."""
+"""Takes and releases one execution's locks on stored keys. The lock table is in `store/results/key_locks.py`."""
 
 import threading
 import time
@@ -7,7 +7,7 @@ from functools import partial
 
 from guida_cli.rules.key_locks import LockRequest, LockTable, seconds_before_leaving
 from guida_cli.scripting.store_access import StoreAccess
-from guida_cli.store import key_locks
+from guida_cli.store.results import key_locks
 from guida_cli.store.transaction import Tx
 
 _SHORTEST_POLL_SECONDS = 0.0005

@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from guida_cli.scripting.errors import Source
 from guida_cli.scripting.keys.source_hints import SourceHints
-from guida_cli.store.conflicts import Scope
+from guida_cli.store.results.conflicts import Scope
 
 Read = tuple[Scope, bool]
 """A scope, and whether it existed. A script that fills a missing key may well only read a present one."""

@@ -1,6 +1,6 @@
 """Dispatches in an overlay."""
 
-from guida_cli.store import dispatches
+from guida_cli.store.dispatch import dispatches
 from guida_cli.store.overlay.rows import View
 from guida_cli.store.transaction import Tx
 

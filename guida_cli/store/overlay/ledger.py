@@ -2,14 +2,14 @@
 
 from collections import Counter
 
-from guida_cli.store import ledger, ledger_runs
-from guida_cli.store.items import Selection
-from guida_cli.store.ledger import UNFINISHED, LedgerItem, Query
-from guida_cli.store.ledger_runs import Run, Status
+from guida_cli.store.ledger import ledger, ledger_runs
+from guida_cli.store.ledger.ledger import UNFINISHED, LedgerItem, Query
+from guida_cli.store.ledger.ledger_runs import Run, Status
 from guida_cli.store.overlay import queues
 from guida_cli.store.overlay.rows import View
-from guida_cli.store.states import WAITING
 from guida_cli.store.transaction import Tx, conditions, indexable, page
+from guida_cli.store.work.items import Selection
+from guida_cli.store.work.states import WAITING
 
 _ITEMS = ("ledger_items",)
 

@@ -7,8 +7,8 @@ from functools import cache
 from itertools import combinations
 from typing import Any
 
-from guida_cli.store import sqlite_migration
-from guida_cli.store.sqlite_tx import SqliteTx
+from guida_cli.store.sqlite import sqlite_migration
+from guida_cli.store.sqlite.sqlite_tx import SqliteTx
 
 FIRST_PROVISIONAL_ID = 2**52
 """Ids given in memory start here: above any real one, and still exact in JavaScript."""

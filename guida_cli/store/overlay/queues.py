@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from guida_cli.store import enqueue, items, lanes
-from guida_cli.store.items import Item, Selection
 from guida_cli.store.overlay.memory import FIRST_PROVISIONAL_ID
 from guida_cli.store.overlay.rows import View
-from guida_cli.store.states import Entry, State
 from guida_cli.store.transaction import Tx, chunks, indexable, marks
+from guida_cli.store.work import enqueue, items, lanes
+from guida_cli.store.work.items import Item, Selection
+from guida_cli.store.work.states import Entry, State
 
 _ITEMS = ("items",)
 

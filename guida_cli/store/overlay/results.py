@@ -3,11 +3,11 @@
 import heapq
 from collections.abc import Callable, Iterator
 
-from guida_cli.store import results
-from guida_cli.store.items import Parse
 from guida_cli.store.overlay.rows import View
-from guida_cli.store.results import Direction, Result, Sort
+from guida_cli.store.results import results
+from guida_cli.store.results.results import Direction, Result, Sort
 from guida_cli.store.transaction import Row, Tx, indexable, page
+from guida_cli.store.work.items import Parse
 
 
 def with_key(view: View, collection: str, key: str) -> Tx:

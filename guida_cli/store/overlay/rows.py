@@ -11,7 +11,7 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 from guida_cli.store.overlay.memory import IDENTITY, Memory, columns
-from guida_cli.store.sqlite_tx import SqliteTx
+from guida_cli.store.sqlite.sqlite_tx import SqliteTx
 from guida_cli.store.transaction import NO_LIMIT, Row, Tx, chunks, marks
 
 T = TypeVar("T")

@@ -1,0 +1,114 @@
+"""`guida crawl`."""
+
+from typing import Annotated, Any, Literal
+
+from typer import Argument, Option
+
+from guida_cli.cli.options import Detach, Grace, Headed, Json, any_workspace
+from guida_cli.cli.results.exporting import Format
+from guida_cli.config.queues import MAX_CONCURRENCY
+from guida_cli.errors import UsageError
+
+_WHERE, _WHAT, _HOW = "Where it goes", "What it stores", "How"
+Texts = list[str] | None
+
+
+def _option(panel: str, metavar: str, help: str, *names: str, **limits: Any) -> Any:
+    return Option(*names, metavar=metavar, help=help, rich_help_panel=panel, **limits)
+
+
+def crawl(
+    start: Annotated[list[str], Argument(metavar="URL...|NAME", help="Where to begin, or a declared crawl.")],
+    file: Annotated[
+        str | None, _option(_WHAT, "PATH", "A file, or a folder for Markdown.", "--output", "-o")
+    ] = None,
+    format: Annotated[Format | None, Option(help="By default as -o says.", rich_help_panel=_WHAT)] = None,
+    match: Annotated[Texts, _option(_WHAT, "PATTERN", "Store only such pages.")] = None,
+    field: Annotated[Texts, _option(_WHAT, "NAME=SELECTOR", "A field, in place of the Markdown.")] = None,
+    each: Annotated[str | None, _option(_WHAT, "SELECTOR", "Make a record of each such element.")] = None,
+    required: Annotated[Texts, _option(_WHAT, "FIELD", "A page that lacks it is a dead letter.")] = None,
+    key: Annotated[str | None, _option(_WHAT, "FIELD", "Key records by it, and not by the URL.")] = None,
+    include: Annotated[Texts, _option(_WHERE, "PATTERN", "Follow only such links.")] = None,
+    exclude: Annotated[Texts, _option(_WHERE, "PATTERN", "Follow no such link.")] = None,
+    scope: Annotated[
+        Literal["folder", "host"] | None,
+        Option(help="By default, the start's folder.", rich_help_panel=_WHERE),
+    ] = None,
+    max_pages: Annotated[int | None, _option(_WHERE, "N", "Most pages in a pass.", min=1, max=10**12)] = None,
+    max_depth: Annotated[
+        int | None, _option(_WHERE, "N", "Most links from the start.", min=0, max=10**9)
+    ] = None,
+    sitemaps: Annotated[
+        bool, Option("--sitemaps", help="Read the sitemaps too.", rich_help_panel=_WHERE)
+    ] = False,
+    no_traps: Annotated[
+        bool, Option("--no-traps", help="Follow links that seem to have no end.", rich_help_panel=_WHERE)
+    ] = False,
+    ignore_robots: Annotated[
+        bool, Option("--ignore-robots", help="Obey neither robots.txt nor nofollow.", rich_help_panel=_WHERE)
+    ] = False,
+    render: Annotated[
+        Literal["browser", "http", "light", "auto"] | None,
+        Option(
+            help="http runs no JavaScript; auto uses a browser only where one is needed.",
+            rich_help_panel=_HOW,
+        ),
+    ] = None,
+    concurrency: Annotated[
+        int | None, _option(_HOW, "N", "Workers; 4 for a URL.", min=1, max=MAX_CONCURRENCY)
+    ] = None,
+    throttle: Annotated[
+        float | None,
+        _option(_HOW, "N", "Pages a minute for each worker; 60 for a URL. 0 is no limit.", min=0),
+    ] = None,
+    save: Annotated[str | None, _option(_HOW, "NAME", "Also declare the crawl in queues.json.")] = None,
+    new_pass: Annotated[
+        bool, Option("--new-pass", help="Give up an unfinished pass, and begin anew.", rich_help_panel=_HOW)
+    ] = False,
+    headed: Headed = False,
+    detach: Detach = False,
+    grace: Grace = 30,
+    json: Json = False,
+) -> None:
+    """It goes on with an unfinished pass, or else begins a new one. It needs no workspace and no script."""
+    from guida_cli.cli.crawls import crawl_command
+    from guida_cli.operations.crawls import crawl_pools
+
+    extract = _given(match=match, each=each, fields=_fields(field or []), required=required, key=key)
+    table = _given(scope=scope, include=include, exclude=exclude, maxPages=max_pages, maxDepth=max_depth)
+    table |= _given(
+        sitemaps=sitemaps or None, nofollow=False if ignore_robots else None, extract=extract and [extract]
+    )
+    table |= _given(traps=False if no_traps else None)
+    browser = _given(render=render, robots=False if ignore_robots else None)
+    settings = _given(concurrency=concurrency, throttle=throttle, browser=browser, crawl=table)
+    plan = crawl_pools.plan_for(any_workspace(), start, settings, save)
+    destination = crawl_command.destination_for(plan, file, format)
+    if save:
+        crawl_pools.declare(any_workspace(), crawl_pools.table_for(start, settings, save))
+    crawl_command.run(
+        any_workspace(),
+        plan,
+        destination,
+        anew=new_pass,
+        headed=headed,
+        detach=detach,
+        grace=grace,
+        json=json,
+    )
+
+
+def _given(**values: Any) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value not in (None, [], {})}
+
+
+def _fields(texts: list[str]) -> dict[str, str]:
+    fields: dict[str, str] = {}
+    for text in texts:
+        name, has_selector, selector = text.partition("=")
+        if not (name.strip() and has_selector) or "[" in name:
+            raise UsageError(f"--field {text!r:.200}: write NAME=SELECTOR, such as price=.price")
+        if name.strip() in fields:
+            raise UsageError(f"--field {name} is given twice")
+        fields[name.strip()] = selector
+    return fields

@@ -1,0 +1,1 @@
+"""The commands for looking back: reports, stories and metrics."""

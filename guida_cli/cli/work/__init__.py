@@ -1,0 +1,1 @@
+"""The commands for queues, their items and the workers that run them."""

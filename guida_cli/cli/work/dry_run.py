@@ -1,0 +1,53 @@
+"""What the commands with `--dry-run` print."""
+
+from collections.abc import Awaitable, Callable
+from typing import NoReturn
+
+from guida_cli.cli import output
+from guida_cli.cli.work import running
+from guida_cli.engine.dry_runs import Call, DryRuns
+from guida_cli.engine.execution.executor import Executor
+from guida_cli.formats.jsontext import dumps
+from guida_cli.operations.workspace import Workspace
+from guida_cli.rules.text import count
+
+_LONGEST_LINE = 1000
+
+
+def run(
+    workspace: Workspace, work: Callable[[Executor], Awaitable[DryRuns | None]], *, headed: bool, json: bool
+) -> NoReturn:
+    process = running.new_process(workspace, headed=headed, grace=0)
+    found = process.run(lambda engine: work(engine.executor)) or DryRuns([])
+    if json:
+        output.as_json(found)
+    else:
+        _show(found)
+    process.exit(found.exit_code)
+
+
+def _show(found: DryRuns) -> None:
+    for one in found.runs:
+        style = {"succeeded": "green", "cut short": "yellow", "deferred": "yellow"}.get(one.status, "red")
+        output.say(f"{one.subject}: {one.status}" + (f": {one.error}" if one.error else ""), style)
+        for line in [*map(_in_words, one.would), *[f"returned {dumps(one.value)}"] * (one.value is not None)]:
+            output.say(f"  {line[:_LONGEST_LINE]}{'…' * (len(line) > _LONGEST_LINE)}")
+    tried = sum(one.subject.startswith("record ") for one in found.runs)
+    if found.total is not None:
+        output.say(
+            f"Tried {tried:,} of {count(found.total, 'record')}{'; see --limit' * (tried < found.total)}."
+        )
+    elif not found.runs:
+        output.say("No item is eligible.")
+    has_requests = any(call.call == "g.http.request" for one in found.runs for call in one.would)
+    output.say(
+        "Nothing was written or sent."
+        + " Each of those requests was answered with an empty 200." * has_requests
+    )
+
+
+def _in_words(call: Call) -> str:
+    if call.call == "g.http.request":
+        body = call.values["body"]
+        return f"would send {call.values['method']} {call.values['url']} {dumps(body) if body != '' else ''}".rstrip()
+    return f"would call {call.call} {dumps(call.values) if call.values else ''}".rstrip()

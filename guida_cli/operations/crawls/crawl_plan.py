@@ -1,0 +1,130 @@
+"""A crawl's config, checked and made ready for use."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from hashlib import blake2b
+from urllib.parse import urlsplit
+
+from msgspec import Struct, json, structs
+
+from guida_cli.config.crawls import ExtractConfig, Texts, listed
+from guida_cli.config.names import check_name
+from guida_cli.config.queues import FILE_NAME, PoolConfig
+from guida_cli.config.validation import suggest
+from guida_cli.errors import GuidaError, UsageError
+from guida_cli.network.urls import check_url, shown
+from guida_cli.pages import reading
+from guida_cli.pages.queries import Query, Target
+from guida_cli.rules.crawls import links
+from guida_cli.rules.crawls.links import Link
+from guida_cli.rules.crawls.scope import Patterns, Scope
+
+_DEFAULT_FIELDS = ("title", "markdown")
+_EXTRACTOR_VERSION = 1
+"""Raise it when the same page would give another text or Markdown, so that no page is skipped as unchanged."""
+
+
+class Extraction(Struct, frozen=True):
+    collection: str
+    match: Patterns
+    config: ExtractConfig
+    required: tuple[str, ...]
+
+
+class CrawlPlan:
+    def __init__(self, pool: PoolConfig, options: dict[str, str] | None = None) -> None:
+        """Raises UsageError, with the key. `options` name the keys of a crawl that was given on the command line."""
+        assert pool.crawl
+        self.pool, self.config = pool, pool.crawl
+        self._options = options
+        with self._naming("start"):
+            self.starts = [_start(url) for url in listed(self.config.start)]
+            if not self.starts:
+                raise UsageError("the list is empty; give a URL")
+        self.include, self.exclude = (
+            self._patterns(key, getattr(self.config, key)) for key in ("include", "exclude")
+        )
+        whole_host = self.config.scope == "host"
+        self.scope = Scope(
+            [one.key for one in self.starts], self.include, self.exclude, whole_host=whole_host
+        )
+        extract = self.config.extract or (() if pool.script else (ExtractConfig(),))
+        self.extractions = [self._extraction(f"extract[{n}]", one) for n, one in enumerate(extract)]
+        self.collections = list(dict.fromkeys(one.collection for one in self.extractions))
+        identity = [
+            getattr(pool.browser, key) for key in ("render", "user_agent", "locale", "headers", "session")
+        ]
+        decides = structs.replace(self.config, max_pages=None), pool.script, identity, _EXTRACTOR_VERSION
+        self.rules = blake2b(json.encode(decides), digest_size=8).hexdigest()
+        """A hash of all that decides what a page gives."""
+        self.is_signed_in = bool(pool.browser.session or pool.browser.login)
+
+    def extractions_for(self, key: str) -> list[Extraction]:
+        return [one for one in self.extractions if not one.match or one.match.match(key)]
+
+    def may_store(self, collection: str, field: str) -> bool:
+        own = (
+            one.config.fields or _DEFAULT_FIELDS for one in self.extractions if one.collection == collection
+        )
+        return bool(self.pool.script) or any(field in fields for fields in own)
+
+    def tag_of(self, start: str) -> str:
+        """Tells a later pass whether a page's start URL is still the crawl's, and opens up as much."""
+        return blake2b(f"{self.config.scope} {start}".encode(errors="replace"), digest_size=3).hexdigest()
+
+    def _extraction(self, place: str, config: ExtractConfig) -> Extraction:
+        with self._naming(f"{place}.collection"):
+            collection = check_name(
+                self.pool.queue if config.collection is None else config.collection, "collection"
+            )
+        with self._naming(f"{place}.each"):
+            if config.each is not None and not config.fields:
+                raise UsageError("it needs fields to read from each")
+            if config.each is not None:
+                _try_out(Query(Target.of(config.each), []))
+        for name, source in config.fields.items():
+            with self._naming(f"{place}.fields.{name}"):
+                if not (source.strip() or config.each):
+                    raise UsageError("the selector is empty")
+                _try_out(Query(Target.of(":root"), [reading.record_field(source, raw=False)]))
+        required = {"required": listed(config.required), "key": () if config.key is None else (config.key,)}
+        for key, names in required.items():
+            with self._naming(f"{place}.{key}"):
+                known = config.fields or _DEFAULT_FIELDS
+                for name in (name for name in names if name not in known):
+                    raise UsageError(f'there is no field "{name}"{suggest(name, known)}')
+        return Extraction(
+            collection, self._patterns(f"{place}.match", config.match), config, required["required"]
+        )
+
+    def _patterns(self, key: str, patterns: Texts) -> Patterns:
+        with self._naming(key):
+            return Patterns(listed(patterns))
+
+    @contextmanager
+    def _naming(self, key: str) -> Iterator[None]:
+        try:
+            yield
+        except GuidaError as error:
+            where = f'{FILE_NAME}: the pool "{self.pool.queue}": crawl.{key}'
+            if self._options is not None:
+                name, _, field = key.removeprefix("extract[0].").partition(".")
+                where = f"{self._options.get(name, f'--{name}')} {field}".strip()
+            raise UsageError(f"{where}: {error}") from None
+
+
+def _start(given: str) -> Link:
+    if "://" not in given:
+        raise UsageError(f"{shown(given)!r} is not a whole URL; begin it with https://")
+    url = check_url(given)
+    if "@" in urlsplit(url).netloc:
+        raise UsageError("a password in the URL would end up in the results; send it with browser.headers")
+    url, key = links.normalised(url) or (url, url)
+    return Link(key, url, root="")
+
+
+def _try_out(query: Query) -> None:
+    """On an empty page, since plain CSS and XPath are checked only when they are matched."""
+    from guida_cli.pages.plain.document import Document
+
+    Document().query(query)

@@ -1,0 +1,249 @@
+"""The account of a pass: what it read, what has changed, and what it left out."""
+
+import json
+import shlex
+from collections import Counter
+from collections.abc import Iterator
+
+import msgspec
+from msgspec import Struct
+
+from guida_cli.operations.crawls.crawl_plan import CrawlPlan
+from guida_cli.rules.crawls.links import LeftOut as Reason
+from guida_cli.rules.crawls.links import origin_of
+from guida_cli.rules.crawls.traps import exclude_for
+from guida_cli.rules.text import count
+from guida_cli.rules.times import iso
+from guida_cli.store.crawls import changes, pages, passes
+from guida_cli.store.crawls.pages import State
+from guida_cli.store.crawls.passes import Pass
+from guida_cli.store.transaction import Tx
+
+_TRAPS_SHOWN = 10
+_FEWEST_FOR_AN_ALERT = 3
+_IGNORING_ROBOTS = 'give --ignore-robots, or set "robots": false in `browser`'
+_NO_TRAPS = 'If those are pages that you want, give --no-traps, or set "traps": false'
+_PLAIN_REASONS: tuple[Reason, ...] = ("cap", "depth", "robots", "nofollow", "sign-in")
+_REASONS = {
+    "cap": "past the most pages",
+    "depth": "past the greatest depth",
+    "robots": "that robots.txt disallows",
+    "nofollow": "marked nofollow",
+    "sign-in": "that lead to a sign-in",
+    "calendar": "in a calendar",
+    "facets": "that only sort or filter",
+    "repeats": "whose path repeats",
+    "endless": "in a chain that shows nothing new",
+}
+
+
+class LeftOut(Struct, frozen=True, omit_defaults=True):
+    reason: Reason
+    count: int
+    example: str
+    exclude: str | None = None
+    """The pattern that would keep a crawl out of this trap."""
+
+    def in_words(self) -> str:
+        advice = f". To keep out of them: --exclude {shlex.quote(self.exclude)}" if self.exclude else ""
+        return f"Left out {count(self.count, 'link')} {_REASONS[self.reason]}, such as {self.example}{advice}"
+
+
+class PassReport(Struct, frozen=True, rename="camel"):
+    """The counts are there once it has finished."""
+
+    queue: str
+    number: int
+    started_at: str
+    finished_at: str | None = None
+    complete: bool = False
+    """Only a complete pass makes a record gone."""
+    pages: int = 0
+    unchanged: int = 0
+    """Of those pages, how many the site did not have to send again."""
+    files: int = 0
+    dead: int = 0
+    records: int = 0
+    new: int = 0
+    changed: int = 0
+    gone: int = 0
+    unchecked: int = 0
+    """Records of earlier passes that it has not seen, and cannot call gone."""
+    left_out: list[LeftOut] = []
+    problem: str | None = None
+    """Why a crawl has found nothing."""
+    notes: list[str] = []
+    alerts: list[str] = []
+    collections: list[str] = []
+
+    def lines(self) -> list[str]:
+        """A heading, and then the details."""
+        name = f"Pass {self.number} of {self.queue}"
+        if not self.finished_at or self.problem:
+            return [f"{name} found nothing: {self.problem}" if self.problem else f"{name} has not finished."]
+        read = count(self.pages, "page") + (f" ({self.unchanged:,} not sent again)" if self.unchanged else "")
+        files = f", and links to {count(self.files, 'file')}" if self.files else ""
+        unchecked = f"Kept, since this pass could not check them: {count(self.unchecked, 'earlier record')}"
+        return [
+            f"{name}{'' if self.complete else ', not complete'}: {read}{files}",
+            f"{count(self.records, 'record')}: {self.new:,} new, {self.changed:,} changed, {self.gone:,} gone",
+            *[unchecked] * bool(self.unchecked),
+            *(one.in_words() for one in self.left_out),
+            *[_NO_TRAPS] * any(one.reason in ("calendar", "facets", "endless") for one in self.left_out),
+            *self.notes,
+        ]
+
+
+def of(current: Pass) -> PassReport:
+    if current.finished_at and current.report:
+        return msgspec.json.decode(current.report, type=PassReport)
+    return PassReport(current.queue, current.number, iso(current.started_at))
+
+
+def drawn_up(tx: Tx, current: Pass, plan: CrawlPlan | None, worked: int, *, complete: bool) -> PassReport:
+    """For a pass that ends now. `worked` is how many pages or items have succeeded."""
+    states, counted = pages.counts(tx, current.queue, current.id), changes.counts(tx, current.id)
+    found = Counter[str | None]()
+    for _, kind, number in counted:
+        found[kind] += number
+    records, unchecked = found.total() - found["gone"], changes.unseen(tx, current)
+    lost, kept = found["gone"] + unchecked, records - found["new"]
+    collections = list(dict.fromkeys(row[0] for row in counted))
+    alerts = [text for name in collections for text in _lost_fields(tx, current, name, plan)]
+    if complete and lost > kept and lost >= _FEWEST_FOR_AN_ALERT:
+        alerts.append(f"this pass did not find {lost:,} of the {lost + kept:,} records that there were")
+    empty = list(_empty_fields(tx, current, plan)) if plan and not alerts else []
+    # After the first pass, such a field is most likely an optional one, and not worth an alert each night.
+    alerts_of_fields, notes_of_fields = (empty, []) if found["new"] == records else ([], empty)
+    problem = (
+        _why_nothing(tx, current, plan, states)
+        if plan and not (records or (worked and not plan.extractions))
+        else None
+    )
+    return PassReport(
+        *(current.queue, current.number, iso(current.started_at), iso(tx.now), complete),
+        *(worked, states.get("unchanged", 0), states.get("file", 0), passes.dead_letters(tx, current.id)[0]),
+        *(records, found["new"], found["changed"], found["gone"], unchecked),
+        left_out=_left_out(tx, current, states),
+        problem=problem,
+        notes=[*_notes(tx, current, plan, states), *notes_of_fields] if plan and not problem else [],
+        alerts=alerts + alerts_of_fields,
+        collections=collections,
+    )
+
+
+def _left_out(tx: Tx, current: Pass, states: dict[State, int]) -> list[LeftOut]:
+    found = [
+        LeftOut(reason, states[reason], _example(tx, current, reason))
+        for reason in _PLAIN_REASONS
+        if reason in states
+    ]
+    rows = pages.traps(tx, current.queue, current.id)
+    families = [row[1] for row in rows]
+    traps: dict[str, LeftOut] = {}
+    for kind, family, number, example in rows:
+        pattern = exclude_for(family, families) if len(traps) < _TRAPS_SHOWN else None
+        pattern = pattern and pattern.removeprefix(origin_of(family))
+        earlier = traps.get(pattern or kind, LeftOut(kind, 0, example))
+        traps[pattern or kind] = LeftOut(earlier.reason, earlier.count + number, earlier.example, pattern)
+    return [*found, *traps.values()]
+
+
+def _why_nothing(tx: Tx, current: Pass, plan: CrawlPlan, states: dict[State, int]) -> str:
+    read = states.get("read", 0) + states.get("unchanged", 0)
+    if not read and (error := passes.first_error(tx, current.queue)):
+        return error
+    if not read and "robots" in states:
+        url = _example(tx, current, "robots")
+        return f"the site's robots.txt disallows {url}. If you may crawl it, {_IGNORING_ROBOTS}"
+    if not read:
+        return (
+            f"{_example(tx, current, 'file')} is a file, and no page"
+            if "file" in states
+            else "it opened no page"
+        )
+    patterns = [source for one in plan.extractions for source in one.match.sources]
+    why = f"matches {' or '.join(patterns)}" if patterns else "has any of the fields"
+    reasons = [f"it read {count(read, 'page')}, and found none that {why}"]
+    if error := passes.first_error(tx, current.queue):
+        reasons = [f"it read {count(read, 'page')} with nothing to store, and others failed: {error}"]
+    reasons += _links_not_taken(tx, current, plan, states)
+    if plan.pool.browser.render == "http":
+        reasons.append("If the site needs JavaScript for its links or its content, crawl it with the browser")
+    return ". ".join(reasons)
+
+
+def _notes(tx: Tx, current: Pass, plan: CrawlPlan, states: dict[State, int]) -> list[str]:
+    notes = []
+    if current.admitted <= len(plan.starts) and not {"cap", "depth"} & states.keys():
+        reasons = _links_not_taken(tx, current, plan, states)
+        if not reasons and plan.pool.browser.render == "http":
+            reasons = ["It has no links to other pages, unless they need JavaScript, and so the browser"]
+        notes.append(". ".join(["The crawl went no further than its start", *reasons]))
+    if plan.config.sitemaps and "sitemap" not in states:
+        notes.append("No sitemap was read: robots.txt names none, and there is no /sitemap.xml")
+    return notes
+
+
+def _links_not_taken(tx: Tx, current: Pass, plan: CrawlPlan, states: dict[State, int]) -> list[str]:
+    """Links that are out of scope or excluded are kept only for the start pages."""
+    wider = " (--scope host takes in the whole host)" if plan.config.scope == "folder" else ""
+    why: dict[Reason, str] = {
+        "outside": f"Outside the scope{wider}",
+        "excluded": "Kept out by include or exclude",
+        "robots": "Disallowed by robots.txt",
+        "nofollow": "Marked nofollow",
+    }
+    return [
+        f"{words}: {count(states[reason], 'link')}, such as {_example(tx, current, reason)}"
+        for reason, words in why.items()
+        if reason in states
+    ]
+
+
+def _example(tx: Tx, current: Pass, state: State) -> str:
+    return pages.in_state(tx, current.queue, current.id, state, 1)[0].url
+
+
+def _lost_fields(tx: Tx, current: Pass, collection: str, plan: CrawlPlan | None) -> list[str]:
+    """For each field that most records had before the pass, and most now lack."""
+    had, have, total = Counter[str](), Counter[str](), 0
+    for _, data, previous, _ in changes.scan(tx, current.id, collection, "changed"):
+        had.update(_filled(previous))
+        have.update(_filled(data))
+        total += 1
+    if not had - have:
+        return []
+    for _, data, _, _ in changes.scan(tx, current.id, collection, None):
+        had.update(fields := _filled(data))
+        have.update(fields)
+        total += 1
+    return [
+        f'{have[name]:,} of {total:,} records in {collection} have "{name}", and {had[name]:,} had it before; '
+        "its selector may no longer fit the site"
+        for name in had
+        if have[name] < total / 2 < had[name] and (not plan or plan.may_store(collection, name))
+    ]
+
+
+def _empty_fields(tx: Tx, current: Pass, plan: CrawlPlan) -> Iterator[str]:
+    """For each field that no record of the pass has."""
+    for extraction in plan.extractions:
+        empty, total = dict(extraction.config.fields), 0
+        kinds: tuple[changes.Kind | None, ...] = ("new", "changed", None)
+        rows = (row for kind in kinds for row in changes.scan(tx, current.id, extraction.collection, kind))
+        while empty and (row := next(rows, None)):
+            total += 1
+            for name in _filled(row[1]):
+                empty.pop(name, None)
+        for name, selector in empty.items() if total else ():
+            yield f'"{name}" is empty in every record of {extraction.collection}: no text matches {selector!r}'
+
+
+def _filled(data: str) -> list[str]:
+    value = json.loads(data)
+    return (
+        [name for name, field in value.items() if field not in (None, "", [])]
+        if isinstance(value, dict)
+        else []
+    )

@@ -1,0 +1,1 @@
+"""Looking back: reports, the story of a key, and metrics."""

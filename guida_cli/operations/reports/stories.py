@@ -1,0 +1,139 @@
+"""The story of one key, across queues, the ledger, results, batches and dispatches. Every step uses an index."""
+
+import shlex
+from collections.abc import Iterator
+from typing import Any, Literal
+
+from msgspec import Raw, Struct
+
+from guida_cli.operations.dispatch import dispatches
+from guida_cli.operations.workspace import Workspace
+from guida_cli.rules.envelopes import queue_key
+from guida_cli.rules.text import key_text
+from guida_cli.rules.times import iso
+from guida_cli.store.dispatch import dispatch_records
+from guida_cli.store.ledger import ledger, ledger_events
+from guida_cli.store.ledger.ledger import LedgerItem
+from guida_cli.store.results import results
+from guida_cli.store.transaction import Tx
+from guida_cli.store.work import item_edits, items, keyed_records, queues, tasks
+from guida_cli.store.work.items import Item
+
+NOT_FOUND = (
+    "Nothing has this key. An item has one if it was enqueued with --key. A batch's or a dispatcher's records "
+    'have one if its table names a "key", and are kept for the retention in queues.json.'
+)
+
+
+class Event(Struct, frozen=True, rename="camel", omit_defaults=True):
+    at: str
+    place: Literal["queue", "ledger", "result", "batch", "dispatch"]
+    name: str
+    """The queue's, workflow's, collection's, task's or dispatcher's."""
+    state: str
+    ref: str | None = None
+    """Such as "item 12", or "run-3, record 7"."""
+    error: str | None = None
+    value: Any = None
+    """An item's or a result's data, or what a record's script returned."""
+    task_id: int | None = None
+    command: str | None = None
+    """What to type, if it needs a person."""
+
+
+class Story(Struct, frozen=True):
+    key: str
+    events: list[Event]
+    """Oldest first."""
+
+
+def of(workspace: Workspace, key: str) -> Story:
+    key = key_text(key)
+    dispatches.tidy(workspace)
+    with workspace.db.read() as tx:
+        in_ledger = ledger.with_key(tx, key)
+        ids = items.ids_with_key(tx, key) | {id for one in in_ledger for id in _stages_of(tx, one)}
+        events = [event for item in items.get(tx, sorted(ids), Raw) for event in _of_item(tx, item)]
+        events += [*_in_the_ledger(tx, in_ledger), *_of_results(tx, key), *_of_records(tx, key)]
+    return Story(key, sorted(events, key=lambda event: event.at))
+
+
+def _of_item(tx: Tx, item: Item) -> Iterator[Event]:
+    queue, ref, edits = item.queue, f"item {item.id}", item_edits.of_item(tx, item.id)
+    versions = [*(edit.before for edit in edits), item.data]
+    yield Event(item.enqueued_at, "queue", queue, "enqueued", ref, value=versions[0])
+    for task in tasks.failures_of(tx, item.id):
+        yield Event(
+            task.finished_at or task.started_at, "queue", queue, task.status, ref, task.error, task_id=task.id
+        )
+    for edit, data in zip(edits, versions[1:], strict=True):
+        yield Event(edit.at, "queue", queue, "edited", ref, value=data)
+    at = items.finished_at(tx, item.id) or max(
+        item.last_attempt_at or "", item.enqueued_at, *(e.at for e in edits)
+    )
+    retry = f"guida dead-letter retry {shlex.quote(queue)} {item.id}" if item.state == "dead" else None
+    yield Event(at, "queue", queue, item.state, ref, item.hold_reason, command=retry)
+
+
+def _stages_of(tx: Tx, one: LedgerItem) -> Iterator[int]:
+    """Its queue items, whose keys hold its own."""
+    yield from filter(None, (then.queue_item_id for then in [*ledger.in_earlier_runs(tx, one.id), one]))
+    for queue in queues.names(tx):
+        yield from items.ids_with_key(tx, queue_key(one.workflow_name, queue, one.item_key), [queue])
+
+
+def _in_the_ledger(tx: Tx, found: list[LedgerItem]) -> Iterator[Event]:
+    for one in found:
+        name = one.workflow_name
+        for event in ledger_events.events(tx, one.id):
+            yield Event(event.created_at, "ledger", name, event.event_type, event.message, value=event.data)
+        for then in [*ledger.in_earlier_runs(tx, one.id), one]:
+            error = None if then.state == "completed" else then.last_error
+            yield Event(then.updated_at, "ledger", name, then.state, then.run_id, error)
+
+
+def _of_results(tx: Tx, key: str) -> Iterator[Event]:
+    for collection in results.collection_names(tx):
+        if one := results.get(tx, collection, key, Raw):
+            is_changed = one.updated_at != one.created_at
+            yield Event(
+                one.created_at, "result", collection, "stored", value=None if is_changed else one.data
+            )
+            if is_changed:
+                yield Event(one.updated_at, "result", collection, "changed", value=one.data)
+            if one.gone_at:
+                yield Event(one.gone_at, "result", collection, "gone")
+
+
+def _of_records(tx: Tx, key: str) -> Iterator[Event]:
+    live = dispatch_records.with_key(tx, key)
+    by_task = {row.task_id: row for row in live}
+    for one in keyed_records.of_key(tx, key):
+        now = by_task.get(one.task_id)
+        live = [row for row in live if row is not now]
+        yield Event(
+            *(iso(one.at), "batch" if one.run.startswith("run-") else "dispatch", one.name),
+            *(
+                now.state if now else one.state,
+                f"{one.run}, record {one.number}",
+                one.error or (now.error if now else None),
+            ),
+            value=one.value and Raw(one.value),
+            # A child that succeeds leaves no task.
+            task_id=one.task_id if tasks.get(tx, one.task_id) else None,
+            command=_command_for(now) if now else None,
+        )
+    for row in live:
+        ref = f"{row.dispatch_id}, record {row.number}"
+        yield Event(
+            iso(row.since), "dispatch", row.dispatcher, row.state, ref, row.error, command=_command_for(row)
+        )
+
+
+def _command_for(record: dispatch_records.Unfinished) -> str | None:
+    id = record.dispatch_id
+    return {
+        "waiting": f"guida dispatch status {id}",
+        "failed": f"guida dispatch redo {id}",
+        "unknown": f"guida dispatch resolve {id} {record.number} --as succeeded|failed",
+    }.get(record.state)

@@ -1,0 +1,1 @@
+"""The rules of scheduled tasks and batches."""

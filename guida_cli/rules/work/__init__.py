@@ -1,0 +1,1 @@
+"""The rules of queues, their items and the workers that run them."""

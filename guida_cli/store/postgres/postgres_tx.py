@@ -1,0 +1,126 @@
+"""Where a transaction on PostgreSQL differs: placeholders, locks, and moving whole tables."""
+
+import re
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import lru_cache
+from itertools import count
+from typing import Any
+
+import psycopg
+
+from guida_cli.store.postgres.postgres_connections import Connection, Connections
+from guida_cli.store.transaction import Row, Tx
+
+LOCK_CLASS = 0x67756964
+"""The first half of each advisory lock's key, which keeps guida's apart from other programs'."""
+
+
+class NeedsToBeAlone(Exception):
+    """Has a transaction run again with no other writer beside it."""
+
+
+class PostgresTx(Tx):
+    def __init__(self, connection: Connection, now: float, owner: Connections, *, concurrent: bool) -> None:
+        super().__init__(connection.cursor(), now)
+        self.concurrent = concurrent
+        self.skip_locked = "FOR UPDATE SKIP LOCKED" if concurrent else ""
+        self.changed = False
+        self.restart: Callable[[], Connection] | None = None
+        """For a reader, which can go on with a new snapshot if its connection breaks."""
+        self._server = connection
+        self._owner = owner
+        self._locks: set[str] = set()
+
+    def lock(self, name: str) -> None:
+        if self.concurrent and name not in self._locks:
+            self.rows(f"SELECT pg_advisory_xact_lock({LOCK_CLASS + 1}, hashtext(?))", name)
+            self._locks.add(name)
+
+    def alone(self) -> None:
+        if self.concurrent:
+            raise NeedsToBeAlone
+
+    def take_long(self) -> None:
+        self.rows("SELECT set_config('idle_in_transaction_session_timeout', '0', TRUE)")
+
+    def in_touch_for(self) -> float:
+        up: float = self.value(
+            "SELECT EXTRACT(EPOCH FROM clock_timestamp() - pg_postmaster_start_time())::float8"
+        )
+        connected = time.monotonic() - self._owner.reconnected_at
+        # The uptime is negative if the server's clock was set back to before its start.
+        return connected if up < 0 else min(up, connected)
+
+    def run_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
+        rows = list(rows)
+        if len(rows) == 1:
+            self._execute(sql, rows[0])
+        elif rows:
+            self._connection.executemany(_numbered(sql), rows)
+            self.changed = True
+
+    def rows_among(self, sql: str, texts: Sequence[str], *parameters: Any) -> list[Row]:
+        return self.rows(f"{sql} = ANY(?::text[])", *parameters, list(texts)) if texts else []
+
+    def tables(self) -> list[str]:
+        return self.column("SELECT tablename FROM pg_tables WHERE schemaname = current_schema() ORDER BY 1")
+
+    def parents(self, table: str) -> list[str]:
+        return self.column(
+            "SELECT confrelid::regclass::text FROM pg_constraint "
+            "WHERE contype = 'f' AND conrelid = quote_ident(?)::regclass",
+            table,
+        )
+
+    def columns(self, table: str) -> list[str]:
+        return sorted(
+            column.name for column in self._execute(f"SELECT * FROM {table} LIMIT 0", ()).description
+        )
+
+    def dump(self, table: str) -> Iterator[Row]:
+        with psycopg.ServerCursor(self._server, "dump") as cursor:
+            cursor.itersize = 500
+            yield from cursor.execute(f"SELECT {', '.join(self.columns(table))} FROM {table}")
+
+    def load(self, table: str, rows: Iterable[Row]) -> None:
+        self.changed = True
+        with self._server.cursor().copy(
+            f"COPY {table} ({', '.join(self.columns(table))}) FROM STDIN"
+        ) as copy:
+            for row in rows:
+                copy.write_row(row)
+
+    def last_id(self, table: str) -> int | None:
+        last: int | None = self.value("SELECT pg_sequence_last_value(?::regclass)", self._sequence(table))
+        return last
+
+    def set_last_id(self, table: str, id: int) -> None:
+        self.rows("SELECT setval(?::regclass, ?)", self._sequence(table), id)
+
+    def _sequence(self, table: str) -> str | None:
+        name: str | None = self.value(
+            "SELECT pg_get_serial_sequence(quote_ident(table_name), column_name) FROM information_schema.columns "
+            "WHERE table_schema = current_schema() AND table_name = ? AND is_identity = 'YES'",
+            table,
+        )
+        return name
+
+    def _execute(self, sql: str, parameters: Sequence[Any]) -> Any:
+        try:
+            cursor = super()._execute(_numbered(sql), parameters)
+        except psycopg.Error:
+            if not (self.restart and self._server.closed):
+                raise
+            self._server = self.restart()
+            self._connection = self._server.cursor()
+            return self._execute(sql, parameters)
+        if not self.changed and cursor.rowcount:
+            self.changed = not sql.lstrip().startswith("SELECT")
+        return cursor
+
+
+@lru_cache(1024)
+def _numbered(sql: str) -> str:
+    numbers = count(1)
+    return re.sub(r"\?", lambda _: f"${next(numbers)}", sql)

@@ -1,0 +1,1 @@
+"""The SQL of scheduled tasks and batches."""

@@ -1,0 +1,159 @@
+"""An item's states, and the only three statements that change them: insert, move and delete.
+
+    enqueue ─▶ waiting ─ checkout ─▶ running ─ commit ─▶ done
+                ▲   ▲                 │   │
+                │   └─────────────────┘   └─ last abort ─▶ dead ─ key enqueued again ─▶ superseded
+                │    abort, defer, release                  │
+                └────────────────── retry ──────────────────┘
+
+A waiting item is `held` if a hold covers it, else `delayed` until it is due, else `ready`.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from guida_cli.rules.work.item_hosts import host_of
+from guida_cli.store.transaction import Row, Tx, chunks, indexable, marks
+
+State = Literal["ready", "delayed", "held", "running", "done", "dead", "superseded"]
+Target = Literal["waiting", "running", "done", "dead", "superseded"]
+
+WAITING: tuple[State, ...] = ("ready", "delayed", "held")
+DEAD_LETTERS: tuple[State, ...] = ("dead", "superseded")
+TRANSITIONS: dict[State, tuple[Target, ...]] = {
+    "ready": ("running", "waiting"),
+    "delayed": ("waiting",),
+    "held": ("waiting",),
+    "running": ("done", "dead", "waiting"),
+    "done": ("waiting",),
+    "dead": ("waiting", "superseded"),
+    # Only by the undo of a review, which takes the later item away.
+    "superseded": ("dead",),
+}
+
+# Its one parameter is the time.
+_WAITING_STATE = """CASE
+    WHEN items.hold_reason IS NOT NULL
+        OR EXISTS (SELECT 1 FROM group_holds h WHERE h.queue = items.queue AND h.group_key = items.group_key)
+        OR EXISTS (SELECT 1 FROM ledger_runs r WHERE r.id = items.run_id AND r.hold_reason IS NOT NULL)
+    THEN 'held' WHEN items.due_at > ? THEN 'delayed' ELSE 'ready' END"""
+_CHANGED = "queue, group_key, state, id, ledger_id, run_id"
+
+
+class Entry(Struct, array_like=True, omit_defaults=True, gc=False):
+    """An item to be. Empty text stands for none, which is far quicker to hand to the database."""
+
+    data: str
+    key: str = ""
+    group: str = ""
+    ledger_id: str = ""
+    run_id: str = ""
+    item_key: str = ""
+
+
+def insert(
+    tx: Tx, queue: str, entries: Sequence[Entry], *, priority: int, delay: float, max_retries: int | None
+) -> list[Row]:
+    """Skips entries whose key the queue has. Returns the others as `move` does."""
+    tx.counters.lock()
+    added: list[Row] = []
+    for chunk in chunks(_without_known_keys(tx, queue, entries) if tx.concurrent else entries):
+        added += tx.rows(
+            f"""INSERT INTO items (state, priority, max_retries, enqueued_at,
+                    queue, due_at, hold_reason, data, key, group_key, ledger_id, run_id, host)
+                SELECT {_WAITING_STATE}, ?, ?, ?, items.* FROM (
+                    SELECT ? AS queue, ? AS due_at, NULL AS hold_reason, column1, NULLIF(column2, ''),
+                        column3 AS group_key, NULLIF(column4, ''), NULLIF(column5, '') AS run_id, column6
+                    FROM (VALUES {",".join(["(?,?,?,?,?,?)"] * len(chunk))}) AS entries
+                ) AS items WHERE TRUE
+                ON CONFLICT DO NOTHING RETURNING {_CHANGED}""",
+            *(tx.now, priority, max_retries, tx.now, queue, tx.now + delay),
+            *[
+                value
+                for e in chunk
+                for value in (
+                    e.data,
+                    e.key and indexable(e.key),
+                    e.group,
+                    e.ledger_id,
+                    e.run_id,
+                    host_of(e.data),
+                )
+            ],
+        )
+    _count(tx, added, 1)
+    return added
+
+
+def move(
+    tx: Tx,
+    ids: Sequence[int],
+    source: State,
+    target: Target,
+    also: str = "",
+    *parameters: Any,
+    more: str = "",
+) -> list[Row]:
+    """Moves those of `ids` that are in `source`, and sets the columns in `also`.
+
+    Returns a row of queue, group, new state, id, ledger id, run id and `more` columns for each that moved.
+    """
+    assert target in TRANSITIONS[source], f"an item cannot go from {source} to {target}"
+    state, values = (_WAITING_STATE, (tx.now,)) if target == "waiting" else (f"'{target}'", ())
+    moved: list[Row] = []
+    for chunk in chunks(ids):
+        moved += tx.rows(
+            f"UPDATE items SET state = {state}{also and ', '}{also} "
+            f"WHERE id IN ({marks(chunk)}) AND state = '{source}' RETURNING {_CHANGED}{more and ', '}{more}",
+            *values,
+            *parameters,
+            *chunk,
+        )
+    _count(tx, moved, 1, source)
+    return moved
+
+
+def reclassify(tx: Tx, ids: Sequence[int], sources: Iterable[State] = WAITING) -> None:
+    """Sorts waiting items afresh into held, delayed and ready."""
+    for source in sources:
+        move(tx, ids, source, "waiting")
+
+
+def delete(tx: Tx, ids: Sequence[int], sources: Sequence[State]) -> list[Row]:
+    """Deletes those of `ids` that are in one of `sources`. Returns them as `move` does."""
+    assert "running" not in sources, "an item in flight belongs to its worker"
+    deleted: list[Row] = []
+    for chunk in chunks(ids):
+        deleted += tx.rows(
+            f"DELETE FROM items WHERE id IN ({marks(chunk)}) AND state IN ({marks(sources)}) "
+            f"RETURNING {_CHANGED}",
+            *chunk,
+            *sources,
+        )
+    _count(tx, deleted, -1)
+    return deleted
+
+
+def known_keys(tx: Tx, queue: str, keys: Iterable[str], condition: str = "") -> set[str]:
+    """Those that the queue has, as they are indexed."""
+    where = f"queue = ? {condition} AND key"
+    return {
+        row[0]
+        for row in tx.rows_among(f"SELECT key FROM items WHERE {where}", [*map(indexable, keys)], queue)
+    }
+
+
+def _without_known_keys(tx: Tx, queue: str, entries: Sequence[Entry]) -> Sequence[Entry]:
+    """ON CONFLICT would wait for whoever is changing the twin, who in turn is waiting for our lock."""
+    known = known_keys(tx, queue, (entry.key for entry in entries if entry.key))
+    return [entry for entry in entries if indexable(entry.key) not in known]
+
+
+def _count(tx: Tx, changed: list[Row], sign: int, source: State | None = None) -> None:
+    for (queue, group, state), number in Counter([row[:3] for row in changed]).items():
+        tx.counters.add(queue, group, state, sign * number)
+        if source:
+            tx.counters.add(queue, group, source, -number)
