@@ -12,7 +12,7 @@ from pathlib import Path
 from guida_cli.errors import UsageError
 from guida_cli.store.transaction import Tx
 
-VERSION = 2
+VERSION = 3
 MIGRATIONS = Path(__file__).parent / "migrations"
 # These describe one database, and not the work that it holds.
 _BOOKKEEPING = ("meta", "receipts")

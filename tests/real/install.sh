@@ -18,3 +18,7 @@ if ! ls -d /usr/share/doc/python3*/html /usr/share/doc/postgresql-doc-*/html /us
     $as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --yes --no-install-recommends \
         python3-doc postgresql-doc sqlite3-doc apache2-doc libfaketime r-base-core libreoffice-calc-nogui >/dev/null
 fi
+
+for more in tests/real/install/*.sh; do
+    [ ! -e "$more" ] || sh "$more"
+done
