@@ -49,6 +49,13 @@ class PoolConfig(Struct, frozen=True, forbid_unknown_fields=True, rename="camel"
     retry_delay: Annotated[Duration, Meta(description="The wait before the first retry. It doubles.")] = (
         field(default_factory=lambda: Duration(1))
     )
+    idempotent: Annotated[
+        bool,
+        Meta(
+            description="Its items may be run again even after they may have had an effect, "
+            "as on a site that searches by POST."
+        ),
+    ] = False
     timeout: Annotated[Duration, Meta(description="The most time for one attempt.")] = field(
         default_factory=lambda: Duration(120)
     )
