@@ -1051,6 +1051,8 @@ declare namespace Guida {
     maxRetries?: number;
     /** The wait before the first retry. It doubles. */
     retryDelay?: number | string;
+    /** Its items may be run again even after they may have had an effect, as on a site that searches by POST. */
+    idempotent?: boolean;
     /** The most time for one attempt. */
     timeout?: number | string;
     /** `round-robin` takes groups in turn. */
