@@ -177,7 +177,7 @@ def test_a_role_that_cannot_make_the_backup_is_told_what_to_ask_for(project):
 )
 def test_a_kill_loses_nothing_and_the_next_start_finishes_the_upgrade(project, before, moment):
     die = (
-        "import os\nfrom guida_cli.store import schema, sqlite_migration\n"
+        "import os\nfrom guida_cli.store import schema\nfrom guida_cli.store.sqlite import sqlite_migration\n"
         f"assert {moment}\n{moment} = lambda *_: os.kill(os.getpid(), 9)"
     )
     killed = subprocess.run(guida_after(die, "queue", "list"), cwd=project.root, env=project.env)
