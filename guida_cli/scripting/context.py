@@ -247,14 +247,16 @@ class ExecutionContext:
                 "give each its verdict before you dequeue the next"
             )
         self.identity = self.identity or str(uuid.uuid4())
-        return str(uuid.uuid5(_KEY_NAMESPACE, held[0].checkout.identity if held else self.identity))
+        key = str(uuid.uuid5(_KEY_NAMESPACE, held[0].checkout.identity if held else self.identity))
+        self.effects.note_key(key)
+        return key
 
     async def begin_effect(self) -> None:
         """Notes that the script is about to act on a page."""
         if self.worker.tab.can_act:
             await self.effects.prepare()
             self.check_open()
-            await self.effects.begin()
+            await self.effects.make("an action on a page")
 
     def begin_append(self) -> None:
         """Notes that the script is about to append to a file, which a free rerun would do twice."""

@@ -1,15 +1,31 @@
 """What one execution may have done to the world outside guida.
 
-Whether a dispatch child is `unknown`, whether a request is sent again, and whether an item may run again at no
-cost all follow from this record.
+Whether a record is `unknown`, whether a request is sent again, and whether an item may run again at no cost all
+follow from this. Every route by which an effect can leave passes `Effects.begin`.
 """
 
-from collections.abc import Awaitable, Callable
+import re
+from collections.abc import Awaitable, Callable, Collection
 from typing import Any, TypeVar
 
+from msgspec import Struct
+
+from guida_cli import masking
+from guida_cli.network import urls
+from guida_cli.network.messages import SAFE_METHODS, Answer, Request
 from guida_cli.network.reply import Reply
 
 T = TypeVar("T")
+
+MOST_LISTED = 20
+_USER_QUERY_AND_FRAGMENT = re.compile(r"(?<=//)[^/?#]*@|[?#].*", re.DOTALL)
+
+
+class Effect(Struct, frozen=True):
+    what: str
+    """Such as "POST https://example.com/charges". It has no query, body or secret."""
+    keyed: bool = False
+    """Whether it carried the execution's `g.idempotencyKey`, so that the target can tell a repeat."""
 
 
 def was_turned_away(reply: Reply[Any]) -> bool:
@@ -19,48 +35,101 @@ def was_turned_away(reply: Reply[Any]) -> bool:
 
 
 class Effects:
+    counts_actions = False
+    """Whether a click or a key press is an effect even if the page sends nothing, as in a dispatch child."""
     reached_out = False
     """It has had an effect, or a request, even a GET, may have reached its target. A pause no longer holds it."""
-    _made = False
-    _in_flight = 0
-    before_each: Callable[[], Awaitable[None]] | None = None
+    before_each: Callable[[Effect], Awaitable[None]] | None = None
     """Awaited at the last moment before each possible effect. An exception from it prevents the effect."""
     before_first: Callable[[], Awaitable[None]] | None = None
-    """Awaited before the first possible effect. An exception from it prevents the effect."""
+    """Awaited before the first step that may lead to an effect. An exception from it prevents that step."""
+    hold_back: Callable[[Request], Answer] | None = None
+    """A dry run is given each request that could have an effect. It makes an answer up, or raises."""
+    _keys: Collection[str] = ()
+    _made_unkeyed = False
+    _tickets = 0
+
+    def __init__(self) -> None:
+        self._made: list[Effect] = []
+        self._in_flight: dict[int, Effect] = {}
 
     @property
     def possible(self) -> bool:
         """Whether it may have had an effect. A request counts from when it is sent until it is turned away."""
-        return self._made or self._in_flight > 0
+        return bool(self._made or self._in_flight)
+
+    @property
+    def sent(self) -> list[Effect]:
+        """The first of its possible effects, each named once."""
+        return list(dict.fromkeys([*self._made, *self._in_flight.values()]))[:MOST_LISTED]
+
+    @property
+    def all_keyed(self) -> bool:
+        """Whether every possible effect carried the idempotency key. True if there is none."""
+        return not self._made_unkeyed and all(effect.keyed for effect in self._in_flight.values())
+
+    def note_key(self, key: str) -> None:
+        """Notes an idempotency key that the script has been given, to be looked for in its requests."""
+        self._keys = {*self._keys, key}
+
+    def effect_of(self, request: Request) -> Effect:
+        place = urls.shown(masking.mask(_USER_QUERY_AND_FRAGMENT.sub("", request.url)))
+        return Effect(f"{request.method} {place}", any(_carries(request, key) for key in self._keys))
 
     async def prepare(self) -> None:
-        """Call it before anything that may have an effect."""
+        """Call it before anything that may lead to an effect."""
         if self.before_first and not self._made:
             await self.before_first()
 
-    async def begin(self) -> None:
-        """Call it just before an action on a page, and on taking a server's instance."""
+    async def begin(self, effect: Effect) -> int:
+        """Call it just before a possible effect leaves. It counts until `finish` says that it was turned away."""
         if self.before_each:
-            await self.before_each()
-        self._record()
+            await self.before_each(effect)
+        self._tickets += 1
+        self._in_flight[self._tickets] = effect
+        return self._tickets
 
-    async def send(self, attempt: Callable[[], Awaitable[Reply[T]]]) -> Reply[T]:
+    def finish(self, ticket: int, reply: Reply[Any] | None = None) -> None:
+        """Says how what `begin` announced has gone. Without a reply, nobody knows."""
+        effect = self._in_flight.pop(ticket, None)
+        if effect and not (reply and was_turned_away(reply)):
+            self.reached_out = True
+            self._made_unkeyed |= not effect.keyed
+            if len(self._made) < MOST_LISTED and effect not in self._made:
+                self._made.append(effect)
+
+    async def begin_request(self, request: Request) -> int | Answer | None:
+        """For a request that guida does not send itself, such as JavaScript's `fetch`.
+
+        Returns None if it only reads, or else a ticket for `finish`. In a dry run it returns the answer to use in
+        place of sending it. If it raises, the request must not be sent.
+        """
+        if request.method in SAFE_METHODS:
+            self.reached_out = True
+            return None
+        if self.hold_back:
+            return self.hold_back(request)
+        await self.prepare()
+        return await self.begin(self.effect_of(request))
+
+    async def send(self, request: Request, attempt: Callable[[], Awaitable[Reply[T]]]) -> Reply[T]:
         """Sends a request whose method may have an effect, and notes whether it was turned away."""
-        if self.before_each:
-            await self.before_each()
-        reply = None
-        self._in_flight += 1
+        ticket, reply = await self.begin(self.effect_of(request)), None
         try:
             reply = await attempt()
             return reply
         finally:
-            self._in_flight -= 1
-            if not (reply and was_turned_away(reply)):
-                self._record()
+            self.finish(ticket, reply)
+
+    async def make(self, what: str) -> None:
+        """Call it just before an effect that gets no answer, such as taking a server's instance."""
+        self.finish(await self.begin(Effect(what)))
 
     def disclaim(self) -> None:
-        """Takes a script's word that what it has done so far had no effect."""
-        self._made = False
+        """Takes a script's word that what it has done so far had no effect. Requests still in flight go on counting."""
+        self._made, self._made_unkeyed = [], False
 
-    def _record(self) -> None:
-        self._made = self.reached_out = True
+
+def _carries(request: Request, key: str) -> bool:
+    in_head = key in request.url or any(key in value for value in request.headers.values())
+    return in_head or key.encode() in (request.body or b"")

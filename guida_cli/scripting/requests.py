@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable
 from typing import Protocol, TypeVar
 
+from guida_cli.network.messages import Request
 from guida_cli.network.reply import Reply
 from guida_cli.scripting.effects import Effects
 
@@ -15,7 +16,7 @@ class Requests(Protocol):
     effects: Effects
 
     async def send(
-        self, url: str, attempt: Callable[[], Awaitable[Reply[T]]], *, method: str = "GET", once: bool = False
+        self, request: Request, attempt: Callable[[], Awaitable[Reply[T]]], *, once: bool = False
     ) -> T:
         """Calls `attempt` when the limits allow it. Unless `once`, it does so again after a refusal with no effect."""
 

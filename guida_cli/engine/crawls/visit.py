@@ -13,6 +13,7 @@ from guida_cli.engine.crawls.validators import conditions_from
 from guida_cli.errors import GuidaError, PermanentError
 from guida_cli.formats.jsontext import loads
 from guida_cli.network.errors import Disallowed, NavigationError, NotAPage
+from guida_cli.network.messages import Request
 from guida_cli.network.reply import Reply
 from guida_cli.network.robots import Robots, Rules
 from guida_cli.network.urls import check_url, shown
@@ -131,7 +132,7 @@ class Visitor:
                 return Reply(error, error.status, error.retry_after)
 
         self._tab.client.home = self._tab.client.home or self._page.url
-        return robots.at_hand(url) or await self._context.requests.send(url, attempt)
+        return robots.at_hand(url) or await self._context.requests.send(Request("GET", url), attempt)
 
     async def _read_page(self, remembered: tuple[str, Memory] | None) -> bool:
         opened = await self._open(remembered[1].conditions if remembered else {})

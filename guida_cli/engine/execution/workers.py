@@ -26,6 +26,7 @@ from guida_cli.pages.backend import TabSet
 from guida_cli.rules.text import storable
 from guida_cli.rules.work.policies import Policy
 from guida_cli.scripting.context import ClaimedItem, ExecutionContext
+from guida_cli.scripting.effects import Effect
 from guida_cli.scripting.errors import ScriptError, SetupError
 from guida_cli.scripting.keys.predictor import WritePredictor
 from guida_cli.scripting.runner import Script, ScriptResult
@@ -217,7 +218,7 @@ class Worker:
         context.unfinished = "its last action"
         return ScriptResult(error=ScriptError(f"the last action went wrong: {unseen}", exception=unseen))
 
-    async def _before_effect(self, execution: Execution) -> None:
+    async def _before_effect(self, execution: Execution, _: Effect) -> None:
         self.tab.before_lasting("an effect")
         await self._executor.stop_if_taken_back(execution)
 

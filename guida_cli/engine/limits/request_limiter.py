@@ -24,7 +24,7 @@ from guida_cli.errors import GuidaError, UsageError
 from guida_cli.network.client import Client
 from guida_cli.network.errors import NavigationError
 from guida_cli.network.identity import Identity
-from guida_cli.network.messages import SAFE_METHODS
+from guida_cli.network.messages import SAFE_METHODS, Request
 from guida_cli.network.reply import Reply
 from guida_cli.rules.dispatch.servers import UrlParts, url_parts
 from guida_cli.rules.work import host_limits as rules
@@ -103,14 +103,14 @@ class RequestLimiter:
         return bool(self._waiting) and not (self.effects.reached_out or self._sending)
 
     async def send(
-        self, url: str, attempt: Callable[[], Awaitable[Reply[T]]], *, method: str = "GET", once: bool = False
+        self, request: Request, attempt: Callable[[], Awaitable[Reply[T]]], *, once: bool = False
     ) -> T:
-        place, slot = url_parts(url), self.slot
+        place, slot = url_parts(request.url), self.slot
         if not (slot and slot.host == place.host):
-            return await self._send(url, place, attempt, method in SAFE_METHODS, once)
+            return await self._send(request, place, attempt, once)
         end = slot.watch()
         try:
-            return await self._send(url, place, attempt, method in SAFE_METHODS, once)
+            return await self._send(request, place, attempt, once)
         finally:
             end()
             if slot.is_lent and not (self._closed or self.deferral):
@@ -122,14 +122,15 @@ class RequestLimiter:
             self.gate.keep_apart(url_parts(url).host, seconds)
 
     async def _send(
-        self, url: str, place: UrlParts, attempt: Callable[[], Awaitable[Reply[T]]], safe: bool, once: bool
+        self, request: Request, place: UrlParts, attempt: Callable[[], Awaitable[Reply[T]]], once: bool
     ) -> T:
+        url, safe = request.url, request.method in SAFE_METHODS
         server, host = self._limits.servers.at(place), self._limits.hosts.of(place.host)
         probe = host.last_probe = partial(is_up, self._identity, f"{place.scheme}://{place.host}", place.path)
         began, resends, overloads, overloaded_at = time.monotonic(), 0, 0, 0.0
         if not safe:
             await self.effects.prepare()
-            attempt = partial(self.effects.send, attempt)
+            attempt = partial(self.effects.send, request, attempt)
         while True:
             await self._wait_while_paused()
             async with self._servers.for_request(server) as started:
@@ -185,7 +186,7 @@ class RequestLimiter:
             if server in held:
                 return
         held[server] = time.monotonic(), asyncio.Lock()
-        await self.effects.begin()
+        await self.effects.make(f'g.server.acquire("{name}")')
 
     def release(self, name: str) -> None:
         server = self._limits.servers.named(name)

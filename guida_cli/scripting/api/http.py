@@ -132,7 +132,7 @@ class Http:
         client.home = client.home or request.url
         await client.obey_robots(request.url)
         attempt = partial(send, client, request, timeout, path)
-        return await self._context.requests.send(request.url, attempt, method=request.method)
+        return await self._context.requests.send(request, attempt)
 
 
 async def send(client: Client, request: Request, timeout: float, path: Path | None = None) -> Reply[Response]:

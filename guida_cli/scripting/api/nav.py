@@ -5,6 +5,7 @@ from functools import partial
 
 from guida_cli.errors import PermanentError
 from guida_cli.network.errors import NavigationError
+from guida_cli.network.messages import Request
 from guida_cli.network.reply import Reply
 from guida_cli.network.urls import check_url
 from guida_cli.pages.backend import Move, TabBackend, Visit
@@ -76,11 +77,13 @@ class Nav:
         """It waits for the current page's host, and is not sent again: a refusal has left that page."""
         if not (url := tab.url).startswith("http"):
             return await move()
-        return await self._context.requests.send(url, partial(_reply_to, tab, move), once=True)
+        return await self._context.requests.send(
+            Request("GET", url), partial(_reply_to, tab, move), once=True
+        )
 
 
 def send_within(requests: Requests, url: str, tab: TabBackend, move: Move) -> Awaitable[Visit]:
-    return requests.send(url, partial(_reply_to, tab, partial(move, tab)))
+    return requests.send(Request("GET", url), partial(_reply_to, tab, partial(move, tab)))
 
 
 async def _reply_to(tab: TabBackend, move: Callable[[], Awaitable[Visit]]) -> Reply[Visit]:
