@@ -18,7 +18,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 LIBRARIES = """asyncio concurrent.futures email.utils importlib.metadata sqlite3 tempfile tomllib zoneinfo
-ada_url curl_cffi greenlet msgspec psycopg selectolax.lexbor typer uvloop"""
+ada_url curl_cffi greenlet msgspec psycopg turbohtml typer uvloop"""
 _READ_AT_THE_START = ("PYTHON", "LANG", "LC_", "LD_", "TMP", "SSL_", "CURL_", "PATH")
 
 

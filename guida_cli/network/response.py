@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from guida_cli.errors import GuidaError
 from guida_cli.formats.jsontext import loads
-from guida_cli.network import urls
+from guida_cli.network import charsets, urls
 from guida_cli.network.messages import Answer
 
 _PHRASES = {status.value: status.phrase for status in HTTPStatus}
@@ -63,9 +63,7 @@ def content_for_node(response: Response) -> str | None:
 
 
 def _text(content_type: str | None, body: bytes) -> str:
-    from w3lib.encoding import html_to_unicode
-
-    return html_to_unicode(content_type, body)[1]
+    return charsets.decoded(content_type, body)[1]
 
 
 def _readable(text: str) -> str:

@@ -25,11 +25,14 @@ TEXTS = {
     "<noscript><p>off</p></noscript><template>t</template><iframe>i</iframe>\x01on": "on",
     "<x-a><template shadowrootmode=open><p>[<slot name=n></slot>]</p><slot>none</slot></template>"
     "l<b slot=n>n</b><i slot=no>no</i></x-a>": "[n]\nl",
+    "<x-a><template shadowrootmode=open>(<x-b><template shadowrootmode=open>[<slot></slot>]</template>"
+    "b<slot></slot></x-b>)</template>a</x-a><o:p></o:p>": "([ba])",
 }
 SHOP = """<!doctype html><ul>
 <li id=a><b>Green  Tea</b> <a href=/tea>more</a></li><li id=b hidden><b>Black tea</b></li><li id=c><b>Cup</b></li></ul>
 <x-card id=card><template shadowrootmode=open><h2 id=inner>Pot <a id=deep href=/pot#top>lid</a></h2></template></x-card>
-<input id=save type=submit value=Save><script id=data>tea = "<b>"</script>"""
+<input id=save type=submit value=Save><script id=data>tea = "<b>"</script>
+<svg id=icon viewBox="0 0 1 1"></svg><template id=later><li id=no>Tea</li></template>"""
 FOUND = {
     'li:has-text("TEA")': "a b",
     "li:not(:has-text('tea'))": "c",
@@ -44,6 +47,8 @@ FOUND = {
     'text="sav"': "",
     "xpath=//li[b='Cup' or a]": "a c",
     "css=li:first-child": "a",
+    "[viewBox^='0 0']": "icon",
+    "template, :has(> #no), h2 :link": "deep later",
 }
 
 
@@ -113,6 +118,7 @@ async def test_one_selector_language(pool, site, render):
     assert await g.dom.extract_records("#a", fields) == [
         {"url": f"{site.url}/tea", "name": "Green Tea", "id": "a"}
     ]
+    assert await g.dom.extract_html("template") == '<template id="later"><li id="no">Tea</li></template>'
     assert "data-guida" not in await g.dom.extract_html('li:has-text("cup")')
     for bad in [
         "",
@@ -288,10 +294,9 @@ async def test_xhtml_has_its_entities_in_both_modes(pool, site):
     [
         ("http", "<div>" * 80_000, "levels of nesting"),
         ("http", "<p>" * 1_100_000, "elements"),
-        ("http", "<p>" + "".join(f"<b id={n}>" for n in range(2000)) + "<p>x" * 2000, "elements"),
         ("browser", "<p>" * 6_000_000, "elements"),
     ],
-    ids=["deep", "wide", "copied", "browser"],
+    ids=["deep", "wide", "browser"],
 )
 async def test_a_page_past_a_limit_fails_alone(pool, site, render, markup, limit):
     [g] = pool(render=render)

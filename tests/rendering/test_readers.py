@@ -47,7 +47,7 @@ def declare(project, site, **fields):
     site.pages = {
         "/0": page("Tea", body=f"<iframe srcdoc='<p>inside'></iframe>{FILLER}"),
         "/1": f"<meta http-equiv=refresh content='0; url=/0'>{FILLER}",
-        "/2": "<div>" * 20_000,
+        "/2": "<div>" * 80_000,
     }
     project.pool("a.py", READ, browser={"render": "http"}, maxRetries=0, **fields)
 

@@ -8,10 +8,9 @@ from contextlib import suppress
 from urllib.parse import unquote, urlsplit
 
 from msgspec import Raw, json
-from w3lib.encoding import http_content_type_encoding
 
 from guida_cli.errors import GuidaError
-from guida_cli.network import cookies
+from guida_cli.network import charsets, cookies
 from guida_cli.network.client import Client
 from guida_cli.network.jar import Jar
 from guida_cli.network.messages import SAFE_METHODS, Answer, Request
@@ -102,8 +101,8 @@ class PageRequests:
                     answer = await self._fetch(request, is_script=is_script)
                 if answer and is_script and not answer.body.isascii():
                     # Lightpanda takes every script for UTF-8. A browser takes one with no charset as it does its page.
-                    encoding = http_content_type_encoding(answer.content_type) or self._encoding
-                    answer.body = answer.body.decode(encoding, "replace").encode()
+                    encoding = charsets.declared(answer.content_type) or self._encoding
+                    answer.body = charsets.decode(answer.body, encoding).encode()
                 reply = as_reply(answer) if answer else None
                 if answer and reply and is_script:
                     self._scripts.put(event["request"]["url"], answer, reply)

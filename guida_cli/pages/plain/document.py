@@ -7,13 +7,14 @@ from typing import Any
 from urllib.parse import quote
 
 import ada_url
-from selectolax.lexbor import LexborHTMLParser, LexborNode
+import turbohtml
+from turbohtml import Element
 
+from guida_cli.network import charsets
 from guida_cli.pages import text
 from guida_cli.pages.plain import markup, media
 from guida_cli.pages.plain.finding import Finder, Match
-from guida_cli.pages.plain.markup import attribute
-from guida_cli.pages.plain.shadows import Shadows
+from guida_cli.pages.plain.templates import Templates
 from guida_cli.pages.queries import ALL_LINKS, FOLLOWED_LINKS, Field, Query, without_section
 from guida_cli.pages.selectors import Selector
 
@@ -34,10 +35,9 @@ class Refresh:
 class _Parsed:
     def __init__(self, page: "Document") -> None:
         self.tree, self.encoding = media.parse(page.kind, page.url, page.content_type, page.body)
-        source = page.searchable
-        self.shadows = Shadows(self.tree if b"shadowroot" in source else None)
-        self.links: dict[tuple[int, str], list[str]] = {}
-        self.finder = Finder(self.tree, self.shadows.roots)
+        self.templates = Templates(self.tree)
+        self.links: dict[tuple[Element, str], list[str]] = {}
+        self.finder = Finder(self.tree, self.templates.roots)
 
 
 @dataclass
@@ -48,7 +48,7 @@ class Document:
     content_type: str | None = None
     refresh_header: str | None = None
     body: bytes = b""
-    frames: dict[int, "Document"] = field(default_factory=dict)
+    frames: dict[Element, "Document"] = field(default_factory=dict)
     """Those that have been read, by their elements."""
     _known: _Parsed | None = None
 
@@ -63,9 +63,9 @@ class Document:
 
     @property
     def html(self) -> str:
-        return self._tree.html or ""
+        return self._parsed.templates.html(self._tree)
 
-    def first(self, selector: Selector) -> LexborNode | None:
+    def first(self, selector: Selector) -> Element | None:
         try:
             return next(
                 (one for one in self._parsed.finder.find(selector, first=True) if not isinstance(one, str)),
@@ -95,44 +95,39 @@ class Document:
             case "text":
                 return self._marked_text(node)
             case "raw":
-                return node.text()
+                return node.text
             case "html":
-                return node.html
+                return self._parsed.templates.html(node)
             case "shown html":
-                return self._parsed.shadows.shown_html(node) if self._parsed.shadows.roots else node.html
+                return self._parsed.templates.shown(node).html
             case "base":
                 return self._base
             case "value":
                 return markup.value(node)
             case "links":
                 return [self.link(node) or ""] if "href" in node.attrs else self._links_in(node, field.among)
-        found = attribute(node, field.attribute or "")
+        found = node.attr(field.attribute or "")
         return (self.absolute(found) or found) if found is not None and field.take == "url" else found
 
-    def _marked_text(self, node: LexborNode) -> str:
-        shown = node
-        if self._parsed.shadows.roots and node.tag not in ("html", "head", "body", *text.SOURCES):
-            fragment = LexborHTMLParser(
-                self._parsed.shadows.shown_html(node), is_fragment=True, fragment_tag="template"
-            )
-            shown = fragment.root or node
-        elif self._parsed.shadows.roots and node.tag in ("html", "body"):
-            shown = LexborHTMLParser(self._parsed.shadows.shown_html(node), scripting=True).body or node
+    def _marked_text(self, node: Element) -> str:
+        templates = self._parsed.templates
+        shown = templates.shown(node) if templates.roots else node
+        assert isinstance(shown, Element)
         marked = markup.marked_text(shown)
-        return text.PRE + marked + text.PRE_END if self._has_pre and markup.is_preformatted(node) else marked
+        return text.PRE + marked + text.PRE_END if markup.is_preformatted(node) else marked
 
-    def _links_in(self, node: LexborNode, among: str) -> list[str]:
+    def _links_in(self, node: Element, among: str) -> list[str]:
         """Most links differ only in their section, and scripts often ask for them twice."""
         if among == FOLLOWED_LINKS and b"nofollow" not in self.searchable:
             among = ALL_LINKS
-        if (asked := (node.mem_id, among)) not in self._parsed.links:
-            hrefs = dict.fromkeys([link.attrs["href"] or "" for link in node.css(among)])
+        if (asked := (node, among)) not in self._parsed.links:
+            hrefs = dict.fromkeys([link.attr("href") or "" for link in node.select(among)])
             pages = dict.fromkeys([without_section(href) if "#" in href else href for href in hrefs])
             self._parsed.links[asked] = [self._resolved(href) or "" for href in pages]
         return self._parsed.links[asked]
 
-    def link(self, node: LexborNode) -> str | None:
-        return self._resolved(attribute(node, "href"))
+    def link(self, node: Element) -> str | None:
+        return self._resolved(node.attr("href"))
 
     def _resolved(self, href: str | None) -> str | None:
         """Returns a link's absolute URL. Its query is encoded in the page's own encoding."""
@@ -146,8 +141,9 @@ class Document:
     @cached_property
     def refresh(self) -> Refresh | None:
         content = self.refresh_header
-        if content is None and self.kind == "html" and self._may_refresh:
-            content = attribute(self._tree.css_first("meta[http-equiv=refresh i][content]"), "content")
+        if content is None and self.kind == "html":
+            meta = self._tree.select_one("meta[http-equiv=refresh i][content]")
+            content = meta.attr("content") if meta else None
         if not (parts := _REFRESH.match(content or "")):
             return None
         target = parts[2] or ""
@@ -157,14 +153,6 @@ class Document:
         if target and not (url and url.startswith(("http://", "https://"))):
             return None
         return Refresh(int(parts[1][:9] or 0), url)
-
-    @cached_property
-    def _has_pre(self) -> bool:
-        return self.kind != "html" or any(f"<{tag}".encode() in self.searchable for tag in text.PREFORMATTED)
-
-    @property
-    def _may_refresh(self) -> bool:
-        return b"refresh" in self.searchable and b"http-equiv" in self.searchable
 
     @cached_property
     def searchable(self) -> bytes:
@@ -178,13 +166,13 @@ class Document:
         return self._known
 
     @property
-    def _tree(self) -> LexborHTMLParser:
+    def _tree(self) -> turbohtml.Document:
         return self._parsed.tree
 
     @cached_property
     def _base(self) -> str:
-        element = self._tree.css_first("base[href]") if b"<base" in self.searchable else None
-        base = _joined(self.url, attribute(element, "href") or "")
+        element = self._tree.select_one("base[href]")
+        base = _joined(self.url, (element.attr("href") if element else None) or "")
         return base if base and not base.startswith(("data:", "javascript:")) else self.url
 
     @cached_property
@@ -210,5 +198,7 @@ def _joined(base: str, href: str) -> str | None:
 
 def _in_encoding(query: str, encoding: str) -> str:
     return re.sub(
-        r"[^\x00-\x7f]+", lambda found: quote(found[0], encoding=encoding, errors="xmlcharrefreplace"), query
+        r"[^\x00-\x7f]+",
+        lambda found: quote(found[0], encoding=charsets.python_name(encoding), errors="xmlcharrefreplace"),
+        query,
     )

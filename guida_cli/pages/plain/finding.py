@@ -2,74 +2,51 @@
 
 import re
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
-from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
+from turbohtml import Document, Element, Node, SelectorSyntaxError
 
 from guida_cli.pages import text
 from guida_cli.pages.messages import bad_selector
-from guida_cli.pages.plain.markup import attribute, checked, marked_text, unique
+from guida_cli.pages.plain.markup import checked, marked_text
+from guida_cli.pages.plain.xpath import XPathTree
 from guida_cli.pages.selectors import Selector, as_css, steps_in
 
-if TYPE_CHECKING:
-    from guida_cli.pages.plain.xpath import XPathTree
+Match = Element | str
 
-Match = LexborNode | str
-
-_ROW = "data-guida-row"
-_STATE = re.compile(
-    r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|\\.|:(checked|disabled|enabled|read-only|read-write)\b""", re.I
+_NEEDS_HELP = re.compile(
+    r"""(?P<state>:(?:checked|link)\b)
+    | \[\s*(?P<name>[a-z]+[A-Z]\w*)(?P<test>(?:"[^"]*"|'[^']*'|[^\]])*)\]
+    | "(?:[^"\\]|\\.)*" | '(?:[^'\\]|\\.)*' | \\.""",
+    re.VERBOSE,
 )
-_CONTROL = ":is(input, button, select, textarea, fieldset, optgroup, option)"
-_DISABLED = f"{_CONTROL}:is([disabled], optgroup[disabled] > *, fieldset[disabled] :not(option, optgroup))"
-_NOT_TYPED_IN = (
-    "checkbox",
-    "radio",
-    "submit",
-    "button",
-    "reset",
-    "hidden",
-    "file",
-    "image",
-    "range",
-    "color",
-)
-_TEXT_FIELD = f":is(textarea, input:not({', '.join(f'[type={kind} i]' for kind in _NOT_TYPED_IN)}))"
-_WRITABLE = f":is({_TEXT_FIELD}:not([readonly], {_DISABLED}), [contenteditable]:not([contenteditable=false]))"
-_STATES = {
-    "disabled": _DISABLED,
-    "enabled": f"{_CONTROL}:not({_DISABLED})",
-    "read-write": _WRITABLE,
-    "read-only": f":not({_WRITABLE})",
-}
 _BUTTONS = "input[type=submit i], input[type=button i], input[type=reset i]"
 
 
 class Finder:
-    """lexbor knows only CSS. So the elements that have a text get a mark, until `clear_marks`."""
+    """The parser knows only CSS. So the elements that have a text get a mark, until `clear_marks`."""
 
-    def __init__(self, tree: LexborHTMLParser, shadow_roots: set[int]) -> None:
+    def __init__(self, tree: Document | Element, shadow_roots: set[Node] | None = None) -> None:
         self._tree = tree
-        self._shadow_roots = shadow_roots
+        self._shadow_roots = shadow_roots or set()
         self._xpath: XPathTree | None = None
         self._css: dict[str, str] = {}
-        self._marked: list[tuple[str, list[LexborNode]]] = []
+        self._marked: list[tuple[str, set[Element]]] = []
 
     def find(self, selector: Selector, row: Match | None = None, *, first: bool = False) -> list[Match]:
         """Finds matches in the document, or among a row's descendants."""
         if isinstance(row, str):
             return []
         if selector.kind == "xpath":
-            return self._xpath_tree().select(selector, row)[: 1 if first else None]
+            self._xpath = self._xpath or XPathTree(self._tree, self._shadow_roots)
+            return self._xpath.select(selector, row)[: 1 if first else None]
         try:
-            css = selector.value if selector.kind == "css" and selector.value else self._with_marks(selector)
-            css = _STATE.sub(self._for_state, css) if ":" in css else css
-            if row is None and first and "," not in css and ":scope" not in css:
-                return [one] if (one := self._tree.css_first(css)) else []
-            found = self._tree.css(css.replace(":scope", ":root")) if row is None else _inside(row, css)
-        except SelectolaxError:
+            if (css := self._css.get(selector.source)) is None:
+                css = self._css[selector.source] = _NEEDS_HELP.sub(self._helped, self._with_marks(selector))
+            if first:
+                return [one] if (one := (row or self._tree).select_one(css)) else []
+            return [*(row or self._tree).select(css)]
+        except SelectorSyntaxError:
             raise bad_selector(selector.source) from None
-        return [*(unique(found) if "," in css else found)[: 1 if first else None]]
 
     def clear_marks(self) -> None:
         self._css.clear()
@@ -79,39 +56,41 @@ class Finder:
                 del node.attrs[name]
 
     def _with_marks(self, selector: Selector) -> str:
-        if selector.source not in self._css:
-            if selector.kind == "css":
-                marks = {
-                    id(step): self._mark(self._having(step.css or "*", step.texts))
-                    for step in steps_in(selector.alternatives)
-                    if step.texts
-                }
-                self._css[selector.source] = as_css(selector.alternatives, marks)
-            else:
-                self._css[selector.source] = self._mark(self._showing(selector))
-        return self._css[selector.source]
+        if selector.kind != "css":
+            return self._mark(self._showing(selector))
+        if selector.value:
+            return selector.value
+        marks = {
+            id(step): self._mark(self._having(step.css or "*", step.texts))
+            for step in steps_in(selector.alternatives)
+            if step.texts
+        }
+        return as_css(selector.alternatives, marks)
 
-    def _for_state(self, found: re.Match[str]) -> str:
-        """lexbor goes by an element's own attributes, though a field's state may follow from others'."""
-        state = (found[1] or "").lower()
-        if state == "checked" and ":checked" not in self._css:
-            self._css[":checked"] = self._mark(checked(self._tree))
-        return self._css[":checked"] if state == "checked" else _STATES.get(state, found[0])
+    def _helped(self, found: re.Match[str]) -> str:
+        """Rewrites what the parser would match unlike a browser: two states, and SVG's names such as `viewBox`."""
+        if found["state"]:
+            return self._mark(checked(self._tree)) if found["state"] == ":checked" else ":any-link"
+        if name := found["name"]:
+            mark = self._mark((one for one in self._tree.select("*") if one.attr(name) is not None), name)
+            return f"{mark[:-1]}{found['test']}]"
+        return found[0]
 
-    def _mark(self, nodes: Iterable[LexborNode]) -> str:
-        name, marked = f"data-guida-{len(self._marked)}", unique(list(nodes))
+    def _mark(self, nodes: Iterable[Element], copying: str | None = None) -> str:
+        """Returns the CSS that matches the nodes. The mark's value is that of the attribute `copying`."""
+        name, marked = f"data-guida-{len(self._marked)}", set(nodes)
         self._marked.append((name, marked))
         for node in marked:
-            node.attrs[name] = ""
+            node.attrs[name] = node.attr(copying) if copying else ""
         return f"[{name}]"
 
-    def _having(self, css: str, texts: list[str]) -> Iterable[LexborNode]:
-        for node in self._tree.css(css):
+    def _having(self, css: str, texts: list[str]) -> Iterable[Element]:
+        for node in self._tree.select(css):
             own = text.normalised(marked_text(node)).lower()
             if all(wanted in own for wanted in texts):
                 yield node
 
-    def _showing(self, selector: Selector) -> Iterable[LexborNode]:
+    def _showing(self, selector: Selector) -> Iterable[Element]:
         """The smallest elements that have the text, and the buttons that it labels."""
         wanted, is_exact = selector.value, selector.kind == "exact text"
 
@@ -121,35 +100,17 @@ class Finder:
         def fits(own: str) -> bool:
             return own == wanted if is_exact else wanted in own
 
-        yield from (one for one in self._tree.css(_BUTTONS) if fits(cased(attribute(one, "value") or "")))
-        unseen = [(root, cased(marked_text(root)))] if (root := self._tree.root) else []
+        yield from (one for one in self._tree.select(_BUTTONS) if fits(cased(one.attr("value") or "")))
+        root = self._tree.root if isinstance(self._tree, Document) else self._tree
+        unseen = [(root, cased(marked_text(root)))] if root else []
         while unseen:
             node, own = unseen.pop()
-            read = (one for one in node.iter() if one.is_element_node and not _is_unread(one))
+            read = (one for one in node if isinstance(one, Element) and not _is_unread(one))
             inner = [(child, its) for child in read if wanted in (its := cased(marked_text(child)))]
             if fits(own) and not inner:
                 yield node
             unseen += inner
 
-    def _xpath_tree(self) -> "XPathTree":
-        if not self._xpath:
-            from guida_cli.pages.plain.xpath import XPathTree
 
-            assert self._tree.root
-            self._xpath = XPathTree(self._tree.root, self._shadow_roots)
-        return self._xpath
-
-
-def _is_unread(node: LexborNode) -> bool:
+def _is_unread(node: Element) -> bool:
     return node.tag in text.UNREAD or "hidden" in node.attrs
-
-
-def _inside(row: LexborNode, css: str) -> list[LexborNode]:
-    """lexbor would match the row too, and has no :scope."""
-    if ":scope" not in css:
-        return [node for node in row.css(css) if node.mem_id != row.mem_id]
-    row.attrs[_ROW] = ""
-    try:
-        return _inside(row, css.replace(":scope", f"[{_ROW}]"))
-    finally:
-        del row.attrs[_ROW]

@@ -3,17 +3,19 @@
 import html
 import re
 from functools import lru_cache
-from html.entities import html5
-from typing import Literal
-from xml.etree.ElementTree import Element, ParseError
+from typing import TYPE_CHECKING, Literal
 
-from selectolax.lexbor import LexborHTMLParser, LexborNode
-from w3lib.encoding import html_to_unicode
+import turbohtml
+from turbohtml import Document, Element, Text
 
+from guida_cli.network import charsets
 from guida_cli.network.messages import Answer
 from guida_cli.network.urls import shown
 from guida_cli.pages.errors import PageError
 from guida_cli.pages.plain import limits
+
+if TYPE_CHECKING:
+    from xml.etree.ElementTree import Element as XmlElement
 
 Kind = Literal["html", "xml", "text", "image", "download"]
 
@@ -61,73 +63,81 @@ def sniffed_kind(body: bytes) -> Kind:
     return "download" if _BINARY.search(body, 0, 1024) else "text"
 
 
-def parse(kind: Kind, url: str, content_type: str | None, body: bytes) -> tuple[LexborHTMLParser, str]:
+def parse(kind: Kind, url: str, content_type: str | None, body: bytes) -> tuple[Document, str]:
     """The tree, and the encoding that it came in."""
     if kind == "image":
-        return LexborHTMLParser(f'<img src="{html.escape(url)}">'), "utf-8"
-    encoding, text = _decoded(kind, url, content_type, body)
+        return parse_html(f'<img src="{html.escape(url)}">'), "utf-8"
+    if kind == "html":
+        limits.check(url, body)
+        tree = parse_html(body, charsets.declared(content_type, body))
+        return tree, (tree.encoding or "utf-8").lower()
+    encoding, text = charsets.decoded(content_type or "text/plain", body)
     if kind == "xml":
-        return _xml_tree(url, text.decode()), encoding
-    if kind == "text":
-        # The parser drops the first line break of a <pre>.
-        text = f"<pre>\n{html.escape(text.decode())}</pre>".encode()
-    return LexborHTMLParser(text, scripting=True), encoding
+        limits.check(url, body)
+        return _xml_tree(url, text), encoding
+    # The parser drops the first line break of a <pre>.
+    return parse_html(f"<pre>\n{html.escape(text)}</pre>"), encoding
+
+
+def parse_html(source: str | bytes, encoding: str | None = None) -> Document:
+    return turbohtml.parse(
+        source,
+        encoding=encoding,
+        detect_encoding=True,
+        positions=False,
+        scripting=True,
+        allow_declarative_shadow_roots=False,
+    )
 
 
 def as_utf_8(url: str, content_type: str | None, html: bytes) -> tuple[str, bytes]:
     """Returns the encoding that it came in too."""
-    return _decoded("html", url, content_type, html)
-
-
-def _decoded(kind: Kind, url: str, content_type: str | None, body: bytes) -> tuple[str, bytes]:
-    """The encoding that it came in, and the text in UTF-8."""
-    encoding, decoded = html_to_unicode(content_type, body, url=url)
-    text = decoded.encode(errors="replace")
-    if kind != "text" and len(text) > limits.SMALL_BYTES:
-        limits.check(url, text)
-    return encoding, text
+    limits.check(url, html)
+    encoding, text = charsets.decoded(content_type, html)
+    return encoding, text.encode(errors="replace")
 
 
 def _essence(header: str) -> str:
     return header.partition(";")[0].strip().lower()
 
 
-def _xml_tree(url: str, text: str) -> LexborHTMLParser:
+def _xml_tree(url: str, text: str) -> Document:
     """Parses XML into an HTML tree. Parsed as HTML, a feed's <link> would be empty and its CDATA lost."""
+    from html.entities import html5
+
     from defusedxml import ElementTree
 
-    tree, parser = LexborHTMLParser(""), ElementTree.XMLParser()
+    tree, parser = parse_html(""), ElementTree.XMLParser()
     # XHTML's DOCTYPE declares HTML's entities. The parser looks here only if there is one.
     parser.entity.update({name.removesuffix(";"): value for name, value in html5.items()})
-    assert tree.body
+    top, body = tree.select("html, body")
     try:
         parser.feed(text)
         root = parser.close()
-        if root.tag == _XHTML and tree.root:
-            for part in list(tree.root.iter()):
-                part.decompose()
-            _fill(tree, tree.root, root)
+        if root.tag == _XHTML:
+            top.clear()
+            _fill(top, root)
         else:
-            _graft(tree, tree.body, root)
-    except (ParseError, ValueError, RecursionError) as error:
+            _graft(body, root)
+    except (ElementTree.ParseError, ValueError, RecursionError) as error:
         raise PageError(f"{shown(url)} cannot be read as XML: {error}") from None
     return tree
 
 
-def _graft(tree: LexborHTMLParser, parent: LexborNode, element: Element) -> None:
-    parent.insert_child(tree.create_node(_local(element.tag)))
-    node = parent.last_child
-    assert node
-    _fill(tree, node, element)
+def _graft(parent: Element, source: "XmlElement") -> None:
+    parent.append(element := Element(_local(source.tag)))
+    _fill(element, source)
 
 
-def _fill(tree: LexborHTMLParser, node: LexborNode, element: Element) -> None:
-    for name, value in element.items():
-        node.attrs[_local(name)] = value
-    node.insert_child(element.text or "")
-    for child in element:
-        _graft(tree, node, child)
-        node.insert_child(child.tail or "")
+def _fill(element: Element, source: "XmlElement") -> None:
+    for name, value in source.items():
+        element.attrs[_local(name)] = value
+    if source.text:
+        element.append(Text(source.text))
+    for child in source:
+        _graft(element, child)
+        if child.tail:
+            element.append(Text(child.tail))
 
 
 def _local(name: str) -> str:

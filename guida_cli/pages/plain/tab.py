@@ -20,7 +20,6 @@ from guida_cli.pages.errors import BrowserLost, BrowserUnavailable, NoSuchFrame
 from guida_cli.pages.plain import fingerprint, media, reader_main
 from guida_cli.pages.plain.document import Document, Refresh
 from guida_cli.pages.plain.fingerprint import Fingerprint
-from guida_cli.pages.plain.markup import attribute
 from guida_cli.pages.plain.readers import Readers, RemoteDocument
 from guida_cli.pages.queries import Query, Target
 
@@ -180,10 +179,10 @@ class PlainTab(TabBackend):
             element = document.first(selector)
             if not (element and element.tag in ("iframe", "frame")):
                 raise messages.no_frame(selector.source)
-            if element.mem_id not in document.frames:
-                inline, address = attribute(element, "srcdoc"), attribute(element, "src")
-                document.frames[element.mem_id] = await self._load_frame(document, inline, address)
-            document = document.frames[element.mem_id]
+            if element not in document.frames:
+                inline, address = element.attr("srcdoc"), element.attr("src")
+                document.frames[element] = await self._load_frame(document, inline, address)
+            document = document.frames[element]
         return document
 
     async def _load_frame(self, parent: Document, inline: str | None, address: str | None) -> Document:
