@@ -23,6 +23,12 @@ class ServerConfig(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True
         str | None, Meta(description="Calls under this URL take an instance. A database, say, has none.")
     ] = None
     instances: Annotated[int, Meta(ge=1, le=MAX_INSTANCES, description="The most calls at once.")]
+    refusals: Annotated[
+        tuple[Annotated[int, Meta(ge=500, le=599)], ...],
+        Meta(
+            description="Statuses, such as 503, that this server gives only to a request that it has not acted on."
+        ),
+    ] = ()
 
     def __post_init__(self) -> None:
         if self.url is None:

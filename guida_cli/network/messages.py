@@ -38,8 +38,9 @@ class Answer(Struct):
 
     @property
     def retry_after(self) -> str | None:
-        """That header, or what a spent allowance amounts to."""
-        return self.header("retry-after") or (f"{seconds:f}" if (seconds := self.spent_for) else None)
+        """That header, or what a spent allowance amounts to. A server's error may have come after the work."""
+        seconds = self.spent_for if self.status < 500 else None
+        return self.header("retry-after") or (f"{seconds:f}" if seconds else None)
 
     @property
     def content_type(self) -> str | None:

@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 import ada_url
 
 from guida_cli.network.errors import NavigationError, PermanentNavigationError
+from guida_cli.rules.work.answers import is_missing
 
 _LONGEST_SHOWN = 300
 _NEVER_OPENS = (
@@ -63,12 +64,15 @@ def unreachable(url: str, why: str) -> NavigationError:
 
 def failed(url: str, why: str) -> NavigationError:
     """The error for a failure that Chromium has a name for."""
+    name = found[0] if (found := re.search(r"net::ERR_\w+", why)) else None
     if "ERR_CERT_" in why:
         why += " (if a private CA signed its certificate, name the CA's file in browser.ca)"
-    return (refused if any(sign in why for sign in _NEVER_OPENS) else unreachable)(url, why)
+    error = (refused if any(sign in why for sign in _NEVER_OPENS) else unreachable)(url, why)
+    error.failure = name
+    return error
 
 
 def bad_status(url: str, status: int, retry_after: str | None = None) -> NavigationError:
-    kind = PermanentNavigationError if status in (404, 410) else NavigationError
+    kind = PermanentNavigationError if is_missing(status) else NavigationError
     message = f"{shown(url)} answered {status} {responses.get(status, '')}".rstrip()
     return kind(message, url=url, status=status, retry_after=retry_after)

@@ -28,10 +28,9 @@ class Effect(Struct, frozen=True):
     """Whether it carried the execution's `g.idempotencyKey`, so that the target can tell a repeat."""
 
 
-def was_turned_away(reply: Reply[Any]) -> bool:
-    """Whether the server plainly did nothing with a request. Behind a redirect, an earlier hop was answered."""
-    refused = reply.status is not None and (400 <= reply.status < 500 or reply.status in (501, 503))
-    return not reply.redirected and (refused or not reply.connected)
+class _InFlight(Struct, frozen=True):
+    effect: Effect
+    refusals: Collection[int]
 
 
 class Effects:
@@ -49,9 +48,11 @@ class Effects:
     _made_unkeyed = False
     _tickets = 0
 
-    def __init__(self) -> None:
+    def __init__(self, refusals_at: Callable[[str], Collection[int]] = lambda _: ()) -> None:
+        """`refusals_at` gives the `refusals` that a URL's server is declared with."""
+        self._refusals_at = refusals_at
         self._made: list[Effect] = []
-        self._in_flight: dict[int, Effect] = {}
+        self._in_flight: dict[int, _InFlight] = {}
 
     @property
     def possible(self) -> bool:
@@ -61,12 +62,13 @@ class Effects:
     @property
     def sent(self) -> list[Effect]:
         """The first of its possible effects, each named once."""
-        return list(dict.fromkeys([*self._made, *self._in_flight.values()]))[:MOST_LISTED]
+        in_flight = [one.effect for one in self._in_flight.values()]
+        return list(dict.fromkeys([*self._made, *in_flight]))[:MOST_LISTED]
 
     @property
     def all_keyed(self) -> bool:
         """Whether every possible effect carried the idempotency key. True if there is none."""
-        return not self._made_unkeyed and all(effect.keyed for effect in self._in_flight.values())
+        return not self._made_unkeyed and all(one.effect.keyed for one in self._in_flight.values())
 
     def note_key(self, key: str) -> None:
         """Notes an idempotency key that the script has been given, to be looked for in its requests."""
@@ -81,18 +83,19 @@ class Effects:
         if self.before_first and not self._made:
             await self.before_first()
 
-    async def begin(self, effect: Effect) -> int:
+    async def begin(self, effect: Effect, refusals: Collection[int] = ()) -> int:
         """Call it just before a possible effect leaves. It counts until `finish` says that it was turned away."""
         if self.before_each:
             await self.before_each(effect)
         self._tickets += 1
-        self._in_flight[self._tickets] = effect
+        self._in_flight[self._tickets] = _InFlight(effect, refusals)
         return self._tickets
 
     def finish(self, ticket: int, reply: Reply[Any] | None = None) -> None:
         """Says how what `begin` announced has gone. Without a reply, nobody knows."""
-        effect = self._in_flight.pop(ticket, None)
-        if effect and not (reply and was_turned_away(reply)):
+        sent = self._in_flight.pop(ticket, None)
+        if sent and not (reply and reply.was_turned_away(sent.refusals)):
+            effect = sent.effect
             self.reached_out = True
             self._made_unkeyed |= not effect.keyed
             if len(self._made) < MOST_LISTED and effect not in self._made:
@@ -110,11 +113,11 @@ class Effects:
         if self.hold_back:
             return self.hold_back(request)
         await self.prepare()
-        return await self.begin(self.effect_of(request))
+        return await self.begin(self.effect_of(request), self._refusals_at(request.url))
 
     async def send(self, request: Request, attempt: Callable[[], Awaitable[Reply[T]]]) -> Reply[T]:
         """Sends a request whose method may have an effect, and notes whether it was turned away."""
-        ticket, reply = await self.begin(self.effect_of(request)), None
+        ticket, reply = await self.begin(self.effect_of(request), self._refusals_at(request.url)), None
         try:
             reply = await attempt()
             return reply

@@ -157,7 +157,7 @@ def test_broken_pages_on_a_host_that_is_up_are_no_outage(project, target, broken
     assert project.drain(code=1)["dead"] == 3
 
 
-def test_a_host_that_never_answers_ends_in_dead_letters(project, target):
+def test_a_silent_host_that_the_items_name_is_a_wrong_address(project, target):
     target.close()
     pool(project, target, 10, maxRetries=1)
     assert project.drain(code=1)["dead"] == 10
@@ -181,3 +181,44 @@ def test_a_throttled_pool_saves_nothing_up_during_a_pause(project, target):
     process.wait()
     times = [at for at, _, _ in target.calls[before:]]
     assert times[-1] - times[0] > 0.25 * (len(times) - 1)
+
+
+@pytest.mark.parametrize(
+    ("declared", "calls", "state"), [("", 1, "unknown"), ("refusals = [503]", 2, "succeeded")]
+)
+def test_a_post_that_gets_a_bare_503_is_sent_again_only_if_its_server_says_so(
+    project, charge, target, declared, calls, state
+):
+    answers_in_turn(target, 503)
+    charge.declare(1)
+    with (project.root / "schedules.toml").open("a") as file:
+        file.write(f'[servers.pay]\nurl = "{target.url}"\ninstances = 1\n{declared}\n')
+    assert (charge.run(code=None)[state], len(target.calls)) == (1, calls)
+
+
+def test_a_bare_503_to_a_post_slows_the_pace(project, target):
+    answers_in_turn(target, 503)
+    code = "async def main(g):\n    return [(await g.http.post(g.input)).status for _ in range(2)]"
+    assert project.run("post.py", code, "--input", f'"{target.url}/x"') == [503, 200]
+    assert target.calls[1][0] - target.calls[0][0] >= 1
+
+
+def test_records_wait_for_a_target_that_is_down_from_the_start(project, charge, target):
+    target.close()
+    charge.declare(3)
+    process = charge.start()
+    charge.reaches(state="paused")
+    target.open()
+    assert process.wait() == 0
+    assert target.paths() == every_path(3)
+
+
+def test_items_wait_for_a_target_that_is_down_from_the_start(project, target):
+    target.close()
+    code = f'async def main(g):\n    await g.http.get(f"{target.url}/{{g.input}}")\n    g.queue.commit()'
+    project.pool("get.py", code, maxRetries=0)
+    project.enqueue([0, 1])
+    process = project.start("workers", "start", "--drain")
+    until(lambda: "is down" in (project.status()["waitingReason"] or ""))
+    target.open()
+    assert (process.wait(), target.paths()) == (0, every_path(2))

@@ -1,5 +1,6 @@
 """The regulator, profiles and forecasts against a real server."""
 
+import json
 import re
 
 from tests.dispatch.target import every_path
@@ -36,7 +37,7 @@ def test_quick_errors_from_a_server_that_was_slow_lower_the_pace(charge, target)
     charge.declare(100_000, instances=8, block=2, pause="50ms", rules="auto")
     charge.start()
     until(lambda: charge.status.succeeded > 10)
-    target.answer = lambda path: 200 if path == "/" else 503
+    target.answer = lambda path: 200 if path == "/" else (503, "0.1")
     slowed = decision(charge, "refusals")
     until(lambda: charge.status.percent < slowed.percent)
     since = [one for one in charge.decisions() if one.at >= slowed.at]
@@ -58,9 +59,10 @@ def test_an_outage_pauses_it_and_it_resumes_by_itself(charge, target):
     assert [one.rule for one in charge.decisions()][:2] == ["transport", "recovery"]
 
 
-def test_a_target_that_was_never_up_is_probed_one_child_at_a_time(charge, target):
+def test_a_silent_target_that_the_records_name_is_probed_one_child_at_a_time(project, charge, target):
     target.close()
-    charge.declare(300, block=5, pause="100ms")
+    charge.declare(0, block=5, pause="100ms")
+    project.write("records.json", json.dumps([{"n": n, "host": "127.0.0.1"} for n in range(300)]))
     process = charge.start()
     assert "transport errors" in decision(charge, "transport").reason
     launched = charge.status.launched

@@ -162,9 +162,16 @@ def test_a_target_that_stays_down_stops_the_dispatch_with_one_alert(project, dec
         source = "orders.json"
         block = 2
         pause = "50ms"
+
+        [servers.pay]
+        url = "URL"
+        instances = 8
+        refusals = [503]
         """
     declare(
-        OPS + tables, child_py=CHARGE.replace("URL", target.url), orders_json=[{"n": n} for n in range(40)]
+        OPS + tables.replace("URL", target.url),
+        child_py=CHARGE.replace("URL", target.url),
+        orders_json=[{"n": n} for n in range(40)],
     )
     target.answer = lambda path: 200 if len(target.calls) < 3 else 503
     project.env["GUIDA_OUTAGE_LIMIT"] = "1s"

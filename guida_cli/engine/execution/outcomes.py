@@ -246,7 +246,7 @@ def _failure_of(execution: Execution, error: ScriptError | None) -> FailureCause
     if isinstance(error.exception, RunnerDied):
         return FailureCause("interrupted", error.message, "crash")
     cause = error.exception
-    missing = cause.url if isinstance(cause, NavigationError) and cause.status in (404, 410) else None
+    missing = cause.url if isinstance(cause, NavigationError) and cause.is_missing else None
     reason = execution.context.clean(error.message)
     return FailureCause("failed", reason, permanent=error.is_permanent, missing_url=missing)
 

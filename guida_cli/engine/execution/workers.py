@@ -137,6 +137,7 @@ class Worker:
         if group.identity.headers:
             self.tab.home = url_in(loads(item.checkout.data) if item else input)
         requests, echo = self.new_requests(), partial(executor.reporter.log, label)
+        requests.record = item.checkout.data if item else input
         context = ExecutionContext(
             executor.resources,
             self,

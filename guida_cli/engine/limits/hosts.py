@@ -10,6 +10,7 @@ from msgspec import Struct
 from guida_cli.engine.runtime.runtime import Runtime
 from guida_cli.rules.times import span
 from guida_cli.rules.work import host_limits as rules
+from guida_cli.rules.work.answers import AnswerKind
 from guida_cli.rules.work.host_limits import Pace
 from guida_cli.store.transaction import Tx
 from guida_cli.store.work import hosts
@@ -37,10 +38,10 @@ class Failure(Struct, frozen=True):
     """A request that got no answer, or a gateway's."""
 
     url: str
-    status: int | None
+    kind: AnswerKind
     symptom: str
-    is_safe: bool
-    """Whether its method has no effect."""
+    is_harmless: bool
+    """Whether it surely had no effect."""
 
 
 class HostLimiter:
@@ -92,14 +93,17 @@ class HostLimiter:
     def probes_with_a_request(self) -> bool:
         """Whether the next probe is a script's own request, since the front page need not tell the truth.
 
-        A request that gets a 503 has no effect, while a probe would use up what a rate limit allows.
+        A request that is turned away with a 503 costs nothing, while a probe would use up what a rate limit allows.
         """
         cause = self._cause
         if not self.last_probe:
             return True
-        if cause and cause.status and (cause.status == 503 or (cause.is_safe and not self._probes)):
+        kind = cause.kind if cause and cause.is_harmless else None
+        if kind is AnswerKind.UNAVAILABLE or (kind is AnswerKind.GATEWAY_ERROR and not self._probes):
             return True
-        return not (self._probes + 1) % _REAL_PROBE_EVERY
+        rounds, rest = divmod(self._probes + 1, _REAL_PROBE_EVERY)
+        # A request that fails in this way leaves its record in doubt, so each waits twice as long as the last.
+        return not rest and (not cause or cause.is_harmless or rounds.bit_count() == 1)
 
     @property
     def closed_for(self) -> float:
@@ -155,10 +159,13 @@ class HostLimiter:
             self._close(seconds)
             self._publish(self)
 
-    def on_unavailable(self, sent_at: float) -> None:
-        """Notes a bare 503 from a host that is up. One is a broken page; several in a row are overload."""
+    def on_unavailable(self, sent_at: float, *, is_harmless: bool) -> None:
+        """Notes a bare 503 from a host that is up. One is a broken page; several in a row are overload.
+
+        If the request may have had an effect, its record is left in doubt, so one is enough to slow down.
+        """
         self._unavailable += 1
-        if self._unavailable >= _OVERLOADED_AFTER:
+        if self._unavailable >= _OVERLOADED_AFTER or not is_harmless:
             self._unavailable = 0
             self.on_refusal(sent_at, rules.guessed_wait(0))
 
@@ -173,12 +180,7 @@ class HostLimiter:
         """Probes after a network or gateway failure. Returns whether the whole host is down, and not one URL."""
         if self.outage:
             self._stay_closed(min(self.closed_for, rules.probe_gap(self._probes)))
-        elif (
-            self.answered
-            and failure.url not in self._culprits
-            and not await self._shared_probe(probe)
-            and not self.outage
-        ):
+        elif failure.url not in self._culprits and not await self._shared_probe(probe) and not self.outage:
             self._go_down(f"{self.host} is down ({failure.symptom})", rules.probe_gap(0))
             self._cause = failure
             self._publish(self)
@@ -250,9 +252,9 @@ class HostLimiter:
 
     def _recover_by_request(self, url: str) -> None:
         cause, began = self._cause, self._changed_at
-        if cause and cause.url != url and self._probes == 1 and cause.status != 503:
+        if cause and cause.url != url and self._probes == 1 and cause.kind is not AnswerKind.UNAVAILABLE:
             self._culprits.append(cause.url)
-        if cause and cause.status == 503 and self._probes <= _BRIEF_OUTAGE_PROBES:
+        if cause and cause.kind is AnswerKind.UNAVAILABLE and self._probes <= _BRIEF_OUTAGE_PROBES:
             # That is how nginx limits a rate, its front page included.
             self.outage, self._closed_until = None, 0.0
             return self._reopen(began, time.monotonic() - began)

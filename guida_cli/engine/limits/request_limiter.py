@@ -1,4 +1,4 @@
-"""The steps around each request of an execution. `RequestLimiter.send` lists them in order."""
+"""The steps around each request of an execution. `RequestLimiter._send` lists them in order."""
 
 import asyncio
 import os
@@ -8,30 +8,32 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from functools import cached_property, partial
 from typing import Any, Self, TypeVar
+from urllib.parse import urlsplit
 
 from msgspec import Struct
 
 from guida_cli.config.durations import parse_duration
 from guida_cli.engine.limits.dispatch_control import DispatchControl
+from guida_cli.engine.limits.exchange import Exchange, is_up
 from guida_cli.engine.limits.host_gate import HostGate
-from guida_cli.engine.limits.hosts import PROBE_SECONDS, Failure, HealthProbe, HostLimiter, HostLimiters
+from guida_cli.engine.limits.hosts import HostLimiter, HostLimiters
 from guida_cli.engine.limits.meter import Meter
 from guida_cli.engine.limits.server_usage import ServerUsage
 from guida_cli.engine.limits.servers import Servers
 from guida_cli.engine.limits.slots import Slot
 from guida_cli.engine.runtime.runtime import Runtime
 from guida_cli.errors import GuidaError, UsageError
-from guida_cli.network.client import Client
-from guida_cli.network.errors import NavigationError
+from guida_cli.network.errors import NAME_NOT_RESOLVED
 from guida_cli.network.identity import Identity
 from guida_cli.network.messages import SAFE_METHODS, Request
 from guida_cli.network.reply import Reply
-from guida_cli.rules.dispatch.servers import UrlParts, url_parts
+from guida_cli.rules.dispatch.servers import url_parts
 from guida_cli.rules.work import host_limits as rules
+from guida_cli.rules.work.answers import AnswerKind
 from guida_cli.rules.work.causes import GAVE_UP
 from guida_cli.rules.work.failures import FailureCause
 from guida_cli.rules.work.policies import WaitPolicy
-from guida_cli.scripting.effects import Effects, was_turned_away
+from guida_cli.scripting.effects import Effects
 from guida_cli.scripting.errors import Stopped
 
 T = TypeVar("T")
@@ -39,8 +41,6 @@ T = TypeVar("T")
 RESENDS = 5
 LONG_WAIT = 10.0
 _WAITS_AFTER_A_BARE_503 = (0.25, 0.5, 1.0, 2.0)
-# From 520 on they are Cloudflare's, for an origin server that it cannot reach.
-_OUTAGE_STATUSES = frozenset({None, 502, 503, 504, *range(520, 528), 530})
 
 
 class HostBusy(GuidaError):
@@ -72,9 +72,11 @@ class RequestLimiter:
     gate: HostGate | None = None
     """This and the next are its pool's."""
     slot: Slot | None = None
+    record: Any = None
+    """What the script works on. A host that it names may be a wrong address."""
     _waiting = _sending = 0
     _waited = 0.0
-    _closed = _used_servers = False
+    _closed = _used_servers = _has_been_answered = False
 
     def __init__(
         self,
@@ -86,7 +88,7 @@ class RequestLimiter:
     ) -> None:
         self._limits = limits
         self._policy = policy
-        self.effects = Effects()
+        self.effects = Effects(limits.servers.refusals_at)
         self._meter = meter
         self._identity = identity
         self._control = control
@@ -106,11 +108,16 @@ class RequestLimiter:
         self, request: Request, attempt: Callable[[], Awaitable[Reply[T]]], *, once: bool = False
     ) -> T:
         place, slot = url_parts(request.url), self.slot
+        server, host = self._limits.servers.at(place), self._limits.hosts.of(place.host)
+        host.last_probe = partial(is_up, self._identity, f"{place.scheme}://{place.host}", place.path)
+        if request.method not in SAFE_METHODS:
+            attempt = partial(self.effects.send, request, attempt)
+        exchange = Exchange(request, attempt, host, server, host.last_probe, once=once)
         if not (slot and slot.host == place.host):
-            return await self._send(request, place, attempt, once)
+            return await self._send(exchange)
         end = slot.watch()
         try:
-            return await self._send(request, place, attempt, once)
+            return await self._send(exchange)
         finally:
             end()
             if slot.is_lent and not (self._closed or self.deferral):
@@ -121,56 +128,83 @@ class RequestLimiter:
         if self.gate:
             self.gate.keep_apart(url_parts(url).host, seconds)
 
-    async def _send(
-        self, request: Request, place: UrlParts, attempt: Callable[[], Awaitable[Reply[T]]], once: bool
-    ) -> T:
-        url, safe = request.url, request.method in SAFE_METHODS
-        server, host = self._limits.servers.at(place), self._limits.hosts.of(place.host)
-        probe = host.last_probe = partial(is_up, self._identity, f"{place.scheme}://{place.host}", place.path)
-        began, resends, overloads, overloaded_at = time.monotonic(), 0, 0, 0.0
-        if not safe:
+    async def _send(self, exchange: Exchange[T]) -> T:
+        if not exchange.is_safe:
             await self.effects.prepare()
-            attempt = partial(self.effects.send, request, attempt)
         while True:
             await self._wait_while_paused()
-            async with self._servers.for_request(server) as started:
+            async with self._servers.for_request(exchange.server) as started:
                 # The host comes last, so that no other wait can bunch up the requests that it has spaced.
-                if not host.is_unlimited:
-                    await self._wait_for_host(host, probe, began)
+                if not exchange.host.is_unlimited:
+                    await self._wait_for_host(exchange)
                 if self._closed or self._is_paused():
                     continue
-                reply = await self._attempt(attempt, place.host, started)
-            sent_at = max(started[0], reply.sent_at)
-            may_resend = not once and (safe or was_turned_away(reply))
-            failure = self._report(url, reply, host, sent_at, safe)
-            if overloads and not (failure or _is_refusal(reply)):
-                host.on_second_try(overloaded_at)
-            if failure and not await self._is_down(
-                failure, host, probe, asks=overloads in (0, len(_WAITS_AFTER_A_BARE_503))
-            ):
-                if failure.status != 503:
-                    break
-                # A host that is up answers so for a broken page, and for too many requests.
-                if not overloads:
-                    host.on_unavailable(sent_at)
-                if not may_resend or overloads == len(_WAITS_AFTER_A_BARE_503):
-                    break
-                with self._waiting_for(None):
-                    await asyncio.sleep(_WAITS_AFTER_A_BARE_503[overloads] * random.uniform(1, 1.25))
-                overloads, overloaded_at = overloads + 1, sent_at
-                continue
-            waits_for_outage = failure and self._waits == "wait" and was_turned_away(reply)
-            if not (may_resend and (waits_for_outage or _is_refusal(reply))):
-                break
-            resends += not host.outage
-            if resends > RESENDS:
-                # A host that serves others meanwhile has something against this one request.
-                if self._waits == "requeue" and 0 < host.served_at < began:
-                    raise self._defer(host)
-                break
-        if isinstance(reply.result, NavigationError):
-            raise reply.result
-        return reply.result
+                await self._try(exchange, started)
+            exchange.report(self._meter)
+            if not await self._should_resend(exchange):
+                return exchange.reply.result_or_raise()
+
+    async def _should_resend(self, exchange: Exchange[Any]) -> bool:
+        if exchange.kind is AnswerKind.RATE_LIMITED:
+            return self._after_refusal(exchange)
+        if not exchange.kind.may_be_an_outage:
+            return False
+        if await self._is_down(exchange):
+            return self._during_outage(exchange)
+        return exchange.kind is AnswerKind.UNAVAILABLE and await self._after_overload(exchange)
+
+    def _after_refusal(self, exchange: Exchange[Any]) -> bool:
+        """The host's limiter has closed, so the next try waits there."""
+        if not exchange.may_be_resent:
+            return False
+        exchange.refusals_met += not exchange.host.outage
+        if exchange.refusals_met <= RESENDS:
+            return True
+        # A host that serves others meanwhile has something against this one request.
+        if self._waits == "requeue" and 0 < exchange.host.served_at < exchange.began:
+            raise self._defer(exchange.host)
+        return False
+
+    async def _is_down(self, exchange: Exchange[Any]) -> bool:
+        """Whether the whole host has failed, and not one URL. Between tries after a 503, it is not asked again."""
+        host = exchange.host
+        if not (host.outage or host.answered or self._is_expected_to_answer(exchange)):
+            return False
+        if not host.outage and 0 < exchange.overloads_met < len(_WAITS_AFTER_A_BARE_503):
+            return False
+        with self._waiting_for(None):
+            return await host.on_failure(exchange.failure, exchange.probe)
+
+    def _is_expected_to_answer(self, exchange: Exchange[Any]) -> bool:
+        """Whether a host that has never answered is the work's target, and not a wrong address.
+
+        An address that the record names, or that the script came across on its way, may well be wrong.
+        """
+        if self._policy == "fail" or not exchange.reply.may_pass:
+            return False
+        if exchange.server:
+            return True
+        is_for_the_target = not (exchange.is_safe and self._has_been_answered)
+        is_named = (urlsplit(exchange.url).hostname or "") in str(self.record).lower()
+        return is_for_the_target and not is_named and exchange.reply.failure != NAME_NOT_RESOLVED
+
+    def _during_outage(self, exchange: Exchange[Any]) -> bool:
+        if self._waits == "requeue":
+            raise self._defer(exchange.host)
+        is_unserved = exchange.was_turned_away or exchange.kind is AnswerKind.UNAVAILABLE
+        return self._waits == "wait" and exchange.may_be_resent and is_unserved
+
+    async def _after_overload(self, exchange: Exchange[Any]) -> bool:
+        """A host that is up answers a bare 503 for a broken page, and for too many requests."""
+        if not exchange.overloads_met:
+            exchange.host.on_unavailable(exchange.sent_at, is_harmless=exchange.is_harmless)
+        if not exchange.may_be_resent or exchange.overloads_met == len(_WAITS_AFTER_A_BARE_503):
+            return False
+        with self._waiting_for(None):
+            await asyncio.sleep(_WAITS_AFTER_A_BARE_503[exchange.overloads_met] * random.uniform(1, 1.25))
+        exchange.overloads_met += 1
+        exchange.overloaded_at = exchange.sent_at
+        return True
 
     async def acquire(self, name: str) -> None:
         server, held = self._limits.servers.named(name), self._servers.held
@@ -224,75 +258,43 @@ class RequestLimiter:
         if self._closed:
             raise Stopped
 
-    async def _wait_for_host(self, host: HostLimiter, probe: HealthProbe, began: float) -> None:
+    async def _wait_for_host(self, exchange: Exchange[Any]) -> None:
         def may_wait(host: HostLimiter) -> bool:
             if not host.outage:
                 return self._waits != "requeue" or host.closed_for <= LONG_WAIT
-            return self._waits == "wait" and time.monotonic() - began < self._limits.outage_limit
+            return self._waits == "wait" and time.monotonic() - exchange.began < self._limits.outage_limit
 
+        host = exchange.host
         self._meter.note_trouble(host)
         if self.slot and self.slot.host == host.host and host.closed_for:
             self.slot.lend()
         with self._waiting_for(host.host):
-            if await host.wait(probe, may_wait):
+            if await host.wait(exchange.probe, may_wait):
                 return
         if self._waits == "requeue":
             raise self._defer(host)
         if self._waits == "wait":
             raise GuidaError(f"{GAVE_UP}: {host.reason}")
 
-    async def _attempt(
-        self, attempt: Callable[[], Awaitable[Reply[T]]], host: str, started: list[float]
-    ) -> Reply[T]:
+    async def _try(self, exchange: Exchange[Any], started: list[float]) -> None:
+        """Sends the request once, within the pool's own limits for the host."""
         leave = None
-        if self.gate and self.gate.limits(host):
+        if self.gate and self.gate.limits(exchange.host.host):
             with self._waiting_for(None):
-                leave = await self.gate.enter(host)
+                leave = await self.gate.enter(exchange.host.host)
         started.append(sent_at := time.monotonic())
         self._sending += 1
         reached = True
         try:
-            reply = await attempt()
-            sent_at = max(sent_at, reply.sent_at)
-            reached = reply.redirected or (reply.connected and not _is_refusal(reply))
-            return reply
+            exchange.note_reply(reply := await exchange.attempt(), sent_at)
+            sent_at = exchange.sent_at
+            reached = reply.redirected or (reply.connected and exchange.kind is not AnswerKind.RATE_LIMITED)
+            self._has_been_answered = self._has_been_answered or not exchange.kind.may_be_an_outage
         finally:
             self._sending -= 1
             self.effects.reached_out |= reached
             if leave:
                 leave(sent_at)
-
-    def _report(
-        self, url: str, reply: Reply[Any], host: HostLimiter, sent_at: float, safe: bool
-    ) -> Failure | None:
-        """Tells the host's limiter and the meter how a request went. Returns a failure that may be an outage."""
-        counts, is_refusal = self._meter.now, _is_refusal(reply)
-        if reply.status and not is_refusal and reply.status not in _OUTAGE_STATUSES:
-            host.on_answer(url, sent_at, ok=reply.status < 500)
-            if reply.spent_for:
-                self._meter.note_trouble(host)
-                host.on_spent(reply.spent_for)
-            counts.answers += 1
-            self._meter.answers += 1
-            counts.latency += time.monotonic() - sent_at
-            return None
-        self._meter.note_trouble(host)
-        if is_refusal or reply.status == 503:
-            counts.refusals += 1
-        else:
-            counts.transport_failures += 1
-        if is_refusal:
-            host.on_refusal(sent_at, rules.retry_after(reply.retry_after, time.time()))
-            return None
-        return Failure(url, reply.status, _symptom(reply), safe)
-
-    async def _is_down(self, failure: Failure, host: HostLimiter, probe: HealthProbe, *, asks: bool) -> bool:
-        """Raises HostBusy if the host is down and the item can wait in its queue."""
-        with self._waiting_for(None):
-            is_down = (asks or bool(host.outage)) and await host.on_failure(failure, probe)
-        if is_down and self._waits == "requeue":
-            raise self._defer(host)
-        return is_down
 
     def _defer(self, host: HostLimiter) -> HostBusy:
         why = host.reason or f"{host.host} keeps refusing"
@@ -311,20 +313,3 @@ class RequestLimiter:
         finally:
             self._waiting -= 1
             self._waited += time.monotonic() - since
-
-
-async def is_up(identity: Identity, origin: str, path: str) -> bool:
-    """Asks for the front page, and then for the folder of `path`. A script's own request might have an effect."""
-    for folder in dict.fromkeys(["/", path.rstrip("/").rpartition("/")[0] + "/"]):
-        status = await Client(identity).status_of(origin + folder, PROBE_SECONDS)
-        if status is None or status not in _OUTAGE_STATUSES:
-            return status is not None
-    return False
-
-
-def _is_refusal(reply: Reply[Any]) -> bool:
-    return reply.status == 429 or (reply.status in (403, 503) and reply.retry_after is not None)
-
-
-def _symptom(reply: Reply[Any]) -> str:
-    return f"it answers {reply.status}" if reply.status else str(reply.result).rpartition(": ")[2]

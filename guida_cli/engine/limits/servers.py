@@ -7,13 +7,14 @@ them all once. It writes to the store again only while another process wants som
 import asyncio
 import time
 from collections import deque
+from collections.abc import Collection
 from typing import TYPE_CHECKING
 
 from guida_cli.config.validation import suggest
 from guida_cli.engine.runtime.runtime import Runtime
 from guida_cli.errors import UsageError
 from guida_cli.operations.workspace import SCHEDULES_FILE
-from guida_cli.rules.dispatch.servers import Claim, UrlParts, server_of, share
+from guida_cli.rules.dispatch.servers import Claim, UrlParts, server_of, share, url_parts
 from guida_cli.scripting.errors import SetupError
 from guida_cli.store.dispatch import servers
 from guida_cli.store.transaction import Tx
@@ -28,6 +29,7 @@ class Server:
     def __init__(self, runtime: Runtime, name: str, instances: int) -> None:
         self.name = name
         self.instances = instances
+        self.refusals: Collection[int] = ()
         self.busy_seconds = 0.0
         """What this process's calls have used so far."""
         self.used_elsewhere = 0
@@ -116,6 +118,12 @@ class Servers:
         name = server_of(place, self._declared())
         return None if name is None else self.named(name)
 
+    def refusals_at(self, url: str) -> Collection[int]:
+        """The statuses, besides the usual ones, with which the URL's server turns a request away."""
+        declared = self._declared()
+        name = server_of(url_parts(url), declared) if declared else None
+        return () if name is None else declared[name].refusals
+
     def named(self, name: str) -> Server:
         declared = self._declared()
         if name not in declared:
@@ -125,7 +133,7 @@ class Servers:
             server = self._servers[name] = Server(self._runtime, name, declared[name].instances)
             self._runtime.watcher.subscribers.append(server.on_store_change)
             self._runtime.watcher.poll_fast = True
-        server.instances = declared[name].instances
+        server.instances, server.refusals = declared[name].instances, declared[name].refusals
         return server
 
     def _declared(self) -> dict[str, "ServerConfig"]:

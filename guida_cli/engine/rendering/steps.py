@@ -14,6 +14,7 @@ from guida_cli.pages.errors import PageError
 from guida_cli.pages.plain.tab import Fetched, NeedsBrowser, PlainTab
 from guida_cli.pages.queries import Field, Target
 from guida_cli.rules.crawls.page_kinds import parts_with_a_value
+from guida_cli.rules.work.answers import AnswerKind, classify
 
 _NUMBERS = re.compile(r"\d{2,}")
 _SUBJECTS = {"links_to_follow": "the links", "markdown": "the Markdown", "metadata": "the metadata"}
@@ -108,7 +109,8 @@ async def markup_of(tab: PlainTab) -> set[str]:
 
 def is_lasting(error: NavigationError) -> bool:
     """Whether another try would meet it too."""
-    return error.status in (401, 403, 404, 406, 410) or "ERR_INVALID_HTTP_RESPONSE" in str(error)
+    is_refused = classify(error.status) in (AnswerKind.MISSING, AnswerKind.DENIED)
+    return is_refused or error.failure == "net::ERR_INVALID_HTTP_RESPONSE"
 
 
 def _differing_field(own: Any, true: Any) -> str | None:

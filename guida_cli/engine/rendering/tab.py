@@ -281,7 +281,7 @@ class AutoTab(TabBackend):
         try:
             visit = await send(url, self._plain, move)
         except NavigationError as error:
-            if not is_lasting(error) or error.status in (404, 410):
+            if not is_lasting(error) or error.is_missing:
                 raise
             return None
         plan.first_page = url, self._plain.fetched

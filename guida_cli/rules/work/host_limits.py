@@ -8,7 +8,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from datetime import UTC
+from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 
 from msgspec import Struct
@@ -79,17 +79,20 @@ def spent_for(header: Callable[[str], str | None], now: float) -> float | None:
         date = parsedate_to_datetime(header("date") or "")
         # An instant is by the host's clock.
         now = now if abs(date.timestamp() - now) < _CLOCKS_AGREE else date.timestamp()
-    waits = [
-        _seconds_until(float(text), now)
-        for text in resets
-        if re.fullmatch(r" *[0-9]{1,15}(\.[0-9]+)? *", text)
-    ]
+    waits = [wait for text in resets if (wait := _seconds_until(text.strip(), now)) is not None]
     return min(max(*waits, SHORTEST_WAIT), LONGEST_WAIT) if waits else None
 
 
-def _seconds_until(reset: float, now: float) -> float:
-    """Hosts give seconds to wait, or seconds or milliseconds since 1970."""
-    return reset / 1000 - now if reset > 1e12 else reset - now if reset > 1e9 else reset
+def _seconds_until(text: str, now: float) -> float | None:
+    """Hosts give seconds to wait, seconds or milliseconds since 1970, or a date."""
+    if re.fullmatch(r"[0-9]{1,15}(\.[0-9]+)?", text):
+        reset = float(text)
+        return reset / 1000 - now if reset > 1e12 else reset - now if reset > 1e9 else reset
+    for parse in (datetime.fromisoformat, parsedate_to_datetime):
+        with suppress(ValueError, OverflowError):
+            date = parse(text)
+            return date.replace(tzinfo=date.tzinfo or UTC).timestamp() - now
+    return None
 
 
 def guessed_wait(closures: int) -> float:

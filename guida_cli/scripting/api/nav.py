@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 
 from guida_cli.errors import PermanentError
-from guida_cli.network.errors import NavigationError
+from guida_cli.network.errors import NavigationError, never_connected
 from guida_cli.network.messages import Request
 from guida_cli.network.reply import Reply
 from guida_cli.network.urls import check_url
@@ -12,13 +12,6 @@ from guida_cli.pages.backend import Move, TabBackend, Visit
 from guida_cli.scripting.context import ExecutionContext
 from guida_cli.scripting.requests import Requests
 from guida_cli.scripting.traits import Does, does
-
-_NOT_CONNECTED = (
-    "ERR_CONNECTION_REFUSED",
-    "ERR_NAME_NOT_RESOLVED",
-    "ERR_ADDRESS_UNREACHABLE",
-    "ERR_INTERNET_DISCONNECTED",
-)
 
 
 class Nav:
@@ -92,7 +85,7 @@ async def _reply_to(tab: TabBackend, move: Callable[[], Awaitable[Visit]]) -> Re
     except NavigationError as error:
         if isinstance(error, PermanentError) and error.status is None:
             raise
-        connected = not str(error).endswith(_NOT_CONNECTED)
+        connected = not never_connected(error.failure)
         return Reply(error, error.status, error.retry_after, connected=connected, sent_at=tab.sent_at)
     retry_after, spent_for = (tab.answer.retry_after, tab.answer.spent_for) if tab.answer else (None, None)
     return Reply(visit, visit.status, retry_after, sent_at=tab.sent_at, spent_for=spent_for)
