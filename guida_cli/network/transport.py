@@ -6,10 +6,10 @@ from io import BytesIO
 from typing import Any
 
 from curl_cffi import AsyncCurl, Curl, CurlECode, CurlError, CurlInfo, CurlMOpt, CurlOpt
-from curl_cffi.curl import CURL_WRITEFUNC_ERROR, DEFAULT_CACERT
+from curl_cffi.curl import CURL_WRITEFUNC_ERROR, CURLINFO_TEXT, DEFAULT_CACERT
 
 from guida_cli.config.browser import BrowserOptions
-from guida_cli.network import trust
+from guida_cli.network import codings, trust
 from guida_cli.network.errors import TransferFailed
 from guida_cli.network.messages import SAFE_METHODS, Answer, OpenBody, Progress, Request, Write
 from guida_cli.network.proxies import Proxies, without_user
@@ -19,8 +19,15 @@ _IDLE_SECONDS_FOR_EFFECTS = 1
 """A POST is lost if the server closes the idle connection just then: gunicorn does at 2 s, uvicorn at 5 s."""
 _MOST_IDLE_CONNECTIONS = 256
 _SHORT_BODY_DIGITS = 4
+_TRIES_IF_NOT_PROCESSED = 20
+_STREAM_REFUSED = re.compile(rb"HTTP/2 stream \d+ refused by server|REFUSED_STREAM, retrying")
+"""libcurl tells of this only in its log. Should the words change, such a request would count as a possible effect."""
 _BLANK_LINES = (b"\r\n", b"\n")
 _LOWER_CASE_ESCAPE = re.compile(r"%([a-f].|.[a-f])")
+
+# Other requests may join an HTTP/2 connection, which then counts as reused, unless their TLS options differ.
+# This one, CURLSSLOPT_NO_REVOKE, changes nothing else in the TLS library that curl_cffi has.
+_ON_ITS_OWN_CONNECTION = {CurlOpt.FRESH_CONNECT: 1, CurlOpt.FORBID_REUSE: 1, CurlOpt.SSL_OPTIONS: 2}
 
 _CHROMIUM_NAMES = {
     CurlECode.COULDNT_RESOLVE_PROXY: "PROXY_CONNECTION_FAILED",
@@ -35,7 +42,6 @@ _CHROMIUM_NAMES = {
     CurlECode.GOT_NOTHING: "EMPTY_RESPONSE",
     CurlECode.SEND_FAIL_REWIND: "EMPTY_RESPONSE",
     CurlECode.PARTIAL_FILE: "CONTENT_LENGTH_MISMATCH",
-    CurlECode.BAD_CONTENT_ENCODING: "CONTENT_DECODING_FAILED",
     CurlECode.UNSUPPORTED_PROTOCOL: "INVALID_HTTP_RESPONSE",
     CurlECode.WEIRD_SERVER_REPLY: "INVALID_HTTP_RESPONSE",
     CurlECode.TOO_LARGE: "RESPONSE_HEADERS_TOO_BIG",
@@ -44,8 +50,8 @@ _CHROMIUM_NAMES = {
 }
 
 
-class _UnknownCoding(TransferFailed):
-    pass
+class _NotProcessed(TransferFailed):
+    """An HTTP/2 server has said so of the request, as nginx does when it retires a connection."""
 
 
 class Transport:
@@ -53,7 +59,8 @@ class Transport:
         self._proxies = proxies
         self._bundle = trust.bundle(DEFAULT_CACERT, options.ca) if options.ca else None
         self._settings: dict[CurlOpt, Any] = {
-            CurlOpt.ACCEPT_ENCODING: "gzip, deflate, br, zstd",
+            CurlOpt.ACCEPT_ENCODING: codings.ACCEPTED,
+            CurlOpt.HTTP_CONTENT_DECODING: 0,
             CurlOpt.PATH_AS_IS: 1,
             CurlOpt.SUPPRESS_CONNECT_HEADERS: 1,
             CurlOpt.NOSIGNAL: 1,
@@ -78,13 +85,13 @@ class Transport:
         once: dict[CurlOpt, Any] = {}
         if _LOWER_CASE_ESCAPE.search(request.url.partition("?")[0]):
             once[CurlOpt.REQUEST_TARGET] = self._target_of(request.url)
-        try:
-            return await self._perform(request, open_body, progress, once)
-        except _UnknownCoding:
-            if request.method not in SAFE_METHODS:
-                raise
-        # Servers put all sorts of things into Content-Encoding, and browsers then take the body as it is.
-        return await self._perform(request, open_body, progress, once | {CurlOpt.HTTP_CONTENT_DECODING: 0})
+        was_connected = progress.connected
+        for _ in range(_TRIES_IF_NOT_PROCESSED):
+            try:
+                return await self._perform(request, open_body, progress, once)
+            except _NotProcessed:
+                progress.connected = was_connected
+        raise TransferFailed("net::ERR_HTTP2_SERVER_REFUSED_STREAM")
 
     async def _perform(
         self, request: Request, open_body: OpenBody, progress: Progress, once: dict[CurlOpt, Any]
@@ -100,15 +107,15 @@ class Transport:
                 curl.setopt(CurlOpt.PROXY, self._proxies.for_curl(request.url))
             await self._multi.add_handle(curl)
         except CurlError as error:
-            # libcurl calls it a write error when anything follows the end of a compressed stream.
-            if not (transfer.is_over or (error.code == CurlECode.WRITE_ERROR and transfer.answer.status)):
-                kind = _UnknownCoding if "Unrecognized content encoding" in str(error) else TransferFailed
-                raise kind(_name_of(error, curl, transfer.answer)) from None
+            if transfer.was_refused and error.code == CurlECode.SEND_FAIL_REWIND:
+                raise _NotProcessed from None
+            if not transfer.is_over:
+                raise TransferFailed(_name_of(error, curl, transfer.answer)) from None
         finally:
             if not self._closed:
                 self._multi.remove_handle(curl)
                 progress.connected = progress.connected or _has_sent(curl)
-                curl.clean_handles_and_buffers()
+                transfer.detach(curl)
                 spare.append(curl)
         if self._closed:
             progress.connected = True
@@ -117,6 +124,8 @@ class Transport:
             raise transfer.error
         if not transfer.answer.status:
             raise TransferFailed("net::ERR_RESPONSE_HEADERS_TRUNCATED")
+        for decoder in transfer.decoders:
+            decoder.finish()
         return transfer.answer
 
     def _target_of(self, url: str) -> str:
@@ -142,7 +151,7 @@ class Transport:
             # libcurl sends a request again when a reused connection closes unanswered, unless it has a body that
             # it cannot rewind. So a body is read through a callback, and a request with none gets a new connection.
             settings[CurlOpt.MAXAGE_CONN] = _IDLE_SECONDS_FOR_EFFECTS
-            settings[CurlOpt.FRESH_CONNECT] = settings[CurlOpt.FORBID_REUSE] = int(not request.body)
+            settings |= {} if request.body else _ON_ITS_OWN_CONNECTION
         for option, value in settings.items():
             curl.setopt(option, value)
         return curl
@@ -156,7 +165,11 @@ class _Transfer:
         self.error: Exception | None = None
         self.is_over = False
         """Nothing more is wanted, so that a failure from here on is none."""
+        self.was_refused = False
+        self.decoders: list[codings.Decoder] = []
         self._request = request
+        # Only a request with a body needs it, since libcurl sends any other again by itself.
+        self._reads_log = bool(request.body) and request.url.startswith("https:")
         self._open_body = open_body
         self._progress = progress
         self._write: Write | None = None
@@ -176,9 +189,21 @@ class _Transfer:
         curl.setopt(CurlOpt.HTTPHEADER, [line.encode("utf-8", "surrogateescape") for line in lines])
         curl.setopt(CurlOpt.HEADERFUNCTION, self._on_header)
         curl.setopt(CurlOpt.WRITEFUNCTION, self._on_body)
+        if self._reads_log:
+            curl.setopt(CurlOpt.DEBUGFUNCTION, self._on_log)
+            curl.setopt(CurlOpt.VERBOSE, 1)
+
+    def detach(self, curl: Curl) -> None:
+        if self._reads_log:
+            curl.setopt(CurlOpt.VERBOSE, 0)
+        curl.clean_handles_and_buffers()
+
+    def _on_log(self, kind: int, text: bytes) -> None:
+        if kind == CURLINFO_TEXT and _STREAM_REFUSED.match(text):
+            self.was_refused = not self._lines and not self._has_head
 
     def _read(self, size: int) -> bytes:
-        self._progress.connected = True
+        self._progress.connected, self.was_refused = True, False
         return self._unsent.read(size)
 
     def _on_header(self, line: bytes) -> int:
@@ -196,7 +221,10 @@ class _Transfer:
         """Returns whether to read on. A short body that nobody wants is read, which keeps the connection."""
         self._has_head = True
         try:
-            self._write = self._open_body(self.answer)
+            write = self._open_body(self.answer)
+            if write and "content-encoding" in self.answer.headers:
+                self.decoders = codings.decoders_for(self.answer, write)
+            self._write = self.decoders[0].write if self.decoders else write
         except Exception as error:
             self.error = error
         self.is_over = not self._write
