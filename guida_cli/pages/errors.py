@@ -17,6 +17,10 @@ class PageError(GuidaError):
     """A call on the page failed: a bad selector, an element that never came, a script that threw."""
 
 
+class ValueNotTaken(PageError):
+    """A field did not keep its value, has no such option, or could take the value in two ways."""
+
+
 class NoSuchFrame(PageError):
     """The `frame` option names no iframe. A wait goes on, since one may yet come."""
 

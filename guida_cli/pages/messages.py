@@ -22,7 +22,12 @@ def too_slow(url: str, timeout: float) -> NavigationError:
 
 
 def bad_selector(selector: str) -> PageError:
-    kind = "XPath that selects nodes" if selector.startswith("xpath=") else "CSS selector"
+    kinds = {
+        "xpath": "XPath that selects nodes",
+        "label": "label, such as label=Due date",
+        "role": 'role, such as role=button or role=button[name="Save"]',
+    }
+    kind = kinds.get(selector.strip().partition("=")[0], "CSS selector")
     return PageError(f"'{selector}' is not a valid {kind}")
 
 

@@ -6,6 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from guida_cli.pages import roles
 from guida_cli.pages.messages import bad_selector
 from guida_cli.pages.text import normalised
 
@@ -20,6 +21,10 @@ _TOKEN = re.compile(
     | (?P<open>\()
     | \[(?:{_STRING}|\\.|[^\]"'\\])*\] | {_STRING} | \\[0-9a-f]{{1,6}}\s? | \\. | [\w-]+ | [^\["']""",
     re.VERBOSE | re.IGNORECASE | re.DOTALL,
+)
+_ROLE = re.compile(
+    rf"""(?P<role>[a-z]+)\s*(?:\[\s*name\s*(?P<part>\*?)=\s*(?P<name>{_STRING}|[^\]"']+?)\s*\])?""",
+    re.IGNORECASE | re.DOTALL,
 )
 _DEEPEST = 20
 
@@ -42,17 +47,23 @@ class Step(Struct):
 
 class Selector(Struct, frozen=True):
     source: str
-    kind: Literal["css", "text", "exact text", "xpath"]
+    kind: Literal["css", "text", "exact text", "xpath", "label", "exact label", "role"]
     value: str
-    """The text or the XPath. For CSS, what a browser takes in its place, or empty if it has `:has-text()`."""
+    """The text, the label, the XPath, or a role as CSS.
+
+    For CSS, what a browser takes in its place, or empty if it has `:has-text()`.
+    """
     alternatives: list[list[Step]] = []
+    name: str | None = None
+    """The name that a role must have, in lower case."""
+    name_is_part: bool = False
 
 
 @lru_cache(maxsize=1024)
 def parse(source: str) -> Selector:
     """Raises PageError if it is malformed. What is plain CSS in it is checked when it is matched."""
     engine, _, rest = source.strip().partition("=")
-    if engine in ("text", "xpath") and not rest.strip():
+    if engine in ("text", "xpath", "label") and not rest.strip():
         raise bad_selector(source)
     if engine == "xpath":
         return Selector(source, "xpath", rest)
@@ -60,9 +71,30 @@ def parse(source: str) -> Selector:
         return Selector(source, "exact text", normalised(_unquoted(rest.strip())))
     if engine == "text":
         return Selector(source, "text", normalised(rest).lower())
+    if engine == "label" and re.fullmatch(_STRING, rest.strip(), re.DOTALL):
+        return Selector(source, "exact label", bare_label(_unquoted(rest.strip())))
+    if engine == "label":
+        return Selector(source, "label", bare_label(rest).lower())
+    if engine == "role":
+        return _role(source, rest.strip())
     css = rest.strip() if engine == "css" else source.strip()
     alternatives = _Parser(source, css).whole()
     return Selector(source, "css", "" if _has_text(alternatives) else as_css(alternatives), alternatives)
+
+
+def bare_label(text: str) -> str:
+    """Without the colon and the star that forms put around a label."""
+    return normalised(text).strip(" *:")
+
+
+def _role(source: str, written: str) -> Selector:
+    if not (parts := _ROLE.fullmatch(written)):
+        raise bad_selector(source)
+    name = parts["name"]
+    if name is not None:
+        name = bare_label(_unquoted(name) if name[0] in "\"'" else name).lower()
+    css = roles.as_css(parts["role"].lower())
+    return Selector(source, "role", css, name=name, name_is_part=bool(parts["part"]))
 
 
 def parse_frame(source: str) -> Selector:

@@ -139,7 +139,7 @@ async def test_a_tab_that_closes_itself_gives_way_to_its_opener(g, site):
             '<div id="wall"> with the text "Cookies\\?" covers it',
         ),
         ("<button disabled>go</button>", "it is disabled"),
-        ("<button hidden></button><button>go</button>", "it is not visible, though match 2 of 2 is"),
+        ("<button hidden>go</button>", "it is not visible"),
     ],
 )
 async def test_a_click_that_cannot_be_made_says_why(g, site, page, why):

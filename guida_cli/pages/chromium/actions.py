@@ -1,12 +1,11 @@
 """Acting on the page as a person would. Playwright waits until the element can take the action."""
 
 import asyncio
-import json
 import mimetypes
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 from urllib.parse import quote
 
 from msgspec import Struct
@@ -30,6 +29,9 @@ from guida_cli.pages.selectors import Selector
 if TYPE_CHECKING:
     from playwright.async_api import FrameLocator, Locator, Page
 
+Purpose = Literal["press", "set", "look"]
+"""Decides which of several matches is taken. See scripts/prefer.js."""
+
 _LOAD_SECONDS = 30
 _DIAGNOSIS_SECONDS = 1
 
@@ -49,24 +51,17 @@ class Action(Struct, frozen=True):
         async with self._element("could not be hovered over") as element:
             await element.hover(timeout=self.timeout)
 
-    async def fill(self, value: str) -> None:
-        async with self._element("could not be filled") as element:
-            await element.fill(value, timeout=self.timeout)
-
-    async def check(self, checked: bool) -> None:
-        async with self._element(f"could not be {'' if checked else 'un'}checked") as element:
-            await element.set_checked(checked, timeout=self.timeout)
-
-    async def select(self, value: str | list[str]) -> list[str]:
-        async with self._element(f"did not offer {json.dumps(value)}") as element:
-            return await element.select_option(value, timeout=self.timeout)
+    async def type(self, text: str, delay: float) -> None:
+        async with self._element("could not take keys", "set") as element:
+            await element.focus(timeout=self.timeout)
+            await element.page.keyboard.type(text, delay=delay)
 
     async def press(self, key: str) -> None:
-        async with self._element("could not take a key") as element:
+        async with self._element("could not take a key", "set") as element:
             await element.press(key, timeout=self.timeout)
 
     async def upload(self, files: list[Path]) -> None:
-        async with self._element("took no file") as element:
+        async with self._element("took no file", "set") as element:
             if await element.evaluate("one => (one.control ?? one).type === 'file'", timeout=self.timeout):
                 await element.set_input_files(files, timeout=self.timeout)
                 return
@@ -75,46 +70,56 @@ class Action(Struct, frozen=True):
             await (await chooser.value).set_files(files, timeout=self.timeout)
 
     @asynccontextmanager
-    async def _element(self, failure: str) -> AsyncIterator["Locator"]:
-        from playwright.async_api import Error
+    async def _element(self, failure: str, purpose: Purpose = "press") -> AsyncIterator["Locator"]:
+        async with (
+            acting(self.tab, self.call, self.dialog) as window,
+            located(self.tab, window, self.target, failure, self.timeout, purpose) as element,
+        ):
+            yield element
 
-        tab = self.tab
-        async with tab.showing() as window:
-            answer = window.frame.answer
-            try:
-                async with located(tab, window, self.target, failure, self.timeout) as element:
-                    window.has_acted = True
-                    window.dialogs.expect(self.call, self.dialog)
-                    window.requests.capture.forget_unclaimed()
-                    yield element
-            except Error as error:
-                # A button may close its own tab.
-                if not (window.opener and window.devtools.closed and "has been closed" in error.message):
-                    raise
-            with suppress(TimeoutError):
-                await asyncio.wait_for(window.until(window.frame.is_ready), _LOAD_SECONDS)
-            # The browser has told of a dialog or a new tab by the time that it answers this.
-            await window.profile.process.devtools.send("Browser.getVersion")
-            window.dialogs.check()
-            _note_error_page(tab, window, answer)
+
+@asynccontextmanager
+async def acting(
+    tab: WindowKeeper, call: str, dialog: DialogAnswer | None, *, goes_on: bool = False
+) -> AsyncIterator[Window]:
+    """Surrounds an action, and then waits for the page that it opens. `goes_on` continues the latest action."""
+    async with tab.showing() as window:
+        answer = window.frame.answer
+        window.has_acted = True
+        window.dialogs.expect(call, dialog)
+        if not goes_on:
+            window.requests.capture.forget_unclaimed()
+        try:
+            yield window
+        except Exception as error:
+            # A button may close its own tab.
+            if not (window.opener and window.devtools.closed and "has been closed" in str(error)):
+                raise
+        with suppress(TimeoutError):
+            await asyncio.wait_for(window.until(window.frame.is_ready), _LOAD_SECONDS)
+        # The browser has told of a dialog or a new tab by the time that it answers this.
+        await window.profile.process.devtools.send("Browser.getVersion")
+        window.dialogs.check()
+        _note_error_page(tab, window, answer)
 
 
 @asynccontextmanager
 async def located(
-    tab: WindowKeeper, window: Window, target: Target, failure: str, timeout: float
+    tab: WindowKeeper, window: Window, target: Target, failure: str, timeout: float, purpose: Purpose = "look"
 ) -> AsyncIterator["Locator"]:
-    """The first match, for Playwright. A timeout says what stood in the way."""
+    """The best match, for Playwright. A timeout says what stood in the way."""
     from playwright.async_api import TimeoutError
 
     # Raises for a malformed selector, and on an error page.
     await read(window, "query", target.selector, [], True)
     place: Page | FrameLocator = await tab.playwright_page(window)
     for frame in target.frames:
-        place = place.locator(_for_playwright(frame)).first.content_frame
+        place = place.locator(_for_playwright(frame, "first")).first.content_frame
     try:
-        yield place.locator(_for_playwright(target.selector)).first
+        yield place.locator(_for_playwright(target.selector, purpose)).first
     except TimeoutError:
-        raise messages.not_in_time(str(target), failure, timeout, await _obstacle(window, target)) from None
+        why = await _obstacle(window, target, purpose)
+        raise messages.not_in_time(str(target), failure, timeout, why) from None
 
 
 async def evaluate(tab: WindowKeeper, source: str, argument: object) -> Any:
@@ -175,13 +180,13 @@ def _note_error_page(tab: WindowKeeper, window: Window, earlier: Answer | None) 
         tab.error_page = window.frame.refusal or unreachable(window.frame.url, "the page failed to load")
 
 
-async def _obstacle(window: Window, target: Target) -> str | None:
+async def _obstacle(window: Window, target: Target, purpose: Purpose) -> str | None:
     with suppress(GuidaError, TimeoutError):
         async with asyncio.timeout(_DIAGNOSIS_SECONDS):
-            found: str | None = await read(window, "obstacle", target.selector, frames=target.frames)
+            found: str | None = await read(window, "obstacle", target.selector, purpose, frames=target.frames)
             return found
     return None
 
 
-def _for_playwright(selector: Selector) -> str:
-    return f"guida={quote(dumps(selector), safe='')}"
+def _for_playwright(selector: Selector, purpose: Purpose | Literal["first"]) -> str:
+    return f"guida={quote(dumps([selector, purpose]), safe='')}"

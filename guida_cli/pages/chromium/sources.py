@@ -5,10 +5,11 @@ import re
 from functools import cache
 from pathlib import Path
 
-from guida_cli.pages import text
+from guida_cli.pages import roles, text
 
 FOLDER = Path(__file__).with_name("scripts")
 
+_FINDING = ("dom", "text", "names", "find", "prefer")
 _EXPORTS = (
     "call, query, count, source, frameElement, obstacle, scroll, scrollToBottom, hasGrown, nextFrame, settle, "
     "cover, untilXhr"
@@ -18,7 +19,7 @@ _EXPORTS = (
 @cache
 def library() -> str:
     """For guida's isolated world, where nothing that a page defines can be seen."""
-    parts = _joined("dom", "text", "find", "read", "scroll", "busy", "ask", "settle", "cover")
+    parts = _joined(*_FINDING, "read", "scroll", "busy", "ask", "settle", "cover")
     body = f"{_tables()}{parts}return {{{_EXPORTS}}}"
     # Most iframes are never read, so it is built on first use.
     lazily = f"let built; Object.defineProperty(globalThis, 'guida', {{get: () => built ??= (() => {{{body}}})()}})"
@@ -26,11 +27,17 @@ def library() -> str:
 
 
 @cache
+def form_library() -> str:
+    """Adds `guida.forms` to the library. Only a page whose fields are set or listed has to parse it."""
+    parts = _joined(*_FINDING, "ask", "controls", "options", "calendar", "submission", "inspection", "forms")
+    return f"void (guida.forms ??= (() => {{{_tables()}{parts}}})())"
+
+
+@cache
 def selector_engine() -> str:
     """For Playwright, so that an action finds what a read does."""
-    return f"""(() => {{{_tables()}{_joined("dom", "text", "find")}
-const elementOf = (node) => (isElement(node) ? node : node.ownerElement ?? parentOf(node));
-const queryAll = (root, plan) => find(JSON.parse(decodeURIComponent(plan)), root).map(elementOf);
+    return f"""(() => {{{_tables()}{_joined(*_FINDING)}
+const queryAll = (root, plan) => preferred(...JSON.parse(decodeURIComponent(plan)), root);
 return {{ queryAll, query: (root, plan) => queryAll(root, plan)[0] }};
 }})()"""
 
@@ -58,7 +65,9 @@ def _tables() -> str:
         "PRE": [text.PRE, text.PRE_END],
     }
     tables |= {"PREFORMATTED": text.PREFORMATTED, "RESERVED": text.RESERVED.pattern}
-    return f"const TEXT = {json.dumps(tables)};\n"
+    names = ("CONTROLS", "TICKS", "LABELLED", "BUTTON_INPUTS", "CAPTION_LEVELS", "CAPTION_LENGTH")
+    constants = {"TEXT": tables} | {name: getattr(roles, name) for name in names}
+    return "".join(f"const {name} = {json.dumps(value)};\n" for name, value in constants.items())
 
 
 def _joined(*names: str) -> str:

@@ -31,6 +31,8 @@ class World:
         self.session = session
         self.frame_id = frame_id
         self._context: asyncio.Future[Event] | None = None
+        self._has_forms: asyncio.Future[Event] | None = None
+        """The context that has been given `sources.form_library`."""
 
     def forget(self) -> None:
         """The frame has a new document."""
@@ -38,9 +40,11 @@ class World:
 
     async def call(self, name: str, *arguments: object) -> Event:
         """Calls a function of `sources.library`. See `call` in scripts/read.js for what comes back."""
-        outcome: Event = (await self._run(f"guida.call(guida.{name}, {_values(arguments)})", by_value=True))[
-            "value"
-        ]
+        if name.startswith("forms.") and not (self._context and self._has_forms is self._context):
+            await self._run(sources.form_library(), by_value=True)
+            self._has_forms = self._context
+        called = await self._run(f"guida.call(guida.{name}, {_values(arguments)})", by_value=True)
+        outcome: Event = called["value"]
         return outcome
 
     async def handle(self, name: str, *arguments: object) -> Event:

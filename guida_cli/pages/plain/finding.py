@@ -8,6 +8,7 @@ from turbohtml import Document, Element, Node, SelectorSyntaxError
 from guida_cli.pages import text
 from guida_cli.pages.messages import bad_selector
 from guida_cli.pages.plain.markup import checked, marked_text
+from guida_cli.pages.plain.names import Names
 from guida_cli.pages.plain.xpath import XPathTree
 from guida_cli.pages.selectors import Selector, as_css, steps_in
 
@@ -56,6 +57,10 @@ class Finder:
                 del node.attrs[name]
 
     def _with_marks(self, selector: Selector) -> str:
+        if selector.kind == "role":
+            return self._mark(Names(self._tree).by_role(selector))
+        if selector.kind in ("label", "exact label"):
+            return self._mark(Names(self._tree).by_label(selector))
         if selector.kind != "css":
             return self._mark(self._showing(selector))
         if selector.value:

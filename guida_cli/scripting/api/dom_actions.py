@@ -1,18 +1,16 @@
 """The calls of `g.dom` that act on the page."""
 
-from pathlib import Path
 from typing import Annotated, Any
 
 from msgspec import Meta
 
-from guida_cli.errors import PermanentError, UsageError
 from guida_cli.pages.backend import DialogAnswer
 from guida_cli.pages.chromium import actions, scrolling
 from guida_cli.pages.chromium.actions import Action
 from guida_cli.pages.chromium.scrolling import Feed, Position
 from guida_cli.pages.queries import FrameOption, Target, frames_of
 from guida_cli.pages.selectors import parse
-from guida_cli.scripting.api.dom_base import DomBase
+from guida_cli.scripting.api.dom_base import DomBase, checked_answer
 from guida_cli.scripting.traits import Does, does
 
 _ACT = Does.HAVE_EFFECT | Does.NEED_BROWSER
@@ -30,54 +28,24 @@ class DomActions(DomBase):
         browser_tab_id: str | None = None,
         timeout: float = 10_000,
     ) -> None:
-        """Clicks the first match, once it is visible, enabled and still. If that opens a tab, the item reads it."""
+        """Clicks the best match, once it is visible, enabled and still. If that opens a tab, the item reads it."""
         await self._action("click", Target.of(selector, frame), dialog, browser_tab_id, timeout).click()
 
     @does(_ACT)
-    async def fill(
+    async def type(
         self,
         selector: str,
-        value: str,
+        text: str,
         *,
+        delay: Annotated[float, Meta(ge=0)] = 0,
         dialog: DialogAnswer | None = None,
         frame: FrameOption = None,
         browser_tab_id: str | None = None,
         timeout: float = 10_000,
     ) -> None:
-        """Replaces the text in an input, a text area or an editable element."""
-        await self._action("fill", Target.of(selector, frame), dialog, browser_tab_id, timeout).fill(value)
-
-    @does(_ACT)
-    async def select(
-        self,
-        selector: str,
-        value: str | list[str],
-        *,
-        dialog: DialogAnswer | None = None,
-        frame: FrameOption = None,
-        browser_tab_id: str | None = None,
-        timeout: float = 10_000,
-    ) -> list[str]:
-        """Chooses one or several options of a `<select>` by value or label, and returns their values."""
-        return await self._action(
-            "select", Target.of(selector, frame), dialog, browser_tab_id, timeout
-        ).select(value)
-
-    @does(_ACT)
-    async def check(
-        self,
-        selector: str,
-        checked: bool = True,
-        *,
-        dialog: DialogAnswer | None = None,
-        frame: FrameOption = None,
-        browser_tab_id: str | None = None,
-        timeout: float = 10_000,
-    ) -> None:
-        """Ticks a checkbox or a radio button, or with false unticks it, unless it is so already."""
-        await self._action("check", Target.of(selector, frame), dialog, browser_tab_id, timeout).check(
-            checked
-        )
+        """Focuses the best match and presses a key for each character, `delay` ms apart. Nothing is read back."""
+        action = self._action("type", Target.of(selector, frame), dialog, browser_tab_id, timeout)
+        await action.type(text, delay)
 
     @does(_ACT)
     async def press(
@@ -90,7 +58,7 @@ class DomActions(DomBase):
         browser_tab_id: str | None = None,
         timeout: float = 10_000,
     ) -> None:
-        """Focuses the first match and presses a key, such as `Enter`, `ArrowDown` or `Control+a`."""
+        """Focuses the best match and presses a key, such as `Enter`, `ArrowDown` or `Control+a`."""
         await self._action("press", Target.of(selector, frame), dialog, browser_tab_id, timeout).press(key)
 
     @does(_ACT)
@@ -103,7 +71,7 @@ class DomActions(DomBase):
         browser_tab_id: str | None = None,
         timeout: float = 10_000,
     ) -> None:
-        """Moves the mouse over the first match."""
+        """Moves the mouse over the best match."""
         await self._action("hover", Target.of(selector, frame), dialog, browser_tab_id, timeout).hover()
 
     @does(_ACT)
@@ -182,12 +150,5 @@ class DomActions(DomBase):
         browser_tab_id: str | None,
         timeout: float,
     ) -> Action:
-        if dialog not in (None, "accept", "dismiss"):
-            raise UsageError(f'dialog must be "accept" or "dismiss", not {dialog!r:.40}')
         call = f"g.dom.{name}"
-        return Action(self._browser(browser_tab_id, call), call, target, timeout, dialog)
-
-    def _existing(self, path: str) -> Path:
-        if not (file := self._context.path(path)).is_file():
-            raise PermanentError(f'there is no file "{path}" in the workspace to upload')
-        return file
+        return Action(self._browser(browser_tab_id, call), call, target, timeout, checked_answer(dialog))

@@ -55,3 +55,20 @@ function hasShadows(root) {
   for (let index = 0, count = all.length; index < count; index++) if (shadowOf(all[index])) return true;
   return false;
 }
+
+function closestOf(element, css) {
+  while (element && !matchesCss(element, css)) element = parentOf(element);
+  return element;
+}
+
+function isWithin(element, outer) {
+  while (element && element !== outer) element = parentOf(element);
+  return Boolean(element);
+}
+
+function isVisible(element) {
+  const { display, visibility } = getComputedStyle(element);
+  if (display === "contents") return shownChildren(element).some((one) => (isElement(one) ? isVisible(one) : isText(one)));
+  const { width, height } = boxOf(element);
+  return visibility === "visible" && width > 0 && height > 0;
+}

@@ -5,6 +5,8 @@ const ownText = (element) => normalised(markedText(element, (node) => childrenOf
 function find(selector, scope, isPlain = !hasShadows(scope)) {
   try {
     if (selector.kind === "xpath") return byXPath(selector.value, scope);
+    if (selector.kind === "role") return byRole(selector, scope);
+    if (selector.kind.endsWith("label")) return byLabel(selector, scope);
     if (selector.kind !== "css") return byText(selector, scope);
     if (selector.value && isPlain) return [...selectAll(scope, selector.value)];
     checkSteps(selector.alternatives);

@@ -70,13 +70,6 @@ function valueOf(element) {
   return field.type === "select-multiple" ? [...field.selectedOptions].map((option) => option.value) : field.value;
 }
 
-function isVisible(element) {
-  const { display, visibility } = getComputedStyle(element);
-  if (display === "contents") return shownChildren(element).some((one) => (isElement(one) ? isVisible(one) : isText(one)));
-  const { width, height } = boxOf(element);
-  return visibility === "visible" && width > 0 && height > 0;
-}
-
 const count = () => method(Document, "getElementsByTagName")(document, "*").length;
 
 function source() {
@@ -89,26 +82,4 @@ function frameElement(selector) {
   if (!(frame instanceof HTMLIFrameElement || frame instanceof HTMLFrameElement)) return null;
   if (frame.loading === "lazy") frame.loading = "eager";
   return frame;
-}
-
-// Why the first match takes no action, if that can be seen.
-function obstacle(selector) {
-  const matches = find(selector, document).filter(isElement);
-  const [element] = matches;
-  if (!element) return null;
-  if (!isVisible(element)) {
-    const shown = matches.findIndex(isVisible);
-    return `it is not visible${shown > 0 ? `, though match ${shown + 1} of ${matches.length} is` : ""}`;
-  }
-  if (matchesCss(element, ":disabled, [aria-disabled=true]")) return "it is disabled";
-  const { left, top, width, height } = boxOf(element);
-  const point = [left + width / 2, top + height / 2];
-  let over = method(Document, "elementFromPoint")(document, ...point);
-  for (let inner; over && (inner = shadowOf(over)?.elementFromPoint(...point)) && inner !== over; ) over = inner;
-  for (let outer = over; outer; outer = parentOf(outer)) if (outer === element) return null;
-  if (!over) return "it lies outside the viewport";
-  const names = ["id", "class"].filter((name) => attributeOf(over, name));
-  const tag = [tagOf(over), ...names.map((name) => `${name}="${attributeOf(over, name).slice(0, 60)}"`)].join(" ");
-  const text = ownText(over).slice(0, 60);
-  return `<${tag}>${text && ` with the text "${text}"`} covers it`;
 }

@@ -112,6 +112,7 @@ if (isFrame) {
   for (const type of ["pointerdown", "click", "keydown", "input", "change"]) {
     addEventListener(type, noteInput, true);
   }
+  for (const type of ["focusin", "focusout"]) addEventListener(type, () => (generation = 0), true);
   addEventListener("click", (event) => (pressed = event.composedPath().find((one) => one.localName === "button")), true);
   addEventListener("error", ({ target }) => failed.add(target), true);
   addEventListener("scroll", () => (isScrolling = true), true);

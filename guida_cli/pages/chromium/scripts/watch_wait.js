@@ -55,10 +55,22 @@ async function settle(wait) {
   }
 }
 
+// A shorter wait, for what the page does in answer to a field's new value: the requests and the short timers that
+// have begun since then. Resolves to "busy" if they take too long.
+async function finishAnswering({ since, longestTimer, most }) {
+  const giveUpAt = now() + most;
+  const isAnswer = (work) => work.began >= since && work.generation < 4 && !work.interval && work.delay <= longestTimer;
+  for (let quiet = 0; quiet < 2 && now() < giveUpAt; ) {
+    quiet = [...pending].some(isAnswer) ? 0 : quiet + 1;
+    await (quiet ? postTask(() => {}, "user-visible") : nextEvent());
+  }
+  return [...pending].some(isAnswer) ? "busy" : "quiet";
+}
+
 performance.addEventListener("guida-wait", async (question) => {
   question.preventDefault();
   const wait = parse(question.detail);
-  const state = await settle(wait);
+  const state = await ("since" in wait ? finishAnswering(wait) : settle(wait));
   const listens = channels.size > 0;
   const answer = { state, done: events, workers, listens, mayGetMore: listens || pending.size > 0, loaded: [...loaded].join("\n") };
   performance.dispatchEvent(new CustomEvent(`guida-${wait.id}`, { detail: stringify(Object.setPrototypeOf(answer, null)) }));

@@ -45,7 +45,11 @@ let lastInput = -Infinity;
 let timersBeforeInput = new Set();
 const startedByInput = new Set();
 
+// How many timers lie between the latest input and the code that is running. A loop's number keeps rising.
+let generation = 0;
+
 function noteInput() {
+  generation = 0;
   if (now() > lastInput + 100) {
     timersBeforeInput = new Set([...pending].filter((work) => work.callback).map(keyOfWork));
     startedByInput.clear();
@@ -84,7 +88,7 @@ function holds(work) {
 }
 
 function begin(work) {
-  pending.add(work);
+  pending.add(Object.assign(work, { began: now(), generation }));
   if (work.frame) wake();
   return work;
 }
@@ -121,6 +125,7 @@ function watchTimers(set, clear, describe, armed = new Map()) {
     return id;
 
     function run(...args) {
+      generation = work.generation + (work.interval ? Infinity : 1);
       if (waiting) noteRun(work);
       if (!work.interval) {
         armed.delete(id);

@@ -1,0 +1,115 @@
+// What Python calls. It names each control by a number, and by its selector in case the page has drawn it anew.
+const taken = new Map();
+// When the latest control was taken in hand, and when the first was whose answer has not been awaited.
+let latest = performance.now();
+let since = Infinity;
+
+// `whole` is whether a radio button stands for its group.
+function locate(selector, whole) {
+  const all = find(selector, document).map(elementOf);
+  if (!all.length) return { obstacle: "nothing matches it" };
+  const best = preferred(selector, "set");
+  let control = whole && all.length > 1 && all.every((one) => matchesCss(one, TICKS)) ? oneControl(all) : null;
+  if (!control && selector.kind.endsWith("label")) {
+    const usable = all.filter((one) => controlOf(one) && !obstacleOf(controlOf(one)));
+    const inDialog = usable.filter((one) => closestOf(one, DIALOGS));
+    const rivals = inDialog.length ? inDialog : usable;
+    control = rivals.length ? oneControl(rivals) : null;
+    if (rivals.length && !control) return { rivals: rivals.map((one) => labelsOf(one)[0] ?? "") };
+  }
+  control ??= controlOf(best[0]);
+  if (!control) return { obstacle: allIn(best[0], CONTROLS).length ? "it holds several fields" : "it is no field" };
+  if (whole && control.kind === "radio") {
+    const { element } = control;
+    const group = closestOf(element, "[role=radiogroup]");
+    const isFellow = (one) => one.name === element.name && one.form === element.form;
+    const members = element.name ? allIn(rootOf(element), RADIOS).filter(isFellow) : group ? allIn(group, RADIOS) : [element];
+    control = { kind: "radios", element, members };
+  }
+  return { control };
+}
+
+function controlFor({ id, selector, whole, isWidget }) {
+  let control = taken.get(id);
+  if (!control?.element.isConnected || control.members?.some((one) => !one.isConnected)) {
+    control = locate(selector, whole).control;
+    if (control) taken.set(id, control);
+  }
+  return isWidget ? control?.widget : control;
+}
+
+// Each of these gives null if the control has gone.
+const withControl = (action) => (reference, ...values) => {
+  const control = controlFor(reference);
+  return control ? action(control, ...values) : null;
+};
+const thenState = (action) => withControl((control, ...values) => {
+  const finish = () => stateOf(control);
+  const done = action(control, ...values);
+  return (done?.then(nextTask) ?? nextTask())?.then(finish) ?? finish();
+});
+
+// Selects all that it holds, so that typing replaces it. False if the keys would go elsewhere.
+function focusAll(element, face) {
+  if (face) face.contentWindow.focus();
+  element.focus();
+  if (element.select) element.select();
+  else element.ownerDocument.getSelection().selectAllChildren(element);
+  const hasFocus = () => (face ? focused() === face : isWithin(focused(), element) || isWithin(element, focused()) && focused().isContentEditable);
+  // An editor learns of a selection in a later task.
+  return element.select ? hasFocus() : nextTask()?.then(nextTask).then(hasFocus) ?? hasFocus();
+}
+
+function leave({ kind, element, face }, hasPopup) {
+  const active = focused();
+  if (hasPopup && kind === "combobox" && attributeOf(element, "aria-expanded") === "true" && !isWithin(active, boxAround(element))) signalKey(active, "Escape", 27);
+  if (face) element.blur();
+  focused()?.blur?.();
+  if (face) window.focus();
+  // Popups close when something outside them is pressed. What holds the widget is outside them, and inside any dialog.
+  if (hasPopup) press(parentOf(boxAround(element)), { click: false });
+}
+
+return {
+  take(reference) {
+    const { control, ...trouble } = locate(reference.selector, reference.whole);
+    if (control) taken.set(reference.id, control);
+    latest = performance.now();
+    since = Math.min(since, latest);
+    return control ? stateOf(control) : { kind: "none", ...trouble };
+  },
+  state: withControl(stateOf),
+  answered(longestTimer, most, isFinal) {
+    const wait = { since: isFinal ? Math.min(since, latest) : latest, longestTimer, most };
+    if (isFinal) since = Infinity;
+    return ask(wait)?.then(({ state }) => state === "quiet") ?? true;
+  },
+  focus: withControl(({ element, face }) => focusAll(element, face)),
+  focusPart: withControl(({ element }, place) => {
+    const part = allIn(element, PARTS)[place];
+    part.focus();
+    return nextTask().then(() => focused() === part);
+  }),
+  focusSearch: withControl((control) => Boolean(searchBoxOf(control)) && focusAll(searchBoxOf(control))),
+  leave: thenState(leave),
+  enter: thenState(({ element }) => signalKey(element, "Enter", 13)),
+  assign: thenState(({ element }, value) => {
+    element.focus();
+    element.value = value;
+    announce(element);
+  }),
+  tick: thenState(({ element }) => {
+    element.focus();
+    if (tagOf(element) === "input") element.click();
+    else press(element);
+  }),
+  options: withControl(optionsOf),
+  choose: thenState(choose),
+  open: thenState(openCombobox),
+  isOpen: withControl((control) => Boolean(openList(control))),
+  takesSeveral: withControl((control) => Boolean(openList(control) && selfAndIn(openList(control), "[aria-multiselectable=true]").length)),
+  scrollList: withControl((control, toTop) => scrollList(control, toTop) && new Promise((done) => requestAnimationFrame(() => setTimeout(done, 0, true)))),
+  pickDay: withControl(pickDay),
+  ...submission,
+  ...inspection,
+};
