@@ -212,40 +212,19 @@ class Dom(_Dom):
         browser_tab_id: str | None = None,
         timeout: float = 10000,
     ) -> None:
-        """Clicks the first match, once it is visible, enabled and still. If that opens a tab, the item reads it."""
-    def fill(
+        """Clicks the best match, once it is visible, enabled and still. If that opens a tab, the item reads it."""
+    def type(
         self,
         selector: str,
-        value: str,
+        text: str,
         *,
+        delay: float = 0,
         dialog: Literal["accept", "dismiss"] | None = None,
         frame: str | list[str] | None = None,
         browser_tab_id: str | None = None,
         timeout: float = 10000,
     ) -> None:
-        """Replaces the text in an input, a text area or an editable element."""
-    def select(
-        self,
-        selector: str,
-        value: str | list[str],
-        *,
-        dialog: Literal["accept", "dismiss"] | None = None,
-        frame: str | list[str] | None = None,
-        browser_tab_id: str | None = None,
-        timeout: float = 10000,
-    ) -> list[str]:
-        """Chooses one or several options of a `<select>` by value or label, and returns their values."""
-    def check(
-        self,
-        selector: str,
-        checked: bool = True,
-        *,
-        dialog: Literal["accept", "dismiss"] | None = None,
-        frame: str | list[str] | None = None,
-        browser_tab_id: str | None = None,
-        timeout: float = 10000,
-    ) -> None:
-        """Ticks a checkbox or a radio button, or with false unticks it, unless it is so already."""
+        """Focuses the best match and presses a key for each character, `delay` ms apart. Nothing is read back."""
     def press(
         self,
         selector: str,
@@ -256,7 +235,7 @@ class Dom(_Dom):
         browser_tab_id: str | None = None,
         timeout: float = 10000,
     ) -> None:
-        """Focuses the first match and presses a key, such as `Enter`, `ArrowDown` or `Control+a`."""
+        """Focuses the best match and presses a key, such as `Enter`, `ArrowDown` or `Control+a`."""
     def hover(
         self,
         selector: str,
@@ -266,7 +245,7 @@ class Dom(_Dom):
         browser_tab_id: str | None = None,
         timeout: float = 10000,
     ) -> None:
-        """Moves the mouse over the first match."""
+        """Moves the mouse over the best match."""
     def upload(
         self,
         selector: str,
@@ -307,6 +286,61 @@ class Dom(_Dom):
         """Runs a JavaScript expression or function in the page, and returns its awaited result as JSON.
 
         A function is called with `argument`. It runs in the page, so it cannot see the script's variables."""
+    def fill(
+        self,
+        selector: str,
+        value: str | int | float,
+        *,
+        verify: bool = True,
+        dialog: Literal["accept", "dismiss"] | None = None,
+        frame: str | list[str] | None = None,
+        browser_tab_id: str | None = None,
+        timeout: float = 10000,
+    ) -> None:
+        """Replaces what a field holds, leaves it, and throws unless it has kept the value or only reformatted it.
+
+        Give a date as YYYY-MM-DD. With `verify` false, the field keeps the focus, and is not read back."""
+    def select(
+        self,
+        selector: str,
+        value: str | int | dict[str, str] | list[str | int | dict[str, str]],
+        *,
+        verify: bool = True,
+        dialog: Literal["accept", "dismiss"] | None = None,
+        frame: str | list[str] | None = None,
+        browser_tab_id: str | None = None,
+        timeout: float = 10000,
+    ) -> list[str]:
+        """Chooses one or several options of a select, a combobox or a group of radio buttons, and returns their values.
+
+        A text names an option by label or by value, and is refused if that could be two options. `{label: …}` or
+        `{value: …}` says which is meant. Throws unless the field then shows the choice."""
+    def check(
+        self,
+        selector: str,
+        checked: bool = True,
+        *,
+        verify: bool = True,
+        dialog: Literal["accept", "dismiss"] | None = None,
+        frame: str | list[str] | None = None,
+        browser_tab_id: str | None = None,
+        timeout: float = 10000,
+    ) -> None:
+        """Ticks a checkbox, a switch or a radio button, or with false unticks it. Throws unless it stays so."""
+    def fill_form(
+        self,
+        fields: dict[str, Any],
+        *,
+        date_order: Literal["dmy", "mdy"] | None = None,
+        dialog: Literal["accept", "dismiss"] | None = None,
+        frame: str | list[str] | None = None,
+        browser_tab_id: str | None = None,
+        timeout: float = 10000,
+    ) -> None:
+        """Sets each selector's field to its value, as its kind needs, and then reads them all back.
+
+        An empty value leaves its field alone. A checkbox takes a yes or a no, and a file input a path in the
+        workspace. `dateOrder` says how to read a date such as 03/02/2027. The timeout is for each field."""
     def screenshot(
         self,
         path: str,

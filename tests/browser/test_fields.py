@@ -114,7 +114,7 @@ async def test_unverified_text_keeps_the_focus_and_keys_can_be_typed(g, site):
     assert await g.dom.extract_value(":focus") == "kett"
     await g.dom.fill("input", "")
     await g.dom.type("input", "ab")
-    assert await g.dom.extract_content("input", attribute="title") == "Deleteab"
+    assert await g.dom.extract_all("input", attribute="title") == ["Deleteab"]
 
 
 async def test_each_kind_of_control_is_set_as_it_needs_also_in_a_frame_of_another_site(g, site, tmp_path):

@@ -19,7 +19,8 @@ declare namespace Guida {
     /**
      * Reads and drives the page in the worker's tab. Timeouts are in milliseconds.
      *
-     * A selector is CSS, which enters open shadow roots and has `:has-text("…")`, or starts with `text=` or `xpath=`.
+     * A selector is CSS, which enters open shadow roots and has `:has-text("…")`, or starts with `text=`, `label=`,
+     * `role=` or `xpath=`. An action takes the best match: one that is visible, can take it, and has the whole text.
      * `frame` is an iframe's selector, name or id, or a list of them for nested iframes. `dialog` answers a confirmation
      * that an action raises; without it, the action throws.
      */
@@ -280,7 +281,8 @@ declare namespace Guida {
   /**
    * Reads and drives the page in the worker's tab. Timeouts are in milliseconds.
    *
-   * A selector is CSS, which enters open shadow roots and has `:has-text("…")`, or starts with `text=` or `xpath=`.
+   * A selector is CSS, which enters open shadow roots and has `:has-text("…")`, or starts with `text=`, `label=`,
+   * `role=` or `xpath=`. An action takes the best match: one that is visible, can take it, and has the whole text.
    * `frame` is an iframe's selector, name or id, or a list of them for nested iframes. `dialog` answers a confirmation
    * that an action raises; without it, the action throws.
    */
@@ -427,50 +429,29 @@ declare namespace Guida {
       urlPattern?: string | RegExp;
       browserTabId?: string | null;
     }): Promise<Array<Response>>;
-    /** Clicks the first match, once it is visible, enabled and still. If that opens a tab, the item reads it. */
+    /** Clicks the best match, once it is visible, enabled and still. If that opens a tab, the item reads it. */
     click(selector: string, options?: {
       dialog?: "accept" | "dismiss" | null;
       frame?: string | Array<string> | null;
       browserTabId?: string | null;
       timeout?: number;
     }): Promise<void>;
-    /** Replaces the text in an input, a text area or an editable element. */
-    fill(selector: string, value: string, options?: {
+    /** Focuses the best match and presses a key for each character, `delay` ms apart. Nothing is read back. */
+    type(selector: string, text: string, options?: {
+      delay?: number;
       dialog?: "accept" | "dismiss" | null;
       frame?: string | Array<string> | null;
       browserTabId?: string | null;
       timeout?: number;
     }): Promise<void>;
-    /** Chooses one or several options of a `<select>` by value or label, and returns their values. */
-    select(selector: string, value: string | Array<string>, options?: {
-      dialog?: "accept" | "dismiss" | null;
-      frame?: string | Array<string> | null;
-      browserTabId?: string | null;
-      timeout?: number;
-    }): Promise<Array<string>>;
-    /** Ticks a checkbox or a radio button, or with false unticks it, unless it is so already. */
-    check(selector: string, checked?: boolean, options?: {
-      dialog?: "accept" | "dismiss" | null;
-      frame?: string | Array<string> | null;
-      browserTabId?: string | null;
-      timeout?: number;
-    }): Promise<void>;
-    /** Ticks a checkbox or a radio button, or with false unticks it, unless it is so already. */
-    check(selector: string, options: {
-      checked?: boolean;
-      dialog?: "accept" | "dismiss" | null;
-      frame?: string | Array<string> | null;
-      browserTabId?: string | null;
-      timeout?: number;
-    }): Promise<void>;
-    /** Focuses the first match and presses a key, such as `Enter`, `ArrowDown` or `Control+a`. */
+    /** Focuses the best match and presses a key, such as `Enter`, `ArrowDown` or `Control+a`. */
     press(selector: string, key: string, options?: {
       dialog?: "accept" | "dismiss" | null;
       frame?: string | Array<string> | null;
       browserTabId?: string | null;
       timeout?: number;
     }): Promise<void>;
-    /** Moves the mouse over the first match. */
+    /** Moves the mouse over the best match. */
     hover(selector: string, options?: {
       dialog?: "accept" | "dismiss" | null;
       frame?: string | Array<string> | null;
@@ -540,6 +521,61 @@ declare namespace Guida {
     evaluate(source: string | ((argument: any) => unknown), argument?: any, options?: {
       browserTabId?: string | null;
     }): Promise<any>;
+    /**
+     * Replaces what a field holds, leaves it, and throws unless it has kept the value or only reformatted it.
+     *
+     * Give a date as YYYY-MM-DD. With `verify` false, the field keeps the focus, and is not read back.
+     */
+    fill(selector: string, value: string | number | bigint, options?: {
+      verify?: boolean;
+      dialog?: "accept" | "dismiss" | null;
+      frame?: string | Array<string> | null;
+      browserTabId?: string | null;
+      timeout?: number;
+    }): Promise<void>;
+    /**
+     * Chooses one or several options of a select, a combobox or a group of radio buttons, and returns their values.
+     *
+     * A text names an option by label or by value, and is refused if that could be two options. `{label: …}` or
+     * `{value: …}` says which is meant. Throws unless the field then shows the choice.
+     */
+    select(selector: string, value: string | number | bigint | Record<string, string> | Array<string | number | Record<string, string>>, options?: {
+      verify?: boolean;
+      dialog?: "accept" | "dismiss" | null;
+      frame?: string | Array<string> | null;
+      browserTabId?: string | null;
+      timeout?: number;
+    }): Promise<Array<string>>;
+    /** Ticks a checkbox, a switch or a radio button, or with false unticks it. Throws unless it stays so. */
+    check(selector: string, checked?: boolean, options?: {
+      verify?: boolean;
+      dialog?: "accept" | "dismiss" | null;
+      frame?: string | Array<string> | null;
+      browserTabId?: string | null;
+      timeout?: number;
+    }): Promise<void>;
+    /** Ticks a checkbox, a switch or a radio button, or with false unticks it. Throws unless it stays so. */
+    check(selector: string, options: {
+      checked?: boolean;
+      verify?: boolean;
+      dialog?: "accept" | "dismiss" | null;
+      frame?: string | Array<string> | null;
+      browserTabId?: string | null;
+      timeout?: number;
+    }): Promise<void>;
+    /**
+     * Sets each selector's field to its value, as its kind needs, and then reads them all back.
+     *
+     * An empty value leaves its field alone. A checkbox takes a yes or a no, and a file input a path in the
+     * workspace. `dateOrder` says how to read a date such as 03/02/2027. The timeout is for each field.
+     */
+    fillForm(fields: Record<string, any>, options?: {
+      dateOrder?: "dmy" | "mdy" | null;
+      dialog?: "accept" | "dismiss" | null;
+      frame?: string | Array<string> | null;
+      browserTabId?: string | null;
+      timeout?: number;
+    }): Promise<void>;
     /** Saves the viewport, the full page or one element as a .png or .jpg file in the workspace. */
     screenshot(path: string, options?: {
       selector?: string | null;
