@@ -60,7 +60,8 @@ def test_the_shares_add_up_to_the_pool(workers, per_host, processes):
 
 def test_idle_javascript_workers_give_their_memory_back(project):
     wait = "await new Promise((done) => setTimeout(done, 500))"
-    project.pool("a.js", f"async function main() {{ {wait}; g.queue.commit() }}", concurrency=6)
+    # A script that loads a module has a process for each item.
+    project.pool("a.js", f"require('fs'); {wait}; g.queue.commit()", concurrency=6)
     project.enqueue(range(6))
     process = psutil.Process(project.start("workers", "start").pid)
 
@@ -68,8 +69,8 @@ def test_idle_javascript_workers_give_their_memory_back(project):
         return sum(one.name() != "sh" for one in process.children())
 
     until(lambda: project.counts().done == 6)
-    assert nodes() > 2
-    until(lambda: nodes() == 2)
+    assert nodes() > 3
+    until(lambda: nodes() == 3)
     project.enqueue(range(6))
     until(lambda: project.counts().done == 12)
 

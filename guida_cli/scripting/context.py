@@ -135,6 +135,8 @@ class ExecutionContext:
 
     opened: tuple[str, Visit] | None = None
     """The URL that a crawl has opened for the script, which need not fetch it again."""
+    restarted = False
+    """Set when its script begins again in another process, so that its timeout does too."""
     _stand_in: ClaimedItem | None = None
 
     def __init__(

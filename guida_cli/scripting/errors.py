@@ -21,6 +21,10 @@ class RunnerDied(GuidaError):
     """The process that ran the script died while it ran."""
 
 
+class MustStartOver(GuidaError):
+    """The script could not go on in another process. It has had no effect, and its item runs again at no cost."""
+
+
 class Stopped(BaseException):
     """Raised inside a script whose attempt is over. Not an Exception, so that scripts do not catch it."""
 

@@ -24,7 +24,7 @@ class ScriptRunner(Protocol):
 
     @property
     def starting(self) -> bool:
-        """True while the script waits for a process to run in. That time does not count towards its timeout."""
+        """True while the script waits for a process, or for its turn in one. That is not charged to its timeout."""
 
     def run(self, context: ExecutionContext, on_end: OnEnd) -> None:
         """Starts an execution, and returns at once. `on_end` is called on the event loop."""

@@ -57,6 +57,8 @@ class Execution:
 
     def charge(self, seconds: float) -> None:
         """Counts time towards the timeout, unless Node or a tab is still starting."""
+        if self.context.restarted:
+            self.context.restarted, self._spent = False, 0.0
         if self._allowance > 0 and self._warming_up():
             self._allowance -= seconds
             return

@@ -15,7 +15,7 @@ from guida_cli.rules.work import transitions
 from guida_cli.rules.work.failures import FailureCause
 from guida_cli.rules.work.transitions import ItemTransition
 from guida_cli.scripting.context import ClaimedItem, ExecutionContext
-from guida_cli.scripting.errors import RunnerDied, ScriptError
+from guida_cli.scripting.errors import MustStartOver, RunnerDied, ScriptError
 from guida_cli.scripting.runner import ScriptResult
 from guida_cli.store.results import conflicts
 from guida_cli.store.results.conflicts import Conflict, Guard
@@ -245,6 +245,8 @@ def _failure_of(execution: Execution, error: ScriptError | None) -> FailureCause
         return None if declared is None else FailureCause("failed", declared)
     if isinstance(error.exception, RunnerDied):
         return FailureCause("interrupted", error.message, "crash")
+    if isinstance(error.exception, MustStartOver):
+        return FailureCause("interrupted", error.message, "nobody")
     cause = error.exception
     missing = cause.url if isinstance(cause, NavigationError) and cause.is_missing else None
     reason = execution.context.clean(error.message)

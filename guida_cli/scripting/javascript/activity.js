@@ -12,6 +12,15 @@ const NODE_REQUEST = /Req|ConnectWrap|Immediate/;
 const timers = new WeakMap();
 const neverAnswered = new WeakSet();
 
+// The place of a call on `g` or a timer that must end first, or null. `losers` counts the promises that have lost a race.
+function outstanding(calls, timerPlaces, losers) {
+  const request = calls.find(({ kind }) => kind === "finish");
+  if (request) return placeOfSite(request.site);
+  // A loser waits for a call or a timer of its own, so only a surplus shows other work.
+  if (calls.length + timerPlaces.length <= losers) return null;
+  return calls.length ? placeOfSite(calls[0].site) : timerPlaces[0];
+}
+
 class Activity {
   // Each `await` and `then` of the script's own file that is still waiting, with its place. For one that waits for a
   // call on `g`, it is the call's site, which may be in any file. That spares a look at the stack for each.
@@ -32,12 +41,8 @@ class Activity {
 
   // The place of something that must end first, or null. `calls` are the calls on `g` that have no answer yet.
   awaited(calls) {
-    const request = calls.find(({ kind }) => kind === "finish");
-    const places = calls.map(({ site }) => placeOfSite(site));
-    for (const timer of this.timers) if (timer.isScripts && timer.isPending) places.push(timer.place);
-    // A loser waits for a call or a timer of its own, so only a surplus shows other work.
-    const surplus = places.length > this.losers.size ? places[0] : null;
-    const place = (request && placeOfSite(request.site)) ?? surplus ?? (this.losers.size ? null : this.#continuation());
+    const timerPlaces = [...this.timers].filter((timer) => timer.isScripts && timer.isPending).map((timer) => timer.place);
+    const place = outstanding(calls, timerPlaces, this.losers.size) ?? (this.losers.size ? null : this.#continuation());
     if (place) this.#graceEndsAt = null;
     return place ?? (this.#inGrace() ? ["", 0] : null);
   }
@@ -157,4 +162,4 @@ function watchSockets(current) {
   };
 }
 
-module.exports = { Activity, watch };
+module.exports = { Activity, outstanding, watch, watchRaces };

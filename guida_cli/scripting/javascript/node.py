@@ -3,8 +3,7 @@
 import asyncio
 import os
 import socket
-from collections import deque
-from collections.abc import Callable, Sequence
+from abc import ABC, abstractmethod
 from importlib.util import find_spec
 from pathlib import Path
 from subprocess import DEVNULL
@@ -13,9 +12,11 @@ from typing import Any, Protocol
 from guida_cli.errors import GuidaError
 from guida_cli.formats.jsontext import dumps, loads
 from guida_cli.guarded_process import GuardedProcess, schedule_as_batch_work
-from guida_cli.scripting.errors import RunnerDied, SetupError
+from guida_cli.scripting.errors import SetupError
 
 _RUNNER = Path(__file__).with_name("runner.js")
+_CHUNK = 120_000
+"""Just below the size for which each read would have memory mapped for it."""
 
 
 def command(*arguments: str) -> list[str]:
@@ -24,117 +25,100 @@ def command(*arguments: str) -> list[str]:
     node = os.environ.get("PLAYWRIGHT_NODEJS_PATH") or Path(playwright.origin).parent / "driver" / "node"
     if not os.access(node, os.X_OK):
         raise SetupError(f"JavaScript needs the Node at {node}, which is missing; reinstall playwright")
-    return [str(node), "--disable-warning=ExperimentalWarning", str(_RUNNER), *arguments]
+    # Only with this flag does a shared process hear of a script's `import()`.
+    flags = ["--experimental-vm-modules"] if arguments[:1] == ("shared",) else []
+    return [str(node), "--disable-warning=ExperimentalWarning", *flags, str(_RUNNER), *arguments]
+
+
+def line_of(message: Any) -> bytes:
+    return f"{dumps(message)}\n".encode()
 
 
 class NodeJob(Protocol):
     """One execution, as a Node process sees it."""
 
+    id: int
     node: "Node | None"
-    """Set while it is in a process's backlog."""
-    start_message: Any
-    """What Node needs to begin it."""
+    """The process that it is in, or is in line for."""
+
+    def start_message(self) -> Any:
+        """What Node needs to begin it."""
 
     def receive(self, message: list[Any]) -> None: ...
     def fail(self, error: GuidaError) -> None: ...
 
 
-OnFree = Callable[["Node", Sequence[NodeJob]], None]
-"""Called when a process has finished its backlog or died, with the executions that it never began."""
+class Node(ABC):
+    """One Node process. It blocks on one socket for the answers to synchronous calls, and hears all else on another."""
 
-
-class Node:
-    """One Node process. It blocks on one socket for the answers to synchronous calls, and hears all else on another.
-
-    It works through a backlog of executions by itself. Before each but the first it takes a ticket, which is one
-    byte from a pipe. So guida can take back those that have not begun, by reading their tickets itself.
-    """
-
-    def __init__(self, cwd: Path, setup: Any, on_free: OnFree) -> None:
-        self.backlog: deque[NodeJob] = deque()
-        self.ended = 0
+    def __init__(self, mode: str, descriptor: int, cwd: Path, setup: Any) -> None:
+        """`mode` names the .js file that serves, and `descriptor` is one more that it needs."""
         self.starting = True
-        self._on_free = on_free
         self._received = bytearray()
         self._loop = asyncio.get_running_loop()
         calls, their_calls = socket.socketpair()
         events, their_events = socket.socketpair()
         self._calls, self._events = _SocketWriter(calls), _SocketWriter(events)
-        self._tickets, self._ticket_slot = os.pipe()
-        os.set_blocking(self._tickets, False)
         with their_calls, their_events:
-            theirs = (their_calls.fileno(), their_events.fileno(), self._tickets)
+            theirs = (their_calls.fileno(), their_events.fileno(), descriptor)
             try:
                 self._child = GuardedProcess(
-                    command(*map(str, theirs)), cwd=cwd, stdin=DEVNULL, pass_fds=theirs
+                    command(mode, *map(str, theirs)), cwd=cwd, stdin=DEVNULL, pass_fds=theirs
                 )
-            except OSError as error:
+            except (OSError, SetupError) as error:
                 self._close()
-                raise SetupError(f"cannot start Node: {error.strerror}; try fewer workers") from None
+                if isinstance(error, OSError):
+                    raise SetupError(f"cannot start Node: {error.strerror}; try fewer workers") from None
+                raise
         schedule_as_batch_work(self._child.process.pid)
         self._loop.add_reader(calls, self._receive)
-        self.send(["setup", setup])
+        self._events.send(line_of(["setup", setup]))
 
     @property
     def is_alive(self) -> bool:
         return self._calls.is_open
 
-    def assign(self, jobs: Sequence[NodeJob]) -> None:
-        for job in jobs:
-            job.node = self
-        self.backlog += jobs
-        if len(jobs) > 1:
-            os.write(self._ticket_slot, bytes(len(jobs) - 1))
-        self.send(["run", *[job.start_message for job in jobs]])
+    @abstractmethod
+    def keeps_waiting(self, job: NodeJob) -> bool:
+        """Whether the process is starting, or is busy with another execution."""
 
-    def recall(self) -> list[NodeJob]:
-        """Takes back the executions that have not begun."""
-        try:
-            unused = len(os.read(self._tickets, len(self.backlog)))
-        except BlockingIOError:
-            return []
-        recalled = [self.backlog.pop() for _ in range(unused)][::-1]
-        for job in recalled:
-            job.node = None
-        return recalled
+    @abstractmethod
+    def finish(self, job: NodeJob, *, tainted: bool, milliseconds: float) -> None:
+        """Drops an execution that has ended. One that is `tainted` has left work running."""
 
-    def finish_first(self, *, tainted: bool) -> None:
-        """Drops the execution that has ended. One that left the process `tainted` was its last, so that is killed."""
-        self.backlog.popleft().node = None
-        self.ended += 1
-        if tainted:
-            self.kill()
-        elif not self.backlog:
-            self._on_free(self, ())
+    @abstractmethod
+    def withdraw(self, job: NodeJob) -> None:
+        """Cancels an execution, whether or not it has begun."""
 
-    def answer(self, message: Any) -> None:
-        self._calls.send(message)
+    def answer(self, line: bytes) -> None:
+        self._calls.send(line)
 
-    def send(self, message: Any) -> None:
-        self._events.send(message)
+    def send(self, line: bytes) -> None:
+        self._events.send(line)
 
     def kill(self) -> None:
-        if not self.is_alive:
-            return
-        status, unstarted = self._child.kill(), self.recall()
-        self._loop.remove_reader(self._calls.socket)
-        self._close()
-        how = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
-        while self.backlog:
-            job = self.backlog.popleft()
-            job.node = None
-            job.fail(RunnerDied(how))
-        self._on_free(self, unstarted)
+        if self.is_alive:
+            status = self._child.kill()
+            self._loop.remove_reader(self._calls.socket)
+            self._on_death(
+                f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
+            )
+
+    @abstractmethod
+    def _on_message(self, message: list[Any]) -> None:
+        """A message starts with its execution's id, and then its kind."""
+
+    @abstractmethod
+    def _on_death(self, how: str) -> None:
+        """Must call `_close`."""
 
     def _close(self) -> None:
         self._calls.close()
         self._events.close()
-        os.close(self._tickets)
-        os.close(self._ticket_slot)
 
     def _receive(self) -> None:
         try:
-            data = self._calls.socket.recv(65536)
+            data = self._calls.socket.recv(_CHUNK)
         except BlockingIOError:
             return
         except ConnectionError:
@@ -147,8 +131,8 @@ class Node:
             for line in lines:
                 if self.starting:
                     self.starting = False  # Its first line only says that it is ready.
-                elif self.backlog:
-                    self.backlog[0].receive(loads(bytes(line)))
+                elif self.is_alive:
+                    self._on_message(loads(bytes(line)))
 
 
 class _SocketWriter:
@@ -162,8 +146,8 @@ class _SocketWriter:
         self._waiting = False
         self._loop = asyncio.get_running_loop()
 
-    def send(self, message: Any) -> None:
-        self._unsent += f"{dumps(message)}\n".encode()
+    def send(self, lines: bytes) -> None:
+        self._unsent += lines
         if self.is_open and not self._waiting:
             self._write()
 

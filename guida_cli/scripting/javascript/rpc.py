@@ -1,12 +1,10 @@
-"""Answering a JavaScript execution's calls on `g`, and describing its errors."""
+"""Answering a JavaScript execution's calls on `g`."""
 
 import asyncio
-import re
+import itertools
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from typing import Any
-from urllib.parse import unquote
 
 from guida_cli.errors import GuidaError
 from guida_cli.network.response import Response, content_for_node
@@ -14,82 +12,150 @@ from guida_cli.scripting import suspend
 from guida_cli.scripting.api.root import G
 from guida_cli.scripting.catalog import Call, javascript_calls
 from guida_cli.scripting.context import ExecutionContext
-from guida_cli.scripting.errors import RunnerDied, ScriptError, SetupError, Source, Stopped, message_of
-from guida_cli.scripting.javascript.node import Node
+from guida_cli.scripting.errors import MustStartOver, RunnerDied, ScriptError, Source, Stopped, message_of
+from guida_cli.scripting.javascript import fetch
+from guida_cli.scripting.javascript.node import Node, line_of
+from guida_cli.scripting.javascript.placement import Placement, needs_own_process
+from guida_cli.scripting.javascript.thrown import error_of, path_of
+from guida_cli.scripting.javascript.transcript import Answer, Transcript
 from guida_cli.scripting.runner import OnEnd, ScriptResult
 from guida_cli.scripting.traits import Does
 
-_FRAME = re.compile(r"^\s+at (?:.*? \(|async )?((?:file://)?/.+?):(\d+):\d+\)?$", re.MULTILINE)
-_SYNTAX_PLACE = re.compile(r"(/.+):(\d+)\n")
-_FOLDER = str(Path(__file__).parent)
-_MISSING_MODULE = ("MODULE_NOT_FOUND", "ERR_MODULE_NOT_FOUND")
+_ids = itertools.count(1)
+_GO_ON = line_of([])
+_WENT_ANOTHER_WAY = "was moved to another Node process, and made other calls there, so its item starts over"
 
 
 class NodeRpc:
     """One execution's calls from Node. Calls are numbered, so that errors can be traced to them."""
 
+    node: Node | None = None
+    moves = 0
+    _has_ended = False
+    _unseen_error: ScriptError | None = None
+    """The error of a call that the script did not wait for. It fails every later call, and the execution."""
+
     def __init__(
-        self, context: ExecutionContext, source: Source, on_end: OnEnd, on_time: Callable[[float], None]
+        self, context: ExecutionContext, source: Source, on_end: OnEnd, placement: Placement, is_shared: bool
     ) -> None:
-        self.node: Node | None = None
-        self._source, self._on_end, self._on_time = source, on_end, on_time
-        self._context = context
+        self.id = next(_ids)
+        self.item_id = context.item.checkout.id if context.item else None
+        self._context, self._source, self._on_end, self._placement = context, source, on_end, placement
+        self._is_shared = is_shared
+        self._transcript = Transcript() if is_shared else None
         self._g = G(context)
         self._errors: dict[int, Exception] = {}
-        self._unseen_error: ScriptError | None = None
-        """The error of a call that the script did not wait for. It fails every later call, and the execution."""
         self._pending: set[asyncio.Task[None]] = set()
-        self.start_message = self._g.worker.get_context() if context.item else None, context.input
+        self._given = self._g.worker.get_context() if context.item else None, context.input
+
+    @property
+    def is_held_up(self) -> bool:
+        """Whether it waits for its process, or is catching up after a move."""
+        is_replaying = bool(self._transcript and self._transcript.is_replaying)
+        return not self.node or self.node.keeps_waiting(self) or is_replaying
+
+    def start_message(self) -> Any:
+        return self.id, self._transcript.calls if self._transcript else 0, *self._given
+
+    def rewind(self, *, is_shared: bool) -> None:
+        assert self._transcript
+        self._transcript.rewind()
+        self._is_shared = is_shared
+        self.moves += 1
+        self._context.unfinished = None
+        self._context.restarted = True
 
     def receive(self, message: list[Any]) -> None:
-        if message[0] == "unfinished":
-            self._context.unfinished = self._source.locate([(_path_of(message[1]), message[2])])
-            return None
-        if message[0] != "end":
-            return self._call(*message)
-        _, value, thrown, tainted, milliseconds = message
-        assert self.node
-        self._on_time(milliseconds)
-        self.node.finish_first(tainted=tainted)
-        failure = self._unseen_error
-        if thrown and not failure:
-            failure = error_of(thrown, self._source, self._errors.get(thrown.get("call", -1)))
-        if not failure:
-            self._context.unfinished = None
-        return self._end(ScriptResult(None if failure else value, failure))
+        _, kind, *content = message
+        if kind == "end":
+            self._finish(*content)
+        elif kind == "unfinished":
+            self._context.unfinished = self._place_of(*content)
+        else:
+            self._receive_call(kind, *content)
 
     def fail(self, error: GuidaError) -> None:
         subject = f"the Node process that ran {self._source.name} " if isinstance(error, RunnerDied) else ""
         self._end(ScriptResult(error=ScriptError(f"{subject}{error}", exception=error)))
 
-    def _end(self, ended: ScriptResult) -> None:
-        for task in self._pending:
-            task.cancel()
-        self._on_end(ended)
+    def abandon(self) -> None:
+        if not self._has_ended:
+            self.fail(RunnerDied("was ended"))
+            self._placement.withdraw(self)
 
-    def _call(
-        self, kind: str, number: int, name: str, arguments: list[Any], ends_with_record: bool, *site: Any
+    def _finish(self, value: Any, thrown: dict[str, Any] | None, tainted: bool, milliseconds: float) -> None:
+        assert self.node
+        self.node.finish(self, tainted=tainted, milliseconds=milliseconds)
+        if self._transcript and self._transcript.is_replaying:
+            return self._start_over()
+        if self._is_shared:
+            self._placement.note_shared_end()
+        failure = self._unseen_error
+        if thrown and not failure:
+            run_id, number = thrown.get("call", (0, 0))
+            failure = error_of(thrown, self._source, self._errors.get(number) if run_id == self.id else None)
+        if not failure:
+            self._context.unfinished = None
+        return self._end(ScriptResult(None if failure else value, failure))
+
+    def _start_over(self) -> None:
+        self._placement.note_start_over(self)
+        self.fail(MustStartOver(f"{self._source.name} {_WENT_ANOTHER_WAY}"))
+        self._placement.withdraw(self)
+
+    def _end(self, ended: ScriptResult) -> None:
+        if not self._has_ended:
+            self._has_ended = True
+            self._transcript = None
+            for task in self._pending:
+                task.cancel()
+            self._on_end(ended)
+
+    def _receive_call(
+        self, kind: str, number: int, name: str, arguments: list[Any], ends_with_record: bool, place: Any
     ) -> None:
-        """Makes one call on `g`. `site` is the file and line of a call that the script does not wait for."""
+        """`place` is the file and line of a call that the script does not wait for."""
+        if transcript := self._transcript:
+            if transcript.is_replaying:
+                return self._replay(transcript, kind, name, arguments)
+            if not self._is_shared:
+                self._transcript = None
+            elif needs_own_process(name, arguments) or transcript.is_full:
+                return self._placement.move_to_own(self)
+            else:
+                transcript.add_call(name, arguments)
+        if kind == "tell":
+            return self._tell(name, arguments, ends_with_record, place)
         call = partial(self._invoke, name, arguments, ends_with_record)
-        if kind != "tell":
-            task = asyncio.Task(self._answer(kind, number, call))
-            self._pending.add(task)
-            task.add_done_callback(self._pending.discard)
+        task = asyncio.Task(self._answer(kind, number, call))
+        self._pending.add(task)
+        return task.add_done_callback(self._pending.discard)
+
+    def _replay(self, transcript: Transcript, kind: str, name: str, arguments: list[Any]) -> None:
+        if not transcript.replay_call(name, arguments):
+            self._start_over()
             return
+        if kind == "repeat":
+            self._deliver(Answer(_GO_ON, is_awaited=True))
+        for answer in transcript.replay_answers():
+            self._deliver(answer)
+
+    def _tell(self, name: str, arguments: list[Any], ends_with_record: bool, place: Any) -> None:
         try:
-            call()
+            self._invoke(name, arguments, ends_with_record)
         except Stopped:
             pass
         except Exception as error:
-            place = self._source.locate([(_path_of(site[0]), site[1])])
-            self._unseen_error = self._unseen_error or ScriptError(
-                f"{place}: {message_of(error)}", exception=error
-            )
+            message = f"{self._place_of(*place)}: {message_of(error)}"
+            self._unseen_error = self._unseen_error or ScriptError(message, exception=error)
 
     def _invoke(self, name: str, arguments: list[Any], ends_with_record: bool) -> Any:
+        if name == "fetch.finish":
+            return fetch.finish(self._context, *arguments)
         if self._unseen_error and self._unseen_error.exception:
             raise self._unseen_error.exception
+        if name == "fetch.begin":
+            return fetch.begin(self._context, *arguments)
         if name == "idempotencyKey":
             return self._g.idempotency_key
         return javascript_calls()[name](self._g, arguments, ends_with_record)
@@ -107,14 +173,26 @@ class NodeRpc:
         if error:
             self._errors[number] = error
             thrown = {"message": message_of(error), "status": getattr(error, "status", None)}
-        if self.node and kind == "ask":
-            self.node.answer([value, thrown])
-        elif self.node:
-            self.node.send(["settle", number, value, thrown, *_contents(value)])
+        if kind == "ask":
+            answer = Answer(line_of([value, thrown]), is_awaited=True)
+        else:
+            answer = Answer(line_of(["settle", self.id, number, value, thrown, *_contents(value)]), False)
+        if self._transcript:
+            self._transcript.add_answer(answer)
+            if self._transcript.is_replaying:
+                return
+        self._deliver(answer)
+
+    def _deliver(self, answer: Answer) -> None:
+        if self.node:
+            (self.node.answer if answer.is_awaited else self.node.send)(answer.line)
+
+    def _place_of(self, file: str, line: int) -> str:
+        return self._source.locate([(path_of(file), line)])
 
 
 def _contents(value: Any) -> list[str | None]:
-    """For each response in a call's result, what runner.js needs to give it its `bytes()`."""
+    """For each response in a call's result, what http.js needs to give it its `bytes()`."""
     responses = value if isinstance(value, list) else [value]
     return list(map(content_for_node, responses)) if responses and isinstance(responses[0], Response) else []
 
@@ -124,7 +202,7 @@ def kinds_of_call() -> dict[str, str]:
 
 
 def _kind(call: Call) -> str:
-    """How runner.js makes a call.
+    """How run.js makes a call.
 
     start:  returns a promise, and is cancelled when the script ends.
     finish: returns a promise, and is completed even if the script does not await it.
@@ -137,22 +215,3 @@ def _kind(call: Call) -> str:
     if call.returns is not None or Does.WRITE_AT_ONCE in call.traits:
         return "ask"
     return "buffer" if call.traits == Does.WRITE else "tell"
-
-
-def error_of(thrown: dict[str, Any], source: Source, cause: Exception | None = None) -> ScriptError:
-    stack = thrown["stack"]
-    places = [(_path_of(file), int(line)) for file, line in _FRAME.findall(stack)]
-    what = message_of(cause) if cause else thrown["text"]
-    if unparsed := _SYNTAX_PLACE.match(stack):
-        places.insert(0, (unparsed[1], int(unparsed[2])))
-    if thrown.get("code") in _MISSING_MODULE or (unparsed and what.startswith("SyntaxError")):
-        what = what.partition("\n")[0]
-        cause = SetupError(what)
-    own_lines = (line for line in stack.splitlines() if _FOLDER not in line and "node:" not in line)
-    trace = "" if isinstance(cause, GuidaError) else "\n".join(own_lines)
-    return ScriptError(f"{source.locate(places)}: {what}", trace, cause)
-
-
-def _path_of(file: str) -> str:
-    """An ES module goes by its URL."""
-    return unquote(file.removeprefix("file://")) if file.startswith("file://") else file

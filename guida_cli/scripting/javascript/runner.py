@@ -1,15 +1,15 @@
-"""JavaScript scripts: each execution has a Node process to itself, whose `g` calls the one in Python."""
+"""JavaScript scripts: each execution runs in a Node process, whose `g` calls the one in Python."""
 
 import re
 import subprocess
-from functools import partial
 
 from guida_cli.formats.jsontext import dumps, loads
 from guida_cli.scripting.context import ExecutionContext
 from guida_cli.scripting.errors import SetupError, Source
 from guida_cli.scripting.javascript import node
-from guida_cli.scripting.javascript.node_pool import NodePool
-from guida_cli.scripting.javascript.rpc import NodeRpc, error_of, kinds_of_call
+from guida_cli.scripting.javascript.placement import Placement
+from guida_cli.scripting.javascript.rpc import NodeRpc, kinds_of_call
+from guida_cli.scripting.javascript.thrown import error_of
 from guida_cli.scripting.runner import OnEnd, ScriptRunner
 
 _MODULE_SYNTAX = re.compile("import statement|'export'|import.meta")
@@ -24,7 +24,7 @@ class JavaScript:
             line = code.count(b"\n", 0, error.start) + 1
             raise SetupError(f"{source.name}:{line}: not UTF-8 text; save the script as UTF-8") from None
         self._check()
-        self.nodes = NodePool(partial(node.Node, source.root, {**self._setup, "calls": kinds_of_call()}))
+        self.placement = Placement(source.root, {**self._setup, "calls": kinds_of_call()})
         self.runners: set[ScriptRunner] = set()
 
     def new_runner(self) -> ScriptRunner:
@@ -50,20 +50,20 @@ class NodeRunner:
 
     @property
     def starting(self) -> bool:
-        process = self._latest and self._latest.node
-        return not process or process.starting or process.backlog[0] is not self._latest
+        return not self._latest or self._latest.is_held_up
 
     def run(self, context: ExecutionContext, on_end: OnEnd) -> None:
-        script = self._script
-        self._latest = NodeRpc(context, script.source, on_end, script.nodes.note_time)
-        script.nodes.submit(self._latest)
+        script, placement = self._script, self._script.placement
+        is_shared = len(script.runners) > 1 and placement.may_share(context)
+        self._latest = NodeRpc(context, script.source, on_end, placement, is_shared)
+        placement.submit(self._latest, is_shared=is_shared)
 
     def abandon(self) -> None:
         if self._latest:
-            self._script.nodes.withdraw(self._latest)
+            self._latest.abandon()
 
     def close(self) -> None:
         self.abandon()
         self._script.runners.discard(self)
         if not self._script.runners:
-            self._script.nodes.close()
+            self._script.placement.close()

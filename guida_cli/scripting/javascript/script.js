@@ -12,19 +12,19 @@ const ALIAS = "main$guida";
 const PARAMETERS = ["require", "__filename", "__dirname", "globalThis", "global"];
 const insideMain = new AsyncLocalStorage();
 
-function compileBody(path, code, prologue = "", epilogue = "") {
+function compileBody(path, importModule, code, prologue = "", epilogue = "") {
   const head = `return (g, module, exports, $guida) => async () => {${prologue}`;
   return vm.compileFunction(`${head}${code}\n;${epilogue}}`, PARAMETERS, {
     filename: path,
     columnOffset: -head.length,
-    importModuleDynamically: vm.constants.USE_MAIN_CONTEXT_DEFAULT_LOADER,
+    importModuleDynamically: importModule,
   });
 }
 
 // Questions about the source are put to V8's parser: does the file still compile with this change?
 function parses(code, epilogue) {
   try {
-    return Boolean(compileBody("", code, "", epilogue));
+    return Boolean(compileBody("", undefined, code, "", epilogue));
   } catch {
     return false;
   }
@@ -51,16 +51,16 @@ function withMainRenamed(code, places) {
   }
 }
 
-function instrumented(path, code) {
-  compileBody(path, code); // Throws a syntax error as the user wrote it.
+function instrumented(code, compile) {
+  compile(code); // Throws a syntax error as the user wrote it.
   const places = usesOfMain(code);
-  if (places.length < 2) return compileBody(path, code, "", 'return typeof main === "function" ? main : null');
+  if (places.length < 2) return compile(code, "", 'return typeof main === "function" ? main : null');
   const strict = parses(code, "with ({});") ? "" : '"use strict";';
   const isDeclared = !parses(code, "let main");
   const renamed = isDeclared ? withMainRenamed(code, places) : `${code}\n;var ${ALIAS}`;
-  if (renamed) return compileBody(path, renamed, `${strict}$guida.bind(() => ${ALIAS}, (to) => ${ALIAS} = to);`);
+  if (renamed) return compile(renamed, `${strict}$guida.bind(() => ${ALIAS}, (to) => ${ALIAS} = to);`);
   // It is declared twice, so with `function` or `var`, which can be assigned to.
-  return compileBody(path, code, `${strict}{ let first = main; $guida.bind(() => first); main = $guida.watched(); }`);
+  return compile(code, `${strict}{ let first = main; $guida.bind(() => first); main = $guida.watched(); }`);
 }
 
 // A function that the file declares and never uses. The throw lets V8 hoist the declarations, and run nothing.
@@ -78,6 +78,8 @@ class Instance {
   module = { exports: {} };
   // What the file's own latest call of `main` threw, in an array. `main().catch(console.error)` must not hide it.
   failure;
+  // As in `main = async () => {}`, where the file has no other use of the name.
+  undeclaredMain;
   #get;
   #watched = new Map();
   #result;
@@ -131,8 +133,9 @@ class Instance {
   }
 }
 
-// Variables that the script assigns without declaring them. They would otherwise pass to the next item.
-function watchUndeclared(path) {
+// Notes the variables that the script assigns without declaring them, which would otherwise pass to the next item.
+// Returns a function that deletes them.
+function forgetUndeclared(path) {
   const names = new Set();
   function set(target, name, value, receiver) {
     if (receiver === globalThis && placeOf(set)[0] === path) names.add(name);
@@ -140,37 +143,41 @@ function watchUndeclared(path) {
   }
   // Only names that are not globals yet get as far as the prototype, so nothing else is slowed.
   Object.setPrototypeOf(globalThis, new Proxy(Object.getPrototypeOf(globalThis), { set }));
-  return names;
+  return () => {
+    for (const name of names) delete globalThis[name];
+    names.clear();
+  };
+}
+
+// What a script sees of Node in a process of its own.
+function openScope(path) {
+  // What is assigned to `globalThis.name` is meant to stay. Through this, the assignment is not the script's own.
+  const globals = new Proxy(globalThis, { get: (all, name) => all[name], set: (all, name, to) => Reflect.set(all, name, to) });
+  return { require: createRequire(path), globals, importModule: vm.constants.USE_MAIN_CONTEXT_DEFAULT_LOADER };
 }
 
 class Script {
-  #undeclared;
+  // The run of the file whose code is running.
+  instance;
   #body;
-  #latest;
   #code;
   #unused;
 
-  constructor({ path, code }) {
+  constructor({ path, code }, scope = openScope(path)) {
     this.path = path;
     this.#code = code.startsWith("#!") ? `//${code.slice(2)}` : code;
-    // What is assigned to `globalThis.name` is meant to stay. Through this, the assignment is not the script's own.
-    const shared = new Proxy(globalThis, { get: (all, name) => all[name], set: (all, name, to) => Reflect.set(all, name, to) });
-    const factory = instrumented(path, this.#code);
-    this.#body = factory(createRequire(path), path, dirname(path), shared, shared);
-    this.#undeclared = watchUndeclared(path);
-    let assigned;
+    const factory = instrumented(this.#code, (...parts) => compileBody(path, scope.importModule, ...parts));
+    this.#body = factory(scope.require, path, dirname(path), scope.globals, scope.globals);
     Object.defineProperty(globalThis, "main", {
       configurable: true,
-      get: () => (this.#latest?.mayCallMain ? this.#latest.watched() : assigned),
-      set: (to) => (this.#latest?.set ? this.#latest.set(to) : (assigned = to)),
+      get: () => (this.instance?.mayCallMain ? this.instance.watched() : this.instance?.undeclaredMain),
+      set: (to) => (this.instance.set ? this.instance.set(to) : (this.instance.undeclaredMain = to)),
     });
   }
 
   // Runs the top level with new variables. Resolves to `main`, if that is a function which the file never uses.
   run(g, instance) {
-    for (const name of this.#undeclared) delete globalThis[name];
-    this.#undeclared.clear();
-    this.#latest = instance;
+    this.instance = instance;
     return this.#body(g, instance.module, instance.module.exports, instance)();
   }
 
@@ -184,4 +191,4 @@ class Script {
 
 const asWritten = (text) => text.replaceAll(ALIAS, "main");
 
-module.exports = { Instance, Script, asWritten };
+module.exports = { Instance, Script, asWritten, forgetUndeclared };
