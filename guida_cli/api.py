@@ -107,13 +107,16 @@ class Connection:
         """As `drain`. If it is cancelled, the running items finish and no more start."""
         return await WorkerProcess(self._workspace, Drain(list(queues)), Summary).wait_async()
 
-    def crawl(self, name: str) -> Summary:
-        """Goes on with a declared crawl's pass, or begins a new one. `summary.passes[0]` is its account."""
-        return WorkerProcess(self._workspace, Crawl(name), Summary).wait()
+    def crawl(self, name: str, *, accept: bool = False) -> Summary:
+        """Goes on with a declared crawl's pass, or begins a new one. `summary.passes[0]` is its account.
 
-    async def acrawl(self, name: str) -> Summary:
+        With `accept`, it takes what the last pass doubted, and begins no new one.
+        """
+        return WorkerProcess(self._workspace, Crawl(name, accept), Summary).wait()
+
+    async def acrawl(self, name: str, *, accept: bool = False) -> Summary:
         """As `crawl`."""
-        return await WorkerProcess(self._workspace, Crawl(name), Summary).wait_async()
+        return await WorkerProcess(self._workspace, Crawl(name, accept), Summary).wait_async()
 
     def changes(self, collection: str) -> Changes:
         """What the last pass found `new`, `changed` and `gone`."""

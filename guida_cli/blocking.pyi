@@ -410,7 +410,8 @@ class Queue(_Queue):
     ) -> builtins.list[str]:
         """Adds the open page's links as `{url, depth}`, by default to the item's own queue. Returns their URLs.
 
-        Each page is added once, without tracking parameters. Files and `nofollow` links are left out."""
+        Each page is added once, without tracking parameters. Files, `nofollow` links and links that may act
+        are left out, as in a crawl."""
     def wait_for_item(self, name: str, *, timeout: float = 30000) -> Item | None:
         """As `dequeue`, but waits for an item. Gives null at the timeout."""
 

@@ -55,7 +55,9 @@ async def _work(request: Request, engine: Engine) -> Summary | ScheduleRun:
         return await _run_task(request, engine)
     workspace = engine.runtime.workspace
     if isinstance(request, Crawl):
-        await engine.pools.go_on_or_begin(passes.declared_crawl(workspace, request.name))
+        await engine.pools.go_on_or_begin(
+            passes.declared_crawl(workspace, request.name), passes.Start(accept=request.accept)
+        )
     await engine.pools.start(
         workspace.pools([request.name] if isinstance(request, Crawl) else request.queues), drain=True
     )

@@ -38,8 +38,18 @@ class CrawlConfig(Struct, frozen=True, forbid_unknown_fields=True, rename="camel
     ] = None
     sitemaps: Annotated[bool, Meta(description="Whether to read the sitemaps that robots.txt names.")] = False
     nofollow: Annotated[bool, Meta(description="Whether to obey nofollow.")] = True
+    noindex: Annotated[
+        bool | None, Meta(description="Whether to leave out pages marked noindex. By default, as `nofollow`.")
+    ] = None
+    copies: Annotated[
+        bool, Meta(description="Whether to store pages that have the same content as another.")
+    ] = False
     traps: Annotated[bool, Meta(description="Whether to stop at calendars and other endless links.")] = True
     extract: tuple[ExtractConfig, ...] = ()
+
+
+class SampledCrawl(CrawlConfig, frozen=True):
+    """That of a preview. It opens only a few pages of each kind of URL."""
 
 
 def listed(texts: str | Sequence[str]) -> tuple[str, ...]:

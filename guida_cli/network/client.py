@@ -35,6 +35,8 @@ class Client:
         self.jar = jar or identity.jar()
         self.home = home
         """A URL of the item's own origin. If the item names none, it is the first that its script asks for."""
+        self.gate: Callable[[str], None] | None = None
+        """A crawl's. It is asked before each hop of a page, and raises NavigationError for one that may not leave."""
 
     def own_headers(self, url: str) -> dict[str, str]:
         """The headers of `browser.headers`, if the URL is of the item's own origin."""
@@ -42,7 +44,9 @@ class Client:
         return headers if headers and self.home and redirects.keeps_headers(self.home, url) else {}
 
     async def obey_robots(self, url: str) -> None:
-        """Raises NavigationError if the pool obeys robots.txt, and that forbids the URL or cannot be had."""
+        """Raises NavigationError if a crawl's gate or robots.txt forbids the URL, or robots.txt cannot be had."""
+        if self.gate:
+            self.gate(url)
         if self.identity.robots:
             await self.identity.robots.check(url, self.fetch_robots)
 

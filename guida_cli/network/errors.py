@@ -59,6 +59,10 @@ class Disallowed(PermanentNavigationError):
     """By robots.txt."""
 
 
+class KeptOut(PermanentNavigationError):
+    """By a crawl's gate, as the target of a redirect."""
+
+
 class NotAPage(PermanentNavigationError):
     """A download."""
 

@@ -75,11 +75,13 @@ def pools(workspace: Workspace, queues: Sequence[str] = (), *, drain: bool = Fal
     return PoolsLaunched(child.pid, str(child.log), names)
 
 
-def crawl(workspace: Workspace, name: str) -> PoolsLaunched:
+def crawl(workspace: Workspace, name: str, *, accept: bool = False) -> PoolsLaunched:
     """Goes on with a declared crawl's pass, or begins a new one. If its pool is running, that does the work."""
     plan = CrawlPlan(passes.declared_crawl(workspace, name))
     leases.recover(workspace)
-    workspace.db.transact(partial(passes.go_on_or_begin, plan=plan), alone=True)
+    workspace.db.transact(
+        partial(passes.go_on_or_begin, plan=plan, start=passes.Start(accept=accept)), alone=True
+    )
     for pool in workers.status(workspace):
         if pool.queue == name and pool.machines and pool.state != "stopping":
             return PoolsLaunched(pool.machines[0].pid, "", [name])

@@ -30,6 +30,7 @@ _OUTPUT_KEPT = 100_000
 
 class Crawl(Struct, frozen=True, tag=True):
     name: str
+    accept: bool = False
 
 
 class Drain(Struct, frozen=True, tag=True):

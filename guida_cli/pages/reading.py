@@ -12,7 +12,6 @@ from guida_cli.pages import text
 from guida_cli.pages.errors import PageError
 from guida_cli.pages.queries import (
     ALL_LINKS,
-    FOLLOWED_LINKS,
     Field,
     FrameOption,
     Query,
@@ -22,9 +21,6 @@ from guida_cli.pages.queries import (
 )
 from guida_cli.pages.selectors import parse
 
-_BESIDE_PLAIN_LINKS = (
-    "area[href], link[rel~=next i][href], frame[src], iframe[src], meta[name=robots i][content]"
-)
 _CDATA = re.compile(r"^[/*\s]*<!\[CDATA\[[/*\s]*|[/*\s]*\]\]>[/*\s]*$")
 _ATTRIBUTE = re.compile(r"(.*?)(?<!\\)@([\w:.-]+)", re.DOTALL)
 
@@ -69,20 +65,6 @@ async def links(tab: Queryable, target: Target) -> list[str]:
     if target.selector.source == ALL_LINKS:
         target = Target(parse(":root"), target.frames)
     return pages_among(url for urls in await every(tab, target, Field("links")) for url in urls)
-
-
-async def links_to_follow(tab: Queryable) -> tuple[list[str], list[str]]:
-    """The pages that the open one links to or frames, and apart from them those that it marks as nofollow."""
-    root = Target.of(":root")
-    [[linked]] = await tab.query(Query(root, [Field("links")], True))
-    fields = [Field("url", "href"), Field("url", "src"), Field("attribute", "content")]
-    special = await tab.query(Query(Target.of(_BESIDE_PLAIN_LINKS), fields))
-    others = [url for href, src, _ in special if (url := href or src)]
-    found = pages_among([*linked, *others])
-    if any(re.search(r"\b(nofollow|none)\b", rules or "", re.IGNORECASE) for *_, rules in special):
-        return [], found
-    followed = pages_among([*await first(tab, root, Field("links", among=FOLLOWED_LINKS)), *others])
-    return followed, sorted(set(found) - set(followed))
 
 
 def pages_among(urls: Iterable[str]) -> list[str]:

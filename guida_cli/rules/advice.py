@@ -34,7 +34,7 @@ def to_mend(part: Part) -> Iterator[str]:
     if part.kind == "queue" and part.failed:
         yield f"To give the dead letters another go: `guida dead-letter retry {name} --all`"
     if part.alerts:
-        yield f"See what has changed: `guida report {name}`"
+        yield f"See what the pass has found: `guida report {name}`"
 
 
 def to_finish(dispatch: Part) -> Iterator[str]:

@@ -5,10 +5,13 @@ from functools import lru_cache
 
 from guida_cli.config.crawls import listed
 from guida_cli.formats.jsontext import dumps, loads
-from guida_cli.pages import reading
+from guida_cli.pages import reading, survey
 from guida_cli.pages.errors import PageError
 from guida_cli.pages.queries import Target
 from guida_cli.rules.crawls import links
+from guida_cli.rules.crawls.actions import Action
+from guida_cli.rules.crawls.gate import Gate, is_signed_in
+from guida_cli.rules.crawls.links import origin_of
 from guida_cli.rules.crawls.scope import Patterns, Scope
 from guida_cli.rules.text import LONGEST_KEY
 from guida_cli.scripting.context import ExecutionContext
@@ -24,17 +27,20 @@ async def entries(
     max_depth: int | None,
 ) -> list[Entry]:
     tab, data = context.tab(), loads(context.item.checkout.data) if context.item else None
-    scope = _scope(tuple(listed(include)), tuple(listed(exclude)))
+    gate = _gate(listed(include), listed(exclude), is_signed_in(tab.identity.options), tab.runs_scripts)
     if not (here := links.normalised(await tab.current_url())):
         raise PageError("there is no page to take links from: navigate to a URL first")
     depth = data["depth"] if isinstance(data, dict) and type(data.get("depth")) is int else 0
     if max_depth is not None and depth >= max_depth:
         return []
-    followed, _ = await tab.read(reading.links_to_follow)
+    page = await tab.read(survey.links_to_follow, "", gate.is_signed_in)
     wanted = set(await tab.read(reading.links, Target.of(selector))) if selector != "a[href]" else None
-    root, found = scope.root_for(here[1], here[1]), dict[str, Entry]()
-    for link in followed if wanted is None else filter(wanted.__contains__, followed):
-        if entry := _entry(link, scope, root, depth + 1, same_host, tab.runs_scripts):
+    followed = page.followed if wanted is None else [url for url in page.followed if url in wanted]
+    plain = links.without_session_id(followed, tab.client.jar.header_for(here[0]))
+    found: dict[str, Entry] = {}
+    for url, link in zip(followed, plain, strict=True):
+        root = f"{origin_of(here[1] if same_host else link)}/"
+        if entry := _entry(link, page.marks.get(url), gate, root, depth + 1):
             found.setdefault(entry.key, entry)
     # The first page may have been enqueued with no key.
     found.pop(here[1], None)
@@ -42,16 +48,15 @@ async def entries(
 
 
 @lru_cache(maxsize=64)
-def _scope(include: tuple[str, ...], exclude: tuple[str, ...]) -> Scope:
-    return Scope((), Patterns(include), Patterns(exclude), whole_host=True)
+def _gate(include: tuple[str, ...], exclude: tuple[str, ...], is_signed_in: bool, routes: bool) -> Gate:
+    scope = Scope((), Patterns(include), Patterns(exclude), whole_host=True)
+    return Gate(scope, is_signed_in=is_signed_in, routes=routes)
 
 
 @lru_cache(maxsize=16_384)
-def _entry(link: str, scope: Scope, root: str, depth: int, same_host: bool, routes: bool) -> Entry | None:
+def _entry(url: str, mark: Action | None, gate: Gate, root: str, depth: int) -> Entry | None:
     """Most of a page's links are on many other pages too."""
-    url, key = links.normalised(link, routes=routes) or ("", "")
-    place = scope.place(key, root)
-    key = place[1] if place else key
-    if (same_host and not place) or links.is_file(url) or scope.excludes(url, key) or len(key) > LONGEST_KEY:
+    link = gate.judge(url, root, mark)
+    if not link or link.left_out or len(link.key) > LONGEST_KEY:
         return None
-    return Entry(dumps({"url": url, "depth": depth}), key)
+    return Entry(dumps({"url": link.url, "depth": depth}), link.key)

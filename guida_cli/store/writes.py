@@ -5,7 +5,7 @@ from itertools import groupby
 
 from msgspec import Struct, structs
 
-from guida_cli.store.crawls import admission, passes
+from guida_cli.store.crawls import admission, drafts, passes
 from guida_cli.store.crawls.pages import PageVisit
 from guida_cli.store.results import results
 from guida_cli.store.transaction import Tx, indexable
@@ -25,19 +25,35 @@ class InPass(Struct, frozen=True):
 
 
 def of_passes(tx: Tx, attempts: Sequence[InPass]) -> list[Write]:
-    """Saves the attempts' visits. Returns the writes that stand, with each put marked as its pass's."""
+    """Saves the attempts' visits. Returns the writes to apply now, with each put marked as its pass's."""
     writes: list[Write] = []
     for (pass_id, queue), alike in groupby(attempts, lambda one: (one.pass_id, one.queue)):
         current, own = passes.reopen(tx, pass_id), list(alike)
         visits = [one.visit for one in own if one.visit]
         stand = iter(admission.save_visits(tx, current, queue, visits) if visits else ())
+        drafted: list[results.Put] = []
+        replacing: list[results.Put] = []
         for one in own:
-            if not one.visit or next(stand):
-                source = indexable(one.visit.key if one.visit else one.key or "")
-                origin = results.Origin(pass_id, source, bool(one.visit and not one.visit.has_script))
-                writes += [
-                    structs.replace(w, origin=origin) if isinstance(w, results.Put) else w for w in one.writes
-                ]
+            if one.visit and not next(stand):
+                continue
+            is_extracted = bool(one.visit and not one.visit.has_script)
+            origin = results.Origin(
+                pass_id, indexable(one.visit.key if one.visit else one.key or ""), is_extracted
+            )
+            own_writes = [
+                structs.replace(w, origin=origin) if isinstance(w, results.Put) else w for w in one.writes
+            ]
+            puts = [write for write in own_writes if isinstance(write, results.Put)]
+            if current.is_guarded and is_extracted:
+                drafted += puts
+                own_writes = [write for write in own_writes if not isinstance(write, results.Put)]
+            elif current.is_guarded and one.visit and not one.visit.keeps_state:
+                replacing += puts
+            writes += own_writes
+        if drafted:
+            drafts.add(tx, drafted)
+        if replacing:
+            drafts.keep_replaced(tx, pass_id, replacing)
     return writes
 
 

@@ -42,7 +42,7 @@ def test_each_page_in_scope_is_fetched_once_and_nothing_else(crawl, site, new_si
             "Home", *links, body='<a rel="Nofollow" href="ad">ad</a><iframe src="framed"></iframe>'
         ),
         "/guide/a": page("A", "/guide/", "moved"),
-        "/guide/b?y=2&x=1": page("B", "hidden") + '<meta name="robots" content="noindex, nofollow">',
+        "/guide/b?y=2&x=1": page("B", "hidden") + '<meta name="robots" content="index, nofollow">',
         "/guide/data": (200, "{}", {"Content-Type": "application/json"}),
         "/guide/Node.js": page("Node"),
         "/guide/moved": redirect("/guide/target"),

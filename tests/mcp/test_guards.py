@@ -15,6 +15,7 @@ from guida_cli.mcp.tools import TOOLS
 from tests.harness import GUIDA
 
 GUARDED = {
+    "accept_pass",
     "remove_items",
     "clear_queue",
     "clear_collection",

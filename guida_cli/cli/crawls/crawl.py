@@ -1,7 +1,9 @@
 """`guida crawl`."""
 
+import re
 from typing import Annotated, Any, Literal
 
+from msgspec import structs
 from typer import Argument, Option
 
 from guida_cli.cli.options import Detach, Grace, Headed, Json, any_workspace
@@ -28,7 +30,16 @@ def crawl(
     each: Annotated[str | None, _option(_WHAT, "SELECTOR", "Make a record of each such element.")] = None,
     required: Annotated[Texts, _option(_WHAT, "FIELD", "A page that lacks it is a dead letter.")] = None,
     key: Annotated[str | None, _option(_WHAT, "FIELD", "Key records by it, and not by the URL.")] = None,
-    include: Annotated[Texts, _option(_WHERE, "PATTERN", "Follow only such links.")] = None,
+    keep_noindex: Annotated[
+        bool, Option("--keep-noindex", help="Store pages marked noindex too.", rich_help_panel=_WHAT)
+    ] = False,
+    keep_copies: Annotated[
+        bool,
+        Option("--keep-copies", help="Store pages with the content of another too.", rich_help_panel=_WHAT),
+    ] = False,
+    include: Annotated[
+        Texts, _option(_WHERE, "PATTERN", "Follow only such links, also outside the folder.")
+    ] = None,
     exclude: Annotated[Texts, _option(_WHERE, "PATTERN", "Follow no such link.")] = None,
     scope: Annotated[
         Literal["folder", "host"] | None,
@@ -45,7 +56,10 @@ def crawl(
         bool, Option("--no-traps", help="Follow links that seem to have no end.", rich_help_panel=_WHERE)
     ] = False,
     ignore_robots: Annotated[
-        bool, Option("--ignore-robots", help="Obey neither robots.txt nor nofollow.", rich_help_panel=_WHERE)
+        bool,
+        Option(
+            "--ignore-robots", help="Obey neither robots.txt, nofollow nor noindex.", rich_help_panel=_WHERE
+        ),
     ] = False,
     render: Annotated[
         Literal["browser", "http", "light", "auto"] | None,
@@ -61,6 +75,19 @@ def crawl(
         float | None,
         _option(_HOW, "N", "Pages a minute for each worker; 60 for a URL. 0 is no limit.", min=0),
     ] = None,
+    session: Annotated[str | None, _option(_HOW, "NAME", "A sign-in that `guida login` saved.")] = None,
+    login: Annotated[str | None, _option(_HOW, "SCRIPT", "A script that signs in.")] = None,
+    header: Annotated[Texts, _option(_HOW, "'NAME: VALUE'", "A header for the site's own origin.")] = None,
+    preview: Annotated[
+        bool,
+        Option("--preview", help="Open a few pages of each kind, and store nothing.", rich_help_panel=_HOW),
+    ] = False,
+    accept: Annotated[
+        bool,
+        Option(
+            "--accept", help="Take what the last pass doubted, as after a redesign.", rich_help_panel=_HOW
+        ),
+    ] = False,
     save: Annotated[str | None, _option(_HOW, "NAME", "Also declare the crawl in queues.json.")] = None,
     new_pass: Annotated[
         bool, Option("--new-pass", help="Give up an unfinished pass, and begin anew.", rich_help_panel=_HOW)
@@ -80,17 +107,27 @@ def crawl(
         sitemaps=sitemaps or None, nofollow=False if ignore_robots else None, extract=extract and [extract]
     )
     table |= _given(traps=False if no_traps else None)
+    table |= _given(noindex=False if keep_noindex else None, copies=keep_copies or None)
     browser = _given(render=render, robots=False if ignore_robots else None)
+    browser |= _given(session=session, login=login, headers=_headers(header or [], will_be_saved=bool(save)))
     settings = _given(concurrency=concurrency, throttle=throttle, browser=browser, crawl=table)
-    plan = crawl_pools.plan_for(any_workspace(), start, settings, save)
-    destination = crawl_command.destination_for(plan, file, format)
+    if preview and (file or save or accept or detach):
+        raise UsageError("--preview stores nothing, so it takes none of -o, --save, --accept and --detach")
+    if accept and new_pass:
+        raise UsageError("--accept takes the last pass, and --new-pass begins another; give one of them")
+    asked = crawl_pools.asked_for(any_workspace(), start, settings, save)
+    if preview:
+        from guida_cli.cli.crawls import preview_command
+
+        return preview_command.run(any_workspace(), asked.plan, headed=headed, grace=grace, json=json)
+    destination = crawl_command.destination_for(asked.plan, file, format)
     if save:
         crawl_pools.declare(any_workspace(), crawl_pools.table_for(start, settings, save))
-    crawl_command.run(
+    return crawl_command.run(
         any_workspace(),
-        plan,
+        asked.plan,
         destination,
-        anew=new_pass,
+        structs.replace(asked.start, anew=new_pass, accept=accept),
         headed=headed,
         detach=detach,
         grace=grace,
@@ -100,6 +137,26 @@ def crawl(
 
 def _given(**values: Any) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value not in (None, [], {})}
+
+
+def _headers(texts: list[str], *, will_be_saved: bool) -> dict[str, str]:
+    """No message repeats a value, which may be a secret."""
+    headers = {}
+    for text in texts:
+        name, has_value, value = (part.strip() for part in text.partition(":"))
+        if not (name and has_value):
+            raise UsageError("--header: write 'NAME: VALUE', such as 'Accept-Language: de'")
+        if (
+            will_be_saved
+            and re.search("auth|token|key|secret", name, re.IGNORECASE)
+            and "${env(" not in value
+        ):
+            raise UsageError(
+                f"--save would write the header {name:.80} into queues.json. "
+                "Put the secret in .env, and write ${env('NAME')} in its place"
+            )
+        headers[name] = value
+    return headers
 
 
 def _fields(texts: list[str]) -> dict[str, str]:

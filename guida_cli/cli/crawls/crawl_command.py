@@ -11,8 +11,10 @@ from guida_cli.cli.work import running
 from guida_cli.engine.engine import Engine
 from guida_cli.errors import GuidaError, UsageError
 from guida_cli.operations import background
+from guida_cli.operations.crawls import passes
 from guida_cli.operations.crawls.crawl_plan import CrawlPlan
 from guida_cli.operations.crawls.pass_reports import PassReport
+from guida_cli.operations.crawls.passes import Start
 from guida_cli.operations.work.summary import Summary
 from guida_cli.operations.workspace import Workspace
 
@@ -42,8 +44,8 @@ def run(
     workspace: Workspace,
     plan: CrawlPlan,
     destination: Destination | None,
+    start: Start,
     *,
-    anew: bool,
     headed: bool,
     detach: bool,
     grace: float,
@@ -58,17 +60,19 @@ def run(
     process = running.new_process(workspace, headed=headed, grace=grace)
 
     async def work(engine: Engine) -> Summary:
-        current, is_new = await engine.pools.go_on_or_begin(plan.pool, anew=anew)
-        output.note(
-            f"{'Beginning' if is_new else 'Going on with'} pass {current.number} of {queue}{_pace(plan)}"
-        )
+        current, is_new = await engine.pools.go_on_or_begin(plan.pool, start)
+        doing = "Accepting" if start.accept else "Beginning" if is_new else "Going on with"
+        output.note(f"{doing} pass {current.number} of {queue}{_pace(plan)}")
         await engine.pools.start([plan.pool], drain=True)
         if caller:
             caller.release(background.Ready())
         return await running.watch_pools(engine)
 
     summary = process.run(work)
-    report = next((one for one in summary.passes if one.queue == queue), None)
+    report = passes.latest_report(workspace, queue)
+    if report and not summary.passes:
+        # The clock was set back meanwhile, so the summary took the pass for an earlier one.
+        summary = structs.replace(summary, passes=[report])
     to_stdout = bool(destination and not destination.name)
     if not json and (summary.done or summary.dead or not process.pool_error):
         running.show_summary(summary, output.stderr() if to_stdout else None)
@@ -77,7 +81,7 @@ def run(
         output.as_json(_Printed(**structs.asdict(summary), exported=exported), process.pool_error)
     elif destination and destination.name and exported is not None:
         output.say(destination.in_words(exported))
-    if report and report.records and not json:
+    if report and report.records and not (json or report.withheld):
         _advise(plan, report, is_exported=bool(destination))
     # An earlier run of the same pass may have made the dead letters.
     process.exit(summary.exit_code or bool(report and report.dead))
@@ -90,8 +94,8 @@ class _Printed(Summary, frozen=True, omit_defaults=True):
 def _export(
     workspace: Workspace, plan: CrawlPlan, destination: Destination, report: PassReport | None
 ) -> int | None:
-    """An earlier export stays, unless this pass has ended with something to show."""
-    if not (report and report.finished_at) or report.problem:
+    """An earlier export stays, unless this pass has ended with something to show, and is trusted."""
+    if not (report and report.finished_at) or report.problem or report.withheld:
         output.note(f"Nothing was written to {destination.name or 'standard output'}.", "yellow")
         return None
     if len(stored := plan.collections or report.collections) != 1:

@@ -12,7 +12,11 @@ from guida_cli.operations.crawls.pass_reports import PassReport
 
 def show(report: PassReport, to: TextIO | None = None) -> None:
     head, *rest = report.lines()
-    output.say(head, "red" if report.problem else "bold" if report.finished_at else "yellow", to=to)
+    output.say(
+        head,
+        "red" if report.problem or report.withheld else "bold" if report.finished_at else "yellow",
+        to=to,
+    )
     for line in rest:
         output.say(f"  {line}", to=to)
 

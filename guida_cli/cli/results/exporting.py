@@ -37,6 +37,10 @@ class Destination:
         if self.format == "markdown" and not self._path:
             raise UsageError("Markdown goes to a folder; name one with -o")
 
+    @property
+    def would_replace(self) -> bool:
+        return bool(self._path and self._path.is_file() and self._path.stat().st_size)
+
     def check(self) -> None:
         """Raises UsageError if the place cannot be written, for a command that would find out only hours later."""
         if not (path := self._path) or path.is_char_device():

@@ -7,6 +7,7 @@ from typer import Argument, Option
 from guida_cli.cli import options, output
 from guida_cli.cli.options import Json, Limit, Offset, Yes, confirm, workspace
 from guida_cli.cli.results.exporting import Destination, Format
+from guida_cli.errors import UsageError
 from guida_cli.operations.results import results
 from guida_cli.rules.text import count
 from guida_cli.store.results.results import Direction, Result, Sort
@@ -97,6 +98,8 @@ def export(
 
     destination = Destination(file, format, json=json, truncate=truncate)
     if not results.count(workspace(), collection):
+        if destination.would_replace:
+            raise UsageError(f"{file} is left as it was, since {results.unknown(workspace(), collection)}")
         output.note(results.unknown(workspace(), collection), "yellow")
     written = destination.write(workspace(), collection, gone=gone)
     for warning in pass_warnings(workspace(), collection):

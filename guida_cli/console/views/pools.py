@@ -9,7 +9,7 @@ from rich.text import Text
 from textual.geometry import Size
 
 from guida_cli.console import text
-from guida_cli.console.view import Control, View
+from guida_cli.console.view import Control, Question, View
 from guida_cli.console.views import dead_letters, items, tasks
 from guida_cli.operations import launch
 from guida_cli.operations.crawls import passes
@@ -64,6 +64,11 @@ class Pools(View[PoolStatus]):
             yield Control("D", "Drain", partial(_start, here, [pool.queue], drain=True))
         if any(one.queue == pool.queue and one.crawl for one in here.config.pools):
             yield Control("c", "Crawl", partial(_crawl, here, pool.queue))
+            if (report := passes.latest_report(here, pool.queue)) and (report.withheld or report.doubted):
+                question = f"Let what pass {report.number} doubted replace the records of {pool.queue}?"
+                yield Control(
+                    "a", "Accept", Question(question, partial(_crawl, here, pool.queue, accept=True))
+                )
         yield Control("S", "Start all", self._start_all)
         yield Control("P", "Pause all", partial(_set_paused, here, None, True))
         yield Control("R", "Resume all", partial(_set_paused, here, None, False))
@@ -118,12 +123,13 @@ def _pass(report: PassReport | None) -> RenderableType | None:
         return None
     head, *rest = report.lines()
     return text.stack(
-        text.words(head, "red" if report.problem else "bold"), text.words("\n".join(rest + report.alerts))
+        text.words(head, "red" if report.problem or report.withheld else "bold"),
+        text.words("\n".join(rest if report.withheld else rest + report.alerts)),
     )
 
 
-def _crawl(workspace: Workspace, queue: str) -> str:
-    return f"Process {launch.crawl(workspace, queue).pid} crawls {queue}."
+def _crawl(workspace: Workspace, queue: str, *, accept: bool = False) -> str:
+    return f"Process {launch.crawl(workspace, queue, accept=accept).pid} crawls {queue}."
 
 
 def _process(machine: Machine, pool: PoolStatus) -> str:

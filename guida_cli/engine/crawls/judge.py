@@ -1,21 +1,27 @@
-"""Decides about each link that a crawl meets."""
+"""Decides about each link that a crawl meets: by its gate, then by robots.txt and the traps of its pass."""
 
 import asyncio
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache, partial
 
 from msgspec import structs
 
+from guida_cli.config.crawls import SampledCrawl
 from guida_cli.engine.crawls.hash_set import HashSet
+from guida_cli.engine.crawls.not_found import NotFoundPages
 from guida_cli.network.robots import Robots
 from guida_cli.operations.crawls.crawl_plan import CrawlPlan
-from guida_cli.rules.crawls import links, traps
+from guida_cli.rules.crawls import traps
+from guida_cli.rules.crawls.actions import Action
 from guida_cli.rules.crawls.links import LeftOut, Link
+from guida_cli.rules.crawls.page_kinds import pattern_of
 from guida_cli.rules.crawls.trap_watch import TrapWatch
 from guida_cli.rules.crawls.traps import Shape
 from guida_cli.store.crawls.passes import Pass
 
+_SAMPLES_OF_A_KIND = 3
 _LINKS_REMEMBERED = 10_000
+_NO_MARKS: Mapping[str, Action] = {}
 _ORDINARY = Shape("", "")
 
 
@@ -26,19 +32,23 @@ class LinkJudge:
         self.plan = plan
         self.robots: Robots | None = None
         self.pass_id: int | None = None
+        self.pass_started_at = 0.0
         self.is_first_pass = True
+        self.not_found = NotFoundPages(plan.gate)
         self.traps = TrapWatch()
         self.settled = HashSet()
         """The links that this pass has taken in. To meet one again changes nothing."""
         self.reading_a_sitemap = asyncio.Lock()
         """One at a time, since each may take much memory."""
-        self._routes = plan.pool.browser.render != "http"
+        self._samples: dict[str, set[str]] | None = {} if isinstance(plan.config, SampledCrawl) else None
+        """In a preview, the pages of each kind that are opened."""
         # Most of a page's links are on many other pages too.
         self._by_itself = lru_cache(_LINKS_REMEMBERED)(self._judge_by_itself)
 
     def enter_pass(self, current: Pass, closed: Iterable[str]) -> None:
         self.pass_id, self.is_first_pass, self.traps = current.id, current.number == 1, TrapWatch(closed)
-        self.settled = HashSet()
+        self.pass_started_at, self.settled = current.started_at, HashSet()
+        self.not_found = NotFoundPages(self.plan.gate)
         self._by_itself.cache_clear()
 
     def settling(self, found: Sequence[Link]) -> Callable[[], None] | None:
@@ -46,10 +56,9 @@ class LinkJudge:
         taken = [link.url for link in found if not (link.left_out or link.family or link.sitemap)]
         return partial(self.settled.add_all, taken) if self.plan.config.max_depth is None else None
 
-    def key_of(self, url: str, root: str) -> str:
-        _, key = links.normalised(url, routes=self._routes) or (url, url)
-        place = self.plan.scope.place(key, root)
-        return place[1] if place else key
+    def reason_against(self, url: str, root: str) -> LeftOut | None:
+        judged = self._by_itself(url, root, None)
+        return judged[0].left_out if judged else None
 
     def shape_of(self, key: str) -> Shape:
         return traps.shape_of(key) if self.plan.config.traps else _ORDINARY
@@ -60,12 +69,13 @@ class LinkJudge:
         root: str,
         page: Shape = _ORDINARY,
         *,
+        marks: Mapping[str, Action] = _NO_MARKS,
         is_doubtful: bool = False,
         hops: int = 0,
     ) -> list[Link]:
         """`hops` is what a link to the next of a chain of numbered pages gets."""
         found = []
-        for link, shape in filter(None, (self._by_itself(url, root) for url in urls)):
+        for link, shape in filter(None, (self._by_itself(url, root, marks.get(url)) for url in urls)):
             if link.left_out:
                 found.append(link)
             elif family := self._doubt(shape, page, is_doubtful):
@@ -77,7 +87,15 @@ class LinkJudge:
                 found.append(endless if is_endless else structs.replace(link, hops=hops))
             else:
                 found.append(link)
-        return found
+        return found if self._samples is None else [self._sampled(link, self._samples) for link in found]
+
+    def _sampled(self, link: Link, samples: dict[str, set[str]]) -> Link:
+        if link.left_out:
+            return link
+        taken = samples.setdefault(pattern_of(link.key), set())
+        if len(taken) < _SAMPLES_OF_A_KIND:
+            taken.add(link.key)
+        return link if link.key in taken else structs.replace(link, left_out="sample")
 
     def _doubt(self, link: Shape, page: Shape, page_is_doubtful: bool) -> str | None:
         """Returns the family of the trap that a link may be part of."""
@@ -85,21 +103,14 @@ class LinkJudge:
             return self.traps.family_of(link.family)
         return self.traps.family_of_path(link.key, page.key) if page.key else None
 
-    def _judge_by_itself(self, found: str, own_root: str) -> tuple[Link, Shape] | None:
-        if not (both := links.normalised(found, routes=self._routes)):
+    def _judge_by_itself(self, found: str, root: str, mark: Action | None) -> tuple[Link, Shape] | None:
+        if not (link := self.plan.gate.judge(found, root, mark)):
             return None
-        url, key = both
-        if not (place := self.plan.scope.place(key, own_root)):
-            return Link(key, url, own_root, "outside"), _ORDINARY
-        root, key = place
-        shape = self.shape_of(key)
-        left_out = self._reason_against(url, key) or ("repeats" if shape.trap == "repeats" else None)
-        return Link(key, url, root, left_out, shape.family if left_out == "repeats" else None), shape
-
-    def _reason_against(self, url: str, key: str) -> LeftOut | None:
-        if self.plan.scope.excludes(url, key) or (self.plan.is_signed_in and links.signs_out(url)):
-            return "excluded"
-        if links.is_file(url):
-            return "file"
-        rules = self.robots.at_hand(url) if self.robots else None
-        return "robots" if rules and not rules.allows(url) else None
+        if link.left_out:
+            return link, _ORDINARY
+        rules, shape = self.robots.at_hand(link.url) if self.robots else None, self.shape_of(link.key)
+        if rules and not rules.allows(link.url):
+            return structs.replace(link, left_out="robots"), shape
+        if shape.trap == "repeats":
+            return structs.replace(link, left_out="repeats", family=shape.family), shape
+        return link, shape

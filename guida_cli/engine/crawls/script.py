@@ -59,6 +59,8 @@ class CrawlRunner:
         except BaseException as error:
             return on_end(ScriptResult(error=describe(error, self._source)))
         if self._own and is_open and not context.closed:
+            # Where the script goes is the script's own choice.
+            context.tab().client.gate = None
             return self._own.run(context, on_end)
         return on_end(ScriptResult())
 
@@ -71,4 +73,6 @@ def _end(context: ExecutionContext, on_end: OnEnd, result: ScriptResult) -> None
     """A page is done unless a script has failed, or has given another verdict."""
     if context.item and not (result.error or context.item.transition or context.unfinished):
         context.item.transition = transitions.COMMITTED
+    if context.item and context.item.visit:
+        context.item.visit.keeps_state = bool((guard := context.guard()) and guard.expected)
     on_end(result)

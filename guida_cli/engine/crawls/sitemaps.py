@@ -1,17 +1,18 @@
 """Fetching and reading the sitemaps of a crawl's site."""
 
 import asyncio
+import re
 import zlib
 from contextlib import suppress
 from io import BytesIO
-from xml.etree.ElementTree import ParseError
+from xml.etree.ElementTree import Element, ParseError
 
 from defusedxml.ElementTree import iterparse
 from msgspec import Struct
 
 from guida_cli.engine.crawls.judge import LinkJudge
 from guida_cli.errors import PermanentError
-from guida_cli.network.errors import NavigationError
+from guida_cli.network.errors import Disallowed, KeptOut, NavigationError
 from guida_cli.network.urls import bad_status, check_url
 from guida_cli.rules.crawls.links import Link, origin_of
 from guida_cli.scripting.api.root import G
@@ -20,6 +21,8 @@ MOST_BYTES = 64 * 2**20
 """The protocol allows 50 MiB."""
 
 _LINKS_AT_A_TIME = 2000
+_ENTRY = re.compile(rb"<(loc|rss|feed|rdf:RDF)[ >]")
+_ROOTS = ("urlset", "sitemapindex", "rss", "feed", "RDF")
 _GUESSED = "#guessed"
 """Marks a sitemap that robots.txt does not name, and that need not exist."""
 
@@ -37,7 +40,14 @@ def first_links(named: list[str], root: str) -> list[Link]:
 
 async def links_in(g: G, judge: LinkJudge, url: str, root: str) -> list[Link] | None:
     """None if the URL was a guess, and the site has no such file. Raises NavigationError or PermanentError."""
-    if not (sitemap := await _fetch(g, url.removesuffix(_GUESSED), is_guess=url.endswith(_GUESSED))):
+    is_guess = url.endswith(_GUESSED)
+    try:
+        sitemap = await _fetch(g, url.removesuffix(_GUESSED), is_guess=is_guess)
+    except (Disallowed, KeptOut):
+        if not is_guess:
+            raise
+        sitemap = None
+    if not sitemap:
         return None
     found = [Link(url, url, root, sitemap=True) for url in sitemap.sitemaps]
     for start in range(0, len(sitemap.pages), _LINKS_AT_A_TIME):
@@ -49,11 +59,13 @@ async def links_in(g: G, judge: LinkJudge, url: str, root: str) -> list[Link] | 
 
 async def _fetch(g: G, url: str, *, is_guess: bool) -> Sitemap | None:
     response = await g.http.get(url)
-    # Many sites answer any path with their front page.
+    # Many sites answer any path with their front page, or refuse any that they do not have.
     is_a_page = (
-        response.ok and b"<loc" not in response.bytes() and "html" in response.headers.get("content-type", "")
+        response.ok
+        and "html" in response.headers.get("content-type", "")
+        and not _ENTRY.search(response.bytes())
     )
-    if is_guess and (response.status in (404, 410) or is_a_page):
+    if is_guess and (is_a_page or (400 <= response.status < 500 and response.status != 429)):
         return None
     if not response.ok:
         raise bad_status(url, response.status)
@@ -64,7 +76,7 @@ async def _fetch(g: G, url: str, *, is_guess: bool) -> Sitemap | None:
 
 
 def parse(body: bytes) -> Sitemap:
-    """XML or a URL on each line, compressed or not. An entry that is no URL is skipped."""
+    """XML, an RSS or Atom feed, or a URL on each line, compressed or not. An entry that is no URL is skipped."""
     if body.startswith(b"\x1f\x8b"):
         stream = zlib.decompressobj(31)
         body = stream.decompress(body, MOST_BYTES)
@@ -80,9 +92,18 @@ def parse(body: bytes) -> Sitemap:
         if name in found:
             found[name].append(element.findtext("{*}loc", ""))
             element.clear()
-    if name not in ("urlset", "sitemapindex"):
+        elif name in ("item", "entry"):
+            found["url"].append(_link_of(element))
+            element.clear()
+    if name not in _ROOTS:
         raise ValueError(f"it starts with <{name:.40}>, and not with <urlset>")
     return Sitemap(whole_urls(found["url"]), whole_urls(found["sitemap"]))
+
+
+def _link_of(entry: Element) -> str:
+    """RSS has it as text, and Atom as an attribute."""
+    own = (link for link in entry.iterfind("{*}link") if link.get("rel", "alternate") == "alternate")
+    return next(filter(None, (link.get("href") or link.text for link in own)), "")
 
 
 def whole_urls(texts: list[str], origin: str = "") -> list[str]:

@@ -45,10 +45,12 @@ class PoolManager:
         """Starts all, or none if a script or a session is unusable. Returns each queue's pool, new or running."""
         return await suspend.call(partial(self._start, configs, drain=drain, alerts=True))
 
-    async def go_on_or_begin(self, crawl: PoolConfig, *, anew: bool = False) -> tuple[Pass, bool]:
+    async def go_on_or_begin(
+        self, crawl: PoolConfig, start: passes.Start = passes.AS_DECLARED
+    ) -> tuple[Pass, bool]:
         """Readies a crawl's pass for its pool. Returns it, and whether it is new."""
         return await self._runtime.committer.write(
-            partial(passes.go_on_or_begin, plan=CrawlPlan(crawl), anew=anew)
+            partial(passes.go_on_or_begin, plan=CrawlPlan(crawl), start=start)
         )
 
     def start_from_script(self, configs: Sequence[PoolConfig]) -> None:

@@ -178,7 +178,9 @@ class Attempt:
         )
         if report.problem:
             return FailureCause("failed", f"{pool.queue} found nothing: {report.problem}")
-        if report.finished_at:
+        if report.withheld:
+            context.log("\n".join(report.lines()))
+        elif report.finished_at:
             context.log(
                 f"{count(report.pages, 'page')}: {report.new:,} new, {report.changed:,} changed, {report.gone:,} gone"
                 + (f"; {count(report.dead, 'dead letter')}" if report.dead else "")

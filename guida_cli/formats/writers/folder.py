@@ -1,6 +1,5 @@
 """A folder with a Markdown file for each page. A URL suggests the file's name, and never leads out of the folder."""
 
-import os
 import re
 from collections.abc import Iterable, Iterator
 from hashlib import blake2b
@@ -13,6 +12,7 @@ from guida_cli.errors import UsageError
 from guida_cli.formats import jsontext
 from guida_cli.formats.record import quote
 from guida_cli.formats.writers.row import Row
+from guida_cli.formats.writers.whole_files import FileBatch
 
 _LONGEST_NAME = 100
 _MOST_FOLDERS = 8
@@ -39,19 +39,25 @@ def common_folder(urls: Iterable[str]) -> str:
 def write(rows: Iterable[Row], folder: Path, shared: str) -> int:
     """Returns how many pages it has. It replaces or deletes only files that it wrote for the same URL."""
     folder.mkdir(parents=True, exist_ok=True)
-    root, count = folder.resolve(), 0
+    root = folder.resolve()
+    with FileBatch(root) as files:
+        return _write(rows, files, root, shared)
+
+
+def _write(rows: Iterable[Row], files: FileBatch, root: Path, shared: str) -> int:
+    count = 0
     for row in rows:
         head = f"---\nurl: {jsontext.dumps(row.key)}\n".encode(errors="backslashreplace")
         places = [path for path in _places(root, row.key, shared) if path.resolve() == path]
         own = next((path for path in places if _starts_with(path, head)), None)
         if not row.gone_at:
-            _replace(own or _free(places), head + _rest(row).encode(errors="backslashreplace"))
+            files.write(own or _free(places), head + _rest(row).encode(errors="backslashreplace"))
             count += 1
         if row.gone_at or not own:
             # An earlier export's URLs may have shared more, or less.
             for path in _every_place(root, row.key).difference(() if row.gone_at else places):
                 if _starts_with(path, head) and path.resolve() == path:
-                    path.unlink()
+                    files.delete(path)
     return count
 
 
@@ -101,16 +107,3 @@ def _rest(row: Row) -> str:
             "Name a file such as results.csv"
         ) from None
     return f"title: {jsontext.dumps(page.title or '')}\n---\n\n{page.markdown}\n"
-
-
-def _replace(path: Path, content: bytes) -> None:
-    """A file that is right already keeps its time, for tools that go by that."""
-    if path.exists() and path.read_bytes() == content:
-        return
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{os.getpid()}.partial")
-    try:
-        partial.write_bytes(content)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)

@@ -7,7 +7,7 @@ from msgspec import Meta
 
 from guida_cli.errors import UsageError
 from guida_cli.mcp.replies import Page
-from guida_cli.mcp.tool import READS, RUNS, Paged, Queue, Tool, WaitSeconds, poll
+from guida_cli.mcp.tool import READS, RUNS, RUNS_AT_A_RISK, Paged, Queue, Tool, WaitSeconds, poll
 from guida_cli.operations import launch
 from guida_cli.operations.crawls import passes
 from guida_cli.operations.crawls.changes import Change, LastPass
@@ -25,6 +25,16 @@ class StartCrawl(Tool, frozen=True):
 
     def run(self, workspace: Workspace) -> launch.PoolsLaunched:
         return launch.crawl(workspace, self.name)
+
+
+class AcceptPass(Tool, frozen=True):
+    """Let a crawl's suspect pass replace the records, as after a real redesign. get_pass shows what it withheld."""
+
+    effect = RUNS_AT_A_RISK
+    name: Annotated[str, Meta(description='The queue of a pool that has a "crawl".')]
+
+    def run(self, workspace: Workspace) -> launch.PoolsLaunched:
+        return launch.crawl(workspace, self.name, accept=True)
 
 
 class GetPass(Tool, frozen=True):

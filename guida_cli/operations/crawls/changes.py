@@ -72,7 +72,7 @@ class LastPass:
         for one in self.passes:
             position = 0
             while rows := self._after(one.id, kind, position):
-                yield from (_change(row, kind, parse) for row in rows)
+                yield from (change_in(row, kind, parse) for row in rows)
                 position = rows[-1][-1]
 
     def counts(self) -> Counter[str | None]:
@@ -105,7 +105,12 @@ def pass_warnings(workspace: Workspace, collection: str) -> list[str]:
         for one in (passes.get(tx, id) for id in changes.latest_passes(tx, collection)):
             name, unseen = f"pass {one.number} of {one.queue}", changes.unseen(tx, one, collection)
             records = count(unseen, "record")
-            if not one.finished_at:
+            if (latest := passes.current(tx, one.queue)) and latest.is_withheld:
+                why = "is suspect" if latest.finished_at else "has not finished"
+                warnings.append(
+                    f"pass {latest.number} of {one.queue} {why}, so this is what pass {one.number} left"
+                )
+            elif not one.finished_at:
                 warnings.append(f"{name} has not finished, so this is only what it has found so far")
             elif unseen and not pass_reports.of(one).complete:
                 warnings.append(f"{name} was not complete, so it cannot tell if {records} are gone")
@@ -124,7 +129,7 @@ def _difference(old: Any, new: Any) -> str:
     )
 
 
-def _change(row: Row, kind: Kind, parse: Parse) -> Change:
+def change_in(row: Row, kind: Kind, parse: Parse) -> Change:
     key, data, previous, _ = row
     if kind != "changed":
         return Change(key, parse(data))

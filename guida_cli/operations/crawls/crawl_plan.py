@@ -16,6 +16,7 @@ from guida_cli.network.urls import check_url, shown
 from guida_cli.pages import reading
 from guida_cli.pages.queries import Query, Target
 from guida_cli.rules.crawls import links
+from guida_cli.rules.crawls.gate import Gate, is_signed_in
 from guida_cli.rules.crawls.links import Link
 from guida_cli.rules.crawls.scope import Patterns, Scope
 
@@ -57,7 +58,14 @@ class CrawlPlan:
         decides = structs.replace(self.config, max_pages=None), pool.script, identity, _EXTRACTOR_VERSION
         self.rules = blake2b(json.encode(decides), digest_size=8).hexdigest()
         """A hash of all that decides what a page gives."""
-        self.is_signed_in = bool(pool.browser.session or pool.browser.login)
+        self.extractor = _EXTRACTOR_VERSION
+        self.obeys_noindex = self.config.nofollow if self.config.noindex is None else self.config.noindex
+        self.gate = Gate(
+            self.scope,
+            [one.key for one in self.starts],
+            is_signed_in=is_signed_in(pool.browser),
+            routes=pool.browser.render != "http",
+        )
 
     def extractions_for(self, key: str) -> list[Extraction]:
         return [one for one in self.extractions if not one.match or one.match.match(key)]

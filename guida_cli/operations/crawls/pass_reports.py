@@ -1,52 +1,43 @@
 """The account of a pass: what it read, what has changed, and what it left out."""
 
 import json
-import shlex
 from collections import Counter
 from collections.abc import Iterator
 
 import msgspec
 from msgspec import Struct
 
+from guida_cli.operations.crawls import left_out
 from guida_cli.operations.crawls.crawl_plan import CrawlPlan
-from guida_cli.rules.crawls.links import LeftOut as Reason
-from guida_cli.rules.crawls.links import origin_of
-from guida_cli.rules.crawls.traps import exclude_for
+from guida_cli.operations.crawls.left_out import LeftOut
+from guida_cli.rules.crawls.looks import DOUBTS
 from guida_cli.rules.text import count
 from guida_cli.rules.times import iso
-from guida_cli.store.crawls import changes, pages, passes
+from guida_cli.store.crawls import changes, looks, pages, passes
 from guida_cli.store.crawls.pages import State
 from guida_cli.store.crawls.passes import Pass
 from guida_cli.store.transaction import Tx
 
-_TRAPS_SHOWN = 10
 _FEWEST_FOR_AN_ALERT = 3
 _IGNORING_ROBOTS = 'give --ignore-robots, or set "robots": false in `browser`'
-_NO_TRAPS = 'If those are pages that you want, give --no-traps, or set "traps": false'
-_PLAIN_REASONS: tuple[Reason, ...] = ("cap", "depth", "robots", "nofollow", "sign-in")
-_REASONS = {
-    "cap": "past the most pages",
-    "depth": "past the greatest depth",
-    "robots": "that robots.txt disallows",
-    "nofollow": "marked nofollow",
-    "sign-in": "that lead to a sign-in",
-    "calendar": "in a calendar",
-    "facets": "that only sort or filter",
-    "repeats": "whose path repeats",
-    "endless": "in a chain that shows nothing new",
-}
+_IGNORING_NOFOLLOW = 'If you may crawl the site, give --ignore-robots, or set "nofollow": false'
 
 
-class LeftOut(Struct, frozen=True, omit_defaults=True):
-    reason: Reason
+class Withheld(Struct, frozen=True):
+    """What a suspect pass would have changed."""
+
+    new: int
+    changed: int
+    gone: int
+    sample: list[str]
+
+
+class Doubted(Struct, frozen=True):
+    """Pages that failed, since the site showed something else in their place."""
+
+    reason: str
     count: int
     example: str
-    exclude: str | None = None
-    """The pattern that would keep a crawl out of this trap."""
-
-    def in_words(self) -> str:
-        advice = f". To keep out of them: --exclude {shlex.quote(self.exclude)}" if self.exclude else ""
-        return f"Left out {count(self.count, 'link')} {_REASONS[self.reason]}, such as {self.example}{advice}"
 
 
 class PassReport(Struct, frozen=True, rename="camel"):
@@ -70,8 +61,16 @@ class PassReport(Struct, frozen=True, rename="camel"):
     unchecked: int = 0
     """Records of earlier passes that it has not seen, and cannot call gone."""
     left_out: list[LeftOut] = []
+    """Links that it has not followed."""
+    not_stored: list[LeftOut] = []
+    """Pages that it has opened, and passed through."""
     problem: str | None = None
     """Why a crawl has found nothing."""
+    shortfall: str | None = None
+    """Why it has found far less than was meant. Unlike an alert, this does not make the pass suspect."""
+    withheld: Withheld | None = None
+    """Set if the pass is suspect. The records are then as the last good pass left them."""
+    doubted: list[Doubted] = []
     notes: list[str] = []
     alerts: list[str] = []
     collections: list[str] = []
@@ -84,14 +83,37 @@ class PassReport(Struct, frozen=True, rename="camel"):
         read = count(self.pages, "page") + (f" ({self.unchanged:,} not sent again)" if self.unchanged else "")
         files = f", and links to {count(self.files, 'file')}" if self.files else ""
         unchecked = f"Kept, since this pass could not check them: {count(self.unchecked, 'earlier record')}"
+        found = (
+            f"{count(self.records, 'record')}: {self.new:,} new, {self.changed:,} changed, {self.gone:,} gone"
+        )
+        state = ", suspect" if self.withheld else "" if self.complete else ", not complete"
         return [
-            f"{name}{'' if self.complete else ', not complete'}: {read}{files}",
-            f"{count(self.records, 'record')}: {self.new:,} new, {self.changed:,} changed, {self.gone:,} gone",
+            f"{name}{state}: {read}{files}",
+            *(self._doubts(self.withheld) if self.withheld else [found]),
             *[unchecked] * bool(self.unchecked),
-            *(one.in_words() for one in self.left_out),
-            *[_NO_TRAPS] * any(one.reason in ("calendar", "facets", "endless") for one in self.left_out),
+            *self._doubted_pages(),
+            *left_out.in_words([*self.not_stored, *self.left_out]),
+            *filter(None, [self.shortfall]),
             *self.notes,
         ]
+
+    def _doubts(self, withheld: Withheld) -> list[str]:
+        would = f"{withheld.new:,} new, {withheld.changed:,} changed, {withheld.gone:,} gone"
+        return [
+            f"No record was changed, since {'; '.join(self.alerts)}",
+            f"It would make {would}. For example:",
+            *(f"  {line}" for line in withheld.sample),
+            "If the site has really changed so, run the crawl with --accept",
+        ]
+
+    def _doubted_pages(self) -> list[str]:
+        lines = [
+            f"Not trusted: {count(one.count, 'page')}, such as {one.example}, which {one.reason}"
+            for one in self.doubted
+        ]
+        return lines + ["If those are the real pages, run the crawl with --accept"] * bool(
+            lines and not self.withheld
+        )
 
 
 def of(current: Pass) -> PassReport:
@@ -100,14 +122,16 @@ def of(current: Pass) -> PassReport:
     return PassReport(current.queue, current.number, iso(current.started_at))
 
 
-def drawn_up(tx: Tx, current: Pass, plan: CrawlPlan | None, worked: int, *, complete: bool) -> PassReport:
-    """For a pass that ends now. `worked` is how many pages or items have succeeded."""
+def drawn_up(
+    tx: Tx, current: Pass, plan: CrawlPlan | None, worked: int, out_of_bounds: int, *, complete: bool
+) -> PassReport:
+    """For a pass that ends now. `worked` pages or items have succeeded. Records `out_of_bounds` are no loss."""
     states, counted = pages.counts(tx, current.queue, current.id), changes.counts(tx, current.id)
     found = Counter[str | None]()
     for _, kind, number in counted:
         found[kind] += number
     records, unchecked = found.total() - found["gone"], changes.unseen(tx, current)
-    lost, kept = found["gone"] + unchecked, records - found["new"]
+    lost, kept = found["gone"] + unchecked - out_of_bounds, records - found["new"]
     collections = list(dict.fromkeys(row[0] for row in counted))
     alerts = [text for name in collections for text in _lost_fields(tx, current, name, plan)]
     if complete and lost > kept and lost >= _FEWEST_FOR_AN_ALERT:
@@ -120,42 +144,58 @@ def drawn_up(tx: Tx, current: Pass, plan: CrawlPlan | None, worked: int, *, comp
         if plan and not (records or (worked and not plan.extractions))
         else None
     )
+    notes = [*_notes(tx, current, plan, states), *notes_of_fields] if plan and not problem else []
+    if out_of_bounds and unchecked and not current.is_saved:
+        notes.append("Records outside these options are kept. To be rid of them, run the crawl with --accept")
     return PassReport(
-        *(current.queue, current.number, iso(current.started_at), iso(tx.now), complete),
-        *(worked, states.get("unchanged", 0), states.get("file", 0), passes.dead_letters(tx, current.id)[0]),
-        *(records, found["new"], found["changed"], found["gone"], unchecked),
-        left_out=_left_out(tx, current, states),
+        queue=current.queue,
+        number=current.number,
+        started_at=iso(current.started_at),
+        finished_at=iso(max(tx.now, current.started_at)),
+        complete=complete,
+        pages=worked,
+        unchanged=states.get("unchanged", 0),
+        files=states.get("file", 0),
+        dead=passes.dead_letters(tx, current.id)[0],
+        records=records,
+        new=found["new"],
+        changed=found["changed"],
+        gone=found["gone"],
+        unchecked=unchecked,
+        left_out=left_out.of_pass(tx, current, plan, states) if plan else [],
+        not_stored=left_out.not_stored(tx, current, states),
         problem=problem,
-        notes=[*_notes(tx, current, plan, states), *notes_of_fields] if plan and not problem else [],
+        shortfall=_shortfall(current, plan, states) if plan and not problem else None,
+        doubted=_doubted(tx, current) if "failed" in states else [],
+        notes=notes,
         alerts=alerts + alerts_of_fields,
         collections=collections,
     )
 
 
-def _left_out(tx: Tx, current: Pass, states: dict[State, int]) -> list[LeftOut]:
-    found = [
-        LeftOut(reason, states[reason], _example(tx, current, reason))
-        for reason in _PLAIN_REASONS
-        if reason in states
-    ]
-    rows = pages.traps(tx, current.queue, current.id)
-    families = [row[1] for row in rows]
-    traps: dict[str, LeftOut] = {}
-    for kind, family, number, example in rows:
-        pattern = exclude_for(family, families) if len(traps) < _TRAPS_SHOWN else None
-        pattern = pattern and pattern.removeprefix(origin_of(family))
-        earlier = traps.get(pattern or kind, LeftOut(kind, 0, example))
-        traps[pattern or kind] = LeftOut(earlier.reason, earlier.count + number, earlier.example, pattern)
-    return [*found, *traps.values()]
+def _doubted(tx: Tx, current: Pass) -> list[Doubted]:
+    keys: dict[str, list[str]] = {}
+    for key, look in looks.doubted(tx, current):
+        keys.setdefault(DOUBTS[look.doubt or "alike"], []).append(key)
+    return [Doubted(reason, len(found), found[0]) for reason, found in keys.items()]
+
+
+def _shortfall(current: Pass, plan: CrawlPlan, states: dict[State, int]) -> str | None:
+    is_meant = plan.config.max_depth == 0 or {"cap", "depth"} & states.keys()
+    if current.admitted > len(plan.starts) or is_meant or "nofollow" not in states:
+        return None
+    return f"The start page marks its links nofollow, so the crawl has only that page. {_IGNORING_NOFOLLOW}"
 
 
 def _why_nothing(tx: Tx, current: Pass, plan: CrawlPlan, states: dict[State, int]) -> str:
-    read = states.get("read", 0) + states.get("unchanged", 0)
+    read = sum(states.get(state, 0) for state in pages.OPENED)
     if not read and (error := passes.first_error(tx, current.queue)):
         return error
     if not read and "robots" in states:
         url = _example(tx, current, "robots")
         return f"the site's robots.txt disallows {url}. If you may crawl it, {_IGNORING_ROBOTS}"
+    if not read and "blank" in states:
+        return f"{_example(tx, current, 'blank')} is blank"
     if not read:
         return (
             f"{_example(tx, current, 'file')} is a file, and no page"
@@ -167,8 +207,16 @@ def _why_nothing(tx: Tx, current: Pass, plan: CrawlPlan, states: dict[State, int
     reasons = [f"it read {count(read, 'page')}, and found none that {why}"]
     if error := passes.first_error(tx, current.queue):
         reasons = [f"it read {count(read, 'page')} with nothing to store, and others failed: {error}"]
+    if marked := states.get("noindex"):
+        verb = "is" if marked == 1 else "are"
+        reasons = [
+            f"of the {count(read, 'page')} that it read, {marked:,} {verb} marked noindex",
+            left_out.KEEPING_NOINDEX,
+        ]
     reasons += _links_not_taken(tx, current, plan, states)
-    if plan.pool.browser.render == "http":
+    if "nofollow" in states:
+        reasons.append(_IGNORING_NOFOLLOW)
+    if plan.pool.browser.render == "http" and not marked:
         reasons.append("If the site needs JavaScript for its links or its content, crawl it with the browser")
     return ". ".join(reasons)
 
@@ -188,11 +236,12 @@ def _notes(tx: Tx, current: Pass, plan: CrawlPlan, states: dict[State, int]) -> 
 def _links_not_taken(tx: Tx, current: Pass, plan: CrawlPlan, states: dict[State, int]) -> list[str]:
     """Links that are out of scope or excluded are kept only for the start pages."""
     wider = " (--scope host takes in the whole host)" if plan.config.scope == "folder" else ""
-    why: dict[Reason, str] = {
+    why: dict[State, str] = {
         "outside": f"Outside the scope{wider}",
         "excluded": "Kept out by include or exclude",
         "robots": "Disallowed by robots.txt",
         "nofollow": "Marked nofollow",
+        "parameter": "With a parameter that may act",
     }
     return [
         f"{words}: {count(states[reason], 'link')}, such as {_example(tx, current, reason)}"

@@ -3,20 +3,20 @@
 from collections.abc import Sequence
 from functools import cache
 
-from msgspec import json, structs
+from msgspec import Struct, json, structs
 
 from guida_cli.config.queues import PoolConfig
 from guida_cli.config.validation import suggest
 from guida_cli.errors import UsageError
-from guida_cli.operations.crawls import pass_reports
+from guida_cli.operations.crawls import conclusion, page_review, pass_reports
+from guida_cli.operations.crawls.conclusion import Findings
 from guida_cli.operations.crawls.crawl_plan import CrawlPlan
 from guida_cli.operations.crawls.pass_reports import PassReport
 from guida_cli.operations.workspace import Workspace
-from guida_cli.rules.crawls import links
 from guida_cli.rules.crawls.links import Link, Page
 from guida_cli.store.alerts import pool_alerts
 from guida_cli.store.alerts.alerts import Alert
-from guida_cli.store.crawls import changes, pages, passes
+from guida_cli.store.crawls import changes, drafts, looks, pages, passes
 from guida_cli.store.crawls.admission import Admission
 from guida_cli.store.crawls.pages import State
 from guida_cli.store.crawls.passes import Pass
@@ -27,7 +27,24 @@ from guida_cli.store.work.states import WAITING
 
 _PAGES_A_STEP = 10_000
 _MANY_RECORDS = 10
+_FEW_PAGES = 3
 _CUTS: tuple[State, ...] = ("depth", "calendar", "facets", "repeats", "endless")
+
+
+class Start(Struct, frozen=True):
+    """How a crawl is started."""
+
+    anew: bool = False
+    """It gives up a pass that has not finished."""
+    accept: bool = False
+    """It takes what the last pass doubted, and begins no new one."""
+    is_saved: bool = True
+    """It is as queues.json declares it."""
+    subject: str | None = None
+    """What a crawl of URLs is known by."""
+
+
+AS_DECLARED = Start()
 
 
 def declared_crawl(workspace: Workspace, name: str) -> PoolConfig:
@@ -44,24 +61,29 @@ def latest_report(workspace: Workspace, queue: str) -> PassReport | None:
     return pass_reports.of(current) if current else None
 
 
-def go_on_or_begin(tx: Tx, plan: CrawlPlan, *, anew: bool = False) -> tuple[Pass, bool]:
+def go_on_or_begin(tx: Tx, plan: CrawlPlan, start: Start = AS_DECLARED) -> tuple[Pass, bool]:
     """Returns the crawl's pass, and whether that is new. One that began under other rules is given up."""
     tx.alone()
     queue = plan.pool.queue
-    if current := passes.current(tx, queue):
+    current = passes.current(tx, queue)
+    if start.accept:
+        return _accept(tx, queue, current), False
+    if current:
         is_open = passes.has_work(tx, current.id) or not (current.finished_at or current.is_cut)
-        if is_open and current.rules in (plan.rules, "") and not anew:
+        if is_open and current.rules in (plan.rules, "") and not start.anew:
             return current, False
         enqueue.remove(tx, items.find(tx, Selection(queue), WAITING), WAITING)
         enqueue.remove(tx, items.find(tx, Selection(queue), ["superseded"]), ["superseded"])
-    return _begin(tx, plan), True
+        drafts.withhold(tx, current.id)
+        drafts.drop(tx, current.id)
+    return _begin(tx, plan, start), True
 
 
 def begin_if_none(tx: Tx, pool: PoolConfig) -> None:
     """A crawl's first pass begins with its pool. Later ones must be asked for."""
     if pool.crawl and not passes.current(tx, pool.queue):
         tx.alone()
-        _begin(tx, CrawlPlan(pool))
+        _begin(tx, CrawlPlan(pool), AS_DECLARED)
 
 
 def is_due(tx: Tx, queue: str) -> bool:
@@ -79,32 +101,16 @@ def advance(tx: Tx, pool: PoolConfig, process_id: str) -> list[Alert]:
     plan = CrawlPlan(pool) if pool.crawl else None
     if plan and not current.is_cut and _admit_held_back(tx, current, plan):
         return []
-    states = pages.counts(tx, current.queue, current.id)
-    worked = states.get("read", 0) + states.get("unchanged", 0) if plan else passes.done(tx, current.id)
-    complete = bool(worked) and not current.is_cut and "cap" not in states
-    # A page that failed or was left out may hold the only link to others, or a record that has shifted to it.
-    is_whole = not (
-        passes.dead_letters(tx, current.id)[1]
-        or any(state in states for state in _CUTS)
-        or pages.has_lost_access(tx, current.queue, current.id)
-    )
-    # A page that says "back soon" has no links, and would make all that lies behind it gone.
-    unseen, kept = changes.unseen(tx, current), _kept(tx, current)
-    is_mass_loss = unseen > max(kept, _MANY_RECORDS)
-    trusts_links = is_whole and not (plan and is_mass_loss)
-    if complete and plan and (current.rechecks or unseen >= _MANY_RECORDS or not is_whole):
-        passes.start_rechecks(tx, current.id)
-        if _recheck_unreached(tx, current, plan, again=not trusts_links):
-            return []
-    if complete:
-        # As when every page leads to a sign-in.
-        all_lead_away = is_mass_loss and states.get("moved", 0) + states.get("outside", 0) > 2 * worked
-        is_wiped = is_mass_loss and unseen > 9 * kept
-        changes.mark_gone(tx, current, changes.Evidence(trusts_links, not all_lead_away, is_whole, is_wiped))
-        pages.forget_earlier(tx, current.queue, current.id)
-    if complete and plan:
+    if plan:
+        page_review.fail_stand_ins(tx, current)
+    if not (findings := _weigh(tx, current, plan)):
+        return []
+    if plan and not (plan.config.copies or plan.pool.script):
+        page_review.drop_copies(tx, current)
+    report = conclusion.conclude(tx, passes.get(tx, current.id), plan, findings)
+    if plan and findings.evidence:
+        pages.mark_broken(tx, current.queue, current.id, max(_FEW_PAGES, findings.worked // 50))
         enqueue.remove(tx, passes.outdated(tx, current.queue), ["dead"])
-    report = pass_reports.drawn_up(tx, passes.get(tx, current.id), plan, worked, complete=complete)
     passes.finish(tx, current.id, json.encode(report).decode())
     said = json.decode(current.report, type=PassReport).alerts if current.report else []
     return (
@@ -114,10 +120,57 @@ def advance(tx: Tx, pool: PoolConfig, process_id: str) -> list[Alert]:
     )
 
 
-def _begin(tx: Tx, plan: CrawlPlan) -> Pass:
-    current = passes.begin(tx, [plan.pool.queue], plan.rules)
-    _offer(tx, current, plan, [(start, Page(start.url)) for start in plan.starts])
-    return current
+def _weigh(tx: Tx, current: Pass, plan: CrawlPlan | None) -> Findings | None:
+    """What the pass can tell of the records that it has not seen. None if it has queued pages to find out."""
+    states = pages.counts(tx, current.queue, current.id)
+    worked = sum(states.get(state, 0) for state in pages.OPENED) if plan else passes.done(tx, current.id)
+    is_uncut = not current.is_cut and "cap" not in states
+    # A page that failed or was left out may hold the only link to others, or a record that has shifted to it.
+    is_whole = not (
+        passes.dead_letters(tx, current.id)[1]
+        or any(state in states for state in _CUTS)
+        or pages.has_lost_access(tx, current.queue, current.id)
+    )
+    # A page that says "back soon" has no links, and would make all that lies behind it gone.
+    tally = changes.tally(tx, current)
+    is_mass_loss = tally.unseen > max(tally.kept, _MANY_RECORDS) and not current.is_accepted
+    trusts_links = is_whole and not (plan and is_mass_loss)
+    is_in_doubt = tally.unseen >= _MANY_RECORDS or not is_whole or (tally.is_edited and not current.is_saved)
+    if plan and is_uncut and (worked or "failed" in states) and (current.rechecks or is_in_doubt):
+        passes.start_rechecks(tx, current.id)
+        if _recheck_unreached(tx, current, plan, again=not trusts_links):
+            return None
+    if not (worked and is_uncut):
+        return Findings(worked, None)
+    # A crawl's pass that loses so much is withheld. A script's has only a second pass to go by.
+    is_wiped = is_mass_loss and tally.unseen > 9 * tally.kept and not plan
+    return Findings(worked, changes.Evidence(trusts_links, is_whole, is_wiped))
+
+
+def _accept(tx: Tx, queue: str, current: Pass | None) -> Pass:
+    """A suspect pass is taken without its failed pages. Accepting once more takes those that were only doubted."""
+    if not (current and current.finished_at):
+        raise UsageError(f"{queue} has no finished pass to accept; run the crawl without --accept")
+    report = pass_reports.of(current)
+    if report.problem:
+        raise UsageError(f"pass {current.number} of {queue} has nothing to accept: {report.problem}")
+    if not report.withheld:
+        doubted = looks.doubted(tx, current)
+        if not (doubted or report.unchecked or report.alerts):
+            raise UsageError(
+                f"pass {current.number} of {queue} doubted nothing, so there is nothing to accept"
+            )
+        looks.trust(tx, queue, doubted)
+        enqueue.revive(tx, passes.dead_with_keys(tx, queue, [key for key, _ in doubted]))
+    passes.accept(tx, current.id)
+    return passes.get(tx, current.id)
+
+
+def _begin(tx: Tx, plan: CrawlPlan, start: Start) -> Pass:
+    begun = passes.begin(tx, [plan.pool.queue], plan.rules)
+    passes.describe(tx, begun.id, plan.extractor, start.subject, is_saved=start.is_saved)
+    _offer(tx, begun, plan, [(link, Page(link.url)) for link in plan.starts])
+    return passes.get(tx, begun.id)
 
 
 def _admit_held_back(tx: Tx, current: Pass, plan: CrawlPlan) -> int:
@@ -129,15 +182,11 @@ def _admit_held_back(tx: Tx, current: Pass, plan: CrawlPlan) -> int:
     return _offer(tx, current, plan, [(_link_to(page, plan), page) for page in held])
 
 
-def _kept(tx: Tx, current: Pass) -> int:
-    return sum(number for _, kind, number in changes.counts(tx, current.id) if kind in (None, "changed"))
-
-
 def _recheck_unreached(tx: Tx, current: Pass, plan: CrawlPlan, *, again: bool) -> bool:
     """Queues earlier passes' pages that no link has led to, if their site has answered. False if none is left."""
     queue, tags = current.queue, {"", *(plan.tag_of(start.key) for start in plan.starts)}
     roots = [pages.root_of(tx, queue, current.id, start.key) for start in plan.starts]
-    has_answered = cache(lambda root: bool(root) and pages.has_read_under(tx, queue, current.id, root))
+    has_answered = cache(lambda root: bool(root) and pages.has_answered_under(tx, queue, current.id, root))
     while (unreached := pages.take_unreached(tx, queue, current.id, _PAGES_A_STEP, again=again)) is not None:
         offers = []
         for page in unreached:
@@ -153,10 +202,9 @@ def _recheck_unreached(tx: Tx, current: Pass, plan: CrawlPlan, *, again: bool) -
 
 
 def _link_to(page: Page, plan: CrawlPlan) -> Link:
-    _, key = links.normalised(page.url) or ("", page.url)
-    _, key = plan.scope.place(key, page.root) or ("", key)
-    is_excluded = page.root and plan.scope.excludes(page.url, key)
-    return Link(key, page.url, page.root, "excluded" if is_excluded else None)
+    """For a page that was found earlier. The crawl may have been edited since."""
+    link = plan.gate.judge(page.url, page.root) if page.root else None
+    return link or Link(plan.gate.key_of(page.url, page.root), page.url, page.root)
 
 
 def _offer(tx: Tx, current: Pass, plan: CrawlPlan, offers: Sequence[tuple[Link, Page]]) -> int:

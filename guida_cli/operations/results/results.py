@@ -1,6 +1,5 @@
 """Reading, searching and exporting results."""
 
-import os
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from pathlib import Path
@@ -12,6 +11,7 @@ from guida_cli.config.validation import suggest
 from guida_cli.errors import GuidaError, UsageError
 from guida_cli.formats.export import Row as ExportRow
 from guida_cli.formats.jsontext import dumps
+from guida_cli.formats.writers import whole_files
 from guida_cli.operations.workspace import Workspace
 from guida_cli.rules.text import key_text
 from guida_cli.store import room
@@ -114,16 +114,8 @@ def to_file(path: Path, write: Callable[[BinaryIO], int]) -> int:
                 return write(out)
         target = path.resolve()
         target.parent.mkdir(parents=True, exist_ok=True)
-        # Not named by the pid, which threads share, and so do containers.
-        partial = target.with_name(f".{target.name[:100]}.{os.urandom(6).hex()}.partial")
-        try:
-            with partial.open("wb") as out:
-                if target.exists():
-                    partial.chmod(target.stat().st_mode)
-                written = write(out)
-            partial.replace(target)
-        finally:
-            partial.unlink(missing_ok=True)
+        with whole_files.replacing(target) as out:
+            written = write(out)
     except OSError as error:
         raise GuidaError(f"cannot write {path}: {error.strerror}") from None
     return written

@@ -120,7 +120,8 @@ declare namespace Guida {
     /**
      * Adds the open page's links as `{url, depth}`, by default to the item's own queue. Returns their URLs.
      *
-     * Each page is added once, without tracking parameters. Files and `nofollow` links are left out.
+     * Each page is added once, without tracking parameters. Files, `nofollow` links and links that may act
+     * are left out, as in a crawl.
      */
     enqueueLinks(name?: string | null, options?: {
       selector?: string;
@@ -133,7 +134,8 @@ declare namespace Guida {
     /**
      * Adds the open page's links as `{url, depth}`, by default to the item's own queue. Returns their URLs.
      *
-     * Each page is added once, without tracking parameters. Files and `nofollow` links are left out.
+     * Each page is added once, without tracking parameters. Files, `nofollow` links and links that may act
+     * are left out, as in a crawl.
      */
     enqueueLinks(options: {
       name?: string | null;
@@ -891,6 +893,10 @@ declare namespace Guida {
     sitemaps?: boolean;
     /** Whether to obey nofollow. */
     nofollow?: boolean;
+    /** Whether to leave out pages marked noindex. By default, as `nofollow`. */
+    noindex?: boolean | null;
+    /** Whether to store pages that have the same content as another. */
+    copies?: boolean;
     /** Whether to stop at calendars and other endless links. */
     traps?: boolean;
     extract?: Array<ExtractConfig>;

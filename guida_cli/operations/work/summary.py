@@ -94,7 +94,7 @@ class Summary(Struct, frozen=True, rename="camel", omit_defaults=True):
         codes = {dispatch.exit_code for dispatch in self.dispatches}
         if self.dead or any(one.other_dead for one in self.queues) or self.ledger_differences or 1 in codes:
             return 1
-        if any(one.problem or one.alerts for one in self.passes):
+        if any(one.problem or one.alerts or one.shortfall for one in self.passes):
             return 1
         unchecked = any(one.rendering and one.rendering.unchecked for one in self.queues)
         return 3 if self.remaining or unchecked or 3 in codes else 0

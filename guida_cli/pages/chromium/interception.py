@@ -102,7 +102,7 @@ class Interception:
             session.send("Fetch.continueRequest", {"requestId": event["requestId"]})
         elif self._identity.blocks(url) or (self._refuses_images and kind == "Image"):
             _refuse(session, event)
-        elif self._identity.robots and self.client and self._is_for_the_page(event):
+        elif self.client and (self._identity.robots or self.client.gate) and self._is_for_the_page(event):
             self._spawn(self._continue_if_allowed(session, event, self.client))
         else:
             self._continue(session, event)

@@ -207,8 +207,9 @@ class WindowKeeper(TabBackend):
             if (await asyncio.shield(self.opening)).loss:
                 raise BrowserLost("the browser died while the tab was opening")
         self._held = window
-        if self.capture.patterns:
+        if self.capture.patterns or client.gate:
             window.profile.intercept()
+        if self.capture.patterns:
             window.requests.track_requests()
         window.in_use, window.requests.client, window.requests.capture = True, client, self.capture
         return window

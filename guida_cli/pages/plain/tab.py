@@ -14,7 +14,7 @@ from guida_cli.network.identity import Identity
 from guida_cli.network.messages import Answer, Request
 from guida_cli.network.redirects import MOST_HOPS
 from guida_cli.network.urls import bad_status, check_url, failed
-from guida_cli.pages import downloads, messages, reading
+from guida_cli.pages import downloads, messages, reading, survey
 from guida_cli.pages.backend import DialogAnswer, Snapshot, TabBackend, Visit
 from guida_cli.pages.errors import BrowserLost, BrowserUnavailable, NoSuchFrame
 from guida_cli.pages.plain import fingerprint, media, reader_main
@@ -48,6 +48,7 @@ class Fetched(Struct, frozen=True):
     source: tuple[Any, ...]
     answer: Answer | None
     errors_allowed: bool
+    gate: Callable[[str], None] | None
 
 
 class PlainTab(TabBackend):
@@ -71,7 +72,7 @@ class PlainTab(TabBackend):
 
     @property
     def fetched(self) -> Fetched:
-        return Fetched(self._document.source, self.answer, self._errors_allowed)
+        return Fetched(self._document.source, self.answer, self._errors_allowed, self.client.gate)
 
     @property
     def trouble(self) -> GuidaError | None:
@@ -95,7 +96,7 @@ class PlainTab(TabBackend):
     async def show(self, page: Fetched) -> Visit:
         """Opens a page that has been fetched already, by this tab or another."""
         self.used, self.answer, self._errors_allowed = True, page.answer, page.errors_allowed
-        self._document = Document(*page.source)
+        self._document, self.client.gate = Document(*page.source), page.gate
         await self._parse(self._document)
         return Visit(self._document.url, self._document.status)
 
@@ -118,7 +119,7 @@ class PlainTab(TabBackend):
         return self.url
 
     def read(self, function: Callable[[TabBackend, *Ts], Awaitable[T]], *arguments: *Ts) -> Awaitable[T]:
-        if self._remote and function.__module__ == reading.__name__:
+        if self._remote and function.__module__ in (reading.__name__, survey.__name__):
             return self._read_remotely(function, *arguments)
         return function(self, *arguments)
 

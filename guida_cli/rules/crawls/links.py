@@ -1,19 +1,28 @@
 """When two URLs name one page, and what a crawl knows of a page before it opens it."""
 
 import re
+from collections.abc import Sequence
 from typing import Literal
 
 from msgspec import Struct
 
+from guida_cli.rules.crawls.actions import Action
+
 Trap = Literal["calendar", "facets", "repeats", "endless"]
-LeftOut = Literal[Trap, "file", "robots", "nofollow", "sign-in", "excluded", "outside", "depth", "cap"]
+LeftOut = Literal[
+    Trap, Action, "file", "robots", "nofollow", "sign-in", "excluded", "outside", "depth", "cap", "sample"
+]
 
 _PARTS = re.compile(r"(https?://)(?:[^/]*@)?([^?#]*)(?:\?([^#]*))?(#[/!].*)?", re.DOTALL)
 _TRACKING = re.compile(
-    r"""(utm_\w+|[gdy]clid|[gw]braid|gad_source|fbclid|msclkid|ttclid|twclid|igshid|srsltid|mc_[ce]id|_ga|_gl
-    |_hsenc|_hsmi|mkt_tok|phpsessid|jsessionid|oscsid|zenid|cfid|cftoken|replytocom)(=.*)? | sid=[0-9a-f]{32}""",
+    r"""(utm_(source\w*|medium|campaign\w*|term|content|id|name|cid|reader|referrer|social\S*?|creative\w*|marketing\w*)
+    |[gdy]clid|[gw]braid|gad_source|fbclid|msclkid|ttclid|twclid|igshid|srsltid|mc_[ce]id|_ga|_gl
+    |_hsenc|_hsmi|mkt_tok|phpsessid|jsessionid|oscsid|zenid|cftoken|replytocom)(=.*)?""",
     re.IGNORECASE | re.VERBOSE,
 )
+_SID = re.compile(r"(?<=[?&])sid=([0-9a-f]{32})(&|$)")
+_LINKS_THAT_SHOW_A_SESSION = 3
+_DOTTED_NAME = re.compile(r"/[a-z]+(\.(?!tar\.)[a-z]+){2,}$", re.IGNORECASE)
 _SESSION_IN_PATH = re.compile(r";jsessionid=[^/]*", re.IGNORECASE)
 _ESCAPE = re.compile(r"%([0-9A-Fa-f]{2})")
 _NEEDS_NO_ESCAPE = re.compile(r"[A-Za-z0-9_.~-]")
@@ -23,9 +32,9 @@ _FILE = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 _SIGN_IN = re.compile(
-    r"(?<![a-z])((log|sign)[_-]?(in|on)|sso|o?auth\d?|authori[sz]e|anmeld\w+)(?![a-z])", re.I
+    r"(?<![a-z])((log|sign)[_-]?(in|on)|sso|o?auth\d?|authori[sz]e|anmeld\w+|userlogin)(?![a-z])", re.I
 )
-_SIGN_OUT = re.compile(r"(?<![a-z])((log|sign)[_-]?(out|off)|abmeld\w+)(\.\w+|/)?($|[?&#])", re.I)
+_SIGN_IN_BY_QUERY = re.compile(r"(^|&)\w+=(\w+(:|%3A))?(user)?(log|sign)[_-]?in(&|$)", re.IGNORECASE)
 
 
 class Page(Struct, frozen=True, omit_defaults=True, rename={"source": "from"}):
@@ -72,31 +81,43 @@ def normalised(url: str, *, routes: bool = True) -> tuple[str, str] | None:
     path = scheme + (_SESSION_IN_PATH.sub("", path) if ";" in path else path)
     route = route if routes and route != "#/" else ""
     url = key = path + route
-    if (
-        pairs := [pair for pair in query.split("&") if pair and not _TRACKING.fullmatch(pair)]
-        if query
-        else []
-    ):
+    if query and (pairs := _naming_pairs(query)):
         url = f"{path}?{'&'.join(pairs)}{route}"
         key = f"{path}?{'&'.join(sorted(pairs, key=lambda pair: pair.partition('=')[0]))}{route}"
     return url, _ESCAPE.sub(_one_spelling, key) if "%" in key else key
 
 
 def is_file(url: str) -> bool:
-    """Whether its name leaves no doubt. `/wiki/Node.js` and `/wiki/File:Map.png` are pages."""
-    return "?" not in url and bool(_FILE.match(url, url.rfind("/")))
+    """Whether its name leaves no doubt. `Node.js`, `File:Map.png` and `linq.enumerable.zip` may be pages."""
+    name = url.rfind("/")
+    return "?" not in url and bool(_FILE.match(url, name)) and not _DOTTED_NAME.match(url, name)
+
+
+def without_session_id(urls: Sequence[str], cookies: str) -> Sequence[str]:
+    """A page's links. A forum puts one `sid` on them all, but elsewhere `sid` names a story."""
+    ids = [found[1] for url in urls if "sid=" in url and (found := _SID.search(url))]
+    if len(set(ids)) != 1 or (len(ids) < _LINKS_THAT_SHOW_A_SESSION and ids[0] not in cookies):
+        return urls
+    return [_SID.sub("", url) for url in urls]
 
 
 def looks_like_a_sign_in(url: str) -> bool:
-    return bool(_SIGN_IN.search(url.partition("?")[0]))
-
-
-def signs_out(url: str) -> bool:
-    return bool(_SIGN_OUT.search(url))
+    path, _, query = url.partition("?")
+    return bool(_SIGN_IN.search(path) or _SIGN_IN_BY_QUERY.search(query))
 
 
 def origin_of(url: str) -> str:
     return url[: url.index("/", url.index("//") + 2)]
+
+
+def _naming_pairs(query: str) -> list[str]:
+    """ColdFusion's session is `cfid` and `cftoken` together. Alone, `cfid` is someone's id."""
+    pairs = [pair for pair in query.split("&") if pair and not _TRACKING.fullmatch(pair)]
+    return (
+        [pair for pair in pairs if not pair.lower().startswith("cfid=")]
+        if "cftoken=" in query.lower()
+        else pairs
+    )
 
 
 def _one_spelling(escape: re.Match[str]) -> str:

@@ -9,6 +9,8 @@ from guida_cli.rules.crawls.links import origin_of
 from guida_cli.rules.patterns import UrlPattern
 
 _REGULAR_EXPRESSION = re.compile(r"^\^|\$$|\\|\.\+|\((?!.*\))|\(.*\|.*\)|\{.*,.*\}|\[(?!.*[\]*])|\[\w-\w.*\]")
+_NAMES_A_PLACE = re.compile(r"(https?://[^/*]+)?/(?!\*.)")
+"""`/blog/*` takes the crawl out of its folder. `*.html` and `/*/print` only choose among the pages in it."""
 
 
 class Patterns:
@@ -32,6 +34,8 @@ class Scope:
         self, starts: Sequence[str], include: Patterns, exclude: Patterns, *, whole_host: bool
     ) -> None:
         self._include, self._exclude, self._whole_host = include, exclude, whole_host
+        self._each_include = [Patterns([source]) for source in include.sources]
+        self._widening = Patterns(filter(_NAMES_A_PLACE.match, include.sources))
         self._roots: dict[str, list[str]] = {}
         self._twins: dict[str, str] = {}
         """A site's pages link home as `index.html`, though people begin at its folder, or the other way round."""
@@ -65,7 +69,13 @@ class Scope:
             scheme, _, folder = root.partition(":")
             if address.startswith(folder) or address == folder[:-1]:
                 return root, f"{scheme}:{address}"
+            if self._widening and _host_of(key) == _host_of(root) and self._widening.match(key):
+                return root, f"{scheme}:{address}"
         return None
+
+    def includes_of(self, url: str, key: str) -> list[str]:
+        """The patterns of `include` that a link matches."""
+        return [one.sources[0] for one in self._each_include if one.match(url) or one.match(key)]
 
     def excludes(self, url: str, key: str) -> bool:
         """A pattern may have its parameters in the link's order, or in the key's."""

@@ -74,7 +74,8 @@ class Queue:
     ) -> builtins.list[str]:
         """Adds the open page's links as `{url, depth}`, by default to the item's own queue. Returns their URLs.
 
-        Each page is added once, without tracking parameters. Files and `nofollow` links are left out.
+        Each page is added once, without tracking parameters. Files, `nofollow` links and links that may act
+        are left out, as in a crawl.
         """
         context = self._context
         if not (name := name or (context.item and context.item.checkout.queue) or None):

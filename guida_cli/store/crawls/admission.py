@@ -5,9 +5,10 @@ from itertools import chain, islice
 
 from msgspec import json, structs
 
+from guida_cli.rules.crawls import looks
 from guida_cli.rules.crawls.links import Link, Page, Trap
-from guida_cli.store.crawls import changes, pages
-from guida_cli.store.crawls.pages import Known, Memory, PageVisit, State
+from guida_cli.store.crawls import pages
+from guida_cli.store.crawls.pages import Known, Memory, PageVisit, State, Update
 from guida_cli.store.crawls.passes import Pass
 from guida_cli.store.transaction import Tx, chunks, indexable
 from guida_cli.store.work import enqueue, states
@@ -17,7 +18,19 @@ _AT_A_TIME = 10_000
 """How many links are held in memory. A sitemap has 50,000."""
 _COUNTED = pages.TAKEN | {"failed"}
 _MAY_YET_ENTER = frozenset(
-    {"calendar", "facets", "repeats", "endless", "nofollow", "outside", "depth", "cap", "unsure"}
+    {
+        "calendar",
+        "facets",
+        "repeats",
+        "endless",
+        "nofollow",
+        "outside",
+        "depth",
+        "cap",
+        "unsure",
+        "method",
+        "verb",
+    }
 )
 """Another link to the same page may fare better."""
 
@@ -29,8 +42,6 @@ def save_visits(tx: Tx, current: Pass, queue: str, visits: Sequence[PageVisit]) 
     admission.look_up(islice(chain(own, (link.key for visit in visits for link in visit.links)), _AT_A_TIME))
     stand = [admission.note_visit(visit) for visit in visits]
     admission.save()
-    unchanged = [v.key for v, stands in zip(visits, stand, strict=True) if stands and v.state == "unchanged"]
-    changes.note_unchanged(tx, current, unchanged)
     for trap, family in {visit.closes for visit in visits if visit.closes}:
         _close(tx, current, queue, trap, family)
     return stand
@@ -52,9 +63,7 @@ class Admission:
         self._known: dict[str, Known] = {}
         self._looked_up: set[str] = set()
         self._admitted = self._admitted_before = current.admitted
-        self._items: dict[str, str] = {}
-        """The data of each row that has changed, or empty text if that stays."""
-        self._memories: dict[str, bytes | None] = {}
+        self._updates: dict[str, Update] = {}
         self._entries: dict[int, list[Entry]] = {0: [], -1: []}
         """By priority."""
         self._nearer: dict[str, int] = {}
@@ -72,7 +81,8 @@ class Admission:
         depth, family = (own.depth, own.family) if own else (page.depth, None)
         if key != asked:
             self._set(asked, Known("moved", depth, family), page)
-            self._memories[asked] = Memory(moved_to=visit.key, keys=[visit.key]).packed()
+            self._updates[asked].memory = Memory(moved_to=visit.key, keys=[visit.key]).packed()
+            self._updates[asked].look = looks.of_redirect(visit.key)
             if twin and twin.state in pages.TAKEN:
                 self._note_depth(key, twin, depth)
                 return False
@@ -81,7 +91,7 @@ class Admission:
                 return False
             page = structs.replace(page, url=visit.key)
         self._set(key, Known(visit.state, depth, family), page)
-        self._memories[key] = visit.memory
+        self._updates[key].memory, self._updates[key].look = visit.memory, visit.look
         onward = Page("", depth + 1, visit.key, start=page.start, recheck=page.recheck)
         for links in chunks(visit.links, _AT_A_TIME):
             if len(self._looked_up) > _AT_A_TIME:
@@ -100,7 +110,7 @@ class Admission:
                 self._note_depth(key, known, depth)
             if known.state == "queued" and known.family and not (link.family or link.left_out):
                 known.family = None
-                self._items.setdefault(key, "")
+                self._updates.setdefault(key, Update())
             if known.state not in _MAY_YET_ENTER or (link.left_out and known.state != "unsure"):
                 return
             depth = min(depth, known.depth)
@@ -114,7 +124,7 @@ class Admission:
         self._set(key, Known(state, depth, link.family), page)
         if state in ("queued", "sitemap"):
             # Ordinary pages go first, so that a cap is spent on them.
-            self._entries[-bool(link.family)].append(Entry(self._items[key], link.key))
+            self._entries[-bool(link.family)].append(Entry(self._updates[key].item, link.key))
 
     def save(self) -> int:
         """Returns how many items it has queued."""
@@ -130,7 +140,7 @@ class Admission:
             if entries
         )
         self._admitted_before, self._known, self._looked_up = self._admitted, {}, set()
-        self._entries, self._memories = {0: [], -1: []}, {}
+        self._entries = {0: [], -1: []}
         return queued
 
     def _state_of(self, link: Link, depth: int) -> State:
@@ -144,19 +154,20 @@ class Admission:
     def _set(self, key: str, new: Known, page: Page) -> None:
         old = self._known.get(key)
         self._admitted += (new.state in _COUNTED) - bool(old and old.state in _COUNTED)
-        self._known[key], self._items[key] = new, json.encode(page).decode()
+        self._known[key] = new
+        self._updates.setdefault(key, Update()).item = json.encode(page).decode()
 
     def _note_depth(self, key: str, known: Known, depth: int) -> None:
         """Workers race, so the first way to a page need not be the shortest."""
         if self._max_depth is not None and depth < known.depth:
             known.depth = depth
-            self._items.setdefault(key, "")
-            if known.state in ("read", "unchanged", "failed", "moved"):
+            self._updates.setdefault(key, Update())
+            if known.state in (*pages.OPENED, "failed", "moved"):
                 self._nearer[key] = depth + (known.state != "moved")
 
     def _pass_depths_on(self) -> None:
         key, depth = self._nearer.popitem()
-        memory = pages.memory_of(self._tx, self._queue, key)
+        memory = pages.remembered(self._tx, self._queue, key).memory
         linked = pages.known(
             self._tx, self._queue, self._pass.id, map(indexable, memory.keys if memory else ())
         )
@@ -166,9 +177,9 @@ class Admission:
         self._write()
 
     def _write(self) -> None:
-        rows = [(key, self._known[key], item, self._memories.get(key)) for key, item in self._items.items()]
+        rows = [(key, self._known[key], update) for key, update in self._updates.items()]
         pages.write(self._tx, self._queue, self._pass.id, rows)
-        self._items.clear()
+        self._updates.clear()
 
 
 def _close(tx: Tx, current: Pass, queue: str, trap: Trap, family: str) -> None:

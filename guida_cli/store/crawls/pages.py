@@ -1,21 +1,28 @@
 """What a crawl's pass has made of each URL. The queue holds the work, and this the account."""
 
 import zlib
-from collections.abc import Callable, Iterable, Sequence
-from typing import Literal
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Literal, get_args
 
 from msgspec import Struct, json, msgpack, structs
 
+from guida_cli.rules.crawls.actions import Action
 from guida_cli.rules.crawls.links import LeftOut, Link, Page, Trap
-from guida_cli.store.transaction import Row, Tx, indexable
+from guida_cli.rules.crawls.looks import Look
+from guida_cli.store.transaction import Tx, indexable
 
-State = Literal["queued", "read", "unchanged", "failed", "missing", "moved", "sitemap", "unsure", LeftOut]
-"""queued: it waits, or has died before it could be read. failed: its links were read, but not its records.
-unchanged: the site said so. missing: a 404 or 410. moved: it redirects to another page.
+Opened = Literal["read", "unchanged", "noindex", "copy"]
+"""unchanged: the site said so. noindex: it asks not to be stored. copy: another page has its content."""
+Unread = Literal["queued", "failed", "broken", "missing", "blank", "moved", "diverted", "sitemap", "unsure"]
+"""queued: it waits, or has died before it could be read. failed: it answered, but gave no records to trust.
+broken: it died in the pass before too. missing: a 404, a 410 or the site's "not found" page.
+blank: it shows nothing, and never has. moved: it redirects. diverted: it redirects to a link that may act.
 unsure: an earlier pass had it, no link led to it, and it was not opened.
 """
+State = Literal[Opened, Unread, LeftOut]
 
-TAKEN = frozenset({"queued", "read", "unchanged"})
+OPENED: tuple[Opened, ...] = get_args(Opened)
+TAKEN = frozenset({"queued", *OPENED})
 """Some item has the page."""
 
 
@@ -34,6 +41,9 @@ class Memory(Struct, frozen=True, array_like=True):
     hops: int = 0
     """What its links to the next of a chain got."""
     moved_to: str = ""
+    marks: dict[str, Action] = {}
+    look: str = ""
+    """The content and the likeness that it was read with."""
 
     def packed(self) -> bytes:
         return zlib.compress(msgpack.encode(self), 1)
@@ -47,6 +57,27 @@ class Known(Struct, gc=False):
     family: str | None
 
 
+class Remembered(Struct, frozen=True):
+    memory: Memory | None = None
+    look: Look | None = None
+    trusted_look: Look | None = None
+
+
+class Update(Struct, gc=False):
+    """To a row. What is empty stays as it is."""
+
+    item: str = ""
+    memory: bytes | None = None
+    look: Look | None = None
+
+
+class TrapCount(Struct, frozen=True):
+    kind: Trap
+    family: str
+    links: int
+    example: str
+
+
 class PageVisit(Struct, kw_only=True):
     """What one item has found, to be saved with its verdict."""
 
@@ -58,11 +89,14 @@ class PageVisit(Struct, kw_only=True):
     state: State
     links: Sequence[Link] = ()
     memory: bytes | None = None
+    look: Look | None = None
     closes: tuple[Trap, str] | None = None
     """A family that has proved to be a trap."""
     max_depth: int | None = None
     max_pages: int | None = None
     has_script: bool = False
+    keeps_state: bool = False
+    """Its script has read the store. What it puts may then say what it has done, and is never taken back."""
     on_saved: Callable[[], object] | None = None
     """Called, on any thread, once its links are on disk."""
 
@@ -74,21 +108,37 @@ def known(tx: Tx, queue: str, pass_id: int, keys: Iterable[str]) -> dict[str, Kn
     return {key: Known(state, depth, family) for key, state, depth, family, id in rows if id == pass_id}
 
 
-def memory_of(tx: Tx, queue: str, key: str) -> Memory | None:
-    packed = tx.value("SELECT memory FROM pages WHERE queue = ? AND key = ?", queue, indexable(key))
-    return msgpack.decode(zlib.decompress(packed), type=Memory) if packed else None
+def remembered(tx: Tx, queue: str, key: str) -> Remembered:
+    row = tx.row(
+        "SELECT memory, look, trusted_look FROM pages WHERE queue = ? AND key = ?", queue, indexable(key)
+    )
+    packed, look, trusted_look = row or (None, None, None)
+    memory = msgpack.decode(zlib.decompress(packed), type=Memory) if packed else None
+    return Remembered(memory, Look.unpacked(look), Look.unpacked(trusted_look))
 
 
-def write(tx: Tx, queue: str, pass_id: int, rows: Iterable[tuple[str, Known, str, bytes | None]]) -> None:
-    """Each row is a key, its state, its item's data and its memory. An empty item or memory keeps the old one."""
+def write(tx: Tx, queue: str, pass_id: int, rows: Iterable[tuple[str, Known, Update]]) -> None:
     tx.run_many(
-        """INSERT INTO pages (queue, key, pass_id, state, depth, family, item, memory) VALUES (?, ?, ?, ?, ?, ?, ?, ?)
+        """INSERT INTO pages (queue, key, pass_id, state, depth, family, item, memory, look, content)
+           VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
            ON CONFLICT (queue, key) DO UPDATE SET pass_id = excluded.pass_id, state = excluded.state,
                depth = excluded.depth, family = excluded.family, item = COALESCE(NULLIF(excluded.item, ''), pages.item),
-               memory = COALESCE(excluded.memory, pages.memory)""",
+               memory = COALESCE(excluded.memory, pages.memory), look = COALESCE(excluded.look, pages.look),
+               content = COALESCE(excluded.content, pages.content)""",
         [
-            (queue, key, pass_id, one.state, one.depth, one.family, item, memory)
-            for key, one, item, memory in rows
+            (
+                queue,
+                key,
+                pass_id,
+                one.state,
+                one.depth,
+                one.family,
+                new.item,
+                new.memory,
+                new.look and new.look.packed(),
+                new.look.content if new.look and one.state == "read" else None,
+            )
+            for key, one, new in rows
         ],
     )
 
@@ -109,23 +159,47 @@ def in_state(
         "SELECT item, depth FROM pages WHERE queue = ? AND pass_id = ? AND state = ? AND depth <= ? LIMIT ?",
         *(queue, pass_id, state, 2**62 if deepest is None else deepest, limit),
     )
-    return [_page(row) for row in rows]
+    return [_page(*row) for row in rows]
 
 
-def traps(tx: Tx, queue: str, pass_id: int) -> list[Row]:
-    """The kind, the pattern, the count and an example of each trap that links were left out of."""
-    return tx.rows(
+def keys_in_state(tx: Tx, queue: str, pass_id: int, state: State) -> Iterator[str]:
+    sql = "SELECT key FROM pages WHERE queue = ? AND pass_id = ? AND state = ?"
+    return iter(sorted(tx.column(sql, queue, pass_id, state)))
+
+
+def traps(tx: Tx, queue: str, pass_id: int) -> list[TrapCount]:
+    """Each that links were left out of, the largest first."""
+    rows = tx.rows(
         "SELECT MAX(state), family, COUNT(*), MIN(key) FROM pages WHERE queue = ? AND pass_id = ? "
         "AND state IN ('calendar', 'facets', 'repeats', 'endless') GROUP BY family ORDER BY 3 DESC, 2",
-        *(queue, pass_id),
+        queue,
+        pass_id,
     )
+    return [TrapCount(*row) for row in rows]
+
+
+def mark_broken(tx: Tx, queue: str, pass_id: int, most: int) -> None:
+    """Marks the pages that have died in two passes in a row, if there are no more than `most`."""
+    again = tx.column(
+        """SELECT p.key FROM items i JOIN pages p ON p.queue = i.queue AND p.key = i.key
+           WHERE i.queue = ? AND i.state = 'dead' AND p.pass_id + 0 = ? AND p.state = 'queued'
+           AND p.key IN (SELECT key FROM items WHERE queue = ? AND state = 'superseded')""",
+        queue,
+        pass_id,
+        queue,
+    )
+    if len(again) <= most:
+        tx.run_many(
+            "UPDATE pages SET state = 'broken' WHERE queue = ? AND key = ?", [(queue, key) for key in again]
+        )
 
 
 def has_lost_access(tx: Tx, queue: str, pass_id: int) -> bool:
     """Whether the site now keeps the crawl from a page that an earlier pass has read."""
     return bool(
         tx.value(
-            "SELECT 1 FROM pages WHERE queue = ? AND pass_id = ? AND state IN ('robots', 'nofollow', 'sign-in') "
+            "SELECT 1 FROM pages WHERE queue = ? AND pass_id = ? AND state IN "
+            "('robots', 'nofollow', 'sign-in', 'diverted', 'token', 'confirm', 'verb', 'parameter') "
             "AND memory IS NOT NULL LIMIT 1",
             *(queue, pass_id),
         )
@@ -138,7 +212,7 @@ def root_of(tx: Tx, queue: str, pass_id: int, start: str) -> str:
         "SELECT item, depth FROM pages WHERE queue = ? AND key = ? AND pass_id + 0 = ?",
         *(queue, indexable(start), pass_id),
     )
-    return _page(row).root if row else ""
+    return _page(*row).root if row else ""
 
 
 def take_unreached(tx: Tx, queue: str, pass_id: int, limit: int, *, again: bool) -> list[Page] | None:
@@ -149,18 +223,21 @@ def take_unreached(tx: Tx, queue: str, pass_id: int, limit: int, *, again: bool)
     rows = tx.rows(
         """UPDATE pages SET state = 'unsure', pass_id = ? WHERE queue = ? AND key IN (
                SELECT key FROM pages WHERE queue = ? AND pass_id < ?
-               AND state IN ('queued', 'read', 'unchanged', 'failed', 'unsure', 'sign-in') AND item NOT LIKE ? LIMIT ?)
+               AND (state IN ('queued', 'read', 'unchanged', 'failed', 'broken', 'unsure', 'sign-in')
+                   OR (state IN ('noindex', 'copy', 'missing', 'moved', 'diverted')
+                       AND EXISTS (SELECT 1 FROM results WHERE source = pages.key AND gone_at IS NULL)))
+               AND item NOT LIKE ? LIMIT ?)
            RETURNING item, depth, family""",
         *(pass_id, queue, queue, pass_id, "" if again else '%"recheck":true%', limit),
     )
-    return [_page(row) for row in rows if row[0] and not row[2]] if rows else None
+    return [_page(item, depth) for item, depth, family in rows if item and not family] if rows else None
 
 
-def has_read_under(tx: Tx, queue: str, pass_id: int, root: str) -> bool:
+def has_answered_under(tx: Tx, queue: str, pass_id: int, root: str) -> bool:
     return bool(
         tx.value(
             "SELECT 1 FROM pages WHERE queue = ? AND key >= ? AND key < ? AND pass_id + 0 = ? "
-            "AND state IN ('read', 'unchanged') LIMIT 1",
+            "AND state IN ('read', 'unchanged', 'noindex', 'failed') LIMIT 1",
             *(queue, root, f"{root}\x7f", pass_id),
         )
     )
@@ -170,5 +247,5 @@ def forget_earlier(tx: Tx, queue: str, pass_id: int) -> None:
     tx.run("DELETE FROM pages WHERE queue = ? AND pass_id < ?", queue, pass_id)
 
 
-def _page(row: Row) -> Page:
-    return structs.replace(json.decode(row[0], type=Page), depth=row[1])
+def _page(item: str, depth: int) -> Page:
+    return structs.replace(json.decode(item, type=Page), depth=depth)

@@ -7,9 +7,7 @@ from msgspec import Struct
 
 from guida_cli.errors import UsageError
 from guida_cli.store.transaction import ROWS_PER_STATEMENT, Tx
-from guida_cli.store.work import enqueue, queues
-
-_COLUMNS = "id, queue, number, rules, started_at, finished_at, admitted, is_cut, rechecks, report"
+from guida_cli.store.work import enqueue, queues, states
 
 
 class Pass(Struct, frozen=True):
@@ -26,6 +24,19 @@ class Pass(Struct, frozen=True):
     rechecks: bool
     """It has begun to open the pages that no link led to."""
     report: str | None
+    is_guarded: bool
+    """It is a crawl's, and earlier passes have left records to protect."""
+    is_withheld: bool
+    """Its findings are not in the records: it has not ended, or it is suspect."""
+    is_accepted: bool
+    """Someone has vouched for it."""
+    is_saved: bool
+    """It follows queues.json. If options of one command decide its bounds, what lies outside them is not gone."""
+    extractor: int
+    """The version of how guida writes Markdown."""
+
+
+_COLUMNS = ", ".join(Pass.__struct_fields__)
 
 
 def current(tx: Tx, queue: str) -> Pass | None:
@@ -47,10 +58,17 @@ def begin(tx: Tx, names: Sequence[str], rules: str = "") -> Pass:
     """Starts a pass over these queues: their done items go, and their dead letters no longer hold a key."""
     tx.alone()
     tx.take_long()
+    is_guarded = _has_crawled_records(tx, names[0])
     id = tx.value(
-        "INSERT INTO passes (queue, number, rules, started_at) "
-        "SELECT ?, COALESCE(MAX(number), 0) + 1, ?, ? FROM passes WHERE queue = ? RETURNING id",
-        *(names[0], rules, tx.now, names[0]),
+        "INSERT INTO passes (queue, number, rules, started_at, is_guarded, is_withheld, extractor) "
+        "SELECT ?, COALESCE(MAX(number), 0) + 1, ?, ?, ?, ?, COALESCE(MAX(extractor), 1) FROM passes WHERE queue = ? "
+        "RETURNING id",
+        names[0],
+        rules,
+        tx.now,
+        is_guarded,
+        is_guarded,
+        names[0],
     )
     for queue in names:
         queues.declare(tx, queue)
@@ -68,6 +86,47 @@ def begin(tx: Tx, names: Sequence[str], rules: str = "") -> Pass:
         tx.run("UPDATE items SET is_outdated = TRUE WHERE state = 'dead' AND queue = ?", queue)
         _delete_done(tx, queue)
     return get(tx, id)
+
+
+def describe(tx: Tx, id: int, extractor: int, subject: str | None, *, is_saved: bool) -> None:
+    """For a crawl's pass that has just begun."""
+    sql = "UPDATE passes SET extractor = ?, subject = ?, is_saved = ? WHERE id = ?"
+    tx.run(sql, extractor, subject, is_saved, id)
+
+
+def queue_of_subject(tx: Tx, subject: str) -> str | None:
+    queue: str | None = tx.value(
+        "SELECT queue FROM passes WHERE subject = ? ORDER BY id DESC LIMIT 1", subject
+    )
+    return queue
+
+
+def has_subject(tx: Tx, queue: str) -> bool:
+    return bool(tx.value("SELECT 1 FROM passes WHERE queue = ? AND subject IS NOT NULL LIMIT 1", queue))
+
+
+def accept(tx: Tx, id: int) -> None:
+    """The pass then ends anew."""
+    tx.run("UPDATE passes SET is_accepted = TRUE, finished_at = NULL WHERE id = ?", id)
+
+
+def release(tx: Tx, id: int) -> None:
+    tx.run("UPDATE passes SET is_withheld = FALSE WHERE id = ?", id)
+
+
+def fail_done(tx: Tx, queue: str, errors: dict[str, str]) -> list[int]:
+    """Makes dead letters of the done items with those keys, and returns their ids."""
+    rows = tx.rows_among(
+        "SELECT id, key FROM items WHERE queue = ? AND state = 'done' AND key", [*errors], queue
+    )
+    for id, key in rows:
+        states.move(tx, [id], "done", "dead", "last_error = ?, finished_at = ?", errors[key], tx.now)
+    return [id for id, _ in rows]
+
+
+def dead_with_keys(tx: Tx, queue: str, keys: Sequence[str]) -> list[int]:
+    rows = tx.rows_among("SELECT id FROM items WHERE queue = ? AND state = 'dead' AND key", keys, queue)
+    return [id for (id,) in rows]
 
 
 def reopen(tx: Tx, id: int) -> Pass:
@@ -120,7 +179,16 @@ def start_rechecks(tx: Tx, id: int) -> None:
 
 
 def finish(tx: Tx, id: int, report: str) -> None:
-    tx.run("UPDATE passes SET finished_at = ?, report = ? WHERE id = ?", tx.now, report, id)
+    """It never ends before it began, though the clock may have been set back."""
+    ended = "CASE WHEN started_at > ? THEN started_at ELSE ? END"
+    tx.run(f"UPDATE passes SET finished_at = {ended}, report = ? WHERE id = ?", tx.now, tx.now, report, id)
+
+
+def _has_crawled_records(tx: Tx, queue: str) -> bool:
+    crawled = "SELECT id FROM passes WHERE queue = ? AND rules <> ''"
+    return bool(
+        tx.value(f"SELECT 1 FROM results WHERE pass_id IN ({crawled}) AND gone_at IS NULL LIMIT 1", queue)
+    )
 
 
 def _delete_done(tx: Tx, queue: str) -> None:

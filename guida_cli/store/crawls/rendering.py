@@ -96,7 +96,7 @@ def take_over(tx: Tx, queue: str, process_id: str) -> set[str]:
 
 
 def _above(tx: Tx, queue: str, key: str, render: Way) -> Kind | None:
-    """The kind, if it is now opened in a dearer way."""
+    """Returns the page kind if it has moved to a costlier renderer."""
     row = tx.row("SELECT render, learned FROM page_kinds WHERE queue = ? AND kind = ?", queue, key)
     return json.decode(row[1], type=Kind) if row and WAYS.index(row[0]) > WAYS.index(render) else None
 
@@ -116,6 +116,7 @@ def _redo(tx: Tx, queue: str, rows: Sequence[Row]) -> int:
         for collection, result in json.decode(addresses):
             _take_back(tx, (collection, indexable(result), saved_at), pass_id)
         if key:
+            tx.run("DELETE FROM drafts WHERE pass_id = ? AND source = ?", pass_id, indexable(key))
             # Not `read`, or an item that is redirected to the page would leave it to another.
             tx.run("UPDATE pages SET state = 'failed' WHERE queue = ? AND key = ?", queue, indexable(key))
     return redone

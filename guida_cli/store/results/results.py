@@ -31,6 +31,12 @@ _REPLACE_IN_A_PASS = f"""{_REPLACE}, pass_id = excluded.pass_id,
         WHEN results.data <> excluded.data THEN 'changed' END,
     previous = CASE WHEN {_NOTED_IN_THIS_PASS} THEN results.previous
         WHEN results.data <> excluded.data THEN results.data END"""
+_INTO_A_PASS = (
+    "INSERT INTO results (created_at, updated_at, collection, key, long_key, data, pass_id, source, change)"
+)
+_UNLESS_IT_YIELDS = f"""ON CONFLICT (collection, key) DO {_REPLACE_IN_A_PASS}
+    WHERE NOT COALESCE(? AND results.pass_id = excluded.pass_id AND results.gone_at IS NULL
+        AND results.source < excluded.source, FALSE)"""
 _SORTS = {"createdAt": "id {0}", "updatedAt": "updated_at {0}, id {0}", "key": "key {0}"}
 _DIRECTIONS = {"asc": "ASC", "desc": "DESC"}
 
@@ -179,12 +185,14 @@ def _insert(tx: Tx, data_by_address: dict[Address, str], on_conflict: str) -> li
     return ids
 
 
+def put_selected(tx: Tx, select: str, *parameters: Any) -> None:
+    """Puts records of a pass that a SELECT gives, in the columns of `_INTO_A_PASS`. Each yields."""
+    tx.run(f"{_INTO_A_PASS} {select} {_UNLESS_IT_YIELDS}", *parameters, True)
+
+
 def _put_in_passes(tx: Tx, puts: Sequence[tuple[Address, str, Origin]]) -> None:
     tx.run_many(
-        f"""INSERT INTO results (created_at, updated_at, collection, key, long_key, data, pass_id, source, change)
-            VALUES (?, ?, ?, ?, ?, ?, ?, ?, 'new') ON CONFLICT (collection, key) DO {_REPLACE_IN_A_PASS}
-            WHERE NOT COALESCE(? AND results.pass_id = excluded.pass_id AND results.gone_at IS NULL
-                AND results.source < excluded.source, FALSE)""",
+        f"{_INTO_A_PASS} VALUES (?, ?, ?, ?, ?, ?, ?, ?, 'new') {_UNLESS_IT_YIELDS}",
         [
             (
                 tx.now,

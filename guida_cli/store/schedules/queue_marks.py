@@ -8,7 +8,7 @@ from guida_cli.store.work import queues
 
 # A site's broken link is the site's affair, and would otherwise fail its crawl every night.
 _NO_BROKEN_LINK = """NOT EXISTS (SELECT 1 FROM pages p JOIN passes s ON s.id = p.pass_id
-    WHERE p.queue = items.queue AND p.key = items.key AND p.state = 'missing' AND s.rules <> '')"""
+    WHERE p.queue = items.queue AND p.key = items.key AND p.state IN ('missing', 'broken') AND s.rules <> '')"""
 
 
 def since_mark(tx: Tx, name: str, queue: str, run_started_at: float) -> Part:

@@ -28,7 +28,8 @@ TRANSITIONS: dict[State, tuple[Target, ...]] = {
     "delayed": ("waiting",),
     "held": ("waiting",),
     "running": ("done", "dead", "waiting"),
-    "done": ("waiting",),
+    # Dead, when the end of a crawl's pass shows that the item did not get its page.
+    "done": ("waiting", "dead"),
     "dead": ("waiting", "superseded"),
     # Only by the undo of a review, which takes the later item away.
     "superseded": ("dead",),

@@ -1,0 +1,67 @@
+"""Learns a site's own "not found" page, which may come with status 200, by asking for a URL that cannot exist."""
+
+import asyncio
+import re
+from collections.abc import Awaitable
+from contextlib import suppress
+from functools import partial
+from urllib.parse import unquote
+
+from guida_cli.engine.crawls.redirects import Redirects
+from guida_cli.errors import GuidaError
+from guida_cli.pages import survey
+from guida_cli.pages.backend import TabBackend, Visit
+from guida_cli.pages.plain.tab import LOAD_MILLISECONDS, PlainTab
+from guida_cli.rules.crawls import looks
+from guida_cli.rules.crawls.gate import Gate
+from guida_cli.rules.crawls.links import origin_of
+from guida_cli.scripting.api.nav import send_within
+from guida_cli.scripting.context import ExecutionContext
+
+_NO_SUCH_PAGE = "guida-asks-for-no-such-page"
+_MOST_KINDS = 20
+
+
+class NotFoundPages:
+    """Those of one pass. It asks only once a page gives cause."""
+
+    def __init__(self, gate: Gate) -> None:
+        self._gate = gate
+        self._texts: dict[str, str | None] = {}
+        self._asking = asyncio.Lock()
+
+    async def is_shown(self, context: ExecutionContext, url: str, root: str, start: str) -> bool:
+        """Whether the open page is one. During an outage every URL gives one page, so the start must differ from it."""
+        path, _, query = url.partition("?")
+        made_up = (
+            f"{path}?{query.rpartition('=')[0]}={_NO_SUCH_PAGE}" if "=" in query else root + _NO_SUCH_PAGE
+        )
+        async with self._asking:
+            if made_up not in self._texts and len(self._texts) < _MOST_KINDS:
+                text = await self._text_at(context, made_up, root)
+                is_telling = text and await self._text_at(context, start, "") not in (None, text)
+                self._texts[made_up] = text if is_telling else None
+        known = self._texts.get(made_up)
+        return bool(known) and known == _without_url(await context.tab().shown.read(survey.main_text), url)
+
+    async def _text_at(self, context: ExecutionContext, url: str, root: str) -> str | None:
+        tab = PlainTab(context.tab().identity)
+        tab.client.gate = Redirects(self._gate, url, root)
+
+        def move(tab: TabBackend) -> Awaitable[Visit]:
+            return tab.navigate(url, timeout=LOAD_MILLISECONDS, allow_error_status=True)
+
+        with suppress(GuidaError):
+            visit = await tab.open(url, move, partial(send_within, context.requests))
+            if visit.status in (200, 404, 410):
+                return _without_url(await survey.main_text(tab), url)
+        return None
+
+
+def _without_url(text: str, url: str) -> str:
+    """Such a page often repeats what was asked for."""
+    place = url.removeprefix(origin_of(url))
+    for part in (url, place, re.split("[/=]", place.rstrip("/"))[-1]):
+        for spelling in filter(None, {part, unquote(part)}):
+            text = re.sub(rf"(?<!\w){re.escape(spelling)}(?!\w)", "", text)
+    return looks.without_noise(text)

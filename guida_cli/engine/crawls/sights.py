@@ -1,0 +1,62 @@
+"""Looks at the open page, so that rules/crawls/looks.py can judge it.
+
+These reads go to the tab that has the page. Under `auto` they are thus not compared with Chromium's, where a text that
+no record holds would move pages to a costlier renderer for nothing.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+from msgspec import json, structs
+
+from guida_cli.pages import survey
+from guida_cli.pages.backend import TabBackend
+from guida_cli.rules.crawls import actions, links, looks
+from guida_cli.rules.crawls.looks import Look, Sight
+from guida_cli.store.results.results import Address
+
+_MEDIA = ":is(img, svg, video, audio, canvas, iframe, frame, embed, object, input)"
+_SHOWS_MEDIA = f":is(main, [role=main]) {_MEDIA}, html:not(:has(main, [role=main])) {_MEDIA}"
+
+
+async def of_page(
+    tab: TabBackend, found: survey.Links, records: Mapping[Address, Any], key: str, base: Look
+) -> Sight:
+    """`base` has the parts of its look that the page does not show."""
+    outline = await tab.shown.read(survey.outline)
+    markdown = next((one.get("markdown") for one in records.values()), None) if len(records) == 1 else None
+    text = markdown if isinstance(markdown, str) else await tab.shown.read(survey.main_text)
+    plain = looks.without_noise(text)
+    look = structs.replace(
+        base,
+        content=_digest_of(records, key, "" if text is markdown else "\n".join([*outline.headings, text]))
+        if records
+        else "",
+        likeness=looks.digest(plain),
+        heading=looks.digest("\n".join(outline.headings)),
+        size=len(plain),
+        links=len(found.followed) + len(found.unfollowed),
+        has_password=bool(outline.passwords),
+    )
+    return Sight(look, outline.headings, plain)
+
+
+async def closer(tab: TabBackend, found: survey.Links, sight: Sight) -> Sight:
+    shown = tab.shown
+    has_text = bool(sight.text.strip() and await shown.read(survey.main_text))
+    return structs.replace(
+        sight,
+        offers_sign_in=any(map(links.looks_like_a_sign_in, [*found.followed, *found.unfollowed])),
+        is_empty=not (has_text or await shown.read(survey.has, _SHOWS_MEDIA)),
+        has_challenge=sight.look.links <= 2 and await shown.read(survey.has, looks.CHALLENGE_MARKUP),
+    )
+
+
+def has_sign_out(found: survey.Links) -> bool:
+    return any(map(actions.signs_out, [*found.followed, *found.unfollowed]))
+
+
+def _digest_of(records: Mapping[Address, Any], key: str, text: str) -> str:
+    """The same for a copy of the page at another URL."""
+    values = [(collection, one | {"url": None}) for (collection, _), one in records.items()]
+    return looks.digest(json.encode([values, text]).replace(f"{key}#".encode(errors="replace"), b"#"))

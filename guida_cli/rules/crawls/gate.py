@@ -1,0 +1,89 @@
+"""May a crawl request this URL? Links, redirects, sitemaps, earlier passes and `enqueueLinks` all ask here."""
+
+import re
+from collections.abc import Iterable
+from urllib.parse import unquote
+
+from guida_cli.config.browser import BrowserOptions
+from guida_cli.rules.crawls import actions, links
+from guida_cli.rules.crawls.actions import Action, Objection
+from guida_cli.rules.crawls.links import LeftOut, Link, origin_of
+from guida_cli.rules.crawls.scope import Scope
+
+_NUMBERS = re.compile(r"(?<![%\w])\d+(?!\w)")
+_PLAIN_HEADER = re.compile(r"accept.*|user-agent|referer|from|dnt|cache-control|sec-.*", re.IGNORECASE)
+
+
+def is_signed_in(browser: BrowserOptions) -> bool:
+    """Any header but the plain ones may be a key."""
+    return bool(browser.session_name) or not all(map(_PLAIN_HEADER.fullmatch, browser.headers))
+
+
+class Gate:
+    def __init__(self, scope: Scope, starts: Iterable[str] = (), *, is_signed_in: bool, routes: bool) -> None:
+        """With `routes`, URLs that differ in a route such as `#/cart` are different pages."""
+        self._scope, self.is_signed_in, self._routes = scope, is_signed_in, routes
+        self._known = {name for start in starts for name in re.findall(r"[?&]([^=&#]+)", start)}
+
+    def judge(self, found: str, root: str, mark: Action | None = None) -> Link | None:
+        """`mark` is what the link's element shows against it. None unless the URL is http(s)."""
+        if not (both := links.normalised(found, routes=self._routes)):
+            return None
+        url, key = both
+        if not (place := self._scope.place(key, root)):
+            return Link(key, url, root, "outside")
+        root, key = place
+        return Link(key, url, root, self._reason_against(url, key, mark))
+
+    def judge_redirect(self, target: str, root: str) -> LeftOut | None:
+        """With no root, it is the redirect of a start URL or a sitemap, which may lead to any host."""
+        if not root:
+            return "verb" if any(one.action == "verb" for one in self._objections(target, target)) else None
+        link = self.judge(target, root)
+        return link.left_out if link else None
+
+    def key_of(self, url: str, root: str) -> str:
+        _, key = links.normalised(url, routes=self._routes) or (url, url)
+        place = self._scope.place(key, root)
+        return place[1] if place else key
+
+    def include_for(self, key: str) -> str:
+        """The pattern that would allow a link that may act, and others of its kind."""
+        place = key.removeprefix(origin_of(key))
+        words = [one.word.rstrip("=") for one in self._objections(key, key)]
+        if not words:
+            return place
+        path, _, query = place.partition("?")
+        pairs = [_open_value(pair, words) for pair in query.split("&") if pair]
+        path = re.sub(r"(?<=/)(?=[\w-]*\d)[\w-]{16,}", "*", _NUMBERS.sub("*", path))
+        return f"{path}?{'&'.join(pairs)}" if pairs else path
+
+    def _reason_against(self, url: str, key: str, mark: Action | None) -> LeftOut | None:
+        if self._scope.excludes(url, key):
+            return "excluded"
+        if links.is_file(url):
+            return "file"
+        found = (one.action for one in self._objections(url, key, mark))
+        return min(found, key=actions.ACTIONS.index, default=None)
+
+    def _objections(self, url: str, key: str, mark: Action | None = None) -> list[Objection]:
+        """Those that no `include` overrides."""
+        found = list(actions.objections(key, is_signed_in=self.is_signed_in, known=self._known))
+        if mark and not found:
+            found = [Objection(mark, "")]
+        return [one for one in found if not self._is_spelled_out(one, url, key)]
+
+    def _is_spelled_out(self, objection: Objection, url: str, key: str) -> bool:
+        """`/admin/*` takes in a folder, and does not ask for its delete links. `/admin/*/delete` does."""
+        patterns = self._scope.includes_of(url, key)
+        if objection.word:
+            return any(objection.word.lower() in unquote(pattern).lower() for pattern in patterns)
+        ends = {unquote(one.removeprefix(origin_of(one))) for one in (url, key)}
+        return any(unquote(pattern).endswith(tuple(ends)) for pattern in patterns)
+
+
+def _open_value(pair: str, words: list[str]) -> str:
+    """A parameter with * for its value, unless the value is what speaks against the link."""
+    name, equals, value = pair.partition("=")
+    is_kept = any(word != name and word in unquote(pair) for word in words)
+    return pair if is_kept or not value else f"{name}{equals}*"
