@@ -9,7 +9,7 @@ from codegen import surface
 from codegen.spelling import METHOD_RESULTS, TYPESCRIPT, typescript_forms, typescript_result
 from codegen.surface import Namespace, doc
 from guida_cli.operations.starter import GENERATED
-from guida_cli.scripting.catalog import camel
+from guida_cli.scripting.traits import camel
 
 
 def text() -> str:

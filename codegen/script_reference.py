@@ -6,7 +6,8 @@ from msgspec import inspect as types
 
 from codegen import markdown, spelling, surface
 from codegen.surface import Namespace, doc
-from guida_cli.scripting.catalog import Call, camel
+from guida_cli.scripting.catalog import Call
+from guida_cli.scripting.traits import camel
 
 _WIDTH = 100
 _INTRODUCTION = """\

@@ -11,7 +11,8 @@ from msgspec import inspect as types
 
 from codegen.surface import accepted
 from guida_cli.config.durations import Duration
-from guida_cli.scripting.catalog import Call, camel
+from guida_cli.scripting.catalog import Call
+from guida_cli.scripting.traits import camel
 
 _FUNCTION = "((argument: any) => unknown)"
 # JavaScript's side of `g` turns an error or a function into its text.

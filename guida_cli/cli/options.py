@@ -41,6 +41,14 @@ Grace = Annotated[float, duration_option("How long running work may go on after 
 DryRun = Annotated[
     bool, typer.Option("--dry-run", help="Show what would be written and sent, and do neither.")
 ]
+Answer = Annotated[
+    str | None,
+    typer.Option(
+        "--answer",
+        metavar="JSON",
+        help="With --dry-run, go on past each request that is held back, as if it had got a 200 with this body.",
+    ),
+]
 Tried = Annotated[
     int,
     typer.Option("--limit", min=1, max=MAX_ID, metavar="N", help="With --dry-run, how many records to try."),
@@ -58,6 +66,12 @@ def json_input(text: str) -> Any:
         raise UsageError(f"""--input is not JSON: {error}. Write it as '{{"name": "value"}}'""") from None
     jsontext.payload(value)
     return value
+
+
+def made_up_answer(text: str | None, *, dry_run: bool) -> bytes | None:
+    if text is not None and not dry_run:
+        raise UsageError("--answer is only for --dry-run. Without that, the requests would really be sent")
+    return None if text is None else text.encode(errors="surrogateescape")
 
 
 def group() -> typer.Typer:

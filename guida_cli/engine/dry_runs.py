@@ -42,7 +42,7 @@ class Tried(Struct, frozen=True, rename="camel"):
     subject: str
     """Such as "item 12" or "record 3"."""
     status: str
-    """That of a task, or `cut short` if the dry run could not go on."""
+    """That of a task, or `stopped` at a request that was held back, or `cut short` if it could not go on."""
     error: str | None
     would: list[Call]
     value: Any = None
@@ -56,23 +56,35 @@ class DryRuns(Struct, frozen=True, rename="camel"):
 
     @property
     def exit_code(self) -> int:
-        statuses = {run.status for run in self.runs} - {"succeeded", "deferred"}
+        statuses = {run.status for run in self.runs} - {"succeeded", "deferred", "stopped"}
         return 1 if statuses - {"cut short"} else 3 if statuses else 0
 
 
 async def of_script(
-    executor: Executor, name: str, input: Any, timeout: float | None, options: BrowserOptions
+    executor: Executor,
+    name: str,
+    input: Any,
+    timeout: float | None,
+    options: BrowserOptions,
+    answer: bytes | None,
 ) -> DryRuns:
-    with _dry_run() as dry_run:
+    """`answer` is the body of a made-up answer to each request that is held back. Without it, the first stops a run."""
+    with _dry_run(answer) as dry_run:
         outcome = await single_run.run(
-            *(executor, executor.runtime.committer, executor.load(name), _NO_TASK, "", input, timeout),
+            executor,
+            executor.runtime.committer,
+            executor.load(name),
+            _NO_TASK,
+            "",
+            input,
+            timeout,
             options=options,
             dry_run=dry_run,
         )
     return DryRuns([_tried(name, outcome, dry_run)])
 
 
-async def of_next_item(executor: Executor, pool: PoolConfig) -> DryRuns | None:
+async def of_next_item(executor: Executor, pool: PoolConfig, answer: bytes | None) -> DryRuns | None:
     """None if no item is eligible."""
     runtime = executor.runtime
 
@@ -86,7 +98,7 @@ async def of_next_item(executor: Executor, pool: PoolConfig) -> DryRuns | None:
         ]
 
     for checkout in await asyncio.to_thread(runtime.workspace.db.transact, next_up, keep=False):
-        with _dry_run() as dry_run:
+        with _dry_run(answer) as dry_run:
             group = WorkerGroup(executor, item_attempt.script_of(executor, pool), QUEUE_ITEM, 1, pool.browser)
             group.workers[0].intercept = dry_run.intercept
             try:
@@ -108,31 +120,36 @@ async def of_list(
     limit: int,
     file: Path | None,
     input: Any,
+    answer: bytes | None,
 ) -> DryRuns:
     """The producer's run is dry too. The first records are then tried, one at a time."""
     runtime, runs = executor.runtime, []
     script = executor.load(feed.consumer if isinstance(feed, BatchConfig) else feed.child)
-    with _dry_run() as producer:
-        async with feeds.read_list(
-            runtime, executor, feed, name, "manual", file=file, input=input, dry_run=producer
-        ) as records:
-            first = list(islice(records, limit))
+    with _dry_run(answer) as producer:
+        try:
+            async with feeds.read_list(
+                runtime, executor, feed, name, "manual", file=file, input=input, dry_run=producer
+            ) as records:
+                first = list(islice(records, limit))
+        except feeds.ProducerFailed:
+            if not (producer.stopped_at or producer.obstacle):
+                raise
+            why = producer.obstacle or f"its list depends on the answer to {producer.stopped_at}"
+            return DryRuns([Tried(str(feed.producer), "cut short", why, _calls(producer))])
     if would := _calls(producer):
         runs.append(Tried(str(feed.producer), "succeeded", None, would))
     for number, (data, key) in enumerate(first, 1):
         if runtime.lifecycle.is_stopping:
             break
-        with _dry_run() as dry_run:
+        with _dry_run(answer) as dry_run:
             outcome = await single_run.run(
-                *(
-                    executor,
-                    runtime.committer,
-                    script,
-                    _NO_TASK,
-                    f"{name} #{number}",
-                    json.loads(data),
-                    feed.timeout,
-                ),
+                executor,
+                runtime.committer,
+                script,
+                _NO_TASK,
+                f"{name} #{number}",
+                json.loads(data),
+                feed.timeout,
                 options=feed.browser.for_independent_runs(),
                 dry_run=dry_run,
             )
@@ -141,9 +158,9 @@ async def of_list(
 
 
 @contextmanager
-def _dry_run() -> Iterator[DryRun]:
+def _dry_run(answer: bytes | None) -> Iterator[DryRun]:
     with TemporaryDirectory(prefix="guida-dry-run-") as scratch:
-        yield DryRun(Path(scratch).resolve(), {}, compares=False)
+        yield DryRun(Path(scratch).resolve(), {}, compares=False, made_up=answer)
 
 
 def _tried(subject: str, outcome: Outcome, dry_run: DryRun) -> Tried:
@@ -151,6 +168,8 @@ def _tried(subject: str, outcome: Outcome, dry_run: DryRun) -> Tried:
         raise outcome.setup_error
     if dry_run.obstacle:
         return Tried(subject, "cut short", dry_run.obstacle, _calls(dry_run))
+    if dry_run.stopped_at:
+        return Tried(subject, "stopped", None, _calls(dry_run))
     value = masking.mask_all(json.loads(keyed_records.value_text(outcome.value) or "null"))
     return Tried(subject, outcome.task.status, outcome.task.error, _calls(dry_run), value)
 

@@ -76,3 +76,8 @@ def bad_status(url: str, status: int, retry_after: str | None = None) -> Navigat
     kind = PermanentNavigationError if is_missing(status) else NavigationError
     message = f"{shown(url)} answered {status} {responses.get(status, '')}".rstrip()
     return kind(message, url=url, status=status, retry_after=retry_after)
+
+
+def origin_of(url: str) -> str:
+    parts = urlsplit(url)
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"

@@ -15,6 +15,7 @@ from guida_cli.network.identity import Identity
 from guida_cli.network.messages import Answer
 from guida_cli.pages import downloads
 from guida_cli.pages.queries import Query, Target
+from guida_cli.pages.watch import PageWatch
 
 Ts = TypeVarTuple("Ts")
 T = TypeVar("T")
@@ -54,6 +55,8 @@ class TabBackend(ABC):
     """When the latest request was sent, which excludes the time taken to open the tab."""
     home: str | None = None
     """The URL that the current item names."""
+    watch: PageWatch | None = None
+    """The current item's, once it has acted on a page."""
 
     def __init__(self, identity: Identity) -> None:
         self.id = f"tab-{next(_ids)}"
@@ -78,13 +81,20 @@ class TabBackend(ABC):
     def before_lasting(self, call: str) -> None:  # noqa: B027
         """Call it before the item does what could not be taken back or safely done again. It may raise."""
 
+    async def before_action(self, watch: PageWatch) -> None:
+        """From now on, `watch` is told of what the page sends."""
+        self.watch = watch
+
+    async def after_action(self) -> None:  # noqa: B027
+        """Returns once what the page has asked to send has left. Raises if that was not allowed."""
+
     def open(self, url: str, move: "Move", send: "Send") -> Awaitable[Visit]:
         """Opens a page, as `move` does, within the limits that `send` keeps."""
         return send(url, self, move)
 
     def end_requests(self) -> None:
         """Gives the next item its own client, since a request that was left running may yet bring cookies."""
-        self._client = self.home = self.answer = None
+        self._client = self.home = self.answer = self.watch = None
 
     @property
     @abstractmethod

@@ -1,7 +1,6 @@
 """`g` as a list of calls, read from its classes. JavaScript's `g` is made from this."""
 
 import inspect
-import re
 from collections.abc import Callable, Iterator
 from functools import cache, cached_property
 from operator import attrgetter
@@ -13,7 +12,7 @@ from guida_cli.config.validation import convert
 from guida_cli.errors import UsageError
 from guida_cli.scripting.api.arguments import Pattern
 from guida_cli.scripting.api.root import G
-from guida_cli.scripting.traits import Does
+from guida_cli.scripting.traits import Does, camel
 
 _COMMON_FIELDS = {"json", "form", "query"}
 """Options whose names records often have too."""
@@ -144,7 +143,3 @@ def calls() -> dict[str, Call]:
 def javascript_calls() -> dict[str, Call]:
     """The calls that JavaScript has, by their names there."""
     return {call.name: call for call in calls().values() if call.in_javascript}
-
-
-def camel(name: str) -> str:
-    return re.sub(r"_([a-z])", lambda found: found[1].upper(), name)

@@ -18,6 +18,7 @@ from guida_cli.masking import excerpt
 from guida_cli.operations import sessions
 from guida_cli.operations.workspace import Workspace
 from guida_cli.pages.backend import TabBackend, Visit
+from guida_cli.pages.watch import PageWatch
 from guida_cli.rules.text import message
 from guida_cli.rules.work import transitions
 from guida_cli.rules.work.policies import Policy
@@ -84,10 +85,15 @@ class WorkerResources(Protocol):
     tab: TabBackend
     predictor: WritePredictor
     source: Source
+    is_signing_in: bool
+    """Whether its script is a login script."""
     signed_in_at: float | None
     """The time of the sign-in that the current execution began with."""
     intercept: Callable[[Any, "ExecutionContext"], None] | None
     """Is given each new `g`, and may replace its calls, as a dry run does."""
+
+    def interrupt(self, task_id: int) -> None:
+        """Ends an execution without waiting for its script."""
 
     def expire_sign_in(self, context: "ExecutionContext") -> None:
         """Makes the login script run before the next execution. Raises GuidaError if that cannot help."""
@@ -253,12 +259,20 @@ class ExecutionContext:
         self.effects.note_key(key)
         return key
 
-    async def begin_effect(self) -> None:
-        """Notes that the script is about to act on a page."""
-        if self.worker.tab.can_act:
-            await self.effects.prepare()
-            self.check_open()
-            await self.effects.make("an action on a page")
+    async def begin_effect(self, call: str, *, in_a_frame: bool = False) -> None:
+        """Call it before an action on a page. From then on, what the page sends may be an effect."""
+        tab, effects = self.worker.tab, self.effects
+        if not tab.can_act:
+            return
+        await effects.prepare()
+        may_repeat = self._worker.is_signing_in or bool(self.item and self.item.pool.idempotent)
+        watch = tab.watch or PageWatch(effects, may_repeat=may_repeat)
+        watch.has_acted = effects.has_acted = True
+        watch.has_acted_in_a_frame |= in_a_frame
+        await tab.before_action(watch)
+        self.check_open()
+        if effects.counts_actions and not effects.hold_back:
+            await effects.make(call)
 
     def begin_append(self) -> None:
         """Notes that the script is about to append to a file, which a free rerun would do twice."""

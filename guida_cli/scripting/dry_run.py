@@ -9,6 +9,7 @@ import json
 import shutil
 from collections.abc import Callable
 from copy import copy
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal, NoReturn
 
@@ -17,18 +18,21 @@ from msgspec import Struct, structs
 from guida_cli import masking
 from guida_cli.errors import UsageError
 from guida_cli.formats.jsontext import dumps
+from guida_cli.network import urls
 from guida_cli.network.messages import SAFE_METHODS, Answer, Request
 from guida_cli.network.response import Response
 from guida_cli.operations.workspace import Workspace
 from guida_cli.pages.downloads import names_a_url
+from guida_cli.pages.watch import PageWatch
 from guida_cli.scripting.api.dom import Dom
 from guida_cli.scripting.api.dom_files import Download, SavedFile
 from guida_cli.scripting.api.files import Entry, File, Files
-from guida_cli.scripting.api.http import Http
+from guida_cli.scripting.api.http import Http, check_request
 from guida_cli.scripting.api.root import G
-from guida_cli.scripting.catalog import calls, camel, namespaces
+from guida_cli.scripting.catalog import calls, namespaces
 from guida_cli.scripting.context import ExecutionContext
-from guida_cli.scripting.traits import Does
+from guida_cli.scripting.errors import Stopped
+from guida_cli.scripting.traits import Does, camel
 
 Role = Literal["read", "write"]
 
@@ -46,11 +50,24 @@ class Step(Struct, frozen=True):
 class DryRun:
     """One run. `answers` are shared between runs, so that each `g.http` request goes out once."""
 
-    def __init__(self, scratch: Path, answers: dict[str, Response], *, compares: bool = True) -> None:
-        """One that `compares` stops at the first call that needs a browser. Any other skips actions on the page."""
+    _watch: PageWatch
+
+    def __init__(
+        self,
+        scratch: Path,
+        answers: dict[str, Response],
+        *,
+        compares: bool = True,
+        made_up: bytes | None = b"{}",
+    ) -> None:
+        """One that `compares` stops at the first call that needs a browser, and lets pages load as they like.
+
+        `made_up` is the body of the answer to each request that is held back. With None, the first ends the run.
+        """
         self._compares = compares
-        self._skipped: str | None = None
-        """The first action that was skipped. From then on, the page is not as the script expects."""
+        self._made_up = made_up
+        self.stopped_at: str | None = None
+        """The request that was held back, and that ended it."""
         self.steps: list[Step] = []
         self.needs_browser: str | None = None
         """The call that it was stopped at, before the call could act on the site."""
@@ -61,6 +78,9 @@ class DryRun:
 
     def intercept(self, g: G, context: ExecutionContext) -> None:
         """Replaces the calls of `g` that would have a lasting effect."""
+        context.effects.hold_back = partial(self.hold_back, context)
+        if not self._compares:
+            self._watch = context.tab().watch = PageWatch(context.effects, is_dry=True)
         scratch = copy(context)
         scratch.workspace = self._scratch
         g.http, g.workspace, g.dom = (
@@ -79,20 +99,39 @@ class DryRun:
         # Through JSON, since the script may go on to change what it passed.
         self.steps.append(Step(role, f"g.{camel(path)}", masking.mask_all(json.loads(dumps(values)))))
 
+    def hold_back(self, context: ExecutionContext, request: Request) -> Answer:
+        """Is given each request that may have an effect, whether the script's own or a page's."""
+        context.check_open()
+        what = masking.mask(f"{request.method} {urls.shown(request.url)}")
+        if request.method in SAFE_METHODS:
+            self.obstacle = (
+                f"its action led to {what}, which is not sent, since even a link may have an effect"
+            )
+        else:
+            values = {"method": request.method, "url": request.url, "body": _readable(request.body)}
+            self.record("write", "http.request", values)
+            self.withheld.append(what)
+            if self._made_up is not None:
+                return Answer(
+                    request.url, 200, headers={"content-type": ["application/json"]}, body=self._made_up
+                )
+            self.stopped_at = what
+        # An exception alone could be caught, and the script would then act on a failure that never was.
+        context.worker.interrupt(context.task_id)
+        raise Stopped
+
     def _watched(self, path: str, method: Callable[..., Any]) -> Callable[..., Any]:
         """Returns the method as the dry run offers it: refused, recorded or unchanged."""
         traits = calls()[path].traits
         if self._cannot_go_past(traits):
             return lambda *_, **__: self.refuse(path)
 
-        async def skip(*values: Any, **options: Any) -> Any:
+        async def act(*values: Any, **options: Any) -> Any:
             self.record("write", path, _named(method, values, options))
-            self._skipped = self._skipped or f"g.{camel(path)}"
-            return None if calls()[path].returns is None else []
+            self._watch.holds_reads |= Does.SET_FIELD not in traits
+            return await method(*values, **options)
 
         async def read(*values: Any, **options: Any) -> Any:
-            if self._skipped:
-                self.refuse(path)
             result = await method(*values, **options)
             asked = {"selector": _named(method, values, options).get("selector")}
             self.record("read", path, asked | {"result": result})
@@ -104,15 +143,14 @@ class DryRun:
             return result
 
         if traits & (Does.HAVE_EFFECT | Does.READ_PAGE):
-            return skip if Does.HAVE_EFFECT in traits else read
+            return act if Does.HAVE_EFFECT in traits else read
         is_shown = traits & _WRITES or (Does.GIVE_VERDICT in traits and not self._compares)
         return write if is_shown else method
 
     def _cannot_go_past(self, traits: Does) -> bool:
         if self._compares:
             return bool(traits & (Does.NEED_BROWSER | Does.TAKE_ITEM))
-        needs_its_answer = Does.HAVE_EFFECT in traits and traits & (Does.READ_PAGE | Does.NEED_PYTHON)
-        return bool(needs_its_answer or traits & (Does.TAKE_ITEM | Does.TAKE_SERVER))
+        return bool(traits & (Does.NEED_PYTHON | Does.TAKE_ITEM | Does.TAKE_SERVER))
 
     def refuse(self, path: str) -> NoReturn:
         call = f"g.{camel(path)}"
@@ -121,12 +159,8 @@ class DryRun:
             self.obstacle = f"{call} would take another item from its queue"
         elif self._compares:
             self.needs_browser = call
-        elif traits & (Does.HAVE_EFFECT | Does.TAKE_SERVER):
-            self.obstacle = self.obstacle or f"{call} could have an effect that guida cannot hold back"
         else:
-            self.obstacle = (
-                self.obstacle or f"what {call} gives depends on {self._skipped}, which was skipped"
-            )
+            self.obstacle = self.obstacle or f"{call} could have an effect that guida cannot hold back"
         raise UsageError(f"a {'comparison' if self._compares else 'dry run'} stops at {call}")
 
 
@@ -150,11 +184,8 @@ class _Http(Http):
     async def _send(self, request: Request, save_to: str | None, timeout: float) -> Response:
         dry_run, method, url = self._dry_run, request.method, request.url
         if method not in SAFE_METHODS:
-            dry_run.record(
-                "write", "http.request", {"method": method, "url": url, "body": _readable(request.body)}
-            )
-            dry_run.withheld.append(masking.mask(f"{method} {url}"))
-            return Response.of(Answer(url, 200, headers={"content-type": ["application/json"]}, body=b"{}"))
+            check_request(request)
+            return Response.of(dry_run.hold_back(self._context, request))
         if save_to:
             return await Http(self._scratch_context)._send(
                 request, _relative(self._context, save_to), timeout

@@ -4,8 +4,10 @@ Whether a record is `unknown`, whether a request is sent again, and whether an i
 follow from this. Every route by which an effect can leave passes `Effects.begin`.
 """
 
+import asyncio
 import re
 from collections.abc import Awaitable, Callable, Collection
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from msgspec import Struct
@@ -14,10 +16,12 @@ from guida_cli import masking
 from guida_cli.network import urls
 from guida_cli.network.messages import SAFE_METHODS, Answer, Request
 from guida_cli.network.reply import Reply
+from guida_cli.scripting.errors import Stopped
 
 T = TypeVar("T")
 
 MOST_LISTED = 20
+_NO_TICKET = 0
 _USER_QUERY_AND_FRAGMENT = re.compile(r"(?<=//)[^/?#]*@|[?#].*", re.DOTALL)
 
 
@@ -36,6 +40,8 @@ class _InFlight(Struct, frozen=True):
 class Effects:
     counts_actions = False
     """Whether a click or a key press is an effect even if the page sends nothing, as in a dispatch child."""
+    has_acted = False
+    """Whether it has acted on a page, which may yet send something."""
     reached_out = False
     """It has had an effect, or a request, even a GET, may have reached its target. A pause no longer holds it."""
     before_each: Callable[[Effect], Awaitable[None]] | None = None
@@ -46,7 +52,9 @@ class Effects:
     """A dry run is given each request that could have an effect. It makes an answer up, or raises."""
     _keys: Collection[str] = ()
     _made_unkeyed = False
-    _tickets = 0
+    _tickets = _NO_TICKET
+    _succeeded: bool | None = None
+    _closed: asyncio.Event | None = None
 
     def __init__(self, refusals_at: Callable[[str], Collection[int]] = lambda _: ()) -> None:
         """`refusals_at` gives the `refusals` that a URL's server is declared with."""
@@ -87,6 +95,8 @@ class Effects:
         """Call it just before a possible effect leaves. It counts until `finish` says that it was turned away."""
         if self.before_each:
             await self.before_each(effect)
+        if self._succeeded is not None:
+            raise Stopped
         self._tickets += 1
         self._in_flight[self._tickets] = _InFlight(effect, refusals)
         return self._tickets
@@ -114,6 +124,28 @@ class Effects:
             return self.hold_back(request)
         await self.prepare()
         return await self.begin(self.effect_of(request), self._refusals_at(request.url))
+
+    async def begin_for_page(self, request: Request) -> int | Answer | None:
+        """As `begin_request`, but None keeps the request from leaving.
+
+        A page may send something after its script has ended. That goes ahead if the script has succeeded. If it
+        has not, the record is being settled without this effect, and may well be run again.
+        """
+        with suppress(Stopped):
+            if self.hold_back:
+                return None if self._succeeded is not None else self.hold_back(request)
+            if self._succeeded is None:
+                return await self.begin_request(request)
+        if self._succeeded is None and not self.hold_back:
+            self._closed = self._closed or asyncio.Event()
+            await self._closed.wait()
+        return _NO_TICKET if self._succeeded and not self.hold_back else None
+
+    def close(self, *, succeeded: bool) -> None:
+        """Call it as soon as the execution's outcome is known."""
+        self._succeeded = succeeded
+        if self._closed:
+            self._closed.set()
 
     async def send(self, request: Request, attempt: Callable[[], Awaitable[Reply[T]]]) -> Reply[T]:
         """Sends a request whose method may have an effect, and notes whether it was turned away."""

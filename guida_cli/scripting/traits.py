@@ -1,5 +1,6 @@
 """What each call of `g` does. Effects, dry runs and JavaScript's bindings go by these, and not by the calls' names."""
 
+import re
 from collections.abc import Awaitable, Callable
 from enum import Flag, auto
 from functools import wraps
@@ -26,7 +27,9 @@ class Does(Flag):
     SEND_REQUEST = auto()
     """Sends an HTTP request, whose method says whether it has an effect."""
     HAVE_EFFECT = auto()
-    """Acts on a page. The execution counts as having had an effect from when the call begins."""
+    """Acts on a page. From when the call begins, what the page sends counts as an effect."""
+    SET_FIELD = auto()
+    """The action only sets a field. A dry run lets the page go on reading, as a list of suggestions must."""
     TAKE_SERVER = auto()
     """Takes a server's instance, which counts as an effect from when it is given."""
     NEED_BROWSER = auto()
@@ -37,7 +40,7 @@ def does(traits: Does) -> Callable[[F], F]:
     """Declares what a call does. Every public method of `g` needs it."""
 
     def declare(method: F) -> F:
-        declared = _recording_an_effect(method) if Does.HAVE_EFFECT in traits else method
+        declared = _watching_the_page(method) if Does.HAVE_EFFECT in traits else method
         if traits & (Does.WRITE_AT_ONCE | Does.TAKE_ITEM | Does.WRITE_FILE):
             declared = _lasting(
                 declared, "a file" if Does.WRITE_FILE in traits else "a change to a queue or a pool"
@@ -46,6 +49,10 @@ def does(traits: Does) -> Callable[[F], F]:
         return cast(F, declared)
 
     return declare
+
+
+def camel(name: str) -> str:
+    return re.sub(r"_([a-z])", lambda found: found[1].upper(), name)
 
 
 def _lasting(method: Callable[..., Any], what: str) -> Callable[..., Any]:
@@ -61,10 +68,15 @@ def _lasting(method: Callable[..., Any], what: str) -> Callable[..., Any]:
     return awaited if iscoroutinefunction(method) else call
 
 
-def _recording_an_effect(method: Callable[..., Awaitable[Any]]) -> Callable[..., Any]:
+def _watching_the_page(method: Callable[..., Awaitable[Any]]) -> Callable[..., Any]:
+    name = "g.page" if method.__name__ == "page" else f"g.dom.{camel(method.__name__)}"
+
     @wraps(method)
     async def call(namespace: Any, *values: Any, **options: Any) -> Any:
-        await namespace._context.begin_effect()
-        return await method(namespace, *values, **options)
+        context = namespace._context
+        await context.begin_effect(name, in_a_frame=bool(options.get("frame")))
+        result = await method(namespace, *values, **options)
+        await context.tab().after_action()
+        return result
 
     return call

@@ -34,7 +34,7 @@ class Worker:
     def path(self, relative):
         return self.folder / relative
 
-    async def begin_effect(self):
+    async def begin_effect(self, call, *, in_a_frame=False):
         pass
 
     async def title(self, url=None):

@@ -140,7 +140,9 @@ def test_a_dry_run_shows_writes_and_requests_and_makes_none(project, declare, ta
         "batch run b --limit 2",
         "dispatch start d",
     ):
-        tried = project.json(*command.split(), "--dry-run")["runs"]
+        stopped = project.json(*command.split(), "--dry-run")["runs"][0]
+        assert (stopped["status"], len(stopped["would"])) == ("stopped", 1)
+        tried = project.json(*command.split(), "--dry-run", "--answer", "{}")["runs"]
         assert len(tried) == {"batch": 2, "dispatch": 3}.get(command.split()[0], 1)
         calls = {one["call"]: one["values"] for one in tried[0]["would"]}
         assert list(calls) == [
@@ -165,16 +167,6 @@ def test_a_dry_run_shows_writes_and_requests_and_makes_none(project, declare, ta
     assert (target.paths(), project.results(), project.counts().eligible) == (["/charge"], {"5": None}, 1)
     project.write("no.py", "def main(g): g.queue.abort(error='declined')")
     assert "declined" in project.guida("run", "no.py", code=1).stderr
-
-
-def test_a_dry_run_skips_actions_and_stops_where_their_result_is_needed(project, site):
-    site.pages["/"] = "<form action=/sent><input name=a><button>Send</button></form>"
-    script = f"""await g.nav.navigateToUrl("{site.url}"); await g.dom.fill("input", "x");
-        await g.dom.click("button"); await g.dom.waitForSelector("#thanks")"""
-    project.write("form.js", script)
-    [tried] = project.json("run", "form.js", "--dry-run", code=3)["runs"]
-    assert [one["call"] for one in tried["would"]] == ["g.dom.fill", "g.dom.click"]
-    assert "depends on g.dom.fill" in tried["error"] and site.hits() == {"/": 1}
 
 
 @both_stores

@@ -38,6 +38,7 @@ def start(
     file: File = None,
     rules: RulesOption = None,
     dry_run: options.DryRun = False,
+    answer: options.Answer = None,
     limit: options.Tried = 100,
     headed: Headed = False,
     detach: Detach = False,
@@ -48,6 +49,7 @@ def start(
     from guida_cli.cli.dispatch.dispatch_commands import DispatchCommand
 
     path = file and file.absolute()
+    made_up = options.made_up_answer(answer, dry_run=dry_run)
     if dry_run:
         from guida_cli.cli.work.dry_run import run as run_dry
         from guida_cli.engine.dry_runs import of_list
@@ -55,7 +57,7 @@ def start(
         feed = dispatches.declared(workspace(), name)
         run_dry(
             workspace(),
-            lambda executor: of_list(executor, name, feed, limit, path, None),
+            lambda executor: of_list(executor, name, feed, limit, path, None, made_up),
             headed=headed,
             json=json,
         )

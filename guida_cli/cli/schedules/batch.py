@@ -25,6 +25,7 @@ def run(
     name: Name,
     strict: Strict = False,
     dry_run: options.DryRun = False,
+    answer: options.Answer = None,
     limit: options.Tried = 100,
     headed: Headed = False,
     detach: Detach = False,
@@ -35,6 +36,7 @@ def run(
     from guida_cli.cli.schedules import schedule_commands
 
     job, config = _batch_named(name)
+    made_up = options.made_up_answer(answer, dry_run=dry_run)
     if dry_run:
         from guida_cli.cli.work.dry_run import run as run_dry
         from guida_cli.engine.dry_runs import of_list
@@ -43,7 +45,7 @@ def run(
         feed = structs.replace(config, source=given.source)
         run_dry(
             any_workspace(),
-            lambda executor: of_list(executor, name, feed, limit, None, given.input),
+            lambda executor: of_list(executor, name, feed, limit, None, given.input, made_up),
             headed=headed,
             json=json,
         )

@@ -28,8 +28,11 @@ def run(
 
 def _show(found: DryRuns) -> None:
     for one in found.runs:
-        style = {"succeeded": "green", "cut short": "yellow", "deferred": "yellow"}.get(one.status, "red")
-        output.say(f"{one.subject}: {one.status}" + (f": {one.error}" if one.error else ""), style)
+        style = {"succeeded": "green", "stopped": "green", "cut short": "yellow", "deferred": "yellow"}.get(
+            one.status, "red"
+        )
+        status = "stopped at its first request" if one.status == "stopped" else one.status
+        output.say(f"{one.subject}: {status}" + (f": {one.error}" if one.error else ""), style)
         for line in [*map(_in_words, one.would), *[f"returned {dumps(one.value)}"] * (one.value is not None)]:
             output.say(f"  {line[:_LONGEST_LINE]}{'…' * (len(line) > _LONGEST_LINE)}")
     tried = sum(one.subject.startswith("record ") for one in found.runs)
@@ -39,10 +42,14 @@ def _show(found: DryRuns) -> None:
         )
     elif not found.runs:
         output.say("No item is eligible.")
-    has_requests = any(call.call == "g.http.request" for one in found.runs for call in one.would)
+    with_requests = [one for one in found.runs if any(call.call == "g.http.request" for call in one.would)]
+    if any(one.status == "stopped" for one in with_requests):
+        output.say("To go on past a request, make its answer up: --answer '{\"id\": 1}'.")
+    elif any(one.status != "cut short" for one in with_requests):
+        output.say("Each of those requests got the made-up answer.")
     output.say(
-        "Nothing was written or sent."
-        + " Each of those requests was answered with an empty 200." * has_requests
+        "guida saved nothing, and sent only requests that read. "
+        "It cannot see what a script does by other means, such as its own database driver."
     )
 
 
@@ -50,4 +57,5 @@ def _in_words(call: Call) -> str:
     if call.call == "g.http.request":
         body = call.values["body"]
         return f"would send {call.values['method']} {call.values['url']} {dumps(body) if body != '' else ''}".rstrip()
-    return f"would call {call.call} {dumps(call.values) if call.values else ''}".rstrip()
+    verb = "called" if call.call.startswith("g.dom.") and "path" not in call.values else "would call"
+    return f"{verb} {call.call} {dumps(call.values) if call.values else ''}".rstrip()

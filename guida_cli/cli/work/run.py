@@ -6,7 +6,17 @@ from typing import Annotated, Any
 from typer import Argument, Exit, Option
 
 from guida_cli.cli import output
-from guida_cli.cli.options import Detach, DryRun, Grace, Headed, any_workspace, duration_option, json_input
+from guida_cli.cli.options import (
+    Answer,
+    Detach,
+    DryRun,
+    Grace,
+    Headed,
+    any_workspace,
+    duration_option,
+    json_input,
+    made_up_answer,
+)
 from guida_cli.cli.work import running
 from guida_cli.config.browser import BrowserOptions
 from guida_cli.engine.engine import Engine
@@ -29,6 +39,7 @@ def run(
     timeout: Annotated[float | None, duration_option("By default there is none.")] = None,
     session: Annotated[str | None, Option(metavar="NAME", help="A sign-in that `guida login` saved.")] = None,
     dry_run: DryRun = False,
+    answer: Answer = None,
     headed: Headed = False,
     detach: Detach = False,
     grace: Grace = 30,
@@ -44,13 +55,14 @@ def run(
         output.as_json(dispatches.status(workspace.existing(), str(given["_disparo"])))
         raise Exit
     browser = sessions.options_to_use(workspace, session)
+    made_up = made_up_answer(answer, dry_run=dry_run)
     if dry_run:
         from guida_cli.cli.work.dry_run import run as run_dry
         from guida_cli.engine.dry_runs import of_script
 
         run_dry(
             workspace,
-            lambda executor: of_script(executor, name, given, timeout, browser),
+            lambda executor: of_script(executor, name, given, timeout, browser, made_up),
             headed=headed,
             json=json,
         )

@@ -79,6 +79,7 @@ def run_one(
         Option("--compare", help="Try it with and without a browser, land nothing, and show what differs."),
     ] = False,
     dry_run: options.DryRun = False,
+    answer: options.Answer = None,
     headed: Headed = False,
     grace: Grace = 30,
     json: Json = False,
@@ -89,11 +90,12 @@ def run_one(
 
     here = options.any_workspace()
     pool = workers.pool_of(here, queue)
+    made_up = options.made_up_answer(answer, dry_run=dry_run)
     if dry_run and not compare:
         from guida_cli.cli.work.dry_run import run as run_dry
         from guida_cli.engine.dry_runs import of_next_item
 
-        run_dry(here, lambda executor: of_next_item(executor, pool), headed=headed, json=json)
+        run_dry(here, lambda executor: of_next_item(executor, pool, made_up), headed=headed, json=json)
     work = comparing.run if compare else pool_commands.run_one
     work(here, pool, headed=headed, grace=grace, json=json)
 

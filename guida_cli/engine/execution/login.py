@@ -54,7 +54,7 @@ async def _run_login(
     group = new_group(executor, script, SINGLE_RUN, 1, signed_out)
     try:
         [worker] = group.workers
-        worker.settles_at_end = True  # Its last click may only have begun the sign-in.
+        worker.is_signing_in = True
         outcome = await worker.run(task_id, name, timeout=_LOGIN_SECONDS)
         await runtime.committer.submit(outcomes.save, outcome)
         if outcome.task.status != "succeeded":

@@ -110,7 +110,7 @@ class Worker:
         self.tab = group.tabs.tab(index)
         self.predictor = group.predictor
         self.source = group.script.source
-        self.settles_at_end = False
+        self.is_signing_in = False
         self.gate: HostGate | None = None
         """A pool sets this and the next for each item."""
         self.slot: Slot | None = None
@@ -137,6 +137,7 @@ class Worker:
         if group.identity.headers:
             self.tab.home = url_in(loads(item.checkout.data) if item else input)
         requests, echo = self.new_requests(), partial(executor.reporter.log, label)
+        requests.effects.counts_actions = not group.policy.may_dispatch
         requests.record = item.checkout.data if item else input
         context = ExecutionContext(
             executor.resources,
@@ -209,7 +210,7 @@ class Worker:
     async def _with_unseen_error(self, result: ScriptResult, context: ExecutionContext) -> ScriptResult:
         """Fails a script that ended without learning what its last action ran into. Its commit does not stand."""
         try:
-            if self.settles_at_end:
+            if self.is_signing_in:  # Its last click may only have begun the sign-in.
                 await self.tab.wait_until_stable(_SETTLE_MILLISECONDS)
             unseen = self.tab.unseen_error
         except GuidaError as error:

@@ -231,6 +231,7 @@ class RequestLimiter:
     def close(self, *, succeeded: bool) -> None:
         """Releases the instances that the script still holds, and counts a child in its dispatch's meter."""
         self._closed = True
+        self.effects.close(succeeded=succeeded)
         for server in list(self._servers.held) if self._used_servers else ():
             self._servers.release_held(server)
         if self._control:

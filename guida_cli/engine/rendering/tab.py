@@ -21,6 +21,7 @@ from guida_cli.pages.light.tab import LightTab
 from guida_cli.pages.plain.readers import Readers
 from guida_cli.pages.plain.tab import Fetched, NeedsBrowser, PlainTab
 from guida_cli.pages.queries import Query, Target
+from guida_cli.pages.watch import PageWatch
 from guida_cli.rules.crawls.page_kinds import Way
 
 T = TypeVar("T")
@@ -156,6 +157,13 @@ class AutoTab(TabBackend):
             run.plan.needs_browser = run.needs_browser
         if run.is_on_trust or run.has_moved:
             self._move_up()
+
+    async def before_action(self, watch: PageWatch) -> None:
+        self.watch = watch
+        await self._in_browser("an action").before_action(watch)
+
+    async def after_action(self) -> None:
+        await self._shown.after_action()
 
     async def open(self, url: str, move: Move, send: Send) -> Visit:
         try:

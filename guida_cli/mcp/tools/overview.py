@@ -54,16 +54,22 @@ class GetReport(Paged, frozen=True):
 class DryRun(Tool, frozen=True):
     """What a pool's next item, or the first records of a batch or a dispatcher, would write and send.
 
-    Their scripts run, and fetch pages. What they write or send through `g` is held back.
+    Their scripts run, and fetch pages. What they write or send is held back, and the first request that is
+    held back stops a script, unless `answer` is given.
     """
 
     effect = RUNS
     kind: Literal["pool", "batch", "dispatcher"]
     name: str
     records: Annotated[int, Meta(ge=1, le=20, description="How many to try.")] = 3
+    answer: Annotated[
+        str | None,
+        Meta(description="JSON text: the body of a made-up 200 for each request that is held back."),
+    ] = None
 
     def run(self, workspace: Workspace) -> Tried:
         options = ["--dry-run", *[f"--limit={self.records}"] * (self.kind != "pool")]
+        options += [] if self.answer is None else [f"--answer={self.answer}"]
         return convert(
             launch.answer_of(workspace, [*_DRY_RUNS[self.kind], *options], self.name, _SECONDS), Tried
         )

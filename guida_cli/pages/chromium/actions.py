@@ -27,13 +27,15 @@ from guida_cli.pages.queries import Target
 from guida_cli.pages.selectors import Selector
 
 if TYPE_CHECKING:
-    from playwright.async_api import FrameLocator, Locator, Page
+    from playwright.async_api import FilePayload, FrameLocator, Locator, Page
 
 Purpose = Literal["press", "set", "look"]
 """Decides which of several matches is taken. See scripts/prefer.js."""
 
 _LOAD_SECONDS = 30
 _DIAGNOSIS_SECONDS = 1
+_MOST_IN_MEMORY = 20 << 20
+_ANY_TYPE = "application/octet-stream"
 
 
 class Action(Struct, frozen=True):
@@ -60,7 +62,8 @@ class Action(Struct, frozen=True):
         async with self._element("could not take a key", "set") as element:
             await element.press(key, timeout=self.timeout)
 
-    async def upload(self, files: list[Path]) -> None:
+    async def upload(self, paths: list[Path]) -> None:
+        files = await asyncio.to_thread(_in_memory, paths) or paths
         async with self._element("took no file", "set") as element:
             if await element.evaluate("one => (one.control ?? one).type === 'file'", timeout=self.timeout):
                 await element.set_input_files(files, timeout=self.timeout)
@@ -169,6 +172,23 @@ async def download(
             window.profile.process.downloads.drop(started.result(), window.profile.id)
     kind = mimetypes.guess_type(file.name)[0]
     return head or Answer(file.url, 200, headers={"content-type": [kind]} if kind else {})
+
+
+def _in_memory(paths: list[Path]) -> list["FilePayload"]:
+    """Empty if they are too large. guida can send a form in the browser's place only with files from memory."""
+    if (
+        not all(path.is_file() for path in paths)
+        or sum(path.stat().st_size for path in paths) > _MOST_IN_MEMORY
+    ):
+        return []
+    return [
+        {
+            "name": path.name,
+            "mimeType": mimetypes.guess_type(path)[0] or _ANY_TYPE,
+            "buffer": path.read_bytes(),
+        }
+        for path in paths
+    ]
 
 
 def _note_error_page(tab: WindowKeeper, window: Window, earlier: Answer | None) -> None:

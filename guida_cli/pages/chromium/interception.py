@@ -7,10 +7,12 @@ Even so it costs a tenth of a page's time or more. So it is off while a profile'
 and scripts only read them. `scripts/fresh.js` and the wrapper of `fetch` keep those fresh.
 """
 
+import asyncio
 import re
 from base64 import b64decode
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from guida_cli.network.bodies import MOST_BYTES
@@ -22,6 +24,8 @@ from guida_cli.network.redirects import keeps_headers, location_of
 from guida_cli.pages.chromium.capture import Capture
 from guida_cli.pages.chromium.devtools import Event, ProtocolError, Session
 from guida_cli.pages.chromium.frame import MainFrame
+from guida_cli.pages.chromium.watching import WatchedPage
+from guida_cli.pages.watch import PageWatch
 
 _CHECKED = ("Document", "XHR", "Fetch", "Other")
 _IDS_REMEMBERED = 10_000
@@ -42,6 +46,8 @@ class Interception:
         self.capture = Capture()
         self.extra_headers: dict[str, str] = {}
         """Those that a script has set through Playwright."""
+        self.page = WatchedPage(identity, frame, spawn)
+        self._is_watching = False
         self._identity = identity
         self._frame = frame
         self._spawn = spawn
@@ -60,8 +66,33 @@ class Interception:
         session.on("Network.requestWillBeSent", lambda event: self.capture.note_sent(event["requestId"]))
         if self.tracks_requests:
             session.send("Network.enable", {"maxTotalBufferSize": 0})
-        if self.is_on:
+        session.on("Page.frameNavigated", lambda event: self._on_document(session, event))
+        if self.is_on or self._is_watching:
             self._enable(session)
+
+    def start_watching(self, watch: PageWatch) -> list[asyncio.Future[Event]]:
+        """Returns the commands to await, after which nothing that the page sends goes unseen."""
+        page, sent = self.page, []
+        page.watch, page.is_left_over = watch, False
+        if not (self._is_watching or (self.is_on and not watch.is_dry)):
+            self._sees_all = self._sees_all or watch.is_dry
+            sent += [self._enable(session) for session in self._sessions]
+        self._is_watching = True
+        if watch.has_acted and not page.is_acted_on:
+            page.is_acted_on = True
+            sent += [page.sockets.close_on(session) for session in self._sessions]
+        return sent
+
+    def _on_document(self, session: Session, event: Event) -> None:
+        page = self.page
+        if event["frame"]["id"] == self._frame.id and self._frame.load:
+            page.on_new_page()
+            if self._is_watching and not (page.watch and page.watch.is_dry):
+                self._is_watching = False
+                if not (self.is_on or self._sees_all):
+                    session.send("Fetch.disable")
+        elif page.is_acted_on:
+            page.sockets.close_on(session)
 
     def track_requests(self) -> None:
         """Turns the Network domain on, which is dear, for the order and the ids of requests."""
@@ -84,7 +115,7 @@ class Interception:
             for session in self._sessions:
                 self._enable(session)
 
-    def _enable(self, session: Session) -> None:
+    def _enable(self, session: Session) -> asyncio.Future[Event]:
         kinds = (*_CHECKED, "Image") if self._refuses_images else _CHECKED
         patterns = [{"resourceType": kind} for kind in kinds]
         # DevTools' own wildcards only narrow down what is looked at.
@@ -92,13 +123,16 @@ class Interception:
             {"urlPattern": "*" + re.sub(r"[?\\]", "*", one.source) + "*"} for one in self._identity.blocked
         ]
         settings = {"patterns": [{}] if self._sees_all else patterns}
-        session.send("Fetch.enable", settings | {"handleAuthRequests": self._identity.proxies.needs_password})
+        return session.send(
+            "Fetch.enable", settings | {"handleAuthRequests": self._identity.proxies.needs_password}
+        )
 
     def _on_pause(self, session: Session, event: Event) -> None:
         url, kind = event["request"]["url"], event["resourceType"]
         if "responseStatusCode" in event:
             self._on_response(session, event)
         elif "responseErrorReason" in event:
+            self.page.on_response(event["requestId"], None, event["responseErrorReason"])
             session.send("Fetch.continueRequest", {"requestId": event["requestId"]})
         elif self._identity.blocks(url) or (self._refuses_images and kind == "Image"):
             _refuse(session, event)
@@ -137,10 +171,23 @@ class Interception:
         if self._is_for_the_page(event):
             self._frame.on_request()
         listed = [{"name": name, "value": value} for name, value in headers.items()]
-        session.send(
-            "Fetch.continueRequest",
-            {"requestId": event["requestId"], "headers": listed, "interceptResponse": wants_answer},
-        )
+
+        def let_go(*, wants_answer: bool = True) -> None:
+            settings = {"requestId": event["requestId"], "headers": listed, "interceptResponse": wants_answer}
+            session.send("Fetch.continueRequest", settings)
+
+        if not self.page.takes(
+            session, event, headers, let_go, partial(self._on_own_answer, event, self.capture)
+        ):
+            let_go(wants_answer=wants_answer)
+
+    def _on_own_answer(self, event: Event, capture: Capture, answer: Answer) -> None:
+        """For an answer that guida has given the page, of which the browser does not tell."""
+        if not location_of(answer):
+            if self._is_for_the_page(event):
+                self._frame.on_answer(answer)
+            if capture.wants(answer.url):
+                capture.add(event["requestId"], answer)
 
     def _on_response(self, session: Session, event: Event) -> None:
         answer = Answer(
@@ -148,6 +195,7 @@ class Interception:
         )
         for header in event.get("responseHeaders", ()):
             answer.headers.setdefault(header["name"].lower(), []).append(header["value"])
+        self.page.on_response(event["requestId"], answer)
         if not location_of(answer):
             if self._is_for_the_page(event):
                 self._frame.on_answer(answer)

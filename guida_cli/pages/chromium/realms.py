@@ -76,6 +76,8 @@ class Realms:
 
         def on_pause(_: Event) -> None:
             session.send("Runtime.evaluate", {"expression": sources.watcher()})
+            if self._interception.page.is_acted_on:
+                self._interception.page.sockets.close_on(session)
             session.send("Debugger.disable")
             self.workers[session] = True
             self.workers_started += 1

@@ -19,6 +19,7 @@ from guida_cli.pages.chromium.process import CLOSE_SECONDS
 from guida_cli.pages.chromium.realms import Realms
 from guida_cli.pages.chromium.render_suppressor import RenderSuppressor
 from guida_cli.pages.errors import BrowserLost, PageError, reason
+from guida_cli.pages.watch import PageWatch
 
 if TYPE_CHECKING:
     from playwright.async_api import Page
@@ -73,6 +74,7 @@ class Window:
         self.requests = Interception(
             profile.identity, self.frame, self.supervisor.spawn, refuses_images=refuses_images
         )
+        self.requests.page.is_relayed = self._is_relayed
         self.realms = Realms(
             devtools, target_id, options, self.requests, profile.intercept, suppressed=process.can_suppress
         )
@@ -153,7 +155,24 @@ class Window:
                     popup.frame.has_page = (await popup.frame.world.call("count"))["value"] > 3
             await popup.await_popups()
 
+    def start_watching(self, watch: PageWatch) -> list[asyncio.Future[Event]]:
+        """Returns the commands to await, after which nothing that it or its popups send goes unseen."""
+        page = self.requests.page
+        is_new = watch.has_acted and not page.is_acted_on
+        sent = [
+            page.sockets.close_on(worker) for worker, runs in self.realms.workers.items() if is_new and runs
+        ]
+        sent += self.requests.start_watching(watch)
+        return [*sent, *(command for popup in self.popups for command in popup.start_watching(watch))]
+
+    async def until_sent(self) -> None:
+        for popup in list(self.popups):
+            await popup.until_sent()
+        await self.requests.page.until_sent()
+
     def adopt_popup(self, popup: "Window") -> None:
+        if (watch := self.requests.page.watch) and (self.requests.page.is_acted_on or watch.is_dry):
+            popup.start_watching(watch)
         popup.requests.client, popup.requests.capture = self.requests.client, self.requests.capture
         popup.in_use, popup.errors_allowed = self.in_use, self.errors_allowed
         if self._popups_to_come:
@@ -210,7 +229,7 @@ class Window:
     def end_item(self) -> None:
         self.forget_actions()
         self.shows = Shows.LEFTOVER
-        self.inherited = True
+        self.inherited = self.requests.page.is_left_over = True
         self.in_use = self.errors_allowed = False
         self.requests.client, self.requests.capture, self.dialogs.unanswered = None, Capture(), None
         self.suppressor.stop_timer()
@@ -241,6 +260,10 @@ class Window:
                 await self.until(lambda: False)
         except TimeoutError:
             self.supervisor.check(process)
+
+    def _is_relayed(self) -> bool:
+        """A download may be of any size, and a script with the Playwright page may route requests itself."""
+        return not (self.lent or self.awaited_download) and (not self.opener or self.opener._is_relayed())
 
     def _has_tab(self, frame_id: str) -> bool:
         return frame_id == self.frame.id or any(popup._has_tab(frame_id) for popup in self.popups)

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from typing import TYPE_CHECKING, Protocol
 
 from guida_cli.config.browser import Layout
@@ -19,12 +19,15 @@ from guida_cli.pages.chromium.supervisor import Supervisor
 from guida_cli.pages.chromium.tiling import place
 from guida_cli.pages.chromium.window import Shows, Window
 from guida_cli.pages.errors import BrowserLost, BrowserUnavailable, reason
+from guida_cli.pages.watch import PageWatch
 
 if TYPE_CHECKING:
     from playwright.async_api import Page
 
 PAGES_PER_WINDOW = 500
 OPEN_SECONDS = 30
+_WATCH_SECONDS = 5
+_SENDING_SECONDS = 30
 _CRASHES_FORGIVEN = 3
 """A renderer may be killed as it starts. If that goes on, it is the browser that is broken."""
 
@@ -83,6 +86,8 @@ class WindowKeeper(TabBackend):
 
     @property
     def unseen_error(self) -> GuidaError | None:
+        if self.watch and self.watch.error:
+            return self.watch.error
         return self.error_page or (self._held.front.dialogs.unanswered if self._held else None)
 
     @property
@@ -102,7 +107,26 @@ class WindowKeeper(TabBackend):
         await window.profile.process.driver.catch_up()
         return page
 
+    async def before_action(self, watch: PageWatch) -> None:
+        self.watch = watch
+        async with self.showing(drawn=False):
+            if self._held and (commands := self._held.start_watching(watch)):
+                # A worker or an iframe that is spinning never answers.
+                await asyncio.wait(commands, timeout=_WATCH_SECONDS)
+
+    async def after_action(self) -> None:
+        await self._until_sent()
+        if self.watch and self.watch.error:
+            raise self.watch.error
+
+    async def _until_sent(self) -> None:
+        if self._held and self.watch:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._held.until_sent(), _SENDING_SECONDS)
+
     async def finish(self, *, discard: bool = False) -> None:
+        if not discard:
+            await self._until_sent()
         if self._held and self._held.profile.jar.sign_in:
             await self._held.profile.cookies.exchange()
         window, self._held = self._held or (self.window if self._is_isolated else None), None
@@ -207,6 +231,9 @@ class WindowKeeper(TabBackend):
             if (await asyncio.shield(self.opening)).loss:
                 raise BrowserLost("the browser died while the tab was opening")
         self._held = window
+        if self.watch and self.watch.is_dry and not window.requests.page.watch:
+            window.profile.intercept()
+            window.start_watching(self.watch)
         if self.capture.patterns or client.gate:
             window.profile.intercept()
         if self.capture.patterns:

@@ -15,10 +15,12 @@ from guida_cli.network.messages import Answer
 from guida_cli.pages import messages
 from guida_cli.pages.chromium import sources
 from guida_cli.pages.chromium.devtools import Event, ProtocolError, Session
+from guida_cli.pages.chromium.fulfilling import as_reply, reply_to
 from guida_cli.pages.chromium.world import World
 from guida_cli.pages.errors import BrowserLost, PageError
 from guida_cli.pages.light.process import Lightpanda, open_tab
-from guida_cli.pages.light.requests import SIGNAL, PageRequests, ScriptCache, as_reply, reply_to
+from guida_cli.pages.light.requests import SIGNAL, PageRequests, ScriptCache
+from guida_cli.pages.watch import PageWatch
 
 _PAUSE_SECONDS = 0.02
 _STUCK_SECONDS = 2
@@ -72,7 +74,7 @@ class LightPage:
         """The page before is still in the way."""
         return bool(self._document)
 
-    async def show(self, answer: Answer, client: Client, encoding: str) -> None:
+    async def show(self, answer: Answer, client: Client, encoding: str, watch: PageWatch | None) -> None:
         """Returns once the HTML has been parsed. `encoding` is what it came in. Raises Stuck."""
         session, url = self._session, answer.url
         self.leave()
@@ -87,7 +89,7 @@ class LightPage:
             ]
             session.send("Network.setCookies", {"cookies": shown})
         self._document = as_reply(answer)
-        self.requests, self.url = PageRequests(session, client, url, encoding, self._scripts), url
+        self.requests, self.url = PageRequests(session, client, url, encoding, self._scripts, watch), url
         self.loads += 1
         self._asked.clear()
         self._parsed.clear()

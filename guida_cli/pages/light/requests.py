@@ -3,25 +3,24 @@
 import asyncio
 import re
 import time
-from base64 import b64decode, b64encode
+from base64 import b64decode
 from contextlib import suppress
 from urllib.parse import unquote, urlsplit
-
-from msgspec import Raw, json
 
 from guida_cli.errors import GuidaError
 from guida_cli.network import charsets, cookies
 from guida_cli.network.client import Client
 from guida_cli.network.jar import Jar
 from guida_cli.network.messages import SAFE_METHODS, Answer, Request
-from guida_cli.network.urls import check_url
+from guida_cli.network.urls import check_url, origin_of
 from guida_cli.pages.chromium.devtools import Event, Session
+from guida_cli.pages.chromium.fulfilling import as_reply, reply_to
+from guida_cli.pages.watch import PageWatch
 
 SIGNAL = "/.guida/"
 """The path on which `shims.js` tells of things. Such a request goes nowhere."""
 
 _NOT_SENT = re.compile(r"user-agent|sec-ch-.*|accept-(language|encoding)|cookie|host|content-length")
-_NOT_PASSED_ON = ("content-encoding", "content-length", "transfer-encoding", "location")
 _SIMPLE_HEADERS = {"Accept", "Referer", "Origin", "Content-Type", "Content-Language"}
 _SIMPLE_TYPES = ("text/plain", "multipart/form-data", "application/x-www-form-urlencoded")
 _MOST_AT_ONCE = 6
@@ -55,15 +54,23 @@ class PageRequests:
     """Those of one page."""
 
     def __init__(
-        self, session: Session, client: Client, url: str, encoding: str, scripts: ScriptCache
+        self,
+        session: Session,
+        client: Client,
+        url: str,
+        encoding: str,
+        scripts: ScriptCache,
+        watch: PageWatch | None,
     ) -> None:
+        """Only a dry run has a `watch` here, since no script can act on these pages."""
+        self._watch = watch
         self._encoding = encoding
         self.lacks: str | None = None
         """Something that the page uses, and that does not work here."""
         self.loading: set[asyncio.Task[None]] = set()
         """The scripts that are on their way. The page cannot see all of those itself."""
         self._session, self._client, self._url, self._scripts = session, client, url, scripts
-        self._origin = _origin_of(url)
+        self._origin = origin_of(url)
         self._under_way: set[asyncio.Task[None]] = set()
         self._places = asyncio.Semaphore(_MOST_AT_ONCE)
 
@@ -103,7 +110,7 @@ class PageRequests:
                     # Lightpanda takes every script for UTF-8. A browser takes one with no charset as it does its page.
                     encoding = charsets.declared(answer.content_type) or self._encoding
                     answer.body = charsets.decode(answer.body, encoding).encode()
-                reply = as_reply(answer) if answer else None
+                reply = as_reply(answer, without="location") if answer else None
                 if answer and reply and is_script:
                     self._scripts.put(event["request"]["url"], answer, reply)
         finally:
@@ -111,9 +118,12 @@ class PageRequests:
 
     async def _fetch(self, request: Request, *, is_script: bool) -> Answer | None:
         """Lightpanda checks no origins in what is handed to it. So a page gets only what CORS would let it read."""
-        client, is_own = self._client, _origin_of(request.url) == self._origin
+        client, is_own = self._client, origin_of(request.url) == self._origin
         if client.identity.blocks(request.url):
             return None
+        if self._watch and request.method not in SAFE_METHODS:
+            made_up = await self._watch.begin(request) if self._watch.counts(request, self._url) else None
+            return made_up if isinstance(made_up, Answer) else None
         if not cookies.is_same_site(request.url, self._url):
             client = Client(client.identity, client.home, Jar())
         if not (is_own and request.method in SAFE_METHODS) and not is_script:
@@ -121,7 +131,7 @@ class PageRequests:
         if not (is_own or _is_simple(request) or await self._is_allowed(client, request)):
             return None
         answer = await client.fetch(request, wants_body=self._has_an_end, robots=False)
-        is_readable = is_script or _origin_of(answer.url) == self._origin or self._may_read(answer)
+        is_readable = is_script or origin_of(answer.url) == self._origin or self._may_read(answer)
         return answer if is_readable else None
 
     async def _is_allowed(self, client: Client, request: Request) -> bool:
@@ -140,23 +150,6 @@ class PageRequests:
         return not is_stream
 
 
-def as_reply(answer: Answer) -> Event:
-    headers = [
-        {"name": name, "value": value.encode(errors="replace").decode()}
-        for name, values in answer.headers.items()
-        if name not in _NOT_PASSED_ON
-        for value in values
-    ]
-    body = Raw(b'"%s"' % b64encode(answer.body))
-    return {"responseCode": answer.status, "responseHeaders": Raw(json.encode(headers)), "body": body}
-
-
-def reply_to(session: Session, event: Event, reply: Event | None) -> None:
-    """None fails the request."""
-    method = "Fetch.fulfillRequest" if reply else "Fetch.failRequest"
-    session.send(method, {"requestId": event["requestId"], **(reply or {"errorReason": "Failed"})})
-
-
 def _request_in(asked: Event) -> Request:
     headers = {
         name.title(): text for name, text in asked["headers"].items() if not _NOT_SENT.fullmatch(name.lower())
@@ -168,8 +161,3 @@ def _request_in(asked: Event) -> Request:
 def _is_simple(request: Request) -> bool:
     is_form = request.headers.get("Content-Type", _SIMPLE_TYPES[0]).lower().startswith(_SIMPLE_TYPES)
     return request.method in ("GET", "HEAD", "POST") and is_form and request.headers.keys() <= _SIMPLE_HEADERS
-
-
-def _origin_of(url: str) -> str:
-    parts = urlsplit(url)
-    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"

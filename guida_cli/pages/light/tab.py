@@ -146,7 +146,7 @@ class LightTab(PlainTab):
                 self._is_opening = False
         try:
             async with asyncio.timeout(timeout / 1000 or None):
-                await self._page.show(answer, self.client, self._encoding)
+                await self._page.show(answer, self.client, self._encoding, self.watch)
         except TimeoutError:
             self._drop_page()
             self._document = Document()

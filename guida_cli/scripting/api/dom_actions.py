@@ -31,7 +31,7 @@ class DomActions(DomBase):
         """Clicks the best match, once it is visible, enabled and still. If that opens a tab, the item reads it."""
         await self._action("click", Target.of(selector, frame), dialog, browser_tab_id, timeout).click()
 
-    @does(_ACT)
+    @does(_ACT | Does.SET_FIELD)
     async def type(
         self,
         selector: str,
@@ -74,7 +74,7 @@ class DomActions(DomBase):
         """Moves the mouse over the best match."""
         await self._action("hover", Target.of(selector, frame), dialog, browser_tab_id, timeout).hover()
 
-    @does(_ACT)
+    @does(_ACT | Does.SET_FIELD)
     async def upload(
         self,
         selector: str,

@@ -15,7 +15,7 @@ from guida_cli.rules.forms.options import Choice
 from guida_cli.scripting.api.dom_base import DomBase, checked_answer
 from guida_cli.scripting.traits import Does, does
 
-_ACT = Does.HAVE_EFFECT | Does.NEED_BROWSER
+_ACT = Does.HAVE_EFFECT | Does.SET_FIELD | Does.NEED_BROWSER
 
 
 class DomFields(DomBase):

@@ -82,6 +82,6 @@ class DomFiles(DomBase):
                 urljoin(tab.url, source) if source.startswith("/") else source, file, timeout
             )
         else:
-            await self._context.begin_effect()
+            await self._context.begin_effect("g.dom.download", in_a_frame=bool(frame))
             answer = await tab.download_by_click(Target.of(source, frame), file, timeout, dialog)
         return Download(path, file.stat().st_size, answer.url, answer.content_type)

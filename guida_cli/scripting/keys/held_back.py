@@ -100,7 +100,7 @@ class HeldBackKeys(KeyAccess):
     def guard(self, task_id: int) -> Guard | None:
         if not (self._expected or self._increments or self._deleted or self._cleared):
             return None
-        may_rerun = not (self._effects.possible or self._appended)
+        may_rerun = not (self._effects.possible or self._effects.has_acted or self._appended)
         return Guard(
             self._expected,
             [one for increments in self._increments.values() for one in increments],

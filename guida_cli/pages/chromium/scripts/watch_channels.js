@@ -112,7 +112,37 @@ watchNew("WebSocket", (socket) => {
 wrap(globalThis.WebSocket?.prototype, "send", (native, self, args) => {
   const channel = channelOf.get(self);
   if (channels.has(channel) && !ticking && !isHeartbeat(channel, args[0])) expect(channel, now() < lastInput + AFTER_INPUT, true);
-  return apply(native, self, args);
+  return mayAct(self, channel, args[0]) ? holdBack(self, native, args[0]) : apply(native, self, args);
+});
+
+// Once the script has acted on the page, each message waits until guida has noted it. See sockets.py.
+const heldBack = [];
+const SHOWN = 2000;
+function mayAct(socket, channel, data) {
+  if (!globalThis.__guidaAsks || socket.readyState !== socket.OPEN) return false;
+  // Just after a key or a click, a word such as "tick" in a longer message may be what was typed.
+  const isAfterInput = !ticking && now() < lastInput + AFTER_INPUT;
+  return !isHeartbeat(channel ?? {}, data) || (isAfterInput && data.length > 24);
+}
+
+function holdBack(socket, native, data) {
+  // The page may use its buffer again.
+  const bytes = ArrayBuffer.isView(data) ? new Uint8Array(data.buffer, data.byteOffset, data.byteLength) : data;
+  const kept = bytes instanceof Uint8Array || bytes instanceof ArrayBuffer ? bytes.slice(0) : data;
+  heldBack.push({ socket, send: () => apply(native, socket, [kept]) });
+  globalThis.__guidaAsks(`${socket.url} ${typeof data === "string" ? data.slice(0, SHOWN) : ""}`);
+}
+
+wrap(globalThis.WebSocket?.prototype, "close", (native, self, args) => {
+  const last = heldBack.findLast((one) => one.socket === self);
+  return last ? void (last.close = () => apply(native, self, args)) : apply(native, self, args);
+});
+Object.defineProperty(globalThis, "__guidaRelease", {
+  value(mayLeave) {
+    const { send, close } = heldBack.shift();
+    if (mayLeave) send();
+    close?.();
+  },
 });
 
 watchNew("EventSource", (source) => {
