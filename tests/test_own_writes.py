@@ -19,7 +19,6 @@ from guida_cli.scripting.api.queue import Queue
 from guida_cli.scripting.api.store import Store
 from guida_cli.scripting.api.workflow import Workflow
 from guida_cli.scripting.effects import Effects
-from guida_cli.scripting.errors import Source
 from guida_cli.scripting.keys.held_back import HeldBackKeys
 from guida_cli.scripting.keys.immediate import ImmediateKeys
 from guida_cli.scripting.keys.locks import LockWatch
@@ -107,7 +106,7 @@ class Script:
 
         access = SimpleNamespace(read=use, commit=use, let_others_run=lambda: None)
         self.journal = kind(access)
-        predictor = WritePredictor(Source(workspace.root / "none.py", workspace.root))
+        predictor = WritePredictor()
         keys = HeldBackKeys if kind is journal.HeldBack else ImmediateKeys
         context = SimpleNamespace(
             keys=keys(self.journal, Effects(), predictor, LockWatch(), lambda: None),

@@ -106,7 +106,7 @@ def test_an_effect_that_was_already_waiting_rules_a_free_rerun_out(project, targ
     assert (pool.wait(), target.paths()) == (1, ["/0"])
 
 
-def test_items_that_only_read_a_key_run_in_parallel(project, target):
+def test_items_run_in_parallel_once_one_has_only_read_the_key(project, target):
     code = f"""
         async def main(g):
             rate = g.store.get("out", "rate").data
@@ -115,11 +115,25 @@ def test_items_that_only_read_a_key_run_in_parallel(project, target):
             g.queue.commit()
     """
     everyone = threading.Barrier(6, timeout=30)
-    target.answer = lambda path: 200 + 0 * everyone.wait()
+    target.answer = lambda path: 200 + 0 * (len(target.calls) and everyone.wait())
     project.workspace.db.transact(results.Put("out", "rate", "2"))
     project.pool("a.py", code, concurrency=6, maxRetries=0)
-    project.enqueue(range(6))
-    assert project.drain()["done"] == 6
+    project.enqueue(range(7))
+    assert project.drain()["done"] == 7
+
+
+def test_a_write_under_another_name_is_as_safe(project, target):
+    code = f"""
+        async def main(g):
+            seen, save = g.store.get("out", "n"), getattr(g.store, "pu" + "t")
+            await g.http.post(f"{target.url}/{{g.input}}")
+            save("out", "n", (seen.data if seen else 0) + 1)
+            g.queue.commit()
+    """
+    target.takes(0.01)
+    project.pool("a.py", code, concurrency=8)
+    project.enqueue(range(24))
+    assert project.drain()["done"] == project.results()["n"] == 24
 
 
 @both_stores_long

@@ -63,7 +63,7 @@ class WorkerGroup:
         """
         self.origin = origin
         self.script = script
-        self.predictor = WritePredictor(script.source)
+        self.predictor = WritePredictor()
         self.policy = policy
         self.identity = executor.identities.of(options)
         self.sign_in = login.sign_in_for(executor, self.identity, WorkerGroup, can_be_held=policy.repeats)

@@ -132,9 +132,8 @@ class HeldBackKeys(KeyAccess):
             super()._note_shown(collection, listing, result)
 
     def _expects_to_rewrite(self, read: Read) -> bool:
-        predictor = self._predictor
         return (
-            read[0] in self._rewritten or predictor.is_rewritten(read) or predictor.is_named_in_a_write(read)
+            read[0] in self._rewritten or self._predictor.is_rewritten(read) or self._predictor.is_new(read)
         )
 
     def _is_own(self, address: Address) -> bool:

@@ -1,24 +1,19 @@
 """Predicts, at a read, whether the script will go on to write the same key, and so should lock it.
 
-Each key has a credit: how many executions in a row may read it and not write it, before the script counts as a plain
-reader of that key. The credit starts from `SourceHints`, and grows when a write is seen.
+A script is taken to write every key that it reads, until it has been seen only to read it. Each key has a credit: how
+many executions in a row may read it and not write it before that is so. The credit grows when a write is seen.
 """
 
 from collections.abc import Collection
-from contextlib import suppress
-from functools import cached_property
 
 from msgspec import Struct
 
-from guida_cli.scripting.errors import Source
-from guida_cli.scripting.keys.source_hints import SourceHints
 from guida_cli.store.results.conflicts import Scope
 
 Read = tuple[Scope, bool]
 """A scope, and whether it existed. A script that fills a missing key may well only read a present one."""
 
-_CREDIT_IF_POSSIBLE = 1
-_CREDIT_IF_NAMED = 4
+_CREDIT_AT_FIRST = 1
 _CREDIT_IF_SEEN = 16
 _CREDIT_AFTER_FAILURE = 1000
 _KEYS_REMEMBERED = 10_000
@@ -33,8 +28,7 @@ class _Prediction(Struct):
 class WritePredictor:
     """What one script has done with keys so far. Shared by the workers that run one script."""
 
-    def __init__(self, source: Source) -> None:
-        self._source = source
+    def __init__(self) -> None:
         self._keys: dict[Read, _Prediction] = {}
         self._collections: dict[tuple[str, bool], _Prediction] = {}
         """For keys that are new to it."""
@@ -48,8 +42,11 @@ class WritePredictor:
         """Whether a write has lately followed such a read."""
         return self._of(read).rewritten
 
-    def is_named_in_a_write(self, read: Read) -> bool:
-        return self._hints.names_in_a_write(*read[0])
+    def is_new(self, read: Read) -> bool:
+        """Whether no execution has yet shown what the script does after such a read."""
+        (collection, key), exists = read
+        is_learnt = read in self._keys and (self._keys[read].rewritten or not self._keys[read].credit)
+        return not (is_learnt or (key and (collection, exists) in self._collections))
 
     def is_contended(self, read: Read) -> bool:
         prediction = self._keys.get(read)
@@ -75,21 +72,13 @@ class WritePredictor:
         for kind in {(scope[0], exists) for scope, exists in reads if scope[1]}:
             _learn(self._collections.setdefault(kind, _Prediction(0)), kind in kinds)
 
-    @cached_property
-    def _hints(self) -> SourceHints:
-        with suppress(OSError):
-            return SourceHints(self._source.path.read_text("utf-8", "replace"))
-        return SourceHints("put(")
-
     def _of(self, read: Read) -> _Prediction:
         if prediction := self._keys.get(read):
             return prediction
         (collection, key), exists = read
-        if self._hints.names_in_a_write(collection, key):
-            return _Prediction(_CREDIT_IF_NAMED)
         if key and (usual := self._collections.get((collection, exists))):
-            return _Prediction(min(usual.credit, _CREDIT_IF_POSSIBLE), usual.rewritten)
-        return _Prediction(_CREDIT_IF_POSSIBLE if self._hints.may_write(collection, key) else 0)
+            return _Prediction(min(usual.credit, _CREDIT_AT_FIRST), usual.rewritten)
+        return _Prediction(_CREDIT_AT_FIRST)
 
     def _remembered(self, read: Read) -> _Prediction:
         if len(self._keys) >= 2 * _KEYS_REMEMBERED:
