@@ -1,7 +1,7 @@
 """The one place where secrets are known and masked. Mask a text before you cut it, store it or show it.
 
 The secrets are the process's, since a script may keep one from item to item. Users' data is never masked: items,
-records and results are stored as given.
+records and results are stored as given. What a script returns is kept only to be shown, so that is masked.
 """
 
 import re
@@ -19,10 +19,11 @@ MASK = "***"
 _SHORTEST_GUESS = 8
 _SHORTEST_BASE64 = 6
 _SHORTEST_CUT = 4
+_SHORTEST_TOKEN = 12
 
 _SECRET_NAME = (
     r"(?:token|secret|passw(?:or)?d|passphrase|credentials?|apikey|authorization"
-    r"|(?<![a-z])(?:key|pass|pwd|pw|auth|pat|dsn|cookie|webhook))(?![a-z])"
+    r"|(?<![a-z])(?:key|pass|pwd|pw|auth|pat|dsn|cookie|(?:web)?hook))(?![a-z])"
 )
 _NAMES_A_SECRET = _SECRET_NAME + r"(?![\w-]*(?:file|path|dir|sock|name|user|type|id)$)"
 _LOOKS_RANDOM = r"(?=[A-Za-z]*\d)(?=[A-Z\d]*[a-z])(?=[a-z\d]*[A-Z])[A-Za-z\d]{20}"
@@ -114,6 +115,15 @@ def add_url(url: str | None, *, guessed: bool = False) -> None:
         for password in [parts.password or "", *re.findall("(?:^|&)password=([^&]+)", parts.query)]:
             add(password, guessed=guessed)
             add(unquote(password), guessed=guessed)
+
+
+def add_secret_url(url: str) -> None:
+    """Masks a URL that is a password as a whole, as a webhook's is. Errors often quote only its path, or its token."""
+    add(url, guessed=True)
+    add_url(url)
+    for part in re.split(r"[/?&=@:#]", url):
+        if len(part) >= _SHORTEST_TOKEN and "." not in part and not re.fullmatch("[a-z_-]{,24}", part):
+            add(part, guessed=True)
 
 
 def add_environment(environment: Mapping[str, str]) -> None:

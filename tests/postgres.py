@@ -52,14 +52,14 @@ class Postgres:
         return self.url(name)
 
     @contextmanager
-    def behind_pgbouncer(self, url, mode):
+    def behind_pgbouncer(self, url, mode, settings=""):
         """Yields the URL of the same database, through a pooler in that mode."""
         with socket.create_server(("127.0.0.1", 0)) as free:
             port = free.getsockname()[1]
         (self._folder / "users").write_text(f'"guida" "{PASSWORD}"')
         (self._folder / "pooler.ini").write_text(
             f"[databases]\n* = host=127.0.0.1 port={self.port}\n[pgbouncer]\nlisten_addr = 127.0.0.1\n"
-            f"listen_port = {port}\nunix_socket_dir =\nauth_file = users\npool_mode = {mode}\n"
+            f"listen_port = {port}\nunix_socket_dir =\nauth_file = users\npool_mode = {mode}\n{settings}"
         )
         command = [shutil.which("pgbouncer") or "/usr/sbin/pgbouncer", "pooler.ini"]
         with subprocess.Popen(command, cwd=self._folder, user=self._user, stderr=subprocess.PIPE) as pooler:

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from select import select
 
+import psycopg
 import pytest
 
 from guida_cli.store.postgres.postgres import Postgres
@@ -229,6 +230,13 @@ def test_a_pooler_works_in_session_mode_and_is_refused_in_transaction_mode(proje
     direct = project.env["GUIDA_DATABASE_URL"]
     project.pool("a.py", "def main(g): g.store.put('out', g.input, 1); g.queue.commit()")
     with postgres.behind_pgbouncer(direct, "transaction") as project.env["GUIDA_DATABASE_URL"]:
+        assert "pool_mode = session" in project.guida("enqueue", "q", '"a"', code=2).stderr
+    with postgres.behind_pgbouncer(direct, "transaction", "server_round_robin = 1") as url:
+        project.env["GUIDA_DATABASE_URL"] = url
+        with psycopg.connect(url) as one, psycopg.connect(url) as other:
+            assert one.execute("SELECT 1") and other.execute(
+                "SELECT 1"
+            )  # The pooler now has two to take in turn.
         assert "pool_mode = session" in project.guida("enqueue", "q", '"a"', code=2).stderr
     with postgres.behind_pgbouncer(direct, "session") as project.env["GUIDA_DATABASE_URL"]:
         project.guida("enqueue", "q", '"b"')

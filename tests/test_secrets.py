@@ -101,3 +101,13 @@ def test_a_command_and_a_proxy_leak_nothing(project):
     seen = everything(project, *outputs)
     assert "got *** and ***" in seen
     assert MIDDLE not in seen
+
+
+def test_a_secret_that_a_child_returns_is_not_kept(project):
+    project.env["PAY"] = "sk-live-12345678"
+    project.write("orders.csv", "order,cents\n1001,3400\n")
+    project.write("a.py", "def main(g): return {'receipt': 7, 'echo': g.secret('PAY')}")
+    project.write("schedules.toml", '[dispatchers.d]\nsource = "orders.csv"\nchild = "a.py"\nkey = "order"')
+    project.guida("dispatch", "start", "d")
+    shown = project.guida("find", "1001").stdout
+    assert "receipt" in shown and "sk-live" not in shown

@@ -11,7 +11,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand, TyperGroup
 
-from guida_cli.cli import json_errors, output, suspending
+from guida_cli.cli import json_errors, output, plain_help, suspending
 from guida_cli.cli.exiting import limit_exit_wait
 from guida_cli.errors import GuidaError
 
@@ -95,7 +95,7 @@ class _Commands(TyperGroup):
             single.command(name)(found)
             command = typer.main.get_command(single)
         command.name, command.help = name, f"{summary}\n\n{command.help or ''}".strip()
-        _show_flags_plainly(command, ctx)
+        plain_help.attach(command)
         if ctx.resilient_parsing:
             from guida_cli.cli import completion
 
@@ -108,18 +108,9 @@ class _Commands(TyperGroup):
 
     def format_help(self, ctx: Any, formatter: Any) -> None:
         self._listing = True
-        _show_flags_plainly(self, ctx)
+        plain_help.hide_types(self, ctx)
         super().format_help(ctx, formatter)
         self._listing = False
-
-
-def _show_flags_plainly(command: Any, ctx: Any) -> None:
-    """Typer's help would have each take a <bool>."""
-    for parameter in command.get_params(ctx):
-        if getattr(parameter, "is_flag", False):
-            parameter.metavar = ""
-    for subcommand in getattr(command, "commands", {}).values():
-        _show_flags_plainly(subcommand, ctx)
 
 
 app = typer.Typer(cls=_Commands, no_args_is_help=True, pretty_exceptions_enable=False)

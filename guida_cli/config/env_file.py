@@ -2,11 +2,17 @@
 
 import io
 import os
+import re
+from collections.abc import Mapping
 from pathlib import Path
 
 from msgspec import Struct
 
 FILE_NAME = ".env"
+
+_SINGLE_QUOTED = re.compile(r"[^=]*=[ \t]*'((?:\\.|[^'\\])*)'", re.DOTALL)
+_REFERENCE = re.compile(r"\\\$|\$\{(?P<name>[^}:]*)(?::-(?P<default>[^}]*))?}")
+_UNSET = "a ${…} in it names a variable that is not set. To keep such text, put the value in single quotes"
 
 _exported: set[str] = set()
 
@@ -21,7 +27,6 @@ def read(root: Path) -> EnvFile:
     path = root / FILE_NAME
     if not path.is_file():
         return EnvFile()
-    from dotenv import dotenv_values
     from dotenv.parser import parse_stream
 
     try:
@@ -30,17 +35,37 @@ def read(root: Path) -> EnvFile:
         return EnvFile(problem=f"{FILE_NAME} is not UTF-8 text; save it as UTF-8")
     except OSError as error:
         return EnvFile(problem=f"cannot read {FILE_NAME}: {error.strerror}")
-    good, problem = "", None
+    values: dict[str, str] = {}
+    problems, environment = [], own_environment()
     for entry in parse_stream(io.StringIO(text)):
         source, line = entry.original
+        line += source[: -len(source.lstrip())].count("\n")
+        place = f"{FILE_NAME}, line {line}"
         if entry.error or "\0" in source or (entry.key and (entry.value is None or "=" in entry.key)):
-            line += source[: -len(source.lstrip())].count("\n")
-            problem = problem or f"{FILE_NAME}, line {line}: write NAME=value, and close any quote"
-        else:
-            good += source
-    return EnvFile(
-        {name: value or "" for name, value in dotenv_values(stream=io.StringIO(good)).items()}, problem
-    )
+            problems.append(f"{place}: write NAME=value, and close any quote")
+        elif entry.key and (quoted := _SINGLE_QUOTED.match(source)):
+            values[entry.key] = quoted[1].replace("\\'", "'")
+        elif entry.key:
+            values[entry.key], is_whole = _expanded(entry.value or "", values | environment)
+            if not is_whole:
+                # It names no variable, since that may be a part of a password.
+                problems.append(f"{place}: {_UNSET}")
+    return EnvFile(values, next(iter(problems), None))
+
+
+def _expanded(value: str, variables: Mapping[str, str]) -> tuple[str, bool]:
+    """Replaces `${NAME}` and `${NAME:-default}` as a shell does. Also returns whether all that it needed were set."""
+    unset = []
+
+    def replace(found: re.Match[str]) -> str:
+        name, default = found["name"], found["default"]
+        if name is None:
+            return "$"
+        if name not in variables and default is None:
+            unset.append(name)
+        return variables.get(name) or default or ""
+
+    return _REFERENCE.sub(replace, value), not unset
 
 
 def export(root: Path) -> None:

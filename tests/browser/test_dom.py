@@ -88,6 +88,15 @@ async def test_evaluate_takes_expressions_and_functions_under_a_strict_policy(g,
         await g.dom.evaluate("() => nope")
 
 
+async def test_evaluate_gives_the_value_itself_where_a_library_has_changed_json(g, site):
+    script = """Array.prototype.toJSON = Object.prototype.toJSON = Date.prototype.toISOString = () => 'theirs';
+        Date.prototype.toJSON = JSON.stringify = () => 'theirs'"""
+    await g.nav.navigate_to_url(site.page(f"<script>{script}</script>"))
+    found = await g.dom.evaluate("({ all: [new Date(0), new URL('http://a.test'), { toJSON: () => 1 }] })")
+    assert found == {"all": ["1970-01-01T00:00:00.000Z", "http://a.test/", 1]}
+    assert await g.dom.evaluate("[].toJSON() + new Date().toJSON()") == "theirstheirs"
+
+
 async def test_a_page_takes_itself_for_visible_throughout(g, site):
     script = """seen = [document.visibilityState, document.hidden, document.hasFocus()];
         for (const name of ['visibilitychange', 'blur']) addEventListener(name, () => seen.push(name))"""

@@ -2,7 +2,9 @@ import codecs
 import csv
 import io
 import json
+import resource
 import subprocess
+from functools import partial
 
 import openpyxl
 import pytest
@@ -160,3 +162,12 @@ def test_json_and_yaml_read_back_as_the_same_values(files, key, values):
     assert json.loads(export("json", *data, key=key)) == rows
     content = export("yaml", *data, key=key)
     assert yaml.safe_load(content) == files.values("a.yaml", content) == rows
+
+
+@pytest.mark.parametrize("room", [None, 100_000], ids=["for the workbook", "for its temporary files"])
+def test_a_full_disk_stops_a_workbook_with_a_plain_message(project, room):
+    project.run("a.py", "def main(g): g.store.put('c', 'k', {f'c{n}': 1 for n in range(3000)})")
+    limit = room and partial(resource.setrlimit, resource.RLIMIT_FSIZE, (room, room))
+    place = "a.xlsx" if room else "/dev/full"
+    done = project.guida("store", "export", "c", "-o", place, "--format", "xlsx", code=1, preexec_fn=limit)
+    assert done.stderr.startswith("guida: cannot write") and done.stderr.count("\n") == 1

@@ -31,7 +31,7 @@ def with_xml(content, old, new):
         zipfile.ZipFile(io.BytesIO(content)) as source,
         zipfile.ZipFile(changed, "w", zipfile.ZIP_DEFLATED) as out,
     ):
-        assert old in source.read("xl/worksheets/sheet1.xml")
+        assert any(old in source.read(name) for name in source.namelist())
         for name in source.namelist():
             out.writestr(name, source.read(name).replace(old, new))
     return changed.getvalue()
@@ -69,6 +69,16 @@ def test_a_workbook_is_known_by_its_content(files):
         (123456, "00000", "123456"),
         (1067, r"000\-0000", "000-1067"),
         (7, '"ID-"000', "ID-007"),
+        (612345678, '0#" "##" "##" "##" "##', "06 12 34 56 78"),
+        (612345678, r"\0#", "0612345678"),
+        (1067, "0####", "01067"),
+        (1067, "00000_)", "01067"),
+        (1067, r"[<=99999]00000;00000\-0000", "01067"),
+        (10671234, r"[<=99999]00000;00000\-0000", "01067-1234"),
+        (2125550123, r"[<=9999999]###\-####;\(###\)\ ###\-####", "(212) 555-0123"),
+        (1234567, r'#\ ###\ ##0\ "€"', "1234567"),
+        (12, '0" m2"', "12"),
+        (12, "# #/4", "12"),
         (1300, "#,##0.00", "1300"),
         (0.15, "0%", "0.15"),
         (0.1 + 0.7, None, "0.8"),
@@ -92,6 +102,19 @@ def test_a_formula_gives_its_saved_result(files):
     content = with_xml(content, b"A3*2</f><v></v>", b"A3*2</f><v>4</v>")
     content = with_xml(content, b'<c r="B4">', b'<c r="B4" t="str">')
     assert [value["b"] for value in files.values("a.xlsx", content)] == ["5", "4", ""]
+
+
+def test_a_zero_that_only_stands_for_a_formulas_result_is_refused(files):
+    """As XlsxWriter saves it. The mark that it leaves goes when a spreadsheet program saves the file."""
+    content = with_xml(workbook(Sheet=[["a", "b"], [0, "=A2*2"]]), b"</f><v></v>", b"</f><v>0</v>")
+    assert "cell B2 has a formula that was never calculated" in files.refusal("a.xlsx", content)
+    assert files.values("a.xlsx", with_xml(content, b' fullCalcOnLoad="1"', b"")) == [{"a": "0", "b": "0"}]
+
+
+@pytest.mark.parametrize(("id", "value", "text"), [(32, 0.5, "12:00:00"), (34, 46508, "2027-05-01")])
+def test_built_in_formats_of_other_editions_are_dates_and_times(files, id, value, text):
+    content = with_xml(workbook("0%", Sheet=[["x"], [value]]), b'numFmtId="9"', b'numFmtId="%d"' % id)
+    assert files.values("a.xlsx", content) == [{"x": text}]
 
 
 def test_an_error_cell_is_refused(files):
@@ -164,6 +187,8 @@ def ods(*rows):
     ("attributes", "shown", "text"),
     [
         ('value-type="float" value="1067"', "01067", "01067"),
+        ('value-type="float" value="2125550123"', "(212) 555-0123", "(212) 555-0123"),
+        ('value-type="float" value="1234567"', "1 234 567", "1234567"),
         ('value-type="float" value="1300"', "1,300.00", "1300"),
         ('value-type="percentage" value="0.15"', "15%", "0.15"),
         ('value-type="date" date-value="2027-05-01"', "01.05.27", "2027-05-01"),

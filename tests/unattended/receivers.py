@@ -17,6 +17,7 @@ class Webhook(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}/{TOKEN}"
         self.answer = lambda: 200
         """It may block."""
+        self.said_to_pings = b"OK"
         self.messages, self.pings, self.tries = [], [], 0
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
 
@@ -37,19 +38,21 @@ class Webhook(ThreadingHTTPServer):
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.pings.append(self.path.removeprefix(f"/{TOKEN}"))
-        self._send(200)
+        self._send(200, self.server.said_to_pings)
 
     def do_POST(self):
         message, answer = json.loads(self.rfile.read(int(self.headers["Content-Length"]))), self.server.answer
         self.server.tries += 1
+        self.server.latest = message
         if (status := answer()) == 200:
             self.server.messages.append(message)
         self._send(status)
 
-    def _send(self, status):
+    def _send(self, status, body=b""):
         self.send_response(status)
-        self.send_header("Content-Length", "0")
+        self.send_header("Content-Length", str(len(body)))
         self.end_headers()
+        self.wfile.write(body)
 
     def log_message(self, *_):
         pass

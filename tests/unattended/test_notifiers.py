@@ -127,3 +127,35 @@ def test_a_command_gets_its_env_and_secrets_and_the_environment_wins_over_the_fi
     assert project.json("check", code=2)["problems"] == [
         ".env, line 4: write NAME=value, and close any quote"
     ]
+
+
+def test_a_long_alert_fits_a_chat_service_and_keeps_its_cause_and_advice(project, declare, hook):
+    declare(f'{OPS}[tasks.t]\nprocess = "a.py"')
+    project.write("a.py", "def main(g): raise ValueError('it said {\\n' + 'sorry ' * 1000 + 'no such key')")
+    project.guida("schedule", "run", "t", code=1)
+    [text] = [one["text"] for one in hook.messages]
+    assert len(text) < 2000 and all(part in text for part in ("{ sorry", "no such key", "guida tasks show 1"))
+
+
+def test_no_alert_waits_behind_one_that_is_refused_and_each_tick_tells_of_that(project, declare, hook):
+    declare(OPS + FAILING + FAILING.replace("tasks.t", "tasks.u"))
+    project.write("cause", "no")
+    hook.answer = lambda: 400 if hook.latest["name"] == "t" else 200
+    for task in ("t", "u"):
+        project.guida("schedule", "run", task, code=1)
+    assert hook.take() == [("failure", "u")]
+    assert "has not got alert 1" in project.guida("schedule", "tick").stderr
+
+
+def test_a_ping_for_a_check_that_does_not_exist_is_not_heard(project, declare, hook):
+    declare(f'[tasks.t]\ncommand = ["true"]\nheartbeat = "{hook.url}"')
+    hook.said_to_pings = b"OK (not found)"
+    assert "heartbeat was not heard" in project.guida("schedule", "run", "t").stderr
+
+
+def test_a_notifiers_url_is_masked_before_its_first_use_and_so_is_its_token(project, declare, hook):
+    project.write(".env", f"OPS={hook.url}\n")
+    command = '["sh", "-c", "echo $OPS; basename $OPS; exit 1"]'
+    declare(f"{OPS.replace('HOOK', 'OPS')}[tasks.t]\ncommand = {command}")
+    said = project.guida("schedule", "run", "t", code=1).stderr + project.guida("tasks", "show", 1).stdout
+    assert "***" in said and TOKEN not in said + str(hook.messages)

@@ -15,6 +15,7 @@ from guida_cli.operations.work import dead_letters
 from guida_cli.operations.work.dead_letters import Cause, Filter
 from guida_cli.operations.workspace import Workspace
 from guida_cli.rules.text import count
+from guida_cli.rules.work.causes import on_one_line
 from guida_cli.store.work.items import Item
 
 
@@ -33,7 +34,7 @@ class DeadLetters(View[Item]):
         return dead_letters.page(self.workspace, self.queue, Filter(cause=self.cause), limit, offset)
 
     def cells(self, item: Item) -> Sequence[Any]:
-        error = (item.last_error or "").partition("\n")[0]
+        error = on_one_line(item.last_error or "")
         if item.state == "superseded":
             error = f"superseded: {error}"
         return f"#{item.id}", text.clock(item.dead_lettered_at), item.attempts, error, text.payload_of(item)

@@ -17,6 +17,7 @@ from guida_cli.operations.work import tasks
 from guida_cli.operations.workspace import Workspace
 from guida_cli.rules.text import count
 from guida_cli.rules.times import span
+from guida_cli.rules.work.causes import on_one_line
 from guida_cli.store.work.tasks import Channel, Filter, Status, Task
 
 _STATUSES: list[Status | None] = [None, "failed", "timeout", "running", "interrupted", "succeeded"]
@@ -46,7 +47,7 @@ class Tasks(View[Task]):
         return tasks.latest(self.workspace, self.wanted, limit, offset)
 
     def cells(self, task: Task) -> Sequence[Any]:
-        error = (task.error or task.warning or "").partition("\n")[0] or None
+        error = on_one_line(task.error or task.warning or "") or None
         started = text.clock(task.started_at)
         return str(task.id), _subject(task), task.channel, task.status, started, span(task.seconds), error
 

@@ -6,6 +6,8 @@ import sys
 
 import apprise
 
+from guida_cli.engine.alerts.fitting import Parts, fitted
+
 _TYPES = {"recovery": apprise.NotifyType.SUCCESS, "success": apprise.NotifyType.SUCCESS}
 
 
@@ -24,7 +26,11 @@ def main() -> str | None:
     if not service.add(given["url"]):
         return "Apprise cannot use this URL"
     kind = _TYPES.get(given["kind"], apprise.NotifyType.FAILURE)
-    if service.notify(given["text"], given["title"], kind, apprise.NotifyFormat.TEXT):
+    # Some services put the title in the message.
+    room = min((one.body_maxlen for one in service if one.body_maxlen > 0), default=sys.maxsize)
+    room -= len(given["title"].encode()) + len("\r\n")
+    text = given["text"] if len(given["text"].encode()) <= room else fitted(Parts(*given["parts"]), room)
+    if service.notify(text, given["title"], kind, apprise.NotifyFormat.TEXT):
         return None
     return complaint.text or "Apprise could not send it"
 

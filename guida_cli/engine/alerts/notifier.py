@@ -24,6 +24,7 @@ class Notifier:
         self._file = FileWatch(lambda: [runtime.workspace.root / SCHEDULES_FILE])
         self._declared = notifying.declared(runtime.workspace)
         self._sending: set[asyncio.Task[None]] = set()
+        self._warned_of: set[tuple[str, int]] = set()
         self._wake = asyncio.Event()
         self._at_once = self._is_closing = False
         self._working = runtime.lifecycle.spawn(self._work())
@@ -74,7 +75,9 @@ class Notifier:
         error = await sending.send(
             runtime.workspace, name, notifier, messages.of(alert, runtime.workspace.root)
         )
-        if error and not delivery.attempts:
+        # Each process says so once, so that no tick is silent while an alert waits.
+        if error and (name, alert.id) not in self._warned_of:
+            self._warned_of.add((name, alert.id))
             runtime.reporter.warn(
                 f"notify.{name} has not got alert {alert.id}, and will be tried again: {error}"
             )

@@ -1,6 +1,7 @@
 """Sends one message to one notifier."""
 
 import asyncio
+import re
 import sys
 from collections.abc import Mapping
 from importlib.util import find_spec
@@ -17,11 +18,14 @@ from guida_cli.formats.jsontext import dumps
 from guida_cli.network.client import Client
 from guida_cli.network.errors import NavigationError
 from guida_cli.network.identity import Identity
-from guida_cli.network.messages import Progress, Request
+from guida_cli.network.messages import Answer, Progress, Request
 from guida_cli.network.urls import check_url
 from guida_cli.operations.workspace import Workspace
 from guida_cli.rules.schedules.jobs import resolved_command, resolved_secret
 from guida_cli.rules.times import span
+
+_IGNORED = re.compile(r"OK \((?:not found|rate limited)\)")
+"""Healthchecks says so, with the status 200, of a ping that it has not recorded."""
 
 
 def target_of(name: str, notifier: NotifierConfig | str) -> list[str]:
@@ -57,7 +61,13 @@ async def send(
                 headers = {"Content-Type": "application/json"}
                 return await request(Request("POST", target[0], headers, dumps(message).encode()))
             if notifier.url:
-                given = {"url": target[0], "kind": message.kind, "title": message.title, "text": message.text}
+                given = {
+                    "url": target[0],
+                    "kind": message.kind,
+                    "title": message.title,
+                    "text": message.text,
+                    "parts": message.parts,
+                }
                 argv = [sys.executable, "-P", "-m", "guida_cli.engine.alerts.apprise_main"]
                 failure = await run_program(workspace, argv, given, {}, lambda _: None)
                 return failure and masking.mask(failure.partition(": ")[2] or failure)
@@ -81,7 +91,7 @@ async def request(request: Request) -> str | None:
     host = urlsplit(request.url).netloc.rpartition("@")[2]
     try:
         answer = await Client(identity).fetch(
-            request, progress, wants_body=lambda _: False, is_script_request=True
+            request, progress, wants_body=_may_be_short, is_script_request=True
         )
     except NavigationError as error:
         return f"{host} cannot be reached: {str(error).rpartition(': ')[2]}"
@@ -89,4 +99,10 @@ async def request(request: Request) -> str | None:
         await identity.close()
     if progress.redirected and request.body:
         return f"{host} redirects, which may drop the message; give the URL that it leads to"
+    if ignored := _IGNORED.fullmatch(answer.body.decode(errors="replace").strip()):
+        return f'{host} answered "{ignored[0]}"'
     return None if answer.status < 300 else f"{host} answered {answer.status}"
+
+
+def _may_be_short(head: Answer) -> bool:
+    return len(head.header("content-length") or "") <= 2

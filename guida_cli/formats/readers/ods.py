@@ -7,7 +7,7 @@ from functools import partial
 from xml.etree.ElementTree import Element
 from zipfile import ZipFile
 
-from guida_cli.formats.readers.cells import cell_text, error_cell
+from guida_cli.formats.readers.cells import cell_text, error_cell, uncalculated_cell
 from guida_cli.formats.readers.sheets import MOST_COLUMNS, Cell, Sheet, SheetRow, elements, local
 
 CONTENT = "content.xml"
@@ -15,7 +15,8 @@ CONTENT = "content.xml"
 _MOST_REPEATED_CELLS = 1_000_000
 _MOST_SPACES = 10_000
 _DURATION = re.compile(r"(-?)PT(\d+)H(\d+)M([\d.]+)S")
-_CODE = re.compile(r"[A-Za-z-]*[\d()/ -]+")
+_CODE = re.compile(r"[A-Za-z+-]*[\d()/. -]+")
+_CODE_SEPARATOR = re.compile(r"\d[)/-] ?\d|\d[ .]\d{1,2}[ .]\d")
 
 
 def sheets(archive: ZipFile) -> Iterator[Sheet]:
@@ -52,7 +53,9 @@ def _cells(row: Element) -> Iterator[Cell]:
         own = _attributes(element)
         times = int(own.get("number-columns-repeated", 1))
         shown = "\n".join(map(_text_in, element.iterfind("{*}p")))
-        if (shown or "value" in own) and local(element.tag) == "table-cell":
+        if "formula" in own and not (len(element) or "value-type" in own):
+            yield uncalculated_cell(column + 1)
+        elif (shown or "value" in own) and local(element.tag) == "table-cell":
             if column + times > MOST_COLUMNS:
                 raise ValueError(f"it has more than {MOST_COLUMNS:,} columns")
             yield from (_cell(column + copy, own, shown) for copy in range(1, times + 1))
@@ -66,9 +69,8 @@ def _cell(column: int, own: dict[str, str], shown: str) -> Cell:
         case "float" | "percentage" | "currency" as kind:
             text = cell_text(float(own["value"]))
             digits = re.sub(r"\D", "", shown)
-            is_a_code = (
-                kind == "float" and _CODE.fullmatch(shown) and digits != text and digits.lstrip("0") == text
-            )
+            shows_the_number = kind == "float" and _CODE.fullmatch(shown) and digits.lstrip("0") == text
+            is_a_code = shows_the_number and (digits != text or _CODE_SEPARATOR.search(shown))
             return Cell(column, shown if is_a_code else text)
         case "date":
             moment = own["date-value"]

@@ -17,13 +17,16 @@ from openpyxl.styles.numbers import BUILTIN_FORMATS, is_date_format, is_timedelt
 from openpyxl.utils.cell import column_index_from_string
 from openpyxl.utils.datetime import MAC_EPOCH, WINDOWS_EPOCH, from_excel, from_ISO8601
 
-from guida_cli.formats.readers.cells import cell_text, error_cell
+from guida_cli.formats.readers.cells import cell_text, error_cell, uncalculated_cell
 from guida_cli.formats.readers.sheets import Cell, Sheet, SheetRow, elements, local
 
-_UNCALCULATED = (
-    "has a formula that was never calculated. Open the workbook in a spreadsheet program and save it."
-)
-_EAST_ASIAN_DATES = dict.fromkeys([*range(27, 32), 36, *range(50, 59)], "yyyy-mm-dd")
+# Built-in formats of East Asian and Thai editions. Some are a date in one and a time in another; the value tells which.
+_REGIONAL_FORMATS = {
+    **dict.fromkeys([*range(27, 32), *range(34, 37), *range(50, 59), *range(71, 75), 81], "yyyy-mm-dd"),
+    **dict.fromkeys([32, 33, *range(75, 79), 80], "hh:mm:ss"),
+    79: "[h]:mm:ss",
+}
+_TRUE = ("1", "true")
 
 
 class Workbook:
@@ -32,8 +35,12 @@ class Workbook:
         self._names = {name.replace("\\", "/").lstrip("/").lower(): name for name in archive.namelist()}
         [part] = (target for kind, target in self._related("").values() if kind == "officeDocument")
         self._root, self._parts = self._tree(part), self._related(part)
-        is_1904 = any(one.get("date1904") in ("1", "true") for one in self._root.iterfind("{*}workbookPr"))
+        is_1904 = any(one.get("date1904") in _TRUE for one in self._root.iterfind("{*}workbookPr"))
         self._epoch = MAC_EPOCH if is_1904 else WINDOWS_EPOCH
+        # XlsxWriter, and pandas through it, saves 0 as each formula's result, and sets this.
+        self._awaits_calculation = any(
+            one.get("fullCalcOnLoad") in _TRUE for one in self._root.iterfind("{*}calcPr")
+        )
 
     def sheets(self) -> Iterator[Sheet]:
         for sheet in self._root.iterfind("{*}sheets/{*}sheet"):
@@ -54,22 +61,22 @@ class Workbook:
                 column = column_index_from_string(letters) if letters else column + 1
                 if cell := self._cell(element, column):
                     cells.append(cell)
-            yield SheetRow(number, cells, row.get("hidden") in ("1", "true"))
+            yield SheetRow(number, cells, row.get("hidden") in _TRUE)
 
     def _cell(self, element: Element, column: int) -> Cell | None:
         kind, parts = element.get("t", "n"), {local(part.tag): part for part in element}
         saved = _text_in(parts["is"]) if "is" in parts else parts["v"].text if "v" in parts else None
         if not saved:
             # The result "" is saved as no value too, but with the type "str".
-            return Cell(column, "", problem=_UNCALCULATED) if "f" in parts and kind != "str" else None
+            return uncalculated_cell(column) if "f" in parts and kind != "str" else None
+        if self._awaits_calculation and "f" in parts and saved == "0" and kind != "b":
+            return uncalculated_cell(column)
         if kind == "e":
             return error_cell(column, saved)
         if kind in ("s", "str", "inlineStr"):
             return Cell(column, cell_text(self._strings[int(saved)] if kind == "s" else saved), is_text=True)
         style = self._formats.get(int(element.get("s") or 0), "")
-        value: Any = (
-            saved in ("1", "true") if kind == "b" else from_ISO8601(saved) if kind == "d" else _number(saved)
-        )
+        value: Any = saved in _TRUE if kind == "b" else from_ISO8601(saved) if kind == "d" else _number(saved)
         if kind == "n" and style and is_date_format(style):
             try:
                 value = from_excel(value, self._epoch, timedelta=is_timedelta_format(style))
@@ -93,7 +100,7 @@ class Workbook:
             if kind == "styles" and part in self._names
         ]
         own = (one for tree in trees for one in tree.iterfind("{*}numFmts/{*}numFmt"))
-        codes = {**BUILTIN_FORMATS, **_EAST_ASIAN_DATES, 0: ""}
+        codes = {**BUILTIN_FORMATS, **_REGIONAL_FORMATS, 0: ""}
         codes |= {int(one.get("numFmtId", "")): one.get("formatCode", "") for one in own}
         styles = (one for tree in trees for one in tree.iterfind("{*}cellXfs/{*}xf"))
         return {index: codes.get(int(one.get("numFmtId") or 0), "") for index, one in enumerate(styles)}

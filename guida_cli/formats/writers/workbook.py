@@ -7,12 +7,12 @@ from decimal import Context, Decimal
 from itertools import chain, islice
 from typing import Any, BinaryIO
 
-from openpyxl import Workbook
 from openpyxl.cell import WriteOnlyCell
 
 from guida_cli.errors import UsageError
 from guida_cli.formats.record import quote
 from guida_cli.formats.writers.row import Row
+from guida_cli.formats.writers.streamed_book import streamed_book
 from guida_cli.formats.writers.table import Cell, Number, Table, tabulate
 
 ROWS_A_SHEET = 1_048_576 - 1
@@ -25,16 +25,14 @@ _UNSAFE = re.compile("[\0-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4})")
 
 
 def write(rows: Iterable[Row], out: BinaryIO, *, truncate: bool = False) -> int:
-    with tabulate(rows) as table:
+    with tabulate(rows) as table, streamed_book(out) as book:
         _check_fit(table, truncate=truncate)
-        book = Workbook(write_only=True)
         remaining = iter(table)
         for number, _ in enumerate(range(0, table.count or 1, ROWS_A_SHEET), 1):
             sheet = book.create_sheet(f"Sheet{number}")
             sheet.freeze_panes = "A2"
             for cells in chain([table.header], islice(remaining, ROWS_A_SHEET)):
                 sheet.append([_sheet_cell(sheet, cell) for cell in cells])
-        book.save(out)
         return table.count
 
 

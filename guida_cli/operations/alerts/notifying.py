@@ -1,19 +1,22 @@
 """Alerts as people and notifiers get them, and the store's side of sending them."""
 
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 
 from msgspec import DecodeError, Struct, json, structs
 
+from guida_cli import masking
 from guida_cli.config import queues
 from guida_cli.config.durations import Duration
 from guida_cli.config.notify import ALL_BUT_SUCCESS, NotifierConfig, Notifiers
-from guida_cli.config.schedules import load_schedules
+from guida_cli.config.schedules import Schedules, load_schedules
 from guida_cli.errors import GuidaError, UsageError
 from guida_cli.operations.dispatch import dispatches
 from guida_cli.operations.results import results
 from guida_cli.operations.schedules import schedules
 from guida_cli.operations.workspace import SCHEDULES_FILE, Workspace
+from guida_cli.rules.schedules.jobs import resolved_command, resolved_secret
 from guida_cli.rules.text import message
 from guida_cli.store.alerts import alerts, deliveries, pool_alerts
 from guida_cli.store.alerts.alerts import Alert
@@ -22,6 +25,7 @@ from guida_cli.store.transaction import Tx, chunks
 from guida_cli.store.work import pools
 
 _LAST_GOOD = "notifiers.json"
+_MAY_HAVE_URLS = re.compile(b"notify|heartbeat")
 
 
 class ListedAlert(Alert, frozen=True):
@@ -56,7 +60,7 @@ def declared(workspace: Workspace) -> Declared:
     """While the file cannot be read, those of its last good version, which must tell of just that."""
     path, copy = workspace.root / SCHEDULES_FILE, workspace.state_dir / _LAST_GOOD
     try:
-        notifiers = load_schedules(path).notifiers if b"notify" in path.read_bytes() else {}
+        file = load_schedules(path) if _MAY_HAVE_URLS.search(path.read_bytes()) else Schedules()
     except FileNotFoundError:
         return Declared()
     except (UsageError, OSError):
@@ -65,7 +69,20 @@ def declared(workspace: Workspace) -> Declared:
                 copy.read_bytes(), type=Declared, dec_hook=lambda _, seconds: Duration(seconds)
             )
         return Declared()
-    return _kept(workspace, notifiers)
+    _mask_urls(file)
+    return _kept(workspace, file.notifiers)
+
+
+def _mask_urls(file: Schedules) -> None:
+    """Resolving them masks them. Any script or command may quote one, long before it is first used."""
+    notifiers = [one for one in file.notifiers.values() if isinstance(one, NotifierConfig)]
+    urls = [one.webhook or one.url for one in notifiers] + [task.heartbeat for task in file.tasks.values()]
+    for url in filter(None, urls):
+        with suppress(UsageError):
+            resolved_secret(url, "", file.parameters)
+    for command in filter(None, (one.command for one in notifiers)):
+        with suppress(UsageError):
+            masking.add_command(resolved_command(command, ""))
 
 
 def _kept(workspace: Workspace, notifiers: Notifiers) -> Declared:

@@ -7,6 +7,7 @@ from typing import Any
 from guida_cli.formats.terminal import local_time
 from guida_cli.operations.reports.reports import Figures, Pace, Report
 from guida_cli.rules.times import span
+from guida_cli.rules.work.causes import on_one_line
 
 Table = tuple[list[str], list[list[Any]]]
 
@@ -49,7 +50,7 @@ def of_runs(runs: Sequence[Figures], *, steps: bool = False) -> Table:
 
 
 def of_causes(report: Report) -> Table:
-    rows = [[one.attempts, str(one.task_id), one.example.partition("\n")[0]] for one in report.causes]
+    rows = [[one.attempts, str(one.task_id), on_one_line(one.example)] for one in report.causes]
     return ["Attempts", "Task", "Cause of failure"], rows
 
 

@@ -149,8 +149,7 @@ def resolved_secret(text: str, key: str, parameters: Mapping[str, Any] | None = 
         url = _word(text, key, Resolver(parameters or {}, None, time.time(), time.time())).strip()
     except BadExpression as error:
         raise UsageError(f"{FILE_NAME}: {key}: {masking.mask(str(error))}") from None
-    masking.add(url, guessed=True)
-    masking.add_url(url)
+    masking.add_secret_url(url)
     return url
 
 

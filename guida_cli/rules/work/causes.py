@@ -24,7 +24,7 @@ def commonest(errors: Sequence[str]) -> str | None:
     """An example of the commonest cause."""
     causes = list(map(cause_of, errors))
     return next(
-        (_first_line(errors[causes.index(cause)]) for cause, _ in Counter(causes).most_common(1)), None
+        (on_one_line(errors[causes.index(cause)]) for cause, _ in Counter(causes).most_common(1)), None
     )
 
 
@@ -45,8 +45,15 @@ class FailureStreak:
         if self.length < self._limit:
             return None
         self.length = 0
-        return f"{self._limit:,} {STREAK}: {_first_line(error)}"
+        return f"{self._limit:,} {STREAK}: {on_one_line(error)}"
+
+
+def on_one_line(error: str) -> str:
+    """Its beginning. An error may quote an answer of several lines, whose first is only `{`."""
+    return re.sub(r"\s*\n\s*", " ", error[:3000]).strip()[:500]
 
 
 def _first_line(error: str) -> str:
-    return error.partition("\n")[0][:300]
+    """With what follows, if it only leads up to that."""
+    line = error.partition("\n")[0]
+    return (on_one_line(error) if line.rstrip().endswith(("{", "[", ":")) else line)[:300]

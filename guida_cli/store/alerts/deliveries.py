@@ -11,7 +11,8 @@ from guida_cli.store.transaction import Tx, marks
 _SINCE = "notifying since"
 _OLDEST_SECONDS = 7 * 86400
 _QUICK_ATTEMPTS = 20
-"""For so many, the waits are short, and later alerts keep behind. After that, one bad message holds up no other."""
+"""For so many, the waits are short, and later alerts that have failed too keep behind."""
+_SLOW_SECONDS = 300
 _IS_HELD = "process_id IN (SELECT id FROM processes)"
 
 
@@ -55,15 +56,28 @@ def route(tx: Tx, wanted: Mapping[str, Collection[Event]], declared_at: float) -
 
 def due(tx: Tx, notifiers: Collection[str], *, at_once: bool = False) -> list[Delivery]:
     """For each notifier that nobody is sending to, its next alert. `at_once` cuts the wait after a failure short."""
-    found = []
-    for name in notifiers:
-        if not tx.value(f"SELECT 1 FROM deliveries WHERE notifier = ? AND {_IS_HELD}", name):
-            found += tx.rows(
-                """SELECT alert_id, notifier, attempts, due_at FROM deliveries
-                   WHERE notifier = ? AND (attempts < ? OR due_at <= ?) ORDER BY alert_id LIMIT 1""",
-                *(name, _QUICK_ATTEMPTS, tx.now),
-            )
-    return [Delivery(*row[:3]) for row in found if at_once or row[3] <= tx.now]
+    is_busy = f"SELECT 1 FROM deliveries WHERE notifier = ? AND {_IS_HELD}"
+    found = [_next_for(tx, name, at_once) for name in notifiers if not tx.value(is_busy, name)]
+    return [delivery for delivery in found if delivery]
+
+
+def _next_for(tx: Tx, notifier: str, at_once: bool) -> Delivery | None:
+    """They go in order. But when the oldest has just failed, a new one is tried, in case only that is refused."""
+    first = "SELECT alert_id, attempts, due_at FROM deliveries WHERE notifier = ? AND {} ORDER BY alert_id LIMIT 1"
+    in_line = first.format("(attempts < ? OR due_at <= ?)")
+    for id, attempts, due_at in tx.rows(in_line, notifier, _QUICK_ATTEMPTS, tx.now + at_once * _SLOW_SECONDS):
+        if at_once or not attempts:
+            return Delivery(id, notifier, attempts)
+        for new_id, _, raised_at in tx.rows(first.format("attempts = 0"), notifier):
+            has_just_failed = raised_at <= due_at - _wait_after(attempts) and tx.now < due_at
+            return Delivery(new_id, notifier, 0) if has_just_failed else Delivery(id, notifier, attempts)
+        if due_at <= tx.now:
+            return Delivery(id, notifier, attempts)
+    return None
+
+
+def _wait_after(attempts: int) -> int:
+    return min(1 << (attempts - 1), 15) if attempts <= _QUICK_ATTEMPTS else _SLOW_SECONDS
 
 
 def claim(tx: Tx, delivery: Delivery, process_id: str) -> None:
@@ -72,12 +86,20 @@ def claim(tx: Tx, delivery: Delivery, process_id: str) -> None:
 
 def note_sent(tx: Tx, delivery: Delivery) -> None:
     tx.run("DELETE FROM deliveries WHERE alert_id = ? AND notifier = ?", delivery.alert_id, delivery.notifier)
+    # The notifier works, so earlier alerts that it lacks were refused. Each gets one more quick try.
+    tx.run(
+        "UPDATE deliveries SET attempts = ?, due_at = ? WHERE alert_id < ? AND notifier = ? AND attempts < ?",
+        _QUICK_ATTEMPTS,
+        tx.now,
+        delivery.alert_id,
+        delivery.notifier,
+        _QUICK_ATTEMPTS,
+    )
 
 
 def note_failure(tx: Tx, delivery: Delivery, error: str) -> None:
-    wait = min(2**delivery.attempts, 15) if delivery.attempts < _QUICK_ATTEMPTS else 300
     changes = "process_id = NULL, attempts = attempts + 1, due_at = ?, error = ?"
-    _update(tx, delivery, changes, tx.now + wait, message(error))
+    _update(tx, delivery, changes, tx.now + _wait_after(delivery.attempts + 1), message(error))
 
 
 def backlogs(tx: Tx) -> list[Backlog]:
@@ -96,5 +118,7 @@ def unsent(tx: Tx, ids: list[int]) -> list[tuple[int, str]]:
 def _update(tx: Tx, delivery: Delivery, changes: str, *values: object) -> None:
     tx.run(
         f"UPDATE deliveries SET {changes} WHERE alert_id = ? AND notifier = ?",
-        *(*values, delivery.alert_id, delivery.notifier),
+        *values,
+        delivery.alert_id,
+        delivery.notifier,
     )

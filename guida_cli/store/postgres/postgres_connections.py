@@ -126,7 +126,9 @@ class Connections:
 
         if (own := backend_of(connection)) != connection.info.backend_pid:
             with psycopg.connect(autocommit=True, **parameters) as other:
-                if backend_of(other) == own or backend_of(connection) != own:
+                # A pooler may give out its latest server process, or each in turn, or any.
+                pids = [backend_of(client) for client in (connection, other, other, connection) * 3]
+                if pids != [own, pids[1], pids[1], own] * 3 or pids[1] == own:
                     raise UsageError(
                         f"{self.name} is a pooler in transaction mode, and guida needs a session to itself. Connect to "
                         "PostgreSQL directly, or give guida's database pool_mode = session"

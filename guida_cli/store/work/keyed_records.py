@@ -5,7 +5,8 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from guida_cli.formats.jsontext import dumps
+from guida_cli import masking
+from guida_cli.formats.jsontext import dumps, loads
 from guida_cli.rules.text import LONGEST_MESSAGE
 from guida_cli.store.transaction import Tx, chunks, indexable, marks
 
@@ -39,11 +40,13 @@ class Kept(Struct, frozen=True):
 
 
 def value_text(value: Any) -> str:
-    """A value that is no JSON, or is long, is kept as the beginning of its text."""
+    """Secrets are masked. A value that is no JSON, or is long, is kept as the beginning of its text."""
     try:
         text = "" if value is None else dumps(value)
     except (TypeError, RecursionError):
         text = dumps(f"<{type(value).__name__}>")
+    if masking.mask(text) != text:
+        text = dumps(masking.mask_all(loads(text)))
     return text if len(text) <= LONGEST_MESSAGE else dumps(f"{text[:LONGEST_MESSAGE]}…")
 
 

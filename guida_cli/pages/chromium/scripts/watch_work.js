@@ -20,7 +20,28 @@ const { Promise, Map, Set, WeakMap, Proxy, Math, Number, Object, JSON, CustomEve
 const isFrame = "document" in globalThis;
 const { apply, construct } = Reflect;
 const { toString } = Function.prototype;
-const { parse, stringify } = JSON;
+const { parse, stringify: nativeStringify } = JSON;
+const { defineProperty, deleteProperty, getOwnPropertyDescriptor } = Reflect;
+// What JSON asks of the built-in types, as it is before the page's scripts have run.
+const hookOf = ({ prototype }, name = "toJSON") => ({ prototype, name, native: getOwnPropertyDescriptor(prototype, name) });
+const JSON_HOOKS = [Object, Array, String, Number, Boolean, Function, Date].map((type) => hookOf(type));
+JSON_HOOKS.push(hookOf(Date, "toISOString"));
+
+// Old libraries, such as Prototype, give arrays and dates a toJSON of their own. Those are set aside meanwhile.
+function stringify(value, index = 0) {
+  if (index === JSON_HOOKS.length) return nativeStringify(value);
+  const { prototype, name, native } = JSON_HOOKS[index];
+  const own = getOwnPropertyDescriptor(prototype, name);
+  if (own?.value === native?.value && !own?.get) return stringify(value, index + 1);
+  const install = (hook) => (hook ? defineProperty(prototype, name, hook) : deleteProperty(prototype, name));
+  install(native);
+  try {
+    return stringify(value, index + 1);
+  } finally {
+    install(own);
+  }
+}
+
 const now = performance.now.bind(performance);
 const nativePostTask = scheduler?.postTask.bind(scheduler);
 const postTask = (run, priority) =>
