@@ -163,6 +163,10 @@ class Client:
             raise urls.unreachable(url, f"no answer within {_ROBOTS_SECONDS} s") from None
 
 
+def has_bad_port(url: str) -> bool:
+    return _port(url) in _BAD_PORTS
+
+
 def _port(url: str) -> int | None:
     return int(found[1]) if (found := _PORT.match(url)) else None
 

@@ -190,3 +190,56 @@ async def test_socket_messages_count_but_for_heartbeats_and_keep_their_order(g, 
         await eventually(lambda: "closed" in heard)
     assert heard == ["join", "ping", "noted", "save", "noted", b"\1\2\3", "closed"]
     assert g.sent == [f"MESSAGE {url}"]
+
+
+async def test_another_sites_api_counts_if_it_is_signed_in_to_and_cors_still_holds(g, site):
+    allowed = {"Access-Control-Allow-Origin": "*", "Access-Control-Allow-Headers": "authorization"}
+    site.page("", path="/api", headers=allowed)
+    site.page("", path="/closed")
+    await g.nav.navigate_to_url(site.page(""))
+    post = "url => fetch(url, {method: 'POST', headers: {Authorization: 'k'}}).then(() => true, () => false)"
+    assert [await g.dom.evaluate(post, elsewhere(site) + path) for path in ("/closed", "/api")] == [
+        False,
+        True,
+    ]
+    assert [one.command for one in site.asked_for("/closed")] == ["OPTIONS"]
+    assert g.sent == [f"POST {elsewhere(site)}/api"]
+
+
+async def test_a_form_in_another_sites_iframe_counts(g, site):
+    site.page("Paid", path="/pay")
+    site.page(FORM, path="/framed")
+    await g.nav.navigate_to_url(site.page(f"<iframe src={elsewhere(site)}/framed></iframe>"))
+    await g.dom.click("button", frame="iframe")
+    await eventually(lambda: site.asked_for("/pay"))
+    assert g.sent == [f"POST {elsewhere(site)}/pay"]
+
+
+async def test_playwrights_page_is_watched_with_its_own_client_and_its_routes_are_obeyed(g, site):
+    site.page("", path="/pay")
+    await g.nav.navigate_to_url(site.page(""))
+    await g.begin_effect("g.page")
+    page = await g.own_tab.page()
+    await page.request.get(f"{site.url}/pay")
+    await page.request.post(f"{site.url}/missing")
+    assert g.sent == []
+    await page.context.request.fetch(f"{site.url}/pay", method="put")
+    await page.evaluate(POST)
+    assert g.sent == [f"PUT {site.url}/pay", f"POST {site.url}/pay"]
+    await page.route("**/pay", lambda route: route.fulfill(body="mocked"))
+    assert await page.evaluate(f"{POST}.then(answer => answer.text())") == "mocked"
+    assert len(site.asked_for("/pay")) == 3
+
+
+async def test_a_reload_that_sends_a_form_again_is_announced(g, site):
+    async def before_each(effect):
+        announced.append(effect)
+
+    announced, g.effects.before_each = [], before_each
+    site.page("<h1>Paid", path="/pay")
+    await g.click_on(site, FORM)
+    assert await g.title() == "Paid"
+    await g.nav.reload()
+    await g.nav.reload()
+    assert await g.title() == "Paid"
+    assert len(announced) == len(site.asked_for("/pay")) == 3

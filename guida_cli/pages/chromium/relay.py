@@ -26,6 +26,7 @@ class Watcher(Protocol):
     """What guida must know, or decide, of Playwright's dealings with one of its pages."""
 
     def leaves_dialogs(self) -> bool: ...
+    def note_routing(self) -> None: ...
     def note_extra_headers(self, headers: dict[str, str]) -> None: ...
 
 
@@ -100,6 +101,8 @@ class Relay:
         if session:
             if method == "Network.setExtraHTTPHeaders" and (watcher := self._watcher_of(session)):
                 watcher.note_extra_headers(params["headers"])
+            if method == "Fetch.enable" and (watcher := self._watcher_of(session)):
+                watcher.note_routing()
             if method == "Browser.setWindowBounds" and self._watcher_of(session):
                 return self._answer(command, {})
             return self._connection.write(raw.decode())

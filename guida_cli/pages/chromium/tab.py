@@ -11,6 +11,7 @@ from guida_cli.pages import downloads
 from guida_cli.pages.backend import DialogAnswer, Snapshot, TabBackend, Visit
 from guida_cli.pages.chromium import actions, navigation, settle
 from guida_cli.pages.chromium.evaluation import read
+from guida_cli.pages.chromium.page_request import watch_requests
 from guida_cli.pages.chromium.polling import poll
 from guida_cli.pages.chromium.snapshot import take_snapshot
 from guida_cli.pages.chromium.window import Shows
@@ -86,6 +87,8 @@ class Tab(WindowKeeper):
             page = await self.playwright_page(window)
             window.lent = window.dialogs.are_for_others = True
             window.dialogs.expect(None)
+            if self.watch:
+                watch_requests(page, self.watch)
             return page
 
     async def snapshot(self) -> Snapshot | None:

@@ -4,8 +4,11 @@ import asyncio
 from collections.abc import Callable, Coroutine
 from typing import Any
 
+from guida_cli.network.client import has_bad_port
+from guida_cli.network.cookies import is_same_site
 from guida_cli.network.identity import Identity
 from guida_cli.network.messages import SAFE_METHODS, Answer, Request
+from guida_cli.network.urls import origin_of
 from guida_cli.pages.chromium.devtools import Event, Session
 from guida_cli.pages.chromium.frame import MainFrame
 from guida_cli.pages.chromium.fulfilling import reply_to
@@ -90,13 +93,21 @@ class WatchedPage:
             self._unanswered[id] = post
             let_go()
 
-        # A remote browser is on another network, where guida's client would be a stranger.
-        relays = self.is_relayed() and not self._identity.options.endpoint
         try:
-            if answer := await post.send(self._identity if relays else None, by_browser):
+            if answer := await post.send(self._identity if self._relays(post) else None, by_browser):
                 on_answer(answer)
         finally:
             self._leaving.discard(post)
+
+    def _relays(self, post: Post) -> bool:
+        """A remote browser is on another network. And only the browser knows where plain HTTP may not go."""
+        url, page = post.request.url, self._frame.url
+        is_plainly_allowed = (
+            url.startswith("https:")
+            or origin_of(url) == origin_of(page)
+            or (page.startswith("http:") and is_same_site(url, page) and not has_bad_port(url))
+        )
+        return is_plainly_allowed and self.is_relayed() and not self._identity.options.endpoint
 
     async def _may_send(self, message: Request) -> bool:
         watch = self.watch

@@ -51,6 +51,7 @@ class Window:
     has_acted = False
     """An action has come since the script last opened a page, so that a new tab is the script's to read."""
     awaited_download: asyncio.Future[Download] | None = None
+    _is_routed = False
     _next_popup: str | None = None
     pages_loaded = _swept_at = _popups_to_come = 0
 
@@ -197,6 +198,9 @@ class Window:
     def leaves_dialogs(self) -> bool:
         return self.dialogs.are_left_alone
 
+    def note_routing(self) -> None:
+        self._is_routed = True
+
     def note_extra_headers(self, headers: dict[str, str]) -> None:
         self.requests.note_extra_headers(headers)
 
@@ -262,8 +266,10 @@ class Window:
             self.supervisor.check(process)
 
     def _is_relayed(self) -> bool:
-        """A download may be of any size, and a script with the Playwright page may route requests itself."""
-        return not (self.lent or self.awaited_download) and (not self.opener or self.opener._is_relayed())
+        """A download may be of any size, and a script's `page.route` must see each request."""
+        return not ((self.lent and self._is_routed) or self.awaited_download) and (
+            not self.opener or self.opener._is_relayed()
+        )
 
     def _has_tab(self, frame_id: str) -> bool:
         return frame_id == self.frame.id or any(popup._has_tab(frame_id) for popup in self.popups)
