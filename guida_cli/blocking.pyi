@@ -124,24 +124,31 @@ class Dom(_Dom):
     def extract_records(
         self,
         selector: str,
-        fields: dict[str, str],
+        fields: dict[str, str | dict[str, str]],
         *,
         raw: bool = False,
         frame: str | list[str] | None = None,
         browser_tab_id: str | None = None,
-    ) -> list[dict[str, str | None]]:
+    ) -> list[dict[str, Any]]:
         """One record for each match, with a value for each of `fields`, or null where a row lacks it.
 
         A field is a selector within the row: `".price"` takes its text and `"a@href"` an attribute.
-        `"@data-id"` and `""` read the row itself. `href` and `src` come as absolute URLs."""
+        `"@data-id"` and `""` read the row itself. `href` and `src` come as absolute URLs.
+        `"data=Product.sku"` reads JSON-LD or microdata. `{"select": ".price", "as": "number"}` gives a field a type:
+        `text`, `number`, `date`, `list` or `markdown`. Its `pattern` picks a part of the text first."""
     def extract_markdown(
         self,
         selector: str | None = None,
         *,
+        content: str | list[str] | None = None,
+        remove: str | list[str] | None = None,
+        links: Literal["absolute", "text"] = "absolute",
         frame: str | list[str] | None = None,
         browser_tab_id: str | None = None,
     ) -> str | None:
-        """The first match, or by default the main content without navigation, as Markdown with absolute links."""
+        """The first match, or by default the main content without navigation, as Markdown with absolute links.
+
+        `content` keeps all its matches in place of that guess, and `remove` leaves its matches out."""
     def extract_html(
         self,
         selector: str = ":root",

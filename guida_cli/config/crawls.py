@@ -9,15 +9,46 @@ Texts = str | tuple[str, ...]
 """One, or a list."""
 
 
+FieldType = Literal["text", "number", "date", "list", "markdown"]
+LinkStyle = Literal["absolute", "text", "local"]
+
+
+class FieldConfig(Struct, frozen=True, forbid_unknown_fields=True, rename={"type": "as"}):
+    """A field with a type or a pattern."""
+
+    select: Annotated[str, Meta(description='A selector, or what the page declares, as "data=Product.sku".')]
+    type: Annotated[FieldType, Meta(description="Text that cannot be read as this fails the page.")] = "text"
+    pattern: Annotated[
+        str | None, Meta(description="A regular expression. Only its match, or its first group, is read.")
+    ] = None
+
+
 class ExtractConfig(Struct, frozen=True, forbid_unknown_fields=True, rename="camel"):
     """What to store of the pages that match. With no fields, that is their URL, title and Markdown."""
 
     collection: Annotated[str | None, Meta(description="By default, the queue's name.")] = None
     match: Annotated[Texts, Meta(description="URL patterns. By default, every page.")] = ()
     each: Annotated[str | None, Meta(description="A repeated element, for a record from each.")] = None
-    fields: Annotated[dict[str, str], Meta(description='Selectors, such as ".price" or "img@src".')] = {}
+    fields: Annotated[
+        dict[str, str | FieldConfig], Meta(description='Selectors, such as ".price" or "img@src".')
+    ] = {}
     required: Annotated[Texts, Meta(description="Fields without which the page is a dead letter.")] = ()
     key: Annotated[str | None, Meta(description="The field to key records by, in place of the URL.")] = None
+    content: Annotated[Texts, Meta(description="Selectors of the main content, in place of a guess.")] = ()
+    remove: Annotated[Texts, Meta(description="Selectors of what to leave out of the Markdown.")] = ()
+    links: Annotated[
+        LinkStyle,
+        Meta(description="In Markdown, text drops their targets, and local points them at the files."),
+    ] = "absolute"
+
+    def selector_of(self, field: str) -> str | None:
+        source = self.fields.get(field)
+        return source.select if isinstance(source, FieldConfig) else source
+
+    def fields_of(self, kind: FieldType) -> list[str]:
+        return [
+            name for name, one in self.fields.items() if isinstance(one, FieldConfig) and one.type == kind
+        ]
 
 
 class CrawlConfig(Struct, frozen=True, forbid_unknown_fields=True, rename="camel"):

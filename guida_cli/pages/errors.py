@@ -2,7 +2,7 @@
 
 import re
 
-from guida_cli.errors import GuidaError, UsageError
+from guida_cli.errors import GuidaError, PermanentError, UsageError
 
 
 class BrowserUnavailable(UsageError):
@@ -19,6 +19,10 @@ class PageError(GuidaError):
 
 class ValueNotTaken(PageError):
     """A field did not keep its value, has no such option, or could take the value in two ways."""
+
+
+class UnreadableField(PageError, PermanentError):
+    """A record's field has text that is not of its type."""
 
 
 class NoSuchFrame(PageError):

@@ -14,7 +14,8 @@ FOLLOWED_LINKS = "a[href]:not([rel~=nofollow i])"
 FrameOption = str | list[str] | None
 Take = Literal["text", "raw", "html", "shown html", "base", "value", "attribute", "url", "links", "visible"]
 """text: marked text, for `text.readable`. raw: `textContent`. html: `outerHTML`.
-shown html: the same, with shadow roots and slots in their places. base: the document's base URL.
+shown html: the same, with shadow roots and slots in their places. A plain tab gives a copy of the tree for it.
+base: the document's base URL.
 value: a field's value, or False for another element. url: an attribute, made absolute.
 links: the URL of the element, or of each page that a link in it leads to.
  visible: whether it takes up room.
@@ -41,6 +42,8 @@ class Field(Struct, frozen=True):
     """Takes it from the first match of this inside the row, and not from the row itself."""
     among: str = ALL_LINKS
     """Which of the links in it count, as CSS."""
+    most: int = 0
+    """If set, the value is a list, from so many matches."""
 
 
 class Query(Struct, frozen=True):

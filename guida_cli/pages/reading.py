@@ -1,13 +1,11 @@
 """The reads of `g.dom`, written once over a tab's `query`."""
 
 import re
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Iterable
 from typing import Any
 
 from msgspec import Struct
 
-from guida_cli.formats.jsontext import loads
 from guida_cli.pages import text
 from guida_cli.pages.errors import PageError
 from guida_cli.pages.queries import (
@@ -21,7 +19,6 @@ from guida_cli.pages.queries import (
 )
 from guida_cli.pages.selectors import parse
 
-_CDATA = re.compile(r"^[/*\s]*<!\[CDATA\[[/*\s]*|[/*\s]*\]\]>[/*\s]*$")
 _ATTRIBUTE = re.compile(r"(.*?)(?<!\\)@([\w:.-]+)", re.DOTALL)
 
 
@@ -46,19 +43,11 @@ async def rows(tab: Queryable, query: Query) -> list[list[Any]]:
 
 async def first(tab: Queryable, target: Target, field: Field) -> Any:
     found = await tab.query(Query(target, [field], first=True))
-    return _finished(field, found[0][0]) if found else None
+    return finished(field, found[0][0]) if found else None
 
 
 async def every(tab: Queryable, target: Target, field: Field) -> list[Any]:
-    return [_finished(field, value) for [value] in await tab.query(Query(target, [field]))]
-
-
-async def records(
-    tab: Queryable, target: Target, sources: Mapping[str, str], raw: bool
-) -> list[dict[str, str | None]]:
-    fields = [record_field(source, raw=raw) for source in sources.values()]
-    found = await tab.query(Query(target, fields))
-    return [dict(zip(sources, map(_finished, fields, row), strict=True)) for row in found]
+    return [finished(field, value) for [value] in await tab.query(Query(target, [field]))]
 
 
 async def links(tab: Queryable, target: Target) -> list[str]:
@@ -80,16 +69,9 @@ async def value(tab: Queryable, target: Target) -> str | list[str] | None:
     return found
 
 
-async def markdown(tab: Queryable, selector: str | None, frame: FrameOption) -> str | None:
-    from guida_cli.pages.markdown import to_markdown
-
-    found = await tab.query(
-        Query(Target.of(selector or ":root", frame), [Field("shown html"), Field("base")], True)
-    )
-    return to_markdown(*found[0], main_content=not selector) if found else None
-
-
 async def metadata(tab: Queryable, frame: FrameOption) -> Metadata:
+    from guida_cli.pages import declared
+
     fields = [
         Field("text", selector=parse("title:not(svg title)")),
         Field("attribute", "content", parse("meta[name=description i]")),
@@ -104,12 +86,7 @@ async def metadata(tab: Queryable, frame: FrameOption) -> Metadata:
     open_graph: dict[str, str] = {}
     for by_property, by_name, content in await tab.query(Query(tags, names)):
         open_graph.setdefault((by_property or by_name).removeprefix("og:"), content)
-    json_ld = []
-    for source in await every(tab, Target.of('script[type="application/ld+json" i]', frame), Field("raw")):
-        with suppress(ValueError):
-            # Sites leave line breaks in strings, where JSON allows none.
-            data = loads(re.sub(r"[\n\r\t]", " ", _CDATA.sub("", source)))
-            json_ld += data if isinstance(data, list) else [data]
+    json_ld = declared.json_ld(await every(tab, Target.of(declared.JSON_LD, frame), Field("raw")))
     return Metadata(title and text.readable(title), description, canonical, language, open_graph, json_ld)
 
 
@@ -127,7 +104,7 @@ def record_field(source: str, *, raw: bool) -> Field:
     return Field(take, attribute, parse(selector) if selector else None)
 
 
-def _finished(field: Field, found: Any) -> Any:
+def finished(field: Field, found: Any) -> Any:
     if found is None or field.take not in ("text", "raw"):
         return found
     return text.readable(found) if field.take == "text" else found.strip(text.SPACES)

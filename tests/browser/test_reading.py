@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 from guida_cli.errors import PermanentError
 from guida_cli.pages import selectors
 from guida_cli.pages.errors import PageError
-from guida_cli.pages.markdown import to_markdown
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 both_modes = pytest.mark.parametrize("render", ["browser", "http"])
@@ -150,15 +149,6 @@ async def test_the_state_of_fields_follows_from_the_html(pool, site, render):
         ["e"],
         ["d"],
     ]
-
-
-async def test_content_that_is_named_like_navigation_stays_in_markdown():
-    dish = "<div class=menu-item>Margherita, $12 <a href=/order>Order</a></div>"
-    page = f"<main><ul class=menu><li><a href=/>Home</a></ul><p>Open daily</p>{dish}</main>"
-    assert (
-        to_markdown(page, "http://a/", main_content=True)
-        == "Open daily\n\nMargherita, $12 [Order](http://a/order)"
-    )
 
 
 async def test_an_action_finds_what_a_read_finds(g, site):

@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from selectolax.lexbor import LexborHTMLParser
+import turbohtml
 
 from tests.real.conftest import PYTHON
 
@@ -60,9 +60,9 @@ def test_both_render_modes_read_the_same_from_every_page(project, serve_folder, 
         markdown = plain[f"{url}/{file.relative_to(root)}"]["markdown"]
         project.write(f"markdown/{file.relative_to(root)}.md", markdown)
         assert not re.search(r"Report a Bug|Show Source|\[Prev\]|\[¶\]", markdown), file
-        code = LexborHTMLParser(file.read_text()).css(f"{CONTENT[name]} pre:not(table pre)")
+        code = turbohtml.parse(file.read_text()).select(f"{CONTENT[name]} pre")
         words = " ".join(markdown.replace(">", "").split())
-        assert all(" ".join(block.text().replace(">", "").split()) in words for block in code), file
+        assert all(" ".join(block.text.replace(">", "").split()) in words for block in code), file
 
 
 def test_the_search_of_mkdocs_material_which_runs_in_a_worker(project, serve_folder, tmp_path_factory):

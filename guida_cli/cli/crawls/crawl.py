@@ -1,17 +1,20 @@
 """`guida crawl`."""
 
 import re
-from typing import Annotated, Any, Literal
+from difflib import get_close_matches
+from typing import Annotated, Any, Literal, get_args
 
 from msgspec import structs
 from typer import Argument, Option
 
 from guida_cli.cli.options import Detach, Grace, Headed, Json, any_workspace
 from guida_cli.cli.results.exporting import Format
+from guida_cli.config.crawls import FieldType, LinkStyle
 from guida_cli.config.queues import MAX_CONCURRENCY
 from guida_cli.errors import UsageError
 
 _WHERE, _WHAT, _HOW = "Where it goes", "What it stores", "How"
+_OTHER_TYPE_NAMES = "int integer float decimal num str string bool boolean array datetime md"
 Texts = list[str] | None
 
 
@@ -26,10 +29,25 @@ def crawl(
     ] = None,
     format: Annotated[Format | None, Option(help="By default as -o says.", rich_help_panel=_WHAT)] = None,
     match: Annotated[Texts, _option(_WHAT, "PATTERN", "Store only such pages.")] = None,
-    field: Annotated[Texts, _option(_WHAT, "NAME=SELECTOR", "A field, in place of the Markdown.")] = None,
+    field: Annotated[
+        Texts,
+        _option(
+            _WHAT,
+            "NAME[:TYPE]=SELECTOR",
+            "A field, in place of the Markdown. Types: number, date, list, markdown.",
+        ),
+    ] = None,
     each: Annotated[str | None, _option(_WHAT, "SELECTOR", "Make a record of each such element.")] = None,
     required: Annotated[Texts, _option(_WHAT, "FIELD", "A page that lacks it is a dead letter.")] = None,
     key: Annotated[str | None, _option(_WHAT, "FIELD", "Key records by it, and not by the URL.")] = None,
+    content: Annotated[Texts, _option(_WHAT, "SELECTOR", "The main content, in place of a guess.")] = None,
+    remove: Annotated[Texts, _option(_WHAT, "SELECTOR", "Leave this out of the Markdown.")] = None,
+    links: Annotated[
+        LinkStyle | None,
+        Option(
+            help="text drops link targets; local points links at the pages' files.", rich_help_panel=_WHAT
+        ),
+    ] = None,
     keep_noindex: Annotated[
         bool, Option("--keep-noindex", help="Store pages marked noindex too.", rich_help_panel=_WHAT)
     ] = False,
@@ -102,6 +120,7 @@ def crawl(
     from guida_cli.operations.crawls import crawl_pools
 
     extract = _given(match=match, each=each, fields=_fields(field or []), required=required, key=key)
+    extract |= _given(content=content, remove=remove, links=links)
     table = _given(scope=scope, include=include, exclude=exclude, maxPages=max_pages, maxDepth=max_depth)
     table |= _given(
         sitemaps=sitemaps or None, nofollow=False if ignore_robots else None, extract=extract and [extract]
@@ -159,13 +178,27 @@ def _headers(texts: list[str], *, will_be_saved: bool) -> dict[str, str]:
     return headers
 
 
-def _fields(texts: list[str]) -> dict[str, str]:
-    fields: dict[str, str] = {}
+def _fields(texts: list[str]) -> dict[str, Any]:
+    fields: dict[str, Any] = {}
     for text in texts:
         name, has_selector, selector = text.partition("=")
         if not (name.strip() and has_selector) or "[" in name:
             raise UsageError(f"--field {text!r:.200}: write NAME=SELECTOR, such as price=.price")
-        if name.strip() in fields:
+        name, kind = _typed(name.strip())
+        if name in fields:
             raise UsageError(f"--field {name} is given twice")
-        fields[name.strip()] = selector
+        fields[name] = {"select": selector, "as": kind} if kind else selector
     return fields
+
+
+def _typed(name: str) -> tuple[str, str | None]:
+    """A name may have a colon of its own, as `og:title` does."""
+    bare, _, kind = name.rpartition(":")
+    kinds = get_args(FieldType)
+    if bare and kind in kinds:
+        return bare, kind
+    if bare and (
+        kind.lower() in _OTHER_TYPE_NAMES.split() or get_close_matches(kind.lower(), kinds, cutoff=0.75)
+    ):
+        raise UsageError(f'--field {name}: there is no type "{kind}"; use one of {", ".join(kinds)}')
+    return name, None

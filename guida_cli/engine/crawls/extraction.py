@@ -3,9 +3,15 @@
 import re
 from typing import Any
 
+from guida_cli.config.crawls import listed
 from guida_cli.errors import PermanentError
 from guida_cli.masking import excerpt
 from guida_cli.operations.crawls.crawl_plan import Extraction
+from guida_cli.pages import records
+from guida_cli.pages.backend import TabBackend
+from guida_cli.pages.markdown import reads
+from guida_cli.pages.queries import Target
+from guida_cli.pages.records import Remark
 from guida_cli.scripting.api.root import G
 
 _PLACEHOLDER = re.compile(
@@ -16,27 +22,34 @@ _LONGEST_PLACEHOLDER = 200
 _USE_THE_BROWSER = 'crawl it with the browser: --render browser, or "render": "browser"'
 
 
-async def records_of(g: G, url: str, extraction: Extraction, *, runs_scripts: bool) -> dict[str, Any]:
-    """By key. Raises PermanentError if the page lacks what is required."""
-    config = extraction.config
+async def records_of(
+    g: G, tab: TabBackend, url: str, extraction: Extraction, remarks: list[Remark]
+) -> dict[str, Any]:
+    """By key. It adds to `remarks`. Raises PermanentError if the page lacks what is required."""
+    config, runs_scripts = extraction.config, tab.runs_scripts
+    remove, keeps_targets = listed(config.remove), config.links != "text"
     if config.fields:
-        rows = await g.dom.extract_records(config.each or ":root", config.fields)
+        target = Target.of(config.each or ":root")
+        found = await tab.read(records.records, target, config.fields, False, remove, keeps_targets)
     else:
-        title, markdown = await g.dom.extract_content("title:not(svg title)"), await g.dom.extract_markdown()
-        rows = [{"title": title, "markdown": markdown}]
-    is_empty = not (any(any(row.values()) for row in rows) if config.fields else rows[0]["markdown"])
+        found = await tab.read(reads.page, reads.Choice(listed(config.content), remove, keeps_targets))
+    rows = found.rows
+    remarks += found.remarks
+    is_empty = not (
+        any(any(map(_is_filled, row.values())) for row in rows) if config.fields else rows[0]["markdown"]
+    )
     required = [*extraction.required, *([config.key] if config.key and not is_empty else [])]
-    missing = [name for name in required if not (rows and all(row[name] for row in rows))]
+    missing = [name for name in required if not (rows and all(_is_filled(row[name]) for row in rows))]
     is_short = not config.fields and len(rows[0]["markdown"] or "") < _LONGEST_PLACEHOLDER
     if not runs_scripts and (missing or is_empty or is_short):
         await refuse_an_empty_shell(g, url)
     if missing:
         where = (
-            f" in {sum(not row[missing[0]] for row in rows):,} of its {len(rows):,} rows"
+            f" in {sum(not _is_filled(row[missing[0]]) for row in rows):,} of its {len(rows):,} rows"
             if config.each
             else ""
         )
-        selector = config.fields.get(missing[0]) if rows else config.each
+        selector = config.selector_of(missing[0]) if rows else config.each
         raise PermanentError(
             f'{url} lacks the required field "{missing[0]}"{where if rows else ""}'
             + (f": nothing with text matches {selector!r}" if selector else "")
@@ -46,7 +59,7 @@ async def records_of(g: G, url: str, extraction: Extraction, *, runs_scripts: bo
     if config.key:
         return _by_field(url, rows, config.key)
     keys = [f"{url}#{number}" for number in range(1, len(rows) + 1)] if config.each else [url]
-    return {key: {"url": url, **row} for key, row in zip(keys, rows, strict=True)}
+    return {key: {"url": url, **found.about, **row} for key, row in zip(keys, rows, strict=True)}
 
 
 async def refuse_an_empty_shell(g: G, url: str) -> None:
@@ -63,9 +76,13 @@ async def refuse_an_empty_shell(g: G, url: str) -> None:
         raise PermanentError(f"{url} shows nothing until its JavaScript has run; {_USE_THE_BROWSER}")
 
 
-def _by_field(url: str, rows: list[dict[str, str | None]], field: str) -> dict[str, Any]:
-    records: dict[str, Any] = {}
+def _is_filled(value: Any) -> bool:
+    return value not in (None, "", [])
+
+
+def _by_field(url: str, rows: list[dict[str, Any]], field: str) -> dict[str, Any]:
+    keyed: dict[str, Any] = {}
     for row in rows:
-        if records.setdefault(str(row[field]), row) != row:
+        if keyed.setdefault(str(row[field]), row) != row:
             raise PermanentError(f'{url} has two different records whose "{field}" is {excerpt(row[field])}')
-    return records
+    return keyed

@@ -217,7 +217,7 @@ class Visitor:
             if not (runs_scripts or wanted or self._page.root):
                 await extraction.refuse_an_empty_shell(self._g, self._key)
             for one in wanted:
-                found = await extraction.records_of(self._g, self._key, one, runs_scripts=runs_scripts)
+                found = await extraction.records_of(self._g, self._tab, self._key, one, [])
                 records |= {(one.collection, key): data for key, data in found.items()}
         except PermanentError as error:
             return {}, error

@@ -13,11 +13,17 @@ from guida_cli.pages.backend import Move, Send, TabBackend
 from guida_cli.pages.errors import PageError
 from guida_cli.pages.plain.tab import Fetched, NeedsBrowser, PlainTab
 from guida_cli.pages.queries import Field, Target
+from guida_cli.pages.records import Extracted
 from guida_cli.rules.crawls.page_kinds import parts_with_a_value
 from guida_cli.rules.work.answers import AnswerKind, classify
 
 _NUMBERS = re.compile(r"\d{2,}")
-_SUBJECTS = {"links_to_follow": "the links", "markdown": "the Markdown", "metadata": "the metadata"}
+_SUBJECTS = {
+    "links_to_follow": "the links",
+    "markdown": "the Markdown",
+    "page": "the Markdown",
+    "metadata": "the metadata",
+}
 
 
 class Open(Struct, frozen=True):
@@ -42,7 +48,7 @@ class Read(Struct, frozen=True):
     def values_in(self, answer: Any) -> set[str]:
         if isinstance(answer, Exception):
             return set()
-        return {""} if self.function.__module__ == waiting.__name__ else parts_with_a_value(answer)
+        return {""} if self.function.__module__ == waiting.__name__ else parts_with_a_value(_rows(answer))
 
 
 class Settle(Struct, frozen=True):
@@ -67,7 +73,7 @@ class Trial(Struct):
                 if true is True and own is not True:
                     return "the wait for the page"
             elif _comparable(own) != _comparable(true):
-                if field := _differing_field(own, true):
+                if field := _differing_field(_rows(own), _rows(true)):
                     return f"the field {field!r}"
                 return step.subject if isinstance(step, Read) else "the answer to the request"
         return None
@@ -119,7 +125,11 @@ def _differing_field(own: Any, true: Any) -> str | None:
 
 
 def _comparable(answer: Any) -> Any:
-    return (type(answer), getattr(answer, "status", None)) if isinstance(answer, Exception) else answer
+    return (type(answer), getattr(answer, "status", None)) if isinstance(answer, Exception) else _rows(answer)
+
+
+def _rows(answer: Any) -> Any:
+    return answer.rows if isinstance(answer, Extracted) else answer
 
 
 def _worded(argument: Any) -> str:

@@ -13,15 +13,15 @@ from guida_cli.config.queues import FILE_NAME, PoolConfig
 from guida_cli.config.validation import suggest
 from guida_cli.errors import GuidaError, UsageError
 from guida_cli.network.urls import check_url, shown
-from guida_cli.pages import reading
 from guida_cli.pages.queries import Query, Target
+from guida_cli.pages.records import RecordField
 from guida_cli.rules.crawls import links
 from guida_cli.rules.crawls.gate import Gate, is_signed_in
 from guida_cli.rules.crawls.links import Link
 from guida_cli.rules.crawls.scope import Patterns, Scope
 
 _DEFAULT_FIELDS = ("title", "markdown")
-_EXTRACTOR_VERSION = 1
+_EXTRACTOR_VERSION = 2
 """Raise it when the same page would give another text or Markdown, so that no page is skipped as unchanged."""
 
 
@@ -92,9 +92,10 @@ class CrawlPlan:
                 _try_out(Query(Target.of(config.each), []))
         for name, source in config.fields.items():
             with self._naming(f"{place}.fields.{name}"):
-                if not (source.strip() or config.each):
+                if not ((config.selector_of(name) or "").strip() or config.each):
                     raise UsageError("the selector is empty")
-                _try_out(Query(Target.of(":root"), [reading.record_field(source, raw=False)]))
+                _try_out(Query(Target.of(":root"), RecordField.of(name, source).asked))
+        self._check_markdown(place, config)
         required = {"required": listed(config.required), "key": () if config.key is None else (config.key,)}
         for key, names in required.items():
             with self._naming(f"{place}.{key}"):
@@ -104,6 +105,17 @@ class CrawlPlan:
         return Extraction(
             collection, self._patterns(f"{place}.match", config.match), config, required["required"]
         )
+
+    def _check_markdown(self, place: str, config: ExtractConfig) -> None:
+        for key in ("content", "remove"):
+            with self._naming(f"{place}.{key}"):
+                for selector in listed(getattr(config, key)):
+                    _try_out(Query(Target.of(selector), []))
+                    if config.fields and (key == "content" or not config.fields_of("markdown")):
+                        raise UsageError("it shapes a page's Markdown, and this crawl stores fields")
+        with self._naming(f"{place}.key"):
+            if config.key in config.fields_of("list"):
+                raise UsageError(f'"{config.key}" is a list, and a key is one value')
 
     def _patterns(self, key: str, patterns: Texts) -> Patterns:
         with self._naming(key):

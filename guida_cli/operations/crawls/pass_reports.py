@@ -278,7 +278,7 @@ def _lost_fields(tx: Tx, current: Pass, collection: str, plan: CrawlPlan | None)
 def _empty_fields(tx: Tx, current: Pass, plan: CrawlPlan) -> Iterator[str]:
     """For each field that no record of the pass has."""
     for extraction in plan.extractions:
-        empty, total = dict(extraction.config.fields), 0
+        empty, total = {name: extraction.config.selector_of(name) for name in extraction.config.fields}, 0
         kinds: tuple[changes.Kind | None, ...] = ("new", "changed", None)
         rows = (row for kind in kinds for row in changes.scan(tx, current.id, extraction.collection, kind))
         while empty and (row := next(rows, None)):

@@ -336,20 +336,36 @@ declare namespace Guida {
      *
      * A field is a selector within the row: `".price"` takes its text and `"a@href"` an attribute.
      * `"@data-id"` and `""` read the row itself. `href` and `src` come as absolute URLs.
+     * `"data=Product.sku"` reads JSON-LD or microdata. `{"select": ".price", "as": "number"}` gives a field a type:
+     * `text`, `number`, `date`, `list` or `markdown`. Its `pattern` picks a part of the text first.
      */
-    extractRecords(selector: string, fields: Record<string, string>, options?: {
+    extractRecords(selector: string, fields: Record<string, string | Record<string, string>>, options?: {
       raw?: boolean;
       frame?: string | Array<string> | null;
       browserTabId?: string | null;
-    }): Promise<Array<Record<string, string | null>>>;
-    /** The first match, or by default the main content without navigation, as Markdown with absolute links. */
+    }): Promise<Array<Record<string, any>>>;
+    /**
+     * The first match, or by default the main content without navigation, as Markdown with absolute links.
+     *
+     * `content` keeps all its matches in place of that guess, and `remove` leaves its matches out.
+     */
     extractMarkdown(selector?: string | null, options?: {
+      content?: string | Array<string> | null;
+      remove?: string | Array<string> | null;
+      links?: "absolute" | "text";
       frame?: string | Array<string> | null;
       browserTabId?: string | null;
     }): Promise<string | null>;
-    /** The first match, or by default the main content without navigation, as Markdown with absolute links. */
+    /**
+     * The first match, or by default the main content without navigation, as Markdown with absolute links.
+     *
+     * `content` keeps all its matches in place of that guess, and `remove` leaves its matches out.
+     */
     extractMarkdown(options: {
       selector?: string | null;
+      content?: string | Array<string> | null;
+      remove?: string | Array<string> | null;
+      links?: "absolute" | "text";
       frame?: string | Array<string> | null;
       browserTabId?: string | null;
     }): Promise<string | null>;
@@ -970,17 +986,33 @@ declare namespace Guida {
     /** A repeated element, for a record from each. */
     each?: string | null;
     /** Selectors, such as ".price" or "img@src". */
-    fields?: Record<string, string>;
+    fields?: Record<string, string | FieldConfig>;
     /** Fields without which the page is a dead letter. */
     required?: string | Array<string>;
     /** The field to key records by, in place of the URL. */
     key?: string | null;
+    /** Selectors of the main content, in place of a guess. */
+    content?: string | Array<string>;
+    /** Selectors of what to leave out of the Markdown. */
+    remove?: string | Array<string>;
+    /** In Markdown, text drops their targets, and local points them at the files. */
+    links?: "absolute" | "local" | "text";
   }
 
   /** Whether the end was reached, and how many scrolls brought more. */
   interface Feed {
     complete: boolean;
     scrolls: number;
+  }
+
+  /** A field with a type or a pattern. */
+  interface FieldConfig {
+    /** A selector, or what the page declares, as "data=Product.sku". */
+    select: string;
+    /** Text that cannot be read as this fails the page. */
+    as?: "date" | "list" | "markdown" | "number" | "text";
+    /** A regular expression. Only its match, or its first group, is read. */
+    pattern?: string | null;
   }
 
   interface File {

@@ -2,17 +2,17 @@
 
 import re
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any
 from urllib.parse import quote
 
-import ada_url
 import turbohtml
 from turbohtml import Element
 
 from guida_cli.network import charsets
 from guida_cli.pages import text
 from guida_cli.pages.plain import markup, media
+from guida_cli.pages.plain.addresses import Resolver, joined
 from guida_cli.pages.plain.finding import Finder, Match
 from guida_cli.pages.plain.templates import Templates
 from guida_cli.pages.queries import ALL_LINKS, FOLLOWED_LINKS, Field, Query, without_section
@@ -21,7 +21,6 @@ from guida_cli.pages.selectors import Selector
 _REFRESH = re.compile(
     r"""\s*(\d+|(?=\.))[\d.]*(?:\s*$|(?=[\s;,])\s*[;,]?\s*(?:url\s*=\s*)?(.*))""", re.I | re.S
 )
-_NAMES_A_PATH = re.compile(r"[\w./-]++(?!:)|https?://")
 _QUERY = re.compile(r"^([^?#]*\?)([^#]*)")
 
 
@@ -78,15 +77,17 @@ class Document:
         find, fields = self._parsed.finder.find, query.fields
         try:
             rows = [
-                [find(one.selector, row, first=True) if one.selector else [row] for one in fields]
+                [find(one.selector, row, first=not one.most) if one.selector else [row] for one in fields]
                 for row in find(query.target.selector, first=query.first)
             ]
         finally:
             self._parsed.finder.clear_marks()
-        return [
-            [self._take(found[0], one) if found else None for one, found in zip(fields, row, strict=True)]
-            for row in rows
-        ]
+        return [[self._value(found, one) for one, found in zip(fields, row, strict=True)] for row in rows]
+
+    def _value(self, found: list[Match], field: Field) -> Any:
+        if field.most:
+            return [self._take(one, field) for one in found[: field.most]]
+        return self._take(found[0], field) if found else None
 
     def _take(self, node: Match, field: Field) -> Any:
         if isinstance(node, str):
@@ -99,7 +100,7 @@ class Document:
             case "html":
                 return self._parsed.templates.html(node)
             case "shown html":
-                return self._parsed.templates.shown(node).html
+                return self._parsed.templates.shown(self._tree if node == self._tree.root else node)
             case "base":
                 return self._base
             case "value":
@@ -136,7 +137,7 @@ class Document:
         return None if href is None else self.absolute(href)
 
     def absolute(self, href: str) -> str | None:
-        return _joined(self._folder if _NAMES_A_PATH.match(href) else self._base, href)
+        return self._resolver.absolute(href)
 
     @cached_property
     def refresh(self) -> Refresh | None:
@@ -172,13 +173,12 @@ class Document:
     @cached_property
     def _base(self) -> str:
         element = self._tree.select_one("base[href]")
-        base = _joined(self.url, (element.attr("href") if element else None) or "")
+        base = joined(self.url, (element.attr("href") if element else None) or "")
         return base if base and not base.startswith(("data:", "javascript:")) else self.url
 
     @cached_property
-    def _folder(self) -> str:
-        """In place of the base, it lets a folder's pages share what has been resolved."""
-        return (self._base.startswith("http") and _joined(self._base, ".")) or self._base
+    def _resolver(self) -> Resolver:
+        return Resolver(self._base)
 
 
 def _take_from_text(found: str, field: Field, as_url: str | None) -> Any:
@@ -186,14 +186,6 @@ def _take_from_text(found: str, field: Field, as_url: str | None) -> Any:
     if field.take == "links":
         return [as_url or ""]
     return text.RESERVED.sub("", found) if field.take in ("text", "raw") else None
-
-
-@lru_cache(maxsize=16_384)
-def _joined(base: str, href: str) -> str | None:
-    try:
-        return ada_url.join_url(base, href)
-    except ValueError:
-        return None
 
 
 def _in_encoding(query: str, encoding: str) -> str:

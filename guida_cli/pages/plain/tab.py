@@ -14,7 +14,7 @@ from guida_cli.network.identity import Identity
 from guida_cli.network.messages import Answer, Request
 from guida_cli.network.redirects import MOST_HOPS
 from guida_cli.network.urls import bad_status, check_url, failed
-from guida_cli.pages import downloads, messages, reading, survey
+from guida_cli.pages import downloads, messages, reading
 from guida_cli.pages.backend import DialogAnswer, Snapshot, TabBackend, Visit
 from guida_cli.pages.errors import BrowserLost, BrowserUnavailable, NoSuchFrame
 from guida_cli.pages.plain import fingerprint, media, reader_main
@@ -29,6 +29,8 @@ Ts = TypeVarTuple("Ts")
 _HEADERS = {"Accept": "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8"}
 _LONGEST_REFRESH_SECONDS = 5
 LOAD_MILLISECONDS = 30_000
+_PURE_READS = {f"guida_cli.pages.{name}" for name in ("reading", "records", "survey", "markdown.reads")}
+"""The modules whose reads need only a tab's `query`, and so can run in a reader process."""
 _NO_CONTENT = (204, 205)
 _LARGE_BYTES = 256 * 1024
 
@@ -119,7 +121,7 @@ class PlainTab(TabBackend):
         return self.url
 
     def read(self, function: Callable[[TabBackend, *Ts], Awaitable[T]], *arguments: *Ts) -> Awaitable[T]:
-        if self._remote and function.__module__ in (reading.__name__, survey.__name__):
+        if self._remote and function.__module__ in _PURE_READS:
             return self._read_remotely(function, *arguments)
         return function(self, *arguments)
 

@@ -1,6 +1,10 @@
 """The calls of `g.dom` that read the page."""
 
-from guida_cli.pages import reading
+from typing import Any, Literal
+
+from guida_cli.config.crawls import listed
+from guida_cli.pages import reading, records
+from guida_cli.pages.markdown import reads
 from guida_cli.pages.queries import Field, FrameOption, Target
 from guida_cli.pages.reading import Metadata, field_for
 from guida_cli.scripting.api.dom_base import DomBase
@@ -66,27 +70,39 @@ class DomReads(DomBase):
     async def extract_records(
         self,
         selector: str,
-        fields: dict[str, str],
+        fields: dict[str, str | dict[str, str]],
         *,
         raw: bool = False,
         frame: FrameOption = None,
         browser_tab_id: str | None = None,
-    ) -> list[dict[str, str | None]]:
+    ) -> list[dict[str, Any]]:
         """One record for each match, with a value for each of `fields`, or null where a row lacks it.
 
         A field is a selector within the row: `".price"` takes its text and `"a@href"` an attribute.
         `"@data-id"` and `""` read the row itself. `href` and `src` come as absolute URLs.
+        `"data=Product.sku"` reads JSON-LD or microdata. `{"select": ".price", "as": "number"}` gives a field a type:
+        `text`, `number`, `date`, `list` or `markdown`. Its `pattern` picks a part of the text first.
         """
-        return await self._context.tab(browser_tab_id).read(
-            reading.records, Target.of(selector, frame), fields, raw
-        )
+        tab = self._context.tab(browser_tab_id)
+        return (await tab.read(records.records, Target.of(selector, frame), fields, raw)).rows
 
     @does(Does.READ_PAGE)
     async def extract_markdown(
-        self, selector: str | None = None, *, frame: FrameOption = None, browser_tab_id: str | None = None
+        self,
+        selector: str | None = None,
+        *,
+        content: str | list[str] | None = None,
+        remove: str | list[str] | None = None,
+        links: Literal["absolute", "text"] = "absolute",
+        frame: FrameOption = None,
+        browser_tab_id: str | None = None,
     ) -> str | None:
-        """The first match, or by default the main content without navigation, as Markdown with absolute links."""
-        return await self._context.tab(browser_tab_id).read(reading.markdown, selector, frame)
+        """The first match, or by default the main content without navigation, as Markdown with absolute links.
+
+        `content` keeps all its matches in place of that guess, and `remove` leaves its matches out.
+        """
+        choice = reads.Choice(listed(content or ()), listed(remove or ()), links != "text")
+        return await self._context.tab(browser_tab_id).read(reads.markdown, selector, frame, choice)
 
     @does(Does.READ_PAGE)
     async def extract_html(

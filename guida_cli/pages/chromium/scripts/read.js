@@ -13,11 +13,13 @@ function call(action, values) {
 
 function query(selector, fields, first) {
   const isPlain = !hasShadows(document);
-  const within = (row, inner) => (!inner ? row : isElement(row) ? find(inner, row, isPlain)[0] : null);
+  const within = (row, inner) => (!inner ? [row] : isElement(row) ? find(inner, row, isPlain) : []);
+  const valueFrom = (found, field) =>
+    field.most ? found.slice(0, field.most).map((one) => take(one, field, isPlain)) : take(found[0], field, isPlain);
   // A field's selector is checked even if there is no row.
   for (const field of fields) if (field.selector) find(field.selector, new Image(), true);
   const rows = find(selector, document, isPlain).slice(0, first ? 1 : undefined);
-  return rows.map((row) => fields.map((field) => take(within(row, field.selector), field, isPlain)));
+  return rows.map((row) => fields.map((field) => valueFrom(within(row, field.selector), field)));
 }
 
 function take(node, { take: what, attribute, among }, isPlain) {
