@@ -189,6 +189,8 @@ def ods(*rows):
         ('value-type="float" value="1067"', "01067", "01067"),
         ('value-type="float" value="2125550123"', "(212) 555-0123", "(212) 555-0123"),
         ('value-type="float" value="1234567"', "1 234 567", "1234567"),
+        ('value-type="float" value="612345678"', "+33 6 12 34 56 78", "+33 6 12 34 56 78"),
+        ('value-type="float" value="0"', "0.00", "0"),
         ('value-type="float" value="1300"', "1,300.00", "1300"),
         ('value-type="percentage" value="0.15"', "15%", "0.15"),
         ('value-type="date" date-value="2027-05-01"', "01.05.27", "2027-05-01"),

@@ -16,7 +16,8 @@ def error_cell(column: int, shown: str) -> Cell:
 
 
 def uncalculated_cell(column: int) -> Cell:
-    advice = "Open the workbook in a spreadsheet program, have it recalculate all cells, and save it."
+    # LibreOffice keeps the zeros that stand for results, unless it is told to recalculate.
+    advice = "Open the workbook in Excel, or in LibreOffice and press Ctrl+Shift+F9, and save it."
     return Cell(column, "", problem=f"has a formula that was never calculated. {advice}")
 
 

@@ -16,6 +16,7 @@ _MOST_REPEATED_CELLS = 1_000_000
 _MOST_SPACES = 10_000
 _DURATION = re.compile(r"(-?)PT(\d+)H(\d+)M([\d.]+)S")
 _CODE = re.compile(r"[A-Za-z+-]*[\d()/. -]+")
+_DECIMAL = re.compile(r"[\d ]+\.\d+")
 _CODE_SEPARATOR = re.compile(r"\d[)/-] ?\d|\d[ .]\d{1,2}[ .]\d")
 
 
@@ -68,10 +69,7 @@ def _cell(column: int, own: dict[str, str], shown: str) -> Cell:
             return error_cell(column, shown)
         case "float" | "percentage" | "currency" as kind:
             text = cell_text(float(own["value"]))
-            digits = re.sub(r"\D", "", shown)
-            shows_the_number = kind == "float" and _CODE.fullmatch(shown) and digits.lstrip("0") == text
-            is_a_code = shows_the_number and (digits != text or _CODE_SEPARATOR.search(shown))
-            return Cell(column, shown if is_a_code else text)
+            return Cell(column, shown if kind == "float" and _is_a_code(shown, text) else text)
         case "date":
             moment = own["date-value"]
             return Cell(column, cell_text((datetime if "T" in moment else date).fromisoformat(moment), "h"))
@@ -83,6 +81,14 @@ def _cell(column: int, own: dict[str, str], shown: str) -> Cell:
         case "boolean":
             return Cell(column, cell_text(own["boolean-value"] == "true"))
     return Cell(column, shown, is_text=True)
+
+
+def _is_a_code(shown: str, number: str) -> bool:
+    """Whether its format puts digits before it, as `00000` does, or sets it out as no quantity is."""
+    digits = re.sub(r"\D", "", shown)
+    if not (_CODE.fullmatch(shown) and digits.endswith(number)) or _DECIMAL.fullmatch(shown):
+        return False
+    return digits != number or bool(_CODE_SEPARATOR.search(shown))
 
 
 def _text_in(element: Element) -> str:
