@@ -13,6 +13,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from guida_cli.config import env_file
+from guida_cli.config.queues import NO_WORK
 from guida_cli.config.schedules import task_error
 from guida_cli.engine.alerts import sending
 from guida_cli.engine.execution import command
@@ -22,6 +23,7 @@ from guida_cli.operations import sessions
 from guida_cli.operations.alerts import notifying
 from guida_cli.operations.crawls import passes
 from guida_cli.operations.crawls.crawl_plan import CrawlPlan
+from guida_cli.operations.forms.form_plan import FormPlan
 from guida_cli.operations.schedules import schedules
 from guida_cli.operations.work import workers
 from guida_cli.operations.workspace import SCHEDULES_FILE, Workspace
@@ -64,6 +66,12 @@ def problems(workspace: Workspace) -> list[str]:
         for crawl in (pool for pool in config.pools if pool.crawl):
             with noting():
                 CrawlPlan(crawl)
+        for pool in config.pools:
+            with noting():
+                if pool.form:
+                    FormPlan(pool.queue, pool.form)
+                elif not (pool.script or pool.crawl):
+                    found.append(f'queues.json: the pool of "{pool.queue}": {NO_WORK}')
         used += [script for review in config.reviews for script in review.scripts]
     with noting():
         declared = workspace.schedules

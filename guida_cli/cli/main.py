@@ -29,6 +29,7 @@ COMMANDS = {
         _WORK,
         "Crawl a site to Markdown or a spreadsheet, and learn what has changed.",
     ),
+    "inspect": ("forms.inspect:inspect", _WORK, "List a page's fields, and propose a form for a pool."),
     "enqueue": ("work.enqueue:enqueue", _WORK, "Add items to a queue, from arguments or a file."),
     "workers": ("work.workers:app", _WORK, "Start, watch and steer pools."),
     "run": ("work.run:run", _WORK, "Run a script once, and print what it returns."),

@@ -12,6 +12,7 @@ from msgspec import Meta, Struct, field, structs
 from guida_cli.config.browser import BrowserOptions, Layout
 from guida_cli.config.crawls import CrawlConfig
 from guida_cli.config.durations import Duration
+from guida_cli.config.forms import FormConfig
 from guida_cli.config.names import check_queue_name
 from guida_cli.config.reviews import ReviewConfig
 from guida_cli.config.validation import convert
@@ -20,6 +21,7 @@ from guida_cli.errors import UsageError
 FILE_NAME = "queues.json"
 MAX_CONCURRENCY = 1000
 MAX_RETRIES = 1_000_000
+NO_WORK = 'the key "script" is missing; a pool needs that, a "form" or a "crawl"'
 _UNUSABLE = re.compile("[\0\ud800-\udfff]")
 
 PerMinute = Annotated[float, Meta(ge=0)]
@@ -77,6 +79,7 @@ class PoolConfig(Struct, frozen=True, forbid_unknown_fields=True, rename="camel"
     ] = 50
     browser: BrowserOptions = BrowserOptions()
     crawl: CrawlConfig | None = None
+    form: FormConfig | None = None
 
     def __post_init__(self) -> None:
         try:
@@ -85,15 +88,20 @@ class PoolConfig(Struct, frozen=True, forbid_unknown_fields=True, rename="camel"
             raise ValueError(error) from None
         if not self.timeout:
             raise ValueError("timeout must be more than 0")
-        if not (self.script or self.crawl):
-            raise ValueError('the key "script" is missing; a pool needs that, or a "crawl"')
+        if self.form and (self.script or self.crawl):
+            raise ValueError('a "form" is the pool\'s script, so it can have no "script" or "crawl" too')
+        if self.form and self.browser.render != "browser":
+            raise ValueError('a "form" needs the browser, so leave "render" out')
+        # `guida inspect` signs in as a pool does, before that has its form.
+        if not (self.script or self.crawl or self.form or self.browser.session_name):
+            raise ValueError(NO_WORK)
         if self.crawl and self.browser.robots is None:
             structs.force_setattr(self, "browser", structs.replace(self.browser, robots=True))
 
     @property
     def work(self) -> str:
         """What it runs, as status and tasks name it."""
-        return self.script or "crawl"
+        return self.script or ("form" if self.form else "crawl")
 
     @property
     def per_minute(self) -> float:

@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import Struct, structs
 
 from guida_cli.config.browser import BrowserOptions
-from guida_cli.errors import GuidaError
+from guida_cli.errors import GuidaError, UsageError
 from guida_cli.network.session_files import SessionFile
 from guida_cli.operations.workspace import Workspace
 from guida_cli.store.work import queues
@@ -72,6 +72,16 @@ def options_to_use(workspace: Workspace, name: str | None) -> BrowserOptions:
     if name is None:
         return BrowserOptions()
     return structs.replace(options_for(workspace, name), session=file(workspace, name).name)
+
+
+def options_to_look_with(
+    workspace: Workspace, queue: str | None, session: str | None, login: str | None
+) -> BrowserOptions:
+    """Returns the options of a pool's or a session's browser, for a look at a page that is drawn in Chromium."""
+    if queue and (session or login):
+        raise UsageError("--pool signs in as that pool does, so give no --session or --login with it")
+    options = workspace.pool(queue).browser if queue else options_to_use(workspace, session)
+    return structs.replace(options, render="browser", login=login or options.login)
 
 
 def save(workspace: Workspace, name: str, state: dict[str, Any]) -> Saved:

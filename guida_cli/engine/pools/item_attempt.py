@@ -2,12 +2,13 @@
 
 from msgspec import structs
 
-from guida_cli.config.queues import PoolConfig
+from guida_cli.config.queues import FILE_NAME, NO_WORK, PoolConfig
 from guida_cli.engine.execution import outcomes
 from guida_cli.engine.execution.executor import Executor
 from guida_cli.engine.execution.outcomes import Outcome
 from guida_cli.engine.execution.workers import Worker, url_in
 from guida_cli.engine.runtime.runtime import Reporter
+from guida_cli.errors import UsageError
 from guida_cli.formats.jsontext import loads
 from guida_cli.rules.crawls.links import Page
 from guida_cli.rules.envelopes import missing_fields
@@ -27,11 +28,17 @@ def claimant(process_id: str, pool: PoolConfig, channel: tasks.Channel) -> Claim
 
 def script_of(executor: Executor, pool: PoolConfig) -> Script:
     """Raises UsageError if the script, or the crawl's config, is unusable."""
+    root = executor.runtime.workspace.root
+    if pool.form:
+        from guida_cli.engine.forms.script import FormScript
+
+        return FormScript(pool, Source(root / pool.work, root))
+    if not (pool.script or pool.crawl):
+        raise UsageError(f'{FILE_NAME}: the pool of "{pool.queue}": {NO_WORK}')
     if not pool.crawl:
         return executor.load(pool.script)
     from guida_cli.engine.crawls.script import CrawlScript
 
-    root = executor.runtime.workspace.root
     return CrawlScript(
         pool, Source(root / pool.work, root), executor.load(pool.script) if pool.script else None
     )

@@ -16,9 +16,13 @@ class DomBase:
         return in_browser(self._context.tab(browser_tab_id), call)
 
     def _existing(self, path: str) -> Path:
-        if not (file := self._context.path(path)).is_file():
-            raise PermanentError(f'there is no file "{path}" in the workspace to upload')
-        return file
+        return existing_file(self._context, path)
+
+
+def existing_file(context: ExecutionContext, path: str) -> Path:
+    if not (file := context.path(path)).is_file():
+        raise PermanentError(f'there is no file "{path}" in the workspace to upload')
+    return file
 
 
 def checked_answer(dialog: DialogAnswer | None) -> DialogAnswer | None:

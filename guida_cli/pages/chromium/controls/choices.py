@@ -31,7 +31,7 @@ async def set_tick(control: Control, value: object) -> Expected:
     if control.state.text != wanted:
         if control.state.kind == "radio" and not ticked:
             raise control.refusal("a radio button is unticked by choosing another of its group")
-        await control.do("tick")
+        await control.do("tick", ticked)
         await control.do("leave", False)
     return Expected(wanted, lambda state: state.text == wanted)
 

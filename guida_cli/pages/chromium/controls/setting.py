@@ -199,7 +199,13 @@ class Setter(Struct, frozen=True):
         if control.state.multiple and isinstance(field.value, str):
             named = [name.strip() for name in field.value.split(";") if name.strip()]
         files = [self.file_named(values.as_text(name).strip()) for name in named]
-        await actions.Action(self.tab, self.call, field.target, self.timeout, self.dialog).upload(files)
+        if len(files) > 1 and not control.state.multiple:
+            raise control.refusal(f"it takes one file, and was given {len(files)}")
+        if field.target.frames or self.tab.identity.options.endpoint:
+            await actions.Action(self.tab, self.call, field.target, self.timeout, self.dialog).upload(files)
+        else:
+            async with actions.acting(self.tab, self.call, self.dialog):
+                await control.give_files(files)
         names = [file.name for file in files]
         # An uploader empties its input, and shows the names elsewhere.
         return Expected(

@@ -98,11 +98,13 @@ return {
     element.value = value;
     announce(element);
   }),
-  tick: thenState(({ element }) => {
+  tick: thenState(({ element }, ticked) => {
+    if (isTicked(element) === ticked) return;
     element.focus();
     if (tagOf(element) === "input") element.click();
     else press(element);
   }),
+  element: withControl(({ element }) => element),
   options: withControl(optionsOf),
   choose: thenState(choose),
   open: thenState(openCombobox),

@@ -1,1 +1,114 @@
-const inspection = {};
+// Lists a page's fields and buttons for `guida inspect`, each with a selector that should outlast the page's next build.
+const MADE_UP = /\d{3}|[:«»]|^_|^rc[_-]|^(react-select|mui|radix|headlessui|ember|mat|el|input|select2)-.*\d|[0-9a-f]{6}/i;
+// Rules for these in the page's stylesheets hint at how it will answer.
+const SAVED_RULE = /\.[\w-]*(?:alert|flash|message|notice|notification|toast)[\w-]*[-_]success(?![\w-])|\.messagelist li|#flash_notice|\.flash\.notice/i;
+const REJECTED_RULE = /\.(?:errorlist|errornote|invalid-feedback|alert-danger|alert-error|field-error|error-message|form-error|[\w-]*explain-error|Mui-error)(?![\w-])|#errorExplanation/g;
+
+const labelSelector = (label) => {
+  const text = label.replace(/["\\]/g, "\\$&");
+  return [[`label=${label}`, { kind: "label", value: label.toLowerCase() }], [`label="${text}"`, { kind: "exact label", value: label }]];
+};
+const cssSelector = (css) => [css, { kind: "css", value: css, alternatives: [[{ combinator: " ", css, texts: [], functions: [] }]] }];
+
+function pathOf(element) {
+  const id = attributeOf(element, "id");
+  if (id && !MADE_UP.test(id)) return `#${CSS.escape(id)}`;
+  if (!element.parentElement || matchesCss(element, "body")) return tagOf(element);
+  const alike = [...element.parentElement.children].filter((one) => tagOf(one) === tagOf(element));
+  return `${pathOf(element.parentElement)} > ${tagOf(element)}${alike.length > 1 ? `:nth-of-type(${alike.indexOf(element) + 1})` : ""}`;
+}
+
+function selectorFor(control, source, label) {
+  const [id, name] = ["id", "name"].map((one) => attributeOf(source, one));
+  const candidates = [
+    ...(label && !/^["']/.test(label) ? labelSelector(label) : []),
+    ...(name && !MADE_UP.test(name) ? [cssSelector(`[name=${JSON.stringify(name)}]`)] : []),
+    ...(id && !MADE_UP.test(id) && !control.members ? [cssSelector(`#${CSS.escape(id)}`)] : []),
+  ];
+  const findsIt = ([, selector]) => locate(selector, true).control?.element === control.element;
+  return candidates.find(findsIt)?.[0] ?? pathOf(source);
+}
+
+function describeField(control, source) {
+  const { kind, element, members } = control;
+  const names = labelsOf(source).length ? labelsOf(source) : labelsOf(element);
+  const group = members && closestOf(element, "fieldset, [role=radiogroup], [role=group]");
+  const label = (members ? (group && oneControl([group])?.element === element && declaredNames(group)[0]) || captionOf(element) : names[0]) || "";
+  const limits = ["maxlength", "minlength", "min", "max", "step", "pattern", "accept", "aria-valuemin", "aria-valuemax"]
+    .map((name) => [name.replace("aria-value", ""), attributeOf(element, name)]).filter(([, value]) => value && value !== "any");
+  const state = stateOf(control);
+  const isStarred = [...labelElements(source)].some((one) => textContent(one).includes("*") || /required/.test(one.className));
+  return {
+    label,
+    name: attributeOf(source, "name") ?? attributeOf(source, "id") ?? "",
+    selector: selectorFor(control, source, label),
+    kind: state.looksLikeDate && kind === "text" ? "date" : kind === "text" && element.type !== "text" ? element.type : kind,
+    required: isStarred || [source, element].some((one) => matchesCss(one, "[required], [aria-required=true]")),
+    multiple: state.multiple,
+    options: kind === "select" || members || kind === "listbox" ? optionsOf(control).filter((one) => one.label && one.value !== "").map((one) => one.label) : [],
+    limits: Object.fromEntries(limits),
+    placeholder: attributeOf(element, "placeholder"),
+    disabled: state.obstacle === "it is disabled" || (state.readOnly && kind === "text" && !state.looksLikeDate),
+    form: [...document.forms].indexOf(closestOf(source, "form")),
+  };
+}
+
+function listFields() {
+  const found = new Map();
+  const covered = [];
+  for (const source of allIn(document, `${CONTROLS}, input[type=hidden i][id]`)) {
+    const isPart = covered.some((box) => isWithin(source, box));
+    let control = !isPart && !matchesCss(source, "[role=radiogroup]") && controlOf(source);
+    if (!control || obstacleOf(control) === "it is not visible") continue;
+    if (matchesCss(source, TICKS)) {
+      const alike = source.name ? allIn(rootOf(source), TICKS).filter((one) => one.name === source.name && one.form === source.form) : [];
+      const group = closestOf(source, "[role=radiogroup]");
+      control = (alike.length > 1 ? oneControl(alike) : group && oneControl([group])) || control;
+    }
+    const isTool = !attributeOf(source, "name") && closestOf(source, "[role=toolbar], [class*=toolbar i], [class*=calendar i]");
+    if (isTool || (found.has(control.element) && !control.backing)) continue;
+    if (control.widget) covered.push(source.nextElementSibling ?? source);
+    found.set(control.element, [control, source]);
+  }
+  return [...found.values()].map(([control, source]) => describeField(control, source));
+}
+
+function listButtons() {
+  const css = `button, ${BUTTON_INPUTS}, [role=button]`;
+  const isOwn = (one) => isOnShow(one) && !matchesCss(one, CONTROLS) && !closestOf(one, "[role=toolbar], [role=menubar], [class*=toolbar i]");
+  const buttons = allIn(document, css).filter(isOwn);
+  return buttons.filter((one) => namesOf(one).length).map((one) => {
+    const [label] = namesOf(one);
+    const isUnique = buttons.filter((other) => namesOf(other).some((name) => name.toLowerCase() === label.toLowerCase())).length === 1;
+    const [name, id] = ["name", "id"].map((which) => attributeOf(one, which));
+    const named = name && selectAll(document, `[name=${JSON.stringify(name)}]`).length === 1 && `[name=${JSON.stringify(name)}]`;
+    const byRole = `role=button[name=${JSON.stringify(label)}]`;
+    const selector = isUnique && !attributeOf(one, "role")?.match(/^(?!button)/) ? byRole : named || (id ? pathOf(one) : one.type === "submit" ? byRole : pathOf(one));
+    return { label, selector, submits: one.type === "submit" && Boolean(one.form), form: [...document.forms].indexOf(one.form ?? closestOf(one, "form")) };
+  });
+}
+
+function selectorsInStyles(sheets) {
+  return [...sheets].flatMap((sheet) => {
+    try {
+      return [...sheet.cssRules].flatMap((rule) => rule.selectorText ?? (rule.styleSheet ? selectorsInStyles([rule.styleSheet]) : []));
+    } catch {
+      return []; // It is another site's.
+    }
+  });
+}
+
+const inspection = {
+  inspect() {
+    const styles = selectorsInStyles(document.styleSheets).join("\n");
+    const saved = SAVED_RULE.exec(styles)?.[0];
+    return {
+      title: getter(Document, "title")(document),
+      fields: listFields(),
+      buttons: listButtons(),
+      frames: allIn(document, "iframe").filter((one) => isOnShow(one) && !editorIn(one)).map(pathOf),
+      saved: saved?.replace(/ li$/, " .success") ?? null,
+      rejected: [...new Set(styles.match(REJECTED_RULE))].join(", ") || null,
+    };
+  },
+};

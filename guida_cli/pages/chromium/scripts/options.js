@@ -58,6 +58,7 @@ function labelOfTick(tick) {
 // Makes these the chosen ones, by their places in the latest `optionsOf`.
 async function choose(control, places) {
   const { kind, element, offered } = control;
+  if (!offered) return; // The page has drawn it anew.
   if (kind === "select") {
     offered.forEach((option, place) => element.multiple && (option.selected = places.includes(place)));
     if (!element.multiple) element.selectedIndex = places[0] ?? -1;

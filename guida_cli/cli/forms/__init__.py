@@ -1,0 +1,1 @@
+"""The commands for entering rows in a form."""

@@ -1,0 +1,1 @@
+"""The script that is built into a pool with a `form`, and `guida inspect`."""

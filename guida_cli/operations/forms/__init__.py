@@ -1,0 +1,1 @@
+"""What a user can do with forms and the outcomes of rows."""
