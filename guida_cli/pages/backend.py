@@ -14,6 +14,7 @@ from guida_cli.network.client import Client
 from guida_cli.network.identity import Identity
 from guida_cli.network.messages import Answer
 from guida_cli.pages import downloads
+from guida_cli.pages.steps import Steps
 from guida_cli.pages.queries import Query, Target
 from guida_cli.pages.watch import PageWatch
 
@@ -61,6 +62,8 @@ class TabBackend(ABC):
     def __init__(self, identity: Identity) -> None:
         self.id = f"tab-{next(_ids)}"
         self.identity = identity
+        self.steps = Steps()
+        """The current item's."""
         self._client: Client | None = None
 
     @property

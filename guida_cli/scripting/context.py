@@ -95,6 +95,9 @@ class WorkerResources(Protocol):
     def interrupt(self, task_id: int) -> None:
         """Ends an execution without waiting for its script."""
 
+    def cut_short(self, context: "ExecutionContext") -> None:
+        """Ends the execution as if its script had returned."""
+
     def expire_sign_in(self, context: "ExecutionContext") -> None:
         """Makes the login script run before the next execution. Raises GuidaError if that cannot help."""
 

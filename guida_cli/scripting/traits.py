@@ -3,8 +3,10 @@
 import re
 from collections.abc import Awaitable, Callable
 from enum import Flag, auto
-from functools import wraps
-from inspect import iscoroutinefunction
+from functools import partial, wraps
+from inspect import iscoroutinefunction, unwrap
+import re
+from guida_cli.scripting.page_calls import as_step
 from typing import Any, TypeVar, cast
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -32,6 +34,7 @@ class Does(Flag):
     """The action only sets a field. A dry run lets the page go on reading, as a list of suggestions must."""
     TAKE_SERVER = auto()
     """Takes a server's instance, which counts as an effect from when it is given."""
+    WAIT_FOR_PAGE = auto()
     NEED_BROWSER = auto()
     NEED_PYTHON = auto()
 
@@ -41,6 +44,8 @@ def does(traits: Does) -> Callable[[F], F]:
 
     def declare(method: F) -> F:
         declared = _watching_the_page(method) if Does.HAVE_EFFECT in traits else method
+        if traits & (Does.READ_PAGE | Does.WAIT_FOR_PAGE | Does.NEED_BROWSER):
+            declared = _as_step(declared)
         if traits & (Does.WRITE_AT_ONCE | Does.TAKE_ITEM | Does.WRITE_FILE):
             declared = _lasting(
                 declared, "a file" if Does.WRITE_FILE in traits else "a change to a queue or a pool"
@@ -53,6 +58,20 @@ def does(traits: Does) -> Callable[[F], F]:
 
 def camel(name: str) -> str:
     return re.sub(r"_([a-z])", lambda found: found[1].upper(), name)
+
+
+def _as_step(method: Callable[..., Awaitable[Any]]) -> Callable[..., Any]:
+    owner = {"G": "g", "Nav": "g.nav"}.get(method.__qualname__.partition(".")[0], "g.dom")
+    name = f"{owner}.{camel(method.__name__)}"
+
+    @wraps(method)
+    async def call(namespace: Any, *values: Any, **options: Any) -> Any:
+        defaults = unwrap(method).__kwdefaults__ or {}
+        given = {option: value for option, value in options.items() if value != defaults.get(option)}
+        arguments = (*values, given) if given else values
+        return await as_step(namespace._context, name, arguments, partial(method, namespace, *values, **options))
+
+    return call
 
 
 def _lasting(method: Callable[..., Any], what: str) -> Callable[..., Any]:

@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 from guida_cli.cli import output
 from guida_cli.cli.options import Json, workspace
+from guida_cli.errors import UsageError
 from guida_cli.operations.reports import report_tables, reports
 from guida_cli.operations.reports.reports import Report
 from guida_cli.operations.results import results
@@ -23,6 +24,11 @@ def report(
     json: Json = False,
 ) -> None:
     """It has counts, durations, the pace over time, the causes of failure, and what has changed."""
+    if file and file.suffix.lower() not in ("", ".html", ".htm"):
+        raise UsageError(
+            f"a report is an HTML page, so name it {file.with_suffix('.html').name}. "
+            f"For a table of each row's result, run `guida outcomes {name or 'NAME'} -o {file.name}`"
+        )
     found = reports.of(workspace(), name)
     if file:
         from guida_cli.operations.reports.report_page import page

@@ -106,6 +106,10 @@ def prune(
 
 
 def show_page(page: tasks.SavedPage | None) -> None:
+    if page and page.steps:
+        output.say()
+        rows = [(f"{one.call}({one.arguments})", span(one.seconds), one.url) for one in page.steps]
+        output.table(["Step", "Took", "Then at"], rows)
     if page:
         output.say()
         output.fields({"Page": page.url, "Screenshot": page.screenshot, "HTML": page.html})

@@ -9,6 +9,9 @@ from guida_cli.network.identity import Identity
 from guida_cli.network.session import Session
 from guida_cli.operations import sessions
 from guida_cli.operations.workspace import Workspace
+from guida_cli.errors import UsageError
+from guida_cli.pages import selectors
+from guida_cli.pages.errors import PageError
 from guida_cli.pages.chromium.endpoint import Endpoint
 
 
@@ -22,6 +25,11 @@ class Identities:
         """Raises UsageError if the options name a session, a CA or a secret that is not there."""
         for secret in Endpoint(options.endpoint).secrets if options.endpoint else ():
             masking.add(secret)
+        if options.signed_out:
+            try:
+                selectors.parse(options.signed_out)
+            except PageError as error:
+                raise UsageError(f"signedOut: {error}") from None
         return Identity(sessions.located(self._workspace, options), self._session(options))
 
     async def close(self) -> None:

@@ -9,10 +9,11 @@ from guida_cli.config.browser import BrowserOptions
 from guida_cli.engine.execution import outcomes
 from guida_cli.engine.execution.deadlines import Execution
 from guida_cli.engine.execution.executor import Executor
-from guida_cli.engine.execution.sign_in import SignIn
+from guida_cli.engine.execution.sign_in import Failure, SignIn
 from guida_cli.network.identity import Identity
 from guida_cli.operations import sessions
 from guida_cli.pages.chromium.locate import has_browser
+from guida_cli.pages.signed_out import PASSWORD_FIELD
 from guida_cli.rules.text import message
 from guida_cli.rules.work.policies import SINGLE_RUN
 from guida_cli.scripting.context import ExecutionContext
@@ -42,13 +43,14 @@ def sign_in_for(
 
 async def _run_login(
     executor: Executor, new_group: type["WorkerGroup"], script: Script, options: BrowserOptions
-) -> str | None:
+) -> Failure | None:
     """Runs it as a task of its own, signed out, and saves the session. Returns the error, if there was one."""
     runtime, name, session = executor.runtime, str(options.login), str(options.session_name)
     # A pool that needs no browser may still need one to sign in.
     render = "browser" if has_browser() else options.render
     signed_out = structs.replace(
-        options, session=None, login=None, isolation="shared", robots=False, render=render
+        options, session=None, login=None, isolation="shared", robots=False, render=render,
+        signed_out=options.signed_out or PASSWORD_FIELD,
     )
     task_id = await runtime.committer.submit(tasks.start, tasks.Start("manual", name, name, runtime.lease.id))
     group = new_group(executor, script, SINGLE_RUN, 1, signed_out)
@@ -59,14 +61,15 @@ async def _run_login(
         await runtime.committer.submit(outcomes.save, outcome)
         if outcome.task.status != "succeeded":
             executor.reporter.warn(f"{name} failed: {outcome.task.error}")
-            return outcome.task.error or outcome.task.status
+            is_final = bool(outcome.failure and outcome.failure.permanent)
+            return Failure(outcome.task.error or outcome.task.status, is_final)
         await (jar := group.identity.jar()).catch_up()
         if not ((origins := await group.tabs.storage()) or jar.all()):
-            return "it ended with no cookie and nothing in storage"
+            return Failure("it ended with no cookie and nothing in storage")
         sessions.save(runtime.workspace, session, {"cookies": jar.all(), "origins": origins})
         executor.reporter.log(name, "signed in")
     except Exception as error:
-        return message(f"the session could not be saved: {error}")
+        return Failure(message(f"the session could not be saved: {error}"))
     finally:
         await group.close()
     return None

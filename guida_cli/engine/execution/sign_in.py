@@ -22,12 +22,19 @@ _IN_FLIGHT_SECONDS = 1
 """An item that starts this soon after a process has given up was checked out before the pool was held."""
 
 
+class Failure(msgspec.Struct, frozen=True):
+    error: str
+    is_final: bool = False
+    """Another try would not help, as with a wrong password, and might lock the account."""
+
+
 class _Tries(msgspec.Struct):
     """The sign-ins since one last served an item. All processes keep it in one file, which is also their lock."""
 
     count: int = 0
     error: str | None = None
     given_up_at: float = 0
+    is_final: bool = False
 
 
 class SignIn:
@@ -36,7 +43,7 @@ class SignIn:
         script: str,
         session: Session,
         file: Path,
-        run: Callable[[], Awaitable[str | None]],
+        run: Callable[[], Awaitable[Failure | None]],
         is_stopping: Callable[[], bool],
         can_be_held: bool,
     ) -> None:
@@ -115,9 +122,11 @@ class SignIn:
             tries = _Tries()
         self._may_have_tries, self._has_served = True, False
         while self.is_due and not self._is_stopping():
-            if tries.count >= MOST_TRIES:
+            if tries.count >= MOST_TRIES or tries.is_final:
                 tries.given_up_at = tries.given_up_at or time.time()
                 _write(file, tries)
+                if tries.is_final:
+                    return f"{self._script} has failed: {tries.error}"
                 why = (
                     f"the last time with: {tries.error}"
                     if tries.error
@@ -129,7 +138,8 @@ class SignIn:
             # Counted first, so that a process that is killed over and over cannot lock the account either.
             tries.count += 1
             _write(file, tries)
-            tries.error = await self._run()
+            failure = await self._run()
+            tries.error, tries.is_final = (failure.error, failure.is_final) if failure else (None, False)
             if self._is_stopping():
                 tries = _Tries(tries.count - 1)  # It has not failed, but been cut short.
             _write(file, tries)

@@ -22,6 +22,7 @@ from guida_cli.errors import GuidaError
 from guida_cli.formats.jsontext import loads
 from guida_cli.network.errors import NavigationError
 from guida_cli.network.urls import check_url
+from guida_cli.pages import signed_out
 from guida_cli.pages.backend import TabSet
 from guida_cli.rules.text import storable
 from guida_cli.rules.work.policies import Policy
@@ -178,6 +179,7 @@ class Worker:
         # These are cycles, and collecting them would be a tenth of a trivial item's time.
         context.used_keys = requests.effects.before_each = requests.effects.before_first = None
         self.tab.end_requests()
+        self.tab.steps.clear()
         if not group.sign_in:
             return outcome
         if outcome.task.status == "succeeded":
@@ -197,6 +199,10 @@ class Worker:
         requests.gate, requests.slot = self.gate, self.slot
         return requests
 
+    def cut_short(self, context: ExecutionContext) -> None:
+        self._executor.deadlines.running[context.task_id].end(ScriptResult())
+        self._runner.abandon()
+
     def expire_sign_in(self, context: ExecutionContext) -> None:
         if not self._group.sign_in:
             raise SetupError(
@@ -213,6 +219,8 @@ class Worker:
             if self.is_signing_in:  # Its last click may only have begun the sign-in.
                 await self.tab.wait_until_stable(_SETTLE_MILLISECONDS)
             unseen = self.tab.unseen_error
+            if self.is_signing_in and not unseen and context.effects.possible:
+                unseen = await signed_out.refusal_of_password(self.tab)
         except GuidaError as error:
             unseen = error
         if not unseen:
@@ -232,7 +240,7 @@ class Worker:
         # Lets calls that the script left unfinished be cancelled before the tab is touched.
         await asyncio.sleep(0)
         if outcome.task.status in ("failed", "timeout") and (shot := await self.tab.snapshot()):
-            page = tasks.Page(storable(shot.url), storable(shot.html), shot.screenshot)
+            page = tasks.Page(storable(shot.url), storable(shot.html), shot.screenshot, self.tab.steps.as_json())
             outcome = structs.replace(outcome, task=structs.replace(outcome.task, page=page))
         await self.tab.finish(discard=stuck)
         return outcome

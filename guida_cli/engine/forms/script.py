@@ -3,6 +3,8 @@
 import asyncio
 from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from functools import partial
+from guida_cli.pages.signed_out import is_signed_out
+from guida_cli.scripting.page_calls import as_step
 from typing import Any
 
 from guida_cli.config.queues import PoolConfig
@@ -71,7 +73,7 @@ class FormScript:
         if not verdict and context.intercept:
             return await self._picture(context, tab, fields)
         async with self._turn:
-            verdict = verdict or await self._submit(context, submission)
+            verdict = verdict or await as_step(context, "submit", [plan.config.submit], partial(self._submit, context, submission))
             self._unclear_in_a_row = self._unclear_in_a_row + 1 if verdict.kind == "unclear" else 0
             if verdict.kind == "saved":
                 g.queue.commit()
@@ -83,11 +85,11 @@ class FormScript:
         raise PageError(verdict.words)
 
     async def _fill(self, context: ExecutionContext, tab: Tab, fields: list[FieldValue]) -> None:
-        setter = Setter(
-            tab, "the form", _FIELD_MILLISECONDS, partial(existing_file, context), self._plan.config.dialog
-        )
+        files = partial(existing_file, context)
+        setter = Setter(tab, "the form", _FIELD_MILLISECONDS, files, tab.steps, self._plan.config.dialog)
+        given = {str(field.target): field.value for field in fields}
         try:
-            await setter.set_all(fields)
+            await as_step(context, "g.dom.fillForm", [given], partial(setter.set_all, fields))
         except ValueNotTaken as error:
             raise PermanentError(str(error)) from None
 
@@ -103,6 +105,8 @@ class FormScript:
             verdict = await submission.verdict(
                 self._plan.config.timeout * 1000, lambda: bool({*effects.sent} - {*before, press})
             )
+            if verdict.kind != "saved" and await is_signed_out(tab):
+                verdict = Verdict("unclear", "after the submit, the page asked for a sign-in")
             reply = Reply[None](None, submission.status) if verdict.kind == "unclear" else None
         finally:
             effects.finish(ticket, reply)
@@ -126,11 +130,12 @@ class FormScript:
         """A dry run's end."""
         workspace = context.workspace
         file = workspace.private_folder("dry-runs") / f"{self._pool.queue.replace('/', '-')}.png"
-        await pictures.screenshot(tab, file, None, True, _FIELD_MILLISECONDS)
+        if (shot := await tab.snapshot()) and shot.screenshot:
+            file.write_bytes(shot.screenshot)
         G(context).queue.commit()
         return {"filled": [field.column for field in fields], "screenshot": workspace.shown(file)}
 
 
 async def _come_to_rest(context: ExecutionContext) -> None:
     """Widgets are made, and a record is loaded into them, after the page is. One that never rests is filled too."""
-    await context.tab().wait_until_stable(_LOAD_MILLISECONDS)
+    await as_step(context, "g.dom.waitForDomStable", [], partial(context.tab().wait_until_stable, _LOAD_MILLISECONDS))

@@ -1,6 +1,6 @@
 """Listing, reading, cancelling and pruning tasks."""
 
-from msgspec import Struct, structs
+from msgspec import Struct, json, structs
 
 from guida_cli.errors import UsageError
 from guida_cli.operations import leases
@@ -11,12 +11,22 @@ from guida_cli.store.work import keyed_records, tasks
 from guida_cli.store.work.tasks import Task
 
 
+class PageStep(Struct, frozen=True):
+    call: str
+    arguments: str
+    at: str
+    seconds: float
+    url: str
+    """That of the page once the call had ended."""
+
+
 class SavedPage(Struct, frozen=True):
     """Where a failed task's page was written. It has no files if the folder is full or read-only."""
 
     url: str
     html: str | None
     screenshot: str | None
+    steps: list[PageStep] = []
 
 
 class TaskDetail(Task, frozen=True):
@@ -53,6 +63,7 @@ def save_page(workspace: Workspace, id: int) -> SavedPage | None:
         page = tasks.failed_page(tx, id)
     if page is None:
         return None
+    steps = json.decode(page.steps or "[]", type=list[PageStep])
     # The page is a stranger's, and a browser would run its scripts if the file were named .html.
     html = workspace.state_dir / queues.SNAPSHOTS_FOLDER / f"{id}.html.txt"
     screenshot = html.with_name(f"{id}.png")
@@ -67,8 +78,8 @@ def save_page(workspace: Workspace, id: int) -> SavedPage | None:
         logging.getLogger("guida").warning(
             "guida: cannot save the page in %s: %s", html.parent, error.strerror
         )
-        return SavedPage(page.url, None, None)
-    return SavedPage(page.url, str(html), str(screenshot) if page.screenshot else None)
+        return SavedPage(page.url, None, None, steps)
+    return SavedPage(page.url, str(html), str(screenshot) if page.screenshot else None, steps)
 
 
 def cancel(workspace: Workspace, id: int) -> None:

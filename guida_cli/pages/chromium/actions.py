@@ -53,10 +53,14 @@ class Action(Struct, frozen=True):
         async with self._element("could not be hovered over") as element:
             await element.hover(timeout=self.timeout)
 
-    async def type(self, text: str, delay: float) -> None:
+    async def type(self, text: str, delay: float) -> bool:
+        """Returns whether it typed into a password field."""
+        is_password = False
         async with self._element("could not take keys", "set") as element:
             await element.focus(timeout=self.timeout)
+            is_password = await element.get_attribute("type", timeout=self.timeout) == "password"
             await element.page.keyboard.type(text, delay=delay)
+        return is_password
 
     async def press(self, key: str) -> None:
         async with self._element("could not take a key", "set") as element:

@@ -37,6 +37,7 @@ async def by_hand(
         # A browser that has been quit cannot be asked, so the cookies are copied all along.
         while profile.windows and not done.is_set():
             await profile.cookies.exchange()
+            await profile.note_session_storage()
             await asyncio.sleep(_LOOK_SECONDS)
         await profile.cookies.exchange()
         origins = []

@@ -42,7 +42,8 @@ class Profile:
         """See interception.py."""
         self._asked_for: set[str] = set()
         self._origins: dict[str, None] = {}
-        self._restored: list[str] = []
+        self._restored: list[Any] = []
+        self._session_storage: dict[str, Any] = {}
         self._context: asyncio.Task[BrowserContext] | None = None
         self._closed = self._released = False
         process.owners[id] = self._on_target
@@ -130,9 +131,18 @@ class Profile:
         return window.page
 
     async def storage(self) -> list[Any]:
-        """Local storage and IndexedDB, for the session's origins and the latest that pages have shown."""
-        origins = [*dict.fromkeys([*self._restored, *self._origins])]
-        return await storage.save(await self.context(), origins) if origins else []
+        """Local storage, IndexedDB and the tabs' session storage, for the session's origins and the latest that pages have shown."""
+        origins = [*dict.fromkeys([*(one["origin"] for one in self._restored), *self._origins])]
+        await self.note_session_storage()
+        saved = await storage.save(await self.context(), origins) if origins else []
+        return storage.with_tabs(saved, self._session_storage)
+
+    async def note_session_storage(self) -> None:
+        """It goes when its tab closes."""
+        for window in list(self.windows.values()):
+            if window.frame.url.startswith("http"):
+                with suppress(TimeoutError):
+                    self._session_storage |= await asyncio.wait_for(storage.of_tab(window.devtools), 2)
 
     async def close(self) -> None:
         if self._released:
@@ -167,7 +177,8 @@ class Profile:
     async def _restore(self, origins: list[Any]) -> None:
         """Playwright has the context only for this, so that pages which are only read cost no more afterwards."""
         driver = self.process.driver
-        self._restored = [origin["origin"] for origin in origins]
+        self._restored = origins
+        self._session_storage = storage.sessions_in(origins)
         driver.relay.kept.add(self.id)
         try:
             async with await driver.adopt(self.id, (), self._playwright_settings()) as context:
@@ -200,6 +211,7 @@ class Profile:
         if info["type"] == "page":
             opener = self.windows.get(info.get("openerId", ""))
             self.windows[info["targetId"]] = Window(self, session, info["targetId"], opener)
+            storage.seed(session, self._session_storage)
             return
         self.process.devtools.let_go(session)
         if not self.has_service_worker:

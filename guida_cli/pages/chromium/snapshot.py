@@ -11,6 +11,8 @@ from guida_cli.pages.chromium.window import Window
 from guida_cli.pages.chromium.world import World
 
 SNAPSHOT_SECONDS = 4
+_MOST_PIXELS = 8000
+"""In each direction. A feed may be miles long."""
 
 
 async def take_snapshot(window: Window) -> Snapshot | None:
@@ -25,7 +27,18 @@ async def take_snapshot(window: Window) -> Snapshot | None:
                 # In guida's own world, where the page cannot learn the pattern.
                 for id, (session, _) in (await frames_in(window)).items():
                     await World(session, id).call("cover", pattern.pattern)
-            screenshot = b64decode((await window.devtools.send("Page.captureScreenshot"))["data"])
+            screenshot = await whole_page(window)
     if url == "about:blank" and "<body></body>" in source:
         return None
     return Snapshot(url, source, screenshot).masked()
+
+
+async def whole_page(window: Window) -> bytes:
+    """A PNG."""
+    metrics = await window.devtools.send("Page.getLayoutMetrics")
+    content, viewport = metrics["cssContentSize"], metrics["cssLayoutViewport"]
+    width, height = (min(content[side], _MOST_PIXELS) for side in ("width", "height"))
+    clip = {"x": 0, "y": 0, "width": width, "height": height, "scale": 1}
+    is_larger = height > viewport["clientHeight"] or width > viewport["clientWidth"]
+    settings = {"clip": clip, "captureBeyondViewport": True} if is_larger else {}
+    return b64decode((await window.devtools.send("Page.captureScreenshot", settings))["data"])

@@ -45,7 +45,8 @@ class DomActions(DomBase):
     ) -> None:
         """Focuses the best match and presses a key for each character, `delay` ms apart. Nothing is read back."""
         action = self._action("type", Target.of(selector, frame), dialog, browser_tab_id, timeout)
-        await action.type(text, delay)
+        if await action.type(text, delay):
+            self._context.tab().steps.passwords.add(text)
 
     @does(_ACT)
     async def press(

@@ -22,7 +22,7 @@ class Stability(Struct, frozen=True, rename="camel"):
 
 
 class DomWaits(DomBase):
-    @does(Does.NOTHING)
+    @does(Does.WAIT_FOR_PAGE)
     async def wait_for_dom_stable(
         self, *, browser_tab_id: str | None = None, timeout: float = 10_000
     ) -> Stability:

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 from weakref import ref
@@ -113,6 +114,24 @@ class G:
             raise SetupError(env_file.not_set(name))
         masking.add(value)
         return value
+
+    @does(Does.NOTHING)
+    def totp(self, secret: str) -> str:
+        """The code that an authenticator app shows now, for a key in base 32 or an `otpauth://` address."""
+        import pyotp
+
+        masking.add(secret)
+        try:
+            is_address = secret.startswith("otpauth://")
+            generator = pyotp.parse_uri(secret) if is_address else pyotp.TOTP(re.sub(r"[\s-]", "", secret))
+            if isinstance(generator, pyotp.TOTP) and generator.secret:
+                return generator.now()
+        except ValueError:
+            pass
+        raise SetupError(
+            "g.totp takes the key that a site shows beside its QR code, made of the letters A to Z and the digits "
+            "2 to 7, or an otpauth://totp address"
+        )
 
     @does(Does.HAVE_EFFECT | Does.NEED_BROWSER | Does.NEED_PYTHON)
     async def page(self) -> "Page":

@@ -44,6 +44,8 @@ class Page(Struct, frozen=True):
     url: str
     html: str
     screenshot: bytes | None
+    steps: str | None = None
+    """The calls that were made on it, as JSON."""
 
 
 class Start(Struct, frozen=True):
@@ -99,8 +101,13 @@ def end(tx: Tx, ends: Sequence[End]) -> None:
             append_log(tx, one.log)
         if one.page:
             tx.run(
-                "INSERT INTO snapshots (task_id, url, html, screenshot) SELECT id, ?, ?, ? FROM tasks WHERE id = ?",
-                *(one.page.url, zlib.compress(one.page.html.encode()), one.page.screenshot, one.id),
+                "INSERT INTO snapshots (task_id, url, html, screenshot, steps) "
+                "SELECT id, ?, ?, ?, ? FROM tasks WHERE id = ?",
+                one.page.url,
+                zlib.compress(one.page.html.encode()),
+                one.page.screenshot,
+                one.page.steps,
+                one.id,
             )
     for outcome, ids in alike.items():
         tx.run(
@@ -153,8 +160,11 @@ def log(tx: Tx, id: int) -> list[LogEntry]:
 
 
 def failed_page(tx: Tx, id: int) -> Page | None:
-    row = tx.row("SELECT url, html, screenshot FROM snapshots WHERE task_id = ?", id)
-    return Page(row[0], zlib.decompress(row[1]).decode(), row[2]) if row else None
+    for url, html, screenshot, steps in tx.rows(
+        "SELECT url, html, screenshot, steps FROM snapshots WHERE task_id = ?", id
+    ):
+        return Page(url, zlib.decompress(html).decode(), screenshot, steps)
+    return None
 
 
 def with_snapshots(tx: Tx) -> list[int]:

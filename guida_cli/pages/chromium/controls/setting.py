@@ -21,6 +21,7 @@ from guida_cli.pages.chromium.settle import wait_until_stable
 from guida_cli.pages.chromium.windows import WindowKeeper
 from guida_cli.pages.errors import NoSuchFrame, PageError
 from guida_cli.pages.queries import Target
+from guida_cli.pages.steps import Steps
 from guida_cli.rules.forms import dates as date_rules
 from guida_cli.rules.forms import values
 from guida_cli.rules.forms.options import Choice, text_of
@@ -51,6 +52,8 @@ class Setter(Struct, frozen=True):
     call: str
     timeout: float
     file_named: Callable[[str], Path]
+    steps: Steps
+    """Is told what goes into a password field."""
     dialog: DialogAnswer | None = None
 
     async def set_one(self, field: FieldValue) -> list[str]:
@@ -102,6 +105,8 @@ class Setter(Struct, frozen=True):
 
     async def _set(self, field: FieldValue) -> tuple[Control, Expected]:
         control = await self._ready(field)
+        if control.state.is_password:
+            self.steps.passwords.add(str(field.value))
         if control.state.kind == "file":
             return control, await self._upload(control, field)
         expected = Expected(str(field.value), lambda _: False)

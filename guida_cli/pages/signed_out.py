@@ -1,0 +1,57 @@
+"""Telling from a page that a session has expired, or that a sign-in has been refused."""
+
+from contextlib import suppress
+
+from guida_cli.errors import PermanentError
+from guida_cli.network.errors import NavigationError
+from guida_cli.masking import excerpt
+from guida_cli.pages import reading
+from guida_cli.pages.backend import TabBackend
+from guida_cli.pages.queries import Field, Query, Target
+
+PASSWORD_FIELD = "input[type=password]"
+_COMPLAINTS = "[role=alert], [class*=error i], [id*=error i], [class*=danger i], [class*=warning i], [class*=invalid i]"
+_REST_MILLISECONDS = 2000
+_LONGEST_COMPLAINT = 300
+
+
+async def is_signed_out(tab: TabBackend) -> bool:
+    """Whether the page shows `browser.signedOut`. With no browser, a match counts even if it is hidden."""
+    options = tab.identity.options
+    if not (options.signed_out and tab.url.startswith("http")) or tab.unseen_error:
+        return False
+    query = Query(Target.of(options.signed_out), [Field("visible")] * (options.render == "browser"))
+    with suppress(NavigationError):
+        return any(map(all, await tab.read(reading.rows, query)))
+    return False
+
+
+async def was_turned_away(tab: TabBackend) -> bool:
+    """As `is_signed_out`, for a page that came with an error status, and so cannot be read."""
+    from turbohtml import parse
+
+    from guida_cli.pages.plain.finding import Finder
+
+    selector, shot = Target.of(str(tab.identity.options.signed_out)).selector, await tab.snapshot()
+    return bool(shot and Finder(parse(shot.html)).find(selector, first=True))
+
+
+async def refusal_of_password(tab: TabBackend) -> PermanentError | None:
+    """For a login script that has sent a password. The page must have come to rest, and ask for it anew or complain."""
+    if not (tab.steps.passwords and tab.identity.options.render == "browser"):
+        return None
+    with suppress(NavigationError):
+        if not (await tab.wait_until_stable(_REST_MILLISECONDS) and await is_signed_out(tab)):
+            return None
+        typed = await _shown(tab, PASSWORD_FIELD, Field("value"))
+        said = [" ".join(text.split()) for text in await _shown(tab, _COMPLAINTS, Field("raw"))]
+        complaint = next((text for text in said if 0 < len(text) < _LONGEST_COMPLAINT), None)
+        if complaint or (typed and not any(typed)):
+            words = f", and says {excerpt(complaint, _LONGEST_COMPLAINT)}" if complaint else ""
+            return PermanentError(f"the site has refused the sign-in: it still asks for the password{words}")
+    return None
+
+
+async def _shown(tab: TabBackend, selector: str, field: Field) -> list[str]:
+    rows = await tab.query(Query(Target.of(selector), [Field("visible"), field]))
+    return [value for is_visible, value in rows if is_visible]
