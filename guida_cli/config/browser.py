@@ -44,7 +44,9 @@ class BrowserOptions(Struct, frozen=True, forbid_unknown_fields=True, rename="ca
     ] = None
     signed_out: Annotated[
         Annotated[str, Meta(min_length=1)] | None,
-        Meta(description="A selector for what only the sign-in page shows. On such a page, guida signs in again."),
+        Meta(
+            description="A selector for what only the sign-in page shows. On such a page, guida signs in again."
+        ),
     ] = None
     ca: Annotated[str | None, Meta(description="A file with the certificates of a private CA to trust.")] = (
         None

@@ -61,7 +61,8 @@ def browser_tables(workspace: Workspace) -> list[BrowserOptions]:
 def options_for(workspace: Workspace, name: str) -> BrowserOptions:
     """Returns the browser options of the session's first user, since a site may tie a sign-in to them."""
     theirs = next(
-        (options for options in browser_tables(workspace) if name in (options.session_name, options.login)), BrowserOptions()
+        (options for options in browser_tables(workspace) if name in (options.session_name, options.login)),
+        BrowserOptions(),
     )
     kept = ("proxy", "user_agent", "locale", "ca", "insecure", "headers", "login", "signed_out")
     return located(workspace, BrowserOptions(**{key: getattr(theirs, key) for key in kept}))
@@ -75,10 +76,13 @@ def options_to_use(workspace: Workspace, name: str | None) -> BrowserOptions:
     if name == options.login:
         tables = (table for table in browser_tables(workspace) if table.login == name)
         return structs.replace(options, session=next(tables).session)
-    chosen, scripted = file(workspace, name), {one.session_name for one in browser_tables(workspace) if one.login}
+    chosen, scripted = (
+        file(workspace, name),
+        {one.session_name for one in browser_tables(workspace) if one.login},
+    )
     if scripted and not (options.login or chosen.path.exists()):
         raise UsageError(
-            f'there is no session "{name}". These are signed in by a login script: {", ".join(sorted(map(str, scripted)))}. '
+            f'there is no session "{name}". These have a login script: {", ".join(sorted(map(str, scripted)))}. '
             f"For another, run `guida login {name} URL`"
         )
     return structs.replace(options, session=chosen.name)

@@ -3,14 +3,16 @@
 from contextlib import suppress
 
 from guida_cli.errors import PermanentError
-from guida_cli.network.errors import NavigationError
 from guida_cli.masking import excerpt
+from guida_cli.network.errors import NavigationError
 from guida_cli.pages import reading
 from guida_cli.pages.backend import TabBackend
 from guida_cli.pages.queries import Field, Query, Target
 
 PASSWORD_FIELD = "input[type=password]"
-_COMPLAINTS = "[role=alert], [class*=error i], [id*=error i], [class*=danger i], [class*=warning i], [class*=invalid i]"
+_COMPLAINTS = (
+    "[role=alert], [class*=error i], [id*=error i], [class*=danger i], [class*=warning i], [class*=invalid i]"
+)
 _REST_MILLISECONDS = 2000
 _LONGEST_COMPLAINT = 300
 

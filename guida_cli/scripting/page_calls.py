@@ -19,7 +19,9 @@ T = TypeVar("T")
 _LOOK_SECONDS = 1
 
 
-async def as_step(context: "ExecutionContext", call: str, arguments: Any, work: Callable[[], Awaitable[T]]) -> T:
+async def as_step(
+    context: "ExecutionContext", call: str, arguments: Any, work: Callable[[], Awaitable[T]]
+) -> T:
     tab = context.tab()
     step = tab.steps.begin(call, arguments, tab.url)
     try:
@@ -30,7 +32,11 @@ async def as_step(context: "ExecutionContext", call: str, arguments: Any, work: 
 
 async def start_over_if_signed_out(context: "ExecutionContext") -> None:
     """Ends the execution if the page shows `browser.signedOut`, unless it may have had an effect."""
-    if _may_start_over(context) and await signed_out.is_signed_out(context.tab()) and _may_start_over(context):
+    if (
+        _may_start_over(context)
+        and await signed_out.is_signed_out(context.tab())
+        and _may_start_over(context)
+    ):
         _start_over(context)
 
 

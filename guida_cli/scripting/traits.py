@@ -5,9 +5,9 @@ from collections.abc import Awaitable, Callable
 from enum import Flag, auto
 from functools import partial, wraps
 from inspect import iscoroutinefunction, unwrap
-import re
-from guida_cli.scripting.page_calls import as_step
 from typing import Any, TypeVar, cast
+
+from guida_cli.scripting.page_calls import as_step
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -69,7 +69,9 @@ def _as_step(method: Callable[..., Awaitable[Any]]) -> Callable[..., Any]:
         defaults = unwrap(method).__kwdefaults__ or {}
         given = {option: value for option, value in options.items() if value != defaults.get(option)}
         arguments = (*values, given) if given else values
-        return await as_step(namespace._context, name, arguments, partial(method, namespace, *values, **options))
+        return await as_step(
+            namespace._context, name, arguments, partial(method, namespace, *values, **options)
+        )
 
     return call
 

@@ -5,14 +5,14 @@ from pathlib import Path
 
 from guida_cli import masking
 from guida_cli.config.browser import BrowserOptions
+from guida_cli.errors import UsageError
 from guida_cli.network.identity import Identity
 from guida_cli.network.session import Session
 from guida_cli.operations import sessions
 from guida_cli.operations.workspace import Workspace
-from guida_cli.errors import UsageError
 from guida_cli.pages import selectors
-from guida_cli.pages.errors import PageError
 from guida_cli.pages.chromium.endpoint import Endpoint
+from guida_cli.pages.errors import PageError
 
 
 class Identities:

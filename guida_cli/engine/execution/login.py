@@ -49,7 +49,12 @@ async def _run_login(
     # A pool that needs no browser may still need one to sign in.
     render = "browser" if has_browser() else options.render
     signed_out = structs.replace(
-        options, session=None, login=None, isolation="shared", robots=False, render=render,
+        options,
+        session=None,
+        login=None,
+        isolation="shared",
+        robots=False,
+        render=render,
         signed_out=options.signed_out or PASSWORD_FIELD,
     )
     task_id = await runtime.committer.submit(tasks.start, tasks.Start("manual", name, name, runtime.lease.id))

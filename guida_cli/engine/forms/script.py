@@ -3,8 +3,6 @@
 import asyncio
 from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from functools import partial
-from guida_cli.pages.signed_out import is_signed_out
-from guida_cli.scripting.page_calls import as_step
 from typing import Any
 
 from guida_cli.config.queues import PoolConfig
@@ -12,18 +10,19 @@ from guida_cli.errors import GuidaError, PermanentError
 from guida_cli.network.reply import Reply
 from guida_cli.operations.forms.form_plan import PAGE_URL, FormPlan
 from guida_cli.pages import reading
-from guida_cli.pages.chromium import pictures
 from guida_cli.pages.chromium.controls.setting import FieldValue, Setter
 from guida_cli.pages.chromium.submitting import Submission, Verdict
 from guida_cli.pages.chromium.tab import Tab, in_browser
 from guida_cli.pages.errors import PageError, ValueNotTaken
 from guida_cli.pages.queries import Target
+from guida_cli.pages.signed_out import is_signed_out
 from guida_cli.scripting.api.dom_base import existing_file
 from guida_cli.scripting.api.root import G
 from guida_cli.scripting.built_in import BuiltInRunner
 from guida_cli.scripting.context import ExecutionContext
 from guida_cli.scripting.effects import Effect
 from guida_cli.scripting.errors import Source
+from guida_cli.scripting.page_calls import as_step
 from guida_cli.scripting.runner import ScriptRunner
 
 _MOST_UNCLEAR = 3
@@ -73,7 +72,9 @@ class FormScript:
         if not verdict and context.intercept:
             return await self._picture(context, tab, fields)
         async with self._turn:
-            verdict = verdict or await as_step(context, "submit", [plan.config.submit], partial(self._submit, context, submission))
+            verdict = verdict or await as_step(
+                context, "submit", [plan.config.submit], partial(self._submit, context, submission)
+            )
             self._unclear_in_a_row = self._unclear_in_a_row + 1 if verdict.kind == "unclear" else 0
             if verdict.kind == "saved":
                 g.queue.commit()
@@ -138,4 +139,6 @@ class FormScript:
 
 async def _come_to_rest(context: ExecutionContext) -> None:
     """Widgets are made, and a record is loaded into them, after the page is. One that never rests is filled too."""
-    await as_step(context, "g.dom.waitForDomStable", [], partial(context.tab().wait_until_stable, _LOAD_MILLISECONDS))
+    await as_step(
+        context, "g.dom.waitForDomStable", [], partial(context.tab().wait_until_stable, _LOAD_MILLISECONDS)
+    )

@@ -28,15 +28,20 @@ async def run_one(
         attempt: tuple[Checkout, Outcome, bool] | None = None
         # An item that finds the session expired goes back. Only this process knows that, so it takes one again.
         for _ in range(MOST_TRIES + 1):
-            if attempt and not (group.sign_in and group.sign_in.is_due and attempt[1].task.status == "deferred"):
+            if attempt and not (
+                group.sign_in and group.sign_in.is_due and attempt[1].task.status == "deferred"
+            ):
                 break
-            take = partial(checkouts.take, queue=pool.queue, count=1, claimant=claimant)
+            take = partial(checkouts.take, queue=pool.queue, wanted=1, claimant=claimant)
             for checkout in await runtime.committer.write(take):
                 if not attempt:
                     on_start(checkout)
                 with executor.keeping_drains_open():
                     outcome = await item_attempt.run(group.workers[0], checkout, pool)
-                    attempt = checkout, *await runtime.committer.write(partial(outcomes.save_item, outcome=outcome))
+                    attempt = (
+                        checkout,
+                        *await runtime.committer.write(partial(outcomes.save_item, outcome=outcome)),
+                    )
             if not attempt:
                 break
         return attempt

@@ -131,7 +131,7 @@ class Profile:
         return window.page
 
     async def storage(self) -> list[Any]:
-        """Local storage, IndexedDB and the tabs' session storage, for the session's origins and the latest that pages have shown."""
+        """All kinds of storage, for the session's origins and the latest that pages have shown."""
         origins = [*dict.fromkeys([*(one["origin"] for one in self._restored), *self._origins])]
         await self.note_session_storage()
         saved = await storage.save(await self.context(), origins) if origins else []

@@ -4,11 +4,12 @@ Playwright leaves `sessionStorage` out, since that belongs to one tab. guida giv
 """
 
 import json
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
 from guida_cli.pages.chromium.devtools import ProtocolError, Session
 from guida_cli.pages.chromium.world import evaluate
 from guida_cli.pages.errors import PageError
-from contextlib import suppress
-from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from playwright.async_api import BrowserContext
@@ -17,7 +18,8 @@ _SESSION = "sessionStorage"
 _READ = "[location.origin, Object.entries(sessionStorage).map(([name, value]) => ({name, value}))]"
 _SEED = """try {
   const entries = %s[location.origin] ?? [];
-  if (entries.length && !sessionStorage.length) for (const {name, value} of entries) sessionStorage.setItem(name, value);
+  if (entries.length && !sessionStorage.length)
+    for (const {name, value} of entries) sessionStorage.setItem(name, value);
 } catch {}"""
 
 
@@ -37,8 +39,9 @@ async def restore(context: "BrowserContext", origins: list[Any]) -> None:
     """Sites write this state, and a piece that the browser will not take back must not stop the work."""
     from playwright.async_api import Error
 
+    local: list[Any] = [_without_session(one) for one in origins]
     with suppress(Error):
-        await context.set_storage_state({"cookies": [], "origins": [_without_session(one) for one in origins]})
+        await context.set_storage_state({"cookies": [], "origins": local})
 
 
 async def of_tab(tab: Session) -> dict[str, Any]:

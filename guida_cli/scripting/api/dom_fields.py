@@ -108,7 +108,12 @@ class DomFields(DomBase):
     ) -> Setter:
         call = f"g.dom.{name}"
         return Setter(
-            self._browser(browser_tab_id, call), call, timeout, self._existing, self._context.tab().steps, checked_answer(dialog)
+            self._browser(browser_tab_id, call),
+            call,
+            timeout,
+            self._existing,
+            self._context.tab().steps,
+            checked_answer(dialog),
         )
 
 
