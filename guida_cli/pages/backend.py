@@ -15,8 +15,8 @@ from guida_cli.network.identity import Identity
 from guida_cli.network.messages import Answer
 from guida_cli.pages import downloads
 from guida_cli.pages.queries import Query, Target
-from guida_cli.pages.watch import PageWatch
 from guida_cli.pages.steps import Steps
+from guida_cli.pages.watch import PageWatch
 
 Ts = TypeVarTuple("Ts")
 T = TypeVar("T")

@@ -9,7 +9,8 @@ from tests.browser.site import Site
 
 DOOR = """<h1>Sign in</h1>%s<form method=post action=/door><label>Password <input type=password name=password></label>
 <label>Code <input name=code></label><button>Sign in</button></form>"""
-FORM = """<style>.alert-success, .invalid-feedback { color: red }</style><form><input type=search aria-label=Search></form>
+FORM = """<style>.alert-success, .invalid-feedback { color: red }</style>
+<form><input type=search aria-label=Search></form>
 %s<form method=post action=/new><p><label>Invoice number * <input name=number maxlength=8 required></label>
 <p><label>Amount <input name=amount type=number step=any min=0></label>%s
 <p><label>Vendor <select name=vendor><option value="">--<option value=a>Acme<option value=z>Zeta</select></label>
@@ -18,7 +19,7 @@ FORM = """<style>.alert-success, .invalid-feedback { color: red }</style><form><
 LOGIN = """
 await g.nav.navigateToUrl("URL/new");
 await g.dom.fill("label=Password", g.secret("OFFICE_PASSWORD"));
-await g.dom.fill("label=Code", g.totp("jbsw y3dp ehpk 3pxp"));
+await g.dom.fill("label=Code", g.totp("jbsw y3dp ehpk 3pxp ".repeat(2)));
 await g.dom.click("text=Sign in");
 await g.dom.waitForSelector("label=Invoice number");
 """

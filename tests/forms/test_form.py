@@ -16,7 +16,9 @@ def errors(project):
 def test_what_inspect_proposes_enters_the_rows(project, office):
     office.set_up(project, form={})
     project.pools({"queue": "q", "browser": {"login": "login.js"}})
-    project.write("rows.csv", "Invoice No,amount,Due,paid,Clerk\nA-1,\"1,250.50\",3 Feb 2027,yes,Ada\nA-2,,,,\n")
+    project.write(
+        "rows.csv", 'Invoice No,amount,Due,paid,Clerk\nA-1,"1,250.50",3 Feb 2027,yes,Ada\nA-2,,,,\n'
+    )
     found = project.json("inspect", office.new, "--pool", "q", "--file", "rows.csv")
     assert [(one["label"], one["kind"], one["options"], one["limits"]) for one in found["fields"][1:4]] == [
         ("Invoice number", "text", [], {"maxlength": "8"}),
@@ -26,16 +28,26 @@ def test_what_inspect_proposes_enters_the_rows(project, office):
     assert found["unmatchedColumns"] == ["Clerk"]
     project.pools({"queue": "q", "browser": {"login": "login.js"}, "form": found["form"]})
     project.guida("enqueue", "q", "--file", "rows.csv")
-    tried = project.json("workers", "run-one", "q", "--dry-run")["runs"][0]["value"]
-    assert ((project.root / tried["screenshot"]).read_bytes()[1:4], office.saved) == (b"PNG", [])
+    tried = project.guida("workers", "run-one", "q", "--dry-run")
+    assert "the filled form is in .guida/dry-runs/q.png" in tried.stderr
+    assert ((project.root / ".guida/dry-runs/q.png").read_bytes()[1:4], office.saved) == (b"PNG", [])
     project.drain()
-    assert office.saved == [{"number": "A-1", "amount": "1250.5", "due": "2027-02-03", "paid": "on"}, {"number": "A-2"}]
+    assert office.saved == [
+        {"number": "A-1", "amount": "1250.5", "due": "2027-02-03", "paid": "on"},
+        {"number": "A-2"},
+    ]
 
 
 def test_a_row_that_the_form_would_change_or_refuses_is_not_saved_and_says_why(project, office):
     office.set_up(project, concurrency=3)
     good = [row(f"ok-{number}") for number in range(6)]
-    bad = [row("too-long-1"), row("vendor", vendor="Acne"), row("minus", "-1"), row("13", "13"), {"number": "short"}]
+    bad = [
+        row("too-long-1"),
+        row("vendor", vendor="Acne"),
+        row("minus", "-1"),
+        row("13", "13"),
+        {"number": "short"},
+    ]
     project.enqueue([*bad, *good])
     project.drain(code=1)
     assert sorted(one["number"] for one in office.saved) == [one["number"] for one in good]
@@ -44,7 +56,7 @@ def test_a_row_that_the_form_would_change_or_refuses_is_not_saved_and_says_why(p
         "vendor": "vendor (label=Vendor): it has no option 'Acne'. It has 'Acme', 'Zeta', '--'",
         "minus": "Amount: Value must be greater than or equal to 0.",
         "13": "Amount: Unlucky",
-        "short": 'the row has no column "amount"',
+        "short": 'the row has no column "amount"; choose from number',
     }
 
 

@@ -27,7 +27,7 @@ def test_run_one_signs_in_again_on_a_page_that_shows_it(project, office, status,
         assert project.json("workers", "run-one", "q")["state"] == "done"
         office.sessions.clear()
     assert len(office.sign_ins) == 2
-    assert pyotp.TOTP("JBSWY3DPEHPK3PXP").verify(office.sign_ins[-1]["code"], valid_window=2)
+    assert pyotp.TOTP("JBSWY3DPEHPK3PXP" * 2).verify(office.sign_ins[-1]["code"], valid_window=2)
 
 
 def test_a_sign_in_form_that_comes_during_a_wait_is_noticed(project, office):
@@ -45,7 +45,9 @@ def test_a_sign_in_form_that_comes_during_a_wait_is_noticed(project, office):
 def test_a_wrong_password_is_tried_once_and_reported_in_the_page_s_words(project, office):
     office.set_up(project)
     project.env["OFFICE_PASSWORD"] = "guesswork"
-    project.write("login.js", (project.root / "login.js").read_text().replace('number")', 'number", {timeout: 0})'))
+    project.write(
+        "login.js", (project.root / "login.js").read_text().replace('number")', 'number", {timeout: 0})')
+    )
     project.enqueue([{"number": "1", "amount": "1", "vendor": ""}])
     said = project.guida("workers", "start", "--drain", code=3)
     assert "it still asks for the password, and says 'Wrong password'" in said.stdout + said.stderr
@@ -75,7 +77,7 @@ def test_a_failed_item_keeps_its_steps_and_a_picture_of_the_whole_page(project, 
     project.pool("a.py", script, maxRetries=0)
     project.enqueue([1])
     project.drain(code=1)
-    snapshot = project.json("dead-letter", "show", "q", project.dead()[0]["id"])["snapshot"]
+    snapshot = project.json("dead-letter", "show", project.dead()[0]["id"])["snapshot"]
     assert [(step["call"], step["arguments"], step["url"]) for step in snapshot["steps"]] == [
         ("g.nav.navigateToUrl", f'"{page}"', page),
         ("g.dom.fill", '"#a", "***"', page),

@@ -10,6 +10,7 @@ from guida_cli.errors import GuidaError, PermanentError
 from guida_cli.network.reply import Reply
 from guida_cli.operations.forms.form_plan import PAGE_URL, FormPlan
 from guida_cli.pages import reading
+from guida_cli.pages.chromium.actions import Action
 from guida_cli.pages.chromium.controls.setting import FieldValue, Setter
 from guida_cli.pages.chromium.submitting import Submission, Verdict
 from guida_cli.pages.chromium.tab import Tab, in_browser
@@ -61,15 +62,18 @@ class FormScript:
         async with self._turn:
             await g.nav.navigate_to_url(url)
             await _come_to_rest(context)
+            tab = in_browser(context.tab(), "a form")
+            await context.begin_effect("the form", in_a_frame=bool(plan.config.frame))
             for selector in plan.openers:
-                await g.dom.click(selector, frame=plan.config.frame, dialog=plan.config.dialog)
+                # Not by `g`, whose click ends a dry run if the page then asks for anything.
+                target = Target.of(selector, plan.config.frame)
+                action = Action(tab, "the form", target, _FIELD_MILLISECONDS, plan.config.dialog)
+                await as_step(context, "g.dom.click", [selector], action.click)
                 await _come_to_rest(context)
-        tab = in_browser(context.tab(), "a form")
-        await context.begin_effect()
         await self._fill(context, tab, fields)
         submission = Submission(tab, plan.button, plan.saved, plan.rejected, plan.config.dialog)
         verdict = await submission.prepare()
-        if not verdict and context.intercept:
+        if not verdict and context.effects.hold_back:
             return await self._picture(context, tab, fields)
         async with self._turn:
             verdict = verdict or await as_step(
@@ -103,6 +107,7 @@ class FormScript:
         ticket, reply = await effects.begin(press), None
         try:
             await submission.press()
+            await tab.after_action()
             verdict = await submission.verdict(
                 self._plan.config.timeout * 1000, lambda: bool({*effects.sent} - {*before, press})
             )
@@ -133,6 +138,7 @@ class FormScript:
         file = workspace.private_folder("dry-runs") / f"{self._pool.queue.replace('/', '-')}.png"
         if (shot := await tab.snapshot()) and shot.screenshot:
             file.write_bytes(shot.screenshot)
+        context.log(f"the filled form is in {workspace.shown(file)}")
         G(context).queue.commit()
         return {"filled": [field.column for field in fields], "screenshot": workspace.shown(file)}
 

@@ -57,6 +57,8 @@ declare namespace Guida {
      * Throws if it is not set. Uncaught, that stops the pool and costs the item no attempt.
      */
     secret(name: string): string;
+    /** The code that an authenticator app shows now, for a key in base 32 or an `otpauth://` address. */
+    totp(secret: string): string;
   }
 
   /** The item that this script is run for. */
@@ -871,6 +873,8 @@ declare namespace Guida {
     session?: string | null;
     /** A script that signs in, when there is no session yet. */
     login?: string | null;
+    /** A selector for what only the sign-in page shows. On such a page, guida signs in again. */
+    signedOut?: string | null;
     /** A file with the certificates of a private CA to trust. */
     ca?: string | null;
     /** Whether to accept any certificate. */
@@ -1020,6 +1024,44 @@ declare namespace Guida {
     content: string;
   }
 
+  /** Enters each item in a web form, with no script. */
+  interface FormConfig {
+    /** The form's page. It may name columns, as {id}. */
+    url: string;
+    /** For each column, its field's selector. They are set in this order. */
+    fields: Record<string, string | FormField>;
+    /** The button that saves. */
+    submit: string;
+    /** What the page shows once it has saved the row. */
+    saved: string;
+    /** What it shows when it refuses the row. */
+    rejected?: string | null;
+    /** What to read once the row is saved: a selector, selector@attribute, or @url. */
+    read?: Record<string, string>;
+    /** What to click to make the form appear. */
+    open?: string | Array<string>;
+    /** The iframe that the form is in. */
+    frame?: string | Array<string> | null;
+    /** The answer to a confirmation that the page asks for. */
+    dialog?: "accept" | "dismiss" | null;
+    /** How to read a cell such as 03/02/2027. */
+    dateOrder?: "dmy" | "mdy" | null;
+    /** The most time for the page to answer the submit. */
+    timeout?: number | string;
+  }
+
+  interface FormField {
+    selector: string;
+    /** Whether a cell names an option by what it shows, or by what it sends. */
+    by?: "label" | "value" | null;
+    /** The date format that the field wants, such as DD/MM/YYYY. */
+    format?: string | null;
+    /** One value for every row, in place of a column. */
+    value?: string | number | boolean | null;
+    /** Whether the field is read back. */
+    verify?: boolean;
+  }
+
   /** The ledger item, and whether it was queued. It is not if it has been to that stage before. */
   interface HandOff {
     item: LedgerItem;
@@ -1141,6 +1183,7 @@ declare namespace Guida {
     stopAfter?: number;
     browser?: BrowserOptions;
     crawl?: CrawlConfig | null;
+    form?: FormConfig | null;
   }
 
   /** One queue's pool. If several processes work the queue, their figures are added up. */

@@ -67,7 +67,7 @@ class Action(Struct, frozen=True):
             await element.press(key, timeout=self.timeout)
 
     async def upload(self, paths: list[Path]) -> None:
-        files = await asyncio.to_thread(_in_memory, paths) or paths
+        files = await asyncio.to_thread(in_memory, paths) or paths
         async with self._element("took no file", "set") as element:
             if await element.evaluate("one => (one.control ?? one).type === 'file'", timeout=self.timeout):
                 await element.set_input_files(files, timeout=self.timeout)
@@ -178,7 +178,7 @@ async def download(
     return head or Answer(file.url, 200, headers={"content-type": [kind]} if kind else {})
 
 
-def _in_memory(paths: list[Path]) -> list["FilePayload"]:
+def in_memory(paths: list[Path]) -> list["FilePayload"]:
     """Empty if they are too large. guida can send a form in the browser's place only with files from memory."""
     if (
         not all(path.is_file() for path in paths)

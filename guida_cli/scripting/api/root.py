@@ -3,6 +3,7 @@
 import asyncio
 import os
 import re
+import warnings
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 from weakref import ref
@@ -123,7 +124,11 @@ class G:
         masking.add(secret)
         try:
             is_address = secret.startswith("otpauth://")
-            generator = pyotp.parse_uri(secret) if is_address else pyotp.TOTP(re.sub(r"[\s-]", "", secret))
+            # The site has chosen the key, so a warning that it is short is of no use.
+            with warnings.catch_warnings(action="ignore"):
+                generator = (
+                    pyotp.parse_uri(secret) if is_address else pyotp.TOTP(re.sub(r"[\s-]", "", secret))
+                )
             if isinstance(generator, pyotp.TOTP) and generator.secret:
                 return generator.now()
         except ValueError:

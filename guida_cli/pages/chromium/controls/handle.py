@@ -4,7 +4,6 @@ import asyncio
 import itertools
 from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
 from typing import Any, Literal
 
 import msgspec
@@ -97,7 +96,7 @@ class Control:
 
     async def do(
         self,
-        name: Literal["take", "state", "leave", "enter", "assign", "tick", "choose", "open"],
+        name: Literal["take", "state", "leave", "enter", "assign", "tick", "choose", "open", "attach"],
         *values: object,
     ) -> State:
         """Takes a step, and notes the state after it."""
@@ -138,16 +137,6 @@ class Control:
         await asyncio.gather(
             self.window.devtools.send("Input.dispatchKeyEvent", event | down),
             self.window.devtools.send("Input.dispatchKeyEvent", event | {"type": "keyUp"}),
-        )
-
-    async def give_files(self, files: list[Path]) -> None:
-        """For a file input of the main frame, in a browser that can read this machine's files."""
-        node = await self.window.frame.world.handle("forms.element", self._reference)
-        if "objectId" not in node:
-            raise ControlGone(f"{self.name} is no longer on the page")
-        paths = [str(file) for file in files]
-        await self.window.devtools.send(
-            "DOM.setFileInputFiles", {"objectId": node["objectId"], "files": paths}
         )
 
     async def close_popup(self) -> None:

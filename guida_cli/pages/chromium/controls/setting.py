@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from base64 import b64encode
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
@@ -29,6 +30,8 @@ from guida_cli.rules.forms.options import Choice, text_of
 _FAILURES = {"fill": "filled", "select": "set", "check": "checked", "any": "set"}
 _LISTED = ("select", "listbox", "radios", "checkboxes")
 _ANSWER_MILLISECONDS = 2000
+_MOST_ATTACHED = 1 << 20
+"""Bytes. Larger files go through Playwright, which is slow to start."""
 _LONGEST_TIMER = 350
 """What a field does to its value later than this is no longer its answer to losing the focus."""
 
@@ -206,11 +209,15 @@ class Setter(Struct, frozen=True):
         files = [self.file_named(values.as_text(name).strip()) for name in named]
         if len(files) > 1 and not control.state.multiple:
             raise control.refusal(f"it takes one file, and was given {len(files)}")
-        if field.target.frames or self.tab.identity.options.endpoint:
+        if sum(file.stat().st_size for file in files) > _MOST_ATTACHED:
             await actions.Action(self.tab, self.call, field.target, self.timeout, self.dialog).upload(files)
         else:
+            payloads = [
+                one | {"buffer": b64encode(one["buffer"]).decode()}
+                for one in map(dict[str, Any], actions.in_memory(files))
+            ]
             async with actions.acting(self.tab, self.call, self.dialog):
-                await control.give_files(files)
+                await control.do("attach", payloads)
         names = [file.name for file in files]
         # An uploader empties its input, and shows the names elsewhere.
         return Expected(

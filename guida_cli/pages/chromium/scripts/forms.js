@@ -104,7 +104,14 @@ return {
     if (tagOf(element) === "input") element.click();
     else press(element);
   }),
-  element: withControl(({ element }) => element),
+  attach: thenState(({ element }, files) => {
+    const given = new DataTransfer();
+    for (const { name, mimeType, buffer } of files) {
+      given.items.add(new File([Uint8Array.from(atob(buffer), (sign) => sign.charCodeAt(0))], name, { type: mimeType }));
+    }
+    element.files = given.files;
+    announce(element);
+  }),
   options: withControl(optionsOf),
   choose: thenState(choose),
   open: thenState(openCombobox),

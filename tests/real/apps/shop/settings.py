@@ -17,7 +17,7 @@ DATABASES = {
     }
 }
 _PARTS = ("admin", "auth", "contenttypes", "sessions", "messages", "staticfiles")
-INSTALLED_APPS = [*(f"django.contrib.{name}" for name in _PARTS), "shop"]
+INSTALLED_APPS = [*(f"django.contrib.{name}" for name in _PARTS), "shop", "invoices"]
 MIDDLEWARE = [
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
