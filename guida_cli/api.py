@@ -19,20 +19,23 @@ from guida_cli.formats.record import Record
 from guida_cli.operations import launch
 from guida_cli.operations.crawls.changes import Changes, LastPass
 from guida_cli.operations.dispatch import dispatch_control, dispatches
-from guida_cli.operations.dispatch.dispatches import DispatchStatus
+from guida_cli.operations.dispatch.dispatches import DispatchStatus, FailedRecord
 from guida_cli.operations.reports import stories
 from guida_cli.operations.reports.stories import Event
 from guida_cli.operations.results import results
-from guida_cli.operations.work import dead_letters, enqueueing, queues
+from guida_cli.operations.schedules import schedules
+from guida_cli.operations.schedules.schedules import BatchFailure
+from guida_cli.operations.work import dead_letters, enqueueing, forgetting, queues
 from guida_cli.operations.work.enqueueing import Enqueued
 from guida_cli.operations.work.queues import QueueDetail
+from guida_cli.operations.work.records import SkippedRecord
 from guida_cli.operations.work.summary import Summary
 from guida_cli.operations.worker_process import Crawl, Drain, RunTask, WorkerProcess, logger
 from guida_cli.operations.workspace import Workspace
-from guida_cli.store.dispatch.dispatch_records import FailedRecord, Resolution
 from guida_cli.store.results.results import Result
 from guida_cli.store.schedules.schedule_runs import ScheduleRun
 from guida_cli.store.work.items import Item
+from guida_cli.store.work.states import Resolution
 
 _FOLLOW_SECONDS = 0.1
 
@@ -79,6 +82,7 @@ class Connection:
         group_by: str | None = None,
         workflow: str | None = None,
         stage: str | None = None,
+        yes: bool = False,
     ) -> Enqueued:
         """Adds all the items, or none if one is bad. The options are those of `guida enqueue`."""
         try:
@@ -89,7 +93,12 @@ class Connection:
             options, key, group, group_by, workflow, stage, "Python", (queue, *also) if new_pass else ()
         )
         done = enqueueing.enqueue_records(
-            self._workspace, queue, _records(items), plan, lambda record: f"item {record.place}"
+            self._workspace,
+            queue,
+            _records(items),
+            plan,
+            lambda record: f"item {record.place}",
+            confirm=forgetting.unless(yes, "pass yes=True"),
         )
         if queue not in self._enqueued_to and (why := queues.unattended(self._workspace, queue)):
             logging.getLogger("guida").warning(why)
@@ -137,13 +146,21 @@ class Connection:
         """
         return dead_letters.stream(self._workspace, queues.known(self._workspace, queue))
 
-    def retry(self, queue: str, ids: Iterable[int] | None = None) -> int:
-        """Puts those dead letters, or all of the queue's, back in the queue, unless superseded. Returns how many."""
+    def retry(self, queue: str, ids: Iterable[int] | None = None, *, unknown: bool = False) -> int:
+        """Puts those dead letters, or all of the queue's that have simply failed, back in the queue. Returns how many.
+
+        Superseded ones stay. So do those that may have had their effect, unless `unknown` is set.
+        """
         if ids is not None and not (ids := list(ids)):
             return 0
         workspace = self._workspace
         chosen = dead_letters.select(workspace, queue, list(ids or ()), dead_letters.EVERY)
-        return dead_letters.retry(workspace, chosen).retried
+        return dead_letters.retry(workspace, chosen, unknown=unknown, rejected=bool(ids)).retried
+
+    def resolve_dead_letters(self, queue: str, ids: Iterable[int], result: Resolution) -> int:
+        """Records whether those unknown dead letters had their effect, as `guida dead-letter resolve` does."""
+        chosen = list(ids)
+        return dead_letters.resolve(self._workspace, queue, chosen, (), result) if chosen else 0
 
     def find(self, key: str | int) -> list[Event]:
         """What has happened to one key, oldest first: in queues, the ledger, results, batches and dispatches."""
@@ -158,10 +175,23 @@ class Connection:
         """As `run_task`."""
         return await WorkerProcess(self._workspace, RunTask(name), ScheduleRun).wait_async()
 
-    def start_dispatch(self, name: str, records: Iterable[Any] | None = None) -> DispatchStatus:
+    def batch_failures(self, name: str) -> list[BatchFailure]:
+        """The failed, rejected and unknown records of the batch's latest run."""
+        workspace = self._workspace
+        return schedules.failed_records(workspace, schedules.last_run(workspace, name), None)
+
+    def resolve_batch(self, name: str, keys: Iterable[str], result: Resolution) -> int:
+        """Records whether the unknown records with those keys had their effect, as `guida batch resolve` does."""
+        chosen = list(keys)
+        return schedules.resolve(self._workspace, name, (), result, chosen) if chosen else 0
+
+    def start_dispatch(
+        self, name: str, records: Iterable[Any] | None = None, *, again: bool = False
+    ) -> DispatchStatus:
         """Starts a dispatch over `records`, or else over the dispatcher's own producer or source.
 
         It returns once the list is in the store. The dispatch goes on after this program ends.
+        Keys that the dispatcher has sent are left out, unless `again` is set.
         """
         workspace = self._workspace
         with tempfile.NamedTemporaryFile(
@@ -169,7 +199,9 @@ class Connection:
         ) as file:
             file.writelines(f"{record.text}\n" for record in _records(() if records is None else records))
             file.flush()
-            started = launch.dispatch(workspace, name, file=None if records is None else Path(file.name))
+            started = launch.dispatch(
+                workspace, name, file=None if records is None else Path(file.name), again=again
+            )
         logger.info(
             "%s goes on in process %s, which logs to %s", started.dispatch_id, started.pid, started.log
         )
@@ -198,6 +230,10 @@ class Connection:
     def dispatch_failures(self, id: str) -> list[FailedRecord]:
         """The failed and unknown records, as `guida dispatch failures` lists them."""
         return dispatches.failed_records(self._workspace, id, None)
+
+    def dispatch_skipped(self, id: str) -> list[SkippedRecord]:
+        """The records that were left out, as `guida dispatch skipped` lists them."""
+        return dispatches.skipped_records(self._workspace, id, None)
 
     def resolve(self, id: str, numbers: Iterable[int], result: Resolution) -> int:
         """Records whether those unknown records had their effect, as `guida dispatch resolve` does."""

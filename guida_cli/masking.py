@@ -108,6 +108,11 @@ def add(value: str, *, guessed: bool = False) -> None:
         }
 
 
+def known() -> int:
+    """How many secrets are being masked."""
+    return len(_forms)
+
+
 def add_url(url: str | None, *, guessed: bool = False) -> None:
     """Masks the password of a URL."""
     with suppress(ValueError):

@@ -31,7 +31,7 @@ REASONS = st.sampled_from(["why", None, None])
 TRANSITIONS = st.sampled_from(
     [
         transitions.COMMITTED,
-        transitions.rejected("no"),
+        transitions.failed("no"),
         transitions.ItemTransition("waiting", "again", 5),
         transitions.deferred(0),
         transitions.released(0),

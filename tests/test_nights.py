@@ -41,7 +41,7 @@ def work_one(project, queue, error=None, hand_on=None, again=True):
             enqueue.Options(again=again, workflow=fields),
         )
         writes.append(partial(enqueue.add, queue=stage, entries=entries, options=options))
-    verdict = checkouts.ItemUpdate(one, transitions.rejected(error) if error else transitions.COMMITTED)
+    verdict = checkouts.ItemUpdate(one, transitions.failed(error) if error else transitions.COMMITTED)
     outcome = outcomes.Outcome(tasks.End(one.token, "succeeded"), checkouts.AttemptWrites([verdict], writes))
     assert project.workspace.db.transact(lambda tx: outcomes.save(tx, [outcome])) == [True]
     return one.run_id, key

@@ -62,7 +62,9 @@ def test_cooling_items_count_as_delayed(project):
     project.enqueue([3])
     project.guida("queue", "cooldown", "q", "a", "1h")
     counts = {"pending": 3, "eligible": 1, "delayed": 2, "held": 0, "inFlight": 0, "done": 0, "dead": 0}
-    assert project.json("queue", "list") == [{"queue": "q", **counts, "superseded": 0}]
+    assert project.json("queue", "list") == [
+        {"queue": "q", **counts, "superseded": 0, "rejected": 0, "unknown": 0}
+    ]
     assert project.json("queue", "show", "q")["coolingGroups"][0]["items"] == 2
     project.guida("queue", "cooldown", "q", "a", "0")
     assert project.counts().eligible == 3

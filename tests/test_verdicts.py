@@ -169,5 +169,5 @@ def test_items_that_a_script_dequeues_need_verdicts_too(project):
 def test_the_summary_counts_scripts_that_fail_after_their_commit(project):
     project.pool("a.py", "def main(g):\n    g.queue.commit()\n    g.store.put('out', 'k', 1 / g.input)")
     project.enqueue([0, 1])
-    [account] = project.drain()["queues"]
+    [account] = project.drain(code=1)["queues"]
     assert (account["done"], account["failedAfterCommit"]) == (2, 1)

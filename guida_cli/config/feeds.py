@@ -1,10 +1,11 @@
 """Where a batch or a dispatcher gets its records, and what it makes of each."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
 Text = Annotated[str, Meta(min_length=1, pattern=r"^[^\x00]*$")]
+Once = Literal["ever", "month", "week", "day", "run"]
 
 
 class Feed(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -18,7 +19,11 @@ class Feed(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     ] = None
     key: Annotated[
         Text | None,
-        Meta(description="The field by which `guida find` knows a record. Its outcome is then kept."),
+        Meta(description="The field that tells records apart. A key that has been sent is not sent again."),
+    ] = None
+    once: Annotated[
+        Once | None,
+        Meta(description="How often a key may be sent: once ever, or once in each such period or run."),
     ] = None
     format: Annotated[Text | None, Meta(description="The source's format, if its name does not tell.")] = None
     encoding: Annotated[Text | None, Meta(description="The source's encoding, such as cp1250.")] = None
@@ -38,5 +43,7 @@ class Feed(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     def __post_init__(self) -> None:
         if self.producer and self.source:
             raise ValueError("the records come from a producer or from a source; remove one of the two")
+        if self.once and not self.key:
+            raise ValueError("once is about keys; name the field that tells records apart as `key`")
         if self.map == {}:
             raise ValueError("map is empty; name some fields, or remove it to pass each record whole")

@@ -11,24 +11,27 @@ from typing import Any
 
 from msgspec import Struct, structs
 
-from guida_cli import masking
 from guida_cli.config.browser import BrowserOptions
 from guida_cli.config.dispatch import DispatcherConfig
+from guida_cli.config.feeds import Feed
 from guida_cli.config.queues import PoolConfig
 from guida_cli.config.schedules import BatchConfig
 from guida_cli.engine import feeds
-from guida_cli.engine.execution import single_run
+from guida_cli.engine.execution import outcomes, single_run
 from guida_cli.engine.execution.executor import Executor
 from guida_cli.engine.execution.outcomes import Outcome
 from guida_cli.engine.execution.workers import WorkerGroup
 from guida_cli.engine.pools import item_attempt
 from guida_cli.operations.crawls import passes
+from guida_cli.operations.work import terms
+from guida_cli.operations.workspace import Workspace
 from guida_cli.rules.work.policies import QUEUE_ITEM
 from guida_cli.scripting.dry_run import DryRun
 from guida_cli.store.crawls import passes as stored_passes
 from guida_cli.store.transaction import Tx
-from guida_cli.store.work import checkouts, keyed_records
+from guida_cli.store.work import checkouts, lists, sent_keys
 from guida_cli.store.work.checkouts import Checkout
+from guida_cli.store.work.states import Record
 
 _NO_TASK = 0
 
@@ -42,7 +45,7 @@ class Tried(Struct, frozen=True, rename="camel"):
     subject: str
     """Such as "item 12" or "record 3"."""
     status: str
-    """That of a task, or `stopped` at a request that was held back, or `cut short` if it could not go on."""
+    """That of a task, `skipped` for a key that would be left out, `stopped` at a held request, or `cut short`."""
     error: str | None
     would: list[Call]
     value: Any = None
@@ -56,7 +59,7 @@ class DryRuns(Struct, frozen=True, rename="camel"):
 
     @property
     def exit_code(self) -> int:
-        statuses = {run.status for run in self.runs} - {"succeeded", "deferred", "stopped"}
+        statuses = {run.status for run in self.runs} - {"succeeded", "deferred", "stopped", "skipped"}
         return 1 if statuses - {"cut short"} else 3 if statuses else 0
 
 
@@ -138,7 +141,12 @@ async def of_list(
             return DryRuns([Tried(str(feed.producer), "cut short", why, _calls(producer))])
     if would := _calls(producer):
         runs.append(Tried(str(feed.producer), "succeeded", None, would))
-    for number, (data, key) in enumerate(first, 1):
+    refusals = await runtime.watcher.read(lambda tx: _refusals(runtime.workspace, tx, name, feed, first))
+    for record, refusal in zip(first, refusals, strict=True):
+        number, data, key = record.number, record.data, record.key
+        if refusal:
+            runs.append(Tried(f"record {number}, key {key}", "skipped", refusal.reason, []))
+            continue
         if runtime.lifecycle.is_stopping:
             break
         with _dry_run(answer) as dry_run:
@@ -157,6 +165,16 @@ async def of_list(
     return DryRuns(runs, records.total)
 
 
+def _refusals(
+    workspace: Workspace, tx: Tx, name: str, feed: Feed, records: list[Record]
+) -> list[sent_keys.Refusal | None]:
+    kind: lists.Kind = "batch" if isinstance(feed, BatchConfig) else "dispatch"
+    given = terms.of_list(workspace, tx, feed, name, None, again=False)
+    return sent_keys.refusals(
+        tx, lists.RecordList("", kind, name, True, given), [(one.key, one.data) for one in records]
+    )
+
+
 @contextmanager
 def _dry_run(answer: bytes | None) -> Iterator[DryRun]:
     with TemporaryDirectory(prefix="guida-dry-run-") as scratch:
@@ -170,7 +188,7 @@ def _tried(subject: str, outcome: Outcome, dry_run: DryRun) -> Tried:
         return Tried(subject, "cut short", dry_run.obstacle, _calls(dry_run))
     if dry_run.stopped_at:
         return Tried(subject, "stopped", None, _calls(dry_run))
-    value = masking.mask_all(json.loads(keyed_records.value_text(outcome.value) or "null"))
+    value = json.loads(outcomes.value_text(outcome.value) or "null")
     return Tried(subject, outcome.task.status, outcome.task.error, _calls(dry_run), value)
 
 

@@ -33,7 +33,10 @@ class Engine:
             await self.dispatches.finish()
             summary = await self.pools.finish()
             if not self.dispatches.busy:
-                return structs.replace(summary, dispatches=self.dispatches.statuses())
+                late = self.dispatches.failed_after_commit.total()
+                return structs.replace(
+                    summary, dispatches=self.dispatches.statuses(), failed_after_commit=late
+                )
 
 
 @asynccontextmanager

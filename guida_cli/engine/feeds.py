@@ -25,6 +25,7 @@ from guida_cli.operations.workspace import Workspace
 from guida_cli.rules import fields
 from guida_cli.rules.work.failures import FailureCause
 from guida_cli.store.work import tasks
+from guida_cli.store.work.states import Record
 
 if TYPE_CHECKING:
     from guida_cli.scripting.dry_run import DryRun
@@ -38,7 +39,7 @@ class ProducerFailed(GuidaError):
         self.cause = cause
 
 
-class RecordList:
+class Spool:
     """A list that was read to its end and set aside on disk, so that its source is free to change."""
 
     def __init__(self, feed: Feed, spool: IO[bytes], total: int) -> None:
@@ -46,8 +47,8 @@ class RecordList:
         self._feed = feed
         self._spool = spool
 
-    def __iter__(self) -> Iterator[tuple[str, str | None]]:
-        """Each record's mapped JSON text, and its key. Raises UsageError at one that lacks a field."""
+    def __iter__(self) -> Iterator[Record]:
+        """Raises UsageError at a record that lacks a field."""
         return mapped(self._feed, self.unmapped())
 
     def unmapped(self) -> Iterator[Any]:
@@ -59,16 +60,16 @@ class RecordList:
         return iter(self._spool)
 
 
-def mapped(feed: Feed, records: Iterable[Any]) -> Iterator[tuple[str, str | None]]:
+def mapped(feed: Feed, records: Iterable[Any]) -> Iterator[Record]:
     keys = fields.UniqueKeys()
     for number, record in enumerate(records, 1):
         try:
-            text, key = fields.for_dispatch(record, feed)
+            text, key, whole = fields.for_dispatch(record, feed)
         except UsageError as error:
             raise UsageError(f"record {number:,} cannot be mapped: {error}") from None
         if isinstance(feed, DispatcherConfig):
             keys.add(key, number)
-        yield text, key
+        yield Record(number, text, key, whole)
 
 
 @asynccontextmanager
@@ -84,7 +85,7 @@ async def read_list(
     correlation_id: str | None = None,
     timeout: float = DEFAULT_TIMEOUT,
     dry_run: "DryRun | None" = None,
-) -> AsyncIterator[RecordList]:
+) -> AsyncIterator[Spool]:
     """Reads the whole list. `file` stands in for the feed's own producer or source.
 
     Raises ProducerFailed, or UsageError for a bad file or a producer that cannot run at all.
@@ -110,7 +111,7 @@ async def read_list(
             raise UsageError(
                 f'"{name}" has no producer and no source in {FILE_NAME}; add one, or give a file'
             )
-        yield RecordList(feed, spool, total)
+        yield Spool(feed, spool, total)
 
 
 def count_source(feed: Feed, file: Path | None, workspace: Workspace, say: Callable[[str], None]) -> int:

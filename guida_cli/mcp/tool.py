@@ -11,6 +11,7 @@ from msgspec import Meta, Struct
 
 from guida_cli.mcp import replies
 from guida_cli.mcp.replies import Page
+from guida_cli.operations.work import forgetting
 from guida_cli.operations.workspace import Workspace
 
 T = TypeVar("T")
@@ -117,3 +118,13 @@ def _schema(model: Any) -> dict[str, Any]:
     root = definitions.pop(reference["$ref"].rpartition("/")[2])
     del root["title"]
     return {**root, "$defs": definitions} if definitions else root
+
+
+Yes = Annotated[
+    bool,
+    Meta(description="Go on even if that forgets the keys of items that had an effect. Ask the user first."),
+]
+
+
+def confirming(yes: bool) -> forgetting.Confirm:
+    return forgetting.unless(yes, "if the user agrees, call again with yes")

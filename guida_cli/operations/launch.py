@@ -142,12 +142,17 @@ def answer_of(workspace: Workspace, command: Sequence[str], name: str | None, se
 
 
 def dispatch(
-    workspace: Workspace, name: str, rules: Rules | None = None, file: Path | None = None
+    workspace: Workspace,
+    name: str,
+    rules: Rules | None = None,
+    file: Path | None = None,
+    *,
+    again: bool = False,
 ) -> DispatchLaunched:
     """Over `file`, or else the dispatcher's own producer or source."""
     dispatches.declared(workspace, name)
     options = [*(["--rules", rules] if rules else []), *(["--file", str(file.absolute())] if file else [])]
-    return DispatchLaunched(*_launch(workspace, ["dispatch", "start", *options], name))
+    return DispatchLaunched(*_launch(workspace, ["dispatch", "start", *options, *["--again"] * again], name))
 
 
 def redo_dispatch(workspace: Workspace, id: str, *, unknown: bool = False) -> DispatchLaunched:

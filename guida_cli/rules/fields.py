@@ -47,10 +47,11 @@ def key_of(record: Any, input: Any, path: str) -> str:
         raise UsageError(f"it has no key: {error}") from None
 
 
-def for_dispatch(record: Any, feed: Feed) -> tuple[str, str | None]:
-    """The JSON text of a child's input, and its key."""
+def for_dispatch(record: Any, feed: Feed) -> tuple[str, str, str]:
+    """The JSON text of a child's input, its key, and the text of the record if a map has changed it."""
     input = mapped(record, feed.map)
-    return jsontext.payload(input), key_of(record, input, feed.key) if feed.key else None
+    key = key_of(record, input, feed.key) if feed.key else ""
+    return jsontext.payload(input), key, jsontext.dumps(record) if feed.map else ""
 
 
 class UniqueKeys:
@@ -59,8 +60,8 @@ class UniqueKeys:
     def __init__(self) -> None:
         self._numbers: dict[str, int] = {}
 
-    def add(self, key: str | None, number: int) -> None:
-        if key is not None and (first := self._numbers.setdefault(key, number)) != number:
+    def add(self, key: str, number: int) -> None:
+        if key and (first := self._numbers.setdefault(key, number)) != number:
             raise UsageError(
                 f"records {first:,} and {number:,} have the same key, {excerpt(key)}, so nothing was dispatched. "
                 "Remove one, or name a key that tells them apart"

@@ -2,6 +2,7 @@
 
 from guida_cli import masking
 from guida_cli.errors import UsageError
+from guida_cli.formats.jsontext import dumps, loads
 from guida_cli.masking import excerpt
 
 LONGEST_MESSAGE = 8000
@@ -22,6 +23,11 @@ def message(text: str) -> str:
     if len(text) > LONGEST_MESSAGE:
         text = f"{text[:LONGEST_MESSAGE]}… ({len(text) - LONGEST_MESSAGE:,} more characters)"
     return storable(text)
+
+
+def masked_json(text: str) -> str:
+    """JSON text with its secrets masked. It stays JSON."""
+    return text if masking.mask(text) == text else dumps(masking.mask_all(loads(text)))
 
 
 def key_text(value: object, kind: str = "key") -> str:

@@ -1,7 +1,6 @@
 """One execution of a script: what `g` can reach, and what the script has done so far."""
 
 import asyncio
-import random
 import threading
 import time
 import uuid
@@ -24,6 +23,7 @@ from guida_cli.rules.work import transitions
 from guida_cli.rules.work.policies import Policy
 from guida_cli.rules.work.transitions import ItemTransition
 from guida_cli.scripting import stand_in
+from guida_cli.scripting.claimed_item import ClaimedItem
 from guida_cli.scripting.errors import Source, Stopped
 from guida_cli.scripting.journal import HeldBack, Immediate, Journal
 from guida_cli.scripting.keys.access import KeyAccess
@@ -34,12 +34,11 @@ from guida_cli.scripting.keys.predictor import WritePredictor
 from guida_cli.scripting.requests import Requests
 from guida_cli.scripting.store_access import GroupCommit, StoreAccess
 from guida_cli.store.alerts import pool_alerts
-from guida_cli.store.crawls.pages import PageVisit
 from guida_cli.store.results.conflicts import Guard
 from guida_cli.store.results.results import Put
 from guida_cli.store.transaction import Tx
 from guida_cli.store.work import checkouts
-from guida_cli.store.work.checkouts import AttemptWrites, Checkout, ItemUpdate
+from guida_cli.store.work.checkouts import AttemptWrites
 from guida_cli.store.work.tasks import LogLine
 from guida_cli.store.writes import Write
 
@@ -102,32 +101,6 @@ class WorkerResources(Protocol):
         """Makes the login script run before the next execution. Raises GuidaError if that cannot help."""
 
 
-class ClaimedItem(Struct):
-    """An item that a script has checked out, and the transition that its verdict asks for, once it has one."""
-
-    checkout: Checkout
-    pool: PoolConfig
-    transition: ItemTransition | None = None
-    visit: PageVisit | None = None
-    """What a crawl has found at its URL."""
-
-    @property
-    def max_retries(self) -> int:
-        return self.pool.max_retries if self.checkout.max_retries is None else self.checkout.max_retries
-
-    def failed(self, error: str, *, retry: bool = True) -> ItemTransition:
-        """The transition for a failed attempt: a retry, or a dead letter if none is left."""
-        if not retry:
-            return transitions.rejected(error)
-        return transitions.aborted(
-            error,
-            attempts=self.checkout.attempts,
-            max_retries=self.max_retries,
-            retry_delay=self.pool.retry_delay,
-            jitter=random.random(),
-        )
-
-
 class PoolHold(Struct, frozen=True):
     """The write that pauses a queue for `g.worker.holdPool`."""
 
@@ -146,6 +119,10 @@ class ExecutionContext:
     """The URL that a crawl has opened for the script, which need not fetch it again."""
     restarted = False
     """Set when its script begins again in another process, so that its timeout does too."""
+    looked_at_queues = False
+    """It has read or changed queues, the ledger or dispatches, which show the items that are claimed."""
+    hold_reason: str | None = None
+    """Why a list's record has asked for its list to stop."""
     _stand_in: ClaimedItem | None = None
 
     def __init__(
@@ -172,12 +149,14 @@ class ExecutionContext:
         self.declared_failure: str | None = None
         """The reason given to `g.dispatch.fail`."""
         self.input = input
-        self.item = item
-        """The item that a per-item script is run for."""
-        self.claimed_items = {item.checkout.id: item} if item else {}
-        """That item, and those that the script took with `g.queue.dequeue`, by id."""
+        self.own = item
+        """The item that it is run for: a queue's, or a list's record."""
+        self.item = item if item and not item.checkout.number else None
+        """That item, if it is a queue's."""
+        self.dequeued: dict[int, ClaimedItem] = {}
+        """The items that the script has taken with `g.queue.dequeue`, and still holds, by id."""
         self.saved_states: list[tuple[str, str]] = []
-        """The queue and the new state of each item whose verdict it has saved already."""
+        """The queue, and the fate or else the state, of each item whose verdict it has saved already."""
         self.log_lines: list[LogLine] = []
         self.unstable: list[str] = []
         """The URLs of pages that were still changing when a wait for them ended."""
@@ -202,6 +181,7 @@ class ExecutionContext:
     @property
     def journal(self) -> Journal:
         self.check_open()
+        self.looked_at_queues = True
         return (self.used_keys or self._open_keys()).journal
 
     @property
@@ -251,14 +231,14 @@ class ExecutionContext:
     def idempotency_key(self) -> str:
         """A UUID that follows from the item that the script holds, or else from its record or run."""
         self.check_open()
-        held = [self.item] if self.item else list(self.claimed_items.values())
+        held = [self.item] if self.item else list(self.dequeued.values())
         if len(held) > 1:
             raise UsageError(
                 f"this script holds {len(held)} items, so g.idempotencyKey cannot tell which is meant; "
                 "give each its verdict before you dequeue the next"
             )
         self.identity = self.identity or str(uuid.uuid4())
-        key = str(uuid.uuid5(_KEY_NAMESPACE, held[0].checkout.identity if held else self.identity))
+        key = str(uuid.uuid5(_KEY_NAMESPACE, held[0].identity if held else self.identity))
         self.effects.note_key(key)
         return key
 
@@ -325,47 +305,64 @@ class ExecutionContext:
         if number <= LOG_LINES_KEPT:
             self.log_lines.append((self.task_id, number, time.time(), text))
 
+    @property
+    def held(self) -> list[ClaimedItem]:
+        """The stored items that it holds."""
+        return [self.own, *self.dequeued.values()] if self.own else list(self.dequeued.values())
+
     def own_item(self) -> ClaimedItem | None:
         """A script that has taken items itself is no per-item script, and gets no stand-in."""
-        if self.policy.input_is_item and not (self._stand_in or self.claimed_items):
+        if self.policy.input_is_item and not (self._stand_in or self.dequeued):
             self._stand_in = ClaimedItem(
                 *stand_in.for_input(self.workspace, self._worker.source, self.task_id, self.input)
             )
-        return self.item or self._stand_in
+        return self.own or self._stand_in
 
     def claimed(self, id: int | None) -> ClaimedItem:
         """Finds the item that a verdict names. Raises UsageError if it is not this script's, or has a verdict."""
         self.check_open()
-        is_own = id is None or (id == stand_in.ID and not self.item)
-        claimed = self.own_item() if is_own else self.claimed_items.get(id or 0)
+        is_own = id is None or id == (self.own.checkout.id if self.own else stand_in.ID)
+        claimed = self.own_item() if is_own else self.dequeued.get(id or 0)
         if claimed is None:
-            holding = f"; it holds item {self.item.checkout.id}" if self.item else ""
+            holding = f"; it holds item {self.own.checkout.id}" if self.own else ""
             raise UsageError(f"this script has not checked out an item {excerpt(id)}{holding}")
         if claimed.transition:
             raise UsageError(f"item {claimed.checkout.id} has its verdict already, and that stands")
         return claimed
 
     def give_verdict(self, claimed: ClaimedItem, transition: ItemTransition) -> None:
-        """Notes a verdict. It is saved when the script ends, or now if the script's writes take effect at once."""
+        """Notes a verdict. It is saved when the script ends, or now for an item that an at-once script has taken."""
         claimed.transition = transition
         if claimed is self._stand_in:
             if transition.state != "done":
                 self.declared_failure = transition.error or "the script has put its item off"
-        elif self.policy.writes == "at_once":
-            del self.claimed_items[claimed.checkout.id]
-            writes = AttemptWrites([ItemUpdate(claimed.checkout, transition)])
-            [accepted] = self.store.commit(lambda tx: checkouts.save_attempts(tx, [writes]))
+        elif self.policy.writes == "at_once" and claimed is not self.own:
+            del self.dequeued[claimed.checkout.id]
+            update = claimed.update(transition, self.effects)
+            [accepted] = self.store.commit(lambda tx: checkouts.save_attempts(tx, [AttemptWrites([update])]))
             if not accepted:
                 raise UsageError(
                     f"the lease on item {claimed.checkout.id} was lost, so the verdict is refused"
                 )
-            self.saved_states.append((claimed.checkout.queue, transition.state))
+            self.saved_states.append(
+                (claimed.checkout.queue, update.transition.fate or update.transition.state)
+            )
+
+    def reject(self, claimed: ClaimedItem, reason: str) -> None:
+        """Takes the script's word that the target refused the item, and did nothing with it."""
+        if claimed is self.own:
+            self.effects.disclaim()
+        else:
+            claimed.held_since = self.effects.moment
+        self.give_verdict(claimed, transitions.rejected(self.clean(reason)))
 
     def hold_pool(self, reason: str) -> None:
-        """Releases the item and pauses its queue. After a new sign-in, the item is only released."""
+        """Releases the item, and pauses its queue or stops its list. After a new sign-in, the item is only released."""
         claimed, began_with = self._give_item_back(), self._worker.signed_in_at
         if claimed is self._stand_in:
             self.declared_failure = self.clean(f"the script would hold its pool: {reason}")
+        elif claimed is not self.item:
+            self.hold_reason = self.clean(reason)
         elif began_with == sessions.signed_in_at(self.workspace, claimed.pool.browser):
             self.hold = PoolHold(claimed.checkout.queue, self.clean(reason), began_with)
 
@@ -386,7 +383,7 @@ class ExecutionContext:
 
     def keeps_all_writes(self, transition: ItemTransition) -> bool:
         """Whether everything that the script wrote is saved with this transition of its item."""
-        own = self.item and transition is self.item.transition
+        own = self.own and transition is self.own.transition
         return bool(own and not (transition.is_retry or self._gave_item_back))
 
     def guard(self) -> Guard | None:

@@ -52,7 +52,7 @@ class Effects:
     """A dry run is given each request that could have an effect. It makes an answer up, or raises."""
     _keys: Collection[str] = ()
     _made_unkeyed = False
-    _tickets = _NO_TICKET
+    _tickets = _last_made = _NO_TICKET
     _succeeded: bool | None = None
     _closed: asyncio.Event | None = None
 
@@ -77,6 +77,15 @@ class Effects:
     def all_keyed(self) -> bool:
         """Whether every possible effect carried the idempotency key. True if there is none."""
         return not self._made_unkeyed and all(one.effect.keyed for one in self._in_flight.values())
+
+    @property
+    def moment(self) -> int:
+        """For `possible_since`."""
+        return self._tickets
+
+    def possible_since(self, moment: int) -> bool:
+        """Whether something that began after that moment may have had an effect."""
+        return self._last_made > moment or any(ticket > moment for ticket in self._in_flight)
 
     def note_key(self, key: str) -> None:
         """Notes an idempotency key that the script has been given, to be looked for in its requests."""
@@ -106,7 +115,7 @@ class Effects:
         sent = self._in_flight.pop(ticket, None)
         if sent and not (reply and reply.was_turned_away(sent.refusals)):
             effect = sent.effect
-            self.reached_out = True
+            self.reached_out, self._last_made = True, max(self._last_made, ticket)
             self._made_unkeyed |= not effect.keyed
             if len(self._made) < MOST_LISTED and effect not in self._made:
                 self._made.append(effect)
@@ -162,7 +171,7 @@ class Effects:
 
     def disclaim(self) -> None:
         """Takes a script's word that what it has done so far had no effect. Requests still in flight go on counting."""
-        self._made, self._made_unkeyed = [], False
+        self._made, self._made_unkeyed, self._last_made = [], False, 0
 
 
 def _carries(request: Request, key: str) -> bool:

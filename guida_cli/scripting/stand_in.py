@@ -16,5 +16,4 @@ def for_input(workspace: Workspace, source: Source, task_id: int, input: Any) ->
     """It names the queue of the script's pool, if there is one, since scripts enqueue to their own."""
     own = (pool for pool in workspace.config.pools if (workspace.root / pool.script).resolve() == source.path)
     pool, data, now = next(own, None) or PoolConfig("run", source.name), dumps(input), time.time()
-    row = (ID, pool.queue, "running", None, data, 0, "", 1, None, now, now, now, *[None] * 5)
-    return Checkout(ID, task_id, pool.queue, data, 1, None, 0, None, "", None, row), pool
+    return Checkout(ID, pool.queue, "running", None, data, 0, "", 1, None, now, now, now, token=task_id), pool

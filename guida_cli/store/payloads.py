@@ -7,7 +7,7 @@ from guida_cli.store.database import StoreError
 from guida_cli.store.transaction import Tx
 
 _scan = msgspec.json.Decoder(msgspec.Raw).decode
-_TABLES = {"items": "id", "results": "key", "dispatch_records": "number"}
+_TABLES = {"items": "id", "results": "key"}
 
 
 def checked(text: str, owner: str, id: object) -> str:

@@ -55,6 +55,10 @@ def finish_step(tx: Tx, version: int) -> None:
         format_2.mark_superseded(tx)
         format_2.drop_credentials(tx)
         format_2.note_hosts(tx)
+    if version == 3:
+        from guida_cli.store import format_3
+
+        format_3.make_items_of_records(tx)
 
 
 def mark_current(tx: Tx) -> None:

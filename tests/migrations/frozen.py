@@ -12,17 +12,21 @@ import psycopg
 from guida_cli.store import schema
 
 FORMAT_1 = Path(__file__).parent / "format_1"
+FORMAT_2 = Path(__file__).parent / "format_2"
+MOVED_TO_ITEMS = ("dispatch_records", "batch_failures", "keyed_records")
+MOVED_TO_QUEUES = ("total", "launched", "succeeded", "failed", "unknown")
+GAIN_ROWS = ("items", "queues", "lanes", "run_parts")
 
 
-def thaw(project):
-    """Leaves the project as the released guida left it."""
-    shutil.copytree(FORMAT_1 / "workspace", project.root, dirs_exist_ok=True)
+def thaw(project, frozen=FORMAT_1):
+    """Leaves the project as a released guida left it."""
+    shutil.copytree(frozen / "workspace", project.root, dirs_exist_ok=True)
     shutil.copy(FORMAT_1 / "session.json", project.workspace.private_folder("sessions") / "shop.json")
     if url := project.workspace.database_url:
         with psycopg.connect(url) as connection:
-            connection.execute(gzip.decompress((FORMAT_1 / "postgres.sql.gz").read_bytes()))
+            connection.execute(gzip.decompress((frozen / "postgres.sql.gz").read_bytes()))
     else:
-        store_file(project).write_bytes(gzip.decompress((FORMAT_1 / "sqlite.db.gz").read_bytes()))
+        store_file(project).write_bytes(gzip.decompress((frozen / "sqlite.db.gz").read_bytes()))
         store_file(project).with_suffix(".lock").touch()
 
 
@@ -68,6 +72,38 @@ def contents(project, like=None):
                 rows = [row for row in rows if row[0] in settings]
             found[table] = [column[0] for column in cursor.description], rows
     return found
+
+
+def assert_kept(project, before):
+    """Every row of an older store is still there, and the records of its lists have become items."""
+    staying = {table: kept for table, kept in before.items() if table not in MOVED_TO_ITEMS}
+    staying["dispatches"] = without(before["dispatches"], MOVED_TO_QUEUES)
+    staying["schedule_runs"] = without(before["schedule_runs"], ["awaits_work"])
+    for table, (_, rows) in contents(project, like=staying).items():
+        old = staying[table][1]
+        assert ([row for row in rows if row in old] if table in GAIN_ROWS else rows) == old, table
+    stored = set(
+        query(project, "SELECT l.id, number, data FROM items i JOIN lists l ON l.queue = i.queue")
+        + query(project, "SELECT l.id, number, whole FROM items i JOIN lists l ON l.queue = i.queue")
+    )
+    for record in as_dicts(before["dispatch_records"]):
+        assert (record["dispatch_id"], record["number"], record["data"]) in stored
+    for failure in as_dicts(before["batch_failures"]):
+        assert (f"run-{failure['run_id']}", failure["number"], failure["record"]) in stored
+    counts = "SELECT l.id, total, done, dead + superseded FROM lists l JOIN queues q ON q.name = l.queue"
+    now = {id: numbers for id, *numbers in query(project, counts)}
+    for one in as_dicts(before["dispatches"]):
+        assert now[one["id"]] == [one["total"], one["succeeded"], one["launched"] - one["succeeded"]]
+
+
+def as_dicts(table):
+    columns, rows = table
+    return [dict(zip(columns, row, strict=True)) for row in rows]
+
+
+def without(table, columns):
+    kept = [name for name in table[0] if name not in columns]
+    return kept, sorted((tuple(row[name] for name in kept) for row in as_dicts(table)), key=repr)
 
 
 def add_migration(folder, monkeypatch, files):

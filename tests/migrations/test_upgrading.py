@@ -19,7 +19,10 @@ from guida_cli.operations import databases, stores
 from guida_cli.store import schema
 from tests.harness import both_stores, until
 from tests.migrations.frozen import (
+    FORMAT_1,
+    FORMAT_2,
     add_migration,
+    assert_kept,
     connected,
     contents,
     guida_after,
@@ -32,9 +35,14 @@ from tests.migrations.frozen import (
 on_postgres = pytest.mark.parametrize("store", ["postgres"])
 
 
+@pytest.fixture
+def frozen():
+    return FORMAT_1
+
+
 @pytest.fixture(autouse=True)
-def before(project):
-    thaw(project)
+def before(project, frozen):
+    thaw(project, frozen)
     return contents(project)
 
 
@@ -72,7 +80,8 @@ def test_rebuilding_tasks_loses_no_log_line_snapshot_or_id(project, before, migr
     migration({"rebuild.sqlite.sql": ";".join(steps)})
     upgrade(project)
     assert version(project) == schema.VERSION
-    assert contents(project, like=before) == before and query(project, last_id) == highest
+    assert_kept(project, before)
+    assert query(project, last_id) == highest
     copied = databases.copy(project.workspace, postgres.new_database(), lambda label, rows, total: rows)
     counts = {table.table: table.rows for table in copied.tables}
     assert all(counts[table] == len(before[table][1]) for table in ("tasks", "task_logs", "snapshots"))
@@ -175,16 +184,19 @@ def test_a_role_that_cannot_make_the_backup_is_told_what_to_ask_for(project):
         ("postgres", "schema.mark_current"),
     ],
 )
+@pytest.mark.parametrize("frozen", [FORMAT_1, FORMAT_2], ids=["from 1", "from 2"])
 def test_a_kill_loses_nothing_and_the_next_start_finishes_the_upgrade(project, before, moment):
+    released = version(project)
     die = (
         "import os\nfrom guida_cli.store import schema\nfrom guida_cli.store.sqlite import sqlite_migration\n"
         f"assert {moment}\n{moment} = lambda *_: os.kill(os.getpid(), 9)"
     )
     killed = subprocess.run(guida_after(die, "queue", "list"), cwd=project.root, env=project.env)
     assert killed.returncode == -signal.SIGKILL
-    assert version(project) == 1 and contents(project) == before
+    assert version(project) == released and contents(project) == before
     upgrade(project)
-    assert version(project) == schema.VERSION and contents(project, like=before) == before
+    assert version(project) == schema.VERSION
+    assert_kept(project, before)
     assert not list(project.root.glob(".guida/store.draft*"))
 
 
@@ -223,7 +235,8 @@ def test_many_that_find_it_old_together_upgrade_it_once(project, before, caplog)
     with ThreadPoolExecutor(4) as threads:
         for db in list(threads.map(open_it, range(4))):
             db.close()
-    assert caplog.text.count("backing it up") == 1 and contents(project, like=before) == before
+    assert caplog.text.count("backing it up") == 1
+    assert_kept(project, before)
 
 
 @both_stores
@@ -249,4 +262,4 @@ def test_an_older_process_cannot_commit_after_the_upgrade(project, before):
         with pytest.raises(psycopg.errors.InsufficientPrivilege, match="a newer guida has upgraded it"):
             # Every commit of the released guida ends like this.
             older.execute("BEGIN; DELETE FROM results; INSERT INTO receipts VALUES ('old', now()); COMMIT")
-    assert contents(project, like=before) == before
+    assert_kept(project, before)

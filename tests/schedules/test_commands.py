@@ -124,7 +124,7 @@ def test_the_samples_work(project):
     for name in ("schedules.toml", "queues.json"):
         shutil.copy(ROOT / name, project.root)
     assert project.json("batch", "run", "orders") == {"total": 3, "succeeded": 2, "failed": 1}
-    assert project.json("batch", "run", "orders")["total"] == 1
+    assert project.json("batch", "run", "orders", code=1)["total"] == 1
     for name in ("report", "month-end", "titles", "stock"):
         assert project.json("schedule", "run", name)["status"] == "succeeded"
     assert project.results("stock")["01068"] == {"sku": "01068", "name": "Kettle & stand", "shelves": ["C2"]}

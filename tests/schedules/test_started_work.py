@@ -90,11 +90,10 @@ def test_waiting_for_a_busy_queue_neither_skips_runs_nor_piles_them_up(project, 
     until(lambda: runs_of(project, status="succeeded"), "a run whose items are done")
 
 
-def test_a_batch_whose_records_all_fail_is_no_success_but_keeps_its_exit_code(project, declare):
+def test_a_batch_whose_records_all_fail_is_no_success(project, declare):
     declare(BATCH, t_py=CHILD, list_json=[0, 0])
-    said = project.json("batch", "run", "t")
+    said = project.json("batch", "run", "t", code=1)
     assert (said["failed"], said["status"]) == (2, "failed") and "every record failed" in said["error"]
-    project.guida("batch", "run", "t", "--strict", code=1)
     assert not last_success(project)
     declare(BATCH, list_json=[0, 1])
     assert project.json("batch", "run", "t") == {"total": 2, "succeeded": 1, "failed": 1}

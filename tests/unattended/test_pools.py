@@ -18,7 +18,7 @@ async def main(g):
 
 
 @given(
-    st.lists(st.sampled_from(["ok", "it answered 401", "it answered 404", "a bug"]), max_size=30),
+    st.lists(st.sampled_from(["ok", "it answered 401", "it answered 500", "a bug"]), max_size=30),
     st.integers(0, 4),
 )
 def test_a_streak_stops_work_at_the_first_run_of_one_cause_that_is_long_enough(outcomes, limit):
@@ -27,7 +27,7 @@ def test_a_streak_stops_work_at_the_first_run_of_one_cause_that_is_long_enough(o
         if outcome == "ok":
             streak.length, counted = 0, []
             continue
-        counted += [outcome] * ("404" not in outcome)
+        counted.append(outcome)
         is_due = bool(limit) and counted[-limit:] == [outcome] * limit
         assert bool(streak.note_failure(outcome)) == is_due
         counted *= not is_due

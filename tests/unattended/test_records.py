@@ -42,11 +42,11 @@ def test_find_tells_an_order_s_story_through_a_batch_a_queue_the_ledger_and_the_
     project.pool("bill.py", BILL, maxRetries=0)
     project.enqueue([{"id": 1234, "cents": "N/A"}], "--key", "id", "--workflow", "billing")
     project.drain(code=1)
-    assert "Next: `guida dead-letter retry q 1`" in project.guida("find", 1234).stdout
-    assert "did you mean" in project.guida("dead-letter", "retry", "q", 1, "--set", "cent=5", code=2).stderr
-    project.guida("dead-letter", "retry", "q", 1, "--set", "cents=5")
+    assert "Next: `guida dead-letter retry q 4`" in project.guida("find", 1234).stdout
+    assert "did you mean" in project.guida("dead-letter", "retry", "q", 4, "--set", "cent=5", code=2).stderr
+    project.guida("dead-letter", "retry", "q", 4, "--set", "cents=5")
     project.drain()
-    assert project.json("dead-letter", "show", 1)["edits"][0]["before"]["payload"]["cents"] == "N/A"
+    assert project.json("dead-letter", "show", 4)["edits"][0]["before"]["payload"]["cents"] == "N/A"
 
     story = project.json("find", 1234)["events"]
     assert (story[0]["place"], story[0]["state"], story[0]["value"]) == (
@@ -63,7 +63,8 @@ def test_find_tells_an_order_s_story_through_a_batch_a_queue_the_ledger_and_the_
     assert {("ledger", "completed"), ("result", "stored")} < {(one["place"], one["state"]) for one in story}
     assert "ZeroDivisionError" in project.guida("find", 77).stdout
     project.guida("prune", "--older-than", "0s", "--yes")
-    assert project.json("find", 77, code=1)["events"] == []
+    assert [one["place"] for one in project.json("find", 1234)["events"]].count("batch") == 0
+    assert project.json("find", 77)["events"][0]["state"] == "failed"
 
 
 @pytest.mark.parametrize(

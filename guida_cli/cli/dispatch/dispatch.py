@@ -12,12 +12,12 @@ from guida_cli.cli.dispatch import dispatch_profile, dispatch_view
 from guida_cli.cli.dispatch.dispatch_profile import Name
 from guida_cli.cli.live import live
 from guida_cli.cli.options import Detach, Grace, Headed, Json, Limit, Offset, Yes, duration_option, workspace
+from guida_cli.cli.work import records
 from guida_cli.config.dispatch import Rules
 from guida_cli.operations.dispatch import dispatch_control, dispatch_profiles, dispatches
 from guida_cli.operations.dispatch.dispatches import DispatchStatus
 from guida_cli.rules.dispatch.regulator import FASTEST, SLOWEST
 from guida_cli.rules.text import count
-from guida_cli.store.dispatch.dispatch_records import Resolution
 
 app = options.group()
 
@@ -37,6 +37,7 @@ def start(
     name: Name,
     file: File = None,
     rules: RulesOption = None,
+    again: records.Again = False,
     dry_run: options.DryRun = False,
     answer: options.Answer = None,
     limit: options.Tried = 100,
@@ -62,7 +63,9 @@ def start(
             json=json,
         )
     DispatchCommand(workspace(), headed, detach, grace, json).run(
-        lambda engine, announce: engine.dispatches.start(name, file=path, rules=rules, announce=announce)
+        lambda engine, announce: engine.dispatches.start(
+            name, file=path, rules=rules, again=again, announce=announce
+        )
     )
 
 
@@ -91,6 +94,7 @@ def redo(
     unknown: Annotated[
         bool, Option("--unknown", help="Also the unknown ones, which may have had their effect.")
     ] = False,
+    rejected: Annotated[bool, Option("--rejected", help="Also those that the target has rejected.")] = False,
     if_sent_since: Annotated[
         dispatch_control.IfSentSince | None,
         Option(
@@ -109,7 +113,7 @@ def redo(
 
     DispatchCommand(workspace(), headed, detach, grace, json).run(
         lambda engine, _: engine.dispatches.redo(
-            id, unknown=unknown, if_sent_since=if_sent_since, rules=rules
+            id, unknown=unknown, rejected=rejected, if_sent_since=if_sent_since, rules=rules
         )
     )
 
@@ -155,7 +159,7 @@ def monitor(
 
 @app.command(rich_help_panel=_WATCH)
 def failures(id: Id, limit: Limit = 50, offset: Offset = 0, json: Json = False) -> None:
-    """List the failed and unknown records that have not been redone. A name gives those of all its dispatches."""
+    """List the records that did not succeed, unless redone. A name gives those of all its dispatches."""
     found = dispatches.failed_records(workspace(), id, limit, offset)
     if json:
         output.as_json(found)
@@ -167,7 +171,7 @@ def failures(id: Id, limit: Limit = 50, offset: Offset = 0, json: Json = False) 
                 one.state,
                 one.task_id and str(one.task_id),
                 one.data,
-                one.error,
+                f"{one.error} (it had sent {one.sent})" if one.sent else one.error,
             )
             for one in found
         ]
@@ -179,19 +183,24 @@ def failures(id: Id, limit: Limit = 50, offset: Offset = 0, json: Json = False) 
         output.note(f"{id} has no {'more ' if offset else ''}failed or unknown records.{advice}")
 
 
+@app.command(rich_help_panel=_WATCH)
+def skipped(id: Id, limit: Limit = 50, offset: Offset = 0, json: Json = False) -> None:
+    """List the records that were left out, since their keys had been sent or are unknown."""
+    records.show_skipped(dispatches.skipped_records(workspace(), id, limit, offset), json=json)
+
+
 @app.command(rich_help_panel=_RUN)
 def resolve(
     id: Annotated[
         str, Argument(metavar="ID", help="A dispatch's id, or a dispatcher's name for all its dispatches.")
     ],
-    result: Annotated[Resolution, Option("--as", help="`failed` lets a plain `redo` run them again.")],
-    numbers: Annotated[
-        list[int] | None, Argument(metavar="[NUMBER]...", help="By default, all unknown records.")
-    ] = None,
+    result: records.As,
+    numbers: records.Numbers = None,
+    keys: records.Keys = None,
     json: Json = False,
 ) -> None:
     """Record what you found out about unknown records: whether they had their effect."""
-    resolved = dispatch_control.resolve(workspace(), id, numbers or (), result)
+    resolved = dispatch_control.resolve(workspace(), id, numbers or (), result, keys or ())
     lines = [
         f"{one.dispatch_id}: marked {count(one.records, 'record')} as {result}."
         + (f" `guida dispatch redo {one.dispatch_id}` runs its failed ones." if result == "failed" else "")
@@ -237,7 +246,7 @@ def discard(id: Id, yes: Yes = False, json: Json = False) -> None:
     """Drop what a stopped dispatch has not launched, which frees its dispatcher."""
     now = dispatches.status(workspace(), id)
     if not now.finished_at and not now.is_live:
-        options.confirm(f"Drop the {count(now.total - now.launched, 'record')} that {now.id} has left?", yes)
+        options.confirm(f"Drop the {count(now.left, 'record')} that {now.id} has left?", yes)
     _show(dispatch_control.discard(workspace(), now.id), json)
 
 

@@ -1,11 +1,14 @@
 """Dispatches and forecasts as tables and lines."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, Generic, TextIO, TypeVar
+from typing import TYPE_CHECKING, Generic, TextIO, TypeVar
 
 from msgspec import Struct
 
 from guida_cli.cli import output
+from guida_cli.cli.options import any_workspace
+from guida_cli.cli.work.records import show_left_out
+from guida_cli.operations.dispatch import dispatches
 from guida_cli.operations.dispatch.dispatches import DispatchStatus, Overview
 from guida_cli.rules.dispatch.profiles import Forecast
 from guida_cli.rules.text import count
@@ -16,7 +19,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-_COLUMNS = ["Id", "Name", "State", "Launched", "Busy", "Done", "Failed", "Unknown", "Pace"]
+_COLUMNS = ["Id", "Name", "State", "Launched", "Busy", "Done", "Failed", "Unknown"]
 _LIGHTS = {"green": "bold green", "amber": "bold yellow", "red": "bold red"}
 _NOTHING = "No dispatcher is declared in schedules.toml."
 
@@ -55,11 +58,11 @@ def renderable(statuses: Sequence[DispatchStatus]) -> "RenderableType":
     from rich.table import Table
     from rich.text import Text
 
-    parts: list[RenderableType] = [output.rich_table(_COLUMNS, map(_row, statuses))] if statuses else []
+    parts: list[RenderableType] = [_table(statuses)] if statuses else []
     for status in statuses:
         if status.finished_at and len(statuses) > 1:
             continue
-        bar, ended = Table.grid(padding=(0, 1)), status.launched - status.running
+        bar, ended = Table.grid(padding=(0, 1)), status.total - status.left - status.running
         left = "" if status.seconds_left is None else f", {span(max(round(status.seconds_left), 1))} left"
         bar.add_row(
             Text(output.safe(status.dispatcher)),
@@ -73,20 +76,26 @@ def renderable(statuses: Sequence[DispatchStatus]) -> "RenderableType":
 
 def show_account(status: DispatchStatus, to: TextIO | None = None) -> None:
     """How a dispatch has ended, and what to type next."""
-    left, id = status.total - status.launched, status.id
+    left, id = status.left, status.id
     words = f"{status.dispatcher} {id} {status.state}: {_results(status)}"
-    output.say(words, {0: "green", 1: "red"}.get(status.exit_code, "yellow"), to=to)
+    output.say(
+        words,
+        {0: "yellow" if status.unresolved else "green", 1: "red"}.get(status.exit_code, "yellow"),
+        to=to,
+    )
     advice = {
         str(status.reason): status.reason and status.state != "completed",
         f"{count(left, 'record')} not launched: `guida dispatch resume {id}`, or `discard`": status.state
         == "stopped",
-        f"See why: `guida dispatch failures {id}`": status.failed or status.unknown,
+        f"See why: `guida dispatch failures {id}`": status.failed or status.rejected or status.unknown,
         f"Run the failed ones again: `guida dispatch redo {id}`": status.failed and status.finished_at,
         f"Unknown ones may have had their effect. Check each, then `guida dispatch resolve {id}`": status.unknown,
         _unresolved(status.dispatcher, status.unresolved): status.unresolved > status.unknown,
     }
     for text in (text for text, applies in advice.items() if applies):
         output.say(f"  {text}", to=to)
+    if status.skipped:
+        show_left_out(dispatches.left_out(any_workspace(), id), f"guida dispatch skipped {id}", to)
 
 
 def show_forecast(forecast: Forecast) -> None:
@@ -130,10 +139,20 @@ def _overview_lines(overview: Overview) -> str:
     return "\n".join([*dispatchers, lines(overview.dispatches)])
 
 
-def _row(status: DispatchStatus) -> tuple[Any, ...]:
-    counts = (status.running, status.succeeded, status.failed, status.unknown)
-    launched = f"{status.launched:,}/{status.total:,}"
-    return (status.id, status.dispatcher, status.state, launched, *counts, f"{status.percent}%")
+def _table(statuses: Sequence[DispatchStatus]) -> "RenderableType":
+    extra = [name for name in ("rejected", "skipped") if any(getattr(one, name) for one in statuses)]
+    rows = [
+        (
+            one.id,
+            one.dispatcher,
+            one.state,
+            f"{one.launched:,}/{one.total:,}",
+            *(getattr(one, name) for name in ["running", "succeeded", "failed", "unknown", *extra]),
+            f"{one.percent}%",
+        )
+        for one in statuses
+    ]
+    return output.rich_table([*_COLUMNS, *map(str.title, extra), "Pace"], rows)
 
 
 def _unresolved(name: str, number: int) -> str:
@@ -141,7 +160,9 @@ def _unresolved(name: str, number: int) -> str:
 
 
 def _results(status: DispatchStatus) -> str:
-    return f"{status.succeeded:,} succeeded, {status.failed:,} failed, {status.unknown:,} unknown"
+    others = {"rejected": status.rejected, "skipped": status.skipped}
+    words = f"{status.succeeded:,} succeeded, {status.failed:,} failed, {status.unknown:,} unknown"
+    return words + "".join(f", {number:,} {word}" for word, number in others.items() if number)
 
 
 def _notes(status: DispatchStatus) -> list[str]:

@@ -9,20 +9,26 @@ from typer import Option
 from guida_cli.cli import options, output
 from guida_cli.cli.options import MAX_ID, Detach, Grace, Headed, Json, Limit, Offset, any_workspace, workspace
 from guida_cli.cli.schedules.schedule import Name, Strict
+from guida_cli.cli.work import records
 from guida_cli.config.schedules import BatchConfig
 from guida_cli.errors import UsageError
 from guida_cli.operations.schedules import schedules
 from guida_cli.rules import fields
-from guida_cli.rules.schedules.jobs import Job
+from guida_cli.rules.schedules.jobs import Job, Order
 from guida_cli.rules.text import count
 from guida_cli.store.schedules.schedule_runs import ScheduleRun
 
 app = options.group()
 
+RunId = Annotated[
+    int | None, Option("--run", min=1, max=MAX_ID, metavar="ID", help="By default, the latest run.")
+]
+
 
 @app.command()
 def run(
     name: Name,
+    again: records.Again = False,
     strict: Strict = False,
     dry_run: options.DryRun = False,
     answer: options.Answer = None,
@@ -32,7 +38,7 @@ def run(
     grace: Grace = 30,
     json: Json = False,
 ) -> None:
-    """Run a batch now. Exits with 1 if its producer fails, and with 3 if it is skipped or its budget is spent."""
+    """Run a batch now. Exits with 1 if it fails or a record is unknown, and with 3 if it is skipped or stops early."""
     from guida_cli.cli.schedules import schedule_commands
 
     job, config = _batch_named(name)
@@ -51,7 +57,14 @@ def run(
         )
     report = _counts if json else None
     schedule_commands.run_now(
-        any_workspace(), job, report, strict=strict, headed=headed, detach=detach, grace=grace
+        any_workspace(),
+        job,
+        report,
+        strict=strict,
+        headed=headed,
+        detach=detach,
+        grace=grace,
+        order=Order(again=again),
     )
 
 
@@ -75,8 +88,8 @@ def sample(
     process = running.new_process(any_workspace(), headed=headed, grace=0)
 
     async def fetch(engine: Engine) -> tuple[int, list[Any]]:
-        async with read_list(engine.runtime, engine.executor, name, config, given) as records:
-            return records.total, list(islice(records.unmapped(), number - 1, number))
+        async with read_list(engine.runtime, engine.executor, name, config, given) as spool:
+            return spool.total, list(islice(spool.unmapped(), number - 1, number))
 
     total, found = process.run(fetch)
     if total and not found:
@@ -97,14 +110,71 @@ def sample(
 @app.command()
 def failures(
     name: Name,
-    run_id: Annotated[
-        int | None, Option("--run", min=1, max=MAX_ID, metavar="ID", help="By default, the latest run.")
-    ] = None,
+    run_id: RunId = None,
+    unknown: Annotated[bool, Option("--unknown", help="The unknown records of all its runs.")] = False,
     limit: Limit = 1000,
     offset: Offset = 0,
     json: Json = False,
 ) -> None:
-    """List the records that failed in a run, each with its error and its task."""
+    """List a run's failed, rejected and unknown records, each with its error and its task."""
+    run = _run_of(name, run_id)
+    if unknown:
+        found = schedules.unknown_records(workspace(), name, limit, offset)
+    else:
+        found = schedules.failed_records(workspace(), run, limit, offset)
+    if json:
+        output.as_json(found)
+    elif found:
+        _show_failures(found)
+        if not unknown:
+            output.note(
+                f"{len(found):,} of {run.unsuccessful:,} in run {run.id}. `guida tasks show TASK` shows a log."
+            )
+    else:
+        output.note(
+            "No record is unknown."
+            if unknown
+            else f"{count(run.failed or 0, 'record')} failed in run {run.id}."
+        )
+    if unknown:
+        return
+    if any(one.run_id != run.id for one in schedules.unknown_records(workspace(), name, None)):
+        output.note(f"Other runs have unknown records: `guida batch failures {name} --unknown`", "yellow")
+    if run.finished_at and (run.left or run.total is None):
+        missing = f"{count(run.left, 'record')} have no outcome" if run.left else "Its list was never read"
+        output.note(f"{missing}, since {run.summary}", "yellow")
+
+
+@app.command()
+def skipped(
+    name: Name, run_id: RunId = None, limit: Limit = 1000, offset: Offset = 0, json: Json = False
+) -> None:
+    """List the records that a run left out, since their keys had been sent or are unknown."""
+    records.show_skipped(
+        schedules.skipped_records(workspace(), _run_of(name, run_id), limit, offset), json=json
+    )
+
+
+@app.command()
+def resolve(
+    name: Name,
+    result: records.As,
+    numbers: records.Numbers = None,
+    keys: records.Keys = None,
+    run_id: Annotated[
+        int | None, Option("--run", min=1, max=MAX_ID, metavar="ID", help="Only this run's records.")
+    ] = None,
+    json: Json = False,
+) -> None:
+    """Record what you found out about unknown records: whether they had their effect."""
+    run = _run_of(name, run_id)
+    resolved = schedules.resolve(
+        workspace(), name, numbers or (), result, keys or (), run if run_id else None
+    )
+    output.result({"resolved": resolved}, f"Marked {count(resolved, 'record')} as {result}.", json=json)
+
+
+def _run_of(name: str, run_id: int | None) -> ScheduleRun:
     run = (
         schedules.last_run(workspace(), name)
         if run_id is None
@@ -114,19 +184,23 @@ def failures(
         raise UsageError(
             f'run {run.id} is a run of "{run.name}"; `guida schedule history {name}` lists the others'
         )
-    found = schedules.failed_records(workspace(), run, limit, offset)
-    if json:
-        output.as_json(found)
-    elif found:
-        rows = [(one.number, str(one.task_id), one.error, one.record) for one in found]
-        output.table(["Record", "Task", "Error", "Data"], rows)
-        output.note(f"{len(found):,} of {run.failed:,} in run {run.id}. `guida tasks show TASK` shows a log.")
-    else:
-        output.note(f"{count(run.failed or 0, 'record')} failed in run {run.id}.")
-    left = (run.total or 0) - (run.succeeded or 0) - (run.failed or 0)
-    if run.finished_at and (left or run.total is None):
-        missing = f"{count(left, 'record')} have no outcome" if left else "Its list was never read"
-        output.note(f"{missing}, since {run.summary}", "yellow")
+    return run
+
+
+def _show_failures(found: list[schedules.BatchFailure]) -> None:
+    columns: dict[str, list[Any]] = {
+        "Run": [str(one.run_id) for one in found],
+        "Record": [one.number for one in found],
+        "State": [one.state for one in found],
+        "Task": [str(one.task_id) for one in found],
+        "Error": [f"{one.error} (it had sent {one.sent})" if one.sent else one.error for one in found],
+        "Data": [one.record for one in found],
+    }
+    if len(set(columns["Run"])) == 1:
+        del columns["Run"]
+    if set(columns["State"]) == {"failed"}:
+        del columns["State"]
+    output.table(list(columns), zip(*columns.values(), strict=True))
 
 
 def _batch_named(name: str) -> tuple[Job, BatchConfig]:
@@ -138,6 +212,8 @@ def _batch_named(name: str) -> tuple[Job, BatchConfig]:
 
 def _counts(run: ScheduleRun) -> dict[str, int | str | None]:
     counts = {"total": run.total or 0, "succeeded": run.succeeded or 0, "failed": run.failed or 0}
+    others = {"rejected": run.rejected, "unknown": run.unknown, "skipped": run.skipped}
+    counts |= {name: number for name, number in others.items() if number}
     return {**counts, **({} if run.status == "succeeded" else {"status": run.status, "error": run.reason})}
 
 

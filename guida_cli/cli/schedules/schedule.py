@@ -3,12 +3,14 @@
 from datetime import date, datetime
 from typing import Annotated
 
+from msgspec import structs
 from typer import Argument, Exit, Option
 
 from guida_cli import masking
 from guida_cli.cli import options, output
 from guida_cli.cli.options import Detach, Grace, Headed, Json, Limit, Offset, any_workspace, workspace
 from guida_cli.cli.schedules import schedule_add
+from guida_cli.cli.work.records import Again
 from guida_cli.config import queues
 from guida_cli.errors import UsageError
 from guida_cli.operations.alerts import notifying
@@ -98,6 +100,7 @@ def run(
     resume: Annotated[
         bool, Option("--resume", help="Go on with the last run, from where it failed.")
     ] = False,
+    again: Again = False,
     strict: Strict = False,
     headed: Headed = False,
     detach: Detach = False,
@@ -112,7 +115,9 @@ def run(
     fields = None if input is None else options.json_input(input)
     if input is not None and not isinstance(fields, dict):
         raise UsageError("""--input is an object, such as '{"day": "2027-12-24"}'""")
-    order = orders.for_run(any_workspace(), job, at=at, input=fields, resume=resume)
+    order = structs.replace(
+        orders.for_run(any_workspace(), job, at=at, input=fields, resume=resume), again=again
+    )
     report = (lambda run: run) if json else None
     schedule_commands.run_now(
         any_workspace(), job, report, strict=strict, headed=headed, detach=detach, grace=grace, order=order
@@ -246,7 +251,7 @@ def _run_row(run: ScheduleRun) -> tuple[str | None, ...]:
         f"a step of run {run.parent_id}" if run.parent_id else None,
         f"goes on with run {run.resumes_id}" if run.resumes_id else None,
         f"{run.attempts} attempts" if run.attempts > 1 else None,
-        None if run.total is None else f"{run.succeeded:,} of {run.total:,} succeeded, {run.failed:,} failed",
+        None if run.total is None else f"{run.succeeded:,} of {run.total:,} succeeded, {run.results}",
         run.reason,
     ]
     return (

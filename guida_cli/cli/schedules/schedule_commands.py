@@ -11,6 +11,7 @@ from typer import Exit
 
 from guida_cli.cli import output, progress
 from guida_cli.cli.work import running
+from guida_cli.cli.work.records import show_left_out
 from guida_cli.engine.alerts.notifier import Notifier
 from guida_cli.engine.engine import Engine
 from guida_cli.engine.pools.reloader import Reloader
@@ -53,7 +54,7 @@ def run_now(
         if as_json:
             output.as_json(as_json(result.run))
         elif job.task.batch:
-            _show_batch(result.run)
+            _show_batch(workspace, result.run)
         if not as_json:
             _advise(workspace, result.run)
         if run.status == "skipped":
@@ -190,7 +191,7 @@ async def _with_bar(engine: Engine, job: Job, run: ScheduleRun, order: Order) ->
     with progress.Bar() as bar:
         while job.task.batch and (await asyncio.wait([working], timeout=_BAR_SECONDS))[1]:
             run = schedules.run_with_id(engine.runtime.workspace, run.id)
-            bar.show(output.safe(job.name), (run.succeeded or 0) + (run.failed or 0), run.total)
+            bar.show(output.safe(job.name), (run.total or 0) - run.left, run.total)
         return await working
 
 
@@ -200,18 +201,17 @@ def _advise(workspace: Workspace, run: ScheduleRun) -> None:
             output.note(f"  {step}")
 
 
-def _show_batch(run: ScheduleRun) -> None:
+def _show_batch(workspace: Workspace, run: ScheduleRun) -> None:
     if run.total is None:
         return
-    left = run.total - (run.succeeded or 0) - (run.failed or 0)
-    words = f"{run.name}: {count(run.total, 'record')}, {run.succeeded:,} succeeded, {run.failed:,} failed"
-    output.say(
-        words + (f", {left:,} not started" if left else ""), "yellow" if left or run.failed else "green"
-    )
-    if run.failed:
-        output.say(
-            f"  Each failed record, and why: `guida batch failures {shlex.quote(run.name)} --run {run.id}`"
-        )
+    name, left_out = shlex.quote(run.name), schedules.left_out(workspace, run)
+    words = f"{run.name}: {count(run.total, 'record')}, {run.succeeded:,} succeeded, {run.results}"
+    is_clean = not (run.left or run.unsuccessful or run.reason)
+    output.say(words + (f", {run.left:,} not started" if run.left else ""), "green" if is_clean else "yellow")
+    if run.unsuccessful:
+        output.say(f"  Each failed record, and why: `guida batch failures {name} --run {run.id}`")
+    if run.skipped:
+        show_left_out(left_out, f"guida batch skipped {name} --run {run.id}")
 
 
 async def _finish_what_scripts_started(engine: Engine) -> int:

@@ -3,13 +3,14 @@
 import re
 from collections.abc import Iterator
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
 from guida_cli.cli import output
-from guida_cli.cli.options import Json, Queue, any_workspace, duration_option
+from guida_cli.cli.options import Json, Queue, Yes, any_workspace, confirm, duration_option
 from guida_cli.cli.progress import Bar
 from guida_cli.errors import UsageError
 from guida_cli.formats.record import Record, is_url, record_from_argument, without_secrets
@@ -88,6 +89,7 @@ def enqueue(
     ] = None,
     delay: Annotated[float, duration_option("Keep the items back this long.")] = 0,
     max_retries: Annotated[int | None, Option(metavar="N", help="In place of the pool's.")] = None,
+    yes: Yes = False,
     json: Json = False,
 ) -> None:
     """If any record is bad, none is added."""
@@ -141,7 +143,9 @@ def enqueue(
                 source.where,
             )
         try:
-            done = enqueueing.enqueue_records(any_workspace(), queue, records, plan, where, on_saving)
+            done = enqueueing.enqueue_records(
+                any_workspace(), queue, records, plan, where, on_saving, partial(confirm, yes=yes)
+            )
         except (KeyboardInterrupt, StoreError):
             if accepted:
                 output.note("Interrupted, but the whole file is accepted: workers will find every item.")

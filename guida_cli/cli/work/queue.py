@@ -8,7 +8,7 @@ from typer import Argument, Option
 from guida_cli.cli import options, output
 from guida_cli.cli.options import MAX_ID, Json, Limit, Offset, Queue, Yes, confirm, workspace
 from guida_cli.errors import UsageError
-from guida_cli.operations.work import queues
+from guida_cli.operations.work import forgetting, queues
 from guida_cli.rules.text import count, storable
 from guida_cli.rules.times import span
 from guida_cli.store.work.items import Selection
@@ -81,7 +81,9 @@ def remove(
     """Delete pending or done items, which frees their keys."""
     states: tuple[State, ...] = (*WAITING, "done")
     if chosen := queues.select(workspace(), _selection(queue, ids, key, group), states):
-        confirm(f"Delete {count(len(chosen), 'item')} from {queue}?", yes)
+        confirm(
+            f"Delete {count(len(chosen), 'item')} from {queue}?{forgetting.warning(workspace(), chosen)}", yes
+        )
     _show_removed(queues.remove(workspace(), chosen, states), json=json)
 
 
@@ -95,7 +97,10 @@ def clear(
     """Delete a queue's pending and done items, which frees their keys. Dead letters and results stay."""
     chosen = queues.clearable(workspace(), queue, WAITING if keep_done else (*WAITING, "done"))
     if chosen.count:
-        confirm(f"Delete {count(chosen.count, 'item')} from {queue}?", yes)
+        confirm(
+            f"Delete {count(chosen.count, 'item')} from {queue}?{forgetting.warning(workspace(), chosen.ids)}",
+            yes,
+        )
     _show_removed(queues.clear(workspace(), chosen), json=json)
 
 
@@ -157,8 +162,9 @@ def cooldown(
 
 def _show_counts(found: list[Counts]) -> None:
     columns = ["Queue", "Pending", "Eligible", "Delayed", "Held", "In flight", "Done", "Dead"]
-    columns += ["Superseded"] * any(c.superseded for c in found)
-    output.table(columns, [structs.astuple(c)[: len(columns)] for c in found])
+    extra = [name for name in ("superseded", "rejected", "unknown") if any(getattr(c, name) for c in found)]
+    rows = [(*structs.astuple(c)[: len(columns)], *(getattr(c, name) for name in extra)) for c in found]
+    output.table([*columns, *map(str.title, extra)], rows)
 
 
 def _selection(

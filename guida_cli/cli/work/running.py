@@ -87,7 +87,7 @@ def go_to_background(workspace: Workspace) -> background.Detached:
 
 def show_summary(summary: "Summary", to: TextIO | None = None) -> None:
     for account in summary.queues:
-        style = "red" if account.dead or account.other_dead else "yellow" if account.remaining else "green"
+        style = "red" if account.has_trouble else "yellow" if account.remaining else "green"
         output.say(_account(account), style, to=to)
         for advice in [*(account.rendering.lines() if account.rendering else ()), *_advice(account)]:
             output.say(f"  {advice}", to=to)
@@ -97,6 +97,8 @@ def show_summary(summary: "Summary", to: TextIO | None = None) -> None:
         output.say(warning, "yellow", to=to)
     for status in summary.dispatches:
         dispatch_view.show_account(status, to)
+    if summary.failed_after_commit:
+        output.say(f"{count(summary.failed_after_commit, 'script')} failed after committing.", "red", to=to)
     if summary.ledger_runs:
         output.say(to=to)
         show_runs(summary.ledger_runs, to)
@@ -110,7 +112,10 @@ def show_summary(summary: "Summary", to: TextIO | None = None) -> None:
 
 
 def _account(account: "QueueAccount") -> str:
-    words = f"{account.queue}: {account.done:,} done, {account.dead:,} dead, {account.held:,} held"
+    apart = {"rejected": account.rejected, "unknown": account.unknown}
+    words = f"{account.queue}: {account.done:,} done, {account.dead - sum(apart.values()):,} dead"
+    words += "".join(f", {number:,} {word}" for word, number in apart.items() if number)
+    words += f", {account.held:,} held"
     if left := account.remaining - account.held:
         words += f", {left:,} still waiting"
     return words + (f" ({count(account.retried, 'attempt')} retried)" if account.retried else "")
@@ -123,6 +128,8 @@ def _advice(account: "QueueAccount") -> list[str]:
         f"No item was left to do. Other runs have done {account.total_done:,}": was_idle,
         f"{count(account.other_dead, 'more item')} died in other processes, or of crashes": account.other_dead,
         f"{count(account.total_dead, 'dead letter')} in all: `guida dead-letter list {queue}`": account.total_dead,
+        f"{count(account.total_unknown, 'unknown item')} may have had their effect. Check each of "
+        f"`guida dead-letter list {queue} --unknown`, then `guida dead-letter resolve {queue}`": account.total_unknown,
         f"Held items wait for a release: `guida queue show {queue}`": account.held,
         f"Its script put the pool on hold: {account.hold_reason}": account.hold_reason,
         f"The queue is paused: `guida workers resume {queue}`": account.paused,

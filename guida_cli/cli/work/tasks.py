@@ -95,7 +95,7 @@ def prune(
     yes: Yes = False,
     json: Json = False,
 ) -> None:
-    """Old keyed records go too. Results, dead letters, the ledger and unfinished items' errors all stay."""
+    """Old records of batches and dispatches go too. Sent keys, results, dead letters and the ledger all stay."""
     if ids := tasks.expired(workspace(), older_than, failures_too=failed):
         confirm(f"Delete {count(len(ids), 'task')} with their logs?", yes)
     pruned = tasks.prune_and_shrink(workspace(), ids)

@@ -11,7 +11,7 @@ from textual.geometry import Size
 from guida_cli.console import text
 from guida_cli.console.view import Control, Question, Step, View
 from guida_cli.console.views import items
-from guida_cli.operations.work import dead_letters
+from guida_cli.operations.work import dead_letters, forgetting
 from guida_cli.operations.work.dead_letters import Cause, Filter
 from guida_cli.operations.workspace import Workspace
 from guida_cli.rules.text import count
@@ -37,6 +37,8 @@ class DeadLetters(View[Item]):
         error = on_one_line(item.last_error or "")
         if item.state == "superseded":
             error = f"superseded: {error}"
+        elif item.fate != "failed":
+            error = f"{item.fate}: {error}"
         return f"#{item.id}", text.clock(item.dead_lettered_at), item.attempts, error, text.payload_of(item)
 
     def detail(self, item: Item, room: Size) -> RenderableType:
@@ -92,16 +94,22 @@ def _retry(workspace: Workspace, queue: str, cause: str | None) -> Step:
         return "These are all superseded: their keys have been enqueued again."
     ids = [id for id in ids if id not in superseded]
     left = f" The {len(superseded):,} superseded will stay." if superseded else ""
-    return Question(
-        f"Put {_named(ids, queue, cause)} back in the queue?{left}",
-        lambda: f"Retrying {count(dead_letters.retry(workspace, ids).retried, 'dead letter')}.",
-    )
+
+    def retry() -> str:
+        done = dead_letters.retry(workspace, ids, rejected=cause is not None)
+        return (
+            done.words(queue)
+            if done.unknown or done.rejected
+            else f"Retrying {count(done.retried, 'dead letter')}."
+        )
+
+    return Question(f"Put {_named(ids, queue, cause)} back in the queue?{left}", retry)
 
 
 def _purge(workspace: Workspace, queue: str, cause: str | None) -> Step:
     ids = dead_letters.select(workspace, queue, (), Filter(cause=cause))
     return Question(
-        f"Delete {_named(ids, queue, cause)} for good?",
+        f"Delete {_named(ids, queue, cause)} for good?{forgetting.warning(workspace, ids)}",
         lambda: f"Deleted {count(dead_letters.purge(workspace, ids), 'dead letter')}.",
     )
 

@@ -17,7 +17,7 @@ from guida_cli.operations.work import dead_letters, queues
 from guida_cli.operations.workspace import Workspace
 from guida_cli.rules.work.edits import Typed
 from guida_cli.store.work.items import Item, Selection
-from guida_cli.store.work.states import WAITING, State
+from guida_cli.store.work.states import WAITING, Resolution, State
 from guida_cli.store.work.tasks import Filter
 
 _MOST_FIELDS = 100
@@ -95,6 +95,7 @@ def describe(item: Item) -> RenderableType:
             {
                 "State": f"{item.state} in {item.queue}",
                 "Superseded by": item.superseded_by and f"#{item.superseded_by}",
+                "It had sent": item.sent,
                 "Held": item.hold_reason,
                 "Due": text.clock(item.due_at),
                 "Key": item.key,
@@ -113,7 +114,12 @@ def controls(workspace: Workspace, item: Item) -> Iterator[Control]:
     if item.ledger_item_id:
         yield Control("g", "Ledger", ledger.OneLedgerItem(workspace, item.ledger_item_id))
     yield Control("t", "Tasks", tasks.Tasks(workspace, Filter(item_id=item.id)))
-    if item.state == "dead":
+    if item.state == "dead" and item.fate == "unknown":
+        had = f"Did #{item.id} have its effect? It will never run again."
+        yield Control("s", "It succeeded", Question(had, partial(_resolve, workspace, item, "succeeded")))
+        had_not = f"Did #{item.id} have no effect? A retry will run it again."
+        yield Control("f", "It failed", Question(had_not, partial(_resolve, workspace, item, "failed")))
+    elif item.state == "dead":
         yield Control("r", "Retry", partial(_retry, workspace, item))
         yield Control("e", "Edit", partial(_edit_form, workspace, item))
     elif item.hold_reason:
@@ -122,6 +128,7 @@ def controls(workspace: Workspace, item: Item) -> Iterator[Control]:
         yield Control("h", "Hold", partial(_set_hold, workspace, item, queues.DEFAULT_HOLD_REASON))
     if item.state != "running":
         question = f"Delete item #{item.id} of {item.queue}, which is {item.state}?"
+        question += " It may have had its effect, and its key is then forgotten." * bool(item.sent)
         yield Control("x", "Delete", Question(question, partial(_delete, workspace, item)))
 
 
@@ -143,10 +150,15 @@ def _edit_form(workspace: Workspace, item: Item) -> Form:
 
 
 def _retry(workspace: Workspace, item: Item, changes: Mapping[str, Typed] | None = None) -> str:
-    done = dead_letters.retry(workspace, [item.id], changes)
+    done = dead_letters.retry(workspace, [item.id], changes, rejected=True)
     if done.superseded:
         return f"#{item.id} is superseded: its key has been enqueued again."
     return f"#{item.id} is {f'back in {item.queue}' if done.retried else 'no longer a dead letter'}."
+
+
+def _resolve(workspace: Workspace, item: Item, result: Resolution) -> str:
+    dead_letters.resolve(workspace, item.queue, [item.id], (), result)
+    return f"Marked #{item.id} as {result}."
 
 
 def _set_hold(workspace: Workspace, item: Item, reason: str | None) -> str:

@@ -14,11 +14,11 @@ from guida_cli.console.view import Control, Question, View
 from guida_cli.console.views import tasks
 from guida_cli.operations import launch
 from guida_cli.operations.dispatch import dispatch_control, dispatches
-from guida_cli.operations.dispatch.dispatches import DispatchStatus, Monitor
+from guida_cli.operations.dispatch.dispatches import DispatchStatus, FailedRecord, Monitor
 from guida_cli.operations.workspace import Workspace
 from guida_cli.rules.text import count
 from guida_cli.rules.times import span
-from guida_cli.store.dispatch.dispatch_records import FailedRecord, Resolution
+from guida_cli.store.work.states import Resolution
 
 _DECISIONS_SHOWN = 50
 _PLOT_LINES = (8, 18)
@@ -93,7 +93,7 @@ class FailedRecords(View[FailedRecord]):
 
 def describe(monitor: Monitor, room: Size) -> RenderableType:
     status = monitor.status
-    bad = status.failed + status.unknown
+    bad = status.failed + status.rejected + status.unknown
     left = f", about {span(status.seconds_left)} left" if status.seconds_left else ""
     until = f", until {text.clock(status.pause_ends_at)}" if status.pause_ends_at else ""
     headline = f"{status.id} is {status.state}{until}: pace {status.percent}%, {status.running:,} busy{left}"
@@ -102,7 +102,7 @@ def describe(monitor: Monitor, room: Size) -> RenderableType:
         lowest, highest = _PLOT_LINES
         drawn = plot.plot(monitor, room.width, min(max(room.height - _LINES_BESIDE_PLOT, lowest), highest))
     return Group(
-        text.progress(status.succeeded, bad, status.total - status.succeeded - bad, room.width),
+        text.progress(status.succeeded, bad, status.left + status.running, room.width),
         text.words(headline),
         *([text.words(status.reason, "yellow")] if status.reason else []),
         *([text.words(unresolved, "red")] if status.unresolved > status.unknown else []),
@@ -128,11 +128,9 @@ def run_controls(workspace: Workspace, dispatch: DispatchStatus) -> Iterator[Con
     if state in ("loading", "running", "suspended", "paused"):
         yield Control("x", "Stop", step(dispatch_control.stop))
     if state in ("stopped", "interrupted"):
-        question = (
-            f"Drop the {dispatch.total - dispatch.launched:,} records that {dispatch.id} has not launched?"
-        )
+        question = f"Drop the {dispatch.left:,} records that {dispatch.id} has not launched?"
         yield Control("X", "Discard", Question(question, step(dispatch_control.discard)))
-    if dispatch.failed or dispatch.unknown:
+    if dispatch.failed or dispatch.rejected or dispatch.unknown:
         yield Control("f", "Failures", FailedRecords(workspace, dispatch.id))
 
 

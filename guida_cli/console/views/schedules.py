@@ -187,5 +187,5 @@ def backfill_control(workspace: Workspace, name: str, advice: str = "") -> Contr
 
 
 def _result(run: ScheduleRun) -> str | None:
-    counted = run.total is not None and f"{run.succeeded:,} of {run.total:,} succeeded, {run.failed:,} failed"
+    counted = run.total is not None and f"{run.succeeded:,} of {run.total:,} succeeded, {run.results}"
     return "; ".join(filter(None, [counted or None, run.reason])) or None

@@ -1,30 +1,32 @@
-"""Starts dispatches, and gives each of this process's a `Launcher`.
+"""Starts dispatches, and gives each of this process's a `DispatchWork`.
 
 A dispatch belongs to the process that its row names. So starting one, resuming one and taking over from a dead
 process all just write that row, and `_on_store_change` then launches it.
 """
 
 import asyncio
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable
 from functools import partial
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from guida_cli.config.dispatch import Rules
-from guida_cli.engine.dispatch.launcher import Launcher
+from guida_cli.engine.dispatch.dispatch_work import DispatchWork
 from guida_cli.engine.execution.executor import Executor
 from guida_cli.engine.runtime.runtime import Runtime
+from guida_cli.engine.work import records
 from guida_cli.errors import GuidaError, UsageError
 from guida_cli.operations.dispatch import dispatch_control
 from guida_cli.operations.dispatch import dispatches as operations
 from guida_cli.operations.dispatch.dispatches import DispatchStatus
 from guida_cli.rules.text import message
 from guida_cli.scripting.context import Started
-from guida_cli.store.dispatch import dispatch_records, dispatches
-from guida_cli.store.dispatch.dispatch_records import New
+from guida_cli.store.dispatch import dispatches
 from guida_cli.store.dispatch.dispatches import UNDER_WAY, Dispatch, NewDispatch
-from guida_cli.store.transaction import ROWS_PER_STATEMENT, Tx
+from guida_cli.store.transaction import Tx
+from guida_cli.store.work import sent_keys
+from guida_cli.store.work.states import Record
 
 _POLL_SECONDS = 0.02
 
@@ -33,9 +35,11 @@ class DispatchManager:
     def __init__(self, runtime: Runtime, executor: Executor) -> None:
         self._ids: dict[str, None] = {}
         """The dispatches that this process has run, or that its scripts have started, in order."""
+        self.failed_after_commit = Counter[str]()
+        """By dispatch: the children that have succeeded, though their script then threw."""
         self._runtime = runtime
         self._executor = executor
-        self._launchers: dict[str, Launcher | None] = {}
+        self._working: dict[str, DispatchWork | None] = {}
         self._awaited: set[str] = set()
         self._adopts_all = self._recovering = False
         runtime.watcher.subscribers.append(self._on_store_change)
@@ -49,13 +53,14 @@ class DispatchManager:
         correlation_id: str | None = None,
         file: Path | None = None,
         rules: Rules | None = None,
+        again: bool = False,
         announce: Callable[[str], object] = lambda id: None,
     ) -> str:
         """Starts a dispatch, and returns its id once its list is in the store.
 
         `announce` gets the id before the list is read.
         """
-        new = await self._draft(name, correlation_id, rules)
+        new = await self._draft(name, correlation_id, rules, again=again)
         await self._runtime.committer.write(lambda tx: dispatch_control.begin(tx, new))
         try:
             announce(new.id)
@@ -71,6 +76,7 @@ class DispatchManager:
         id: str,
         *,
         unknown: bool,
+        rejected: bool = False,
         if_sent_since: dispatch_control.IfSentSince | None = None,
         rules: Rules | None = None,
         announce: Callable[[str], object] = lambda id: None,
@@ -79,7 +85,9 @@ class DispatchManager:
         new = await self._draft(old.dispatcher, old.id, rules)
         announce(new.id)
         await self._runtime.committer.write(
-            lambda tx: dispatch_control.redo(tx, old.id, new, unknown=unknown, if_sent_since=if_sent_since)
+            lambda tx: dispatch_control.redo(
+                tx, old.id, new, unknown=unknown, rejected=rejected, if_sent_since=if_sent_since
+            )
         )
         return new.id
 
@@ -97,7 +105,7 @@ class DispatchManager:
         self._awaited.add(id)
         self._runtime.watcher.refresh_within()
         try:
-            while id in self._launchers or self._any_unfinished(lambda dispatch: dispatch.id == id):
+            while id in self._working or self._any_unfinished(lambda dispatch: dispatch.id == id):
                 await asyncio.sleep(_POLL_SECONDS)
         finally:
             self._awaited.discard(id)
@@ -108,11 +116,13 @@ class DispatchManager:
             found = list(filter(None, [dispatches.get(tx, id) for id in list(self._ids)]))
             # One whose failed records have been redone here leaves the account to that redo.
             redone = {one.correlation_id for one in found}
-            return [operations.status_of(tx, one) for one in found if one.id not in redone or one.unknown]
+            return [
+                operations.status_of(tx, one) for one in found if one.id not in redone or one.counts.unknown
+            ]
 
     def forget_ended(self) -> None:
         """For a process that goes on for ever."""
-        self._ids = dict.fromkeys(self._launchers)
+        self._ids = dict.fromkeys(self._working)
 
     def adopt_all(self) -> None:
         """From now on, takes over every dispatch that has lost its process."""
@@ -122,7 +132,7 @@ class DispatchManager:
     @property
     def busy(self) -> bool:
         me = self._runtime.lease.id
-        return bool(self._launchers) or self._any_unfinished(lambda dispatch: dispatch.process_id == me)
+        return bool(self._working) or self._any_unfinished(lambda dispatch: dispatch.process_id == me)
 
     async def finish(self) -> None:
         """Waits for all that this process runs."""
@@ -136,10 +146,19 @@ class DispatchManager:
     async def _status(self, id: str) -> DispatchStatus:
         return await asyncio.to_thread(operations.status, self._runtime.workspace, id)
 
-    async def _draft(self, name: str, correlation_id: str | None, rules: Rules | None) -> NewDispatch:
+    async def _draft(
+        self, name: str, correlation_id: str | None, rules: Rules | None, *, again: bool = False
+    ) -> NewDispatch:
         runtime = self._runtime
         new = await asyncio.to_thread(
-            dispatch_control.draft, runtime.workspace, name, runtime.lease.id, correlation_id, rules
+            dispatch_control.draft,
+            runtime.workspace,
+            name,
+            runtime.lease.id,
+            correlation_id,
+            rules,
+            origin=correlation_id,
+            again=again,
         )
         self._executor.load(new.config.child)
         return new
@@ -157,11 +176,10 @@ class DispatchManager:
             file=file,
             input=input,
             correlation_id=new.id,
-        ) as records:
-            entries = iter(records)
-            while await runtime.committer.write(partial(_add, new.id, _next_chunk(entries))):
-                if runtime.lifecycle.is_stopping:
-                    raise GuidaError("guida stopped before the list was read; no child had started")
+        ) as spool:
+            if not await records.fill(runtime, iter(spool), partial(_add, new)):
+                raise GuidaError("guida stopped before the list was read; no child had started")
+        await runtime.committer.write(partial(_add, new, []))
 
     def _any_unfinished(self, concerns: Callable[[Dispatch], bool]) -> bool:
         if self._runtime.lifecycle.is_stopping:
@@ -174,16 +192,16 @@ class DispatchManager:
 
     def _on_store_change(self, tx: Tx) -> None:
         runtime, orphans = self._runtime, []
-        for launcher in filter(None, self._launchers.values()):
-            launcher.on_store_change(tx)
+        for work in filter(None, self._working.values()):
+            work.on_store_change(tx)
         if runtime.lifecycle.is_stopping:
             return
         open_ones = dispatches.open_ones(tx)
         for dispatch in open_ones:
-            if dispatch.id in self._launchers or dispatch.state == "loading":
+            if dispatch.id in self._working or dispatch.state == "loading":
                 continue
             if dispatch.process_id == runtime.lease.id:
-                self._launchers[dispatch.id] = self._ids[dispatch.id] = None
+                self._working[dispatch.id] = self._ids[dispatch.id] = None
                 runtime.lifecycle.spawn(self._run(dispatch))
             elif not dispatch.process_id and dispatch.state in UNDER_WAY:
                 orphans += [dispatch.id] if self._adopts_all or dispatch.id in self._awaited else []
@@ -206,33 +224,31 @@ class DispatchManager:
         try:
             # A child may enqueue, so a drain in this process waits for the dispatch.
             with self._executor.keeping_drains_open():
-                launcher = self._launchers[dispatch.id] = Launcher(
+                work = self._working[dispatch.id] = DispatchWork(
                     runtime, self._executor, dispatch, survives_ctrl_c=self._adopts_all
                 )
                 runtime.watcher.refresh_within()
-                await launcher.run()
+                await work.run()
+                if work.failed_after_commit:
+                    self.failed_after_commit[dispatch.id] += work.failed_after_commit
         except UsageError as error:
             runtime.reporter.warn(f"the dispatch {dispatch.id} has stopped: {error}")
             await runtime.committer.write(
                 partial(_stop_and_release, dispatch.id, message(f"no child can run: {error}"))
             )
         finally:
-            del self._launchers[dispatch.id]
+            del self._working[dispatch.id]
 
 
-def _next_chunk(entries: Iterator[New]) -> list[New]:
-    return list(islice(entries, ROWS_PER_STATEMENT))
-
-
-def _add(id: str, entries: list[New], tx: Tx) -> bool:
-    """Adds records, and returns whether more are to come. An empty list marks the end, and starts the dispatch."""
-    dispatch = dispatches.locked(tx, id)
+def _add(new: NewDispatch, some: list[Record], tx: Tx) -> None:
+    """An empty list marks the end, and starts the dispatch."""
+    dispatch = dispatches.locked(tx, new.id)
     if dispatch.state != "loading":
-        raise GuidaError(f"the dispatch {id} has ended: {dispatch.reason}")
-    dispatch_records.add(tx, id, entries)
-    if not entries:
-        dispatches.move(tx, id, "running", None)
-    return bool(entries)
+        raise GuidaError(f"the dispatch {new.id} has ended: {dispatch.reason}")
+    if some:
+        sent_keys.add_records(tx, new.records, some)
+    else:
+        dispatches.move(tx, new.id, "running", None)
 
 
 def _stop_and_release(id: str, reason: str, tx: Tx) -> None:

@@ -14,12 +14,14 @@ from guida_cli.engine.execution.task_sync import TaskSync
 from guida_cli.engine.limits.request_limiter import Limits
 from guida_cli.engine.runtime.runtime import Runtime
 from guida_cli.pages.chromium.browser import Chromium
+from guida_cli.rules.text import message
 from guida_cli.scripting import scripts
 from guida_cli.scripting.context import ProcessResources
+from guida_cli.scripting.effects import Effect
 from guida_cli.scripting.errors import Stopped
 from guida_cli.scripting.runner import Script
 from guida_cli.store.transaction import Tx
-from guida_cli.store.work import tasks
+from guida_cli.store.work import checkouts, tasks
 
 if TYPE_CHECKING:
     from guida_cli.pages.plain.readers import Readers
@@ -83,6 +85,18 @@ class Executor:
             # It may also have ended by itself meanwhile, and been recorded as having had no effect.
             if execution.context.closed:
                 raise Stopped
+
+    async def mark_sent(self, execution: Execution, effect: Effect) -> None:
+        """Puts on disk that an effect is about to leave, so that a crash makes its item unknown."""
+        context = execution.context
+        if unmarked := [one.checkout for one in context.held if one.needs_mark(effect)]:
+            what = message(effect.what)
+            if not await self.runtime.committer.submit(checkouts.mark_sent, (unmarked, what)):
+                execution.stop("interrupted")
+            if context.closed:
+                raise Stopped
+            for checkout in unmarked:
+                checkout.sent = what
 
     @contextmanager
     def keeping_drains_open(self) -> Iterator[None]:

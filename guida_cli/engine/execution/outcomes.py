@@ -7,23 +7,25 @@ from msgspec import Struct, structs
 
 from guida_cli.engine.execution.deadlines import Execution
 from guida_cli.errors import GuidaError, UsageError
+from guida_cli.formats.jsontext import dumps
 from guida_cli.network.errors import NavigationError
 from guida_cli.pages.errors import BrowserLost
-from guida_cli.rules.text import count
+from guida_cli.rules.text import LONGEST_MESSAGE, count, masked_json
 from guida_cli.rules.times import span
 from guida_cli.rules.work import transitions
 from guida_cli.rules.work.failures import FailureCause
-from guida_cli.rules.work.transitions import ItemTransition
-from guida_cli.scripting.context import ClaimedItem, ExecutionContext
+from guida_cli.rules.work.transitions import COMMITTED, ItemTransition
+from guida_cli.scripting.claimed_item import ClaimedItem
+from guida_cli.scripting.context import ExecutionContext
 from guida_cli.scripting.errors import MustStartOver, RunnerDied, ScriptError
 from guida_cli.scripting.runner import ScriptResult
 from guida_cli.store.results import conflicts
 from guida_cli.store.results.conflicts import Conflict, Guard
 from guida_cli.store.transaction import Tx
 from guida_cli.store.work import checkouts, tasks
-from guida_cli.store.work.checkouts import AttemptWrites, ItemUpdate
+from guida_cli.store.work.checkouts import UNSEEN, AttemptWrites, Checkout, ItemUpdate
 
-LEASE_LOST = "the lease was lost and the item went back to its queue, so nothing of this attempt landed"
+LEASE_LOST = "the lease was lost and another process took the item back, so nothing of this attempt landed"
 
 _NOT_RERUN = (
     ", and it was not run again, since it may have had an effect. Check that before you retry it. "
@@ -45,23 +47,27 @@ class Outcome(Struct, frozen=True):
     value: Any = None
     """What the script returned."""
     failure: FailureCause | None = None
-    """None if the script returned or, for a per-item script, if its own verdict stands."""
+    """None if the script returned or, if it was run for an item, if its own verdict stands."""
     transition: ItemTransition | None = None
-    """What becomes of a per-item script's item."""
+    """What becomes of the item that it was run for."""
     setup_error: UsageError | None = None
     """Set if the script could not work, whatever its input."""
     unstable: int = 0
     """How many waits ended on a page that was still changing."""
     wrote: bool = False
-    """This and the next two are only for a script that failed, and that guida does not run again."""
+    """It may have changed the store or a file before it ended."""
     reached_out: bool = False
-    may_have_had_effect: bool = False
-    """See `Effects`. Also true of a script that was cut off, which may have done things that guida cannot see."""
+    """See `Effects`."""
+    found_nothing: bool = False
+    """Its last request got a 404 or a 410."""
+    looked_at_queues: bool = False
     dequeued: Sequence[tuple[str, str]] = ()
-    """For a script that is not run for an item: the queue and the new state of each item that it took."""
+    """The queue, and the fate or else the state, of each item that the script took itself."""
     guard: Guard | None = None
     """What must hold for its writes to be saved. See `checked`."""
     failed_after_commit: bool = False
+    hold_reason: str | None = None
+    """Why a record has asked for its list to stop."""
     is_rerun: bool = False
     """Its item goes back at no cost, since what it read has changed."""
 
@@ -72,52 +78,63 @@ class Outcome(Struct, frozen=True):
 
 def conclude(execution: Execution, result: ScriptResult, browser_error: GuidaError | None) -> Outcome:
     """`browser_error` is what happened to the browser meanwhile, whether or not the script caught it."""
-    context, item = execution.context, execution.context.item
-    has_failed = result.error or execution.stopped or browser_error or context.declared_failure
-    if not (has_failed or context.unstable or context.saved_states):
-        # The usual cases, which none of the rules below would change.
-        task, held = (
-            tasks.End(context.task_id, "succeeded", None, None, context.log_lines),
-            context.claimed_items,
-        )
-        if not held:
-            return Outcome(task, value=result.value)
-        if item and item.transition is transitions.COMMITTED and len(held) == 1 and not context.used_keys:
-            updates = [ItemUpdate(item.checkout, item.transition)]
-            return Outcome(
-                task, AttemptWrites(updates, context.writes(item.transition)), transition=item.transition
-            )
-    error = None if execution.stopped else result.error
+    context, error = execution.context, None if execution.stopped else result.error
     if error and error.trace:
         context.log(error.trace, echo=False)
-    failure = _failure_of(execution, error)
-    setup_error = _setup_error(context, error, browser_error if context.policy.repeats or error else None)
+    # A script that is never retried has succeeded if it returns, whatever became of the browser.
+    browser_error = browser_error if error or execution.stopped or context.policy.retries else None
+    failure, setup_error = _failure_of(execution, error), _setup_error(context, error, browser_error)
     warnings = (
         [f"{count(len(context.unstable), 'wait')} ended on a changing page"] if context.unstable else []
     )
-    if context.policy.repeats:
-        return _conclude_attempt(execution, failure, setup_error, browser_error, warnings)
-    cut_off = bool(failure and failure.status != "failed") or isinstance(browser_error, BrowserLost)
-    updates = list(_dequeued_updates(context, failure, stand=True))
-    return Outcome(
-        _task_end(context, _status_of(failure), failure.reason if failure else None, warnings),
-        AttemptWrites(updates),
+    own, cause, stands, writes = None, failure, True, []
+    if item := context.own:
+        outside = _outside_cause(execution, setup_error, browser_error) if context.policy.retries else None
+        transition, cause = _verdict(context, item, failure, outside)
+        own = item.update(transition, context.effects, value_text(result.value))
+        if context.policy.is_wary and cause and not own.sent and _was_cut_off(cause, browser_error):
+            own = ItemUpdate(item.checkout, transition, UNSEEN)
+        if not cause:
+            writes = context.writes(transition)
+            warnings += [f"after its verdict: {failure.reason}"] if failure else []
+            warnings += [f"the pool is on hold: {context.hold.reason}"] if context.hold else []
+        stands = not context.policy.retries or context.keeps_all_writes(transition)
+    dequeued = list(_dequeued_updates(context, failure, stand=stands)) if context.dequeued else []
+    outcome = Outcome(
+        _task_end(context, cause, own.transition if own else None, warnings),
+        AttemptWrites([own, *dequeued] if own else dequeued, writes),
         result.value,
-        failure,
-        setup_error=setup_error,
-        unstable=len(context.unstable),
-        wrote=context.wrote,
-        reached_out=context.effects.reached_out,
-        may_have_had_effect=context.effects.possible or cut_off,
-        dequeued=[*context.saved_states, *((one.checkout.queue, one.transition.state) for one in updates)],
+        cause,
+        own.transition if own else None,
+        setup_error,
+        len(context.unstable),
+        context.wrote,
+        context.effects.reached_out,
+        execution.requests.found_nothing,
+        context.looked_at_queues,
+        context.saved_states
+        + [(one.checkout.queue, one.transition.fate or one.transition.state) for one in dequeued],
+        context.guard() if context.item and not cause else None,
+        bool(failure and own and own.transition.state == "done"),
+        context.hold_reason,
+    )
+    stale = context.item and context.used_keys and context.used_keys.stale
+    if not stale or failure is _CANCELLED:
+        return outcome
+    # Another of its calls may have had an effect since the conflict was found.
+    return _refused(outcome, structs.replace(stale, may_rerun=not context.effects.possible))
+
+
+def not_run(claimed: ClaimedItem, error: str) -> Outcome:
+    """The outcome of an item that becomes a dead letter without being run."""
+    return settled_as(
+        claimed.checkout, tasks.End(claimed.checkout.token, "failed", error), transitions.failed(error)
     )
 
 
-def rejected(claimed: ClaimedItem, error: str) -> Outcome:
-    """The outcome of an item that becomes a dead letter without being run."""
-    transition = transitions.rejected(error)
-    task = tasks.End(claimed.checkout.token, "failed", error)
-    return Outcome(task, AttemptWrites([ItemUpdate(claimed.checkout, transition)]), transition=transition)
+def settled_as(checkout: Checkout, task: tasks.End, transition: ItemTransition) -> Outcome:
+    """The outcome of an item whose script has sent nothing."""
+    return Outcome(task, AttemptWrites([ItemUpdate(checkout, transition)]), transition=transition)
 
 
 def checked(tx: Tx, outcomes: Sequence[Outcome]) -> Sequence[Outcome]:
@@ -155,48 +172,53 @@ def task_status(transition: ItemTransition) -> tasks.Status:
     return "succeeded" if transition.state == "done" else "deferred" if transition.refund else "failed"
 
 
-def _conclude_attempt(
-    execution: Execution,
-    failure: FailureCause | None,
-    setup_error: UsageError | None,
-    browser_error: GuidaError | None,
-    warnings: list[str],
-) -> Outcome:
-    """For a per-item script: its own verdict if that stands, and otherwise what its failure calls for."""
-    context, item = execution.context, execution.context.item
-    assert item
-    outside = _outside_cause(execution, setup_error, browser_error)
-    cause = guard = None
-    if transition := _standing_verdict(item, failure, outside, unfinished=bool(context.unfinished)):
-        status, error, writes = task_status(transition), transition.error, context.writes(transition)
-        guard = context.guard()
-        warnings += [f"after its verdict: {failure.reason}"] if failure else []
-        warnings += [f"the pool is on hold: {context.hold.reason}"] if context.hold else []
-    else:
-        cause = (failure if failure in (_SHUT_DOWN, _CANCELLED) else outside or failure) or _NO_VERDICT
-        transition, status, error, writes = _transition_for(item, cause), _status_of(cause), cause.reason, []
-        if status == "deferred":
-            error, warnings = None, [*warnings, cause.reason]
-    given = [ItemUpdate(item.checkout, transition)]
-    if len(context.claimed_items) > 1:
-        given += _dequeued_updates(context, failure, stand=context.keeps_all_writes(transition))
-    task = _task_end(context, status, error, warnings)
-    outcome = Outcome(
-        task,
-        AttemptWrites(given, writes),
-        None,
-        cause,
-        transition,
-        setup_error,
-        len(context.unstable),
-        guard=guard,
-        failed_after_commit=bool(failure) and transition.state == "done",
-    )
-    stale = context.used_keys and context.used_keys.stale
-    if not stale or failure is _CANCELLED:
-        return outcome
-    # Another of its calls may have had an effect since the conflict was found.
-    return _refused(outcome, structs.replace(stale, may_rerun=not context.effects.possible))
+def value_text(value: Any) -> str | None:
+    """What a script returned, as JSON with its secrets masked. One that is no JSON, or is long, is kept as text."""
+    if value is None:
+        return None
+    try:
+        text = masked_json(dumps(value))
+    except (TypeError, ValueError, RecursionError):
+        text = dumps(f"<{type(value).__name__}>")
+    return text if len(text) <= LONGEST_MESSAGE else dumps(f"{text[:LONGEST_MESSAGE]}…")
+
+
+def _verdict(
+    context: ExecutionContext, item: ClaimedItem, failure: FailureCause | None, outside: FailureCause | None
+) -> tuple[ItemTransition, FailureCause | None]:
+    """The script's own verdict if that stands. Otherwise what its failure calls for, and that failure."""
+    retries = context.policy.retries
+    verdict = item.transition or (None if retries or failure else COMMITTED)
+    if verdict and _stands(verdict, failure, outside, unfinished=bool(context.unfinished)):
+        return verdict, None
+    cause = (failure if failure in (_SHUT_DOWN, _CANCELLED) else outside or failure) or _NO_VERDICT
+    if retries:
+        return _transition_for(item, cause), cause
+    return transitions.failed(cause.reason, is_deliberate=context.declared_failure is not None), cause
+
+
+def _stands(
+    verdict: ItemTransition, failure: FailureCause | None, outside: FailureCause | None, *, unfinished: bool
+) -> bool:
+    # A shutdown or a crash voids the verdict. After a timeout or an exception it stands, with the writes so far.
+    if failure and (failure.status == "interrupted" or (unfinished and not verdict.error)):
+        return False
+    # Scripts often abort on any error, also on one that should cost the item nothing.
+    return not (outside and verdict.error and verdict.fate != "rejected")
+
+
+def _transition_for(item: ClaimedItem, cause: FailureCause) -> ItemTransition:
+    if cause.blame == "crash":
+        return transitions.crashed(cause.reason, item.checkout.crashes)
+    if cause.status == "deferred":
+        return transitions.deferred(cause.delay)
+    if cause.blame != "work":
+        return transitions.released(item.checkout.crashes, cause.reason)
+    return transitions.failed(cause.reason) if cause.permanent else item.failed(cause.reason)
+
+
+def _was_cut_off(failure: FailureCause, browser_error: GuidaError | None) -> bool:
+    return failure.status != "failed" or isinstance(browser_error, BrowserLost)
 
 
 def _refused(outcome: Outcome, conflict: Conflict) -> Outcome:
@@ -213,23 +235,27 @@ def _refused(outcome: Outcome, conflict: Conflict) -> Outcome:
             # The script has asked for another attempt itself.
             transition = structs.replace(own.transition, error=f"{own.transition.error}; {error}")
         else:
-            transition = transitions.rejected(error + (_NOT_RERUN if conflict.changed else ""))
+            transition = transitions.failed(error + (_NOT_RERUN if conflict.changed else ""))
         task = structs.replace(outcome.task, status="failed", error=transition.error)
-    given = [ItemUpdate(own.checkout, transition)]
-    given += [ItemUpdate(other.checkout, transitions.released(0)) for other in dequeued]
-    return Outcome(task, AttemptWrites(given), transition=transition, is_rerun=conflict.may_rerun)
+    given = [ItemUpdate(own.checkout, transition, own.sent, own.had_effect)]
+    given += [ItemUpdate(one.checkout, transitions.released(0), one.sent, one.had_effect) for one in dequeued]
+    return Outcome(task, AttemptWrites(given), transition=given[0].transition, is_rerun=conflict.may_rerun)
 
 
 def _task_end(
-    context: ExecutionContext, status: tasks.Status, error: str | None, warnings: list[str]
+    context: ExecutionContext,
+    failure: FailureCause | None,
+    transition: ItemTransition | None,
+    warnings: list[str],
 ) -> tasks.End:
+    status: tasks.Status
+    if failure and failure.status == "deferred":
+        status, error, warnings = "deferred", None, [*warnings, failure.reason]
+    elif failure:
+        status, error = "interrupted" if failure.status == "stopped" else failure.status, failure.reason
+    else:
+        status, error = (task_status(transition), transition.error) if transition else ("succeeded", None)
     return tasks.End(context.task_id, status, error, "; ".join(warnings) or None, context.log_lines)
-
-
-def _status_of(failure: FailureCause | None) -> tasks.Status:
-    if failure is None:
-        return "succeeded"
-    return "interrupted" if failure.status == "stopped" else failure.status
 
 
 def _failure_of(execution: Execution, error: ScriptError | None) -> FailureCause | None:
@@ -277,37 +303,14 @@ def _outside_cause(
     return execution.requests.deferral or (_STARVED if execution.starved else None)
 
 
-def _standing_verdict(
-    item: ClaimedItem, failure: FailureCause | None, outside: FailureCause | None, *, unfinished: bool
-) -> ItemTransition | None:
-    # A shutdown or a crash voids the verdict. After a timeout or an exception it stands, with the writes so far.
-    if item.transition is None or (failure and failure.status == "interrupted"):
-        return None
-    if unfinished and failure and not item.transition.error:
-        return None
-    # Scripts often abort on any error, also on one that should cost the item nothing.
-    return None if outside and item.transition.error else item.transition
-
-
-def _transition_for(item: ClaimedItem, cause: FailureCause) -> ItemTransition:
-    if cause.blame == "crash":
-        return transitions.crashed(cause.reason, item.checkout.crashes)
-    if cause.status == "deferred":
-        return transitions.deferred(cause.delay)
-    if cause.blame != "work":
-        return transitions.released(item.checkout.crashes)
-    return item.failed(cause.reason, retry=not cause.permanent)
-
-
 def _dequeued_updates(
     context: ExecutionContext, failure: FailureCause | None, *, stand: bool
 ) -> Iterator[ItemUpdate]:
     """For the items that a script took itself. Their verdicts `stand` only if all its writes do."""
     cause = structs.replace(failure or _NO_VERDICT, permanent=False)
-    for claimed in context.claimed_items.values():
-        if claimed is context.item:
-            continue
+    for claimed in context.dequeued.values():
         if claimed.transition is None:
-            yield ItemUpdate(claimed.checkout, _transition_for(claimed, cause))
+            transition = _transition_for(claimed, cause)
         else:
-            yield ItemUpdate(claimed.checkout, claimed.transition if stand else transitions.released(0))
+            transition = claimed.transition if stand else transitions.released(0)
+        yield claimed.update(transition, context.effects)

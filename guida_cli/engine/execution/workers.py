@@ -1,6 +1,7 @@
 """Workers, which run executions. A queue item, a batch record, a dispatch child and a lone script all come here."""
 
 import asyncio
+from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -26,7 +27,8 @@ from guida_cli.pages import signed_out
 from guida_cli.pages.backend import TabSet
 from guida_cli.rules.text import storable
 from guida_cli.rules.work.policies import Policy
-from guida_cli.scripting.context import ClaimedItem, ExecutionContext
+from guida_cli.scripting.claimed_item import ClaimedItem
+from guida_cli.scripting.context import ExecutionContext
 from guida_cli.scripting.effects import Effect
 from guida_cli.scripting.errors import ScriptError, SetupError
 from guida_cli.scripting.keys.predictor import WritePredictor
@@ -67,7 +69,7 @@ class WorkerGroup:
         self.predictor = WritePredictor()
         self.policy = policy
         self.identity = executor.identities.of(options)
-        self.sign_in = login.sign_in_for(executor, self.identity, WorkerGroup, can_be_held=policy.repeats)
+        self.sign_in = login.sign_in_for(executor, self.identity, WorkerGroup, can_be_held=policy.retries)
         self.tabs: TabSet
         if options.render == "http":
             from guida_cli.pages.plain.group import PlainTabs
@@ -89,10 +91,21 @@ class WorkerGroup:
         )
         self._executor = executor
         self.workers = [Worker(executor, self, index) for index in range(size)]
+        self.idle = deque(self.workers)
 
-    def add_worker(self) -> "Worker":
+    def borrow(self) -> "Worker":
+        """An idle worker, or else a new one."""
+        if self.idle:
+            return self.idle.popleft()
         self.workers.append(Worker(self._executor, self, len(self.workers)))
         return self.workers[-1]
+
+    def give_back(self, worker: "Worker") -> None:
+        """A pool's workers take turns. A list reuses the same few, so that the others never open a tab."""
+        if self.policy.retries:
+            self.idle.append(worker)
+        else:
+            self.idle.appendleft(worker)
 
     async def close(self) -> None:
         for worker in self.workers:
@@ -153,6 +166,7 @@ class Worker:
         )
         execution = Execution(context, requests, timeout, self._is_warming_up)
         requests.effects.before_each = partial(self._before_effect, execution)
+        requests.effects.counts_actions = group.policy.is_wary
         executor.deadlines.add(execution)
         try:
             if refusal is None:
@@ -184,9 +198,14 @@ class Worker:
             return outcome
         if outcome.task.status == "succeeded":
             group.sign_in.note_success(login.asker(context))
-        if context.wants_sign_in and may_rerun and not (item or outcome.may_have_had_effect or outcome.wrote):
+        if (
+            context.wants_sign_in
+            and may_rerun
+            and not (context.item or context.effects.possible or outcome.wrote)
+        ):
+            record = item and ClaimedItem(item.checkout, item.pool)
             return await self.run(
-                task_id, label, timeout=timeout, input=input, identity=identity, may_rerun=False
+                task_id, label, timeout=timeout, input=input, item=record, identity=identity, may_rerun=False
             )
         return outcome
 
@@ -228,9 +247,12 @@ class Worker:
         context.unfinished = "its last action"
         return ScriptResult(error=ScriptError(f"the last action went wrong: {unseen}", exception=unseen))
 
-    async def _before_effect(self, execution: Execution, _: Effect) -> None:
+    async def _before_effect(self, execution: Execution, effect: Effect) -> None:
         self.tab.before_lasting("an effect")
         await self._executor.stop_if_taken_back(execution)
+        # A dry run holds no item in the store.
+        if not self.intercept:
+            await self._executor.mark_sent(execution, effect)
 
     def _is_warming_up(self) -> bool:
         return self._runner.starting or self.tab.is_opening

@@ -74,6 +74,8 @@ class RequestLimiter:
     slot: Slot | None = None
     record: Any = None
     """What the script works on. A host that it names may be a wrong address."""
+    found_nothing = False
+    """Its latest request got a 404 or a 410, which says nothing of other records."""
     _waiting = _sending = 0
     _waited = 0.0
     _closed = _used_servers = _has_been_answered = False
@@ -288,7 +290,7 @@ class RequestLimiter:
         reached = True
         try:
             exchange.note_reply(reply := await exchange.attempt(), sent_at)
-            sent_at = exchange.sent_at
+            sent_at, self.found_nothing = exchange.sent_at, exchange.kind is AnswerKind.MISSING
             reached = reply.redirected or (reply.connected and exchange.kind is not AnswerKind.RATE_LIMITED)
             self._has_been_answered = self._has_been_answered or not exchange.kind.may_be_an_outage
         finally:

@@ -14,7 +14,7 @@ from guida_cli.rules.crawls.links import Page
 from guida_cli.rules.envelopes import missing_fields
 from guida_cli.rules.times import span
 from guida_cli.rules.work import transitions
-from guida_cli.scripting.context import ClaimedItem
+from guida_cli.scripting.claimed_item import ClaimedItem
 from guida_cli.scripting.errors import Source
 from guida_cli.scripting.runner import Script
 from guida_cli.store.crawls.pages import PageVisit
@@ -47,7 +47,7 @@ def script_of(executor: Executor, pool: PoolConfig) -> Script:
 async def run(worker: Worker, checkout: Checkout, pool: PoolConfig) -> Outcome:
     claimed = ClaimedItem(checkout, pool)
     if pool.requires_workflow_envelope and (missing := missing_fields(loads(checkout.data))):
-        return outcomes.rejected(
+        return outcomes.not_run(
             claimed, f"the pool needs a workflow envelope, and the item lacks {', '.join(missing)}"
         )
     outcome = await worker.run(checkout.token, _label(checkout), timeout=pool.timeout, item=claimed)
@@ -61,6 +61,12 @@ def report(reporter: Reporter, checkout: Checkout, outcome: Outcome, *, accepted
         return
     if not accepted:
         reporter.warn(f"{_label(checkout)}: {outcomes.LEASE_LOST}")
+    elif transition and transition.fate == "unknown":
+        reporter.warn(
+            f"{_label(checkout)} is unknown, since it had sent {transition.sent}: {transition.error}"
+        )
+    elif transition and transition.fate == "rejected":
+        reporter.warn(f"{_label(checkout)} is rejected: {transition.error}")
     elif transition and transition.state == "dead":
         reporter.warn(f"{_label(checkout)} is a dead letter: {transition.error}")
     elif transition and transition.is_retry:

@@ -51,7 +51,7 @@ class UndoRecord(Struct, frozen=True):
 def outcome_of(checkout: Checkout, choice: Choice, now: float) -> Outcome:
     """The outcome of a choice that runs no script."""
     transition = {
-        "abort": transitions.rejected(message(choice.words)),
+        "abort": transitions.failed(message(choice.words)),
         "later": transitions.deferred(LATER_SECONDS),
     }.get(choice.effect, transitions.COMMITTED)
     ended = _ended(checkout, transition)
@@ -70,7 +70,7 @@ def decide(
 ) -> UndoRecord | None:
     """Saves the verdict and the record of the decision. Returns None if the lease was lost."""
     tx.alone()
-    item = items.from_row(checkout.row, Raw)
+    item = items.from_row(checkout, Raw)
     ledger_item = ledger.get(tx, item.ledger_item_id) if item.ledger_item_id else None
     earlier = ledger.in_earlier_runs(tx, ledger_item.id) if ledger_item else []
     of_earlier_run = any(one.run_id == checkout.run_id for one in earlier)
@@ -110,7 +110,7 @@ def release(tx: Tx, held: Sequence[Checkout]) -> None:
 
 def cancel(tx: Tx, checkout: Checkout) -> None:
     """As for any task that is cancelled, the item becomes a dead letter."""
-    ended = _ended(checkout, transitions.rejected("the task was cancelled"))
+    ended = _ended(checkout, transitions.failed("the task was cancelled"))
     outcomes.save(tx, [structs.replace(ended, task=structs.replace(ended.task, status="cancelled"))])
 
 
@@ -139,7 +139,7 @@ def _take_again(tx: Tx, id: int, claimant: Claimant) -> Checkout | None:
 def _move(
     tx: Tx, checkout: Checkout, ledger_item: LedgerItem | None, forward: Forward, undo_window: float
 ) -> Move:
-    item, queue = items.from_row(checkout.row, Raw), str(forward.move)
+    item, queue = items.from_row(checkout, Raw), str(forward.move)
     key = item.key
     if ledger_item and key:
         key = envelopes.queue_key(ledger_item.workflow_name, queue, ledger_item.item_key)

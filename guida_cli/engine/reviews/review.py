@@ -23,7 +23,7 @@ from guida_cli.operations.reviews import reviews
 from guida_cli.pages.errors import BrowserUnavailable
 from guida_cli.rules.text import message
 from guida_cli.rules.work.policies import QUEUE_ITEM
-from guida_cli.scripting.context import ClaimedItem
+from guida_cli.scripting.claimed_item import ClaimedItem
 from guida_cli.store.reviews.reviews import Choice
 from guida_cli.store.transaction import Tx
 from guida_cli.store.work import checkouts, items, pools, queues, tasks
@@ -240,7 +240,7 @@ class Review:
     def _add(self, checkout: Checkout, *, first: bool = False) -> OpenItem:
         in_use = [opened.viewer for opened in self.open_items]
         viewer = next(viewer for viewer in self._viewers if viewer not in in_use)
-        item, data = items.from_row(checkout.row, Raw), loads(checkout.data)
+        item, data = items.from_row(checkout, Raw), loads(checkout.data)
         opened = OpenItem(
             checkout, item, reviews.key_of(item.key, data), reviews.page_of(self.config, data), viewer
         )

@@ -65,7 +65,7 @@ class Housekeeper(threading.Thread):
             with suppress(UsageError):
                 self._expired, self._prunes_records = tasks.expired(self._workspace), True
         if self._prunes_records:
-            self._prunes_records = bool(tasks.prune_records(self._workspace))
+            self._prunes_records = tasks.prune_records(self._workspace)
         if some := self._expired[-_PRUNED_A_ROUND:]:
             del self._expired[-_PRUNED_A_ROUND:]
             tasks.prune(self._workspace, some)

@@ -23,8 +23,8 @@ from guida_cli.engine.schedules.run_work import RunWork
 from guida_cli.engine.schedules.steps import Bounds, RunStep, Steps
 from guida_cli.errors import UsageError
 from guida_cli.operations.crawls import pass_reports, passes
-from guida_cli.operations.dispatch import dispatch_control
-from guida_cli.operations.work import workers
+from guida_cli.operations.dispatch import dispatch_control, dispatches
+from guida_cli.operations.work import terms, workers
 from guida_cli.operations.workspace import Workspace
 from guida_cli.rules.schedules import run_status
 from guida_cli.rules.schedules.jobs import Job, Order, RunInput
@@ -151,15 +151,18 @@ class Attempt:
             self._work.steps |= steps.parts
 
     async def _batch(self, context: ExecutionContext) -> FailureCause | None:
-        assert self._task.batch
-        batch = Batch(
-            self._runtime, self._executor, self._job.name, self._task.batch, self._run, self._deadline
+        config, run, workspace = self._task.batch, self._run, self._runtime.workspace
+        assert config
+        given = await self._runtime.watcher.read(
+            lambda tx: terms.of_list(
+                workspace, tx, config, run.name, run.correlation_id, again=self._order.again
+            )
         )
+        batch, self._work.has_batch = Batch(self._executor, config, run, given, self._deadline), True
         try:
             return await batch.run(self._given, self._task.timeout or DEFAULT_TIMEOUT)
         finally:
             self._repeatable = not batch.started
-            self._work.batch = batch.part
 
     async def _drain(self, context: ExecutionContext) -> FailureCause | None:
         queue = str(self._task.drain)
@@ -188,16 +191,40 @@ class Attempt:
         return await self._failure_of_work(pool.queue)
 
     async def _dispatch(self, context: ExecutionContext) -> FailureCause | None:
+        if self._order.resumes and (failure := await self._finish_blocking_dispatch(context)):
+            return failure
         id = await self._dispatches.start(
             str(self._task.dispatch),
             input=self._given.input,
             correlation_id=self._run.correlation_id,
+            again=self._order.again,
             announce=self._work.add_dispatch,
         )
         self._repeatable = False
         context.log(f"started the dispatch {id}")
         await self._until_ended(id)
         return await self._failure_of_work(id)
+
+    async def _finish_blocking_dispatch(self, context: ExecutionContext) -> FailureCause | None:
+        """For a run that found its dispatcher busy with an earlier run's list. Returns None if its own may start."""
+        name = str(self._task.dispatch)
+        await asyncio.to_thread(dispatches.recover, self._runtime.workspace)
+        if not (earlier := await self._runtime.watcher.read(lambda tx: leftovers.blocking(tx, name))):
+            return None
+        self._repeatable = False
+        self._work.add_dispatch(earlier.id)
+        context.log(f"first going on with the dispatch {earlier.id}, which an earlier run has left")
+        await asyncio.to_thread(dispatch_control.resume, self._runtime.workspace, earlier.id)
+        await self._until_ended(earlier.id)
+        if cut_short := self._cut_short():
+            return cut_short
+        if earlier.config.key:
+            return None
+        reason = (
+            f"it went on with {earlier.id}, but did not start its own list, since a dispatcher with no `key` "
+            f"cannot tell whether that has the same records. To start it: `guida schedule run {self._job.name}`"
+        )
+        return FailureCause("stopped", reason, permanent=True)
 
     async def _go_on(self, left: Leftovers, context: ExecutionContext) -> FailureCause | None:
         """Launches what is left of earlier dispatches, and redoes their failed records, which have had no effect."""
@@ -211,9 +238,11 @@ class Attempt:
         # A redo is followed by no other, and so one that fails is not in this list.
         for one in left.dispatches:
             parts = await self._runtime.watcher.read(self._work.parts)
-            has_failed = any(part.name == one.id and part.failed > part.unknown for part in parts)
+            has_failed = any(part.name == one.id and part.failed for part in parts)
             if has_failed and not (self._cut_short() or any(part.left for part in parts)):
-                id = await self._dispatches.redo(one.id, unknown=False, announce=self._work.add_dispatch)
+                id = await self._dispatches.redo(
+                    one.id, unknown=False, if_sent_since="skip", announce=self._work.add_dispatch
+                )
                 context.log(f"redoing the failed records of {one.id} as {id}")
                 await self._until_ended(id)
         for queue in left.queues:

@@ -4,6 +4,8 @@ import asyncio
 from collections.abc import Sequence
 from functools import partial
 
+from msgspec import structs
+
 from guida_cli.engine.dispatch.manager import DispatchManager
 from guida_cli.engine.pools.manager import PoolManager
 from guida_cli.engine.pools.pool import Pool
@@ -21,7 +23,7 @@ class RunWork:
     def __init__(
         self, runtime: Runtime, pools: PoolManager, dispatches: DispatchManager, run: ScheduleRun
     ) -> None:
-        self.batch: Part | None = None
+        self.has_batch = False
         self.steps: dict[str, Sequence[Part]] = {}
         """The parts of each step that has ended."""
         self.pools: dict[str, Pool] = {}
@@ -38,6 +40,8 @@ class RunWork:
         self._dispatch_manager = dispatches
         self._run = run
         self._script_pools: dict[str, Pool] = {}
+        self._failed_after_commit: dict[str, int] = {}
+        """What each pool had counted before this run."""
         self._handed_over = asyncio.Event()
 
     def on_start(self, started: Started) -> None:
@@ -52,6 +56,7 @@ class RunWork:
         self.is_pending = True
 
     def add_pool(self, pool: Pool) -> None:
+        self._failed_after_commit.setdefault(pool.config.queue, pool.totals.failed_after_commit)
         self.pools = {**self.pools, pool.config.queue: pool}
         self.origins.add(pool.origin)
         self._note("queue", pool.config.queue)
@@ -92,13 +97,18 @@ class RunWork:
     def parts(self, tx: Tx) -> list[Part]:
         """Reads how each piece of the work stands."""
         found = [part for part in dequeued_parts(self.dequeued) if part.name not in self.pools]
-        found += filter(None, [self.batch])
+        found += filter(None, [run_parts.of_list(tx, self._run.correlation_id)] if self.has_batch else [])
         for queue, pool in self.pools.items():
-            found.append(
-                run_alerts.queue_part(tx, self._run, queue, message(str(pool.error)) if pool.error else None)
+            part = run_alerts.queue_part(
+                tx, self._run, queue, message(str(pool.error)) if pool.error else None
             )
+            late = pool.totals.failed_after_commit - self._failed_after_commit[queue]
+            found.append(structs.replace(part, failed_after_commit=late))
         # One that an item promised is missing if that item's attempt failed.
-        return found + list(filter(None, (run_parts.of_dispatch(tx, id) for id in self.dispatch_ids)))
+        for part in filter(None, (run_parts.of_list(tx, id) for id in self.dispatch_ids)):
+            late = self._dispatch_manager.failed_after_commit[part.name]
+            found.append(structs.replace(part, failed_after_commit=late))
+        return found
 
     def close(self, tx: Tx) -> None:
         """Notes that this run has answered for its queues up to now."""

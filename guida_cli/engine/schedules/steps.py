@@ -87,8 +87,7 @@ class Steps:
         if ended.run.status == "succeeded":
             return None
         failure = ended.failure or FailureCause("failed", str(ended.run.reason), permanent=True)
-        blame = "work" if failure.blame == "records" else failure.blame
-        return structs.replace(failure, reason=f"step {name}: {failure.reason}", blame=blame)
+        return structs.replace(failure, reason=f"step {name}: {failure.reason}")
 
     def _earlier_runs(self, tx: Tx) -> dict[str, ScheduleRun]:
         """The latest of each step."""

@@ -24,13 +24,13 @@ from guida_cli.operations.schedules import schedules, scheduling
 from guida_cli.rules.schedules import firing, run_status
 from guida_cli.rules.schedules.jobs import PLAIN, Job, Order
 from guida_cli.rules.schedules.run_status import Part
-from guida_cli.rules.text import message
+from guida_cli.rules.text import count
 from guida_cli.rules.times import span
 from guida_cli.rules.work.failures import FailureCause
 from guida_cli.store.alerts import alerts
 from guida_cli.store.alerts.alerts import Alert
-from guida_cli.store.schedules import schedule_runs
-from guida_cli.store.schedules.schedule_runs import Counts, ScheduleRun
+from guida_cli.store.schedules import run_parts, schedule_runs
+from guida_cli.store.schedules.schedule_runs import ScheduleRun
 from guida_cli.store.transaction import Tx
 from guida_cli.store.work import tasks
 
@@ -51,13 +51,16 @@ class RunReport(Struct, frozen=True):
     failure: FailureCause | None = None
     parts: Sequence[Part] = ()
     """Its own, and its steps'."""
+    unresolved: int = 0
+    """The task's unknown records, of this run or of earlier ones."""
 
     def exit_code(self, *, strict: bool = False) -> int:
-        blame = self.failure and self.failure.blame
-        status = "succeeded" if blame == "records" else self.run.status
-        if status in ("failed", "timeout", "cancelled", "interrupted") or (strict and self.run.failed):
-            return 2 if blame == "setup" else 1
-        return 0 if status == "succeeded" else 3
+        run = self.run
+        if run.status in ("failed", "timeout", "cancelled", "interrupted") or (
+            strict and (run.unsuccessful or self.unresolved)
+        ):
+            return 2 if self.failure and self.failure.blame == "setup" else 1
+        return 0 if run.status == "succeeded" else 3
 
 
 class TaskRunner:
@@ -103,7 +106,7 @@ class TaskRunner:
         else:
             self.announce(report.run)
         if heartbeat:
-            await heartbeat.end(succeeded=report.run.status == "succeeded" and not report.run.failed)
+            await heartbeat.end(succeeded=not report.exit_code(strict=True))
         return report
 
     async def request(self, job: Job, order: Order = PLAIN) -> ScheduleRun:
@@ -188,16 +191,18 @@ class TaskRunner:
         counted = [part for part in parts if part.kind == "batch"] or parts
         of_steps = [part for own in work.steps.values() for part in own]
         parts += of_steps
-        if counted := counted or of_steps:
-            numbers = [(part.total, part.succeeded, part.failed) for part in counted]
-            schedule_runs.set_counts(tx, run.id, Counts(*map(sum, zip(*numbers, strict=True))))
-        ended = schedule_runs.finish(tx, run.id, status, message(failure.reason) if failure else None)
+        schedule_runs.set_counts(tx, run.id, counted or of_steps)
+        unresolved = run_parts.unresolved(tx)["task", job.name] if parts else 0
+        reasons = [failure.reason] if failure else []
+        if (earlier := unresolved - sum(part.unknown for part in parts)) > 0:
+            reasons.append(f"still unknown from earlier runs: {count(earlier, 'record')}")
+        ended = schedule_runs.finish(tx, run.id, status, "; ".join(reasons) or None)
         schedule_runs.forget_old(tx, job.name)
         kind = _alert_kind(job, ended, out_of_time=bool(own and own.blame == "budget"))
         alert = run_alerts.note_end(tx, ended, kind, parts, runtime.lease.id)
         if alert and (flag := _flag(job, alert, ended)) and ended.task_id:
             tasks.append_log(tx, [(ended.task_id, _ALERT_LINE, tx.now, alert_line(alert, flag))])
-        return RunReport(ended, failure, parts), alert
+        return RunReport(ended, failure, parts, unresolved), alert
 
     def _running(self, job: Job, run: ScheduleRun, order: Order, work: RunWork, bounds: Bounds) -> Running:
         planned = order.planned or run.planned or order.clock or run.started
@@ -260,4 +265,4 @@ def _flag(job: Job, alert: Alert, run: ScheduleRun) -> str | None:
 
 
 def _has_failures(run: ScheduleRun) -> bool:
-    return run.status in ("failed", "interrupted") or bool(run.failed)
+    return run.status in ("failed", "interrupted") or bool(run.unsuccessful)

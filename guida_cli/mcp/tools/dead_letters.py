@@ -6,11 +6,23 @@ from msgspec import Meta
 
 from guida_cli.errors import UsageError
 from guida_cli.mcp.replies import Page
-from guida_cli.mcp.tool import DESTROYS, RUNS, Changed, Id, Paged, Queue, Tool
-from guida_cli.operations.work import dead_letters
+from guida_cli.mcp.tool import (
+    DESTROYS,
+    RUNS,
+    RUNS_AT_A_RISK,
+    Changed,
+    Id,
+    Paged,
+    Queue,
+    Tool,
+    Yes,
+    confirming,
+)
+from guida_cli.operations.work import dead_letters, forgetting
 from guida_cli.operations.work.dead_letters import Cause, Filter, queue_of
 from guida_cli.operations.workspace import Workspace
 from guida_cli.store.work.items import Item
+from guida_cli.store.work.states import Resolution
 
 Match = Annotated[str | None, Meta(description="Only those whose error or its cause holds this text.")]
 WholeCause = Annotated[
@@ -19,15 +31,18 @@ WholeCause = Annotated[
 
 
 class Retried(Changed, frozen=True, omit_defaults=True):
-    """`superseded` counts those that were left, since their key has been enqueued again."""
+    """The other counts are of those that were left."""
 
     superseded: int = 0
+    unknown: int = 0
+    rejected: int = 0
 
 
 class ListDeadLetters(Paged, frozen=True):
     """A queue's items that failed for good, each with its last error. get_item has the earlier errors.
 
-    One whose key has been enqueued again has the state `superseded`, and cannot be retried.
+    One whose key has been enqueued again has the state `superseded`, and cannot be retried. One whose
+    `fate` is `unknown` may have had its effect, and `sent` says what it had sent.
     """
 
     queue: Queue
@@ -66,7 +81,10 @@ class _Choosing(Tool, frozen=True):
 
 
 class RetryDeadLetters(_Choosing, frozen=True):
-    """Put dead letters back in their queue with a fresh count of attempts: by ids, cause or match, or all."""
+    """Put dead letters back in their queue with a fresh count of attempts: by ids, cause or match, or all.
+
+    Unknown ones, which may have had their effect, are left alone. So are rejected ones, under `all`.
+    """
 
     effect = RUNS
     set: Annotated[
@@ -76,14 +94,28 @@ class RetryDeadLetters(_Choosing, frozen=True):
 
     def run(self, workspace: Workspace) -> Retried:
         done = dead_letters.retry_named(workspace, queue_of(self.queue), self.ids, self.wanted, self.set)
-        return Retried(done.retried, done.superseded)
+        return Retried(done.retried, done.superseded, done.unknown, done.rejected)
+
+
+class ResolveDeadLetters(Tool, frozen=True):
+    """Record what a person found out about unknown dead letters. Those marked failed can then be retried."""
+
+    effect = RUNS_AT_A_RISK
+    queue: Queue
+    ids: Annotated[list[Id], Meta(min_length=1)]
+    result: Resolution
+
+    def run(self, workspace: Workspace) -> Changed:
+        return Changed(dead_letters.resolve(workspace, queue_of(self.queue), self.ids, (), self.result))
 
 
 class PurgeDeadLetters(_Choosing, frozen=True):
     """Delete dead letters for good: by ids, cause or match, or all. That frees their keys."""
 
     effect = DESTROYS
+    yes: Yes = False
 
     def run(self, workspace: Workspace) -> Changed:
         chosen = dead_letters.select(workspace, queue_of(self.queue), self.ids, self.wanted)
+        forgetting.check(workspace, chosen, confirming(self.yes))
         return Changed(dead_letters.purge(workspace, chosen))

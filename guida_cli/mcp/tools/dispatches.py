@@ -10,10 +10,11 @@ from guida_cli.mcp.replies import Page
 from guida_cli.mcp.tool import CONTROLS, DESTROYS, READS, RUNS, RUNS_AT_A_RISK, Paged, Tool, WaitSeconds, poll
 from guida_cli.operations import launch
 from guida_cli.operations.dispatch import dispatch_control, dispatches
-from guida_cli.operations.dispatch.dispatches import DispatcherStatus, DispatchStatus
+from guida_cli.operations.dispatch.dispatches import DispatcherStatus, DispatchStatus, FailedRecord
+from guida_cli.operations.work.records import SkippedRecord
 from guida_cli.operations.workspace import Workspace
 from guida_cli.store.dispatch.dispatch_history import LoggedDecision
-from guida_cli.store.dispatch.dispatch_records import FailedRecord, Resolution
+from guida_cli.store.work.states import Resolution
 
 DispatchId = Annotated[str, Meta(description="A dispatch's id, or a dispatcher's name for its latest.")]
 Action = Literal["pause", "extend", "resume", "stop", "slower", "faster"]
@@ -96,10 +97,19 @@ class ListDispatchFailures(Paged, frozen=True):
         return self.page(lambda limit, offset: dispatches.failed_records(workspace, self.id, limit, offset))
 
 
+class ListDispatchSkipped(Paged, frozen=True):
+    """The records that a dispatch left out, since their keys had been sent or are unknown."""
+
+    id: DispatchId
+
+    def run(self, workspace: Workspace) -> Page[SkippedRecord]:
+        return self.page(lambda limit, offset: dispatches.skipped_records(workspace, self.id, limit, offset))
+
+
 class StartDispatch(Tool, frozen=True):
     """Start a declared dispatcher on its declared list, in a background process.
 
-    Each start runs a child for every record, whatever earlier dispatches did.
+    If it names a key, keys that it has sent are left out. If not, each start runs a child for every record.
     """
 
     effect = RUNS

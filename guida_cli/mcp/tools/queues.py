@@ -10,8 +10,21 @@ from guida_cli.errors import UsageError
 from guida_cli.formats import jsontext
 from guida_cli.formats.record import Record, parse_item
 from guida_cli.mcp.replies import Excerpt, Page
-from guida_cli.mcp.tool import CONTROLS, DESTROYS, READS, RUNS, Changed, Id, Offset, Paged, Queue, Tool
-from guida_cli.operations.work import dead_letters, enqueueing, queues
+from guida_cli.mcp.tool import (
+    CONTROLS,
+    DESTROYS,
+    READS,
+    RUNS,
+    Changed,
+    Id,
+    Offset,
+    Paged,
+    Queue,
+    Tool,
+    Yes,
+    confirming,
+)
+from guida_cli.operations.work import dead_letters, enqueueing, forgetting, queues
 from guida_cli.operations.workspace import Workspace
 from guida_cli.store.work.items import Item, Selection
 from guida_cli.store.work.queues import Counts
@@ -100,13 +113,19 @@ class Enqueue(Tool, frozen=True):
     delay_seconds: Annotated[float, Meta(ge=0, le=MAX_SECONDS)] = 0
     max_retries: Annotated[int | None, Meta(description="In place of the pool's.")] = None
     workflow: Annotated[str | None, Meta(description="Start a ledger run of this name. Needs `key`.")] = None
+    yes: Yes = False
 
     def run(self, workspace: Workspace) -> Enqueued:
         options = enqueueing.options(self.priority, self.delay_seconds, self.max_retries, self.again)
         plan = enqueueing.Plan(options, self.key, self.group, self.group_by, self.workflow, source="mcp")
         queue = queues.known(workspace, self.queue)
         done = enqueueing.enqueue_records(
-            workspace, queue, self._records(), plan, lambda r: f"items[{r.place}]"
+            workspace,
+            queue,
+            self._records(),
+            plan,
+            lambda r: f"items[{r.place}]",
+            confirm=confirming(self.yes),
         )
         return Enqueued(done.added, done.skipped, done.run_id, queues.unattended(workspace, queue))
 
@@ -156,9 +175,11 @@ class RemoveItems(_Selecting, frozen=True):
     """Delete pending or done items for good, by ids, key or group. That frees their keys."""
 
     effect = DESTROYS
+    yes: Yes = False
 
     def run(self, workspace: Workspace) -> Changed:
         ids = queues.select(workspace, self.selection, _REMOVABLE)
+        forgetting.check(workspace, ids, confirming(self.yes))
         return Changed(queues.remove(workspace, ids, _REMOVABLE))
 
 
@@ -167,6 +188,9 @@ class ClearQueue(Tool, frozen=True):
 
     effect = DESTROYS
     queue: Queue
+    yes: Yes = False
 
     def run(self, workspace: Workspace) -> Changed:
-        return Changed(queues.clear(workspace, queues.clearable(workspace, self.queue, _REMOVABLE)))
+        chosen = queues.clearable(workspace, self.queue, _REMOVABLE)
+        forgetting.check(workspace, chosen.ids, confirming(self.yes))
+        return Changed(queues.clear(workspace, chosen))

@@ -5,13 +5,13 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct
 
 from guida_cli.mcp.replies import Page
-from guida_cli.mcp.tool import READS, RUNS, Id, Paged, Tool, WaitSeconds, poll
+from guida_cli.mcp.tool import READS, RUNS, RUNS_AT_A_RISK, Changed, Id, Paged, Tool, WaitSeconds, poll
 from guida_cli.operations import launch
 from guida_cli.operations.schedules import schedules
-from guida_cli.operations.schedules.schedules import TaskStatus
+from guida_cli.operations.schedules.schedules import BatchFailure, TaskStatus
 from guida_cli.operations.workspace import Workspace
-from guida_cli.store.schedules.batches import BatchFailure
 from guida_cli.store.schedules.schedule_runs import ScheduleRun, Status
+from guida_cli.store.work.states import Resolution
 
 Name = Annotated[str, Meta(description="A scheduled task's name, as list_schedules gives it.")]
 
@@ -115,3 +115,16 @@ class ListBatchFailures(Paged, frozen=True):
     def run(self, workspace: Workspace) -> Page[BatchFailure]:
         run = schedules.run_with_id(workspace, self.run_id)
         return self.page(lambda limit, offset: schedules.failed_records(workspace, run, limit, offset))
+
+
+class ResolveBatchRecords(Tool, frozen=True):
+    """Record what a person found out about a batch's unknown records. The next run sends those marked failed."""
+
+    effect = RUNS_AT_A_RISK
+    run_id: Id
+    numbers: Annotated[list[int], Meta(min_length=1, description="As list_batch_failures gives them.")]
+    result: Resolution
+
+    def run(self, workspace: Workspace) -> Changed:
+        run = schedules.run_with_id(workspace, self.run_id)
+        return Changed(schedules.resolve(workspace, run.name, self.numbers, self.result, run=run))

@@ -33,7 +33,7 @@ def note_end(
     tx: Tx, run: ScheduleRun, kind: Event | None, parts: Sequence[Part], process_id: str | None
 ) -> Alert | None:
     """Raises the alert of that kind, if any, and after a clean run a recovery. A step leaves both to its parent."""
-    if run.status == "succeeded" and not run.failed:
+    if run.status == "succeeded" and not run.unsuccessful:
         alerts.recover(tx, "task", run.name, f"run {run.id} has succeeded", _NOT_MISSED)
     if run.parent_id or not kind:
         return None
@@ -45,7 +45,7 @@ def note_end(
         events.append("interrupted")
     if not steps and (log := _failed_task(tx, run)):
         steps.append(f"Read the log: `guida tasks show {log}`")
-    if run.status != "succeeded":
+    if run.status != "succeeded" and _has_work_to_resume(tx, run, parts):
         steps.append(
             f"Then go on from where it stopped: `guida schedule run {shlex.quote(run.name)} --resume`"
         )
@@ -55,7 +55,9 @@ def note_end(
 
 def note_interrupted(tx: Tx, run: ScheduleRun) -> None:
     """For a run whose process has died, and with it all that it knew of its work."""
-    note_end(tx, run, "failure", _stored_parts(tx, run) if run.started_at else [], None)
+    parts = _stored_parts(tx, run) if run.started_at else []
+    schedule_runs.set_counts(tx, run.id, parts)
+    note_end(tx, schedule_runs.get(tx, run.id) or run, "failure", parts, None)
 
 
 def note_missed(tx: Tx, run: ScheduleRun, days: tuple[str, str]) -> None:
@@ -65,9 +67,20 @@ def note_missed(tx: Tx, run: ScheduleRun, days: tuple[str, str]) -> None:
     )
 
 
+def _has_work_to_resume(tx: Tx, run: ScheduleRun, parts: Sequence[Part]) -> bool:
+    """A resume does nothing for unknown records, nor for keys that were left out."""
+    if run.status != "failed" or schedule_runs.steps_of(tx, run.id):
+        return True
+    waits = any(part.unknown or part.left_out.total for part in parts)
+    return not waits or any(part.left or part.failed or part.error for part in parts)
+
+
 def _stored_parts(tx: Tx, run: ScheduleRun) -> list[Part]:
     parts = [queue_part(tx, run, queue) for queue in run_parts.names(tx, run.id, "queue")]
-    parts += filter(None, (run_parts.of_dispatch(tx, id) for id in run_parts.names(tx, run.id, "dispatch")))
+    parts += filter(
+        None,
+        (run_parts.of_list(tx, id) for id in [run.correlation_id, *run_parts.names(tx, run.id, "dispatch")]),
+    )
     cut_off = (
         one for one in schedule_runs.steps_of(tx, run.id) if one.status == "interrupted" and one.started_at
     )

@@ -1,10 +1,9 @@
 """Starting and controlling dispatches. The process that runs one sees each change through the store."""
 
 import secrets
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Literal, get_args
+from typing import Literal
 
 from msgspec import Struct, structs
 
@@ -19,16 +18,19 @@ from guida_cli.operations.dispatch.dispatches import (
     recover,
     status_of,
 )
+from guida_cli.operations.work import records, terms
 from guida_cli.operations.workspace import Workspace
 from guida_cli.rules.dispatch import profiles
 from guida_cli.rules.dispatch.regulator import Decision, children, within_range
 from guida_cli.rules.text import count
 from guida_cli.rules.times import span
+from guida_cli.rules.work.transitions import Fate
 from guida_cli.store.alerts import dispatch_alerts
-from guida_cli.store.dispatch import dispatch_history, dispatch_records, dispatches
-from guida_cli.store.dispatch.dispatch_records import Resolution, Unsuccessful
+from guida_cli.store.dispatch import dispatch_history, dispatches
 from guida_cli.store.dispatch.dispatches import UNDER_WAY, Dispatch, NewDispatch, State
 from guida_cli.store.transaction import Tx
+from guida_cli.store.work import lists, sent_keys
+from guida_cli.store.work.states import Record, Resolution
 
 IfSentSince = Literal["skip", "send"]
 
@@ -47,16 +49,22 @@ def draft(
     process_id: str | None,
     correlation_id: str | None = None,
     rules: Rules | None = None,
+    *,
+    origin: str | None = None,
+    again: bool = False,
 ) -> NewDispatch:
-    """Builds a dispatch without storing it."""
+    """Builds a dispatch without storing it. `origin` is the correlation id of the run that it is for."""
     config = declared(workspace, name)
     config = structs.replace(config, rules=rules or config.rules)
     sessions.signed_in_at(workspace, config.browser)
     recover(workspace)
     with workspace.db.read() as tx:
         profile = dispatch_history.profile(tx, name).under(config)
+        given = terms.of_list(workspace, tx, config, name, origin, again=again)
     starting_pace = profiles.starting_pace(config, profile, workspace.schedules.servers)
-    return NewDispatch(f"d-{secrets.token_hex(5)}", name, config, starting_pace, process_id, correlation_id)
+    return NewDispatch(
+        f"d-{secrets.token_hex(5)}", name, config, starting_pace, process_id, correlation_id, given
+    )
 
 
 def refusal(tx: Tx, name: str) -> str | None:
@@ -71,7 +79,7 @@ def refusal(tx: Tx, name: str) -> str | None:
         return f'the dispatcher "{name}" is busy with {earlier.id}; wait for it, or stop and discard it'
     return (
         f'the dispatcher "{name}" is busy with {earlier.id}, which has '
-        f"{children(earlier.total - earlier.launched)} left to launch: "
+        f"{children(earlier.counts.left)} left to launch: "
         f"`guida dispatch resume {earlier.id}` or `guida dispatch discard {earlier.id}`"
     )
 
@@ -86,96 +94,98 @@ def begin(tx: Tx, new: NewDispatch) -> None:
     )
 
 
-def begin_with(tx: Tx, new: NewDispatch, records: Sequence[dispatch_records.New], *, promised: bool) -> None:
+def begin_with(tx: Tx, new: NewDispatch, given: Sequence[Record], *, promised: bool) -> None:
     """Starts a dispatch with its records.
 
     If a script has been `promised` the id, it is too late to refuse: the records fail, and can be redone.
     """
     if promised and (why := refusal(tx, new.dispatcher)):
         dispatches.create(tx, new, failure=why)
-        dispatch_records.add(tx, new.id, records, failure=why)
+        sent_keys.add_records(tx, new.records, given)
+        lists.fail_waiting(tx, new.id, why)
         dispatch_alerts.note_end(tx, new.id, new.dispatcher)
     else:
         begin(tx, new)
-        dispatch_records.add(tx, new.id, records)
+        sent_keys.add_records(tx, new.records, given)
         dispatches.move(tx, new.id, "running", None)
 
 
-def redo(tx: Tx, id: str, new: NewDispatch, *, unknown: bool, if_sent_since: IfSentSince | None) -> None:
+def redo(
+    tx: Tx, id: str, new: NewDispatch, *, unknown: bool, rejected: bool, if_sent_since: IfSentSince | None
+) -> None:
+    """Starts a dispatch with another's failed records. They count as sent on that one's day."""
+    old, first = dispatches.locked(tx, id), lists.get(tx, id)
+    assert first
+    since = old.started_at if first.terms.since is None else first.terms.since
+    given = structs.replace(
+        new.terms, repeat_unknown=unknown, again=if_sent_since == "send", day=first.terms.day, since=since
+    )
+    # Records that were sent with --again are owed, however often their keys had been sent before that.
+    new = structs.replace(
+        new,
+        terms=structs.replace(given, once="run") if first.terms.again or first.terms.once == "run" else given,
+    )
     begin(tx, new)
-    states: list[Unsuccessful] = ["failed", "unknown"] if unknown else ["failed"]
-    overtaken = [] if if_sent_since == "send" else dispatch_records.sent_since(tx, id, states)
+    wanted: dict[Fate, bool] = {"failed": True, "rejected": rejected, "unknown": unknown}
+    chosen = lists.with_fates(tx, "dispatch", id, [fate for fate in wanted if wanted[fate]])
+    refusals = sent_keys.refusals(tx, new.records, [(one.key or "", one.data) for one in chosen], besides=id)
+    overtaken = [(one, refusal) for one, refusal in zip(chosen, refusals, strict=True) if refusal]
     if overtaken and not if_sent_since:
         raise UsageError(_sent_since(id, overtaken, unknown=unknown))
-    dispatch_records.drop(tx, id, [one.number for one in overtaken])
-    if not (dispatch_records.transfer(tx, id, new.id, states) or overtaken):
+    if not chosen:
         raise UsageError(f"{id} has no failed record left to redo{_others(tx, id, new.dispatcher)}")
+    # An unknown record that is left out stays listed, since nobody has yet said what became of it.
+    left_out = {one.item_id for one, _ in overtaken}
+    lists.redo(
+        tx,
+        [one for one in chosen if not (one.item_id in left_out and one.fate == "unknown")],
+        new.records,
+        left_out,
+    )
     dispatches.move(tx, new.id, "running", f"redoing records of {id}")
     dispatches.change(tx, id, reason=f"redone as {new.id}")
 
 
-def _sent_since(id: str, found: Sequence[dispatch_records.SentSince], *, unknown: bool) -> str:
+def _sent_since(
+    id: str, found: Sequence[tuple[lists.StoredRecord, sent_keys.Refusal]], *, unknown: bool
+) -> str:
     """A key may stand for one bill, or for a customer who gets many, and only a person knows which."""
-    first = found[0]
-    outcome = "succeeded" if first.state == "succeeded" else "may have had its effect"
+    record, refusal = found[0]
+    outcome = "may have had its effect" if refusal.obstacle == "unknown" else "succeeded"
     return (
-        f"{count(len(found), 'record')} of {id} went out again later, so nothing was redone: the key {first.key!r:.80} "
-        f"{outcome} in {first.by}. To redo only the others: "
+        f"{count(len(found), 'record')} of {id} went out again later, so nothing was redone: "
+        f"the key {record.key!r:.80} {outcome} in {refusal.list_id}. To redo only the others: "
         f"`guida dispatch redo {id}{' --unknown' * unknown} --if-sent-since skip`. With `send`, it redoes them all"
     )
 
 
 def _others(tx: Tx, id: str, dispatcher: str) -> str:
-    if dispatch_records.failed_records(tx, id, 1):
+    if lists.with_fates(tx, "dispatch", id, ["unknown"], 1):
         return (
             ". Its unknown ones may have had their effect: check, "
             f"then `guida dispatch resolve {id}`, or redo them with --unknown"
         )
-    if dispatch_records.failed_records(tx, dispatcher, 1):
+    if lists.with_fates(tx, "dispatch", id, ["rejected"], 1):
+        return ". Its rejected ones are redone only with --rejected"
+    if lists.with_fates(tx, "dispatch", dispatcher, lists.UNSUCCESSFUL, 1):
         return f". Other dispatches have some: `guida dispatch failures {dispatcher}`"
     return ""
 
 
-def resolve(workspace: Workspace, id: str, numbers: Sequence[int], result: Resolution) -> list[Resolved]:
+def resolve(
+    workspace: Workspace, id: str, numbers: Sequence[int], result: Resolution, keys: Sequence[str] = ()
+) -> list[Resolved]:
     """Records what a person found out about those records, or else about all unknown ones.
 
     A dispatcher's name stands for all its dispatches.
     """
-    if result not in get_args(Resolution):
-        raise UsageError(f'a record is resolved as "succeeded" or "failed", not {result!r:.80}')
     recover(workspace)
     with workspace.db.write() as tx:
         name = find(tx, id).dispatcher
-        chosen = _to_resolve(dispatch_records.numbers(tx, id), id, set(numbers))
-        resolved = Counter[str]()
-        for (dispatch_id, state), theirs in sorted(chosen.items()):
-            dispatches.locked(tx, dispatch_id)
-            if state != result:
-                resolved[dispatch_id] += dispatch_records.resolve(tx, dispatch_id, theirs, state, result)
-        if not dispatch_records.numbers(tx, id):
+        resolved = records.resolve(tx, "dispatch", id, numbers, keys, result)
+        if not lists.with_fates(tx, "dispatch", id, lists.UNSUCCESSFUL, 1):
             dispatch_alerts.note_mended(tx, name, "its unknown records have been resolved")
         return [Resolved(dispatch_id, result, number) for dispatch_id, number in resolved.items()]
-
-
-def _to_resolve(
-    records: Sequence[tuple[str, int, Unsuccessful]], id: str, wanted: set[int]
-) -> dict[tuple[str, Unsuccessful], list[int]]:
-    """Groups the wanted records by dispatch and state. Raises UsageError unless each is found, and only once."""
-    found = [one for one in records if (one[1] in wanted if wanted else one[2] == "unknown")]
-    seen = Counter(number for _, number, _ in found)
-    advice = f"see `guida dispatch failures {id}`"
-    if missing := wanted - seen.keys():
-        raise UsageError(f"{id} has no failed or unknown record {min(missing)}; {advice}")
-    if twice := [number for number in wanted if seen[number] > 1]:
-        raise UsageError(
-            f"several dispatches have a record {min(twice)}, so give the dispatch's id; {advice}"
-        )
-    if not found:
-        raise UsageError(f"{id} has no unknown record")
-    groups: dict[tuple[str, Unsuccessful], list[int]] = {}
-    for dispatch_id, number, state in found:
-        groups.setdefault((dispatch_id, state), []).append(number)
-    return groups
 
 
 def pause(workspace: Workspace, id: str) -> DispatchStatus:
@@ -216,7 +226,7 @@ def discard(workspace: Workspace, id: str) -> DispatchStatus:
         if dispatch.process_id:
             advice = "wait for its last children" if dispatch.state == "stopped" else "stop it first"
             raise UsageError(f"{dispatch.id} is still at work; {advice}")
-        dropped = dispatch_records.drop_waiting(tx, dispatch.id)
+        dropped = lists.drop_waiting(tx, dispatch.id)
         dispatches.move(tx, dispatch.id, "discarded", f"{children(dropped)} never launched")
         return _log_decision(tx, dispatch.id)
 

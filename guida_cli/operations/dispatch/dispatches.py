@@ -9,21 +9,39 @@ from guida_cli.config.dispatch import DispatcherConfig
 from guida_cli.config.validation import suggest
 from guida_cli.errors import UsageError
 from guida_cli.operations import leases
+from guida_cli.operations.work import records
 from guida_cli.operations.workspace import SCHEDULES_FILE, Workspace
 from guida_cli.rules.dispatch import regulator
+from guida_cli.rules.schedules.run_status import LeftOut
 from guida_cli.rules.text import storable
 from guida_cli.rules.times import iso
-from guida_cli.store.dispatch import dispatch_history, dispatch_records, dispatches
+from guida_cli.store.dispatch import dispatch_history, dispatches
 from guida_cli.store.dispatch.dispatch_history import LoggedDecision, Tick
-from guida_cli.store.dispatch.dispatch_records import FailedRecord
 from guida_cli.store.dispatch.dispatches import Dispatch
+from guida_cli.store.schedules import run_parts
 from guida_cli.store.transaction import Tx
+from guida_cli.store.work import lists
 
 SUSPENDED = "all dispatchers are suspended; `guida dispatch resume-all` lifts that"
 
 
+class FailedRecord(Struct, frozen=True, rename="camel"):
+    """A record whose child did not succeed."""
+
+    dispatch_id: str
+    number: int
+    state: str
+    """failed, rejected or unknown."""
+    task_id: int | None
+    error: str | None
+    data: object
+    key: str | None
+    sent: str | None
+    """What an unknown child had sent."""
+
+
 class DispatchStatus(Struct, frozen=True, rename="camel"):
-    """A dispatch's progress. `launched` is the sum of the four counts that follow it."""
+    """A dispatch's progress. `launched` is the sum of the five counts that follow it."""
 
     id: str
     dispatcher: str
@@ -34,7 +52,12 @@ class DispatchStatus(Struct, frozen=True, rename="camel"):
     running: int
     succeeded: int
     failed: int
+    rejected: int
     unknown: int
+    skipped: int
+    """Those that were left out, since their keys had been sent or are unknown."""
+    once: str | None
+    """If keys were left out, the dispatcher's setting. Without one, that is a failure."""
     unresolved: int
     """The unknown records of all this dispatcher's dispatches that have been neither resolved nor redone."""
     percent: int
@@ -55,8 +78,13 @@ class DispatchStatus(Struct, frozen=True, rename="camel"):
         return bool(self.running) or self.state in ("loading", "running", "paused", "suspended")
 
     @property
+    def left(self) -> int:
+        return self.total - self.launched - self.skipped
+
+    @property
     def exit_code(self) -> int:
-        if self.failed or self.unknown or self.state == "failed":
+        needs_a_person = self.failed or self.rejected or self.unknown
+        if needs_a_person or (self.skipped and not self.once) or self.state == "failed":
             return 1
         return 0 if self.state == "completed" else 3
 
@@ -145,7 +173,7 @@ def overview(workspace: Workspace, limit: int | None = 20) -> Overview:
         latest = [status_of(tx, dispatch) for dispatch in dispatches.latest(tx, None, limit)]
         declared = workspace.schedules.dispatchers
         unresolved = {
-            name: dispatch_records.unresolved(tx, name) for name in (*declared, *dispatches.names(tx))
+            name: lists.unresolved(tx, "dispatch", name) for name in (*declared, *dispatches.names(tx))
         }
     dispatchers = [
         DispatcherStatus(
@@ -172,11 +200,35 @@ def monitor(workspace: Workspace, id: str, decisions: int | None = None) -> Moni
 
 
 def failed_records(workspace: Workspace, id: str, limit: int | None, offset: int = 0) -> list[FailedRecord]:
-    """The failed and unknown records that have not been redone. A name gives those of all its dispatches."""
+    """The failed, rejected and unknown records that have not been redone. A name gives those of all its dispatches."""
     tidy(workspace)
     with workspace.db.read() as tx:
         find(tx, id)
-        return dispatch_records.failed_records(tx, id, limit, offset)
+        return [
+            FailedRecord(
+                one.list_id,
+                one.number,
+                one.status,
+                one.task_id,
+                one.error,
+                records.data_of(one),
+                one.key,
+                one.sent,
+            )
+            for one in lists.with_fates(tx, "dispatch", id, lists.UNSUCCESSFUL, limit, offset)
+        ]
+
+
+def skipped_records(
+    workspace: Workspace, id: str, limit: int | None, offset: int = 0
+) -> list[records.SkippedRecord]:
+    with workspace.db.read() as tx:
+        return records.skipped(tx, "dispatch", find(tx, id).id, limit, offset)
+
+
+def left_out(workspace: Workspace, id: str) -> LeftOut:
+    with workspace.db.read() as tx:
+        return run_parts.left_out(tx, id)
 
 
 def status_of(tx: Tx, dispatch: Dispatch) -> DispatchStatus:
@@ -186,23 +238,26 @@ def status_of(tx: Tx, dispatch: Dispatch) -> DispatchStatus:
         reason = f"no process is running it; `guida dispatch resume {dispatch.id}` or `guida up` goes on"
     elif state == "running" and dispatches.suspended(tx):
         state, reason = "suspended", SUSPENDED
-    left = dispatch.total - dispatch.launched
+    counts = dispatch.counts
     return DispatchStatus(
         id=dispatch.id,
         dispatcher=dispatch.dispatcher,
         state=state,
-        total=dispatch.total,
-        launched=dispatch.launched,
-        running=dispatch.running,
-        succeeded=dispatch.succeeded,
-        failed=dispatch.failed,
-        unknown=dispatch.unknown,
-        unresolved=dispatch_records.unresolved(tx, dispatch.dispatcher),
+        total=counts.total,
+        launched=counts.launched,
+        running=counts.running,
+        succeeded=counts.succeeded,
+        failed=counts.failed,
+        rejected=counts.rejected,
+        unknown=counts.unknown,
+        skipped=counts.skipped,
+        once=dispatch.config.once if counts.skipped else None,
+        unresolved=lists.unresolved(tx, "dispatch", dispatch.dispatcher),
         percent=dispatch.percent,
         reason=reason,
         block=dispatch.block,
         pause=round(dispatch.block / dispatch.rate, 3),
-        seconds_left=round(left / dispatch.rate, 1) if state == "running" else None,
+        seconds_left=round(counts.left / dispatch.rate, 1) if state == "running" else None,
         pause_ends_at=iso(dispatch.pause_until),
         correlation_id=dispatch.correlation_id,
         started_at=iso(dispatch.started_at),

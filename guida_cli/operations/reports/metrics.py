@@ -112,7 +112,7 @@ def _dispatches(workspace: Workspace) -> Iterator[Metric]:
         "dispatch_children{dispatcher,state}",
         "The children of each unfinished dispatch.",
         (
-            ((one.dispatcher, state), one.total - one.launched if state == "waiting" else getattr(one, state))
+            ((one.dispatcher, state), one.left if state == "waiting" else getattr(one, state))
             for one in busy
             for state in ("waiting", "running", "succeeded", "failed", "unknown")
         ),

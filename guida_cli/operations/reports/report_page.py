@@ -41,10 +41,12 @@ def page(workspace: Workspace, reports: Sequence[Report]) -> str:
 
 def _section(workspace: Workspace, report: Report) -> Iterator[str]:
     last = report.last
-    is_good = last.status in _GOOD and not last.failed
-    mood = "good" if is_good else "busy" if last.status == "running" else "bad"
+    is_good = last.status in _GOOD and not (last.unsuccessful or report.unresolved)
+    mood = "good" if is_good else "busy" if last.status == "running" and not report.unresolved else "bad"
     yield f'<h2 class="{mood}">{_text(report_tables.heading(report))} <small>{report.kind}</small></h2>'
-    for words in filter(None, [last.reason, report_tables.beside_the_usual(report)]):
+    for words in filter(
+        None, [last.reason, report_tables.still_unknown(report), report_tables.beside_the_usual(report)]
+    ):
         yield f"<p>{_with_code(words)}</p>"
     if report.advice:
         yield f"<h3>What to do</h3><ol>{''.join(f'<li>{_with_code(step)}' for step in report.advice)}</ol>"
@@ -67,8 +69,8 @@ def _plots(report: Report) -> Iterator[str]:
         (
             run.id[-5:],
             run.succeeded or 0,
-            run.failed or 0,
-            f"{run.id} {run.status}: {run.succeeded}, {run.failed} failed",
+            run.unsuccessful,
+            f"{run.id} {run.status}: {run.succeeded} succeeded, {run.unsuccessful} did not",
         )
         for run in runs
     ]
@@ -89,7 +91,7 @@ def _plots(report: Report) -> Iterator[str]:
     }
     for title, bars in plots.items():
         if any(good or bad for _, good, bad, _ in bars):
-            legend = '<span class="good">succeeded</span><span class="bad">failed</span>'
+            legend = '<span class="good">succeeded</span><span class="bad">did not</span>'
             yield f"<figure><figcaption>{title}{legend}</figcaption>{_plot(title, bars)}</figure>"
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from guida_cli.formats.terminal import local_time
 from guida_cli.operations.reports.reports import Figures, Pace, Report
+from guida_cli.rules.text import count
 from guida_cli.rules.times import span
 from guida_cli.rules.work.causes import on_one_line
 
@@ -22,10 +23,17 @@ def heading(report: Report) -> str:
     return f"{report.name}: {run} {last.status}{took}"
 
 
+def still_unknown(report: Report) -> str | None:
+    number = report.unresolved
+    return f"Still unknown, and waiting to be resolved: {count(number, 'record')}." if number else None
+
+
 def beside_the_usual(report: Report) -> str | None:
     """The medians of the earlier runs that went well."""
     earlier = report.runs[report.runs.index(report.last) + 1 :]
-    good = [run for run in earlier if run.status in ("succeeded", "completed", "ended") and not run.failed]
+    good = [
+        run for run in earlier if run.status in ("succeeded", "completed", "ended") and not run.unsuccessful
+    ]
     if len(good) < _FEWEST_FOR_A_NORM:
         return None
     counted = [run.succeeded for run in good if run.succeeded is not None]
@@ -42,6 +50,7 @@ def of_runs(runs: Sequence[Figures], *, steps: bool = False) -> Table:
         "Took": [None if run.seconds is None else span(run.seconds) for run in runs],
         "Succeeded": [run.succeeded for run in runs],
         "Failed": [run.failed for run in runs],
+        **{kind.title(): [getattr(run, kind) for run in runs] for kind in ("rejected", "unknown", "skipped")},
         "A minute": [run.per_minute and max(round(run.per_minute), 1) for run in runs],
         **{kind.title(): [getattr(run, kind) for run in runs] for kind in ("new", "changed", "gone")},
     }
@@ -61,7 +70,7 @@ def of_changes(report: Report) -> Table:
 def sentences(report: Report) -> list[str]:
     """For a terminal, as the next is."""
     pace = _pace_line(report.pace) if report.pace else None
-    found = [report.last.reason, beside_the_usual(report), pace]
+    found = [report.last.reason, still_unknown(report), beside_the_usual(report), pace]
     return [*filter(None, found), *(line for one in report.passes for line in one.lines())]
 
 

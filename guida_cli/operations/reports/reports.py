@@ -15,7 +15,10 @@ from guida_cli.operations.alerts import notifying
 from guida_cli.operations.crawls import pass_reports
 from guida_cli.operations.crawls.changes import LastPass
 from guida_cli.operations.crawls.pass_reports import PassReport
+from guida_cli.operations.dispatch import dispatches as dispatch_operations
+from guida_cli.operations.schedules import schedules
 from guida_cli.operations.workspace import Workspace
+from guida_cli.rules.schedules.run_status import Part
 from guida_cli.rules.times import iso
 from guida_cli.rules.work.causes import cause_of
 from guida_cli.store.crawls import passes
@@ -45,10 +48,17 @@ class Figures(Struct, frozen=True, rename="camel", omit_defaults=True):
     """This and the next two are those of its passes."""
     changed: int | None = None
     gone: int | None = None
+    rejected: int | None = None
+    unknown: int | None = None
+    skipped: int | None = None
+
+    @property
+    def unsuccessful(self) -> int:
+        return (self.failed or 0) + (self.rejected or 0) + (self.unknown or 0)
 
     @property
     def per_minute(self) -> float | None:
-        ended = (self.succeeded or 0) + (self.failed or 0)
+        ended = (self.succeeded or 0) + self.unsuccessful
         return ended / self.seconds * 60 if ended and self.seconds else None
 
 
@@ -87,6 +97,8 @@ class Report(Struct, frozen=True):
     passes: list[PassReport] = []
     changes: list[ChangeLine] = []
     advice: list[str] = []
+    unresolved: int = 0
+    """Its unknown records, of any run."""
 
     @property
     def last(self) -> Figures:
@@ -103,17 +115,21 @@ class _Work(Struct):
 
 def of(workspace: Workspace, name: str | None) -> list[Report]:
     """With no name, one for each thing that has run, unless its last run was part of a task's."""
+    schedules.tidy(workspace)
+    dispatch_operations.tidy(workspace)
     alerts = [one for one in notifying.latest(workspace, 200) if one.open]
     with workspace.db.read() as tx:
         known: list[tuple[Kind, str]] = [("task", one) for one in schedule_runs.names(tx)]
         known += [("dispatcher", one) for one in dispatches.names(tx)]
         known += [("pool", one) for one in queues.names(tx)]
-        reports, covered = [], _Work([])
+        reports, covered, unresolved = [], _Work([]), run_parts.unresolved(tx)
         readers = {"task": _of_task, "dispatcher": _of_dispatcher, "pool": _of_pool}
         for kind, one in (pair for pair in known if name in (None, pair[1])):
             runs, work = readers[kind](tx, one)
             if runs and not (name is None and _is_covered(tx, kind, runs[0], covered)):
-                reports.append(_with_details(tx, Report(kind, one, runs), work))
+                reports.append(
+                    _with_details(tx, Report(kind, one, runs, unresolved=unresolved[kind, one]), work)
+                )
                 covered.queues += work.queues
                 covered.dispatches += work.dispatches
     if name is not None and not reports:
@@ -146,7 +162,19 @@ def _of_task(tx: Tx, name: str) -> tuple[list[Figures], _Work]:
 
 def _figures(run: ScheduleRun) -> Figures:
     at = run.started_at or run.planned_at or run.finished_at or ""
-    return Figures(str(run.id), run.name, run.status, at, run.seconds, run.succeeded, run.failed, run.reason)
+    return Figures(
+        str(run.id),
+        run.name,
+        run.status,
+        at,
+        run.seconds,
+        run.succeeded,
+        run.failed,
+        run.reason,
+        rejected=run.rejected or None,
+        unknown=run.unknown or None,
+        skipped=run.skipped or None,
+    )
 
 
 def _work_of(tx: Tx, run: ScheduleRun) -> _Work:
@@ -163,14 +191,17 @@ def _work_of(tx: Tx, run: ScheduleRun) -> _Work:
 def _of_dispatcher(tx: Tx, name: str) -> tuple[list[Figures], _Work]:
     runs = [
         Figures(
-            *(
-                one.id,
-                name,
-                one.state,
-                iso(one.started_at),
-                round((one.finished_at or tx.now) - one.started_at, 3),
-            ),
-            *(one.succeeded, one.failed + one.unknown, None if one.state == "completed" else one.reason),
+            one.id,
+            name,
+            "interrupted" if one.state == "running" and not one.process_id else one.state,
+            iso(one.started_at),
+            round((one.finished_at or tx.now) - one.started_at, 3),
+            one.counts.succeeded,
+            one.counts.failed,
+            None if one.state == "completed" else one.reason,
+            rejected=one.counts.rejected or None,
+            unknown=one.counts.unknown or None,
+            skipped=one.counts.skipped or None,
         )
         for one in dispatches.latest(tx, name, RUNS_SHOWN)
     ]
@@ -178,10 +209,26 @@ def _of_dispatcher(tx: Tx, name: str) -> tuple[list[Figures], _Work]:
 
 
 def _of_pool(tx: Tx, queue: str) -> tuple[list[Figures], _Work]:
-    work, runs = _Work([queue], [queue]), []
+    work, runs, until = _Work([queue], [queue]), [], tx.now
     for id, start, end, done, dead, is_alive, reason in pools.runs(tx, queue, RUNS_SHOWN):
         status, end = ("running", tx.now) if is_alive else ("ended", end)
-        figures = Figures(str(id), queue, status, iso(start), round(end - start, 3), done, dead, reason)
+        # A run's unknown items may have died after its process did.
+        part = run_parts.with_dead_letters(
+            tx, Part("queue", queue), queue, "last_attempt_at BETWEEN ? AND ?", start, until
+        )
+        failed, until = max(dead - part.rejected - part.unknown, 0), start
+        figures = Figures(
+            str(id),
+            queue,
+            status,
+            iso(start),
+            round(end - start, 3),
+            done,
+            failed,
+            reason,
+            rejected=part.rejected or None,
+            unknown=part.unknown or None,
+        )
         runs.append(_with_passes(tx, figures, work))
     return runs, work
 

@@ -11,12 +11,11 @@ from guida_cli.operations.workspace import Workspace
 from guida_cli.rules.envelopes import queue_key
 from guida_cli.rules.text import key_text
 from guida_cli.rules.times import iso
-from guida_cli.store.dispatch import dispatch_records
 from guida_cli.store.ledger import ledger, ledger_events
 from guida_cli.store.ledger.ledger import LedgerItem
 from guida_cli.store.results import results
 from guida_cli.store.transaction import Tx
-from guida_cli.store.work import item_edits, items, keyed_records, queues, tasks
+from guida_cli.store.work import item_edits, items, lists, queues, sent_keys, tasks
 from guida_cli.store.work.items import Item
 
 NOT_FOUND = (
@@ -71,8 +70,16 @@ def _of_item(tx: Tx, item: Item) -> Iterator[Event]:
     at = items.finished_at(tx, item.id) or max(
         item.last_attempt_at or "", item.enqueued_at, *(e.at for e in edits)
     )
-    retry = f"guida dead-letter retry {shlex.quote(queue)} {item.id}" if item.state == "dead" else None
-    yield Event(at, "queue", queue, item.state, ref, item.hold_reason, command=retry)
+    named = f"{shlex.quote(queue)} {item.id}"
+    command = (
+        f"guida dead-letter resolve {named} --as succeeded|failed"
+        if item.sent
+        else f"guida dead-letter retry {named}"
+    )
+    state = item.fate if item.state == "dead" and item.fate in ("rejected", "unknown") else item.state
+    yield Event(
+        at, "queue", queue, state, ref, item.hold_reason, command=command if item.state == "dead" else None
+    )
 
 
 def _stages_of(tx: Tx, one: LedgerItem) -> Iterator[int]:
@@ -106,34 +113,45 @@ def _of_results(tx: Tx, key: str) -> Iterator[Event]:
 
 
 def _of_records(tx: Tx, key: str) -> Iterator[Event]:
-    live = dispatch_records.with_key(tx, key)
-    by_task = {row.task_id: row for row in live}
-    for one in keyed_records.of_key(tx, key):
-        now = by_task.get(one.task_id)
-        live = [row for row in live if row is not now]
+    found = lists.with_key(tx, key)
+    for one in found:
+        error = one.error
+        if one.is_resolved:
+            error = f"resolved by hand, after: {error}" if error else "resolved by hand"
         yield Event(
-            *(iso(one.at), "batch" if one.run.startswith("run-") else "dispatch", one.name),
-            *(
-                now.state if now else one.state,
-                f"{one.run}, record {one.number}",
-                one.error or (now.error if now else None),
-            ),
-            value=one.value and Raw(one.value),
+            iso(one.at),
+            one.kind,
+            one.name,
+            one.status,
+            f"{one.list_id}, record {one.number}",
+            error,
+            one.value and Raw(one.value),
             # A child that succeeds leaves no task.
-            task_id=one.task_id if tasks.get(tx, one.task_id) else None,
-            command=_command_for(now) if now else None,
+            one.task_id if one.task_id and tasks.get(tx, one.task_id) else None,
+            _command_for(one),
         )
-    for row in live:
-        ref = f"{row.dispatch_id}, record {row.number}"
-        yield Event(
-            iso(row.since), "dispatch", row.dispatcher, row.state, ref, row.error, command=_command_for(row)
-        )
+    # The memory of a key outlives its records.
+    for sent in sent_keys.of_key(tx, key):
+        if not any(one.list_id == sent.list_id for one in found):
+            kind, _, name = sent.sender.partition(" ")
+            yield Event(
+                iso(sent.succeeded_at),
+                "batch" if kind == "batch" else "dispatch",
+                name,
+                "succeeded",
+                sent.list_id,
+            )
 
 
-def _command_for(record: dispatch_records.Unfinished) -> str | None:
-    id = record.dispatch_id
+def _command_for(record: lists.StoredRecord) -> str | None:
+    id, number = record.list_id, record.number
+    if record.state == "superseded":
+        return None
+    if record.kind == "batch":
+        resolve = f"guida batch resolve {shlex.quote(record.name)} {number} --run {id.removeprefix('run-')}"
+        return f"{resolve} --as succeeded|failed" if record.status == "unknown" else None
     return {
         "waiting": f"guida dispatch status {id}",
         "failed": f"guida dispatch redo {id}",
-        "unknown": f"guida dispatch resolve {id} {record.number} --as succeeded|failed",
-    }.get(record.state)
+        "unknown": f"guida dispatch resolve {id} {number} --as succeeded|failed",
+    }.get(record.status)

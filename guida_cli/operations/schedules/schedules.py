@@ -1,6 +1,7 @@
 """Looking at scheduled tasks, and turning them on and off."""
 
 import os
+from collections.abc import Sequence
 from itertools import islice
 from typing import Any, Literal
 
@@ -12,14 +13,19 @@ from guida_cli.config.schedules import task_error
 from guida_cli.errors import UsageError
 from guida_cli.operations import leases
 from guida_cli.operations.schedules import scheduling
+from guida_cli.operations.work import records
 from guida_cli.operations.workspace import Workspace
 from guida_cli.rules.schedules import firing, zones
 from guida_cli.rules.schedules.expressions import Resolver
 from guida_cli.rules.schedules.jobs import Job, RunInput, jobs_of
-from guida_cli.store.schedules import batches, schedule_runs, schedules
+from guida_cli.rules.schedules.run_status import LeftOut
+from guida_cli.rules.text import message
+from guida_cli.store.schedules import run_parts, schedule_runs, schedules
 from guida_cli.store.schedules.schedule_runs import ScheduleRun
 from guida_cli.store.schedules.schedules import Plan
 from guida_cli.store.transaction import Tx
+from guida_cli.store.work import lists
+from guida_cli.store.work.states import Resolution
 
 State = Literal["scheduled", "running", "disabled", "on-demand", "finished", "broken"]
 Health = Literal["ok", "degraded", "failing", "overdue", "unknown"]
@@ -37,8 +43,25 @@ class TaskStatus(Struct, frozen=True, kw_only=True, rename="camel"):
     last_run: ScheduleRun | None
     next_run_at: str | None = None
     queued: int
+    unresolved: int
+    """The unknown records of its batch, dispatchers and queues."""
     error: str | None = None
     """What is wrong with its declaration."""
+
+
+class BatchFailure(Struct, frozen=True, rename="camel"):
+    number: int
+    """Its place in the list, from 1."""
+    task_id: int | None
+    error: str | None
+    record: str
+    """As JSON, before mapping. Secrets are masked, and a long one is cut."""
+    state: str
+    """failed, rejected or unknown."""
+    run_id: int
+    key: str | None
+    sent: str | None
+    """What an unknown record had sent."""
 
 
 def job_named(workspace: Workspace, name: str) -> Job:
@@ -51,6 +74,7 @@ def status(workspace: Workspace) -> list[TaskStatus]:
     with workspace.db.read() as tx:
         plans, unfinished = schedules.plans(tx), schedule_runs.unfinished(tx)
         running = set(schedule_runs.running_names(tx))
+        unresolved = run_parts.unresolved(tx)
         queued = [run.name for run in unfinished if not run.running]
         return [
             _status(
@@ -59,6 +83,7 @@ def status(workspace: Workspace) -> list[TaskStatus]:
                 jobs.get(name) or problems[name],
                 name in running,
                 queued.count(name),
+                unresolved["task", name],
             )
             for name in workspace.schedules.task_names
         ]
@@ -149,9 +174,57 @@ def last_run(workspace: Workspace, name: str) -> ScheduleRun:
 
 def failed_records(
     workspace: Workspace, run: ScheduleRun, limit: int | None, offset: int = 0
-) -> list[batches.BatchFailure]:
+) -> list[BatchFailure]:
     with workspace.db.read() as tx:
-        return batches.failures(tx, run.id, limit, offset)
+        return list(
+            map(
+                _failure, lists.with_fates(tx, "batch", run.correlation_id, lists.UNSUCCESSFUL, limit, offset)
+            )
+        )
+
+
+def unknown_records(
+    workspace: Workspace, name: str, limit: int | None, offset: int = 0
+) -> list[BatchFailure]:
+    """Those of all the batch's runs, the newest first."""
+    tidy(workspace)
+    with workspace.db.read() as tx:
+        return list(map(_failure, lists.with_fates(tx, "batch", name, ["unknown"], limit, offset)))
+
+
+def skipped_records(
+    workspace: Workspace, run: ScheduleRun, limit: int | None, offset: int = 0
+) -> list[records.SkippedRecord]:
+    with workspace.db.read() as tx:
+        return records.skipped(tx, "batch", run.correlation_id, limit, offset)
+
+
+def left_out(workspace: Workspace, run: ScheduleRun) -> LeftOut:
+    with workspace.db.read() as tx:
+        return run_parts.left_out(tx, run.correlation_id)
+
+
+def resolve(
+    workspace: Workspace,
+    name: str,
+    numbers: Sequence[int],
+    result: Resolution,
+    keys: Sequence[str] = (),
+    run: ScheduleRun | None = None,
+) -> int:
+    """Records what a person found out about those of a batch's records, or else about all its unknown ones."""
+    leases.recover(workspace)
+    with workspace.db.write() as tx:
+        return records.resolve(
+            tx, "batch", run.correlation_id if run else name, numbers, keys, result
+        ).total()
+
+
+def _failure(record: lists.StoredRecord) -> BatchFailure:
+    text, run_id = message(record.whole or record.data), int(record.list_id.removeprefix("run-"))
+    return BatchFailure(
+        record.number, record.task_id, record.error, text, record.status, run_id, record.key, record.sent
+    )
 
 
 def tidy(workspace: Workspace) -> None:
@@ -163,11 +236,17 @@ def tidy(workspace: Workspace) -> None:
         workspace.db.tidy(scheduling.interrupt_orphans)
 
 
-def _status(tx: Tx, stored: Plan, job: Job | str, running: bool, queued: int) -> TaskStatus:
+def _status(tx: Tx, stored: Plan, job: Job | str, running: bool, queued: int, unresolved: int) -> TaskStatus:
     """For a broken task, `job` is what is wrong with it."""
     name, enabled = stored.name, stored.enabled
     last = next(iter(schedule_runs.latest(tx, name, 1, started=True)), None)
-    known: dict[str, Any] = {"name": name, "enabled": enabled, "last_run": last, "queued": queued}
+    known: dict[str, Any] = {
+        "name": name,
+        "enabled": enabled,
+        "last_run": last,
+        "queued": queued,
+        "unresolved": unresolved,
+    }
     if isinstance(job, str):
         return TaskStatus(**known, state="broken", health="failing", error=job)
     plan = scheduling.plan_of(job, stored, tx.now)
@@ -177,7 +256,7 @@ def _status(tx: Tx, stored: Plan, job: Job | str, running: bool, queued: int) ->
     return TaskStatus(
         **known,
         state="running" if running else _resting_state(job, plan),
-        health="overdue" if overdue else _health(ended),
+        health="overdue" if overdue else _health(ended, unresolved),
         kind=job.task.kind,
         work=job.work,
         schedule=job.timing,
@@ -192,12 +271,12 @@ def _resting_state(job: Job, plan: Plan) -> State:
     return "on-demand" if job.timetable is None else "scheduled" if plan.next_at else "finished"
 
 
-def _health(last: ScheduleRun | None) -> Health:
+def _health(last: ScheduleRun | None, unresolved: int) -> Health:
     if last is None:
         return "unknown"
     if last.status in ("failed", "timeout", "interrupted"):
         return "failing"
-    return "ok" if last.status == "succeeded" and not last.failed else "degraded"
+    return "ok" if last.status == "succeeded" and not (last.unsuccessful or unresolved) else "degraded"
 
 
 def instant(job: Job, text: str | None) -> float | None:

@@ -68,7 +68,7 @@ declare namespace Guida {
     /** The item, the worker's tab and the queue. The item's `attempts` includes this one. */
     getContext(): Context;
     /**
-     * In place of a verdict, when no item can work, as when the sign-in has expired.
+     * In place of a verdict, when no item can work, as when the sign-in has expired. A batch or a dispatch stops.
      *
      * The item goes back with no attempt lost, none of its writes land, and the queue is paused with that
      * reason. `guida workers resume` ends the hold, and so does starting the pool after a new `guida login`.
@@ -78,7 +78,8 @@ declare namespace Guida {
      * In place of a verdict, when the site shows that the sign-in has expired.
      *
      * The script named in `browser.login` runs again, once for all workers. The item goes back with no attempt lost,
-     * and none of its writes land. A batch's or a dispatch's record runs again too, unless it has had an effect.
+     * and none of its writes land. A batch's or a dispatch's record runs again too.
+     * One that may have had an effect does not, and is unknown.
      */
     signInAgain(): void;
   }
@@ -150,21 +151,41 @@ declare namespace Guida {
     }): Promise<Array<string>>;
     /** Marks an item as done. In each verdict, the id defaults to the current item's. */
     commit(id?: number | null): void;
-    /** Fails this attempt. Returns true if that makes the item a dead letter, as `retry: false` does. */
+    /**
+     * Fails this attempt. Returns true if that makes the item a dead letter, as `retry: false` does.
+     *
+     * An item that may have had an effect is not retried: it becomes a dead letter marked unknown.
+     */
     abort(id?: number | null, error?: string | Error | null, options?: {
       retry?: boolean;
     }): boolean;
-    /** Fails this attempt. Returns true if that makes the item a dead letter, as `retry: false` does. */
+    /**
+     * Fails this attempt. Returns true if that makes the item a dead letter, as `retry: false` does.
+     *
+     * An item that may have had an effect is not retried: it becomes a dead letter marked unknown.
+     */
     abort(options: {
       id?: number | null;
       error?: string | Error | null;
       retry?: boolean;
     }): boolean;
-    /** Fails this attempt. Returns true if that makes the item a dead letter, as `retry: false` does. */
+    /**
+     * Fails this attempt. Returns true if that makes the item a dead letter, as `retry: false` does.
+     *
+     * An item that may have had an effect is not retried: it becomes a dead letter marked unknown.
+     */
     abort(id: number | null, options: {
       error?: string | Error | null;
       retry?: boolean;
     }): boolean;
+    /**
+     * Says that the target looked at the record and refused it, so that nothing happened.
+     *
+     * It is not retried, and is counted apart from failures.
+     */
+    reject(reason: string | Error, options?: {
+      id?: number | null;
+    }): void;
     /** Puts an item back for later, at no cost in attempts. */
     defer(id: number | null, ms: number): void;
     /** Checks out the next eligible item, or gives null. It needs a verdict before the script ends. */
@@ -196,7 +217,7 @@ declare namespace Guida {
     /**
      * Gives a dead letter a fresh count of attempts. The id alone will do.
      *
-     * False if there is no such dead letter, or it is superseded: its key has been enqueued again.
+     * False if there is no such dead letter, if it is unknown, or if its key has been enqueued again.
      */
     retry(name: string | number | bigint, deadLetterId?: number | null): boolean;
   }
@@ -825,9 +846,11 @@ declare namespace Guida {
      * Returns the dispatch's id at once. Its children go on after this script ends.
      *
      * Throws if the dispatcher is busy or suspended. In a per-item script, it starts with the verdict.
+     * Keys that the dispatcher has sent are left out, unless `again` is set.
      */
     start(name: string, records: Array<any>, options?: {
       rules?: "auto" | "manual" | null;
+      again?: boolean;
     }): string;
     /**
      * Ends a child that knows that it had no effect, as when a server answers 200 with "declined".
@@ -922,7 +945,7 @@ declare namespace Guida {
     extract?: Array<ExtractConfig>;
   }
 
-  /** A dispatch's progress. `launched` is the sum of the four counts that follow it. */
+  /** A dispatch's progress. `launched` is the sum of the five counts that follow it. */
   interface DispatchStatus {
     id: string;
     dispatcher: string;
@@ -933,7 +956,12 @@ declare namespace Guida {
     running: number;
     succeeded: number;
     failed: number;
+    rejected: number;
     unknown: number;
+    /** Those that were left out, since their keys had been sent or are unknown. */
+    skipped: number;
+    /** If keys were left out, the dispatcher's setting. Without one, that is a failure. */
+    once: string | null;
     /** The unknown records of all this dispatcher's dispatches that have been neither resolved nor redone. */
     unresolved: number;
     /** The pace, with 100 as configured. */
@@ -1097,6 +1125,10 @@ declare namespace Guida {
     deadLetterId: number | null;
     deadLetteredAt: string | null;
     supersededBy: number | null;
+    /** For a dead letter: failed, rejected, or unknown if it may have had its effect. */
+    fate: string | null;
+    /** What an unknown dead letter had sent. */
+    sent: string | null;
   }
 
   /** A ledger item, as `upsert` takes it. */

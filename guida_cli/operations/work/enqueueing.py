@@ -11,6 +11,7 @@ from guida_cli.config.names import check_name, check_queue_name
 from guida_cli.config.queues import MAX_RETRIES
 from guida_cli.errors import UsageError
 from guida_cli.formats.record import Record
+from guida_cli.operations.work import forgetting
 from guida_cli.operations.workspace import Workspace
 from guida_cli.rules import envelopes
 from guida_cli.rules.fields import field, group_of
@@ -25,6 +26,7 @@ from guida_cli.store.work.states import Entry
 _CHUNK_ROWS = 5 * ROWS_PER_STATEMENT
 _CHUNK_CHARACTERS = 4 * 1024 * 1024
 _MAX_PRIORITY = 2**53
+_NEVER = forgetting.unless(False, "use `guida enqueue --yes`")
 
 
 class Plan(Struct, frozen=True):
@@ -81,13 +83,18 @@ def enqueue_records(
     plan: Plan,
     where: Callable[[Record], str],
     on_saving: Callable[[int, int], None] = lambda saved, total: None,
+    confirm: forgetting.Confirm = _NEVER,
 ) -> Enqueued:
     """Enqueues records, all or none.
 
     `where` names a record's place for an error. `on_saving` is called once the import cannot be lost.
+    `confirm` is asked before the keys of items that had effects are freed.
     """
     plan = _checked(check_queue_name(queue), plan)
     chunks = _in_chunks(records, plan, where)
+    chunks = forgetting.checked_import(
+        workspace, queue, chunks, plan.new_pass, confirm, again=plan.options.again
+    )
     first, second = next(chunks, []), next(chunks, None)
     if second is not None:
         return _import(workspace, queue, chain([first, second], chunks), plan, on_saving)

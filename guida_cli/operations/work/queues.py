@@ -11,6 +11,7 @@ from guida_cli.operations.work.enqueueing import finish_imports
 from guida_cli.operations.workspace import Workspace
 from guida_cli.rules.text import key_text, message
 from guida_cli.rules.times import iso
+from guida_cli.rules.work.repeats import NO_REPEATS, Terms
 from guida_cli.store import room
 from guida_cli.store.crawls import passes
 from guida_cli.store.transaction import Tx, chunks
@@ -158,9 +159,11 @@ def in_steps(workspace: Workspace, ids: Sequence[int], change: Callable[[Tx, Seq
     return changed
 
 
-def remove(workspace: Workspace, ids: Sequence[int], states: Sequence[State]) -> int:
+def remove(
+    workspace: Workspace, ids: Sequence[int], states: Sequence[State], terms: Terms = NO_REPEATS
+) -> int:
     """Deletes items and gives their room back. An item that has left `states` since it was selected stays."""
-    removed = room.delete(workspace.db, ids, lambda tx, chunk: enqueue.remove(tx, chunk, states))
+    removed = room.delete(workspace.db, ids, lambda tx, chunk: enqueue.remove(tx, chunk, states, terms))
     if removed:
         give_room_back(workspace)
     return removed

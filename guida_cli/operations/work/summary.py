@@ -27,6 +27,8 @@ class Totals(Struct):
     failed_after_commit: int = 0
     run_ids: set[str] = field(default_factory=set)
     rendering: Rendering | None = None
+    rejected: int = 0
+    unknown: int = 0
 
     @classmethod
     def of(cls, account: "QueueAccount") -> "Totals":
@@ -41,6 +43,8 @@ class Totals(Struct):
             account.failed_after_commit,
             set(),
             rendering,
+            account.rejected,
+            account.unknown,
         )
 
     def count(self, transition: ItemTransition | None, run_id: str | None = None) -> None:
@@ -48,6 +52,8 @@ class Totals(Struct):
         self.done += transition.state == "done"
         self.dead += transition.state == "dead"
         self.retried += transition.is_retry
+        self.rejected += transition.fate == "rejected"
+        self.unknown += transition.fate == "unknown"
         if run_id:
             self.run_ids.add(run_id)
 
@@ -58,6 +64,9 @@ class QueueAccount(Struct, frozen=True, rename="camel"):
     queue: str
     done: int
     dead: int
+    rejected: int
+    """This and the next are among `dead`."""
+    unknown: int
     retried: int
     unstable: int
     failed_after_commit: int
@@ -68,10 +77,15 @@ class QueueAccount(Struct, frozen=True, rename="camel"):
     hold_reason: str | None
     total_done: int
     total_dead: int
+    total_unknown: int
     other_dead: int
     """The dead letters made meanwhile by another process, or by repeated crashes."""
     rendering: Rendering | UnsetType = UNSET
     """Only under `render: "auto"`."""
+
+    @property
+    def has_trouble(self) -> bool:
+        return bool(self.dead or self.other_dead or self.total_unknown or self.failed_after_commit)
 
 
 class Summary(Struct, frozen=True, rename="camel", omit_defaults=True):
@@ -88,11 +102,18 @@ class Summary(Struct, frozen=True, rename="camel", omit_defaults=True):
     """Those that the same process ran, or that its scripts started."""
     passes: list[PassReport] = []
     """Those of the queues that are under way, or have ended meanwhile."""
+    failed_after_commit: int = 0
+    """The children of those dispatches that have succeeded, though their script then threw."""
 
     @property
     def exit_code(self) -> int:
         codes = {dispatch.exit_code for dispatch in self.dispatches}
-        if self.dead or any(one.other_dead for one in self.queues) or self.ledger_differences or 1 in codes:
+        if (
+            any(one.has_trouble for one in self.queues)
+            or self.failed_after_commit
+            or self.ledger_differences
+            or 1 in codes
+        ):
             return 1
         if any(one.problem or one.alerts or one.shortfall for one in self.passes):
             return 1
@@ -115,6 +136,8 @@ def summarise(workspace: Workspace, worked: Sequence[tuple[str, Totals]], since:
                     done=max(sum(totals.done for totals in mine) - (rendering.redone if rendering else 0), 0),
                     rendering=rendering or UNSET,
                     dead=dead,
+                    rejected=sum(totals.rejected for totals in mine),
+                    unknown=sum(totals.unknown for totals in mine),
                     retried=sum(totals.retried for totals in mine),
                     unstable=sum(totals.unstable for totals in mine),
                     failed_after_commit=sum(totals.failed_after_commit for totals in mine),
@@ -124,6 +147,7 @@ def summarise(workspace: Workspace, worked: Sequence[tuple[str, Totals]], since:
                     hold_reason=now.hold_reason,
                     total_done=now.counts.done,
                     total_dead=now.counts.dead,
+                    total_unknown=now.counts.unknown,
                     other_dead=max(queue_marks.dead_since(tx, queue, since) - dead, 0),
                 )
             )

@@ -7,8 +7,10 @@ from guida_cli.operations import leases
 from guida_cli.operations.work import queues
 from guida_cli.operations.workspace import Workspace
 from guida_cli.store import room
-from guida_cli.store.work import keyed_records, tasks
+from guida_cli.store.work import lists, sent_keys, tasks
 from guida_cli.store.work.tasks import Task
+
+_LISTS_A_STEP = 10
 
 
 class PageStep(Struct, frozen=True):
@@ -105,13 +107,16 @@ def prune(workspace: Workspace, ids: list[int]) -> int:
     return deleted
 
 
-def prune_records(workspace: Workspace, age: float | None = None) -> int:
-    """Deletes some of the keyed records that are past their retention. Returns how many."""
+def prune_records(workspace: Workspace, age: float | None = None) -> bool:
+    """Deletes some of the batches' and dispatches' records that are past their retention. Returns whether it did."""
+    age = workspace.config.retention if age is None else age
     with workspace.db.read() as tx:
-        ids = keyed_records.expired(tx, workspace.config.retention if age is None else age)
+        ids, has_keys = lists.expired(tx, age), sent_keys.has_any_to_prune(tx, age)
     if ids:
-        workspace.db.transact(lambda tx: keyed_records.forget(tx, ids))
-    return len(ids)
+        workspace.db.transact(lambda tx: [lists.prune_some(tx, id) for id in ids[:_LISTS_A_STEP]])
+    elif has_keys:
+        workspace.db.transact(lambda tx: sent_keys.prune_some(tx, age))
+    return bool(ids or has_keys)
 
 
 def prune_and_shrink(workspace: Workspace, ids: list[int]) -> int:

@@ -51,6 +51,8 @@ class Order(Struct, frozen=True):
     """The run that it is a step of."""
     waits: bool = False
     """It waits for a run that is going on, even if the task would skip it."""
+    again: bool = False
+    """Its batch or dispatch sends every key, whatever has been sent before."""
 
 
 PLAIN = Order()

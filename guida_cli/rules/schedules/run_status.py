@@ -2,7 +2,7 @@
 
 import shlex
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal
 
 from msgspec import Struct, structs
@@ -11,14 +11,44 @@ from guida_cli.rules.text import count
 from guida_cli.rules.work.failures import Blame, FailureCause
 
 
+class LeftOut(Struct, frozen=True):
+    """The records that a list has left out."""
+
+    sent: int = 0
+    """Their keys had been sent."""
+    blocked: int = 0
+    """Their keys are unknown."""
+    differing: Sequence[str] = ()
+    """The first of the keys that were sent with other data."""
+    is_meant: bool = True
+    """Whether `once` says that leaving sent keys out is what the user wants."""
+
+    @property
+    def total(self) -> int:
+        return self.sent + self.blocked
+
+    @property
+    def needs_a_person(self) -> bool:
+        return bool(self.blocked or (self.sent and not self.is_meant))
+
+    def sentences(self) -> Iterator[str]:
+        if self.sent:
+            hint = '. If that is meant, set once = "ever"; to send keys anew, once = "day", "week", "month" or "run"'
+            yield f"left out {count(self.sent, 'key')} that had been sent{hint * (not self.is_meant)}"
+        if self.differing:
+            yield f"these had been sent with other data: {', '.join(f'{key!r:.80}' for key in self.differing)}"
+        if self.blocked:
+            yield f"left out {count(self.blocked, 'unknown key')}, which must be resolved first"
+
+
 class Part(Struct, frozen=True):
     """One piece of a run's work: a batch's records, a queue's items or a dispatch's children."""
 
     kind: Literal["batch", "queue", "dispatch"]
     name: str
-    succeeded: int
-    failed: int
-    left: int
+    succeeded: int = 0
+    failed: int = 0
+    left: int = 0
     error: str | None = None
     """Why its pool could not go on, or its dispatch could not start."""
     cause: str | None = None
@@ -26,22 +56,37 @@ class Part(Struct, frozen=True):
     halt: str | None = None
     """Why its pool is held, or its dispatch has stopped."""
     unknown: int = 0
-    """How many of `failed` may have had their effect."""
+    rejected: int = 0
+    left_out: LeftOut = LeftOut()
+    failed_after_commit: int = 0
     alerts: Sequence[str] = ()
     """Those of its pass."""
     run_id: int | None = None
     """A batch's."""
 
     @property
+    def unsuccessful(self) -> int:
+        return self.failed + self.rejected + self.unknown
+
+    @property
     def total(self) -> int:
-        return self.succeeded + self.failed + self.left
+        return self.succeeded + self.unsuccessful + self.left_out.total + self.left
 
 
-def dequeued_parts(states: Iterable[tuple[str, str]]) -> list[Part]:
-    """For the items that a script took itself, given each one's queue and new state."""
-    counts = Counter(states)
-    queues = dict.fromkeys(queue for queue, _ in counts)
-    return [Part("queue", queue, counts[queue, "done"], counts[queue, "dead"], 0) for queue in queues]
+def dequeued_parts(endings: Iterable[tuple[str, str]]) -> list[Part]:
+    """For the items that a script took itself, given each one's queue, and its fate or else its state."""
+    counts = Counter(endings)
+    return [
+        Part(
+            "queue",
+            queue,
+            counts[queue, "done"],
+            counts[queue, "failed"],
+            unknown=counts[queue, "unknown"],
+            rejected=counts[queue, "rejected"],
+        )
+        for queue in dict.fromkeys(queue for queue, _ in counts)
+    ]
 
 
 def failure_of(
@@ -57,45 +102,53 @@ def failure_of(
     if not causes:
         left = [words for part in parts if part.left for words in (trouble_of(part), _left(part)) if words]
         return (cut_short or FailureCause("stopped", "; ".join(left), permanent=True)) if left else None
-    first = min(causes, key=lambda cause: (cause.status == "stopped", cause.blame == "records"))
+    first = min(causes, key=lambda cause: cause.status == "stopped")
     others = [cause.reason for cause in causes if cause.reason not in first.reason]
     return structs.replace(first, reason="; ".join([first.reason, *others]))
 
 
 def trouble_of(part: Part) -> str | None:
     """What has gone wrong with it, in words."""
-    name, cause = shlex.quote(part.name), f" ({part.cause})" if part.cause and not part.halt else ""
     if part.error:
         what = "the pool {} has stopped" if part.kind == "queue" else "the dispatch {} could not start"
         return f"{what.format(part.name)}: {part.error}"
-    halt = (
-        f"the pool {part.name} is on hold"
-        if part.kind == "queue"
-        else f"the dispatch {part.name} has stopped"
-    )
-    unknown = f", and {part.unknown:,} of those may have had their effect" if part.unknown else ""
-    how_many = "every record" if part.failed == part.total else count(part.failed, "record")
-    failures = {
-        "batch": f"{how_many} failed{cause}: `guida batch failures {name}`",
-        "queue": f"{part.name} has {count(part.failed, 'new dead letter')}{cause}: `guida dead-letter list {name}`",
-        "dispatch": f"{part.failed:,} of its children did not succeed{cause}{unknown}: "
-        f"`guida dispatch failures {name}`",
-    }
-    words = [
-        *[f"{halt}: {part.halt}"] * bool(part.halt),
-        *[failures[part.kind]] * bool(part.failed),
-        *part.alerts,
-    ]
-    return "; ".join(words) or None
+    words, name = [], shlex.quote(part.name)
+    if part.halt:
+        what = "the pool {} is on hold" if part.kind == "queue" else "the dispatch {} has stopped"
+        words.append(f"{what.format(part.name)}: {part.halt}")
+    if part.unsuccessful:
+        listing = "dead-letter list" if part.kind == "queue" else f"{part.kind} failures"
+        words.append(f"{_failures(part)}: `guida {listing} {name}`")
+    if part.left_out.needs_a_person:
+        words.append(f"it {'; '.join(part.left_out.sentences())}: `guida {part.kind} skipped {name}`")
+    if part.failed_after_commit:
+        words.append(f"{count(part.failed_after_commit, 'script')} failed after committing")
+    return "; ".join([*words, *part.alerts]) or None
+
+
+def _failures(part: Part) -> str:
+    cause = f" ({part.cause})" if part.cause and not part.halt else ""
+    apart = [f"{part.rejected:,} rejected"] if part.rejected else []
+    apart += [f"{part.unknown:,} unknown, which may have had their effect"] if part.unknown else []
+    of_which = f", with {' and '.join(apart)}" if apart else ""
+    if part.kind == "queue":
+        return f"{part.name} has {count(part.unsuccessful, 'new dead letter')}{cause}{of_which}"
+    if part.kind == "dispatch":
+        return f"{part.unsuccessful:,} of its children did not succeed{cause}{of_which}"
+    how_many = "every record" if part.unsuccessful == part.total else count(part.unsuccessful, "record")
+    return f"{how_many} {'did not succeed' if apart else 'failed'}{cause}{of_which}"
 
 
 def _failure(part: Part) -> FailureCause | None:
-    # Each is permanent, since a second attempt would find the work gone and call that a success.
-    if not (part.error or part.failed or part.alerts) or (part.kind == "batch" and part.failed < part.total):
-        return None
-    blame: Blame = (
-        "records" if part.kind == "batch" else "setup" if part.kind == "queue" and part.error else "work"
+    is_bad = (
+        part.error or part.unknown or part.alerts or part.left_out.needs_a_person or part.failed_after_commit
     )
+    # A batch goes on past some failures, and calls that a success.
+    is_tolerated = part.kind == "batch" and (part.succeeded or part.left)
+    if not is_bad and (is_tolerated or not part.unsuccessful):
+        return None
+    blame: Blame = "setup" if part.kind == "queue" and part.error else "work"
+    # It is permanent, since a second attempt would find the work gone and call that a success.
     return FailureCause("failed", str(trouble_of(part)), blame, permanent=True)
 
 

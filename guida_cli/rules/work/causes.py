@@ -11,7 +11,6 @@ _DETAIL = re.compile(
     r"|(?P<id>[\w.+-]{1,64}@[\w.-]+|\b[\w-]{0,64}\d[\w-]*(?:\.\d+)*)",
     re.IGNORECASE,
 )
-_MISSING = re.compile(r"(?<![\w./:-])4(04|10)\b")
 STREAK = "failures in a row had one cause"
 GAVE_UP = "gave up waiting"
 
@@ -37,8 +36,8 @@ class FailureStreak:
         self._cause = ""
 
     def note_failure(self, error: str) -> str | None:
-        """Returns why to stop, if it is time to. A page that is missing says nothing of the others."""
-        if not self._limit or _MISSING.search(_first_line(error)):
+        """Returns why to stop, if it is time to."""
+        if not self._limit:
             return None
         cause = cause_of(error)
         self._cause, self.length = cause, self.length + 1 if cause == self._cause else 1

@@ -4,12 +4,11 @@ from typing import Literal
 
 from msgspec import Struct
 
-Blame = Literal["work", "setup", "crash", "budget", "records", "nobody"]
+Blame = Literal["work", "setup", "crash", "budget", "nobody"]
 """work:   the script, or what it was given.
 setup:  the config, the script's text, a missing secret or browser. No item could succeed.
 crash:  the process that ran the script, or its browser, died.
 budget: a scheduled run used up its time.
-records: every record of a batch failed.
 nobody: guida stopped, or the item has to wait.
 """
 

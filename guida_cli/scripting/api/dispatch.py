@@ -14,6 +14,7 @@ from guida_cli.scripting.context import ExecutionContext
 from guida_cli.scripting.traits import Does, does
 from guida_cli.store.overlay.dispatches import with_dispatch
 from guida_cli.store.overlay.rows import View
+from guida_cli.store.work.states import Record
 
 _DISPATCHES = ("dispatches",)
 
@@ -25,10 +26,11 @@ class Dispatch:
         self._context = context
 
     @does(Does.WRITE)
-    def start(self, name: str, records: list[Any], *, rules: Rules | None = None) -> str:
+    def start(self, name: str, records: list[Any], *, rules: Rules | None = None, again: bool = False) -> str:
         """Returns the dispatch's id at once. Its children go on after this script ends.
 
         Throws if the dispatcher is busy or suspended. In a per-item script, it starts with the verdict.
+        Keys that the dispatcher has sent are left out, unless `again` is set.
         """
         context = self._context
         if not context.policy.may_dispatch:
@@ -37,14 +39,20 @@ class Dispatch:
             raise UsageError(f"g.dispatch.start takes a list of records, not {excerpt(records)}")
         new = context.store.run(
             lambda: dispatch_control.draft(
-                context.workspace, name, context.process.process_id, f"task-{context.task_id}", rules
+                context.workspace,
+                name,
+                context.process.process_id,
+                f"task-{context.task_id}",
+                rules,
+                origin=context.worker.origin,
+                again=again,
             )
         )
         context.process.check_script(new.config.child)
         texts = [_entry(record, number, new.config) for number, record in enumerate(records, 1)]
         keys = fields.UniqueKeys()
-        for number, (_, key) in enumerate(texts, 1):
-            keys.add(key, number)
+        for one in texts:
+            keys.add(one.key, one.number)
         promised = False
 
         def write(view: View) -> None:
@@ -79,8 +87,8 @@ class Dispatch:
         )
 
 
-def _entry(record: Any, number: int, feed: Feed) -> tuple[str, str | None]:
+def _entry(record: Any, number: int, feed: Feed) -> Record:
     try:
-        return fields.for_dispatch(record, feed)
+        return Record(number, *fields.for_dispatch(record, feed))
     except UsageError as error:
         raise UsageError(f"record {number:,}: {error}; nothing was dispatched") from None

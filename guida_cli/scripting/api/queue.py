@@ -18,7 +18,8 @@ from guida_cli.rules.text import key_text
 from guida_cli.rules.work import transitions
 from guida_cli.scripting import links, suspend
 from guida_cli.scripting.api.arguments import Count, Key, seconds
-from guida_cli.scripting.context import ClaimedItem, ExecutionContext
+from guida_cli.scripting.claimed_item import ClaimedItem
+from guida_cli.scripting.context import ExecutionContext
 from guida_cli.scripting.journal import WORK
 from guida_cli.scripting.traits import Does, does
 from guida_cli.store.overlay import queues as overlaid
@@ -94,18 +95,30 @@ class Queue:
 
     @does(Does.GIVE_VERDICT)
     def abort(self, id: int | None = None, error: str | None = None, *, retry: bool = True) -> bool:
-        """Fails this attempt. Returns true if that makes the item a dead letter, as `retry: false` does."""
-        claimed = self._context.claimed(id)
-        transition = claimed.failed(
-            self._context.clean(str(error or "the script aborted the item")), retry=retry
-        )
-        self._context.give_verdict(claimed, transition)
-        return transition.state == "dead"
+        """Fails this attempt. Returns true if that makes the item a dead letter, as `retry: false` does.
+
+        An item that may have had an effect is not retried: it becomes a dead letter marked unknown.
+        """
+        context = self._context
+        claimed, reason = context.claimed(id), context.clean(str(error or "the script aborted the item"))
+        transition = claimed.failed(reason) if retry else transitions.failed(reason, is_deliberate=True)
+        context.give_verdict(claimed, transition)
+        return claimed.update(transition, context.effects).transition.state == "dead"
+
+    @does(Does.GIVE_VERDICT)
+    def reject(self, reason: str, *, id: int | None = None) -> None:
+        """Says that the target looked at the record and refused it, so that nothing happened.
+
+        It is not retried, and is counted apart from failures.
+        """
+        self._context.reject(self._context.claimed(id), str(reason or "the script rejected the item"))
 
     @does(Does.GIVE_VERDICT)
     def defer(self, id: int | None, ms: float) -> None:
         """Puts an item back for later, at no cost in attempts."""
-        self._context.give_verdict(self._context.claimed(id), transitions.deferred(seconds(ms)))
+        self._context.give_verdict(
+            self._context.claimed(id), transitions.deferred(seconds(ms), is_deliberate=True)
+        )
 
     @does(Does.TAKE_ITEM)
     def dequeue(self, name: str) -> Item | None:
@@ -117,17 +130,18 @@ class Queue:
         claimant = checkouts.Claimant(
             context.process.process_id, "manual", "", lanes.DequeueOrder.of(pool), context.task_id
         )
+        context.looked_at_queues = True
 
         def take(tx: Tx) -> ClaimedItem | None:
             for checkout in checkouts.take(tx, name, 1, claimant):
-                claimed = ClaimedItem(checkout, pool)
+                claimed = ClaimedItem(checkout, pool, held_since=context.effects.moment)
                 # Noted with the commit, so that the item goes back even if the script is stopped meanwhile.
-                tx.on_commit.append(partial(context.claimed_items.update, {checkout.id: claimed}))
+                tx.on_commit.append(partial(context.dequeued.update, {checkout.id: claimed}))
                 return claimed
             return None
 
         claimed = context.store.commit(take)
-        return items.from_row(claimed.checkout.row, default_retries=claimed.max_retries) if claimed else None
+        return items.from_row(claimed.checkout, default_retries=claimed.max_retries) if claimed else None
 
     @does(Does.TAKE_ITEM)
     async def wait_for_item(self, name: str, *, timeout: float = 30_000) -> Item | None:
@@ -196,7 +210,7 @@ class Queue:
     def retry(self, name: str | int, dead_letter_id: int | None = None) -> bool:
         """Gives a dead letter a fresh count of attempts. The id alone will do.
 
-        False if there is no such dead letter, or it is superseded: its key has been enqueued again.
+        False if there is no such dead letter, if it is unknown, or if its key has been enqueued again.
         """
         if dead_letter_id is not None:
             selection = Selection(queue_of(str(name)), [dead_letter_id])

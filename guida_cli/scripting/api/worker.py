@@ -2,13 +2,14 @@
 
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from guida_cli.errors import UsageError
 from guida_cli.formats.jsontext import loads
 from guida_cli.rules.envelopes import missing_fields
 from guida_cli.scripting.api.workflow_items import LedgerItems
-from guida_cli.scripting.context import ClaimedItem, ExecutionContext
+from guida_cli.scripting.claimed_item import ClaimedItem
+from guida_cli.scripting.context import ExecutionContext
 from guida_cli.scripting.traits import Does, does
 from guida_cli.store.ledger.ledger import LedgerItem
 from guida_cli.store.work import items
@@ -96,12 +97,14 @@ class Worker:
     def get_context(self) -> Context:
         """The item, the worker's tab and the queue. The item's `attempts` includes this one."""
         claimed = _current(self._context)
-        item = items.from_row(claimed.checkout.row, default_retries=claimed.max_retries)
+        item = items.from_row(claimed.checkout, default_retries=claimed.max_retries)
+        if claimed.checkout.number:
+            item = structs.replace(item, queue=claimed.pool.queue)
         return Context(item, self._context.tab().id, item.queue)
 
     @does(Does.GIVE_VERDICT | Does.WRITE)
     def hold_pool(self, reason: str) -> None:
-        """In place of a verdict, when no item can work, as when the sign-in has expired.
+        """In place of a verdict, when no item can work, as when the sign-in has expired. A batch or a dispatch stops.
 
         The item goes back with no attempt lost, none of its writes land, and the queue is paused with that
         reason. `guida workers resume` ends the hold, and so does starting the pool after a new `guida login`.
@@ -114,7 +117,8 @@ class Worker:
         """In place of a verdict, when the site shows that the sign-in has expired.
 
         The script named in `browser.login` runs again, once for all workers. The item goes back with no attempt lost,
-        and none of its writes land. A batch's or a dispatch's record runs again too, unless it has had an effect.
+        and none of its writes land. A batch's or a dispatch's record runs again too.
+        One that may have had an effect does not, and is unknown.
         """
         self._context.sign_in_again()
 

@@ -25,7 +25,7 @@ from guida_cli.store.overlay import ledger as overlaid
 from guida_cli.store.overlay.queues import with_entry
 from guida_cli.store.overlay.rows import View
 from guida_cli.store.transaction import Tx
-from guida_cli.store.work import enqueue
+from guida_cli.store.work import enqueue, items
 
 T = TypeVar("T")
 S = TypeVar("S", bound=Struct)
@@ -183,8 +183,13 @@ class LedgerItems:
         error = error and self._context.clean(error)
 
         def retry(tx: Tx, item: LedgerItem) -> LedgerItem:
+            linked = [item.queue_item_id] if item.queue_item_id else []
+            if linked and items.find(tx, items.Selection(ids=linked, fate="unknown"), ["dead"]):
+                raise UsageError(
+                    f"item {linked[0]} may have had its effect, and must be resolved before a retry"
+                )
             ledger.set_state(tx, id, "retry_ready", note=error)
-            enqueue.revive(tx, [item.queue_item_id] if item.queue_item_id else [])
+            enqueue.revive(tx, linked)
             return _require(tx, id)
 
         return self._change(id, retry, overlaid.with_queue_item)

@@ -54,7 +54,7 @@ class Placement:
 
     def may_share(self, context: ExecutionContext) -> bool:
         """Only a queue item can start over, if it cannot be continued after a move."""
-        if not (context.item and context.policy.repeats) or context.intercept:
+        if not (context.item and context.policy.retries) or context.intercept:
             return False
         if context.item.checkout.id in self._own_next_time:
             self._own_next_time.remove(context.item.checkout.id)

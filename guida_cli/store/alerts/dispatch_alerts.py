@@ -11,7 +11,7 @@ from guida_cli.store.transaction import Tx
 
 def note_end(tx: Tx, id: str, dispatcher: str, *, interrupted: bool = False) -> None:
     """For a dispatch that has completed, failed, stopped by itself, or lost its process."""
-    part = run_parts.of_dispatch(tx, id)
+    part = run_parts.of_list(tx, id)
     assert part
     words = [trouble_of(part), part.left and f"{count(part.left, 'record')} left to launch"]
     if not any(words):
@@ -29,12 +29,6 @@ def note_end(tx: Tx, id: str, dispatcher: str, *, interrupted: bool = False) -> 
 
 
 def note_mended(tx: Tx, dispatcher: str, text: str) -> None:
-    """Raises a recovery, unless some dispatch is still open or has an unknown record."""
-    unfinished = (
-        "SELECT 1 FROM dispatches d WHERE dispatcher = ? AND (finished_at IS NULL OR unknown > 0 AND EXISTS "
-    )
-    unfinished += (
-        "(SELECT 1 FROM dispatch_records r WHERE r.dispatch_id = d.id AND r.state = 'unknown')) LIMIT 1"
-    )
-    if not tx.value(unfinished, dispatcher):
+    """Raises a recovery, unless some dispatch is still open."""
+    if not tx.value("SELECT 1 FROM dispatches WHERE dispatcher = ? AND finished_at IS NULL", dispatcher):
         alerts.recover(tx, "dispatcher", dispatcher, text)

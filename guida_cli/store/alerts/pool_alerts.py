@@ -7,7 +7,6 @@ from msgspec import structs
 from guida_cli.config.notify import Event
 from guida_cli.rules import advice
 from guida_cli.rules.schedules.run_status import Part, trouble_of
-from guida_cli.rules.work.causes import commonest
 from guida_cli.store.alerts import alerts
 from guida_cli.store.alerts.alerts import Alert
 from guida_cli.store.schedules import run_parts
@@ -81,7 +80,7 @@ def is_unsettled(tx: Tx) -> bool:
 def settle(tx: Tx) -> None:
     """Raises the alerts and recoveries that follow from how the queues stand now."""
     for queue in _gathered(tx):
-        if (part := _take_dead_letters(tx, queue)).failed:
+        if (part := _take_dead_letters(tx, queue)).unsuccessful:
             _add(tx, part)
     for queue in _working_again(tx):
         alerts.recover(tx, "pool", queue, "the pool is finishing items again", _WORKS_AGAIN)
@@ -103,7 +102,8 @@ def _gathered(tx: Tx) -> list[str]:
 
 
 def _working_again(tx: Tx) -> list[str]:
-    return tx.column(f"SELECT DISTINCT name FROM alerts WHERE is_open AND source = 'pool' AND {_WORKS_AGAIN}")
+    told = tx.column(f"SELECT DISTINCT name FROM alerts WHERE is_open AND source = 'pool' AND {_WORKS_AGAIN}")
+    return [queue for queue in told if not queues.snapshot(tx, queue, 0).counts.unknown]
 
 
 def _rid_of_dead_letters(tx: Tx) -> list[str]:
@@ -113,11 +113,7 @@ def _rid_of_dead_letters(tx: Tx) -> list[str]:
 
 def _take_dead_letters(tx: Tx, queue: str) -> Part:
     since = tx.value("DELETE FROM new_dead_letters WHERE queue = ? RETURNING since", queue) or tx.now
-    new = "FROM items WHERE state = 'dead' AND queue = ? AND finished_at >= ?"
-    errors = tx.column(f"SELECT COALESCE(last_error, '') {new} LIMIT {run_parts.ERRORS_READ}", queue, since)
-    return Part(
-        "queue", queue, 0, tx.value(f"SELECT COUNT(*) {new}", queue, since), 0, cause=commonest(errors)
-    )
+    return run_parts.with_dead_letters(tx, Part("queue", queue), queue, "finished_at >= ?", since)
 
 
 def _add(tx: Tx, part: Part) -> None:

@@ -120,7 +120,9 @@ def fail_done(tx: Tx, queue: str, errors: dict[str, str]) -> list[int]:
         "SELECT id, key FROM items WHERE queue = ? AND state = 'done' AND key", [*errors], queue
     )
     for id, key in rows:
-        states.move(tx, [id], "done", "dead", "last_error = ?, finished_at = ?", errors[key], tx.now)
+        states.move(
+            tx, [id], "done", "dead", "fate = 'failed', last_error = ?, finished_at = ?", errors[key], tx.now
+        )
     return [id for id, _ in rows]
 
 

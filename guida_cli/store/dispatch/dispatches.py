@@ -16,9 +16,10 @@ from msgspec import Struct
 from guida_cli.config.dispatch import DispatcherConfig
 from guida_cli.config.validation import convert
 from guida_cli.rules.dispatch.profiles import StartingPace
+from guida_cli.rules.work.repeats import Terms
 from guida_cli.store.alerts import dispatch_alerts
-from guida_cli.store.dispatch import dispatch_records
 from guida_cli.store.transaction import Tx, conditions, page
+from guida_cli.store.work import lists
 
 State = Literal["loading", "running", "paused", "stopped", "completed", "discarded", "failed"]
 Pauser = Literal["operator", "regulator"]
@@ -26,7 +27,6 @@ Pauser = Literal["operator", "regulator"]
 UNDER_WAY: tuple[State, ...] = ("running", "paused")
 _ENDED = ("completed", "discarded", "failed")
 _SUSPENDED = "dispatches suspended"
-_DIED = "its process died while the child was running"
 _ORPHANED = "process_id IS NOT NULL AND process_id NOT IN (SELECT id FROM processes)"
 
 
@@ -44,21 +44,13 @@ class Dispatch(Struct, frozen=True):
     percent_limit: int | None
     paused_by: Pauser | None
     pause_until: float | None
-    total: int
-    launched: int
-    succeeded: int
-    failed: int
-    unknown: int
     started_at: float
     finished_at: float | None
+    counts: lists.Counts
 
     @property
     def config(self) -> DispatcherConfig:
         return convert(msgspec.json.decode(self.config_text), DispatcherConfig, f"the dispatch {self.id}")
-
-    @property
-    def running(self) -> int:
-        return self.launched - self.succeeded - self.failed - self.unknown
 
     @property
     def rate(self) -> float:
@@ -73,9 +65,15 @@ class NewDispatch(Struct, frozen=True):
     starting_pace: StartingPace
     process_id: str | None
     correlation_id: str | None
+    terms: Terms
+
+    @property
+    def records(self) -> lists.RecordList:
+        return lists.RecordList(self.id, "dispatch", self.dispatcher, bool(self.config.key), self.terms)
 
 
-_COLUMNS = ", ".join(Dispatch.__struct_fields__).replace("config_text", "config")
+_FIELDS = Dispatch.__struct_fields__[:-1]
+_COLUMNS = ", ".join(f"d.{name}" for name in _FIELDS).replace("config_text", "config")
 
 
 def stored_config(config: DispatcherConfig) -> str:
@@ -88,31 +86,30 @@ def create(tx: Tx, new: NewDispatch, *, failure: str | None = None) -> None:
     tx.run(
         """INSERT INTO dispatches (id, dispatcher, config, state, reason, process_id, correlation_id,
                block, base_rate, percent, started_at, finished_at) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
-        *(new.id, new.dispatcher, stored_config(new.config)),
-        *(
-            "failed" if failure else "loading",
-            failure,
-            None if failure else new.process_id,
-            new.correlation_id,
-        ),
-        *(
-            new.starting_pace.block,
-            new.starting_pace.base_rate,
-            new.starting_pace.percent,
-            tx.now,
-            tx.now if failure else None,
-        ),
+        new.id,
+        new.dispatcher,
+        stored_config(new.config),
+        "failed" if failure else "loading",
+        failure,
+        None if failure else new.process_id,
+        new.correlation_id,
+        new.starting_pace.block,
+        new.starting_pace.base_rate,
+        new.starting_pace.percent,
+        tx.now,
+        tx.now if failure else None,
     )
+    lists.create(tx, new.records)
 
 
 def get(tx: Tx, id: str) -> Dispatch | None:
-    return next(iter(_select(tx, "id = ?", id)), None)
+    return next(iter(_select(tx, "d.id = ?", id)), None)
 
 
 def locked(tx: Tx, id: str) -> Dispatch:
     """Locks a dispatch until the transaction ends, and returns it. Every change to a dispatch starts here."""
     tx.lock(f"dispatch {id}")
-    return _select(tx, "id = ?", id)[0]
+    return _select(tx, "d.id = ?", id)[0]
 
 
 def open_ones(tx: Tx) -> list[Dispatch]:
@@ -159,9 +156,9 @@ def pause(tx: Tx, dispatch: Dispatch, by: Pauser, reason: str) -> None:
 
 def abandon_loading(tx: Tx, id: str, reason: str) -> None:
     if (dispatch := locked(tx, id)).state == "loading":
-        dispatch_records.drop_waiting(tx, id)
+        lists.empty(tx, id)
         move(tx, id, "failed", reason)
-        change(tx, id, total=0, process_id=None)
+        change(tx, id, process_id=None)
         dispatch_alerts.note_end(tx, id, dispatch.dispatcher)
 
 
@@ -172,11 +169,10 @@ def adopt(tx: Tx, id: str, process_id: str) -> None:
 
 
 def release(tx: Tx, id: str, *, has_died: bool = False) -> None:
-    """Detaches a dispatch from its process. Children that are still recorded as running become unknown."""
+    """Detaches a dispatch from its process, and completes it if no record is left."""
     dispatch = locked(tx, id)
-    dispatch_records.mark_running_unknown(tx, id, _DIED)
     change(tx, id, process_id=None)
-    is_complete = dispatch.launched == dispatch.total
+    is_complete = not (dispatch.counts.left or dispatch.counts.running)
     if dispatch.finished_at is None and is_complete:
         move(tx, id, "completed", None)
     if dispatch.state in UNDER_WAY and (is_complete or has_died):
@@ -216,6 +212,10 @@ def set_suspended(tx: Tx, on: bool) -> None:
 
 
 def _select(tx: Tx, where: str, *parameters: Any) -> list[Dispatch]:
-    return [
-        Dispatch(*row) for row in tx.rows(f"SELECT {_COLUMNS} FROM dispatches WHERE {where}", *parameters)
-    ]
+    tx.counters.save()
+    rows = tx.rows(
+        f"SELECT {_COLUMNS}, {lists.COUNTS} FROM dispatches d JOIN lists l ON l.id = d.id "
+        f"JOIN queues q ON q.name = l.queue WHERE {where}",
+        *parameters,
+    )
+    return [Dispatch(*row[: len(_FIELDS)], counts=lists.Counts(*row[len(_FIELDS) :])) for row in rows]  # type: ignore[misc]

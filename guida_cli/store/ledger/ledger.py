@@ -12,7 +12,9 @@ from guida_cli.store.ledger import ledger_archive, ledger_events
 from guida_cli.store.transaction import Row, Tx, chunks, conditions, marks, page
 
 State = Literal["pending", "running", "retry_ready", "completed", "failed", "dead", "skipped", "cancelled"]
-QueueEvent = Literal["checked_out", "committed", "aborted", "released", "dead_lettered", "retried", "removed"]
+QueueEvent = Literal[
+    "checked_out", "committed", "aborted", "released", "dead_lettered", "retried", "resolved", "removed"
+]
 Link = tuple[str, int, str]
 """A ledger item's id, a queue item's, and the run that the queue item was enqueued in."""
 
@@ -27,6 +29,7 @@ _MOVES: dict[QueueEvent, tuple[tuple[State, ...], State, int]] = {
     "released": (("running",), "pending", -1),
     "dead_lettered": (("running",), "dead", 0),
     "retried": ((*UNFINISHED, "failed", "dead"), "retry_ready", 0),
+    "resolved": ((*UNFINISHED, "failed", "dead"), "completed", 0),
     "removed": (UNFINISHED, "cancelled", 0),
 }
 _COLUMNS = """id, workflow, item_key, run_id, stage, state, priority, attempts, max_attempts, metadata,

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from guida_cli.store.overlay.memory import FIRST_PROVISIONAL_ID
 from guida_cli.store.overlay.rows import View
 from guida_cli.store.transaction import Tx, chunks, indexable, marks
-from guida_cli.store.work import enqueue, items, lanes
+from guida_cli.store.work import enqueue, items, lanes, queues
 from guida_cli.store.work.items import Item, Selection
 from guida_cli.store.work.states import Entry, State
 
@@ -60,7 +60,11 @@ def count(view: View, queue: str, states: Sequence[State], stored: int) -> int:
 
 def names(view: View) -> set[str]:
     """The queues that the writes have touched."""
-    return {name for (table, name), added in view.added.items() if table == "items" and added}
+    return {
+        name
+        for (table, name), added in view.added.items()
+        if table == "items" and added and not queues.is_of_a_list(name)
+    }
 
 
 def in_order(view: View, queue: str, states: Sequence[State], limit: int | None, offset: int) -> list[Item]:

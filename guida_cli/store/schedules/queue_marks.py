@@ -1,8 +1,7 @@
 """Up to where each scheduled task has answered for a queue, so that some run reports every dead letter."""
 
 from guida_cli.rules.schedules.run_status import Part
-from guida_cli.rules.work.causes import commonest
-from guida_cli.store.schedules.run_parts import ERRORS_READ
+from guida_cli.store.schedules import run_parts
 from guida_cli.store.transaction import Tx
 from guida_cli.store.work import queues
 
@@ -18,15 +17,11 @@ def since_mark(tx: Tx, name: str, queue: str, run_started_at: float) -> Part:
         "SELECT committed, marked_at FROM queue_marks WHERE name = ? AND queue = ?", name, queue
     ) or (0, 0.0)
     now = tx.value("SELECT committed FROM queues WHERE name = ?", queue) or 0
-    dead = f"FROM items WHERE state = 'dead' AND queue = ? AND finished_at > ? AND {_NO_BROKEN_LINK}"
-    values, stands = (queue, min(marked_at, run_started_at)), queues.snapshot(tx, queue, 0)
-    errors = tx.column(f"SELECT COALESCE(last_error, '') {dead} LIMIT {ERRORS_READ}", *values)
-    return Part(
-        *("queue", queue, max(now - committed, 0), tx.value(f"SELECT COUNT(*) {dead}", *values)),
-        left=stands.counts.pending + stands.counts.in_flight,
-        cause=commonest(errors),
-        halt=stands.hold_reason,
-    )
+    stands = queues.snapshot(tx, queue, 0)
+    left = stands.counts.pending + stands.counts.in_flight
+    part = Part("queue", queue, max(now - committed, 0), left=left, halt=stands.hold_reason)
+    new = f"finished_at > ? AND {_NO_BROKEN_LINK}"
+    return run_parts.with_dead_letters(tx, part, queue, new, min(marked_at, run_started_at))
 
 
 def dead_since(tx: Tx, queue: str, since: float) -> int:
@@ -41,5 +36,7 @@ def advance(tx: Tx, name: str, queue: str) -> None:
         """INSERT INTO queue_marks (name, queue, committed, marked_at)
            SELECT ?, name, committed, ? FROM queues WHERE name = ?
            ON CONFLICT (name, queue) DO UPDATE SET committed = excluded.committed, marked_at = excluded.marked_at""",
-        *(name, tx.now, queue),
+        name,
+        tx.now,
+        queue,
     )

@@ -8,14 +8,16 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from guida_cli.formats.jsontext import dumps, loads
 from guida_cli.rules.schedules.firing import Admission
 from guida_cli.rules.schedules.jobs import PLAIN, Order
+from guida_cli.rules.schedules.run_status import Part
 from guida_cli.rules.text import message
 from guida_cli.rules.times import iso, span
 from guida_cli.store.transaction import Row, Tx, conditions, page
+from guida_cli.store.work import lists
 
 Status = Literal[
     "queued",
@@ -34,7 +36,7 @@ RUNS_KEPT = 1000
 """How many runs of each task are kept."""
 
 _COLUMNS = """id, name, status, COALESCE(planned_at, for_time), started_at, finished_at, attempts, task_id, reason,
-    total, succeeded, failed, parent_id, resumes_id"""
+    total, succeeded, failed, parent_id, resumes_id, rejected, unknown, skipped"""
 _UNFINISHED = "status IN ('running', 'queued')"
 _ORPHANED = f"{_UNFINISHED} AND process_id IS NOT NULL AND process_id NOT IN (SELECT id FROM processes)"
 
@@ -53,13 +55,33 @@ class ScheduleRun(Struct, frozen=True, rename="camel"):
     correlation_id: str
     reason: str | None
     total: int | None
-    """With `succeeded` and `failed`, counts a batch's records, a drain's items or a dispatch's children."""
+    """With the other counts, it covers a batch's records, a drain's items or a dispatch's children."""
     succeeded: int | None
     failed: int | None
     parent_id: int | None
     """The run that it is a step of."""
     resumes_id: int | None
     """The run whose work it goes on with."""
+    rejected: int | None
+    unknown: int | None
+    """Those that may have had their effect. They are not among `failed`."""
+    skipped: int | None
+    """Those that were left out, since their keys had been sent or are unknown."""
+
+    @property
+    def unsuccessful(self) -> int:
+        return (self.failed or 0) + (self.rejected or 0) + (self.unknown or 0)
+
+    @property
+    def left(self) -> int:
+        """How many of its records have no outcome."""
+        return (self.total or 0) - (self.succeeded or 0) - self.unsuccessful - (self.skipped or 0)
+
+    @property
+    def results(self) -> str:
+        """Its counts in words, from `failed` on."""
+        others = {"rejected": self.rejected, "unknown": self.unknown, "skipped": self.skipped}
+        return f"{self.failed:,} failed" + "".join(f", {n:,} {word}" for word, n in others.items() if n)
 
     @property
     def planned(self) -> float | None:
@@ -77,10 +99,10 @@ class ScheduleRun(Struct, frozen=True, rename="camel"):
     @property
     def summary(self) -> str:
         took = "" if self.seconds is None else f" after {span(self.seconds)}"
-        verbs = {"timeout": "timed out", "succeeded": "ended" if self.failed else "succeeded"}
+        verbs = {"timeout": "timed out", "succeeded": "ended" if self.unsuccessful else "succeeded"}
         words = f"run {self.id} {verbs.get(self.status, self.status)}{took}"
         if self.total is not None:
-            words += f" ({self.succeeded:,} of {self.total:,} succeeded, {self.failed:,} failed)"
+            words += f" ({self.succeeded:,} of {self.total:,} succeeded, {self.results})"
         return f"{words}: {self.reason}" if self.reason else words
 
 
@@ -90,12 +112,6 @@ class Unfinished(Struct, frozen=True):
     planned_at: float | None
     running: bool
     process_id: str | None
-
-
-class Counts(Struct):
-    total: int = 0
-    succeeded: int = 0
-    failed: int = 0
 
 
 def correlation_id(id: int) -> str:
@@ -138,6 +154,16 @@ def with_those_resumed(tx: Tx, id: int | None) -> list[ScheduleRun]:
     while id and (run := get(tx, id)):
         chain.append(run)
         id = run.resumes_id
+    return chain
+
+
+def with_parents(tx: Tx, correlation: str | None) -> list[ScheduleRun]:
+    """The run with that correlation id, if it is a run's, and those that it is a step of."""
+    chain = []
+    id = int(correlation.removeprefix("run-")) if correlation and correlation.startswith("run-") else None
+    while id and (run := get(tx, id)):
+        chain.append(run)
+        id = run.parent_id
     return chain
 
 
@@ -203,11 +229,14 @@ def note_attempts(tx: Tx, attempts: Sequence[tuple[int, int]]) -> None:
     tx.run_many("UPDATE schedule_runs SET attempts = attempts + 1, task_id = ? WHERE id = ?", attempts)
 
 
-def set_counts(tx: Tx, id: int, counts: Counts) -> None:
-    tx.run(
-        "UPDATE schedule_runs SET total = ?, succeeded = ?, failed = ? WHERE id = ?",
-        *(counts.total, counts.succeeded, counts.failed, id),
-    )
+def set_counts(tx: Tx, id: int, parts: Sequence[Part]) -> None:
+    counts = [
+        (part.total, part.succeeded, part.failed, part.rejected, part.unknown, part.left_out.total)
+        for part in parts
+    ]
+    changes = "total = ?, succeeded = ?, failed = ?, rejected = ?, unknown = ?, skipped = ?"
+    if counts:
+        tx.run(f"UPDATE schedule_runs SET {changes} WHERE id = ?", *map(sum, zip(*counts, strict=True)), id)
 
 
 def finish(tx: Tx, id: int, status: Status, reason: str | None) -> ScheduleRun:
@@ -241,16 +270,21 @@ def interrupt_orphans(tx: Tx) -> list[ScheduleRun]:
 
 
 def forget_old(tx: Tx, name: str) -> None:
-    tx.run(
+    forgotten = tx.column(
         f"""DELETE FROM schedule_runs WHERE name = ? AND NOT {_UNFINISHED}
-            AND id <= (SELECT id FROM schedule_runs WHERE name = ? ORDER BY id DESC {page(1, RUNS_KEPT)})""",
-        *(name, name),
+            AND id <= (SELECT id FROM schedule_runs WHERE name = ? ORDER BY id DESC {page(1, RUNS_KEPT)})
+            RETURNING id""",
+        name,
+        name,
     )
+    for id in forgotten:
+        if lists.get(tx, correlation_id(id)):
+            lists.delete(tx, correlation_id(id))
 
 
 def get(tx: Tx, id: int) -> ScheduleRun | None:
     row = tx.row(f"SELECT {_COLUMNS} FROM schedule_runs WHERE id = ?", id)
-    return _run(tx, row) if row else None
+    return _so_far(tx, _run(tx, row)) if row else None
 
 
 def latest(
@@ -274,7 +308,16 @@ def latest(
     rows = tx.rows(
         f"SELECT {_COLUMNS} FROM schedule_runs WHERE {where} ORDER BY id DESC {page(limit, offset)}", *values
     )
-    return [_run(tx, row) for row in rows]
+    return [_so_far(tx, _run(tx, row)) for row in rows]
+
+
+def _so_far(tx: Tx, run: ScheduleRun) -> ScheduleRun:
+    """A batch that is under way has the counts of its list."""
+    if not (run.status == "running" and (counts := lists.counts(tx, run.correlation_id))):
+        return run
+    return structs.replace(
+        run, **{name: n for name, n in structs.asdict(counts).items() if name != "running"}
+    )
 
 
 def _run(tx: Tx, row: Row) -> ScheduleRun:

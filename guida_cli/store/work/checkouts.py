@@ -13,11 +13,18 @@ from guida_cli.store.crawls.pages import PageVisit
 from guida_cli.store.ledger import ledger
 from guida_cli.store.payloads import checked
 from guida_cli.store.transaction import Row, Tx, chunks, marks
-from guida_cli.store.work import items, lanes, open_hosts, states, tasks
+from guida_cli.store.work import items, lanes, lists, open_hosts, queues, sent_keys, states, tasks
+from guida_cli.store.work.items import ItemRow
+from guida_cli.store.work.lists import RecordList
 from guida_cli.store.writes import InPass, Write
 
+UNSEEN = "nothing that guida saw, before it was cut off"
+"""What a script has sent, if it is taken to do things that guida cannot see."""
+
 _PASS = "(SELECT pass_id FROM queues WHERE name = items.queue)"
-_COLUMNS = f"{items.COLUMNS}, {_PASS}, host, token, crashes, run_id"
+_COLUMNS = f"{items.COLUMNS}, token, crashes, run_id, host, {_PASS}, number, origin"
+_OF_A_MOVE = 7
+"""How many columns `states.move` returns of its own accord."""
 
 
 class Claimant(Struct, frozen=True):
@@ -27,37 +34,46 @@ class Claimant(Struct, frozen=True):
     order: lanes.DequeueOrder = lanes.DequeueOrder()
     task_id: int | None = None
     """Set if a running task takes the items for itself. Otherwise each item gets a task of its own."""
+    is_wary: bool = False
+    """Its items count as having sent something from their checkout on."""
 
 
-class Checkout(Struct, frozen=True):
-    id: int
-    token: int
+class Checkout(ItemRow, gc=False):
+    """An item in flight."""
+
+    token: int = 0
     """The id of the task that holds the item. Only a verdict with the latest token counts."""
-    queue: str
-    data: str
-    attempts: int
-    max_retries: int | None
-    crashes: int
-    run_id: str | None
-    host: str
-    pass_id: int | None
-    row: Row
+    crashes: int = 0
+    run_id: str | None = None
+    host: str = ""
+    pass_id: int | None = None
+    number: int | None = None
+    """A record's place in its list."""
+    origin: str | None = None
+    """For a record that is redone, the list that first had it."""
 
     @property
-    def key(self) -> str | None:
-        key: str | None = self.row[3]
-        return key
-
-    @property
-    def identity(self) -> str:
-        """The time sets it apart from an item with the same id in another store, or in a restored one."""
-        enqueued_at = self.row[9]
-        return f"item {self.queue} {self.id} {enqueued_at!r}"
+    def is_retried(self) -> bool:
+        """Whether it has failed before."""
+        return self.attempts > 1 or bool(self.fate or self.origin)
 
 
-class ItemUpdate(Struct, frozen=True):
+class ItemUpdate(Struct, gc=False):
+    """The verdict on an item. Every attempt ends with one, so this is where an item becomes unknown."""
+
     checkout: Checkout
     transition: ItemTransition
+    sent: str | None = None
+    """What the attempt has sent that is not safe to repeat."""
+    had_effect: bool = False
+    """Whether the attempt may have had an effect, even one that it is safe to try again."""
+    value: str | None = None
+    """What its script returned, as JSON."""
+
+    def __post_init__(self) -> None:
+        if self.sent:
+            self.transition = transitions.after_effect(self.transition, self.sent)
+            self.had_effect = True
 
 
 class AttemptWrites(Struct, frozen=True):
@@ -72,35 +88,61 @@ def take(
     tx: Tx, queue: str, wanted: int, claimant: Claimant, hosts: open_hosts.HostRoom | None = None
 ) -> list[Checkout]:
     lanes.wake(tx, queue)
+    if queues.is_of_a_list(queue):
+        ids = _next_records(tx, of := lists.of_queue(tx, queue), wanted)
+        return mark_running(tx, ids, claimant, of) if ids else []
     chosen = lanes.next_up(tx, queue, wanted, claimant.order)
-    if hosts and any(row[4] for row in chosen):
+    if hosts and any(one.host for one in chosen):
         chosen = open_hosts.choose(tx, queue, chosen, wanted, claimant.order, hosts)
     if chosen and claimant.task_id is None and claimant.channel != "review":
         chosen = _isolate_suspects(tx, queue, chosen, claimant.process_id)
     if not chosen:
         return []
-    taken = mark_running(tx, [row[0] for row in chosen], claimant)
-    lanes.served(tx, queue, [row[3] for row in chosen], claimant.order)
+    taken = mark_running(tx, [one.id for one in chosen], claimant)
+    lanes.served(tx, queue, [one.group for one in chosen], claimant.order)
     return taken
 
 
-def mark_running(tx: Tx, ids: Sequence[int], claimant: Claimant) -> list[Checkout]:
+def mark_running(
+    tx: Tx, ids: Sequence[int], claimant: Claimant, of: RecordList | None = None
+) -> list[Checkout]:
     """Marks these items as running. They must be ready, and locked against other writers."""
     if claimant.task_id is None:
-        tasks.start_for_items(tx, ids, claimant.channel, claimant.script, claimant.process_id)
+        name, correlation_id = (of.name, of.id) if of else ("", None)
+        tasks.start_for_items(
+            tx, ids, tasks.Start(claimant.channel, name, claimant.script, claimant.process_id, correlation_id)
+        )
     moved = states.move(
         tx,
-        *(ids, "ready", "running"),
-        "attempts = attempts + 1, last_attempt_at = ?, process_id = ?, token = COALESCE(?, "
+        ids,
+        "ready",
+        "running",
+        "attempts = attempts + 1, last_attempt_at = ?, process_id = ?, sent = ?, token = COALESCE(?, "
         "(SELECT MAX(t.id) FROM tasks t WHERE t.status = 'running' AND t.item_id = items.id))",
-        *(tx.now, claimant.process_id, claimant.task_id),
+        tx.now,
+        claimant.process_id,
+        UNSEEN if claimant.is_wary else None,
+        claimant.task_id,
         more=_COLUMNS,
     )
     ledger.follow(tx, ledger.links(moved), "checked_out")
-    taken = {row[3]: _checkout(row[6:]) for row in moved}
-    for id in ids:
-        checked(taken[id].data, "item", id)
+    taken = {one.id: one for one in (Checkout(*row[_OF_A_MOVE:]) for row in moved)}
+    for one in taken.values():
+        checked(one.data, "item", one.id)
     return [taken[id] for id in ids]
+
+
+def mark_sent(tx: Tx, effects: Sequence[tuple[Sequence[Checkout], str]]) -> list[bool]:
+    """A bulk write: notes what is about to be sent for items. Returns, for each, whether it still holds them."""
+    sql = "UPDATE items SET sent = ? WHERE id = ? AND token = ? AND state = 'running'"
+    return [all(tx.run(sql, what, one.id, one.token) for one in held) for held, what in effects]
+
+
+def give_back(tx: Tx, unused: Sequence[Checkout]) -> None:
+    """Undoes checkouts whose scripts never started."""
+    save_attempts(tx, [AttemptWrites([ItemUpdate(one, transitions.released(one.crashes))]) for one in unused])
+    for chunk in chunks(unused):
+        tasks.delete(tx, [one.token for one in chunk])
 
 
 def save_attempts(tx: Tx, attempts: Sequence[AttemptWrites]) -> list[bool]:
@@ -114,9 +156,10 @@ def save_attempts(tx: Tx, attempts: Sequence[AttemptWrites]) -> list[bool]:
             *chunk,
         )
     ]
-    tokens, pass_ids = {row[0]: row[1] for row in running}, {row[0]: row[2] for row in running if row[2]}
+    tokens = {id: token for id, token, _ in running}
+    pass_ids = {id: pass_id for id, _, pass_id in running if pass_id}
     accepted = [all(tokens.get(v.checkout.id) == v.checkout.token for v in one.updates) for one in attempts]
-    by_transition: dict[ItemTransition, list[int]] = {}
+    updates: list[ItemUpdate] = []
     writes: list[Write] = []
     in_passes: list[InPass] = []
     for attempt in compress(attempts, accepted):
@@ -124,65 +167,91 @@ def save_attempts(tx: Tx, attempts: Sequence[AttemptWrites]) -> list[bool]:
             in_passes.append(InPass(pass_ids[own.id], own.queue, own.key, attempt.writes, attempt.visit))
         else:
             writes += attempt.writes
-        for update in attempt.updates:
-            by_transition.setdefault(update.transition, []).append(update.checkout.id)
+        updates += attempt.updates
     # The item finishes first, so that a script can enqueue its own key again. The ledger follows last,
     # so that it sees whether the script has set the state or handed the item on.
-    moved = {transition: _settle(tx, ids, transition) for transition, ids in by_transition.items()}
-    pool_alerts.note_dead_letters(tx, [row[3] for to in moved if to.state == "dead" for row in moved[to]])
+    moved = _settle_all(tx, updates)
     attempt_writes.apply(tx, writes + attempt_writes.of_passes(tx, in_passes))
-    for transition, rows in moved.items():
+    for transition, rows in moved:
         ledger.follow(tx, ledger.links(rows), _event(transition), transition.error)
     return accepted
 
 
 def recover(tx: Tx, cause: str) -> int:
-    """Requeues the items in flight whose task has ended without a verdict on them."""
+    """Settles the items in flight whose task has ended without a verdict on them. Returns how many."""
     tx.alone()
     rows = tx.rows(
-        f"SELECT {_COLUMNS}, (SELECT channel FROM tasks WHERE tasks.id = items.token) FROM items "
+        f"SELECT (SELECT channel FROM tasks WHERE tasks.id = items.token), {_COLUMNS} FROM items "
         "WHERE state = 'running' AND token NOT IN (SELECT id FROM tasks WHERE status = 'running')"
     )
-    save_attempts(tx, [AttemptWrites([_abandoned(_checkout(row[:-1]), row[-1], cause)]) for row in rows])
+    save_attempts(tx, [AttemptWrites([_abandoned(Checkout(*row), channel, cause)]) for channel, *row in rows])
     return len(rows)
+
+
+def _next_records(tx: Tx, of: RecordList, wanted: int) -> list[int]:
+    """A list's next records, after those that it leaves out."""
+    while next_up := [one.id for one in lanes.next_up(tx, of.queue, wanted, lanes.DequeueOrder())]:
+        cleared, left_out = sent_keys.clear_to_run(tx, of, next_up)
+        if cleared or not left_out:
+            return cleared
+    return []
 
 
 def _abandoned(checkout: Checkout, channel: tasks.Channel | None, cause: str) -> ItemUpdate:
     """Returns the verdict on an item whose task died. One that was only under review is not blamed."""
     crashes = checkout.crashes
-    return ItemUpdate(
-        checkout,
-        transitions.released(crashes) if channel == "review" else transitions.crashed(cause, crashes),
-    )
+    transition = transitions.released(crashes) if channel == "review" else transitions.crashed(cause, crashes)
+    return ItemUpdate(checkout, transition, checkout.sent)
 
 
-def _checkout(row: Row) -> Checkout:
-    pass_id, host, token, crashes, run_id = row[-5:]
-    return Checkout(row[0], token, row[1], row[4], row[7], row[8], crashes, run_id, host, pass_id, row)
-
-
-def _isolate_suspects(tx: Tx, queue: str, chosen: list[Row], process_id: str) -> list[Row]:
+def _isolate_suspects(
+    tx: Tx, queue: str, chosen: list[lanes.Candidate], process_id: str
+) -> list[lanes.Candidate]:
     """Limits a checkout, so that an item that was in flight for several crashes runs alone in its pool.
 
     It also runs beside no other such item in its process.
     """
     mine = "FROM items WHERE state = 'running' AND process_id = ?"
-    suspects = tx.column(f"SELECT queue {mine} AND crashes >= ?", process_id, SUSPECT_AFTER_CRASHES)
+    suspects = tx.column(f"SELECT queue {mine} AND crashes >= {SUSPECT_AFTER_CRASHES}", process_id)
     if queue in suspects:
         return []
-    first = next((index for index, row in enumerate(chosen) if row[2] >= SUSPECT_AFTER_CRASHES), None)
+    first = next((index for index, one in enumerate(chosen) if one.crashes >= SUSPECT_AFTER_CRASHES), None)
     if first != 0:
         return chosen[:first]
     return [] if suspects or tx.value(f"SELECT 1 {mine} AND queue = ?", process_id, queue) else chosen[:1]
 
 
-def _settle(tx: Tx, ids: Sequence[int], transition: ItemTransition) -> list[Row]:
-    changes = "attempts = attempts - ?, crashes = ?, last_error = COALESCE(?, last_error)"
-    values = (int(transition.refund), transition.crashes, transition.error)
+def _settle_all(tx: Tx, updates: Sequence[ItemUpdate]) -> list[tuple[ItemTransition, list[Row]]]:
+    alike: dict[tuple[ItemTransition, bool], list[int]] = {}
+    for update in updates:
+        alike.setdefault((update.transition, update.had_effect), []).append(update.checkout.id)
+    moved = [(to, _settle(tx, ids, to, had_effect=had_effect)) for (to, had_effect), ids in alike.items()]
+    if values := [(one.value, one.checkout.id) for one in updates if one.value]:
+        tx.run_many("UPDATE items SET value = ? WHERE id = ?", values)
+    ended = [one for one in updates if one.transition.state != "waiting"]
+    sent_keys.remember(
+        tx,
+        [
+            one.checkout.id
+            for one in ended
+            if one.checkout.number and one.checkout.key and not one.transition.fate
+        ],
+    )
+    pool_alerts.note_dead_letters(
+        tx, [one.checkout.id for one in ended if one.transition.fate and not one.checkout.number]
+    )
+    return moved
+
+
+def _settle(tx: Tx, ids: Sequence[int], transition: ItemTransition, *, had_effect: bool) -> list[Row]:
+    changes = "attempts = attempts - ?, crashes = ?, last_error = COALESCE(?, last_error), sent = ?"
+    changes += ", had_effect = TRUE" * had_effect
+    values = (int(transition.refund), transition.crashes, transition.error, transition.sent)
     if transition.state != "waiting":
-        changes += ", finished_at = ?, hold_reason = NULL"
-        return states.move(tx, ids, "running", transition.state, changes, *values, tx.now)
-    tx.run(f"UPDATE items SET due_at = ? WHERE id IN ({marks(ids)})", tx.now + transition.delay, *ids)
+        changes += ", finished_at = ?, fate = ?, hold_reason = NULL"
+        return states.move(tx, ids, "running", transition.state, changes, *values, tx.now, transition.fate)
+    for chunk in chunks(ids):
+        tx.run(f"UPDATE items SET due_at = ? WHERE id IN ({marks(chunk)})", tx.now + transition.delay, *chunk)
     return states.move(tx, ids, "running", "waiting", changes, *values)
 
 

@@ -7,7 +7,12 @@ if TYPE_CHECKING:
     from guida_cli.store.transaction import Tx
 
 STATES = ("ready", "delayed", "held", "running", "done", "dead", "superseded")
-_COUNTS = (*STATES, "committed")
+_COUNT_OF_FATE = {
+    "rejected": "rejected",
+    "unknown": "unknown",
+    **dict.fromkeys(("skipped", "differs", "blocked"), "skipped"),
+}
+_COUNTS = (*STATES, "committed", "rejected", "unknown", "skipped")
 
 _ADD_TO_QUEUE = f"""
     INSERT INTO queues (name, {", ".join(_COUNTS)}) VALUES (?{", ?" * len(_COUNTS)})
@@ -40,8 +45,11 @@ class Counters:
         """Whoever adds items, or changes lanes or counts, takes this first. One lock cannot deadlock."""
         self._tx.lock("queues")
 
-    def add(self, queue: str, group: str, state: str, change: int) -> None:
+    def add(self, queue: str, group: str, state: str, change: int, fate: str | None = None) -> None:
+        """A finished item is counted under its state, and under its `fate` too."""
         self._queues[queue][state] += change
+        if fate in _COUNT_OF_FATE:
+            self._queues[queue][_COUNT_OF_FATE[fate]] += change
         self._changes_seen = True
         self._work_added |= change > 0 and state in ("ready", "delayed", "held")
         if state == "ready":

@@ -6,12 +6,13 @@ from itertools import groupby
 
 from msgspec import Struct
 
+from guida_cli.rules.work.repeats import NO_REPEATS, Terms
 from guida_cli.store.ledger import ledger, ledger_archive, ledger_events
 from guida_cli.store.transaction import Row, Tx, chunks, indexable, marks
 from guida_cli.store.work import item_edits, states, tasks
 from guida_cli.store.work.states import Entry, State
 
-_OUTDATED = "state = 'dead' AND is_outdated"
+_OUTDATED = f"state = 'dead' AND is_outdated AND {states.may_repeat(NO_REPEATS)}"
 
 
 class Options(Struct, frozen=True):
@@ -40,7 +41,7 @@ def add_all(tx: Tx, writes: Sequence[Add]) -> None:
         own = [write for write in writes if write.queue == queue]
         keys = {entry.key for write in own if not write.options.again for entry in write.entries if entry.key}
         tx.counters.lock()
-        known = states.known_keys(tx, queue, keys, "AND NOT (state = 'dead' AND is_outdated)")
+        known = states.known_keys(tx, queue, keys, f"AND NOT ({_OUTDATED})")
         new = [
             (write.options, entry)
             for write in own
@@ -58,7 +59,7 @@ def add(tx: Tx, queue: str, entries: Sequence[Entry], options: Options) -> int:
     may_free = keys and (
         options.again or tx.value(f"SELECT 1 FROM items WHERE queue = ? AND {_OUTDATED} LIMIT 1", queue)
     )
-    free = "state IN ('done', 'dead')" if options.again else _OUTDATED
+    free = f"state IN ('done', 'dead') AND {states.may_repeat(NO_REPEATS)}" if options.again else _OUTDATED
     dead_twins = _free_keys(tx, queue, [indexable(key) for key in keys], free) if may_free else []
     added = states.insert(
         tx, queue, entries, priority=options.priority, delay=options.delay, max_retries=options.max_retries
@@ -79,9 +80,9 @@ def add(tx: Tx, queue: str, entries: Sequence[Entry], options: Options) -> int:
     return len(added)
 
 
-def remove(tx: Tx, ids: Sequence[int], sources: Sequence[State]) -> int:
+def remove(tx: Tx, ids: Sequence[int], sources: Sequence[State], terms: Terms = NO_REPEATS) -> int:
     cut = _queues_cut_short(tx, ids, sources)
-    removed = states.delete(tx, ids, sources)
+    removed = states.delete(tx, ids, sources, terms)
     tasks.delete_snapshots(tx, [row[3] for row in removed])
     item_edits.delete(tx, [row[3] for row in removed])
     waiting = [row for row in removed if row[2] in states.WAITING]
@@ -93,13 +94,14 @@ def remove(tx: Tx, ids: Sequence[int], sources: Sequence[State]) -> int:
     return len(removed)
 
 
-def revive(tx: Tx, ids: Sequence[int], source: State = "dead") -> int:
-    """Gives finished items a fresh count of attempts. Their history stays."""
-    revived = states.move(
-        tx, ids, source, "waiting", "attempts = 0, crashes = 0, finished_at = NULL, is_outdated = FALSE"
+def revive(tx: Tx, ids: Sequence[int], source: State = "dead", terms: Terms = NO_REPEATS) -> list[int]:
+    """Gives finished items a fresh count of attempts, and returns those that got one. Their history stays."""
+    changes = (
+        "attempts = 0, crashes = 0, finished_at = NULL, is_outdated = FALSE, sent = NULL, resolved_at = NULL"
     )
+    revived = states.move(tx, ids, source, "waiting", changes, terms=terms)
     ledger.follow(tx, ledger.links(revived), "retried")
-    return len(revived)
+    return [id for _, _, _, id, *_ in revived]
 
 
 def _queues_cut_short(tx: Tx, ids: Sequence[int], sources: Sequence[State]) -> set[str]:
@@ -111,7 +113,8 @@ def _queues_cut_short(tx: Tx, ids: Sequence[int], sources: Sequence[State]) -> s
         for queue in tx.column(
             f"SELECT DISTINCT queue FROM items WHERE id IN ({marks(chunk)}) "
             f"AND state IN ({marks(open_states)}) AND NOT is_outdated",
-            *(*chunk, *open_states),
+            *chunk,
+            *open_states,
         )
     }
 

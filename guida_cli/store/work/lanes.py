@@ -4,6 +4,7 @@ A lane is one group's ready items.
 """
 
 from collections.abc import Sequence
+from itertools import chain
 from typing import Self
 
 from msgspec import Struct
@@ -28,6 +29,16 @@ class DequeueOrder(Struct, frozen=True):
         return cls(pool.dequeue == "round-robin", float(pool.group_cooldown))
 
 
+class Candidate(Struct, frozen=True, gc=False):
+    """A ready item, with what decides whether it is next."""
+
+    id: int
+    priority: int
+    crashes: int
+    group: str
+    host: str
+
+
 def wake(tx: Tx, queue: str) -> None:
     """Makes delayed items ready once they are due, and ends the cooldowns that have run out."""
     due = tx.column(
@@ -45,8 +56,8 @@ def wake(tx: Tx, queue: str) -> None:
     tx.counters.save_lanes()
 
 
-def next_up(tx: Tx, queue: str, wanted: int, order: DequeueOrder) -> list[Row]:
-    """The id, priority, crashes, group and host of the items to check out next."""
+def next_up(tx: Tx, queue: str, wanted: int, order: DequeueOrder) -> list[Candidate]:
+    """The items to check out next."""
     if order.round_robin or order.cooldown:
         tx.counters.lock()
     turn = "served_at," if order.round_robin else ""
@@ -71,13 +82,19 @@ def line_up(tx: Tx, queue: str, limit: int) -> list[int]:
             *(queue, tx.now, wanted),
         )
         rows += _merge(tx, queue, groups, wanted, DequeueOrder())
-        rows += tx.rows(
-            "SELECT id, priority FROM items WHERE state = 'delayed' AND queue = ? AND due_at <= ? "
+        due = tx.rows(
+            "SELECT id, priority, crashes, group_key, host FROM items "
+            "WHERE state = 'delayed' AND queue = ? AND due_at <= ? "
             f"AND group_key {'IN' if cooling else 'NOT IN'} "
             "(SELECT group_key FROM lanes WHERE queue = ? AND cool_until > ?) ORDER BY priority DESC, id LIMIT ?",
-            *(queue, tx.now, queue, tx.now, wanted),
+            queue,
+            tx.now,
+            queue,
+            tx.now,
+            wanted,
         )
-        ids += [row[0] for row in sorted(rows, key=lambda row: (-row[1], row[0]))[:wanted]]
+        rows += [Candidate(*row) for row in due]
+        ids += [one.id for one in sorted(rows, key=by_urgency)[:wanted]]
         if len(ids) == limit:
             break
     return ids
@@ -86,8 +103,8 @@ def line_up(tx: Tx, queue: str, limit: int) -> list[int]:
 def longest_wait(tx: Tx, queue: str) -> float:
     """The seconds for which the item that is next in line has been due."""
     ready = [
-        tx.value("SELECT due_at FROM items WHERE id = ?", row[0])
-        for row in next_up(tx, queue, 1, DequeueOrder())
+        tx.value("SELECT due_at FROM items WHERE id = ?", one.id)
+        for one in next_up(tx, queue, 1, DequeueOrder())
     ]
     delayed = tx.value("SELECT MIN(due_at) FROM items WHERE state = 'delayed' AND queue = ?", queue)
     due_at: float = min([*ready, delayed or tx.now, tx.now])
@@ -140,11 +157,21 @@ def delete_empty(tx: Tx, lanes: Sequence[Row]) -> int:
     return len(lanes)
 
 
-def _merge(tx: Tx, queue: str, groups: Sequence[str], wanted: int, order: DequeueOrder) -> list[Row]:
-    ranked: list[tuple[tuple[int, ...], Row]] = []
+def by_urgency(one: Candidate) -> tuple[int, int]:
+    return -one.priority, one.id
+
+
+def _merge(tx: Tx, queue: str, groups: Sequence[str], wanted: int, order: DequeueOrder) -> list[Candidate]:
+    fronts = []
     for rank, group in enumerate(groups):
         # Each lane ahead of this one supplies at least its head.
         most = 1 if order.cooldown and group else wanted - rank
-        for depth, row in enumerate(tx.rows(f"{_FRONT} {tx.skip_locked}", queue, group, most)):
-            ranked.append(((-row[1], depth, rank) if order.round_robin else (-row[1], row[0]), row))
-    return [row for _, row in sorted(ranked)[:wanted]]
+        fronts.append([Candidate(*row) for row in tx.rows(f"{_FRONT} {tx.skip_locked}", queue, group, most)])
+    if not order.round_robin:
+        return sorted(chain.from_iterable(fronts), key=by_urgency)[:wanted]
+    turns = {
+        (-one.priority, depth, rank): one
+        for rank, front in enumerate(fronts)
+        for depth, one in enumerate(front)
+    }
+    return [turns[turn] for turn in sorted(turns)[:wanted]]

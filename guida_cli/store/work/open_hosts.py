@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Protocol
 
-from guida_cli.store.transaction import Row, Tx, chunks, marks
-from guida_cli.store.work.lanes import DequeueOrder
+from guida_cli.store.transaction import Tx, chunks, marks
+from guida_cli.store.work.lanes import Candidate, DequeueOrder, by_urgency
 
 _HOSTS_A_PAGE = 128
 _READY = "FROM items WHERE state = 'ready' AND host <> '' AND queue = ?"
@@ -29,15 +29,15 @@ class HostRoom(Protocol):
 
 
 def choose(
-    tx: Tx, queue: str, next_up: list[Row], wanted: int, order: DequeueOrder, hosts: HostRoom
-) -> list[Row]:
+    tx: Tx, queue: str, next_up: list[Candidate], wanted: int, order: DequeueOrder, hosts: HostRoom
+) -> list[Candidate]:
     """Keeps those of `next_up` whose hosts have room, and takes other hosts' items in place of the rest."""
-    chosen: dict[int, Row] = {}
+    chosen: dict[int, Candidate] = {}
     at_host, in_group = Counter[str](), Counter[str]()
 
-    def offer(rows: Sequence[Row]) -> None:
+    def offer(rows: Sequence[Candidate]) -> None:
         for row in rows:
-            id, _, _, group, host = row
+            id, group, host = row.id, row.group, row.host
             is_free = id not in chosen and not (order.cooldown and group and in_group[group])
             if is_free and len(chosen) < wanted and (not host or at_host[host] < hosts.room_at(host)):
                 chosen[id] = row
@@ -69,17 +69,18 @@ def _in_turn(tx: Tx, queue: str, last: str) -> Iterator[str]:
         seen.update(page)
 
 
-def _fronts(tx: Tx, queue: str, counts: dict[str, int]) -> list[Row]:
+def _fronts(tx: Tx, queue: str, counts: dict[str, int]) -> list[Candidate]:
     """Each host's first items, unless their group is cooling. Every host's first is ahead of any host's second."""
-    rows: list[Row] = []
+    rows: list[Candidate] = []
     for some in chunks(list(counts.items()), _HOSTS_A_PAGE):
-        rows += tx.rows(
+        found = tx.rows(
             " UNION ALL ".join([f"SELECT * FROM ({_FRONT} {tx.skip_locked}) AS front"] * len(some)),
             *[value for host, count in some for value in (queue, host, count)],
         )
+        rows += [Candidate(*row) for row in found]
     cooling = {
         group
-        for groups in chunks(list({row[3] for row in rows} - {""}))
+        for groups in chunks(list({row.group for row in rows} - {""}))
         for group in tx.column(
             f"SELECT group_key FROM lanes WHERE queue = ? AND group_key IN ({marks(groups)}) "
             "AND cool_until IS NOT NULL",
@@ -87,7 +88,7 @@ def _fronts(tx: Tx, queue: str, counts: dict[str, int]) -> list[Row]:
         )
     }
     ahead, ranked = Counter[str](), []
-    for row in sorted(rows, key=lambda row: (-row[1], row[0])):
-        ahead[row[4]] += 1
-        ranked.append((ahead[row[4]], row))
-    return [row for _, row in sorted(ranked, key=lambda one: one[0]) if row[3] not in cooling]
+    for row in sorted(rows, key=by_urgency):
+        ahead[row.host] += 1
+        ranked.append((ahead[row.host], row))
+    return [row for _, row in sorted(ranked, key=lambda one: one[0]) if row.group not in cooling]

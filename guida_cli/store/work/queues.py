@@ -4,6 +4,8 @@ from msgspec import Struct
 
 from guida_cli.store.transaction import Tx
 
+_LIST_PREFIX = "\t"
+"""No user can give a queue such a name."""
 _COOLING_GROUPS = "SELECT group_key FROM lanes WHERE queue = ? AND cool_until > ?"
 _NO_HOLD = "hold_reason = NULL, hold_signed_in_at = NULL"
 
@@ -19,6 +21,10 @@ class Counts(Struct, frozen=True, rename="camel"):
     dead: int
     superseded: int
     """Dead letters whose key has been enqueued again. They are not among `dead`."""
+    rejected: int
+    """Those of `dead` that their target refused."""
+    unknown: int
+    """Those of `dead` that may have had their effect."""
 
 
 class Snapshot(Struct, frozen=True):
@@ -40,17 +46,35 @@ class Snapshot(Struct, frozen=True):
 
 
 def names(tx: Tx) -> list[str]:
+    """Without those that hold a list's records."""
     tx.counters.save()
-    return tx.column("SELECT name FROM queues ORDER BY name")
+    return [name for name in tx.column("SELECT name FROM queues ORDER BY name") if not is_of_a_list(name)]
+
+
+def of_list(id: str) -> str:
+    """The queue that holds the records of a batch's run or of a dispatch."""
+    return _LIST_PREFIX + id
+
+
+def is_of_a_list(queue: str) -> bool:
+    return queue.startswith(_LIST_PREFIX)
 
 
 def snapshot(tx: Tx, queue: str, count_due_up_to: int = 2**62) -> Snapshot:
     """Reads a queue's counts. The cost is constant, except for delayed items that came due while no worker ran."""
     tx.counters.save()
-    paused, reason, ready, delayed, held, running, done, dead, superseded = tx.row(
-        "SELECT paused, hold_reason, ready, delayed, held, running, done, dead, superseded FROM queues WHERE name = ?",
+    paused, reason, ready, delayed, held, running, done, dead, superseded, rejected, unknown = tx.row(
+        "SELECT paused, hold_reason, ready, delayed, held, running, done, dead, superseded, rejected, unknown "
+        "FROM queues WHERE name = ?",
         queue,
-    ) or (False, None, 0, 0, 0, 0, 0, 0, 0)
+    ) or (False, None, *[0] * 9)
+    if superseded and (rejected or unknown):
+        rejected, unknown = (
+            tx.value(
+                f"SELECT COUNT(*) FROM items WHERE state = 'dead' AND fate = '{fate}' AND queue = ?", queue
+            )
+            for fate in ("rejected", "unknown")
+        )
     [(cooling, cooled_at)] = tx.rows(
         "SELECT COALESCE(SUM(ready), 0), MIN(cool_until) FROM lanes "
         "WHERE queue = ? AND cool_until > ? AND ready > 0",
@@ -69,6 +93,8 @@ def snapshot(tx: Tx, queue: str, count_due_up_to: int = 2**62) -> Snapshot:
         done=done,
         dead=dead,
         superseded=superseded,
+        rejected=rejected,
+        unknown=unknown,
     )
     next_at = min(filter(None, (cooled_at, due_at)), default=None)
     return Snapshot(

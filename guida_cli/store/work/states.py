@@ -1,30 +1,41 @@
-"""An item's states, and the only three statements that change them: insert, move and delete.
+"""An item's states, and the only statements that change them.
 
-    enqueue ─▶ waiting ─ checkout ─▶ running ─ commit ─▶ done
-                ▲   ▲                 │   │
-                │   └─────────────────┘   └─ last abort ─▶ dead ─ key enqueued again ─▶ superseded
-                │    abort, defer, release                  │
-                └────────────────── retry ──────────────────┘
+An item is any record: of a queue, a crawl, a batch or a dispatch.
 
-A waiting item is `held` if a hold covers it, else `delayed` until it is due, else `ready`.
+    enqueue ─▶ waiting ─ checkout ─▶ running ─ commit ─▶ done ◀─ resolve ─┐
+                ▲   ▲                 │   │                               │
+                │   └─────────────────┘   └─▶ dead: failed, rejected or unknown
+                │    abort, defer, release      │        │
+                └───────────── retry ───────────┘        └─ redo, or key enqueued again ─▶ superseded
+
+A waiting item is `held` if a hold covers it, else `delayed` until it is due, else `ready`. A list's record whose key
+has been sent goes straight from ready to done, as `skipped`.
+
+A finished item's `fate` says how it ended. An item keeps it while it is retried, until it finishes anew.
 """
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from operator import itemgetter
 from typing import Any, Literal
 
 from msgspec import Struct
 
+from guida_cli.rules.work import repeats
 from guida_cli.rules.work.item_hosts import host_of
+from guida_cli.rules.work.repeats import NO_REPEATS, Terms
+from guida_cli.rules.work.transitions import Fate
 from guida_cli.store.transaction import Row, Tx, chunks, indexable, marks
 
 State = Literal["ready", "delayed", "held", "running", "done", "dead", "superseded"]
 Target = Literal["waiting", "running", "done", "dead", "superseded"]
 
+Resolution = Literal["succeeded", "failed"]
+
 WAITING: tuple[State, ...] = ("ready", "delayed", "held")
 DEAD_LETTERS: tuple[State, ...] = ("dead", "superseded")
 TRANSITIONS: dict[State, tuple[Target, ...]] = {
-    "ready": ("running", "waiting"),
+    "ready": ("running", "waiting", "done"),
     "delayed": ("waiting",),
     "held": ("waiting",),
     "running": ("done", "dead", "waiting"),
@@ -41,7 +52,9 @@ _WAITING_STATE = """CASE
         OR EXISTS (SELECT 1 FROM group_holds h WHERE h.queue = items.queue AND h.group_key = items.group_key)
         OR EXISTS (SELECT 1 FROM ledger_runs r WHERE r.id = items.run_id AND r.hold_reason IS NOT NULL)
     THEN 'held' WHEN items.due_at > ? THEN 'delayed' ELSE 'ready' END"""
-_CHANGED = "queue, group_key, state, id, ledger_id, run_id"
+_CHANGED = "queue, group_key, state, id, ledger_id, run_id, fate"
+_FINISHED = ("done", *DEAD_LETTERS)
+_counted_by = itemgetter(0, 1, 2, 6)
 
 
 class Entry(Struct, array_like=True, omit_defaults=True, gc=False):
@@ -53,6 +66,21 @@ class Entry(Struct, array_like=True, omit_defaults=True, gc=False):
     ledger_id: str = ""
     run_id: str = ""
     item_key: str = ""
+
+
+class Record(Struct, gc=False):
+    """A record of a list, to be. Empty text stands for none."""
+
+    number: int
+    """Its place in the list, from 1."""
+    data: str
+    key: str = ""
+    whole: str = ""
+    """The record before the map, if there is one."""
+    error: str = ""
+    """Why it cannot run."""
+    origin: str = ""
+    """For a record that is redone, the list that first had it."""
 
 
 def insert(
@@ -71,7 +99,12 @@ def insert(
                     FROM (VALUES {",".join(["(?,?,?,?,?,?)"] * len(chunk))}) AS entries
                 ) AS items WHERE TRUE
                 ON CONFLICT DO NOTHING RETURNING {_CHANGED}""",
-            *(tx.now, priority, max_retries, tx.now, queue, tx.now + delay),
+            tx.now,
+            priority,
+            max_retries,
+            tx.now,
+            queue,
+            tx.now + delay,
             *[
                 value
                 for e in chunk
@@ -89,6 +122,28 @@ def insert(
     return added
 
 
+def insert_records(tx: Tx, queue: str, records: Sequence[Record]) -> None:
+    tx.counters.lock()
+    for chunk in chunks(records):
+        values: list[object] = [queue, tx.now, tx.now]
+        for one in chunk:
+            values += (one.number, one.data, one.key and indexable(one.key), one.whole, one.error, one.origin)
+        tx.run(
+            f"""INSERT INTO items (queue, enqueued_at, due_at, state, priority, group_key,
+                    number, data, record_key, whole, last_error, origin)
+                SELECT ?, ?, ?, 'ready', 0, '', column1, column2,
+                    NULLIF(column3, ''), NULLIF(column4, ''), NULLIF(column5, ''), NULLIF(column6, '')
+                FROM (VALUES {",".join(["(?,?,?,?,?,?)"] * len(chunk))}) AS records""",
+            *values,
+        )
+    tx.counters.add(queue, "", "ready", len(records))
+
+
+def may_repeat(terms: Terms) -> str:
+    """The condition that a finished item must meet to run again, to give up its key, or to be deleted."""
+    return "COALESCE(fate, '') <> 'unknown'" if repeats.obstacle(repeats.UNKNOWN, terms) else "TRUE"
+
+
 def move(
     tx: Tx,
     ids: Sequence[int],
@@ -97,18 +152,22 @@ def move(
     also: str = "",
     *parameters: Any,
     more: str = "",
+    terms: Terms = NO_REPEATS,
 ) -> list[Row]:
     """Moves those of `ids` that are in `source`, and sets the columns in `also`.
 
-    Returns a row of queue, group, new state, id, ledger id, run id and `more` columns for each that moved.
+    Returns a row of queue, group, new state, id, ledger id, run id, fate and `more` columns for each that moved.
+    An unknown dead letter stays, unless the `terms` allow a repeat.
     """
     assert target in TRANSITIONS[source], f"an item cannot go from {source} to {target}"
     state, values = (_WAITING_STATE, (tx.now,)) if target == "waiting" else (f"'{target}'", ())
+    allowed = may_repeat(terms) if source == "dead" else "TRUE"
     moved: list[Row] = []
     for chunk in chunks(ids):
         moved += tx.rows(
             f"UPDATE items SET state = {state}{also and ', '}{also} "
-            f"WHERE id IN ({marks(chunk)}) AND state = '{source}' RETURNING {_CHANGED}{more and ', '}{more}",
+            f"WHERE id IN ({marks(chunk)}) AND state = '{source}' AND {allowed} "
+            f"RETURNING {_CHANGED}{more and ', '}{more}",
             *values,
             *parameters,
             *chunk,
@@ -123,19 +182,46 @@ def reclassify(tx: Tx, ids: Sequence[int], sources: Iterable[State] = WAITING) -
         move(tx, ids, source, "waiting")
 
 
-def delete(tx: Tx, ids: Sequence[int], sources: Sequence[State]) -> list[Row]:
-    """Deletes those of `ids` that are in one of `sources`. Returns them as `move` does."""
+def resolve(tx: Tx, ids: Sequence[int], fate: Fate, result: Resolution) -> list[Row]:
+    """Gives dead letters of that fate the result that a person found out. Returns them as `move` does."""
+    changes = (
+        "state = 'done', fate = NULL, had_effect = TRUE, is_outdated = FALSE"
+        if result == "succeeded"
+        else "fate = 'failed', had_effect = FALSE"
+    )
+    resolved: list[Row] = []
+    for chunk in chunks(ids):
+        resolved += tx.rows(
+            f"UPDATE items SET {changes}, sent = NULL, resolved_at = ? "
+            f"WHERE id IN ({marks(chunk)}) AND state = 'dead' AND fate = ? RETURNING {_CHANGED}",
+            tx.now,
+            *chunk,
+            fate,
+        )
+    for (queue, group, state, _), number in Counter(map(_counted_by, resolved)).items():
+        tx.counters.add(queue, group, "dead", -number, fate)
+        tx.counters.add(queue, group, state, number)
+    return resolved
+
+
+def delete(tx: Tx, ids: Sequence[int], sources: Sequence[State], terms: Terms = NO_REPEATS) -> list[Row]:
+    """Deletes those of `ids` that are in one of `sources`. Returns them, and keeps unknown ones, as `move` does."""
     assert "running" not in sources, "an item in flight belongs to its worker"
     deleted: list[Row] = []
     for chunk in chunks(ids):
         deleted += tx.rows(
             f"DELETE FROM items WHERE id IN ({marks(chunk)}) AND state IN ({marks(sources)}) "
-            f"RETURNING {_CHANGED}",
+            f"AND (state <> 'dead' OR {may_repeat(terms)}) RETURNING {_CHANGED}",
             *chunk,
             *sources,
         )
     _count(tx, deleted, -1)
     return deleted
+
+
+def prune(tx: Tx, ids: Sequence[int]) -> None:
+    """Deletes a list's records that need nothing more. The list goes on counting them."""
+    tx.run(f"DELETE FROM items WHERE id IN ({marks(ids)}) AND state IN ('done', 'superseded')", *ids)
 
 
 def known_keys(tx: Tx, queue: str, keys: Iterable[str], condition: str = "") -> set[str]:
@@ -154,7 +240,7 @@ def _without_known_keys(tx: Tx, queue: str, entries: Sequence[Entry]) -> Sequenc
 
 
 def _count(tx: Tx, changed: list[Row], sign: int, source: State | None = None) -> None:
-    for (queue, group, state), number in Counter([row[:3] for row in changed]).items():
-        tx.counters.add(queue, group, state, sign * number)
+    for (queue, group, state, fate), number in Counter(map(_counted_by, changed)).items():
+        tx.counters.add(queue, group, state, sign * number, fate if state in _FINISHED else None)
         if source:
-            tx.counters.add(queue, group, source, -number)
+            tx.counters.add(queue, group, source, -number, fate if source in _FINISHED else None)

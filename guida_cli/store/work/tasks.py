@@ -85,11 +85,18 @@ def start(tx: Tx, starts: Sequence[Start]) -> list[int]:
     ]
 
 
-def start_for_items(tx: Tx, ids: Sequence[int], channel: Channel, script: str, process_id: str) -> None:
+def start_for_items(tx: Tx, ids: Sequence[int], start: Start) -> None:
+    """The name defaults to the item's queue, and the correlation id to its workflow run or one of its own."""
     tx.run(
-        f"{_START} SELECT ?, ?, ?, ?, 'running', queue, id, COALESCE(run_id, 'item-' || id) "
-        f"FROM items WHERE id IN ({marks(ids)})",
-        *(channel, script, process_id, tx.now, *ids),
+        f"{_START} SELECT ?, ?, ?, ?, 'running', COALESCE(NULLIF(?, ''), queue), id, "
+        f"COALESCE(?, run_id, 'item-' || id) FROM items WHERE id IN ({marks(ids)})",
+        start.channel,
+        start.script,
+        start.process_id,
+        tx.now,
+        start.name,
+        start.correlation_id,
+        *ids,
     )
 
 
@@ -202,14 +209,14 @@ def interrupt_orphans(tx: Tx, cause: str) -> None:
 
 
 def expired(tx: Tx, age: float, *, failures_too: bool) -> list[int]:
-    """The history of an item that is dead or unfinished never expires."""
+    """The history of a queue's item that is dead or unfinished never expires, nor that of any unknown record."""
     cutoff = tx.now - age
     # Ids rise with time, so the search can stop at the first recent task.
     first_recent = tx.value("SELECT id FROM tasks WHERE started_at > ? ORDER BY id LIMIT 1", cutoff)
     return tx.column(
         """SELECT id FROM tasks WHERE id < ? AND finished_at <= ? AND (status IN ('succeeded', 'deferred')
            OR ? AND NOT EXISTS (SELECT 1 FROM items WHERE id = tasks.item_id
-               AND state NOT IN ('done', 'superseded')))""",
+               AND state NOT IN ('done', 'superseded') AND (number IS NULL OR fate = 'unknown')))""",
         *(first_recent or 2**62, cutoff, failures_too),
     )
 

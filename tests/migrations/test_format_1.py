@@ -1,4 +1,4 @@
-"""Stores that the released guida wrote open whole."""
+"""Stores of format 1 open whole."""
 
 from contextlib import closing
 
@@ -7,7 +7,7 @@ import pytest
 from guida_cli.operations import sessions
 from guida_cli.operations.ledger import ledger
 from tests.harness import Project, both_stores
-from tests.migrations.frozen import contents, query, thaw
+from tests.migrations.frozen import MOVED_TO_ITEMS, assert_kept, contents, query, thaw
 
 STATES = {
     "state FROM items": "ready delayed held running done dead",
@@ -46,7 +46,7 @@ def test_it_holds_every_kind_of_row_and_an_upgrade_keeps_each(project):
     for column, states in STATES.items():
         assert {state for (state,) in query(project, f"SELECT {column}")} == set(states.split())
     assert project.workspace.db.verify() == []
-    assert contents(project, like=before) == before
+    assert_kept(project, before)
 
 
 @both_stores
@@ -95,10 +95,10 @@ def test_every_row_survives_a_copy_to_postgresql(project, postgres):
     project.guida("queue", "list")
     url = postgres.new_database()
     copied = project.json("db", "copy", "--to", url)
-    assert {table["table"] for table in copied["tables"]} >= before.keys() - {"meta"}
+    assert {table["table"] for table in copied["tables"]} >= before.keys() - {"meta", *MOVED_TO_ITEMS}
     project.workspace.database_url = url
     assert ("dispatches suspended", "") in query(project, "SELECT name, value FROM meta")
-    kept = {table: before[table] for table in ("results", "snapshots", "task_logs", "batch_failures")}
+    kept = {table: before[table] for table in ("results", "snapshots", "task_logs")}
     assert contents(project, like=kept) == kept
 
 

@@ -1,0 +1,1 @@
+"""The one loop that works items, whether they are a queue's, a batch's or a dispatch's."""
