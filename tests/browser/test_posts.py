@@ -1,6 +1,7 @@
 """What a page sends once the script has acted on it."""
 
 import asyncio
+from contextlib import asynccontextmanager
 from types import SimpleNamespace
 
 import pytest
@@ -165,20 +166,44 @@ async def test_a_late_post_leaves_only_if_its_item_will_not_run_again(g, site, s
     assert len(site.asked_for("/pay")) == succeeded
 
 
-async def test_socket_messages_count_but_for_heartbeats_and_keep_their_order(g, site):
+@asynccontextmanager
+async def listening(heard):
+    """Gives a socket's URL, and a page's script that joins it as `s`."""
+
     async def listen(socket):
         async for message in socket:
             heard.append(message)
         heard.append("closed")
 
+    async with serve(listen, "127.0.0.1", 0) as server:
+        url = f"ws://127.0.0.1:{server.sockets[0].getsockname()[1]}/live"
+        yield url, f"<script>s = new WebSocket('{url}'); s.onopen = () => s.send('join')</script>"
+
+
+async def test_a_socket_message_is_not_lost_when_the_page_leaves_at_once(g, site):
+    heard = []
+    async with listening(heard) as (url, start):
+        site.page(start + button("s.send('third')"), path="/next")
+        await g.nav.navigate_to_url(
+            site.page(start + button("s.send('first'); location = '/next'; s.send('second')"))
+        )
+        await eventually(lambda: heard)
+        await g.dom.click("button")
+        await eventually(lambda: heard.count("join") == 2)
+        assert (heard[:3], g.sent) == (["join", "first", "second"], [f"MESSAGE {url}"])
+        g.effects.disclaim()
+        await g.dom.click("button")
+        await eventually(lambda: "third" in heard)
+        assert g.effects.possible
+
+
+async def test_socket_messages_count_but_for_heartbeats_and_keep_their_order(g, site):
     async def before_each(effect):
         await asyncio.sleep(0.05)
         heard.append("noted")
 
     heard, g.effects.before_each = [], before_each
-    async with serve(listen, "127.0.0.1", 0) as server:
-        url = f"ws://127.0.0.1:{server.sockets[0].getsockname()[1]}/live"
-        start = f"<script>s = new WebSocket('{url}'); s.onopen = () => s.send('join')</script>"
+    async with listening(heard) as (url, start):
         await g.nav.navigate_to_url(site.page(start + button("s.send('ping')")))
         await eventually(lambda: heard)
         await g.dom.click("button")

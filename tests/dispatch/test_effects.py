@@ -3,9 +3,11 @@
 import signal
 import uuid
 from collections import Counter
+from contextlib import closing
 
 import pytest
 
+from tests.browser.site import Site
 from tests.dispatch.target import DROP
 from tests.harness import both_stores, until
 
@@ -85,6 +87,27 @@ def test_acting_on_a_page_is_an_effect_and_reading_it_is_not(project, charge):
     charge.declare(2, code)
     charge.run(code=1)
     assert failures(charge) == [(1, "failed"), (2, "unknown")]
+
+
+def test_an_item_that_only_clicks_is_retried_and_one_that_submits_is_not(project):
+    code = """
+        async function main() {
+          await g.nav.navigateToUrl(g.input.url);
+          await g.dom.click(g.input.button);
+          await g.dom.waitForDomStable();
+          throw new Error("afterwards");
+        }
+    """
+    with closing(Site()) as site:
+        url = site.page(
+            "<form method=post action=/pay><button id=pay>Pay</button><button id=more type=button>More"
+        )
+        site.page("Paid", path="/pay")
+        project.pool("a.js", code, maxRetries=1)
+        project.enqueue([{"url": url, "button": "#more"}, {"url": url, "button": "#pay"}])
+        project.drain(code=1)
+        assert (len(site.asked_for(url)), len(site.asked_for("/pay"))) == (3, 1)
+    assert [f"POST {site.url}/pay" in str(letter) for letter in project.dead()].count(True) == 1
 
 
 @both_stores

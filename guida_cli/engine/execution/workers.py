@@ -151,7 +151,6 @@ class Worker:
         if group.identity.headers:
             self.tab.home = url_in(loads(item.checkout.data) if item else input)
         requests, echo = self.new_requests(), partial(executor.reporter.log, label)
-        requests.effects.counts_actions = not group.policy.may_dispatch
         requests.record = item.checkout.data if item else input
         context = ExecutionContext(
             executor.resources,

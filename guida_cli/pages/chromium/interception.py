@@ -4,7 +4,7 @@ That keeps them fresh, and applies robots.txt, `browser.block`, `browser.headers
 styles and images pass unseen, unless an option concerns them.
 
 Even so it costs a tenth of a page's time or more. So it is off while a profile's pages are simple, each is opened once,
-and scripts only read them. `scripts/fresh.js` and the wrapper of `fetch` keep those fresh.
+and no script acts on them. `scripts/fresh.js` and the wrapper of `fetch` keep those fresh.
 """
 
 import asyncio
@@ -47,7 +47,6 @@ class Interception:
         self.extra_headers: dict[str, str] = {}
         """Those that a script has set through Playwright."""
         self.page = WatchedPage(identity, frame, spawn)
-        self._is_watching = False
         self._identity = identity
         self._frame = frame
         self._spawn = spawn
@@ -67,17 +66,16 @@ class Interception:
         if self.tracks_requests:
             session.send("Network.enable", {"maxTotalBufferSize": 0})
         session.on("Page.frameNavigated", lambda event: self._on_document(session, event))
-        if self.is_on or self._is_watching:
+        if self.is_on:
             self._enable(session)
 
     def start_watching(self, watch: PageWatch) -> list[asyncio.Future[Event]]:
         """Returns the commands to await, after which nothing that the page sends goes unseen."""
         page, sent = self.page, []
-        page.watch, page.is_left_over = watch, False
-        if not (self._is_watching or (self.is_on and not watch.is_dry)):
-            self._sees_all = self._sees_all or watch.is_dry
+        page.watch, page.is_left_over, page.sockets.is_dry = watch, False, watch.is_dry
+        if not self.is_on or (watch.is_dry and not self._sees_all):
+            self.is_on, self._sees_all = True, self._sees_all or watch.is_dry
             sent += [self._enable(session) for session in self._sessions]
-        self._is_watching = True
         if watch.has_acted and not page.is_acted_on:
             page.is_acted_on = True
             sent += [page.sockets.close_on(session) for session in self._sessions]
@@ -87,10 +85,6 @@ class Interception:
         page = self.page
         if event["frame"]["id"] == self._frame.id and self._frame.load:
             page.on_new_page()
-            if self._is_watching and not (page.watch and page.watch.is_dry):
-                self._is_watching = False
-                if not (self.is_on or self._sees_all):
-                    session.send("Fetch.disable")
         elif page.is_acted_on:
             page.sockets.close_on(session)
 

@@ -13,9 +13,12 @@ from guida_cli.pages.chromium.devtools import Event, Session
 from guida_cli.pages.watch import SOCKET_MESSAGE
 
 _BINDING = "__guidaAsks"
+_DRY_RUN_FLAG = "__guidaIsDry"
 
 
 class SocketGate:
+    is_dry = False
+
     def __init__(
         self,
         may_leave: Callable[[Request], Coroutine[Any, Any, bool]],
@@ -36,8 +39,9 @@ class SocketGate:
         if session not in self._known:
             self._known.add(session)
             session.on("Runtime.bindingCalled", lambda event: self._on_call(session, event))
-        session.send("Runtime.removeBinding", {"name": _BINDING})
-        return session.send("Runtime.addBinding", {"name": _BINDING})
+        if self.is_dry:
+            _bind(session, _DRY_RUN_FLAG)
+        return _bind(session, _BINDING)
 
     def _on_call(self, session: Session, event: Event) -> None:
         if event["name"] == _BINDING:
@@ -58,3 +62,9 @@ class SocketGate:
                 session.send(
                     "Runtime.evaluate", {"expression": release, "contextId": event["executionContextId"]}
                 )
+
+
+def _bind(session: Session, name: str) -> asyncio.Future[Event]:
+    """The browser ignores a name that it has been given before."""
+    session.send("Runtime.removeBinding", {"name": name})
+    return session.send("Runtime.addBinding", {"name": name})

@@ -160,10 +160,10 @@ class Window:
         """Returns the commands to await, after which nothing that it or its popups send goes unseen."""
         page = self.requests.page
         is_new = watch.has_acted and not page.is_acted_on
-        sent = [
-            page.sockets.close_on(worker) for worker, runs in self.realms.workers.items() if is_new and runs
-        ]
-        sent += self.requests.start_watching(watch)
+        sent = self.requests.start_watching(watch)
+        if is_new:
+            sent += [page.sockets.close_on(worker) for worker, runs in self.realms.workers.items() if runs]
+        self.profile.intercept()
         return [*sent, *(command for popup in self.popups for command in popup.start_watching(watch))]
 
     async def until_sent(self) -> None:

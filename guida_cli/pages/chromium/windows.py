@@ -232,7 +232,6 @@ class WindowKeeper(TabBackend):
                 raise BrowserLost("the browser died while the tab was opening")
         self._held = window
         if self.watch and self.watch.is_dry and not window.requests.page.watch:
-            window.profile.intercept()
             window.start_watching(self.watch)
         if self.capture.patterns or client.gate:
             window.profile.intercept()

@@ -131,7 +131,21 @@ function holdBack(socket, native, data) {
   const kept = bytes instanceof Uint8Array || bytes instanceof ArrayBuffer ? bytes.slice(0) : data;
   heldBack.push({ socket, send: () => apply(native, socket, [kept]) });
   globalThis.__guidaAsks(`${socket.url} ${typeof data === "string" ? data.slice(0, SHOWN) : ""}`);
+  if (isLeaving) sendAll();
 }
+
+// No answer of guida's reaches a page that is navigating. Its messages would be lost, so they go, and are still noted.
+let isLeaving = false;
+function sendAll() {
+  for (const one of heldBack) {
+    one.send?.();
+    one.send = null;
+  }
+}
+globalThis.navigation?.addEventListener("navigate", ({ destination }) => {
+  isLeaving = !destination.sameDocument && !globalThis.__guidaIsDry;
+  if (isLeaving) sendAll();
+});
 
 wrap(globalThis.WebSocket?.prototype, "close", (native, self, args) => {
   const last = heldBack.findLast((one) => one.socket === self);
@@ -140,7 +154,8 @@ wrap(globalThis.WebSocket?.prototype, "close", (native, self, args) => {
 Object.defineProperty(globalThis, "__guidaRelease", {
   value(mayLeave) {
     const { send, close } = heldBack.shift();
-    if (mayLeave) send();
+    isLeaving = false;
+    if (mayLeave) send?.();
     close?.();
   },
 });
