@@ -76,6 +76,9 @@ class CrawlConfig(Struct, frozen=True, forbid_unknown_fields=True, rename="camel
         bool, Meta(description="Whether to store pages that have the same content as another.")
     ] = False
     traps: Annotated[bool, Meta(description="Whether to stop at calendars and other endless links.")] = True
+    documents: Annotated[bool, Meta(description="Whether to store linked PDF, Word and other documents.")] = (
+        False
+    )
     extract: tuple[ExtractConfig, ...] = ()
 
 

@@ -1,7 +1,7 @@
 """Writing a collection's rows to a file."""
 
 import pkgutil
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import BinaryIO
 
 from guida_cli.errors import UsageError
@@ -21,12 +21,17 @@ _WRITERS = {
 WRITE_FORMATS = tuple(_WRITERS)
 
 
-def write_rows(rows: Iterable[Row], format: str, out: BinaryIO, *, truncate: bool = False) -> int:
-    """Writes the rows in one pass and in constant memory, and returns their count. `out` may be a pipe."""
+def write_rows(
+    rows: Iterable[Row], format: str, out: BinaryIO, *, truncate: bool = False, dates: Collection[str] = ()
+) -> int:
+    """Writes the rows in one pass and in constant memory, and returns their count. `out` may be a pipe.
+
+    `dates` are the fields that a workbook is to have as dates.
+    """
     if format not in _WRITERS:
         raise UsageError(
             f"guida cannot write the format {quote(format)}. Use one of {', '.join(WRITE_FORMATS)}."
         )
     write = pkgutil.resolve_name(f"guida_cli.formats.writers.{_WRITERS[format]}")
-    count: int = write(rows, out, truncate=True) if truncate else write(rows, out)
+    count: int = write(rows, out, truncate=truncate, dates=dates) if format == "xlsx" else write(rows, out)
     return count

@@ -89,6 +89,10 @@ async def has(tab: Queryable, selector: str) -> bool:
     return bool(await tab.query(Query(Target.of(selector), [], True)))
 
 
+def says_noindex(robots_header: str) -> bool:
+    return bool(_directives(robots_header) & {"noindex", "none"})
+
+
 def _directives(rules: str) -> set[str]:
     """The `none` of `max-image-preview: none` is a value, and `otherbot: noindex` is meant for another."""
     return set(_DIRECTIVES.findall(rules.lower()))

@@ -48,6 +48,10 @@ def crawl(
             help="text drops link targets; local points links at the pages' files.", rich_help_panel=_WHAT
         ),
     ] = None,
+    documents: Annotated[
+        bool,
+        Option("--documents", help="Store PDF, Word, text and other documents too.", rich_help_panel=_WHAT),
+    ] = False,
     keep_noindex: Annotated[
         bool, Option("--keep-noindex", help="Store pages marked noindex too.", rich_help_panel=_WHAT)
     ] = False,
@@ -127,6 +131,7 @@ def crawl(
     )
     table |= _given(traps=False if no_traps else None)
     table |= _given(noindex=False if keep_noindex else None, copies=keep_copies or None)
+    table |= _given(documents=documents or None)
     browser = _given(render=render, robots=False if ignore_robots else None)
     browser |= _given(session=session, login=login, headers=_headers(header or [], will_be_saved=bool(save)))
     settings = _given(concurrency=concurrency, throttle=throttle, browser=browser, crawl=table)

@@ -36,6 +36,8 @@ def destination_for(plan: CrawlPlan, name: str | None, format: str | None) -> De
         raise UsageError(
             f"{name} would be a folder of Markdown, but the crawl stores fields; name a file such as out.csv"
         )
+    if destination.format != "markdown" and any(one.links == "local" for one in plan.config.extract):
+        output.note("Links are local only in a folder of Markdown, so these stay absolute.", "yellow")
     destination.check()
     return destination
 
@@ -102,7 +104,7 @@ def _export(
         raise UsageError(f"the script stored {' and '.join(stored) or 'nothing'}. {_ONE_COLLECTION}")
     [collection] = stored
     try:
-        return destination.write(workspace, collection)
+        return destination.write(workspace, collection, extracts=plan.config.extract)
     except GuidaError as error:
         raise type(error)(
             f"{error} The results are kept: `guida store export {shlex.quote(collection)}`"

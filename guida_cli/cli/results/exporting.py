@@ -1,7 +1,7 @@
 """Where an export goes: a file, a folder or standard output."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from shutil import copyfileobj
 from tempfile import SpooledTemporaryFile
@@ -9,6 +9,7 @@ from typing import BinaryIO, Literal, cast
 
 from guida_cli.cli import output
 from guida_cli.cli.progress import Bar
+from guida_cli.config.crawls import ExtractConfig
 from guida_cli.errors import UsageError
 from guida_cli.formats.export import WRITE_FORMATS, Row, write_rows
 from guida_cli.operations.results import results
@@ -51,7 +52,15 @@ class Destination:
         if not (folder.is_dir() and os.access(folder, os.W_OK)):
             raise UsageError(f"cannot write {self.name}: {folder} is no folder that guida may write to")
 
-    def write(self, workspace: Workspace, collection: str, *, gone: bool = False) -> int:
+    def write(
+        self,
+        workspace: Workspace,
+        collection: str,
+        *,
+        gone: bool = False,
+        extracts: Sequence[ExtractConfig] = (),
+    ) -> int:
+        """`extracts` are those of the crawls that store the collection. They know its dates, and how to link."""
         total = results.count(workspace, collection)
 
         def write(out: BinaryIO) -> int:
@@ -64,10 +73,12 @@ class Destination:
                     self.format,
                     out,
                     truncate=self._truncate,
+                    dates={name for one in extracts for name in one.fields_of("date")},
                 )
 
         if self._path and self.format == "markdown":
-            return results.to_folder(workspace, collection, self._path)
+            is_local = any(one.links == "local" for one in extracts)
+            return results.to_folder(workspace, collection, self._path, local_links=is_local)
         if self._path:
             return results.to_file(self._path, write)
         if self._json and not output.stdout().isatty():

@@ -7,6 +7,7 @@ from typer import Argument, Option
 from guida_cli.cli import options, output
 from guida_cli.cli.options import Json, Limit, Offset, Yes, confirm, workspace
 from guida_cli.cli.results.exporting import Destination, Format
+from guida_cli.config.queues import FILE_NAME
 from guida_cli.errors import UsageError
 from guida_cli.operations.results import results
 from guida_cli.rules.text import count
@@ -101,7 +102,16 @@ def export(
         if destination.would_replace:
             raise UsageError(f"{file} is left as it was, since {results.unknown(workspace(), collection)}")
         output.note(results.unknown(workspace(), collection), "yellow")
-    written = destination.write(workspace(), collection, gone=gone)
+    is_declared = destination.format in ("xlsx", "markdown") and (workspace().root / FILE_NAME).exists()
+    crawls = [(pool.queue, pool.crawl) for pool in workspace().config.pools] if is_declared else []
+    extracts = [
+        one
+        for queue, crawl in crawls
+        if crawl
+        for one in crawl.extract
+        if (one.collection or queue) == collection
+    ]
+    written = destination.write(workspace(), collection, gone=gone, extracts=extracts)
     for warning in pass_warnings(workspace(), collection):
         output.note(f"guida: {warning}", "yellow")
     if destination.name:

@@ -7,7 +7,7 @@ from typing import Any, NoReturn, TypeVar
 import msgspec
 from msgspec import structs
 
-from guida_cli.engine.crawls import extraction, sights, sign_in_wall, sitemaps
+from guida_cli.engine.crawls import documents, extraction, sights, sign_in_wall, sitemaps
 from guida_cli.engine.crawls.history import History, latest_look, recall
 from guida_cli.engine.crawls.judge import LinkJudge
 from guida_cli.engine.crawls.redirects import Redirects
@@ -15,16 +15,19 @@ from guida_cli.engine.crawls.validators import conditions_from
 from guida_cli.errors import GuidaError, PermanentError
 from guida_cli.formats.jsontext import loads
 from guida_cli.network.errors import Disallowed, NavigationError, NotAPage
-from guida_cli.network.messages import Request
+from guida_cli.network.messages import Answer, Request
 from guida_cli.network.reply import Reply
 from guida_cli.network.robots import Robots, Rules
 from guida_cli.network.urls import check_url, shown
-from guida_cli.pages import survey
+from guida_cli.pages import messages, reading, survey
 from guida_cli.pages.backend import TabBackend, Visit
 from guida_cli.pages.plain import media
+from guida_cli.pages.plain.addresses import joined
 from guida_cli.pages.plain.tab import PlainTab
+from guida_cli.pages.records import Remark
 from guida_cli.rules.crawls import links, looks, traps
 from guida_cli.rules.crawls.actions import ACTIONS
+from guida_cli.rules.crawls.documents import type_by_name
 from guida_cli.rules.crawls.links import LeftOut, Link, Page
 from guida_cli.rules.crawls.looks import Doubt, Look, Sight
 from guida_cli.scripting.api.nav import send_within
@@ -58,6 +61,7 @@ class Visitor:
         """Of the URL that was asked for."""
         self._redirects = Redirects(self._plan.gate, self._page.url, self._page.root)
         self._is_surely_signed_in = False
+        self._remarks: list[Remark] = []
         judge.robots = self._tab.identity.robots
 
     async def visit(self) -> bool:
@@ -66,8 +70,6 @@ class Visitor:
             return await self._visit()
         except Disallowed:
             return self._note("robots")
-        except NotAPage:
-            return self._note_file()
         except GuidaError as error:
             if self._redirects.stopped:
                 return self._after_stopping_at(*self._redirects.stopped)
@@ -86,7 +88,15 @@ class Visitor:
         if self._page.sitemap:
             return await self._read_sitemap()
         self._past = self._history_of(self._asked)
-        return await self._read_page(self._past.revalidation if not self._family else None)
+        if self._is_known_as_a_document and await self._read_document():
+            return False
+        try:
+            return await self._read_page(
+                self._past.revalidation if self._may_revalidate and not self._family else None
+            )
+        except NotAPage:
+            is_new = self._plan.config.documents and not self._is_known_as_a_document
+            return not (is_new and await self._read_document()) and self._note_file()
 
     def _read(self, read: Callable[[Tx], T]) -> T:
         """A database server is asked off the loop, so that other items go on meanwhile."""
@@ -114,7 +124,7 @@ class Visitor:
     def _history_of(self, key: str) -> History:
         if self._judge.is_first_pass:
             return History()
-        rules = self._plan.rules if self._may_revalidate else None
+        rules = self._plan.rules if self._may_revalidate or self._plan.config.documents else None
         return self._read(partial(recall, queue=self._item.checkout.queue, key=key, rules=rules))
 
     @property
@@ -153,7 +163,7 @@ class Visitor:
             found = survey.Links([*memory.links], [*memory.unfollowed], memory.marks, False, None)
             return self._note("unchanged", await self._judged(found, memory.hops))
         if opened.status in (204, 205) or (self._tab.answer and not media.may_be_html(self._tab.answer)):
-            return self._note_file()
+            raise messages.not_a_page(self._page.url)
         await self._g.dom.wait_for_dom_stable()
         final = await self._tab.current_url()
         if self._redirects.stopped:
@@ -161,6 +171,61 @@ class Visitor:
         if self._arrive_at(final) != self._asked and not await self._is_own_to_read(final):
             return False
         return await self._take_page(Visit(final, opened.status), may_keep=final == opened.url)
+
+    @property
+    def _is_known_as_a_document(self) -> bool:
+        was_one = self._past.look and self._past.look.is_document
+        return self._plan.config.documents and bool(was_one or type_by_name(self._page.url))
+
+    async def _read_document(self) -> bool:
+        """Returns whether it was one. If a document's URL answers with HTML, that is judged as a page is."""
+        url, is_start, remembered = self._page.url, not self._page.root, self._past.revalidation
+        self._tab.client.gate = self._redirects
+        conditions = (
+            remembered[1].conditions if remembered and self._past.look and self._past.look.is_document else {}
+        )
+        answer = await documents.fetch(self._context, url, conditions, is_start=is_start)
+        if (
+            answer.status == 304
+            and remembered
+            and self._arrive_at(answer.url) == remembered[0]
+            and not is_start
+        ):
+            found = survey.Links([*remembered[1].links], [], {}, False, None)
+            return not self._note("unchanged", await self._judged(found, 0))
+        if answer.status == 304:
+            answer = await documents.fetch(self._context, url, {}, is_start=is_start)
+        if not (kind := documents.type_of(answer, is_start=is_start)):
+            return False
+        if (
+            self._arrive_at(answer.url) != self._asked
+            and (twin := self._known())
+            and twin.state in pages.TAKEN
+        ):
+            return not self._note("queued")
+        await self._take_document(answer, kind)
+        return True
+
+    async def _take_document(self, answer: Answer, kind: str) -> None:
+        wanted = [one for one in self._plan.extractions_for(self._key) if not one.config.fields]
+        document, conditions = await documents.read(answer, kind, wanted), conditions_from(answer)
+        base = Look(rules=self._plan.rules, is_edited=self._past.was_edited(self._plan.rules, conditions))
+        look = documents.look_of(document, base, is_stored=bool(wanted))
+        if not document.markdown and self._past.has_records:
+            self._fail("blank", look)
+        if not document.markdown:
+            self._note("file", look=look)
+            return
+        if kind in ("feed", "JSON"):
+            self._root = documents.root_for(document, self._root)
+        urls = reading.pages_among(filter(None, (joined(answer.url, url) for url in document.links)))
+        found = survey.Links(urls, [], {}, False, None)
+        is_left_out = self._plan.obeys_noindex and survey.says_noindex(answer.header("x-robots-tag") or "")
+        records = {} if is_left_out else documents.records_of(document, self._key, wanted)
+        self._note("noindex" if is_left_out else "read", await self._judged(found, 0), look)
+        for (collection, key), data in records.items():
+            self._g.store.put(collection, key, data)
+        self._remember(None if is_left_out else found, conditions, records, 0)
 
     async def _open(self, url: str, redirects: Redirects, conditions: dict[str, str]) -> Visit:
         def move(tab: TabBackend) -> Awaitable[Visit]:
@@ -217,7 +282,7 @@ class Visitor:
             if not (runs_scripts or wanted or self._page.root):
                 await extraction.refuse_an_empty_shell(self._g, self._key)
             for one in wanted:
-                found = await extraction.records_of(self._g, self._tab, self._key, one, [])
+                found = await extraction.records_of(self._g, self._tab, self._key, one, self._remarks)
                 records |= {(one.collection, key): data for key, data in found.items()}
         except PermanentError as error:
             return {}, error
@@ -232,6 +297,7 @@ class Visitor:
             canonical="" if canonical == self._key else canonical,
             rules=self._plan.rules,
             is_edited=is_edited,
+            remarks=[(one.kind, one.detail) for one in dict.fromkeys(self._remarks)],
         )
         sight = await sights.of_page(self._tab, found, records, self._key, base)
         if looks.needs_a_closer_look(sight.look, earlier):

@@ -9,7 +9,7 @@ from guida_cli.config.queues import PoolConfig
 from guida_cli.errors import GuidaError, PermanentError
 from guida_cli.network.reply import Reply
 from guida_cli.operations.forms.form_plan import PAGE_URL, FormPlan
-from guida_cli.pages import reading
+from guida_cli.pages import records
 from guida_cli.pages.chromium.actions import Action
 from guida_cli.pages.chromium.controls.setting import FieldValue, Setter
 from guida_cli.pages.chromium.submitting import Submission, Verdict
@@ -125,9 +125,8 @@ class FormScript:
         sources, found = self._plan.config.read, dict[str, Any]()
         if sources:
             with suppress(GuidaError):
-                [found] = await reading.records(
-                    tab, Target.of(":root", self._plan.config.frame), sources, False
-                )
+                page = Target.of(":root", self._plan.config.frame)
+                [found] = (await records.records(tab, page, sources)).rows
         return {
             name: tab.url if one == PAGE_URL else found.get(name) for name, one in sources.items()
         } or None

@@ -2,7 +2,9 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from datetime import date, datetime
 from decimal import Context, Decimal
 from itertools import chain, islice
 from typing import Any, BinaryIO
@@ -24,10 +26,11 @@ _CUT = "[…]"
 _UNSAFE = re.compile("[\0-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4})")
 
 
-def write(rows: Iterable[Row], out: BinaryIO, *, truncate: bool = False) -> int:
+def write(rows: Iterable[Row], out: BinaryIO, *, truncate: bool = False, dates: Collection[str] = ()) -> int:
     with tabulate(rows) as table, streamed_book(out) as book:
         _check_fit(table, truncate=truncate)
-        remaining = iter(table)
+        are_dates = [name in dates for name in table.header]
+        remaining = ([*map(_as_date, cells, are_dates)] for cells in table) if dates else iter(table)
         for number, _ in enumerate(range(0, table.count or 1, ROWS_A_SHEET), 1):
             sheet = book.create_sheet(f"Sheet{number}")
             sheet.freeze_panes = "A2"
@@ -62,6 +65,16 @@ def _cut(text: str) -> str:
     return (
         text[: bisect_left(lengths, True, key=lambda length: _is_too_long(text[:length] + _CUT)) - 1] + _CUT
     )
+
+
+def _as_date(cell: Cell, is_date: bool) -> Any:
+    """A workbook has no time zones, so a time is the one that the page showed. Nor has it years before 1900."""
+    if is_date and isinstance(cell, str) and cell >= "1900-03":
+        with suppress(ValueError):
+            return (
+                datetime.fromisoformat(cell).replace(tzinfo=None) if "T" in cell else date.fromisoformat(cell)
+            )
+    return cell
 
 
 def _sheet_cell(sheet: Any, cell: Cell) -> Any:

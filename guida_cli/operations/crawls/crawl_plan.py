@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from hashlib import blake2b
+from importlib.util import find_spec
 from urllib.parse import urlsplit
 
 from msgspec import Struct, json, structs
@@ -52,6 +53,8 @@ class CrawlPlan:
         extract = self.config.extract or (() if pool.script else (ExtractConfig(),))
         self.extractions = [self._extraction(f"extract[{n}]", one) for n, one in enumerate(extract)]
         self.collections = list(dict.fromkeys(one.collection for one in self.extractions))
+        if self.config.documents:
+            self._check_documents()
         identity = [
             getattr(pool.browser, key) for key in ("render", "user_agent", "locale", "headers", "session")
         ]
@@ -64,6 +67,7 @@ class CrawlPlan:
             self.scope,
             [one.key for one in self.starts],
             is_signed_in=is_signed_in(pool.browser),
+            reads_documents=self.config.documents,
             routes=pool.browser.render != "http",
         )
 
@@ -105,6 +109,15 @@ class CrawlPlan:
         return Extraction(
             collection, self._patterns(f"{place}.match", config.match), config, required["required"]
         )
+
+    def _check_documents(self) -> None:
+        with self._naming("documents"):
+            if all(one.config.fields for one in self.extractions):
+                raise UsageError("documents are stored as Markdown, and this crawl stores none")
+            if not (find_spec("pdf_inspector") and find_spec("anydoc")):
+                raise UsageError(
+                    "it needs guida's documents extra: in its checkout, run pip install '.[documents]'"
+                )
 
     def _check_markdown(self, place: str, config: ExtractConfig) -> None:
         for key in ("content", "remove"):

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import msgspec
 from msgspec import Struct
 
-from guida_cli.operations.crawls import left_out
+from guida_cli.operations.crawls import left_out, remarks
 from guida_cli.operations.crawls.crawl_plan import CrawlPlan
 from guida_cli.operations.crawls.left_out import LeftOut
 from guida_cli.rules.crawls.looks import DOUBTS
@@ -145,6 +145,7 @@ def drawn_up(
         else None
     )
     notes = [*_notes(tx, current, plan, states), *notes_of_fields] if plan and not problem else []
+    notes += remarks.of_pass(tx, current, plan) if plan else []
     if out_of_bounds and unchecked and not current.is_saved:
         notes.append("Records outside these options are kept. To be rid of them, run the crawl with --accept")
     return PassReport(
@@ -199,6 +200,7 @@ def _why_nothing(tx: Tx, current: Pass, plan: CrawlPlan, states: dict[State, int
     if not read:
         return (
             f"{_example(tx, current, 'file')} is a file, and no page"
+            + (" with text" if plan.config.documents else f". {remarks.READING_DOCUMENTS}")
             if "file" in states
             else "it opened no page"
         )

@@ -13,6 +13,7 @@ from guida_cli.formats.export import Row as ExportRow
 from guida_cli.formats.jsontext import dumps
 from guida_cli.formats.writers import whole_files
 from guida_cli.operations.workspace import Workspace
+from guida_cli.rules.crawls.links import normalised
 from guida_cli.rules.text import key_text
 from guida_cli.store import room
 from guida_cli.store.results import results
@@ -95,15 +96,21 @@ def to_export(workspace: Workspace, collection: str, *, gone: bool = False) -> I
             yield ExportRow(one.key, one.data, one.created_at, one.updated_at, one.seen_at, one.gone_at)
 
 
-def to_folder(workspace: Workspace, collection: str, path: Path) -> int:
+def to_folder(workspace: Workspace, collection: str, path: Path, *, local_links: bool = False) -> int:
     """A Markdown file for each page. The files of pages that are gone are deleted."""
     from guida_cli.formats.writers import folder
 
     shared = folder.common_folder(row[0] for row in _in_short_reads(workspace, collection))
     try:
-        return folder.write(to_export(workspace, collection, gone=True), path, shared)
+        keys = (row.key for row in to_export(workspace, collection))
+        links = folder.LocalLinks(keys, path, shared, _key_of) if local_links else None
+        return folder.write(to_export(workspace, collection, gone=True), path, shared, links)
     except OSError as error:
         raise GuidaError(f"cannot write {error.filename or path}: {error.strerror}") from None
+
+
+def _key_of(url: str) -> str:
+    return both[1] if (both := normalised(url)) else url
 
 
 def to_file(path: Path, write: Callable[[BinaryIO], int]) -> int:

@@ -942,6 +942,8 @@ declare namespace Guida {
     copies?: boolean;
     /** Whether to stop at calendars and other endless links. */
     traps?: boolean;
+    /** Whether to store linked PDF, Word and other documents. */
+    documents?: boolean;
     extract?: Array<ExtractConfig>;
   }
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from urllib.parse import unquote
 
 from guida_cli.config.browser import BrowserOptions
-from guida_cli.rules.crawls import actions, links
+from guida_cli.rules.crawls import actions, documents, links
 from guida_cli.rules.crawls.actions import Action, Objection
 from guida_cli.rules.crawls.links import LeftOut, Link, origin_of
 from guida_cli.rules.crawls.scope import Scope
@@ -20,9 +20,18 @@ def is_signed_in(browser: BrowserOptions) -> bool:
 
 
 class Gate:
-    def __init__(self, scope: Scope, starts: Iterable[str] = (), *, is_signed_in: bool, routes: bool) -> None:
+    def __init__(
+        self,
+        scope: Scope,
+        starts: Iterable[str] = (),
+        *,
+        is_signed_in: bool,
+        routes: bool,
+        reads_documents: bool = False,
+    ) -> None:
         """With `routes`, URLs that differ in a route such as `#/cart` are different pages."""
         self._scope, self.is_signed_in, self._routes = scope, is_signed_in, routes
+        self._reads_documents = reads_documents
         self._known = {name for start in starts for name in re.findall(r"[?&]([^=&#]+)", start)}
 
     def judge(self, found: str, root: str, mark: Action | None = None) -> Link | None:
@@ -30,7 +39,7 @@ class Gate:
         if not (both := links.normalised(found, routes=self._routes)):
             return None
         url, key = both
-        if not (place := self._scope.place(key, root)):
+        if not (place := self._scope.place(key, root) or _beside(key, root)):
             return Link(key, url, root, "outside")
         root, key = place
         return Link(key, url, root, self._reason_against(url, key, mark))
@@ -61,7 +70,7 @@ class Gate:
     def _reason_against(self, url: str, key: str, mark: Action | None) -> LeftOut | None:
         if self._scope.excludes(url, key):
             return "excluded"
-        if links.is_file(url):
+        if links.is_file(url) and not (self._reads_documents and documents.type_by_name(url)):
             return "file"
         found = (one.action for one in self._objections(url, key, mark))
         return min(found, key=actions.ACTIONS.index, default=None)
@@ -80,6 +89,12 @@ class Gate:
             return any(objection.word.lower() in unquote(pattern).lower() for pattern in patterns)
         ends = {unquote(one.removeprefix(origin_of(one))) for one in (url, key)}
         return any(unquote(pattern).endswith(tuple(ends)) for pattern in patterns)
+
+
+def _beside(key: str, root: str) -> tuple[str, str] | None:
+    """A site keeps its documents apart from its pages, as in `/uploads/`. So they count anywhere on the host."""
+    is_own = root and links.is_file(key) and documents.type_by_name(key) and origin_of(key) == origin_of(root)
+    return (root, key) if is_own else None
 
 
 def _open_value(pair: str, words: list[str]) -> str:

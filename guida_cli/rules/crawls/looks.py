@@ -91,6 +91,9 @@ class Look(Struct, frozen=True, omit_defaults=True):
     is_edited: bool = False
     """The site's own validators say so."""
     doubt: Doubt | None = None
+    is_document: bool = False
+    remarks: list[tuple[str, str]] = []
+    """For the summary: each a kind, and its detail."""
 
     def packed(self) -> str:
         return json.encode(self).decode()

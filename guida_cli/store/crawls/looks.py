@@ -87,6 +87,16 @@ def doubted(tx: Tx, current: Pass) -> list[tuple[str, Look]]:
     return [(key, Look.unpacked(look) or UNKNOWN) for key, look in rows]
 
 
+def remarked(tx: Tx, current: Pass) -> list[tuple[str, Look]]:
+    rows = tx.rows(
+        f"SELECT key, look FROM pages WHERE {_IN_PASS} AND state IN ('read', 'unchanged', 'file') AND look LIKE ?",
+        current.queue,
+        current.id,
+        '%"remarks"%',
+    )
+    return [(key, Look.unpacked(look) or UNKNOWN) for key, look in sorted(rows)]
+
+
 def trust_pass(tx: Tx, current: Pass) -> None:
     tx.run(
         f"""UPDATE pages SET trusted_look = look WHERE {_IN_PASS}
