@@ -34,6 +34,12 @@ def test_a_child_is_unknown_unless_its_request_only_read_or_was_turned_away(proj
     assert states == {name: state for name, (_, _, state) in cases.items()}
 
 
+def test_a_dry_run_holds_it_back(project, target):
+    declare(project, f'await fetch("{target.url}/charge", {{ method: "POST", body: "5" }})', [{"name": "a"}])
+    done = project.guida("dispatch", "start", "send", "--dry-run", code=None)
+    assert target.seen == [] and f"{target.url}/charge" in done.stdout + done.stderr
+
+
 def test_bodies_arrive_whole_and_one_that_is_not_awaited_is_waited_for(project, target):
     script = f"""
         function main() {{
