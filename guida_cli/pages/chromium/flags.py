@@ -40,6 +40,8 @@ _DISABLED_FEATURES = (
     *("PaintHolding", "AvoidCorsURLLoaderRestartOnRedirect", "AvoidUnnecessaryBeforeUnloadCheckSync"),
     # Each of these builds a new frame, with its compositor, for every navigation within a site.
     *("RenderDocument", "BackForwardCache", "ProactivelySwapBrowsingInstance"),
+    # A spare renderer serves only the profile that it was started for, so with a profile for each item it is wasted.
+    "SpareRendererForSitePerProcess",
 )
 _MOUSE = "primaryHoverType=2,availableHoverTypes=2,primaryPointerType=4,availablePointerTypes=4"
 
