@@ -20,7 +20,7 @@ MANUALS = {
     "Python": "python3*/html",
     "PostgreSQL": "postgresql-doc-*/html",
     "SQLite": "sqlite3",
-    "Apache": "apache2-doc/manual/en",
+    "Java": "openjdk-*-jre-headless/api",
 }
 _CONFIG = """daemon off; master_process off; pid nginx.pid; error_log stderr crit; events {}
 http { include /etc/nginx/mime.types; charset utf-8; access_log off; server { listen 127.0.0.1:%d; root %s; } }"""

@@ -90,7 +90,7 @@ def test_without_the_option_documents_are_counted_and_a_broken_one_fails_alone(p
         in report["notes"][-1]
     )
     done = project.guida("crawl", site.url, *QUICKLY, "--documents", "-o", "out/", code=1)
-    assert "b.pdf cannot be read as PDF" in " ".join(done.stdout.split())
+    assert "b.pdf cannot be read as PDF" in " ".join(done.stderr.split())
     files = {file.name: file.read_text() for file in (project.root / "out").iterdir()}
     assert sorted(files) == ["a.pdf.md", "c.docx.md", "e.md", "index.md"]
     assert "\\<script>" in files["e.md"] and "\n[e]: javascript" not in files["e.md"]
