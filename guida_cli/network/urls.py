@@ -81,3 +81,9 @@ def bad_status(url: str, status: int, retry_after: str | None = None) -> Navigat
 def origin_of(url: str) -> str:
     parts = urlsplit(url)
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
+
+
+def names_host(text: str, url: str) -> bool:
+    """Whether a text has the URL's host in it, with or without `www.`, in either spelling of a name with accents."""
+    host, text = (urlsplit(url).hostname or "").removeprefix("www."), text.lower()
+    return host in text or ada_url.idna.decode(host) in text

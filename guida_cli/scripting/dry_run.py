@@ -9,9 +9,11 @@ import json
 import shutil
 from collections.abc import Callable
 from copy import copy
+from email import message_from_bytes
+from email.policy import HTTP
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal, NoReturn
+from typing import Any, Literal, NoReturn, cast
 
 from msgspec import Struct, structs
 
@@ -24,6 +26,7 @@ from guida_cli.network.response import Response
 from guida_cli.operations.workspace import Workspace
 from guida_cli.pages.downloads import names_a_url
 from guida_cli.pages.watch import PageWatch
+from guida_cli.rules.text import count
 from guida_cli.scripting.api.dom import Dom
 from guida_cli.scripting.api.dom_files import Download, SavedFile
 from guida_cli.scripting.api.files import Entry, File, Files
@@ -108,7 +111,7 @@ class DryRun:
                 f"its action led to {what}, which is not sent, since even a link may have an effect"
             )
         else:
-            values = {"method": request.method, "url": request.url, "body": _readable(request.body)}
+            values = {"method": request.method, "url": request.url, "body": _readable(request)}
             self.record("write", "http.request", values)
             self.withheld.append(what)
             if self._made_up is not None:
@@ -257,9 +260,22 @@ def _named(method: Callable[..., Any], values: tuple[Any, ...], options: dict[st
     return {camel(name): value for name, value in arguments.items()}
 
 
-def _readable(body: bytes | None) -> Any:
-    text = (body or b"").decode(errors="replace")
+def _readable(request: Request) -> Any:
+    body, kind = request.body or b"", request.headers.get("Content-Type", "")
+    if kind.startswith("multipart/form-data") and (fields := _fields_of(kind, body)):
+        return fields
     try:
-        return json.loads(text)
+        return json.loads(text := body.decode(errors="replace"))
     except ValueError:
         return text
+
+
+def _fields_of(content_type: str, body: bytes) -> dict[str, str | list[str]]:
+    """A form's values by name. A file is shown by its name and size."""
+    form = message_from_bytes(f"Content-Type: {content_type}\r\n\r\n".encode() + body, policy=HTTP)
+    fields: dict[str, list[str]] = {}
+    for part in form.iter_parts():
+        content, file = cast(bytes, part.get_payload(decode=True) or b""), part.get_filename()
+        value = f"{file} ({count(len(content), 'byte')})" if file else content.decode(errors="replace")
+        fields.setdefault(str(part.get_param("name", "", "content-disposition")), []).append(value)
+    return {name: values[0] if len(values) == 1 else values for name, values in fields.items()}

@@ -52,8 +52,9 @@ def test_it_stops_at_the_first_request_unless_an_answer_is_made_up(project, site
 
 
 def test_a_form_is_filled_and_what_it_would_send_is_shown(project, site):
-    run = tried(project, "a.js", FILLS, site.page(FORM % "post"))
-    assert (run["status"], [one["body"] for one in sent(run)]) == ("stopped", ["n=7"])
+    form = FORM.replace("<button", "<input name=größe value=茶><button") % "post enctype=multipart/form-data"
+    run = tried(project, "a.js", FILLS, site.page(form))
+    assert (run["status"], [one["body"] for one in sent(run)]) == ("stopped", [{"n": "7", "größe": "茶"}])
     assert site.asked_for("/suggest") and not site.asked_for("/pay")
 
 

@@ -8,7 +8,6 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from functools import cached_property, partial
 from typing import Any, Self, TypeVar
-from urllib.parse import urlsplit
 
 from msgspec import Struct
 
@@ -27,6 +26,7 @@ from guida_cli.network.errors import NAME_NOT_RESOLVED
 from guida_cli.network.identity import Identity
 from guida_cli.network.messages import SAFE_METHODS, Request
 from guida_cli.network.reply import Reply
+from guida_cli.network.urls import names_host
 from guida_cli.rules.dispatch.servers import url_parts
 from guida_cli.rules.work import host_limits as rules
 from guida_cli.rules.work.answers import AnswerKind
@@ -187,7 +187,7 @@ class RequestLimiter:
         if exchange.server:
             return True
         is_for_the_target = not (exchange.is_safe and self._has_been_answered)
-        is_named = (urlsplit(exchange.url).hostname or "") in str(self.record).lower()
+        is_named = names_host(str(self.record), exchange.url)
         return is_for_the_target and not is_named and exchange.reply.failure != NAME_NOT_RESOLVED
 
     def _during_outage(self, exchange: Exchange[Any]) -> bool:
