@@ -31,6 +31,7 @@ from guida_cli.operations.work.queues import QueueDetail
 from guida_cli.operations.work.records import SkippedRecord
 from guida_cli.operations.work.summary import Summary
 from guida_cli.operations.worker_process import Crawl, Drain, RunTask, WorkerProcess, logger
+from guida_cli.operations.worker_starter import Starters
 from guida_cli.operations.workspace import Workspace
 from guida_cli.store.results.results import Result
 from guida_cli.store.schedules.schedule_runs import ScheduleRun
@@ -52,6 +53,7 @@ class Connection:
     def __init__(self, workspace: Workspace) -> None:
         self._enqueued_to: set[str] = set()
         self._opened: Workspace | None = workspace
+        self._starters = Starters()
         _ = workspace.config, workspace.db
 
     def __enter__(self) -> Self:
@@ -63,6 +65,7 @@ class Connection:
     def close(self) -> None:
         """Closes the store. Dispatches that were started go on."""
         workspace, self._opened = self._opened, None
+        self._starters.close()
         if workspace:
             workspace.close()
 
@@ -110,22 +113,22 @@ class Connection:
 
         Items that die raise nothing: `summary.dead` counts them.
         """
-        return WorkerProcess(self._workspace, Drain(list(queues)), Summary).wait()
+        return WorkerProcess(self._workspace, self._starters, Drain(list(queues)), Summary).wait()
 
     async def adrain(self, *queues: str) -> Summary:
         """As `drain`. If it is cancelled, the running items finish and no more start."""
-        return await WorkerProcess(self._workspace, Drain(list(queues)), Summary).wait_async()
+        return await WorkerProcess(self._workspace, self._starters, Drain(list(queues)), Summary).wait_async()
 
     def crawl(self, name: str, *, accept: bool = False) -> Summary:
         """Goes on with a declared crawl's pass, or begins a new one. `summary.passes[0]` is its account.
 
         With `accept`, it takes what the last pass doubted, and begins no new one.
         """
-        return WorkerProcess(self._workspace, Crawl(name, accept), Summary).wait()
+        return WorkerProcess(self._workspace, self._starters, Crawl(name, accept), Summary).wait()
 
     async def acrawl(self, name: str, *, accept: bool = False) -> Summary:
         """As `crawl`."""
-        return await WorkerProcess(self._workspace, Crawl(name, accept), Summary).wait_async()
+        return await WorkerProcess(self._workspace, self._starters, Crawl(name, accept), Summary).wait_async()
 
     def changes(self, collection: str) -> Changes:
         """What the last pass found `new`, `changed` and `gone`."""
@@ -169,11 +172,11 @@ class Connection:
 
     def run_task(self, name: str) -> ScheduleRun:
         """Runs a task of schedules.toml now. A run that fails raises nothing: see its `status` and `reason`."""
-        return WorkerProcess(self._workspace, RunTask(name), ScheduleRun).wait()
+        return WorkerProcess(self._workspace, self._starters, RunTask(name), ScheduleRun).wait()
 
     async def arun_task(self, name: str) -> ScheduleRun:
         """As `run_task`."""
-        return await WorkerProcess(self._workspace, RunTask(name), ScheduleRun).wait_async()
+        return await WorkerProcess(self._workspace, self._starters, RunTask(name), ScheduleRun).wait_async()
 
     def batch_failures(self, name: str) -> list[BatchFailure]:
         """The failed, rejected and unknown records of the batch's latest run."""

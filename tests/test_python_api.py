@@ -185,3 +185,17 @@ def test_the_first_example_of_the_docs_runs(project):
     project.write("numbers/square.py", script)
     ran = subprocess.run([sys.executable, "-c", program], cwd=project.root, capture_output=True, text=True)
     assert (ran.stdout, ran.stderr) == (printed, "")
+
+
+def test_each_drain_has_a_fresh_process_with_the_latest_script_and_environment(ws, project, monkeypatch):
+    code = "import os\ndef main(g): g.store.put('out', g.input, [N, os.getenv('MOOD'), os.getppid()]); g.queue.commit()"
+    for number, mood in enumerate(["calm", "calm", "cross"]):
+        monkeypatch.setenv("MOOD", mood)
+        project.pool("a.py", code.replace("N", str(number)) + "\n" * number)
+        ws.enqueue("q", [number])
+        ws.drain()
+    first, second, third = project.results().values()
+    assert [first[:2], second[:2], third[:2]] == [[0, "calm"], [1, "calm"], [2, "cross"]]
+    assert first[2] == second[2] or sys.platform != "linux"
+    ws.close()
+    assert not psutil.pid_exists(first[2]) and not psutil.pid_exists(third[2])

@@ -4,7 +4,6 @@ import logging
 import os
 import signal
 import socket
-import sys
 import threading
 from contextlib import suppress
 from functools import partial
@@ -18,7 +17,16 @@ from guida_cli.engine.engine import Engine
 from guida_cli.errors import GuidaError, UsageError
 from guida_cli.operations.crawls import passes
 from guida_cli.operations.work.summary import Summary
-from guida_cli.operations.worker_process import Crawl, Log, Message, Raised, Request, Returned, RunTask
+from guida_cli.operations.worker_process import (
+    SIZE_DIGITS,
+    Crawl,
+    Log,
+    Message,
+    Raised,
+    Request,
+    Returned,
+    RunTask,
+)
 from guida_cli.operations.workspace import Workspace
 from guida_cli.rules.text import storable
 from guida_cli.store.schedules.schedule_runs import ScheduleRun
@@ -32,7 +40,9 @@ class Parent:
         self._socket.set_inheritable(False)
         self._socket.setblocking(True)
         self._sending = threading.RLock()
-        threading.Thread(target=self._stop_when_gone, daemon=True).start()
+        size = int(self._socket.recv(SIZE_DIGITS, socket.MSG_WAITALL))
+        self.request: Request = json.decode(self._socket.recv(size, socket.MSG_WAITALL), type=Request)
+        threading.Thread(target=self._stop_when_told, daemon=True).start()
 
     def log(self, source: str, text: str) -> None:
         self.send(Log(logging.INFO, storable(f"{source}: {text}" if source else text)))
@@ -44,9 +54,11 @@ class Parent:
         with self._sending, suppress(OSError):
             self._socket.sendall(json.encode(message) + b"\n")
 
-    def _stop_when_gone(self) -> None:
+    def _stop_when_told(self) -> None:
+        """Each byte asks it to stop, and so does the end of the link."""
         with suppress(OSError):
-            self._socket.recv(1)
+            while self._socket.recv(1):
+                os.kill(os.getpid(), signal.SIGTERM)
         os.kill(os.getpid(), signal.SIGTERM)
 
 
@@ -75,11 +87,11 @@ async def _run_task(request: RunTask, engine: Engine) -> ScheduleRun:
     return report.run
 
 
-def main(descriptor: str, text: str) -> None:
-    parent, request = Parent(int(descriptor)), json.decode(text, type=Request)
+def main(link: int) -> None:
+    parent = Parent(link)
     process = Process(Workspace(Path(os.environ["GUIDA_WORKSPACE"])), parent)
     try:
-        value = process.run(partial(_work, request))
+        value = process.run(partial(_work, parent.request))
         if process.pool_error:
             raise process.pool_error
         parent.send(Returned(Raw(json.encode(value))))
@@ -87,7 +99,3 @@ def main(descriptor: str, text: str) -> None:
         parent.send(Raised(storable(str(error)), isinstance(error, UsageError)))
     finally:
         limit_exit_wait()
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])

@@ -6,11 +6,7 @@ workspace's folder. The two processes exchange lines of JSON over a socket, and 
 
 import asyncio
 import logging
-import os
 import socket
-import subprocess
-import sys
-import tempfile
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -20,12 +16,15 @@ from typing import Generic, TypeVar
 from msgspec import Raw, Struct, json
 
 from guida_cli.errors import GuidaError, UsageError
+from guida_cli.operations.worker_starter import Starters
 from guida_cli.operations.workspace import Workspace
 
 T = TypeVar("T")
 
 logger = logging.getLogger("guida")
-_OUTPUT_KEPT = 100_000
+SIZE_DIGITS = 10
+"""A request begins with its size."""
+_STOP = b"s"
 
 
 class Crawl(Struct, frozen=True, tag=True):
@@ -62,31 +61,26 @@ Message = Log | Returned | Raised
 class WorkerProcess(Generic[T]):
     """One request, carried out by a process of its own. Call `wait` or `wait_async` once."""
 
-    def __init__(self, workspace: Workspace, request: Request, returns: type[T]) -> None:
-        self._returns = returns
+    def __init__(self, workspace: Workspace, starters: Starters, request: Request, returns: type[T]) -> None:
+        self._returns, self._starters = returns, starters
         self._ending: Returned | Raised | None = None
+        self._starter = starters.take(workspace.environment())
         self._socket, theirs = socket.socketpair()
-        self._output = tempfile.TemporaryFile()  # noqa: SIM115
-        entry = [sys.executable, "-P", "-m", "guida_cli.cli.api_worker"]
         with theirs:
-            self._process = subprocess.Popen(
-                [*entry, str(theirs.fileno()), json.encode(request)],
-                stdin=subprocess.DEVNULL,
-                stdout=self._output,
-                stderr=self._output,
-                env=workspace.environment(),
-                pass_fds=[theirs.fileno()],
-                start_new_session=True,
-            )
+            self._starter.start(theirs)
+        text = json.encode(request)
+        self._send(b"%0*d%s" % (SIZE_DIGITS, len(text), text))
 
     def wait(self) -> T:
         """Returns the result. On KeyboardInterrupt, it first lets the running items finish."""
-        with self._socket, self._socket.makefile("rb") as lines, self._output:
+        with self._socket, self._socket.makefile("rb") as lines:
             try:
                 self._relay(lines)
             except BaseException:
-                self._process.terminate()
+                self._send(_STOP)
                 self._relay(lines)
+                self._starter.wait()
+                self._starter.close()
                 raise
             return self._result()
 
@@ -99,27 +93,30 @@ class WorkerProcess(Generic[T]):
         try:
             return await asyncio.shield(waiting)
         except asyncio.CancelledError:
-            self._process.terminate()
+            self._send(_STOP)
             with suppress(GuidaError):
                 await waiting
             raise
 
     def _relay(self, lines: Iterable[bytes]) -> None:
         """Logs the child's messages until it ends."""
-        while not self._ending and (line := next(iter(lines), b"")).endswith(b"\n"):
+        while not self._ending and (line := _next_line(lines)).endswith(b"\n"):
             message = json.decode(line, type=Message)
             if isinstance(message, Log):
                 logger.log(message.level, "%s", message.text)
             else:
                 self._ending = message
-        self._process.wait()
+
+    def _send(self, data: bytes) -> None:
+        with suppress(OSError):  # The worker has ended.
+            self._socket.sendall(data)
 
     def _result(self) -> T:
-        self._output.seek(max(self._output.seek(0, os.SEEK_END) - _OUTPUT_KEPT, 0))
-        output = self._output.read().decode(errors="replace").strip()
+        code, output = self._starter.wait()
+        self._starters.give_back(self._starter)
         if not self._ending:
             raise GuidaError(
-                f"guida's worker process ended early, with code {self._process.returncode}. "
+                f"guida's worker process ended early, with code {code}. "
                 f"The next run takes up its unfinished items.\n{output[-2000:]}".strip()
             )
         if output:
@@ -127,3 +124,10 @@ class WorkerProcess(Generic[T]):
         if isinstance(self._ending, Raised):
             raise (UsageError if self._ending.is_usage_error else GuidaError)(self._ending.message)
         return json.decode(self._ending.value, type=self._returns)
+
+
+def _next_line(lines: Iterable[bytes]) -> bytes:
+    # A worker that dies with bytes unread resets the link.
+    with suppress(ConnectionError):
+        return next(iter(lines), b"")
+    return b""
