@@ -1,4 +1,4 @@
-// What a script may use while it shares a process: the language, `g`, `setTimeout`, and a few helpers that keep nothing.
+// What a script may use while it shares a process: the language, `g`, `setTimeout`, its own modules and a few helpers.
 // Anything else could reach the world, pass state to a neighbour, or wake the script unseen. At its first use the run
 // leaves, and guida continues it in a process of its own. This guards against accidents, and is no sandbox.
 "use strict";
@@ -17,8 +17,8 @@ const MODULES = new Map([
 ]);
 
 // `leave` ends the current run's stay, and throws. `own` are the globals that the runner provides.
-// Returns the `scope` for the script.
-function fence(leave, own) {
+// `loadOwn(from, id)` gives a module of the workspace, or null. Returns the scope for the script and those modules.
+function fence(leave, own, loadOwn) {
   // A view of an object that cannot be changed, and that has only the given names, or with null all.
   const view = (object, names) =>
     new Proxy(object, {
@@ -50,11 +50,11 @@ function fence(leave, own) {
   // Only names that are not globals yet get as far as the prototype: these are undeclared variables.
   Object.setPrototypeOf(globalThis, new Proxy(Object.getPrototypeOf(globalThis), { set: leave }));
 
-  function load(id) {
+  function load(from, id) {
     const name = String(id).replace(/^node:/, "");
-    return MODULES.has(name) ? builtIn(name) : leave();
+    return MODULES.has(name) ? builtIn(name) : (loadOwn(from, String(id)) ?? leave()).exports;
   }
-  return { require: view(load, ["main"]), globals, importModule: leave };
+  return { requireIn: (file) => view((id) => load(file, id), ["main"]), globals, importModule: leave };
 }
 
 module.exports = { fence };

@@ -150,10 +150,10 @@ function forgetUndeclared(path) {
 }
 
 // What a script sees of Node in a process of its own.
-function openScope(path) {
+function openScope() {
   // What is assigned to `globalThis.name` is meant to stay. Through this, the assignment is not the script's own.
   const globals = new Proxy(globalThis, { get: (all, name) => all[name], set: (all, name, to) => Reflect.set(all, name, to) });
-  return { require: createRequire(path), globals, importModule: vm.constants.USE_MAIN_CONTEXT_DEFAULT_LOADER };
+  return { requireIn: createRequire, globals, importModule: vm.constants.USE_MAIN_CONTEXT_DEFAULT_LOADER };
 }
 
 class Script {
@@ -163,11 +163,11 @@ class Script {
   #code;
   #unused;
 
-  constructor({ path, code }, scope = openScope(path)) {
+  constructor({ path, code }, scope = openScope()) {
     this.path = path;
     this.#code = code.startsWith("#!") ? `//${code.slice(2)}` : code;
     const factory = instrumented(this.#code, (...parts) => compileBody(path, scope.importModule, ...parts));
-    this.#body = factory(scope.require, path, dirname(path), scope.globals, scope.globals);
+    this.#body = factory(scope.requireIn(path), path, dirname(path), scope.globals, scope.globals);
     Object.defineProperty(globalThis, "main", {
       configurable: true,
       get: () => (this.instance?.mayCallMain ? this.instance.watched() : this.instance?.undeclaredMain),

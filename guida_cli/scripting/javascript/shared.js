@@ -11,18 +11,20 @@ const { Channel } = require("./channel.js");
 const { RunOver } = require("./errors.js");
 const { fence } = require("./fence.js");
 const { gMaker, printTo } = require("./g.js");
+const { Modules } = require("./modules.js");
 const { Run } = require("./run.js");
 const { Script } = require("./script.js");
 
 const runs = new Map();
 // The number of the turn, and the id of its run or 0. guida reads them from a file, even after a crash.
 const turn = new Float64Array(2);
-let channel, turnFile, script, gOf, closing;
+let channel, turnFile, script, modules, gOf, closing;
 let current = null;
 
 class SharedRun extends Run {
   timers = new Set();
   losers = new Set();
+  moduleSet = null;
   #onIdle = null;
   #onQuiet = null;
   #onWait = null;
@@ -47,6 +49,8 @@ class SharedRun extends Run {
   // Once all that its turn set off has happened.
   afterTurn() {
     if (this.over) return this.drop();
+    // A module's timer may outlive a run, which only a process of its own allows.
+    if (this.#onQuiet && !this.pending.size && this.#hasModuleTimer) return this.leave();
     if (this.#onQuiet) {
       const place = this.awaited();
       if (place) {
@@ -64,8 +68,20 @@ class SharedRun extends Run {
     }
   }
 
+  get #hasModuleTimer() {
+    return this.timers.size > 0 && [...this.timers].some(({ place: [file] }) => file !== script.path);
+  }
+
   end(_, thrown) {
-    if (!this.over) this.send("end", null, thrown, false, 0);
+    if (this.over) return;
+    // A module might keep a promise of unfinished work, which will now never settle.
+    if (this.moduleSet && !thrown && !this.pending.size && !this.timers.size) modules.giveBack(this.moduleSet);
+    this.send("end", null, thrown, false, 0);
+    this.drop();
+  }
+
+  leave() {
+    this.send("leave");
     this.drop();
   }
 
@@ -127,18 +143,21 @@ function clearTimeout(timer) {
 }
 
 function runFor(own) {
-  const run = own ?? current;
-  if (!run || run.over) throw new RunOver();
-  return run;
+  if (!current || current.over) throw new RunOver();
+  // A module has kept an earlier run's `g`. A process of its own explains that mistake.
+  return own && own !== current ? leave() : current;
 }
 
-const logFor = (own) => [own ?? current].find((run) => run && !run.over) ?? null;
+const logFor = () => (current && !current.over ? current : null);
 
 function leave() {
-  const run = runFor(null);
-  run.send("leave");
-  run.drop();
+  runFor(null).leave();
   throw new RunOver();
+}
+
+function loadOwn(from, id) {
+  const run = runFor(null);
+  return modules.load((run.moduleSet ??= modules.takeSet()), from, id);
 }
 
 // Node runs all promise callbacks between two immediates or timers, so the previous turn is over by now.
@@ -182,7 +201,9 @@ const handlers = {
     const g = (globalThis.g = gOf(null));
     printTo(g.log);
     watchRaces(() => current);
-    script = new Script(settings, fence(leave, { g, setTimeout, clearTimeout }));
+    const scope = fence(leave, { g, setTimeout, clearTimeout }, loadOwn);
+    modules = new Modules(scope);
+    script = new Script(settings, scope);
     channel.queue(["ready"]);
     channel.flush();
   },

@@ -188,6 +188,26 @@ def test_common_helpers_keep_a_script_in_the_shared_process(project):
     assert digest == "0cc175b9c0f1b6a831c399e269772661"
 
 
+def test_the_workspaces_modules_stay_loaded_in_a_shared_process_and_serve_one_item_at_a_time(project):
+    project.write("lib/settings.json", '{"pause": 20}')
+    module = """
+        const { pause } = require("./settings.json");
+        let inside = 0, served = 0;
+        exports.serve = async () => {
+          if (inside++) throw new Error("two at once");
+          await new Promise((done) => setTimeout(done, pause));
+          inside--;
+          g.store.put("out", g.input, [process.pid, ++served]);
+        };
+    """
+    project.write("lib/index.js", module)
+    project.pool("a.js", 'await require("./lib").serve(); g.queue.commit()', concurrency=3, maxRetries=0)
+    project.enqueue(range(9))
+    project.drain()
+    pids, served = zip(*project.results().values(), strict=True)
+    assert len(set(pids)) == 1 and len(served) == 9 and served.count(1) <= 3
+
+
 def test_a_key_that_a_neighbour_holds_does_not_lock_the_process(project):
     script = """
         const count = g.store.get("out", "count")?.data ?? 0;
