@@ -116,7 +116,6 @@ class Script:
             item=None,
             clean=str,
         )
-        context.put = context.keys.put
         workflow = Workflow(context)
         self.store, self.queue = Store(context), Queue(context)
         self.runs, self.items = workflow.runs, workflow.items

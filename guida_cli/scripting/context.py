@@ -35,7 +35,6 @@ from guida_cli.scripting.requests import Requests
 from guida_cli.scripting.store_access import GroupCommit, StoreAccess
 from guida_cli.store.alerts import pool_alerts
 from guida_cli.store.results.conflicts import Guard
-from guida_cli.store.results.results import Put
 from guida_cli.store.transaction import Tx
 from guida_cli.store.work import checkouts
 from guida_cli.store.work.checkouts import AttemptWrites
@@ -172,9 +171,7 @@ class ExecutionContext:
         self.handles: list[ref[Any]] = []
         """`g` and its namespaces. Work that the script leaves behind can write only while it holds one."""
         self.used_keys: KeyAccess | None = None
-        """Set once the script has used the store for more than `_first_puts`."""
-        self._first_puts: list[Put] = []
-        """A per-item script's puts, for as long as it has done nothing else with the store. They need no check."""
+        """Set once the script has used the store."""
         self._worker = worker
         self._echo = echo
 
@@ -189,28 +186,14 @@ class ExecutionContext:
         self.check_open()
         return self.used_keys or self._open_keys()
 
-    def put(self, put: Put) -> None:
-        self.check_open()
-        with _OPENING_KEYS:
-            if not self.used_keys and self.policy.writes == "with_verdict":
-                return self._first_puts.append(put)
-        return self.keys.put(put)
-
-    def keys_to_finish(self) -> KeyAccess | None:
-        """Once the script has ended. Even plain puts wait for the scripts that have locked their keys."""
-        return self._open_keys() if self._first_puts and self.process.lock_watch.rewriting else self.used_keys
-
     def _open_keys(self) -> KeyAccess:
         with _OPENING_KEYS:
             if self.used_keys is None:
                 held_back = self.policy.writes == "with_verdict"
                 journal = (HeldBack if held_back else Immediate)(self.store)
-                keys = (HeldBackKeys if held_back else ImmediateKeys)(
+                self.used_keys = (HeldBackKeys if held_back else ImmediateKeys)(
                     journal, self.effects, self._worker.predictor, self.process.lock_watch, self._new_locks
                 )
-                for put in self._first_puts:
-                    keys.put(put)
-                self.used_keys = keys
             return self.used_keys
 
     @property
@@ -394,6 +377,4 @@ class ExecutionContext:
         """The writes to save with the script's own verdict. A retry leaves out new items, as it adds them again."""
         if self._gave_item_back:
             return [self.hold] if self.hold else []
-        if self.used_keys:
-            return self.used_keys.journal.held_back(new_work=not transition.is_retry)
-        return [*self._first_puts]
+        return self.used_keys.journal.held_back(new_work=not transition.is_retry) if self.used_keys else []

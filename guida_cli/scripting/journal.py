@@ -3,7 +3,6 @@
 import threading
 import time
 from abc import ABC, abstractmethod
-from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
 from typing import TypeVar
@@ -27,6 +26,7 @@ RESULTS: Subject = ("results",)
 WORK: Subject = ("work",)
 """Queues and the ledger, which move each other."""
 
+_PLAIN_DATA = DataWrite | Add
 _WRITES_AT_A_TIME = 200
 _LEAST_AGE_SECONDS = 0.05
 _AGE_IN_BUILD_TIMES = 10
@@ -76,34 +76,43 @@ class HeldBack(Journal):
         super().__init__(store)
         self._writes: list[tuple[Write, bool]] = []
         self._subjects: set[Subject] = set()
-        self._replays: defaultdict[str, _Replay] = defaultdict(_Replay)
+        self._changes: dict[str, list[Change]] = {}
+        """This and the next are by the start of their subjects. Most scripts never need a replay."""
+        self._replays: dict[str, _Replay] = {}
 
     def write(self, subject: Subject, write: Change, *, new_work: bool = False) -> None:
-        self._replays[subject[0]].writes.append(write)
+        self._changes.setdefault(subject[0], []).append(write)
         self._hold(subject, write, new_work)
 
     def change(self, subject: Subject, write: Callable[[View], T], *, new_work: bool = False) -> T:
-        result = self._replays[subject[0]].run(self._store, write, keep=True)
+        result = self._replay_of(subject).run(self._store, write, keep=True)
         self._hold(subject, write, new_work)
         return result
 
     def read(self, subject: Subject, read: Callable[[View], T]) -> T:
         is_one_result = len(subject) == 3 and subject[:1] == RESULTS
-        if subject[0] not in self._replays or (is_one_result and not self._subjects & {subject, subject[:2]}):
+        if subject[0] not in self._changes or (is_one_result and not self._subjects & {subject, subject[:2]}):
             return super().read(subject, read)
-        return self._replays[subject[0]].run(self._store, read, keep=False)
+        return self._replay_of(subject).run(self._store, read, keep=False)
 
     def before_saving(self, write: Write) -> None:
         self._writes.insert(0, (write, False))
 
     def refresh(self, subject: Subject) -> None:
-        self._replays[subject[0]].expire()
+        self._replay_of(subject).expire()
 
     def held_back(self, *, new_work: bool) -> list[Write]:
         return [write for write, is_new_work in self._writes if new_work or not is_new_work]
 
     def release(self) -> None:
+        self._changes.clear()
         self._replays.clear()
+
+    def _replay_of(self, subject: Subject) -> "_Replay":
+        kind = subject[0]
+        return self._replays.get(kind) or self._replays.setdefault(
+            kind, _Replay(self._changes.setdefault(kind, []))
+        )
 
     def _hold(self, subject: Subject, write: Change, new_work: bool) -> None:
         self._writes.append((_as_write(write), new_work))
@@ -113,8 +122,8 @@ class HeldBack(Journal):
 class _Replay:
     """A list of writes, and an overlay that has the first so many of them applied."""
 
-    def __init__(self) -> None:
-        self.writes: list[Change] = []
+    def __init__(self, writes: list[Change]) -> None:
+        self.writes = writes
         self._overlay: Overlay | None = None
         self._applied = 0
         self._expires_at = 0.0
@@ -168,4 +177,4 @@ def _apply(writes: list[Change], view: View) -> None:
 
 def _as_write(write: Change) -> Write:
     """A write that is plain data stays as it is, so that many can share a statement."""
-    return write if isinstance(write, DataWrite | Add) else lambda tx: write(View(tx))
+    return write if isinstance(write, _PLAIN_DATA) else lambda tx: write(View(tx))

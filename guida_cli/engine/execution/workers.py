@@ -187,7 +187,7 @@ class Worker:
         requests.close(succeeded=outcome.task.status == "succeeded")
         if self.tab.used:
             outcome = await self._finish_tab(outcome, stuck=bool(execution.stopped))
-        if keys := context.keys_to_finish():
+        if keys := context.used_keys:
             await keys.finish(succeeded=outcome.task.status == "succeeded")
         # These are cycles, and collecting them would be a tenth of a trivial item's time.
         context.used_keys = requests.effects.before_each = requests.effects.before_first = None

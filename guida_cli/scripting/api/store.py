@@ -32,7 +32,7 @@ class Store:
     @does(Does.WRITE)
     def put(self, collection: str, key: Key, data: Any) -> None:
         """Stores a value, in place of any that the key had."""
-        self._context.put(results.Put(*_address(collection, key), payload(data)))
+        self._context.keys.put(results.Put(*_address(collection, key), payload(data)))
 
     @does(Does.WRITE)
     def increment(self, collection: str, key: Key, by: int | float = 1) -> None:

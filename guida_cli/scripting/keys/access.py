@@ -119,7 +119,11 @@ class KeyAccess(ABC):
         return None
 
     async def finish(self, *, succeeded: bool) -> None:
-        """Learns from the execution, once it has ended. One that failed may not have reached its writes."""
+        """Call it once the execution has ended."""
+        self._close(succeeded)
+
+    def _close(self, succeeded: bool) -> None:
+        """Learns from the execution. One that failed may not have reached its writes."""
         if self._locks:
             self._locks.close()
         if self._reads:

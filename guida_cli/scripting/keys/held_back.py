@@ -59,7 +59,7 @@ class HeldBackKeys(KeyAccess):
 
     def put(self, put: Put) -> None:
         self._replace(address := (put.collection, put.key))
-        self.journal.write((*RESULTS, *address), put)
+        self.journal.write(RESULTS + address, put)
 
     def increment(self, increment: Increment) -> None:
         address = increment.collection, increment.key
@@ -111,7 +111,7 @@ class HeldBackKeys(KeyAccess):
         )
 
     async def finish(self, *, succeeded: bool) -> None:
-        await super().finish(succeeded=succeeded)
+        self._close(succeeded)
         if self._watch.rewriting and not self.stale:
             blind = {*self._replaced, *self._increments} - self._expected.keys()
             await suspend.call(partial(self._wait_for_rewriters, blind, ended=True))
