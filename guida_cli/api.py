@@ -20,6 +20,7 @@ from guida_cli.operations import launch
 from guida_cli.operations.crawls.changes import Changes, LastPass
 from guida_cli.operations.dispatch import dispatch_control, dispatches
 from guida_cli.operations.dispatch.dispatches import DispatchStatus, FailedRecord
+from guida_cli.operations.forms import outcomes
 from guida_cli.operations.reports import stories
 from guida_cli.operations.reports.stories import Event
 from guida_cli.operations.results import results
@@ -33,6 +34,7 @@ from guida_cli.operations.work.summary import Summary
 from guida_cli.operations.worker_process import Crawl, Drain, RunTask, WorkerProcess, logger
 from guida_cli.operations.worker_starter import Starters
 from guida_cli.operations.workspace import Workspace
+from guida_cli.rules.forms.outcomes import Status
 from guida_cli.store.results.results import Result
 from guida_cli.store.schedules.schedule_runs import ScheduleRun
 from guida_cli.store.work.items import Item
@@ -76,6 +78,7 @@ class Connection:
         *,
         key: str | None = None,
         again: bool = False,
+        mend: bool = False,
         new_pass: bool = False,
         also: Iterable[str] = (),
         priority: int = 0,
@@ -93,7 +96,7 @@ class Connection:
         except ValueError as error:
             raise UsageError(f"delay: {error}") from None
         plan = enqueueing.Plan(
-            options, key, group, group_by, workflow, stage, "Python", (queue, *also) if new_pass else ()
+            options, key, group, group_by, workflow, stage, "Python", (queue, *also) if new_pass else (), mend
         )
         done = enqueueing.enqueue_records(
             self._workspace,
@@ -141,6 +144,11 @@ class Connection:
     def results(self, collection: str) -> Iterator[Result]:
         """Streams a collection's results, oldest first, without those that are gone."""
         return results.stream(self._workspace, collection)
+
+    def outcomes(self, name: str, statuses: Iterable[Status] = ()) -> Iterator[dict[str, Any]]:
+        """The rows that `guida outcomes` writes, for a queue, a batch or a dispatcher."""
+        with outcomes.sheet_of(self._workspace, name, list(statuses)) as sheet:
+            yield from sheet.rows()
 
     def dead_letters(self, queue: str) -> Iterator[Item]:
         """Streams the queue's dead letters. Each has its `data` and its `last_error`.

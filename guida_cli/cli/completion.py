@@ -78,6 +78,8 @@ _SOURCES: dict[tuple[str, str], tuple[Names, ...]] = {
     ("batch", "name"): (_batches,),
     ("dispatch", "name"): (_dispatchers,),
     ("dispatch", "id"): (_dispatchers, _dispatches),
+    ("outcomes", "name"): (*_QUEUES, _batches, _dispatchers),
+    ("inspect", "pool"): (_pools,),
     ("tasks", "name"): (*_QUEUES, _tasks, _dispatchers),
 }
 

@@ -42,6 +42,11 @@ COMMANDS = {
     "console": ("console:console", _INSPECT, "Watch and steer everything, full screen."),
     "queue": ("work.queue:app", _INSPECT, "Look into queues; hold, cool or remove items."),
     "dead-letter": ("work.dead_letter:app", _INSPECT, "See why items failed, and retry them."),
+    "outcomes": (
+        "forms.outcomes:outcomes",
+        _INSPECT,
+        "Write a sheet of what became of each row, to hand back.",
+    ),
     "store": ("results.store:app", _INSPECT, "Read and export results."),
     "ledger": ("ledger.ledger:app", _INSPECT, "Account for every item of a workflow."),
     "tasks": ("work.tasks:app", _INSPECT, "List, read and cancel executions."),

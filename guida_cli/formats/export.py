@@ -6,7 +6,7 @@ from typing import BinaryIO
 
 from guida_cli.errors import UsageError
 from guida_cli.formats.record import quote
-from guida_cli.formats.writers.row import Row
+from guida_cli.formats.writers.row import AnyRow, Row
 
 __all__ = ["WRITE_FORMATS", "Row", "write_rows"]
 
@@ -22,7 +22,7 @@ WRITE_FORMATS = tuple(_WRITERS)
 
 
 def write_rows(
-    rows: Iterable[Row], format: str, out: BinaryIO, *, truncate: bool = False, dates: Collection[str] = ()
+    rows: Iterable[AnyRow], format: str, out: BinaryIO, *, truncate: bool = False, dates: Collection[str] = ()
 ) -> int:
     """Writes the rows in one pass and in constant memory, and returns their count. `out` may be a pipe.
 

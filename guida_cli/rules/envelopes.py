@@ -28,3 +28,8 @@ def missing_fields(data: Any) -> list[str]:
     if not isinstance(data, dict):
         return list(FIELDS)
     return [name for name in FIELDS if data.get(name) in (None, "")]
+
+
+def payload_of(data: Any) -> Any:
+    """The data itself, if it is no envelope."""
+    return data if missing_fields(data) else data.get("payload")

@@ -9,7 +9,7 @@ from guida_cli.config.validation import suggest
 from guida_cli.errors import UsageError
 from guida_cli.formats import jsontext
 from guida_cli.masking import excerpt
-from guida_cli.rules.text import key_text
+from guida_cli.rules.text import record_key
 
 
 def field(record: Any, path: str) -> Any:
@@ -42,7 +42,7 @@ def mapped(record: Any, paths: Mapping[str, str] | None) -> Any:
 def key_of(record: Any, input: Any, path: str) -> str:
     """The key of a batch's or a dispatch's record. `path` is a field of its mapped input, or else of the record."""
     try:
-        return key_text(input[path] if isinstance(input, dict) and path in input else _pick(record, path))
+        return record_key(input[path] if isinstance(input, dict) and path in input else _pick(record, path))
     except UsageError as error:
         raise UsageError(f"it has no key: {error}") from None
 

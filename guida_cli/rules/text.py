@@ -44,3 +44,8 @@ def key_text(value: object, kind: str = "key") -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def record_key(value: object) -> str:
+    """As `key_text`, for a key that keeps a record from being done twice. Spaces around it do not count."""
+    return key_text(value.strip() if isinstance(value, str) else value)

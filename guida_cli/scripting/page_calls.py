@@ -95,7 +95,7 @@ async def _until_in_vain(context: "ExecutionContext", waiting: asyncio.Timeout) 
 
 
 def _may_start_over(context: "ExecutionContext") -> bool:
-    has_verdict = context.closed or (context.item and context.item.transition)
+    has_verdict = context.closed or (context.own and context.own.transition)
     return not (has_verdict or context.effects.possible or context.worker.is_signing_in)
 
 
@@ -106,7 +106,7 @@ def _start_over(context: "ExecutionContext") -> NoReturn:
         context.sign_in_again()
     else:
         why = f"the session has expired; sign in with `guida login {options.session or 'NAME'} {tab.url}`"
-        if not context.item:
+        if not context.own:
             raise GuidaError(why)
         context.hold_pool(why)
     context.worker.cut_short(context)

@@ -9,8 +9,8 @@ def row(number, amount="1", vendor="Acme"):
     return {"number": number, "amount": amount, "vendor": vendor}
 
 
-def errors(project):
-    return {letter["data"]["number"]: letter["lastError"] for letter in project.dead()}
+def outcomes(project):
+    return {one["number"]: one for one in project.json("outcomes", "q")}
 
 
 def test_what_inspect_proposes_enters_the_rows(project, office):
@@ -51,13 +51,64 @@ def test_a_row_that_the_form_would_change_or_refuses_is_not_saved_and_says_why(p
     project.enqueue([*bad, *good])
     project.drain(code=1)
     assert sorted(one["number"] for one in office.saved) == [one["number"] for one in good]
-    assert errors(project) == {
-        "too-long-1": "number (label=Invoice number): it was given 'too-long-1', but it shows 'too-long'",
-        "vendor": "vendor (label=Vendor): it has no option 'Acne'. It has 'Acme', 'Zeta', '--'",
-        "minus": "Amount: Value must be greater than or equal to 0.",
-        "13": "Amount: Unlucky",
-        "short": 'the row has no column "amount"; choose from number',
+    found = outcomes(project)
+    assert [found.pop(one["number"])["reference"] for one in good] == [f"R-{one['number']}" for one in good]
+    assert {number: f"{one['status']}: {one['message']}" for number, one in found.items()} == {
+        "too-long-1": "failed: number (label=Invoice number): it was given 'too-long-1', but it shows 'too-long'",
+        "vendor": "failed: vendor (label=Vendor): it has no option 'Acne'. It has 'Acme', 'Zeta', '--'",
+        "minus": "rejected: Amount: Value must be greater than or equal to 0.",
+        "13": "rejected: Amount: Unlucky",
+        "short": 'failed: the row has no column "amount"; choose from number',
     }
+
+
+def test_rows_whose_fate_the_page_leaves_open_are_unknown_and_soon_hold_the_pool(project, office):
+    def answer(request, saved):
+        if saved["number"] == "expired":
+            return office.sessions.clear()
+        pages = {
+            "broken": ("<p class=invalid-feedback>Sorry", 500),
+            "other": ("<p class=flash-ok>Stored", 200),
+        }
+        return request.answer(*pages[saved["number"]]) or True
+
+    office.set_up(project, form={"timeout": "2s"})
+    office.after_saving = answer
+    project.enqueue([row(number) for number in ("expired", "broken", "other", "later")])
+    assert "3 rows in a row are unknown" in json.dumps(project.drain(code=1))
+    found = outcomes(project)
+    assert [one["status"] for one in found.values()] == ["unknown"] * 3 + ["waiting"]
+    assert "the page asked for a sign-in" in found["expired"]["message"]
+    assert "the server answered 500" in found["broken"]["message"]
+    assert "It says 'Stored' in .flash-ok" in found["other"]["message"]
+    assert len(office.saved) == 3
+
+
+def test_a_form_that_opens_on_a_click_and_saves_by_script(project, office):
+    def save(request):
+        office.saved += [request.body.decode()] * (request.body != b"taken")
+        request.answer("", {b"taken": 409, b"broken": 500}.get(request.body, 200))
+
+    script = """const say = (kind, text) => document.body.insertAdjacentHTML("beforeend", `<p class=${kind}>${text}`);
+    const save = async () => {
+      say("bad", "Checking");
+      const { ok } = await fetch("/save", { method: "POST", body: number.value });
+      document.querySelector(".bad").remove();
+      say(ok ? "good" : "bad", ok ? "Saved" : "Not saved");
+    }"""
+    office.route(save, "/save")
+    office.page(
+        f"""<p class=good>Saved earlier</p><button onclick=box.showModal()>New</button><script>{script}</script>
+        <dialog id=box><input id=number><button onclick="confirm('Sure?') && save()">Save</button></dialog>""",
+        path="/a%2Fb/new",
+    )
+    form = {"url": office.url + "/{vendor}/new", "open": "text=New", "fields": {"number": "#number"}}
+    form |= {"submit": "text=Save", "saved": ".good", "rejected": ".bad", "dialog": "accept"}
+    project.pools({"queue": "q", "form": form})
+    project.enqueue([row(number, vendor="a/b") for number in ("fine", "taken", "broken")])
+    project.drain(code=1)
+    assert [one["status"] for one in outcomes(project).values()] == ["done", "rejected", "unknown"]
+    assert office.saved == ["fine", "broken"]
 
 
 @pytest.mark.parametrize(

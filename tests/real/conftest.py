@@ -68,9 +68,11 @@ def serve(tmp_path_factory):
 def serve_folder(serve, tmp_path_factory):
     """Serves a folder with nginx, and npm's packages under /npm/."""
 
-    def serve_folder(root, log="off", rules=""):
+    def serve_folder(root, log="off", rules="", packages=REAL):
         home = tmp_path_factory.mktemp("nginx")
-        places = f"root {root}; access_log {log}; {rules} location /npm/ {{ alias {REAL}/node_modules/; }}"
+        places = (
+            f"root {root}; access_log {log}; {rules} location /npm/ {{ alias {packages}/node_modules/; }}"
+        )
 
         def prepare(port):
             (home / "nginx.conf").write_text(_NGINX % (port, places))
@@ -78,3 +80,21 @@ def serve_folder(serve, tmp_path_factory):
         return serve("/usr/sbin/nginx", "-p", home, "-c", home / "nginx.conf", prepare=prepare)
 
     return serve_folder
+
+
+@pytest.fixture
+def django(serve, tmp_path_factory):
+    """Starts the admin of `apps/shop`, with the user "clerk". Returns its URL and its folder."""
+
+    def django(**more):
+        home = tmp_path_factory.mktemp("django")
+        variables = {"DJANGO_SETTINGS_MODULE": "shop.settings", "PYTHONPATH": str(APPS)} | more
+        environment = os.environ | variables | {"PYTHONDONTWRITEBYTECODE": "1"}
+        environment["DJANGO_SUPERUSER_PASSWORD"] = "correct horse"
+        user = "createsuperuser --noinput --username clerk --email a@b.test"
+        for command in ("migrate", "migrate --run-syncdb", user):
+            subprocess.run([PYTHON, "-m", "django", *command.split()], cwd=home, env=environment, check=True)
+        command = ("-m", "django", "runserver", "--noreload", "127.0.0.1:PORT")
+        return serve(PYTHON, *command, folder=home, **variables), home
+
+    return django

@@ -1,12 +1,8 @@
 """Entering a file's rows in Django's admin, signed in by script, while the session expires every 20 seconds."""
 
 import csv
-import os
 import sqlite3
-import subprocess
 from contextlib import closing
-
-from tests.real.conftest import APPS, PYTHON
 
 ROWS = 200
 LOGIN = """
@@ -56,29 +52,11 @@ async def main(g):
 """
 
 
-def test_the_database_matches_the_file(project, serve, tmp_path_factory):
-    home = tmp_path_factory.mktemp("django")
-    variables = {
-        "DJANGO_SETTINGS_MODULE": "shop.settings",
-        "PYTHONPATH": str(APPS),
-        "PYTHONDONTWRITEBYTECODE": "1",
-    }
-    password = {"DJANGO_SUPERUSER_PASSWORD": "correct horse"}
-    for command in (
-        "migrate",
-        "migrate --run-syncdb",
-        "createsuperuser --noinput --username clerk --email a@b.test",
-    ):
-        subprocess.run(
-            [PYTHON, "-m", "django", *command.split()],
-            cwd=home,
-            env=os.environ | variables | password,
-            check=True,
-        )
+def test_the_database_matches_the_file(project, django):
+    url, home = django()
     with closing(sqlite3.connect(home / "shop.sqlite3")) as db, db:
         old = [(f"OLD{n}",) for n in range(5)]
         db.executemany("INSERT INTO shop_product VALUES (NULL, ?, 'old', 1, 's', 1, 'none')", old)
-    url = serve(PYTHON, "-m", "django", "runserver", "--noreload", "127.0.0.1:PORT", folder=home, **variables)
 
     rows = [
         [

@@ -75,10 +75,14 @@ def _show(found: Inspection, asked_for: str) -> None:
         output.say()
         output.table(["Button", "Selector"], [(one.label, one.selector) for one in found.buttons])
     if found.form:
-        output.say("\nFor the pool in queues.json:\n")
-        output.say(f'"form": {json_module.dumps(found.form, indent=2, ensure_ascii=False)}')
+        output.say()
+        output.say("For the pool in queues.json:")
+        output.say()
+        for line in f'"form": {json_module.dumps(found.form, indent=2, ensure_ascii=False)}'.split("\n"):
+            output.say(line)
+        output.say()
         output.note(
-            '\n"saved" and "rejected" are guesses. Enter one row with `guida workers run-one`: '
+            '"saved" and "rejected" are guesses. Enter one row with `guida workers run-one`: '
             "if they are wrong, it says what the page showed.",
             "",
         )

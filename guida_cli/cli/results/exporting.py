@@ -1,7 +1,7 @@
 """Where an export goes: a file, a folder or standard output."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from shutil import copyfileobj
 from tempfile import SpooledTemporaryFile
@@ -11,7 +11,7 @@ from guida_cli.cli import output
 from guida_cli.cli.progress import Bar
 from guida_cli.config.crawls import ExtractConfig
 from guida_cli.errors import UsageError
-from guida_cli.formats.export import WRITE_FORMATS, Row, write_rows
+from guida_cli.formats.export import WRITE_FORMATS, write_rows
 from guida_cli.operations.results import results
 from guida_cli.operations.workspace import Workspace
 from guida_cli.rules.text import count
@@ -65,8 +65,6 @@ class Destination:
 
         def write(out: BinaryIO) -> int:
             rows = results.to_export(workspace, collection, gone=gone)
-            if out.isatty():
-                return _to_terminal(rows, self.format)
             with Bar() as bar:
                 return write_rows(
                     bar.over(rows, lambda done: ("Exporting", done, total)),
@@ -79,9 +77,15 @@ class Destination:
         if self._path and self.format == "markdown":
             is_local = any(one.links == "local" for one in extracts)
             return results.to_folder(workspace, collection, self._path, local_links=is_local)
+        return self.write_with(write)
+
+    def write_with(self, write: Callable[[BinaryIO], int]) -> int:
+        """For a file or standard output. `write` returns the number of rows."""
         if self._path:
             return results.to_file(self._path, write)
-        if self._json and not output.stdout().isatty():
+        if output.stdout().isatty():
+            return _to_terminal(write)
+        if self._json:
             # Held back until it is whole, so that an error is the only value. In memory, since the disk may be full.
             with SpooledTemporaryFile(_LARGEST_IN_MEMORY) as spool:
                 written = write(cast(BinaryIO, spool))
@@ -97,10 +101,10 @@ class Destination:
         return f"Wrote {count(written, 'page' if self.format == 'markdown' else 'row')} to {self.name}."
 
 
-def _to_terminal(rows: Iterable[Row], format: str) -> int:
+def _to_terminal(write: Callable[[BinaryIO], int]) -> int:
     """CSV keeps a value's control characters, which a terminal would obey."""
     with SpooledTemporaryFile(_LARGEST_IN_MEMORY) as spool:
-        written = write_rows(rows, format, cast(BinaryIO, spool))
+        written = write(cast(BinaryIO, spool))
         spool.seek(0)
         for line in spool:
             output.stdout().write(output.safe(line.decode("utf-8-sig").rstrip("\r\n")) + "\n")

@@ -1,6 +1,7 @@
 """`guida enqueue`."""
 
 import re
+import shlex
 from collections.abc import Iterator
 from contextlib import ExitStack
 from functools import partial
@@ -13,7 +14,7 @@ from guida_cli.cli import output
 from guida_cli.cli.options import Json, Queue, Yes, any_workspace, confirm, duration_option
 from guida_cli.cli.progress import Bar
 from guida_cli.errors import UsageError
-from guida_cli.formats.record import Record, is_url, record_from_argument, without_secrets
+from guida_cli.formats.record import Record, is_url, quote, record_from_argument, without_secrets
 from guida_cli.operations.work import enqueueing, queues
 from guida_cli.rules.text import count, storable
 from guida_cli.store.database import StoreError
@@ -68,6 +69,12 @@ def enqueue(
     again: Annotated[
         bool, Option("--again", help="Skip a key only while it is unfinished.", rich_help_panel=_KEYS)
     ] = False,
+    mend: Annotated[
+        bool,
+        Option(
+            "--mend", help="Replace and queue the rows that were rejected or failed.", rich_help_panel=_KEYS
+        ),
+    ] = False,
     new_pass: Annotated[
         bool, Option("--new-pass", help="Let the queue take each key once more.", rich_help_panel=_KEYS)
     ] = False,
@@ -109,6 +116,7 @@ def enqueue(
         stage,
         storable(without_secrets(file) if file and is_url(file) else file or "arguments"),
         (queue, *(also or ())) if new_pass else (),
+        mend,
     )
     with ExitStack() as stack:
         bar = stack.enter_context(Bar())
@@ -152,7 +160,10 @@ def enqueue(
             raise
     for guess in [] if file is None else source.guesses:
         output.note(guess)
-    _report(queue, done, again=again, json=json)
+    if json:
+        output.as_json(done)
+    else:
+        (_show_mended if mend else partial(_show_added, again=again))(queue, done)
     if new_pass and (others := queues.keeping_keys(any_workspace(), plan.new_pass)):
         output.note(
             f"guida: {', '.join(others)} will still skip known keys. If this pass feeds one, name it with --also",
@@ -178,9 +189,7 @@ def _argument_of(record: Record) -> str:
     return f"item {record.place}"
 
 
-def _report(queue: str, done: enqueueing.Enqueued, *, again: bool, json: bool) -> None:
-    if json:
-        return output.as_json(done)
+def _show_added(queue: str, done: enqueueing.Enqueued, *, again: bool) -> None:
     output.say(
         f"Added {count(done.added, 'item')} to {queue}" + (f", in {done.run_id}." if done.run_id else ".")
     )
@@ -191,4 +200,30 @@ def _report(queue: str, done: enqueueing.Enqueued, *, again: bool, json: bool) -
             else "in this list twice, or known to the queue. --again adds those that the queue has finished."
         )
         output.say(f"Skipped {count(done.skipped, 'item')} with a key that is {why}", "yellow")
-    return None
+    if done.differing:
+        output.say(
+            f"The queue has other data under some keys, such as {_listed(done.differing)}. "
+            "--mend replaces rows that were rejected or failed.",
+            "yellow",
+        )
+
+
+def _show_mended(queue: str, done: enqueueing.Enqueued) -> None:
+    new = f", and added {count(done.added, 'row')} with a new key" if done.added else ""
+    output.say(f"Put {count(done.mended, 'rejected or failed row')} back in {queue}{new}.")
+    if done.left:
+        output.say(
+            f"Left alone: {', '.join(f'{number:,} {status}' for status, number in done.left.items())}."
+        )
+    if done.differing:
+        output.say(f"Changes to those are not taken, as to {_listed(done.differing)}.", "yellow")
+    if done.left.get("unknown"):
+        output.say(
+            f"Look for the unknown ones in the application, then `guida dead-letter resolve {shlex.quote(queue)} "
+            "--key KEY --as succeeded` or `--as failed`.",
+            "yellow",
+        )
+
+
+def _listed(keys: list[str]) -> str:
+    return ", ".join(map(quote, keys))

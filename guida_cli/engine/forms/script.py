@@ -84,7 +84,7 @@ class FormScript:
                 g.queue.commit()
                 return await self._read(tab)
         if verdict.kind == "rejected":
-            g.queue.abort(error=verdict.words, retry=False)
+            g.queue.reject(verdict.words)
             return None
         self._last_doubt = verdict.words
         raise PageError(verdict.words)
@@ -123,10 +123,10 @@ class FormScript:
     async def _read(self, tab: Tab) -> dict[str, Any] | None:
         """The row is saved, whether or not this works."""
         sources, found = self._plan.config.read, dict[str, Any]()
-        if sources:
+        if on_page := {name: source for name, source in sources.items() if source != PAGE_URL}:
             with suppress(GuidaError):
                 page = Target.of(":root", self._plan.config.frame)
-                [found] = (await records.records(tab, page, sources)).rows
+                [found] = (await records.records(tab, page, on_page)).rows
         return {
             name: tab.url if one == PAGE_URL else found.get(name) for name, one in sources.items()
         } or None

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from itertools import chain
 from typing import BinaryIO
 
-from guida_cli.formats.writers.row import Row
+from guida_cli.formats.writers.row import AnyRow
 from guida_cli.formats.writers.table import Cell, tabulate
 
 _starts_formula = re.compile(r"[\t\r]|[\s\0]*[=+\-@]").match
@@ -15,7 +15,7 @@ _is_negative_number = re.compile(r"-[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?").fullma
 _TERMINAL_CONTROLS = {code: f"\\x{code:02x}" for code in [*range(32), *range(127, 160)] if chr(code) != "\n"}
 
 
-def write(rows: Iterable[Row], out: BinaryIO) -> int:
+def write(rows: Iterable[AnyRow], out: BinaryIO) -> int:
     show = _terminal_text if out.isatty() else _text
     with tabulate(rows) as table:
         if not table.is_ascii:

@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from typing import BinaryIO
 
-from guida_cli.formats.writers.row import Row
+from guida_cli.formats.writers.row import AnyRow
 
 
-def write_lines(rows: Iterable[Row], out: BinaryIO) -> int:
+def write_lines(rows: Iterable[AnyRow], out: BinaryIO) -> int:
     count = 0
     for row in rows:
         out.write(_encode(row) + b"\n")
@@ -14,7 +14,7 @@ def write_lines(rows: Iterable[Row], out: BinaryIO) -> int:
     return count
 
 
-def write_list(rows: Iterable[Row], out: BinaryIO) -> int:
+def write_list(rows: Iterable[AnyRow], out: BinaryIO) -> int:
     count = 0
     for row in rows:
         out.write((b",\n" if count else b"[\n") + _encode(row))
@@ -23,6 +23,6 @@ def write_list(rows: Iterable[Row], out: BinaryIO) -> int:
     return count
 
 
-def _encode(row: Row) -> bytes:
+def _encode(row: AnyRow) -> bytes:
     # For half a surrogate pair, Python's backslash escape is JSON's too.
     return row.as_json().encode(errors="backslashreplace")

@@ -21,3 +21,16 @@ class Row(msgspec.Struct, frozen=True, gc=False):
             f'{{"key":{jsontext.dumps(self.key)},"data":{jsontext.one_line(self.data)},'
             f'"createdAt":"{self.created_at}","updatedAt":"{self.updated_at}","seenAt":"{self.seen_at}"{gone}}}'
         )
+
+
+class PlainRow(msgspec.Struct, frozen=True, gc=False):
+    """A row that is its fields and nothing else, with no key and no times."""
+
+    data: str
+    """A JSON object, on one line."""
+
+    def as_json(self) -> str:
+        return self.data
+
+
+AnyRow = Row | PlainRow

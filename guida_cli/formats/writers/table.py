@@ -8,7 +8,7 @@ from typing import IO
 import msgspec
 
 from guida_cli.formats import jsontext
-from guida_cli.formats.writers.row import Row
+from guida_cli.formats.writers.row import AnyRow, Row
 
 
 class Number(str):
@@ -33,10 +33,11 @@ _WORDS: dict[bytes, Cell] = {b"true": True, b"false": False, b"null": None}
 
 
 class Table:
-    def __init__(self, rows: Iterable[Row], spool: IO[bytes]) -> None:
+    def __init__(self, rows: Iterable[AnyRow], spool: IO[bytes]) -> None:
         self.count = 0
         self.is_ascii = True
         self._times = ["createdAt", "updatedAt", "seenAt"]
+        self._is_plain = False
         self._spool = spool
         self._fields: dict[str, None] = {}
         for row in rows:
@@ -44,21 +45,31 @@ class Table:
 
     @property
     def header(self) -> list[Cell]:
+        if self._is_plain:
+            return [*self._fields]
         return [self._free_name("key"), *self._fields, *map(self._free_name, self._times)]
 
     def __iter__(self) -> Iterator[list[Cell]]:
         self._spool.seek(0)
-        for row in map(_decode_row, self._spool):
-            fields = _fields(row.data)
-            cells = [_cell(bytes(fields[name])) if name in fields else None for name in self._fields]
-            times = row.created_at, row.updated_at, row.seen_at, row.gone_at
-            yield [row.key, *cells, *times[: len(self._times)]]
+        for line in self._spool:
+            if self._is_plain:
+                yield self._cells(_decode_fields(line))
+            else:
+                row = _decode_row(line)
+                times = row.created_at, row.updated_at, row.seen_at, row.gone_at
+                yield [row.key, *self._cells(_fields(row.data)), *times[: len(self._times)]]
 
-    def _add(self, row: Row) -> None:
+    def _cells(self, fields: dict[str, msgspec.Raw]) -> list[Cell]:
+        return [_cell(bytes(fields[name])) if name in fields else None for name in self._fields]
+
+    def _add(self, row: AnyRow) -> None:
         line = jsontext.spell_out_surrogates(row.as_json()).encode()
-        self._fields.update(dict.fromkeys(_fields(_decode_row(line).data)))
+        self._is_plain = not isinstance(row, Row)
+        self._fields.update(
+            dict.fromkeys(_decode_fields(line) if self._is_plain else _fields(_decode_row(line).data))
+        )
         self.is_ascii = self.is_ascii and line.isascii() and b"\\u" not in line
-        if row.gone_at and "goneAt" not in self._times:
+        if isinstance(row, Row) and row.gone_at and "goneAt" not in self._times:
             self._times.append("goneAt")
         self.count += 1
         self._spool.write(line + b"\n")
@@ -71,7 +82,7 @@ class Table:
 
 
 @contextmanager
-def tabulate(rows: Iterable[Row]) -> Iterator[Table]:
+def tabulate(rows: Iterable[AnyRow]) -> Iterator[Table]:
     with tempfile.TemporaryFile() as spool:
         yield Table(rows, spool)
 

@@ -28,18 +28,18 @@ _UNSAFE = re.compile("[\0-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4})")
 
 def write(rows: Iterable[Row], out: BinaryIO, *, truncate: bool = False, dates: Collection[str] = ()) -> int:
     with tabulate(rows) as table, streamed_book(out) as book:
-        _check_fit(table, truncate=truncate)
+        check_fit(table, truncate=truncate)
         are_dates = [name in dates for name in table.header]
         remaining = ([*map(_as_date, cells, are_dates)] for cells in table) if dates else iter(table)
         for number, _ in enumerate(range(0, table.count or 1, ROWS_A_SHEET), 1):
             sheet = book.create_sheet(f"Sheet{number}")
             sheet.freeze_panes = "A2"
             for cells in chain([table.header], islice(remaining, ROWS_A_SHEET)):
-                sheet.append([_sheet_cell(sheet, cell) for cell in cells])
+                sheet.append([sheet_cell(sheet, cell) for cell in cells])
         return table.count
 
 
-def _check_fit(table: Table, *, truncate: bool) -> None:
+def check_fit(table: Table, *, truncate: bool) -> None:
     """Refuses a table that xlsx cannot hold. openpyxl would truncate a long text silently."""
     header = table.header
     fix = "Export as csv or jsonl, which have no such limit."
@@ -77,7 +77,7 @@ def _as_date(cell: Cell, is_date: bool) -> Any:
     return cell
 
 
-def _sheet_cell(sheet: Any, cell: Cell) -> Any:
+def sheet_cell(sheet: Any, cell: Cell) -> Any:
     if not isinstance(cell, str):
         return cell
     written = WriteOnlyCell(sheet, _escape(_cut(cell) if _is_too_long(cell) else cell))

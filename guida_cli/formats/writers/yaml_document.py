@@ -8,7 +8,7 @@ from typing import Any, BinaryIO
 import yaml
 
 from guida_cli.formats import jsontext
-from guida_cli.formats.writers.row import Row
+from guida_cli.formats.writers.row import AnyRow
 from guida_cli.formats.writers.table import Number
 
 # Text that no reader takes for anything else. All other text gets quotes.
@@ -18,7 +18,7 @@ _decode = json.JSONDecoder(parse_int=Number, parse_float=Number).decode
 _NO_FOLDING = 2**30
 
 
-def write(rows: Iterable[Row], out: BinaryIO) -> int:
+def write(rows: Iterable[AnyRow], out: BinaryIO) -> int:
     count = 0
 
     def document() -> Iterator[yaml.Event]:

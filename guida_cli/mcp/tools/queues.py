@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Annotated, Any
 
-from msgspec import Meta
+from msgspec import Meta, structs
 
 from guida_cli.config.durations import MAX_SECONDS
 from guida_cli.errors import UsageError
@@ -107,6 +107,9 @@ class Enqueue(Tool, frozen=True):
         Meta(description="A field. An item is skipped if the queue has its key, even done or dead."),
     ] = None
     again: Annotated[bool, Meta(description="Skip a key only while its twin is unfinished.")] = False
+    mend: Annotated[
+        bool, Meta(description="Replace and queue the rejected and failed items with these keys.")
+    ] = False
     group: Annotated[str | None, Meta(description="One group for all.")] = None
     group_by: Annotated[str | None, Meta(description="A field, or `host` for the URL's.")] = None
     priority: Annotated[int, Meta(description="Higher goes first.")] = 0
@@ -117,7 +120,9 @@ class Enqueue(Tool, frozen=True):
 
     def run(self, workspace: Workspace) -> Enqueued:
         options = enqueueing.options(self.priority, self.delay_seconds, self.max_retries, self.again)
-        plan = enqueueing.Plan(options, self.key, self.group, self.group_by, self.workflow, source="mcp")
+        plan = enqueueing.Plan(
+            options, self.key, self.group, self.group_by, self.workflow, source="mcp", mend=self.mend
+        )
         queue = queues.known(workspace, self.queue)
         done = enqueueing.enqueue_records(
             workspace,
@@ -127,7 +132,7 @@ class Enqueue(Tool, frozen=True):
             lambda r: f"items[{r.place}]",
             confirm=confirming(self.yes),
         )
-        return Enqueued(done.added, done.skipped, done.run_id, queues.unattended(workspace, queue))
+        return Enqueued(**structs.asdict(done), warning=queues.unattended(workspace, queue))
 
     def _records(self) -> Iterator[Record]:
         for place, item in enumerate(self.items):

@@ -1,14 +1,17 @@
 """Tools for results."""
 
-from typing import Annotated
+from itertools import islice
+from typing import Annotated, Any
 
 from msgspec import Meta
 
 from guida_cli.errors import UsageError
 from guida_cli.mcp.replies import Excerpt, Page
 from guida_cli.mcp.tool import DESTROYS, READS, Changed, Offset, Paged, Tool
+from guida_cli.operations.forms import outcomes
 from guida_cli.operations.results import results
 from guida_cli.operations.workspace import Workspace
+from guida_cli.rules.forms.outcomes import Status
 from guida_cli.store.results.results import Collection, Direction, Result, Sort
 
 Name = Annotated[str, Meta(description="A collection's name, as list_collections gives it.")]
@@ -44,6 +47,17 @@ class SearchResults(Paged, frozen=True):
     def run(self, workspace: Workspace) -> Page[Result]:
         page = self.page_of_first(lambda limit: results.search(workspace, self.collection, self.text, limit))
         return _of_a_collection(workspace, self.collection, page)
+
+
+class ListOutcomes(Paged, frozen=True):
+    """What became of each row of a queue, or of a batch's or a dispatcher's latest list, in the input's order."""
+
+    name: str
+    status: tuple[Status, ...] = ()
+
+    def run(self, workspace: Workspace) -> Page[dict[str, Any]]:
+        with outcomes.sheet_of(workspace, self.name, self.status) as sheet:
+            return self.page_of_first(lambda limit: list(islice(sheet.rows(), limit)))
 
 
 class GetResult(Tool, frozen=True):

@@ -74,10 +74,8 @@ class FormPlan:
 
 def _cell(data: Any, column: str) -> Any:
     """A column that is not there is a mistake, and not an empty cell."""
-    if not isinstance(data, dict):
+    if not isinstance(data := envelopes.payload_of(data), dict):
         raise PermanentError(f"a form takes rows with columns, and this item is {excerpt(data)}")
-    if not envelopes.missing_fields(data):
-        return _cell(data.get("payload"), column)
     if column not in data:
         raise PermanentError(f'the row has no column "{column}"{suggest(column, data)}')
     return data[column]

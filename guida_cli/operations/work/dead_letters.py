@@ -14,7 +14,7 @@ from guida_cli.operations.work import queues, records
 from guida_cli.operations.work.enqueueing import finish_imports
 from guida_cli.operations.work.tasks import SavedPage, save_page
 from guida_cli.operations.workspace import Workspace
-from guida_cli.rules.text import count, key_text
+from guida_cli.rules.text import count, record_key
 from guida_cli.rules.work import edits
 from guida_cli.rules.work.causes import cause_of
 from guida_cli.rules.work.repeats import KNOWINGLY, NO_REPEATS
@@ -219,7 +219,7 @@ def resolve(
     """Records what a person found out about those dead letters, or else about all of the queue's unknown ones."""
     records.check_result(result)
     leases.recover(workspace)
-    selections = [Selection(queue, key=key_text(key)) for key in keys] + [Selection(queue, ids)] * bool(ids)
+    selections = [Selection(queue, key=record_key(key)) for key in keys] + [Selection(queue, ids)] * bool(ids)
     chosen = [
         id
         for one in selections or [Selection(queue, fate="unknown")]

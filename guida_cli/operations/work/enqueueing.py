@@ -12,10 +12,11 @@ from guida_cli.config.queues import MAX_RETRIES
 from guida_cli.errors import UsageError
 from guida_cli.formats.record import Record
 from guida_cli.operations.work import forgetting
+from guida_cli.operations.work.screening import KeyedRow, Screen
 from guida_cli.operations.workspace import Workspace
 from guida_cli.rules import envelopes
 from guida_cli.rules.fields import field, group_of
-from guida_cli.rules.text import key_text
+from guida_cli.rules.text import key_text, record_key
 from guida_cli.store import room
 from guida_cli.store.crawls import passes
 from guida_cli.store.ledger import ledger, ledger_runs
@@ -41,12 +42,19 @@ class Plan(Struct, frozen=True):
     source: str | None = None
     new_pass: tuple[str, ...] = ()
     """The queues in which to begin a pass, led by the one that the records go to."""
+    mend: bool = False
+    """A record whose key is that of a rejected or failed dead letter takes its place."""
 
 
 class Enqueued(Struct, frozen=True, rename="camel", omit_defaults=True):
     added: int
     skipped: int
     run_id: str | None = None
+    mended: int = 0
+    left: dict[str, int] = {}
+    """When mending, how many of the skipped have each status."""
+    differing: list[str] = []
+    """The first of the skipped keys that the queue has with other data."""
 
 
 def options(priority: int, delay: float, max_retries: int | None, again: bool) -> enqueue.Options:
@@ -60,7 +68,7 @@ def options(priority: int, delay: float, max_retries: int | None, again: bool) -
 def entry(text: str, value: Any, key: object, group: object) -> Entry:
     """Builds an entry for a queue. If the user made an envelope by hand, it is linked to its ledger item."""
     made = Entry(
-        text, "" if key is None else key_text(key), "" if group is None else key_text(group, "group")
+        text, "" if key is None else record_key(key), "" if group is None else key_text(group, "group")
     )
     if type(value) is dict and "itemId" in value and not envelopes.missing_fields(value):
         made.ledger_id, made.run_id = key_text(value["itemId"], "itemId"), key_text(value["runId"], "runId")
@@ -91,19 +99,25 @@ def enqueue_records(
     `confirm` is asked before the keys of items that had effects are freed.
     """
     plan = _checked(check_queue_name(queue), plan)
-    chunks = _in_chunks(records, plan, where)
+    frees_keys = plan.options.again or bool(plan.new_pass)
+    screen = Screen(workspace, queue, where, frees_keys=frees_keys, mends=plan.mend)
+    chunks = screen.passed(_in_chunks(map(screen.without_outcome, records), plan, where))
     chunks = forgetting.checked_import(
         workspace, queue, chunks, plan.new_pass, confirm, again=plan.options.again
     )
     first, second = next(chunks, []), next(chunks, None)
-    if second is not None:
-        return _import(workspace, queue, chain([first, second], chunks), plan, on_saving)
 
     def add(tx: Tx) -> Enqueued:
         _start_run(tx, plan)
         return _report(tx, plan, len(first), enqueue.add(tx, queue, first, plan.options))
 
-    return workspace.db.transact(add, alone=True)
+    if second is None:
+        done = workspace.db.transact(add, alone=True)
+    else:
+        done = _import(workspace, queue, chain([first, second], chunks), plan, on_saving)
+    mended = screen.finish()
+    skipped = done.skipped + screen.withheld
+    return Enqueued(done.added, skipped, done.run_id, mended, dict(screen.left), screen.differing)
 
 
 def finish_imports(workspace: Workspace, queue: str | None = None) -> None:
@@ -124,6 +138,10 @@ def _checked(queue: str, plan: Plan) -> Plan:
     plan = structs.replace(plan, new_pass=tuple(map(check_queue_name, dict.fromkeys(plan.new_pass))))
     if plan.group is not None and plan.group_by is not None:
         raise UsageError("give --group or --group-by, not both")
+    if plan.mend and plan.key_field is None:
+        raise UsageError("--mend needs --key FIELD, by which it finds each row's item")
+    if plan.mend and (plan.options.again or plan.new_pass):
+        raise UsageError("--mend leaves finished rows alone, so give no --again or --new-pass with it")
     if plan.workflow is None:
         if plan.stage is not None:
             raise UsageError("--stage needs --workflow")
@@ -136,13 +154,13 @@ def _checked(queue: str, plan: Plan) -> Plan:
 
 
 def _in_chunks(
-    records: Iterable[Record], plan: Plan, where: Callable[[Record], str]
-) -> Iterator[list[Entry]]:
-    chunk: list[Entry] = []
+    records: Iterable[tuple[Record, str | None]], plan: Plan, where: Callable[[Record], str]
+) -> Iterator[list[KeyedRow]]:
+    chunk: list[KeyedRow] = []
     size = 0
-    for record in records:
+    for record, status in records:
         try:
-            chunk.append(_entry_for(record, plan))
+            chunk.append(KeyedRow(record, _entry_for(record, plan), status))
         except UsageError as error:
             raise UsageError(f"{where(record)}: {error}") from None
         size += len(record.text)
@@ -155,7 +173,7 @@ def _in_chunks(
 
 def _entry_for(record: Record, plan: Plan) -> Entry:
     key = None if plan.key_field is None else field(record.value, plan.key_field)
-    if plan.key_field is not None and key in (None, ""):
+    if plan.key_field is not None and (key is None or not str(key).strip()):
         raise UsageError(f'the key field "{plan.key_field}" is empty')
     group = plan.group if plan.group_by is None else group_of(record.value, plan.group_by)
     made = entry(record.text, record.value, key, None if group == "" else group)

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from guida_cli.errors import UsageError
 from guida_cli.formats.jsontext import loads
-from guida_cli.rules.text import key_text
+from guida_cli.rules.text import record_key
 from guida_cli.store.payloads import checked
 from guida_cli.store.transaction import Tx, indexable
 from guida_cli.store.work import lists, resolving
@@ -82,7 +82,7 @@ def _chosen(
     # The records come newest first, and a key's unknown record goes before any that has failed.
     by_key = {one.key: one for one in [*reversed(records), *reversed(unknown)]}
     for key in keys:
-        if not (named := by_key.get(indexable(key_text(key)))):
+        if not (named := by_key.get(indexable(record_key(key)))):
             raise UsageError(f"{id} has no failed or unknown record with the key {key!r:.80}; {advice}")
         found.append(named)
     return found

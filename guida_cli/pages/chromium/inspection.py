@@ -40,8 +40,9 @@ async def inspect(tab: WindowKeeper, frame: FrameOption) -> PageForm:
 async def _first_options(control: Control) -> list[str]:
     """A combobox has its options on the page only while it is open."""
     await control.do("take")
-    await control.do("open", 0)
-    await control.answered(2000, longest_timer=350)
+    for way in range(2):
+        await control.do("open", way)
+        await control.answered(2000, longest_timer=350)
     options = await control.options()
     await control.close_popup()
     return [option.label for option in options]

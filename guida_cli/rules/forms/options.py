@@ -74,7 +74,11 @@ def place_of(wanted: str | Choice, options: Sequence[Option]) -> int | None:
 def missing(wanted: str | Choice, options: Sequence[Option]) -> str:
     """Says that there is no such option, and lists the nearest."""
     text, by_value = text_of(wanted), isinstance(wanted, Choice) and wanted.value is not None
-    names = {(name or "").lower(): name for one in options if (name := one.value if by_value else one.label)}
+    names = {
+        (name or "").lower(): name
+        for one in options
+        if not one.disabled and (name := one.value if by_value else one.label)
+    }
     nearest = get_close_matches(text.lower(), names, _MOST_LISTED, cutoff=0)
     listed = ", ".join(excerpt(names[name], 50) for name in nearest)
     which = "The nearest are" if len(names) > _MOST_LISTED else "It has"

@@ -9,7 +9,7 @@ from msgspec import Struct
 from guida_cli.rules.work.repeats import NO_REPEATS, Terms
 from guida_cli.store.ledger import ledger, ledger_archive, ledger_events
 from guida_cli.store.transaction import Row, Tx, chunks, indexable, marks
-from guida_cli.store.work import item_edits, states, tasks
+from guida_cli.store.work import item_edits, skipped_rows, states, tasks
 from guida_cli.store.work.states import Entry, State
 
 _OUTDATED = f"state = 'dead' AND is_outdated AND {states.may_repeat(NO_REPEATS)}"
@@ -85,6 +85,7 @@ def remove(tx: Tx, ids: Sequence[int], sources: Sequence[State], terms: Terms = 
     removed = states.delete(tx, ids, sources, terms)
     tasks.delete_snapshots(tx, [row[3] for row in removed])
     item_edits.delete(tx, [row[3] for row in removed])
+    skipped_rows.delete(tx, [row[3] for row in removed])
     waiting = [row for row in removed if row[2] in states.WAITING]
     ledger.follow(tx, ledger.links(waiting), "removed")
     for queue in cut:

@@ -73,7 +73,7 @@ function oneControl(elements) {
     return ticks.length === 1 ? controlOf(ticks[0]) : isOneGroup ? { kind, element: ticks[0], members: ticks } : null;
   }
   const faces = controls.filter((one) => one.kind !== "listbox" || controls.every((other) => other.kind === "listbox"));
-  const backed = faces.filter((one) => !faces.some((other) => other.widget && isWithin(one.element, boxAround(other.widget.element))));
+  const backed = faces.filter((one) => one.widget || !faces.some((other) => other.widget && isWithin(one.element, boxAround(other.widget.element))));
   const distinct = new Set(backed.map((one) => one.element));
   return distinct.size === 1 ? backed.find((one) => one.backing) ?? backed[0] : null;
 }

@@ -77,7 +77,7 @@ function listButtons() {
   const css = `button, ${BUTTON_INPUTS}, [role=button]`;
   const isOwn = (one) => isOnShow(one) && !matchesCss(one, CONTROLS) && !closestOf(one, "[role=toolbar], [role=menubar], [class*=toolbar i]");
   const buttons = allIn(document, css).filter(isOwn);
-  return buttons.filter((one) => namesOf(one).length).map((one) => {
+  return buttons.filter((one) => namesOf(one)[0]?.length <= CAPTION_LENGTH).map((one) => {
     const [label] = namesOf(one);
     const isUnique = buttons.filter((other) => namesOf(other).some((name) => name.toLowerCase() === label.toLowerCase())).length === 1;
     const [name, id] = ["name", "id"].map((which) => attributeOf(one, which));

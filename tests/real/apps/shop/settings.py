@@ -1,5 +1,6 @@
 """A Django project that is nothing but the admin. Its data lives in the current folder."""
 
+import os
 from pathlib import Path
 
 SECRET_KEY = "for tests only"
@@ -8,7 +9,7 @@ ROOT_URLCONF = "shop.urls"
 STATIC_URL = "/static/"
 MEDIA_ROOT = Path("media").absolute()
 DEFAULT_AUTO_FIELD = "django.db.models.AutoField"
-SESSION_COOKIE_AGE = 20
+SESSION_COOKIE_AGE = int(os.environ.get("SESSION_SECONDS", "20"))
 DATABASES = {
     "default": {
         "ENGINE": "django.db.backends.sqlite3",

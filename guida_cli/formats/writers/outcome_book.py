@@ -1,0 +1,73 @@
+"""A workbook of rows and what became of them, laid out for a person to read and to mend."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from itertools import islice
+from typing import Any, BinaryIO
+
+from openpyxl.cell import WriteOnlyCell
+from openpyxl.styles import Alignment, Font, PatternFill
+from openpyxl.utils import get_column_letter
+
+from guida_cli.errors import UsageError
+from guida_cli.formats.writers.row import PlainRow
+from guida_cli.formats.writers.streamed_book import streamed_book
+from guida_cli.formats.writers.table import Cell, Number, Table, tabulate
+from guida_cli.formats.writers.workbook import ROWS_A_SHEET, check_fit, sheet_cell
+
+_COLOURS = {"done": "C6EFCE", "rejected": "FFC7CE", "failed": "FFC7CE", "unknown": "FFEB9C"}
+_FILLS = {status: PatternFill("solid", fgColor=colour) for status, colour in _COLOURS.items()}
+_HEAD_FILL = PatternFill("solid", fgColor="E7E6E6")
+_TOP, _WRAPPED = Alignment(vertical="top"), Alignment(vertical="top", wrap_text=True)
+_ROWS_MEASURED = 1000
+_WIDEST, _WIDEST_MESSAGE, _TIME_WIDTH = 40, 70, 20
+
+
+def write(rows: Iterable[PlainRow], out: BinaryIO, *, status_at: int) -> int:
+    """The column at `status_at` is followed by the message, the attempts and the time."""
+    with tabulate(rows) as table, streamed_book(out) as book:
+        check_fit(table, truncate=False)
+        if table.count > ROWS_A_SHEET:
+            raise UsageError(f"a sheet holds {ROWS_A_SHEET:,} rows; narrow them with --status, or write csv")
+        sheet = book.create_sheet("Outcomes")
+        _lay_out(sheet, table, status_at)
+        sheet.append([_heading(sheet, name) for name in table.header])
+        for cells in table:
+            sheet.append([_cell(sheet, cell, place - status_at) for place, cell in enumerate(cells)])
+        return table.count
+
+
+def _lay_out(sheet: Any, table: Table, status_at: int) -> None:
+    sample = [table.header, *islice(table, _ROWS_MEASURED)]
+    for place, column in enumerate(zip(*sample, strict=True)):
+        widest = max(len(str(cell or "")) for cell in column) + 4
+        limit = {status_at + 1: _WIDEST_MESSAGE, status_at + 3: _TIME_WIDTH}.get(place, _WIDEST)
+        sheet.column_dimensions[get_column_letter(place + 1)].width = min(widest, limit)
+    sheet.freeze_panes = "B2"
+    sheet.auto_filter.ref = f"A1:{get_column_letter(len(table.header) or 1)}{table.count + 1}"
+    sheet.page_setup.orientation, sheet.page_setup.fitToHeight = "landscape", 0
+    sheet.sheet_properties.pageSetUpPr.fitToPage = True
+    sheet.print_title_rows = "1:1"
+
+
+def _heading(sheet: Any, name: Cell) -> Any:
+    cell = sheet_cell(sheet, name)
+    cell.font, cell.fill = Font(bold=True), _HEAD_FILL
+    return cell
+
+
+def _cell(sheet: Any, value: Cell, from_status: int) -> Any:
+    if from_status == 3 and isinstance(value, str):
+        cell = WriteOnlyCell(
+            sheet, datetime.fromisoformat(value).astimezone().replace(tzinfo=None, microsecond=0)
+        )
+        cell.number_format = "yyyy-mm-dd hh:mm:ss"
+    else:
+        cell = sheet_cell(sheet, value) if isinstance(value, str) else WriteOnlyCell(sheet, value)
+        if not isinstance(value, Number | bool):
+            # What a person types here then stays text too, with its leading zeros.
+            cell.number_format = "@"
+    cell.alignment = _WRAPPED if from_status == 1 or "\n" in str(value) else _TOP
+    if from_status == 0 and value in _FILLS:
+        cell.fill = _FILLS[str(value)]
+    return cell
