@@ -1,4 +1,4 @@
-"""A messy workbook goes into two real admin sites with no script but the login, and a form of real widgets is filled."""
+"""A messy workbook goes into two real admin sites with only a login script, and real widgets are filled."""
 
 import json
 import os
