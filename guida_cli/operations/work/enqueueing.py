@@ -100,7 +100,7 @@ def enqueue_records(
     """
     plan = _checked(check_queue_name(queue), plan)
     frees_keys = plan.options.again or bool(plan.new_pass)
-    screen = Screen(workspace, queue, where, frees_keys=frees_keys, mends=plan.mend)
+    screen = Screen(workspace, queue, where, key_field=plan.key_field, frees_keys=frees_keys, mends=plan.mend)
     chunks = screen.passed(_in_chunks(map(screen.without_outcome, records), plan, where))
     chunks = forgetting.checked_import(
         workspace, queue, chunks, plan.new_pass, confirm, again=plan.options.again

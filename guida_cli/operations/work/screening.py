@@ -48,6 +48,7 @@ class Screen:
         queue: str,
         where: Callable[[Record], str],
         *,
+        key_field: str | None,
         frees_keys: bool,
         mends: bool,
     ) -> None:
@@ -61,6 +62,7 @@ class Screen:
         self._workspace = workspace
         self._queue = queue
         self._where = where
+        self._key_field = (key_field or "").casefold()
         self._frees_keys = frees_keys
         self._mends = mends
         self._skipped: list[SkippedRow] = []
@@ -85,7 +87,9 @@ class Screen:
                     continue
                 wanted = [row for row in rows if row.status != "skipped"]
                 self.withheld += len(rows) - len(wanted)
-                repeats = seen.add([Sighting(row.key, row.record.place, _digest(row)) for row in wanted])
+                repeats = seen.add(
+                    [Sighting(row.key, row.record.place, self._digest(row.record.value)) for row in wanted]
+                )
                 known = self._known(wanted)
                 entries = [
                     row.entry
@@ -115,7 +119,7 @@ class Screen:
             self._mended.append((item.id, _mended_data(item, row.record.value)))
             self._latest_key = key
             return False
-        if item and (self._mends or not self._frees_keys) and _differs(item, row):
+        if item and (self._mends or not self._frees_keys) and self._differs(item, row):
             if len(self.differing) < _MOST_NAMED:
                 self.differing.append(row.key)
             if not self._mends and item.state != "dead":
@@ -142,12 +146,27 @@ class Screen:
         return False
 
     def _refuse_if_different(self, row: KeyedRow, first: Sighting) -> None:
-        if first.digest != _digest(row):
+        if first.digest != self._digest(row.record.value):
             here, there = self._where(row.record), self._where(Record("", None, first.place))
             raise UsageError(
                 f"{here}: the key {excerpt(row.key)} is also that of {there.rpartition(', ')[2]}, whose data differs. "
                 "Correct or remove one of the two; nothing was added"
             )
+
+    def _digest(self, value: Any) -> int:
+        """Equal for rows that differ only in the order of their fields, or in how their key is written."""
+        if isinstance(value, dict):
+            value = {name: cell for name, cell in value.items() if name.casefold() != self._key_field}
+        try:
+            return hash(_canonical(value))
+        except (TypeError, UnicodeError, OverflowError):
+            return hash(jsontext.dumps(value))
+
+    def _differs(self, item: StoredOutcome, row: KeyedRow) -> bool:
+        if item.data == row.record.text:
+            return False
+        earlier, now = map(envelopes.payload_of, (jsontext.loads(item.data), row.record.value))
+        return self._digest(earlier) != self._digest(sheets.with_types_of(earlier, now))
 
     def _known(self, rows: list[KeyedRow]) -> dict[str, StoredOutcome]:
         """The item that has each row's key, with a workflow or without."""
@@ -179,30 +198,6 @@ class Screen:
         return list(
             {name: None for text in values for name in sheets.fields_of(jsontext.loads(text), "value")}
         )
-
-
-def _digest(row: KeyedRow) -> int:
-    return hash(_text_of(row.record.value, row.key))
-
-
-def _text_of(value: Any, key: str) -> bytes | str:
-    """Equal for rows that differ only in the order of their fields, or in spaces around their key."""
-    if isinstance(value, dict):
-        value = {
-            name: key if type(cell) is str and cell.strip() == key else cell for name, cell in value.items()
-        }
-    try:
-        return _canonical(value)
-    except (TypeError, UnicodeError, OverflowError):
-        return jsontext.dumps(value)
-
-
-def _differs(item: StoredOutcome, row: KeyedRow) -> bool:
-    if item.data == row.record.text:
-        return False
-    earlier = envelopes.payload_of(jsontext.loads(item.data))
-    now = envelopes.payload_of(row.record.value)
-    return _text_of(earlier, row.key) != _text_of(sheets.with_types_of(earlier, now), row.key)
 
 
 def _mended_data(item: StoredOutcome, row: Any) -> str | None:
