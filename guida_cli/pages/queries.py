@@ -1,11 +1,14 @@
 """The one question that every read asks of a tab: for each match of a selector, take these fields."""
 
+import re
 from collections.abc import Sequence
 from typing import Any, Literal, Protocol
 
 from msgspec import Struct
 
 from guida_cli.pages.selectors import Selector, parse, parse_frame
+
+_SPACE_AND_SECTION = re.compile(r"#(?<=\s#)")
 
 MOST_ELEMENTS = 1_000_000
 ALL_LINKS = "a[href]"
@@ -60,6 +63,16 @@ def without_section(url: str) -> str:
     """A fragment goes, unless it is a route such as `#/cart`."""
     page, _, fragment = url.partition("#")
     return url if fragment.startswith(("/", "!")) or page[-1:].isspace() else page
+
+
+def without_sections(urls: list[str]) -> list[str]:
+    """`without_section` for many, of which none is usually a route or has a space."""
+    joined = "\0".join(urls)
+    if "#" not in joined:
+        return urls
+    if "#/" in joined or "#!" in joined or _SPACE_AND_SECTION.search(joined):
+        return [without_section(url) for url in urls]
+    return [url.partition("#")[0] for url in urls]
 
 
 def frames_of(frame: FrameOption) -> tuple[Selector, ...]:

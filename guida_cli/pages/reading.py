@@ -15,7 +15,7 @@ from guida_cli.pages.queries import (
     Query,
     Queryable,
     Target,
-    without_section,
+    without_sections,
 )
 from guida_cli.pages.selectors import parse
 
@@ -58,8 +58,8 @@ async def links(tab: Queryable, target: Target) -> list[str]:
 
 def pages_among(urls: Iterable[str]) -> list[str]:
     """Each http(s) page once."""
-    web = (url for url in dict.fromkeys(urls) if url.startswith(("http://", "https://")))
-    return list(dict.fromkeys(without_section(url) if "#" in url else url for url in web))
+    web = [url for url in urls if url.startswith(("http://", "https://"))]
+    return list(dict.fromkeys(without_sections(web)))
 
 
 async def value(tab: Queryable, target: Target) -> str | list[str] | None:

@@ -32,9 +32,8 @@ RESERVED = re.compile("[\x01-\x06\x0e-\x10]")
 """Control characters that would be taken for marks, and are dropped from a page's text."""
 
 _PROTECT = bytes.maketrans(b" \n\t", b"\x0e\x0f\x10")
-_RESTORE = bytes.maketrans(b"\x0e\x0f\x10", b" \n\t")
 _PRE_EDGE = re.compile(rb"([\x05\x06])")
-_GAP = re.compile(rb"[\x01-\x04][ \x01-\x04]*")
+_GAP = re.compile(rb"([\x01-\x04][ \x01-\x04]*)")
 _CELL_PADDING = re.compile(rb"(?<=\x03)[\x01\x02]+|[\x01\x02]+(?=\x04)")
 _ANY_SPACE = re.compile(f"[{SPACES}\x01-\x06]+")
 _EDGE_SPACES = SPACES.replace("\t", "")
@@ -44,13 +43,14 @@ def readable(marked: str) -> str:
     if marked.isprintable() and "  " not in marked:
         return marked.strip(" ")
     text = marked.encode("utf-8", "surrogatepass")
-    if b"\x05" in text:
+    if has_pre := b"\x05" in text:
         text = _protected(text)
     # Bytes split at ASCII white space alone, as CSS collapses it.
-    text = _GAP.sub(lambda gap: _separator(gap[0]), b" ".join(text.split()))
-    text = text.replace(b" \n", b"\n").replace(b" \t", b"\t")
+    pieces = _GAP.split(b" ".join(text.split()))
+    pieces[1::2] = map(_separator, pieces[1::2])
+    text = b"".join(pieces).replace(b" \n", b"\n").replace(b" \t", b"\t")
     trimmed = text.decode("utf-8", "surrogatepass").strip(_EDGE_SPACES)
-    return trimmed.encode("utf-8", "surrogatepass").translate(_RESTORE).decode("utf-8", "surrogatepass")
+    return trimmed.replace("\x0e", " ").replace("\x0f", "\n").replace("\x10", "\t") if has_pre else trimmed
 
 
 def normalised(marked: str) -> str:

@@ -82,6 +82,11 @@ class Source(Struct, frozen=True):
 
 
 def describe(error: BaseException, source: Source) -> ScriptError:
+    if isinstance(error, GuidaError):
+        # It shows no trace, and building one costs more than fetching a page.
+        frames = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__)]
+        own = [(file, line) for file, line in reversed(frames) if not is_guida_file(file)]
+        return ScriptError(f"{source.locate(own)}: {error}", "", error)
     summary = traceback.TracebackException.from_exception(error)
     summary.stack[:] = [frame for frame in summary.stack if not is_guida_file(frame.filename)]
     places = [(frame.filename, frame.lineno) for frame in summary.stack]
@@ -90,7 +95,7 @@ def describe(error: BaseException, source: Source) -> ScriptError:
         what = f"{type(error).__name__}: {error.msg}"
     else:
         what = message_of(error)
-    trace = "" if isinstance(error, GuidaError) else "".join(summary.format()).strip()
+    trace = "".join(summary.format()).strip()
     cause = SetupError(what) if isinstance(error, ImportError) else error
     return ScriptError(f"{source.locate(places[::-1])}: {what}", trace, cause)
 

@@ -85,3 +85,21 @@ def test_readers_give_the_same_answers_and_may_die(project, site):
     readers = readers_of(process)
     process.kill()
     until(lambda: not any(map(is_alive, readers)))
+
+
+def test_a_huge_page_is_read_in_a_process_of_its_own(project, site):
+    site.pages = {"/": "<p>Some <b>words</b> <a href=x>here</a>" + " and more words" * 300_000}
+    script = """
+    import psutil
+
+    async def main(g):
+        await g.nav.navigate_to_url(g.input["url"])
+        markdown = await g.dom.extract_markdown()
+        readers = [one for one in psutil.Process().children() if "reader_main" in " ".join(one.cmdline())]
+        g.store.put("out", "huge", [markdown[:14], len(readers)])
+        g.queue.commit()
+    """
+    project.pool("a.py", script, browser={"render": "http"})
+    project.enqueue([{"url": site.url}])
+    project.drain()
+    assert project.results() == {"huge": ["Some **words**", 1]}

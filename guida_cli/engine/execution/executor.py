@@ -59,6 +59,13 @@ class Executor:
         self.closing.push_async_callback((readers := Readers()).close)
         return readers
 
+    @cached_property
+    def readers_of_huge_pages(self) -> "Readers":
+        from guida_cli.pages.plain.readers import Readers
+
+        self.closing.push_async_callback((readers := Readers(only_for_huge_pages=True)).close)
+        return readers
+
     def load(self, script: str) -> Script:
         """Reads and checks a script. A Python module is made anew, so that no run inherits another's globals."""
         return scripts.load(self._root, script)

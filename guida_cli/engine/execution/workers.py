@@ -269,9 +269,9 @@ class Worker:
         return outcome
 
 
-def _readers_for(executor: Executor, workers: int) -> "Readers | None":
+def _readers_for(executor: Executor, workers: int) -> "Readers":
     """One or two workers would only wait for the other process."""
-    return executor.readers if workers > 2 else None
+    return executor.readers if workers > 2 else executor.readers_of_huge_pages
 
 
 def url_in(data: Any) -> str | None:

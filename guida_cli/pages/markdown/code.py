@@ -17,7 +17,19 @@ _WITHOUT_PRE = {
     "CodeMirror": (".CodeMirror", ".CodeMirror-line"),
     "crayon": (".crayon-syntax", ".crayon-line"),
 }
-_GUTTER_WORDS = ("lineno", "line-n", "linen", "lineN", "line_n", "gutter", "ln", "gl")
+_GUTTER_WORDS = (
+    "lineno",
+    "line-n",
+    "linen",
+    "lineN",
+    "line_n",
+    "gutter",
+    " ln ",
+    " lnt ",
+    " lnr ",
+    " gl ",
+    "-ln-",
+)
 _GUTTERS = """.linenos, .lineno, .linenodiv, .ln, .lnt, .lnr, .gl, [class*=gutter], [class*=line-num],
 [class*=line_num], [class*=linenum i], .hljs-ln-numbers"""
 _NUMBERS = re.compile(r"[\d\s:.|]*")

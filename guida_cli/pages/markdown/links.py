@@ -2,13 +2,13 @@
 
 import re
 
-from turbohtml import Element, Text, XPath
+from turbohtml import Element, Text
 
-from guida_cli.pages.markdown.tree import HEADINGS, elements_at
+from guida_cli.pages.markdown.tree import HEADINGS
 from guida_cli.pages.plain.addresses import Resolver
+from guida_cli.rules.crawls import actions
 
 _PERMALINK_SIGNS = {"#", "¶", "§", "🔗", "\u200b", "\uf0c1", "⚓", "◆"}
-_WORDLESS = XPath(".//a[string-length(normalize-space(.)) < 3]")
 _RUNS_OR_EMBEDS = ("javascript:", "vbscript:", "data:", "blob:")
 _LAZY = ("data-src", "data-lazy-src", "data-original")
 _FIRST_CANDIDATE = re.compile(r"\s*(\S*[^\s,])")
@@ -29,32 +29,36 @@ def tidy(content: Element, base: str, *, keeps_targets: bool) -> None:
             image.attrs.update(src=url, alt=alt)
         else:
             image.replace_with(Text("" if keeps_targets else alt))
-    for link in elements_at(content, _WORDLESS):
-        if (words := link.text.strip()) in _PERMALINK_SIGNS and "#" in (link.attr("href") or "#"):
-            link.extract()
-        elif not words and not link.select_one("img"):
-            link.unwrap()
-    if not keeps_targets:
-        content.strip_tags("a")
-        return
     for heading in list(content.iter_elements(HEADINGS.split(", "))):
-        heading.strip_tags("a[href^='#']")
-        if (card := heading.closest("a[href]")) and card != content:
-            _move_link(card, heading)
-    targets: dict[str, str] = {}
+        _tidy_heading(heading)
     for link in list(content.iter_elements("a")):
-        if (href := link.attr("href")) is None:
-            continue
-        if href not in targets:
-            targets[href] = target(href)
-        url = targets[href]
-        attributes = link.attrs
-        if not url:
-            del attributes["href"]
-        elif url != href:
-            attributes["href"] = url
-        if "title" in attributes:
-            del attributes["title"]
+        href, words = link.attr("href"), link.text.strip()
+        if words in _PERMALINK_SIGNS and "#" in (href or "#"):
+            link.extract()
+        elif (
+            keeps_targets and href is not None and (words or link.select_one("img")) and (url := target(href))
+        ):
+            if "?" in url and _has_a_token(url):
+                link.unwrap()
+            link.attrs["href"] = url
+            if link.attr("title") is not None:
+                del link.attrs["title"]
+        else:
+            link.unwrap()
+
+
+def _tidy_heading(heading: Element) -> None:
+    """A link of Markdown has one line, so that of a whole card goes on its heading."""
+    for own in heading.select("a[href^='#']"):
+        own.extract() if own.text.strip() in _PERMALINK_SIGNS else own.unwrap()
+    if card := heading.closest("a[href]"):
+        heading.wrap_children(Element("a", {"href": card.attr("href")}))
+        card.tag = "div"
+
+
+def _has_a_token(url: str) -> bool:
+    """A one-time token is a secret, and would make the page seem changed with each session."""
+    return any(one.action == "token" for one in actions.objections(url, is_signed_in=False))
 
 
 def _address_of(image: Element) -> str:
@@ -63,9 +67,3 @@ def _address_of(image: Element) -> str:
             return address
     found = _FIRST_CANDIDATE.match(image.attr("srcset") or image.attr("data-srcset") or "")
     return found[1] if found else ""
-
-
-def _move_link(card: Element, heading: Element) -> None:
-    """A link of Markdown has one line, so that of a whole card goes on its heading."""
-    heading.wrap_children(Element("a", {"href": card.attr("href")}))
-    card.tag = "div"

@@ -24,7 +24,7 @@ def classes_in(node: Node) -> str:
     """Every class that is used inside it. Looking here first saves a search of the tree for each rare feature."""
     found = node.xpath(".//@class")
     assert isinstance(found, list)
-    return " ".join(map(str, set(found)))
+    return f" {' '.join(map(str, set(found)))} "
 
 
 def children_of(node: Node) -> list[Element]:

@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 
 import turbohtml
-from turbohtml import Document, Element, Markdown, Node, XPath
+from turbohtml import Document, Element, Markdown, Node
 
 from guida_cli.pages.markdown import code, content, formulas, hidden, inline, links, tables, tabs
-from guida_cli.pages.markdown.tree import children_of, classes_in, elements_at, outermost
+from guida_cli.pages.markdown.tree import children_of, classes_in, outermost
 from guida_cli.pages.plain.finding import Finder
 from guida_cli.pages.plain.media import parse_html
 from guida_cli.pages.selectors import parse
@@ -21,13 +21,8 @@ _STYLE = Markdown(
     tables=Markdown.Tables(cell_blocks="text"),
     converters={**inline.WRITERS, formulas.TAG: formulas.write, tables.BREAK: lambda *_: "<br>"},
 )
-_EMPTY = XPath(
-    ".//*[self::li or self::pre or self::h1 or self::h2 or self::h3 or self::h4 or self::h5 or self::h6 or self::table]"
-    "[not(normalize-space(.))][not(.//img)]"
-)
-_CODE_OR_GAP = re.compile(
-    r"(?P<code>^[-\d.> ]*+(`{3,}+)[^`\n]*+$.*?^[> ]*+\2$)|\n{3,}", re.DOTALL | re.MULTILINE
-)
+_NEED_CONTENT = ("li", "pre", "table", "h1", "h2", "h3", "h4", "h5", "h6")
+_GAP = re.compile(r"\n\n\n+")
 _INSIDE_A_WORD = re.compile(r"\\_(?<=[^\W_]\\_)(?=[^\W_])")
 
 
@@ -87,15 +82,22 @@ def to_markdown(
     main = content.main_content(body, classes, genre) if keep is None else body
     tables.tidy(main)
     words = main.text
-    inline.tidy(main, words)
     links.tidy(main, base, keeps_targets=keeps_targets)
-    for empty in elements_at(main, _EMPTY):
-        empty.extract()
-    markdown = main.to_markdown(_STYLE)
-    if "\n\n\n" in markdown:
-        markdown = _CODE_OR_GAP.sub(lambda found: found["code"] or "\n\n", markdown)
-    # An underscore inside a word is never markup. In code, the backslash before one would be the page's own.
-    return markdown if "\\_" in words else _INSIDE_A_WORD.sub("_", markdown)
+    inline.tidy(main, words)
+    for block in list(main.iter_elements(_NEED_CONTENT)):
+        if not (block.text.strip() or block.select_one("img")):
+            block.extract()
+    return _polished(main.to_markdown(_STYLE), words)
+
+
+def _polished(markdown: str, words: str) -> str:
+    """Takes out spare blank lines and escapes, unless the page's own `words` could be mistaken for them."""
+    if "\n\n\n" in markdown and "``" not in words:
+        pieces = markdown.split("```")
+        pieces[::2] = (_GAP.sub("\n\n", prose) for prose in pieces[::2])
+        markdown = "```".join(pieces)
+    # An underscore inside a word is never markup.
+    return _INSIDE_A_WORD.sub("_", markdown) if "_" in words and "\\_" not in words else markdown
 
 
 def _as_blocks(elements: list[Element]) -> list[Element]:

@@ -15,7 +15,7 @@ from guida_cli.pages.plain import markup, media
 from guida_cli.pages.plain.addresses import Resolver, joined
 from guida_cli.pages.plain.finding import Finder, Match
 from guida_cli.pages.plain.templates import Templates
-from guida_cli.pages.queries import ALL_LINKS, FOLLOWED_LINKS, Field, Query, without_section
+from guida_cli.pages.queries import ALL_LINKS, FOLLOWED_LINKS, Field, Query, without_sections
 from guida_cli.pages.selectors import Selector
 
 _REFRESH = re.compile(
@@ -119,12 +119,13 @@ class Document:
 
     def _links_in(self, node: Element, among: str) -> list[str]:
         """Most links differ only in their section, and scripts often ask for them twice."""
-        if among == FOLLOWED_LINKS and b"nofollow" not in self.searchable:
+        if among == FOLLOWED_LINKS and not node.select_one("a[rel*=nofollow i]"):
             among = ALL_LINKS
         if (asked := (node, among)) not in self._parsed.links:
-            hrefs = dict.fromkeys([link.attr("href") or "" for link in node.select(among)])
-            pages = dict.fromkeys([without_section(href) if "#" in href else href for href in hrefs])
-            self._parsed.links[asked] = [self._resolved(href) or "" for href in pages]
+            hrefs = [link.attr("href") or "" for link in node.select(among)]
+            pages = dict.fromkeys(without_sections(hrefs))
+            resolve = self._resolver.absolute if self._parsed.encoding == "utf-8" else self._resolved
+            self._parsed.links[asked] = [resolve(href) or "" for href in pages]
         return self._parsed.links[asked]
 
     def link(self, node: Element) -> str | None:

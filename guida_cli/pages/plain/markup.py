@@ -1,5 +1,6 @@
 """Reading a parsed element: its text, marked for `text.readable`, and its value."""
 
+import copy
 import re
 from collections.abc import Iterable
 
@@ -19,27 +20,38 @@ def marked_text(element: Element) -> str:
     whole = element.text
     if element.tag in text.SOURCES:
         return text.PRE + text.RESERVED.sub("", whole).strip(text.SPACES) + text.PRE_END
+    if not next(element.iter_elements(), None):
+        return text.RESERVED.sub("", whole)
     encoded = whole.encode(errors="replace")
-    has_reserved = len(encoded.translate(None, _RESERVED)) < len(encoded)
     unread = set(element.select(_LEFT_OUT))
-    holders = with_ancestors([one.parent for one in (*element.iter_elements(_MARKED), *unread)], element)
+    if len(encoded.translate(None, _RESERVED)) < len(encoded):
+        return marked_text(_without_reserved(element))
+    holders = with_ancestors({one.parent for one in (*element.iter_elements(_MARKED), *unread)}, element)
     pieces: list[str] = []
-
-    def read(holder: Element) -> None:
-        for child in holder:
-            if type(child) is Text:
-                pieces.append(text.RESERVED.sub("", child.data) if has_reserved else child.data)
-            elif type(child) is Element and child not in unread:
-                before, after = text.MARKS.get(child.tag, _NO_MARKS)
-                if has_reserved or child in holders:
-                    pieces.append(before)
-                    read(child)
-                    pieces.append(after)
-                else:
-                    pieces.append(f"{before}{child.text}{after}")
-
-    read(element)
+    _read(element, holders, unread, pieces)
     return "".join(pieces)
+
+
+def _read(holder: Element, holders: set[Node], unread: set[Element], pieces: list[str]) -> None:
+    for child in holder:
+        if type(child) is Text:
+            pieces.append(child.data)
+        elif type(child) is Element and child not in unread:
+            before, after = text.MARKS.get(child.tag, _NO_MARKS)
+            if child in holders:
+                pieces.append(before)
+                _read(child, holders, unread, pieces)
+                pieces.append(after)
+            else:
+                pieces += before, child.text, after
+
+
+def _without_reserved(element: Element) -> Element:
+    twin = copy.deepcopy(element)
+    for node in list(twin.descendants):
+        if isinstance(node, Text):
+            node.data = text.RESERVED.sub("", node.data)
+    return twin
 
 
 def with_ancestors(nodes: Iterable[Node | None], top: Node) -> set[Node]:

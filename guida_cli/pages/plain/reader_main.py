@@ -5,13 +5,24 @@ import pickle
 import socket
 import struct
 from collections.abc import Callable, Coroutine
-from typing import Any
+from typing import Any, NamedTuple
 
 from guida_cli.pages.plain import fingerprint
 from guida_cli.pages.plain.document import Document, Refresh
 from guida_cli.pages.queries import Query
 
 LENGTH = struct.Struct("Q")
+
+
+class Call(NamedTuple):
+    function: Callable[..., Coroutine[Any, Any, Any]]
+    arguments: tuple[Any, ...]
+
+
+class Outcome(NamedTuple):
+    value: Any
+    error: tuple[type[Exception], tuple[Any, ...], dict[str, Any]] | None
+    """Taken apart, since pickle would call its constructor."""
 
 
 class NeedsFrames(Exception):
@@ -47,23 +58,27 @@ def serve(channel: socket.socket) -> None:
     with channel.makefile("rb") as messages:
         gc.freeze()
         gc.set_threshold(50_000)
-        channel.sendall(framed((None, None)))
+        channel.sendall(framed([]))
         while head := messages.read(LENGTH.size):
-            closed, number, source, function, arguments = pickle.loads(messages.read(*LENGTH.unpack(head)))
+            closed, number, source, calls = pickle.loads(messages.read(*LENGTH.unpack(head)))
             for old in closed:
                 documents.pop(old, None)
             if source:
                 documents[number] = OneDocument(Document(*source))
-            channel.sendall(framed(_outcome(function, documents[number], arguments)))
+            channel.sendall(framed(_outcomes(documents[number], calls)))
 
 
-def _outcome(function: Callable[..., Coroutine[Any, Any, Any]], *given: Any) -> tuple[Any, Any]:
-    """A result and an error. The error is taken apart, since pickle would call its constructor."""
-    document, arguments = given
+def _outcomes(document: OneDocument, calls: list[Call]) -> list[Outcome]:
+    """Those after the first are only guesses at what will be asked, and are not worth trying if it fails."""
+    first = _outcome(document, calls[0])
+    return [first] if first.error else [first, *(_outcome(document, call) for call in calls[1:])]
+
+
+def _outcome(document: OneDocument, call: Call) -> Outcome:
     try:
-        function(document, *arguments).send(None)
+        call.function(document, *call.arguments).send(None)
     except StopIteration as returned:
-        return returned.value, None
+        return Outcome(returned.value, None)
     except Exception as error:
-        return None, (type(error), error.args, vars(error))
+        return Outcome(None, (type(error), error.args, vars(error)))
     raise AssertionError("a read has waited for something")

@@ -10,21 +10,27 @@ import sys
 import time
 from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from guida_cli.guarded_process import GuardedProcess, schedule_as_batch_work
 from guida_cli.pages.errors import BrowserLost
 from guida_cli.pages.plain.document import Document
-from guida_cli.pages.plain.reader_main import LENGTH, framed
+from guida_cli.pages.plain.reader_main import LENGTH, Call, Outcome, framed
 
-SMALLEST_BYTES = 6000
+SMALLEST_BYTES = 2000
 """A smaller page costs less to read than to send."""
+LARGE_BYTES = 256 * 1024
+"""A larger page would keep the event loop from other items."""
 
 _MOST_READERS = 8
 _PAGES_A_LOOK = 4
+_HUGE_BYTES = 4 * 1024 * 1024
 _BUSY = 0.6
 _BACKLOG = 3
+_FULL = 8
+_MOST_GUESSES = 8
 _IDLE_SECONDS = 30
 # Isolated, so that no module in the workspace can stand in for one of the library's.
 _START = (
@@ -45,6 +51,7 @@ class _Reader(asyncio.Protocol):
         self.is_ready = self.is_dead = False
         self.load = 0
         """The bytes of the pages that it has open."""
+        self.huge_pages = 0
         self.closed: list[int] = []
         """Pages that it has yet to be told to drop."""
         self.waiting: deque[asyncio.Future[Any]] = deque()
@@ -73,12 +80,12 @@ class _Reader(asyncio.Protocol):
         while len(received) >= LENGTH.size and len(received) >= (
             end := LENGTH.size + LENGTH.unpack_from(received)[0]
         ):
-            value, error = pickle.loads(received[LENGTH.size : end])
+            outcomes = pickle.loads(received[LENGTH.size : end])
             del received[:end]
             if not self.is_ready:
                 self.is_ready = True
             elif not (answer := self.waiting.popleft()).done():
-                answer.set_exception(_rebuilt(*error)) if error else answer.set_result(value)
+                answer.set_result(outcomes)
 
     def connection_lost(self, _: Exception | None) -> None:
         self.kill()
@@ -98,21 +105,34 @@ class _Reader(asyncio.Protocol):
     def _flush(self) -> None:
         if self._transport and not self.is_dead:
             self._transport.writelines(self._unsent)
-        self._unsent = []
+            self._unsent = []
 
     async def _connect(self) -> None:
         self._transport, _ = await asyncio.get_running_loop().create_unix_connection(
             lambda: self, sock=self._socket
         )
+        self._flush()
+
+
+class _Habits:
+    """The reads that both of the last two pages got. Sent along with the next, they cost no trips of their own."""
+
+    def __init__(self) -> None:
+        self.likely: list[Call] = []
+        self._latest: list[Call] = []
+
+    def note(self, asked: list[Call]) -> None:
+        if asked:
+            self.likely = [call for call in asked if call in self._latest]
+            self._latest = asked
 
 
 class Readers:
-    """One to a guida process."""
-
-    def __init__(self) -> None:
+    def __init__(self, *, only_for_huge_pages: bool = False) -> None:
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        self._most = min(cores, _MOST_READERS) if cores > 1 else 0
+        self._most = 0 if only_for_huge_pages else min(cores - 1, _MOST_READERS)
         self._all: list[_Reader] = []
+        self._habits = _Habits()
         self._pages = 0
         self._looked_at = time.monotonic(), time.process_time()
         self._idle_check: asyncio.TimerHandle | None = None
@@ -122,10 +142,19 @@ class Readers:
         if len(document.body) < SMALLEST_BYTES or document.kind != "html":
             return None
         self._pages += 1
+        if len(document.body) >= _HUGE_BYTES and (spare := self._spare()):
+            return RemoteDocument(document, spare, _Habits())
+        if not self._most:
+            return None
         if not self._pages % _PAGES_A_LOOK:
             self._grow_if_busy()
-        ready = [one for one in self._all if one.is_ready]
-        return RemoteDocument(document, min(ready, key=lambda one: one.load)) if ready else None
+        if not (ready := [one for one in self._all if one.is_ready and not one.huge_pages]):
+            return None
+        reader = min(ready, key=lambda one: one.load)
+        # This process has a core too, and uses it when every reader has enough to do.
+        if len(reader.waiting) >= _FULL and len(document.body) < LARGE_BYTES:
+            return None
+        return RemoteDocument(document, reader, self._habits)
 
     async def close(self) -> None:
         if self._idle_check:
@@ -135,6 +164,17 @@ class Readers:
             reader.kill()
         await asyncio.sleep(0)
 
+    def _spare(self) -> _Reader | None:
+        """A reader for one huge page, behind which no other has to wait."""
+        self._all = [one for one in self._all if not one.is_dead]
+        idle = next((one for one in self._all if not one.load), None)
+        if not idle and len(self._all) < _MOST_READERS:
+            with suppress(OSError):
+                self._all.append(idle := _Reader())
+        if not self._idle_check:
+            self._end_if_idle(-1)
+        return idle
+
     def _grow_if_busy(self) -> None:
         (then, used), self._looked_at = self._looked_at, (time.monotonic(), time.process_time())
         if self._pages == _PAGES_A_LOOK:
@@ -143,7 +183,7 @@ class Readers:
         if self._all:
             wanted = len(self._all) + all(len(one.waiting) >= _BACKLOG for one in self._all)
         else:
-            wanted = 2 * (self._looked_at[1] - used > _BUSY * (self._looked_at[0] - then))
+            wanted = self._looked_at[1] - used > _BUSY * (self._looked_at[0] - then)
         try:
             while len(self._all) < min(wanted, self._most):
                 self._all.append(_Reader())
@@ -164,26 +204,49 @@ class Readers:
 class RemoteDocument:
     """A page's parsed twin in a reader."""
 
-    def __init__(self, document: Document, reader: _Reader) -> None:
+    def __init__(self, document: Document, reader: _Reader, habits: _Habits) -> None:
         self._number, self._reader, self._size = next(_numbers), reader, len(document.body)
         self._source: tuple[Any, ...] | None = document.source
         self._answer: asyncio.Future[Any] | None = None
+        self._habits = habits
+        self._asked: list[Call] = []
+        self._guessed: list[tuple[Call, Outcome]] = []
         reader.load += self._size
+        reader.huge_pages += self._size >= _HUGE_BYTES
 
     async def ask(self, function: Callable[..., Any], *arguments: object) -> tuple[Any] | None:
         """The result, in a tuple. None if the reader has gone, through no fault of this page."""
-        if self._reader.is_dead or not self._size:
-            return None
-        source, self._source = self._source, None
-        self._answer = self._reader.ask(self._number, source, function, arguments)
-        try:
-            return (await self._answer,)
-        except _Gone:
-            return None
+        call, calls = Call(function, arguments), []
+        if self._source:
+            calls = self._habits.likely
+        elif len(self._asked) < _MOST_GUESSES and call not in self._asked:
+            self._asked.append(call)
+        if not (outcome := self._take_guessed(call)):
+            if self._reader.is_dead or not self._size:
+                return None
+            source, self._source = self._source, None
+            self._answer = self._reader.ask(self._number, source, [call, *calls])
+            try:
+                outcome, *others = await self._answer
+            except _Gone:
+                return None
+            self._guessed += zip(calls, others, strict=False)
+        if outcome.error:
+            raise _rebuilt(*outcome.error)
+        return (outcome.value,)
+
+    def _take_guessed(self, call: Call) -> Outcome | None:
+        """Each is given once, since its caller may change it."""
+        for place, (guess, _) in enumerate(self._guessed):
+            if guess == call:
+                return self._guessed.pop(place)[1]
+        return None
 
     def close(self, *, is_stuck: bool = False) -> None:
         reader = self._reader
+        self._habits.note(self._asked)
         reader.load -= self._size
+        reader.huge_pages -= self._size >= _HUGE_BYTES
         reader.closed.append(self._number)
         self._size = 0
         if is_stuck and reader.waiting and reader.waiting[0] is self._answer:

@@ -20,7 +20,7 @@ from guida_cli.pages.errors import BrowserLost, BrowserUnavailable, NoSuchFrame
 from guida_cli.pages.plain import fingerprint, media, reader_main
 from guida_cli.pages.plain.document import Document, Refresh
 from guida_cli.pages.plain.fingerprint import Fingerprint
-from guida_cli.pages.plain.readers import Readers, RemoteDocument
+from guida_cli.pages.plain.readers import LARGE_BYTES, Readers, RemoteDocument
 from guida_cli.pages.queries import Query, Target
 
 T = TypeVar("T")
@@ -32,7 +32,6 @@ LOAD_MILLISECONDS = 30_000
 _PURE_READS = {f"guida_cli.pages.{name}" for name in ("reading", "records", "survey", "markdown.reads")}
 """The modules whose reads need only a tab's `query`, and so can run in a reader process."""
 _NO_CONTENT = (204, 205)
-_LARGE_BYTES = 256 * 1024
 
 
 class NeedsBrowser(BrowserUnavailable):
@@ -253,7 +252,8 @@ class PlainTab(TabBackend):
         document = Document(
             answer.url, answer.status, kind, answer.content_type, answer.header("refresh"), answer.body
         )
-        await self._parse(document)
+        if answer.status < 400 or self._errors_allowed:
+            await self._parse(document)
         return document, answer
 
     async def _parse(self, document: Document) -> None:
@@ -265,7 +265,7 @@ class PlainTab(TabBackend):
                 document.refresh = found[0]
                 return
         if document.kind != "xml":
-            await asyncio.to_thread(document.parse) if len(document.body) > _LARGE_BYTES else document.parse()
+            await asyncio.to_thread(document.parse) if len(document.body) > LARGE_BYTES else document.parse()
 
     async def _read_remotely(self, function: Callable[[TabBackend, *Ts], Awaitable[T]], *arguments: *Ts) -> T:
         if self._document.refresh:

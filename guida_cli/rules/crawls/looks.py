@@ -6,7 +6,7 @@ since manuals have pages about that. So a page that is new is doubted only if it
 
 import re
 from collections.abc import Sequence
-from hashlib import blake2b
+from hashlib import sha256
 from typing import Literal
 
 from msgspec import Struct, json
@@ -29,8 +29,12 @@ CHALLENGE_MARKUP = (
 )
 
 _WORTH_MASKING = 8000
-_VARYING = re.compile(r"\]\([^)\s]*\)|\b\d\d?:\d\d(:\d\d)?(\.\d+)?|\b(?=[\w-]*\d)[0-9a-fA-F-]{12,}\b")
-"""A link's target, a time of day, and a request's id."""
+_VARYING = (
+    re.compile(r"\]\([^)\s]*\)"),
+    re.compile(r"\d(?<!\w\d)\d?:\d\d(:\d\d)?(\.\d+)?"),
+    re.compile(r"[0-9a-fA-F](?<!\w.)(?=[0-9a-fA-F-]{11})(?:(?<=\d)|(?=[\w-]*\d))[0-9a-fA-F-]{11,}\b"),
+)
+"""A link's target, a time of day, and a request's id. Each begins with a plain sign, which is quick to find."""
 _CHALLENGE = re.compile(
     r"""just\ a\ moment\.\.\.|^just\ a\ moment|attention\ required|checking\ (your\ browser|if\ the\ site)
     |verify(ing)?\ (that\ )?you(\ are|'re)\ (a\ )?human|are\ you\ (a\ )?(human|robot)|(not|you're\ not)\ a\ (ro)?bot\b
@@ -130,13 +134,13 @@ class Sight(Struct, frozen=True):
 
 
 def digest(data: str | bytes) -> str:
-    return blake2b(
-        data.encode(errors="replace") if isinstance(data, str) else data, digest_size=8
-    ).hexdigest()
+    return sha256(data.encode(errors="replace") if isinstance(data, str) else data).hexdigest()[:16]
 
 
 def without_noise(text: str) -> str:
-    return _VARYING.sub("", text) if len(text) < _WORTH_MASKING else text
+    for pattern in _VARYING if len(text) < _WORTH_MASKING else ():
+        text = pattern.sub("", text)
+    return text
 
 
 def of_redirect(target: str) -> Look:

@@ -92,7 +92,7 @@ def _kind_of(pairs: Sequence[str]) -> str:
 def _repetition(path: str, length: int) -> str | None:
     """A pattern for a path that a relative link has grown, such as /a/b/a/b/a/b/."""
     folders = path.split("/")[1:-1]
-    if len(folders) < 3 and length <= _LONGEST_URL:
+    if len(folders) < min(len(set(folders)) + 2, _MOST_FOLDERS) and length <= _LONGEST_URL:
         return None
     counts = Counter(folder for folder in folders if not folder.isdigit())
     name, times = counts.most_common(1)[0] if counts else ("", 0)

@@ -46,7 +46,9 @@ class Memory(Struct, frozen=True, array_like=True):
     """The content and the likeness that it was read with."""
 
     def packed(self) -> bytes:
-        return zlib.compress(msgpack.encode(self), 1)
+        # Setting up zlib's usual tables takes longer than packing a page's links.
+        packer = zlib.compressobj(1, wbits=12, memLevel=4)
+        return packer.compress(msgpack.encode(self)) + packer.flush()
 
 
 class Known(Struct, gc=False):
