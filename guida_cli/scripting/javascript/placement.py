@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any, Protocol, cast
 
 from guida_cli.network.messages import SAFE_METHODS
+from guida_cli.pages.downloads import names_a_url
 from guida_cli.scripting.catalog import javascript_calls
 from guida_cli.scripting.context import ExecutionContext
 from guida_cli.scripting.errors import SetupError
@@ -32,6 +33,8 @@ def needs_own_process(name: str, arguments: list[Any]) -> bool:
         return False
     if name == "workspace.writeFile":
         return any(isinstance(one, dict) and one.get("append") for one in arguments)
+    if name == "dom.download":  # It may click.
+        return not (arguments and isinstance(arguments[0], str) and names_a_url(arguments[0]))
     if name == "http.request":
         return not (arguments and str(arguments[0]).upper() in SAFE_METHODS)
     return name != "http.get"
@@ -40,7 +43,7 @@ def needs_own_process(name: str, arguments: list[Any]) -> bool:
 _WATCHED = {
     name
     for name, call in javascript_calls().items()
-    if call.traits & (_UNREPEATABLE | Does.SEND_REQUEST) or name == "workspace.writeFile"
+    if call.traits & (_UNREPEATABLE | Does.SEND_REQUEST) or name in ("workspace.writeFile", "dom.download")
 }
 
 
