@@ -23,6 +23,9 @@ _SENDS = ", ".join(
 )
 _MARKED = f"a[href]:is({_ASKS}, {_SENDS})"
 _OUTLINE = Target.of("title:not(svg title), h1, input[type=password i]")
+_MAIN, _BODY = Target.of("main, [role=main]"), Target.of("body")
+_FRAME = ":is(nav, header, footer, aside)"
+_MEDIA = ":is(img, svg, video, audio, canvas, iframe, frame, embed, object, input)"
 _MOST_HEADINGS = 4
 _DIRECTIVES = re.compile(r"(?:^|[,\s])(?<!: )(noindex|nofollow|none)(?=$|[,\s])")
 
@@ -80,9 +83,23 @@ async def outline(tab: Queryable) -> Outline:
 
 
 async def main_text(tab: Queryable) -> str:
-    """That of the body, if the page marks no part as its main one."""
-    found = await reading.first(tab, Target.of("main, [role=main]"), Field("text"))
-    return (await reading.first(tab, Target.of("body"), Field("text")) if found is None else found) or ""
+    """That of the body, if the page marks no part with text as its main one."""
+    return (
+        await reading.first(tab, _MAIN, Field("text")) or await reading.first(tab, _BODY, Field("text")) or ""
+    )
+
+
+async def is_empty(tab: Queryable) -> bool:
+    """Whether it shows nothing at all, or only the site's menus around a main part with nothing in it."""
+    main, body = [await reading.first(tab, part, Field("text")) for part in (_MAIN, _BODY)]
+    if main or await has(tab, f"{_MEDIA}:not({_FRAME} *)"):
+        return False
+    menus = (
+        []
+        if main is None
+        else await reading.every(tab, Target.of(f"{_FRAME}:not({_FRAME} *)"), Field("text"))
+    )
+    return len("".join((body or "").split())) <= len("".join("".join(menus).split()))
 
 
 async def has(tab: Queryable, selector: str) -> bool:

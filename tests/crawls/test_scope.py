@@ -205,3 +205,16 @@ def test_any_script_can_enqueue_links(project, site, script, code):
     project.enqueue([{"url": f"{site.url}/"}], key_field="url")
     project.drain()
     assert site.hits() == {"/": 1, "/a": 1, "/b": 1}
+
+
+def test_a_feed_is_a_sitemap_and_neither_a_refused_guess_nor_a_robots_loop_is_a_failure(crawl, site):
+    site.pages = {
+        "/": page("Home"),
+        "/a": page("A"),
+        "/robots.txt": redirect("/robots.txt"),
+        "/sitemap.xml": 403,
+    }
+    assert crawl.declare(sitemaps=True).run()["pages"] == 1
+    entry = f'<entry><link rel="edit" href="{site.url}/b"/><link href="{site.url}/a"/></entry>'
+    site.pages["/sitemap.xml"] = f'<feed xmlns="http://www.w3.org/2005/Atom">{entry}</feed>'
+    assert crawl.run()["new"] == 1

@@ -12,6 +12,7 @@ from guida_cli.cli.progress import Bar
 from guida_cli.config.crawls import ExtractConfig
 from guida_cli.errors import UsageError
 from guida_cli.formats.export import WRITE_FORMATS, write_rows
+from guida_cli.formats.writers import whole_files
 from guida_cli.operations.results import results
 from guida_cli.operations.workspace import Workspace
 from guida_cli.rules.text import count
@@ -82,6 +83,7 @@ class Destination:
     def write_with(self, write: Callable[[BinaryIO], int]) -> int:
         """For a file or standard output. `write` returns the number of rows."""
         if self._path:
+            whole_files.remove_leftovers(self._path.resolve())
             return results.to_file(self._path, write)
         if output.stdout().isatty():
             return _to_terminal(write)

@@ -5,7 +5,7 @@ from functools import partial
 
 from guida_cli.config.queues import PoolConfig
 from guida_cli.engine.crawls.judge import LinkJudge
-from guida_cli.engine.crawls.visit import Visitor
+from guida_cli.engine.crawls.visit import visit
 from guida_cli.errors import GuidaError
 from guida_cli.operations.crawls.crawl_plan import CrawlPlan
 from guida_cli.rules.work import transitions
@@ -53,7 +53,7 @@ class CrawlRunner:
 
     async def _visit(self, context: ExecutionContext, on_end: OnEnd) -> None:
         try:
-            is_open = await suspend.call(partial(suspend.await_, _visited(self._judge, context)))
+            is_open = await suspend.call(partial(suspend.await_, visit(self._judge, context)))
         except GuidaError as error:
             return on_end(ScriptResult(error=ScriptError(str(error), exception=error)))
         except BaseException as error:
@@ -63,10 +63,6 @@ class CrawlRunner:
             context.tab().client.gate = None
             return self._own.run(context, on_end)
         return on_end(ScriptResult())
-
-
-async def _visited(judge: LinkJudge, context: ExecutionContext) -> bool:
-    return await Visitor(judge, context).visit()
 
 
 def _end(context: ExecutionContext, on_end: OnEnd, result: ScriptResult) -> None:

@@ -15,9 +15,6 @@ from guida_cli.rules.crawls import actions, links, looks
 from guida_cli.rules.crawls.looks import Look, Sight
 from guida_cli.store.results.results import Address
 
-_MEDIA = ":is(img, svg, video, audio, canvas, iframe, frame, embed, object, input)"
-_SHOWS_MEDIA = f":is(main, [role=main]) {_MEDIA}, html:not(:has(main, [role=main])) {_MEDIA}"
-
 
 async def of_page(
     tab: TabBackend, found: survey.Links, records: Mapping[Address, Any], key: str, base: Look
@@ -43,11 +40,10 @@ async def of_page(
 
 async def closer(tab: TabBackend, found: survey.Links, sight: Sight) -> Sight:
     shown = tab.shown
-    has_text = bool(sight.text.strip() and await shown.read(survey.main_text))
     return structs.replace(
         sight,
         offers_sign_in=any(map(links.looks_like_a_sign_in, [*found.followed, *found.unfollowed])),
-        is_empty=not (has_text or await shown.read(survey.has, _SHOWS_MEDIA)),
+        is_empty=sight.look.size < looks.SHORT and await shown.read(survey.is_empty),
         has_challenge=sight.look.links <= 2 and await shown.read(survey.has, looks.CHALLENGE_MARKUP),
     )
 

@@ -1,14 +1,34 @@
-"""A sign-in in place of a page. It is neither the page's content, nor a sign that the page is gone."""
+"""Noticing that a crawl is signed out. What a site then shows is neither a page, nor a sign that the page is gone."""
 
 import re
 import shlex
 
-from guida_cli.config.browser import BrowserOptions
+from guida_cli.engine.crawls import sights
+from guida_cli.engine.crawls.history import latest_look
+from guida_cli.engine.crawls.redirects import Redirects
+from guida_cli.engine.crawls.trip import HOW_TO_SIGN_IN, Trip
+from guida_cli.errors import PermanentError
+from guida_cli.network.errors import NavigationError
 from guida_cli.network.urls import shown
+from guida_cli.pages import survey
+from guida_cli.rules.crawls import looks
 from guida_cli.rules.crawls.links import looks_like_a_sign_in
-from guida_cli.scripting.api.root import G
+from guida_cli.rules.crawls.looks import Look, Sight
 
+KEPT_OUT = (401, 403)
 _WAY_BACK = re.compile(r"[?&]\w+=(/|%2F|https?(:|%3A))|[?&]returnto=", re.IGNORECASE)
+
+
+def sign_in_again(trip: Trip) -> bool:
+    """Gives the item back, to run after a new sign-in. False if the pool has no way to sign in."""
+    browser = trip.plan.pool.browser
+    if browser.login:
+        trip.g.worker.sign_in_again()
+    elif browser.session:
+        trip.g.worker.hold_pool(
+            f"signed out: run guida login {shlex.join([browser.session, shown(trip.page.url)])}"
+        )
+    return bool(browser.session_name)
 
 
 def is_redirect_to_one(asked: str, target: str, *, is_in_scope: bool) -> bool:
@@ -17,10 +37,54 @@ def is_redirect_to_one(asked: str, target: str, *, is_in_scope: bool) -> bool:
     return is_a_sign_in and (not is_in_scope or bool(_WAY_BACK.search(target)))
 
 
-def answer(g: G, browser: BrowserOptions, url: str) -> bool:
-    """Gives the item back, to run after a new sign-in. False if the pool has no way to sign in."""
-    if browser.login:
-        g.worker.sign_in_again()
-    elif browser.session:
-        g.worker.hold_pool(f"signed out: run guida login {shlex.join([browser.session, shown(url)])}")
-    return bool(browser.login or browser.session)
+def meet_redirect(trip: Trip, target: str) -> None:
+    if sign_in_again(trip):
+        return
+    if trip.is_start:
+        place = shown(target.partition("?")[0])
+        raise PermanentError(f"{shown(trip.page.url)} leads to a sign-in, {place}. {HOW_TO_SIGN_IN}")
+    trip.note_of_asked("sign-in")
+
+
+def is_hinted_at(trip: Trip, sight: Sight, earlier: Look | None) -> bool:
+    """Many sites show a visitor who is signed out an ordinary page, with less on it."""
+    if not trip.plan.pool.browser.session_name or looks_like_a_sign_in(trip.asked):
+        return False
+    return earlier.signs_out and not sight.look.signs_out if earlier else looks.asks_for_a_sign_in(sight)
+
+
+async def renew_if_ended(trip: Trip) -> bool:
+    """For an answer that may or may not mean that the session has ended. Returns whether the item was given back.
+
+    It may open another page in the tab.
+    """
+    return bool(trip.plan.pool.browser.session_name) and await _has_ended(trip) and sign_in_again(trip)
+
+
+async def _has_ended(trip: Trip) -> bool:
+    """The start page is asked. If that cannot tell, a script renews a sign-in from before the pass, to be sure."""
+    session = trip.tab.identity.session
+    is_old = bool(session and session.signed_in_at < trip.judge.pass_started_at)
+    if trip.is_start:
+        return is_old
+    before = trip.read(lambda tx: latest_look(tx, trip.queue, trip.start.key)) or Look()
+    if await _start_has_changed_from(trip, before):
+        return True
+    return is_old and not before.signs_out and bool(trip.plan.pool.browser.login)
+
+
+async def _start_has_changed_from(trip: Trip, before: Look) -> bool:
+    url = trip.start.url
+    try:
+        await trip.open(url, Redirects(trip.plan.gate, url, ""), {})
+    except NavigationError as error:
+        if error.status in KEPT_OUT:
+            return True
+        raise
+    await trip.g.dom.wait_for_dom_stable()
+    if before.signs_out:
+        return not sights.has_sign_out(await trip.links_of_page())
+    has_password = (await trip.tab.shown.read(survey.outline)).passwords
+    return bool(has_password and not before.has_password) or is_redirect_to_one(
+        url, await trip.tab.current_url(), is_in_scope=True
+    )

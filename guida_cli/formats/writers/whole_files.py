@@ -18,11 +18,8 @@ _FLUSHES_AT_A_TIME = 16
 @contextmanager
 def replacing(target: Path) -> Iterator[BinaryIO]:
     """Gives a file to write, which takes the target's place once it is on disk."""
-    stem = f".{target.name[:100]}"
-    for leftover in target.parent.glob(f"{glob.escape(stem)}.*{_SUFFIX}"):
-        _remove_if_abandoned(leftover)
     # Not named by the pid, which threads share, and so do containers.
-    partial = target.with_name(f"{stem}.{os.urandom(6).hex()}{_SUFFIX}")
+    partial = target.with_name(f"{_stem(target)}.{os.urandom(6).hex()}{_SUFFIX}")
     try:
         with _locked(partial) as out:
             if target.exists():
@@ -34,6 +31,16 @@ def replacing(target: Path) -> Iterator[BinaryIO]:
     finally:
         partial.unlink(missing_ok=True)
     flush(target.parent)
+
+
+def remove_leftovers(target: Path) -> None:
+    """Those of writers of that file which were killed."""
+    for leftover in target.parent.glob(f"{glob.escape(_stem(target))}.*{_SUFFIX}"):
+        _remove_if_abandoned(leftover)
+
+
+def _stem(target: Path) -> str:
+    return f".{target.name[:100]}"
 
 
 class FileBatch:
@@ -80,11 +87,14 @@ class FileBatch:
 
 @contextmanager
 def _locked(partial: Path) -> Iterator[BinaryIO]:
-    """The lock tells others that its writer is alive."""
-    with partial.open("wb") as out:
-        with suppress(OSError):
-            fcntl.flock(out, fcntl.LOCK_EX)
-        yield out
+    """The lock tells others that its writer is alive. One of them may remove the file before it is locked."""
+    while True:
+        with partial.open("wb") as out:
+            with suppress(OSError):
+                fcntl.flock(out, fcntl.LOCK_EX)
+            if partial.exists():
+                yield out
+                return
 
 
 def flush(path: Path) -> None:
@@ -101,4 +111,5 @@ def _remove_if_abandoned(partial: Path) -> None:
     """Its writer holds a lock on it, which a kill frees."""
     with suppress(OSError), partial.open("rb") as file:
         fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        partial.unlink()
+        if os.path.samestat(os.fstat(file.fileno()), partial.stat()):
+            partial.unlink()

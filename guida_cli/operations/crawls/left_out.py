@@ -18,7 +18,7 @@ from guida_cli.store.transaction import Tx
 KEEPING_NOINDEX = 'To store them, give --keep-noindex, or set "noindex": false'
 
 _TRAPS_SHOWN = 10
-_KINDS_LISTED, _KINDS_IN_WORDS = 100, 5
+_KINDS_LISTED, _KINDS_IN_WORDS = 100, 3
 """Of the links that may act, for each reason."""
 _PLAIN: tuple[State, ...] = ("cap", "depth", "robots", "nofollow", "sign-in")
 _PAGES: tuple[State, ...] = ("noindex", "copy", "blank")
@@ -38,6 +38,7 @@ _REASONS = {
     "token": "with a one-time token",
     "confirm": "that ask for confirmation",
     "method": "with a method other than GET",
+    "admin": "into the site's administration",
     "verb": "with a verb that may act",
     "parameter": "with a parameter that may act",
 }

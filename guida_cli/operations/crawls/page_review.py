@@ -25,6 +25,9 @@ def fail_stand_ins(tx: Tx, current: Pass) -> None:
     targets = {page.now.leads_to for page in alike}
     alike += [page for page in altered if page.key in targets and not page.earlier and page not in alike]
     drafts.discard(tx, current, [page.key for page in alike])
+    # Pages that have always been closed to the crawl are no failures.
+    pages.set_state(tx, current.queue, [page.key for page in alike if page.is_a_new_form], "sign-in")
+    alike = [page for page in alike if not page.is_a_new_form]
     looks.mark_alike(tx, current.queue, alike)
     errors = {
         page.key: f"{shown(page.key)} {DOUBTS['alike']}, so what it gave is not stored" for page in alike

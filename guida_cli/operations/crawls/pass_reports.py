@@ -122,6 +122,12 @@ def of(current: Pass) -> PassReport:
     return PassReport(current.queue, current.number, iso(current.started_at))
 
 
+def failed_at_its_end(tx: Tx, queue: str) -> int:
+    """How many pages of the queue's pass failed only when they were compared with each other."""
+    current = passes.current(tx, queue)
+    return sum(one.count for one in of(current).doubted if one.reason == DOUBTS["alike"]) if current else 0
+
+
 def drawn_up(
     tx: Tx, current: Pass, plan: CrawlPlan | None, worked: int, out_of_bounds: int, *, complete: bool
 ) -> PassReport:

@@ -129,13 +129,17 @@ def summarise(workspace: Workspace, worked: Sequence[tuple[str, Totals]], since:
             mine = [totals for name, totals in worked if name == queue]
             run_ids.update(ledger_runs.touching(tx, queue), *(totals.run_ids for totals in mine))
             dead = sum(totals.dead for totals in mine)
+            other_dead = max(queue_marks.dead_since(tx, queue, since) - dead, 0)
+            # The end of a crawl's pass makes dead letters of items that were done.
+            undone = min(other_dead, pass_reports.failed_at_its_end(tx, queue)) if other_dead else 0
             rendering = Rendering.total(totals.rendering for totals in mine)
+            redone = rendering.redone if rendering else 0
             accounts.append(
                 QueueAccount(
                     queue=queue,
-                    done=max(sum(totals.done for totals in mine) - (rendering.redone if rendering else 0), 0),
+                    done=max(sum(totals.done for totals in mine) - redone - undone, 0),
                     rendering=rendering or UNSET,
-                    dead=dead,
+                    dead=dead + undone,
                     rejected=sum(totals.rejected for totals in mine),
                     unknown=sum(totals.unknown for totals in mine),
                     retried=sum(totals.retried for totals in mine),
@@ -148,7 +152,7 @@ def summarise(workspace: Workspace, worked: Sequence[tuple[str, Totals]], since:
                     total_done=now.counts.done,
                     total_dead=now.counts.dead,
                     total_unknown=now.counts.unknown,
-                    other_dead=max(queue_marks.dead_since(tx, queue, since) - dead, 0),
+                    other_dead=other_dead - undone,
                 )
             )
         others = (

@@ -11,7 +11,7 @@ from urllib.parse import unquote, unquote_plus
 
 from msgspec import Struct
 
-Action = Literal["token", "confirm", "method", "verb", "parameter"]
+Action = Literal["token", "confirm", "method", "admin", "verb", "parameter"]
 ACTIONS: tuple[Action, ...] = get_args(Action)
 
 
@@ -31,7 +31,7 @@ _VERBS_OR_NOUNS = _any_of(
     """add new create edit update upgrade install save set reset clear empty flush cancel close accept confirm publish
     archive lock block ban spam flag mark pin star like follow vote join leave move copy clone duplicate merge assign
     send run start stop kill drop retry pause resume sync import switch pay refund complete done finish claim hide
-    promote demote resolve rebuild refresh apply execute submit invite"""
+    promote demote resolve rebuild refresh customize apply execute submit invite"""
 )
 """`/archive/2027/` and `/new-york` are pages. These count only beside an id, or as a script's name."""
 _READS = _any_of("view show read display list index browse detail details page article search")
@@ -50,6 +50,8 @@ _TOKEN = _any_of(
 _MAY_BE_A_TOKEN = re.compile(r"(?!.*(page|next|continu|cursor))(.*token|tok|otp|hash)", re.IGNORECASE)
 _RANDOM = re.compile(r"(?=.*\d)\S{6,}|\S{16,}")
 _TOKEN_IN_PATH = re.compile(r"/(form_key|[cx]srf_?token|_?nonce)/[\w-]{8,}", re.IGNORECASE)
+_BACK_OFFICE = re.compile(r"/(wp-admin|administrator|typo3)(/|$)")
+"""Merely to open some of their screens rewrites settings."""
 _SCRIPT = re.compile(r"\.(php|aspx?|ashx|jsp|cgi|pl|do|action|cfm)$", re.IGNORECASE)
 _STATIC = re.compile(r"\.(html?|md|txt)$", re.IGNORECASE)
 _WORDS = re.compile(r"[A-Z]?[^\W\d_A-Z]+|[A-Z]+(?![a-z])")
@@ -68,12 +70,14 @@ class Objection(Struct, frozen=True):
 
 
 def objections(url: str, *, is_signed_in: bool, known: Collection[str] = ()) -> Iterator[Objection]:
-    """All that speaks against a URL. `known` are more parameters that name pages, such as those of the start."""
+    """All that speaks against a URL. `known` are the parameters and folders that the start URLs vouch for."""
     address, _, route = url.partition("//")[2].partition("#")
     for place in filter(None, (address, route)):
         path, _, query = place.partition("?")
         if token := _TOKEN_IN_PATH.search(path):
             yield Objection("token", token[1])
+        if is_signed_in and (office := _BACK_OFFICE.search(path)) and office[1] not in known:
+            yield Objection("admin", office[1])
         if is_signed_in and (verb := _verb_in_path(unquote(path.partition("/")[2]))):
             yield Objection("verb", verb)
         for pair in filter(None, re.split("[&;]", query)):
@@ -98,7 +102,8 @@ def signs_out(url: str) -> bool:
 
 
 def _against_parameter(name: str, value: str, is_signed_in: bool, known: Collection[str]) -> Objection | None:
-    if _TOKEN.fullmatch(name) or (_MAY_BE_A_TOKEN.fullmatch(name) and _RANDOM.fullmatch(value)):
+    name = unquote_plus(name)
+    if (_TOKEN.fullmatch(name) and value) or (_MAY_BE_A_TOKEN.fullmatch(name) and _RANDOM.fullmatch(value)):
         return Objection("token", f"{name}=")
     if name.lower() == "_method" and value.upper() != "GET":
         return Objection("method", f"{name}=")
@@ -131,7 +136,8 @@ def _verb_in_path(path: str) -> str | None:
             continue
         follows_an_id = place > 1 and _ID.fullmatch(segments[place - 1]) and len(words) == 1
         is_before_an_id = _ID.fullmatch("".join(segments[place + 1 : place + 2])) and len(words) == 1
-        is_in_doubt = _SCRIPT.search(segment) or follows_an_id or (is_before_an_id and stem != "archive")
+        is_script = _SCRIPT.search(segment) and not stem.startswith("edit")
+        is_in_doubt = is_script or follows_an_id or (is_before_an_id and stem != "archive")
         for word in words:
             is_verb = _VERBS.fullmatch(word) and (len(words) == 1 or word.lower() not in ("del", "watch"))
             if is_verb or (is_in_doubt and _VERBS_OR_NOUNS.fullmatch(word)):

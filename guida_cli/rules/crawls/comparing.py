@@ -8,7 +8,7 @@ from msgspec import Struct
 from guida_cli.rules.crawls.looks import SHORT, UNKNOWN, Look
 
 _MANY = 3
-_MOST_ADDED_BY_A_COPY = 300
+_LONGEST_NOTE = 300
 
 
 class Altered(Struct, frozen=True):
@@ -17,6 +17,10 @@ class Altered(Struct, frozen=True):
     key: str
     now: Look
     earlier: Look | None
+
+    @property
+    def is_a_new_form(self) -> bool:
+        return not self.earlier and self.now.has_password and self.now.size < SHORT
 
 
 class Twin(Struct, frozen=True):
@@ -42,17 +46,16 @@ def original_among(twins: Sequence[Twin]) -> str:
 
 
 def only_adds_a_note(copy: str, original: str) -> bool:
-    """For the Markdown of a page and of its canonical one. A wiki adds "Redirected from", for example."""
+    """For the Markdown of a page and of its canonical one, to which a wiki adds "Redirected from"."""
     own, other = set(copy.splitlines()), set(original.splitlines())
     added = own - other
-    return other <= own and len(added) <= 2 and sum(map(len, added)) <= _MOST_ADDED_BY_A_COPY
+    return other <= own and all(len(line) < _LONGEST_NOTE and "redirect" in line.lower() for line in added)
 
 
 def _is_sudden(group: Sequence[Altered]) -> bool:
     pairs = [(page.key, page.now, page.earlier) for page in group if page.earlier]
     if not pairs:
-        # Pages that are new, and all show one sign-in form.
-        return len(group) >= _MANY and all(one.now.has_password and one.now.size < SHORT for one in group)
+        return len(group) >= _MANY and all(one.is_a_new_form for one in group)
     # After an edit of the crawl, pages may be alike because it now reads less of them.
     before = {earlier.likeness for _, now, earlier in pairs if earlier.rules == now.rules or now.leads_to}
     renamed = {

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from urllib.parse import unquote
+from urllib.parse import unquote, unquote_plus
 
 from guida_cli.config.browser import BrowserOptions
 from guida_cli.rules.crawls import actions, documents, links
@@ -10,6 +10,7 @@ from guida_cli.rules.crawls.actions import Action, Objection
 from guida_cli.rules.crawls.links import LeftOut, Link, origin_of
 from guida_cli.rules.crawls.scope import Scope
 
+_NAMES_IN_A_URL = re.compile(r"(?<=[?&])[^=&#]+|(?<=/)(?:wp-admin|administrator|typo3)")
 _NUMBERS = re.compile(r"(?<![%\w])\d+(?!\w)")
 _PLAIN_HEADER = re.compile(r"accept.*|user-agent|referer|from|dnt|cache-control|sec-.*", re.IGNORECASE)
 
@@ -32,7 +33,7 @@ class Gate:
         """With `routes`, URLs that differ in a route such as `#/cart` are different pages."""
         self._scope, self.is_signed_in, self._routes = scope, is_signed_in, routes
         self._reads_documents = reads_documents
-        self._known = {name for start in starts for name in re.findall(r"[?&]([^=&#]+)", start)}
+        self._known = {name for start in starts for name in _NAMES_IN_A_URL.findall(start)}
 
     def judge(self, found: str, root: str, mark: Action | None = None) -> Link | None:
         """`mark` is what the link's element shows against it. None unless the URL is http(s)."""
@@ -59,11 +60,12 @@ class Gate:
     def include_for(self, key: str) -> str:
         """The pattern that would allow a link that may act, and others of its kind."""
         place = key.removeprefix(origin_of(key))
-        words = [one.word.rstrip("=") for one in self._objections(key, key)]
-        if not words:
+        if not (found := self._objections(key, key)):
             return place
+        if all(one.action == "admin" for one in found):
+            return f"{place.partition(found[0].word)[0]}{found[0].word}*"
         path, _, query = place.partition("?")
-        pairs = [_open_value(pair, words) for pair in query.split("&") if pair]
+        pairs = [_open_value(pair, found) for pair in query.split("&") if pair]
         path = re.sub(r"(?<=/)(?=[\w-]*\d)[\w-]{16,}", "*", _NUMBERS.sub("*", path))
         return f"{path}?{'&'.join(pairs)}" if pairs else path
 
@@ -86,7 +88,7 @@ class Gate:
         """`/admin/*` takes in a folder, and does not ask for its delete links. `/admin/*/delete` does."""
         patterns = self._scope.includes_of(url, key)
         if objection.word:
-            return any(objection.word.lower() in unquote(pattern).lower() for pattern in patterns)
+            return any(objection.word.lower() in unquote_plus(pattern).lower() for pattern in patterns)
         ends = {unquote(one.removeprefix(origin_of(one))) for one in (url, key)}
         return any(unquote(pattern).endswith(tuple(ends)) for pattern in patterns)
 
@@ -97,8 +99,10 @@ def _beside(key: str, root: str) -> tuple[str, str] | None:
     return (root, key) if is_own else None
 
 
-def _open_value(pair: str, words: list[str]) -> str:
+def _open_value(pair: str, found: list[Objection]) -> str:
     """A parameter with * for its value, unless the value is what speaks against the link."""
-    name, equals, value = pair.partition("=")
-    is_kept = any(word != name and word in unquote(pair) for word in words)
-    return pair if is_kept or not value else f"{name}{equals}*"
+    name, _, value = unquote_plus(pair).partition("=")
+    is_kept = any(
+        one.word == f"{name}={value}" or (one.action == "verb" and one.word in value) for one in found
+    )
+    return pair if is_kept or not value else f"{pair.partition('=')[0]}=*"

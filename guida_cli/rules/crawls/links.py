@@ -17,7 +17,7 @@ _PARTS = re.compile(r"(https?://)(?:[^/]*@)?([^?#]*)(?:\?([^#]*))?(#[/!].*)?", r
 _TRACKING = re.compile(
     r"""(utm_(source\w*|medium|campaign\w*|term|content|id|name|cid|reader|referrer|social\S*?|creative\w*|marketing\w*)
     |[gdy]clid|[gw]braid|gad_source|fbclid|msclkid|ttclid|twclid|igshid|srsltid|mc_[ce]id|_ga|_gl
-    |_hsenc|_hsmi|mkt_tok|phpsessid|jsessionid|oscsid|zenid|cftoken|replytocom)(=.*)?""",
+    |_hsenc|_hsmi|mkt_tok|phpsessid|jsessionid|oscsid|zenid|cftoken|replytocom)(=.*)? | redirect=no""",
     re.IGNORECASE | re.VERBOSE,
 )
 _SID = re.compile(r"(?<=[?&])sid=([0-9a-f]{32})(&|$)")

@@ -67,7 +67,7 @@ _GONE = (
     r"|niet gevonden|не найдена?"
 )
 _NOT_FOUND_HEADING = re.compile(rf"\W*((error )?404( error)?|.{{0,25}}({_GONE}))\W*", re.IGNORECASE)
-_NOT_FOUND_WORDS = re.compile(rf"\b404\b|(not|n.t) find|no such|{_GONE}", re.IGNORECASE)
+_NOT_FOUND_WORDS = re.compile(rf"\b404\b|(not|n.t) find|no such|oops|{_GONE}", re.IGNORECASE)
 _OUTAGE_URL = re.compile(
     r"/(\w+[_-])?(maintenance|unavailable|outage|offline|challenge|captcha|50\d)(\.\w+|/)?$", re.I
 )
@@ -119,7 +119,7 @@ class Sight(Struct, frozen=True):
     text: str
     offers_sign_in: bool = False
     is_empty: bool = False
-    """Its main part has neither text nor pictures."""
+    """It has neither text nor pictures, but for the site's menus."""
     has_challenge: bool = False
 
     @property
@@ -165,7 +165,7 @@ def doubt_about(now: Sight, earlier: Look | None) -> Doubt | None:
     look = now.look
     if not needs_a_closer_look(look, earlier):
         return None
-    if now.is_empty and (earlier.size if earlier else not (look.links or any(now.headings))):
+    if now.is_empty and earlier and earlier.size:
         return "blank"
     if earlier and _is_a_sign_in(now, earlier):
         return "sign-in"
@@ -181,6 +181,11 @@ def doubt_about(now: Sight, earlier: Look | None) -> Doubt | None:
     ):
         return "outage"
     return None
+
+
+def has_never_shown_anything(now: Sight, earlier: Look | None) -> bool:
+    """A page that has only a title may be meant so."""
+    return now.is_empty and not earlier and bool(now.look.links or not any(now.headings))
 
 
 def has_collapsed(now: Look, earlier: Look | None) -> bool:

@@ -16,7 +16,7 @@ _PAGE = 200
 # Its parameters are the queue and the pass's id.
 _UNSEEN = "pass_id IN (SELECT id FROM passes WHERE queue = ? AND id < ?) AND COALESCE(change, '') <> 'gone'"
 _NO_LONGER_STORED = (
-    "'noindex', 'robots', 'nofollow', 'diverted', 'token', 'confirm', 'method', 'verb', 'parameter'"
+    "'noindex', 'robots', 'nofollow', 'diverted', 'token', 'confirm', 'method', 'admin', 'verb', 'parameter'"
 )
 _IS_REAL = "(change <> 'changed' OR previous <> data)"
 

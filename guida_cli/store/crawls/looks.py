@@ -21,7 +21,7 @@ def altered(tx: Tx, current: Pass) -> list[Altered]:
     rows = tx.rows(
         f"""SELECT key, look, trusted_look, trusted_look IS NULL AND {_IS_STORED} FROM pages
             WHERE {_IN_PASS} AND state IN ('read', 'noindex', 'moved') AND look <> COALESCE(trusted_look, '')
-            AND (? OR look LIKE ?)""",
+            AND (state = 'read' OR trusted_look IS NOT NULL OR {_IS_STORED}) AND (? OR look LIKE ?)""",
         current.queue,
         current.id,
         current.is_guarded,

@@ -185,26 +185,31 @@ def mark_broken(tx: Tx, queue: str, pass_id: int, most: int) -> None:
     again = tx.column(
         """SELECT p.key FROM items i JOIN pages p ON p.queue = i.queue AND p.key = i.key
            WHERE i.queue = ? AND i.state = 'dead' AND p.pass_id + 0 = ? AND p.state = 'queued'
-           AND p.key IN (SELECT key FROM items WHERE queue = ? AND state = 'superseded')""",
+           AND p.key IN (SELECT former_key FROM items WHERE queue = ? AND state = 'superseded')""",
         queue,
         pass_id,
         queue,
     )
     if len(again) <= most:
-        tx.run_many(
-            "UPDATE pages SET state = 'broken' WHERE queue = ? AND key = ?", [(queue, key) for key in again]
-        )
+        set_state(tx, queue, again, "broken")
 
 
 def has_lost_access(tx: Tx, queue: str, pass_id: int) -> bool:
-    """Whether the site now keeps the crawl from a page that an earlier pass has read."""
+    """Whether the pass is kept from a page that an earlier one has read."""
     return bool(
         tx.value(
-            "SELECT 1 FROM pages WHERE queue = ? AND pass_id = ? AND state IN "
-            "('robots', 'nofollow', 'sign-in', 'diverted', 'token', 'confirm', 'verb', 'parameter') "
-            "AND memory IS NOT NULL LIMIT 1",
-            *(queue, pass_id),
+            """SELECT 1 FROM pages WHERE queue = ? AND pass_id = ?
+               AND state IN ('robots', 'nofollow', 'sign-in', 'diverted', 'token', 'confirm', 'verb', 'parameter')
+               AND (trusted_look IS NOT NULL OR (memory IS NOT NULL AND look IS NULL)) LIMIT 1""",
+            queue,
+            pass_id,
         )
+    )
+
+
+def set_state(tx: Tx, queue: str, keys: Iterable[str], state: State) -> None:
+    tx.run_many(
+        "UPDATE pages SET state = ? WHERE queue = ? AND key = ?", [(state, queue, key) for key in keys]
     )
 
 
@@ -220,17 +225,26 @@ def root_of(tx: Tx, queue: str, pass_id: int, start: str) -> str:
 def take_unreached(tx: Tx, queue: str, pass_id: int, limit: int, *, again: bool) -> list[Page] | None:
     """Some of the pages of earlier passes that this one has not met. None once there are no more to look at.
 
-    With `again`, those too that no link led to the last time either.
+    With `again`, those too that no link led to the last time either. A wiki marks its links to a deleted page
+    nofollow, so a stored page that has only such links left is among them too.
     """
+    is_stored = "EXISTS (SELECT 1 FROM results WHERE source = pages.key AND gone_at IS NULL)"
     rows = tx.rows(
-        """UPDATE pages SET state = 'unsure', pass_id = ? WHERE queue = ? AND key IN (
-               SELECT key FROM pages WHERE queue = ? AND pass_id < ?
-               AND (state IN ('queued', 'read', 'unchanged', 'failed', 'broken', 'unsure', 'sign-in')
-                   OR (state IN ('noindex', 'copy', 'missing', 'moved', 'diverted')
-                       AND EXISTS (SELECT 1 FROM results WHERE source = pages.key AND gone_at IS NULL)))
-               AND item NOT LIKE ? LIMIT ?)
-           RETURNING item, depth, family""",
-        *(pass_id, queue, queue, pass_id, "" if again else '%"recheck":true%', limit),
+        f"""UPDATE pages SET state = 'unsure', pass_id = ? WHERE queue = ? AND key IN (
+                SELECT key FROM pages WHERE queue = ? AND pass_id < ? AND item NOT LIKE ?
+                AND (state IN ('queued', 'read', 'unchanged', 'failed', 'broken', 'unsure', 'sign-in')
+                    OR (state IN ('noindex', 'copy', 'missing', 'moved', 'diverted') AND {is_stored}))
+                UNION ALL SELECT key FROM pages WHERE queue = ? AND pass_id = ? AND state = 'nofollow' AND {is_stored}
+                LIMIT ?)
+            RETURNING item, depth, family""",
+        pass_id,
+        queue,
+        queue,
+        pass_id,
+        "" if again else '%"recheck":true%',
+        queue,
+        pass_id,
+        limit,
     )
     return [_page(item, depth) for item, depth, family in rows if item and not family] if rows else None
 
