@@ -106,6 +106,9 @@ WRITTEN = {
     ),
     r"$5 or $6 for a_b, and <code>\(x\)</code>": r"$5 or $6 for a_b, and `\(x\)`",
     r"<span class=math>\(a&lt;b onclick=x>\)</span>": "$a< b onclick=x>$",
+    "<mjx-container class=MathJax><svg><g data-mml-node=math><g data-mml-node=msubsup><g data-mml-node=mi>"
+    "<path data-c=1D465 /></g><g data-mml-node=mn transform='translate(6,4)'><path data-c=32 /></g>"
+    "<g data-mml-node=mn transform='translate(6,-2)'><path data-c=31 /></g></g></g></svg></mjx-container>": "$x_1^2$",
     # Tables
     "<table><tr><th>a<th>b<tr><td rowspan=2>1<td>2<br>3<tr><td>4|<tr><td colspan=2>5<tr><td>6</table>": (
         "| a | b |\n| --- | --- |\n| 1 | 2<br>3 |\n| 1 | 4\\| |\n| 5 |  |\n| 6 |  |"

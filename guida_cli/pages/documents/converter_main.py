@@ -50,7 +50,9 @@ def _converted(source: Source) -> Converted:
         return {"text": _of_text, "feed": _of_feed, "JSON": _of_json}[source.type](source, text)
     import anydoc
 
-    return _finished(source, anydoc.to_markdown_bytes(source.body, ocr="reject"))
+    suffix = source.url.partition("?")[0].rpartition(".")[2]
+    kind = anydoc.format_from_bytes(source.body) or anydoc.format_from_extension(suffix)
+    return _finished(source, anydoc.to_markdown_bytes(source.body, kind, ocr="reject"))
 
 
 def _of_pdf(source: Source) -> Converted:

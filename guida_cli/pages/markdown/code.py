@@ -38,6 +38,7 @@ _ONE_LINE = "a, code, kbd, samp, h1, h2, h3, h4, h5, h6, caption"
 """In Markdown, these cannot hold a block."""
 _KEEPS_LINES = re.compile(r"white-space\s*:\s*(pre|break-spaces)")
 _SET_AS_CODE = re.compile(r"mono|courier|consolas|white-space\s*:\s*pre(?!-)", re.IGNORECASE)
+_BLANK_START = re.compile(r"\A\s*\n|\A")
 _LINES = ("div", "p", "li", "tr")
 _LANGUAGE = re.compile(
     r"""(?:^|\s)(?:(?:mw-highlight-)?lang(?:uage)?-|highlight-(?:source-)?|brush:\s*|sourceCode\s+|src-|(?:code|file)\s+(?=\w+$))
@@ -89,7 +90,7 @@ def tidy(content: Element, classes: str) -> None:
             lines = _lines_of(block)
         else:
             lines = block.text
-        block.text = lines.replace("\xa0", " ").lstrip("\n").rstrip()
+        block.text = _BLANK_START.sub("", lines.replace("\xa0", " ").rstrip(), 1)
         block.attrs["class"] = f"language-{language}" if language else ""
         if language and (caption := previous_element(block)) and caption.matches("span.lang"):
             caption.extract()

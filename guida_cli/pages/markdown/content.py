@@ -8,7 +8,7 @@ import re
 from collections import defaultdict
 from typing import Literal
 
-from turbohtml import Document, Element
+from turbohtml import Document, Element, Text
 
 from guida_cli.pages.markdown import names, trimming
 from guida_cli.pages.markdown.prose import Prose
@@ -87,6 +87,8 @@ def genre_of(tree: Document | Element, classes: str) -> Genre:
 
 
 def main_content(body: Element, classes: str, genre: Genre) -> Element:
+    if " headertitle " in classes:
+        _take_doxygen_apart(body)
     if genre == "manual":
         return _of_a_manual(body)
     untrimmed = copy.deepcopy(body)
@@ -94,6 +96,20 @@ def main_content(body: Element, classes: str, genre: Genre) -> Element:
     if (size := size_of(main)) < _NEARLY_NOTHING:
         return max(main, _of_a_manual(untrimmed), key=lambda one: size_of(one) - 3 * size * (one != main))
     return main
+
+
+def _take_doxygen_apart(body: Element) -> None:
+    """It marks neither its frame nor its title in any of the usual ways."""
+    if parts := outermost(body.select("div.header, div.contents")):
+        body.clear()
+        body.extend(parts)
+    body.remove(".header > .summary, .ingroups, .levels, .footer")
+    for title in body.select(".headertitle .title"):
+        title.tag = "h1"
+    for signature in body.select("div.memproto"):
+        lines = [" ".join(row.text.split()) for row in signature.select(".memtemplate, table.memname tr")]
+        if lines:
+            signature.replace_with(Element("pre", None, [Text("\n    ".join(lines))]))
 
 
 def _of_a_manual(body: Element) -> Element:
@@ -106,7 +122,7 @@ def _of_a_manual(body: Element) -> Element:
             break
     doomed = [
         element
-        for (kind, word), elements in _clutter_in(main, _BOXES).items()
+        for (kind, word), elements in _clutter_in(main, (*_BOXES, "button")).items()
         for element in elements
         if _is_beside_a_manual(element, kind, word, is_in_main=main != body)
     ]
@@ -115,6 +131,11 @@ def _of_a_manual(body: Element) -> Element:
     if sum(map(size_of, outermost(doomed))) < size:
         for element in doomed:
             element.extract()
+    for section in main.select("ul > li > section"):
+        # Javadoc lays its sections out as lists, which would indent the whole page.
+        for holder in list(section.ancestors)[:2]:
+            assert isinstance(holder, Element)
+            holder.tag = "div"
     return main
 
 
@@ -132,6 +153,10 @@ def _is_beside_a_manual(element: Element, kind: names.Kind, word: str, *, is_in_
     """A manual has sections on cookies and menus, and notes in its asides."""
     if element.select_one("pre") or _holds_the_title(element) or "footnote" in (element.attr("class") or ""):
         return False
+    if element.tag == "button":
+        return size_of(element) < 15 and not element.matches(
+            f"[aria-expanded], :is({HEADINGS}, p, li, td) *:not([onclick])"
+        )
     if word == "form":
         return (
             element.select_one("textarea, [type=search], [type=email]") is not None

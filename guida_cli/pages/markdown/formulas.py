@@ -4,7 +4,7 @@ import re
 
 from turbohtml import Element, Node, Text, XPath
 
-from guida_cli.pages.markdown import mathml
+from guida_cli.pages.markdown import drawn_math, mathml
 from guida_cli.pages.markdown.tree import elements_at
 
 TAG = "guida-formula"
@@ -30,8 +30,11 @@ _COMMENT = re.compile(r"(?<!\\)%.*\n")
 _READS_AS_MARKUP = re.compile(r"<(?=[a-zA-Z/!?])|\](?=[(:])|!(?=\[)")
 
 
-def rescue_sources(page: Node) -> None:
-    """MathJax 2 keeps a formula's source in a script. Call this before scripts are removed."""
+def rescue_sources(page: Node, classes: str) -> None:
+    """MathJax may keep a formula only in a script or a drawing. Call this before those are removed."""
+    for drawing in page.select("mjx-container > svg [data-mml-node=math]") if "MathJax" in classes else ():
+        if (whole := drawing.closest("mjx-container")) and not whole.select_one("math"):
+            whole.append(drawn_math.mathml_of(drawing))
     if sources := page.select(_SOURCES):
         page.remove(_RENDERED)
     for script in sources:

@@ -22,6 +22,7 @@ _CONTROLS = {
     "permalink": "span.permalink",
     "viewcode-link": "a:has(> .viewcode-link)",
     "copy": "button[class*=copy]",
+    "table-tabs": "div.table-tabs",
     "ttc": "div.ttc",
 }
 

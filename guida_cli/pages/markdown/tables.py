@@ -3,7 +3,7 @@
 import copy
 import re
 
-from turbohtml import Element, XPath
+from turbohtml import Element, Text, XPath
 
 from guida_cli.pages.markdown.tree import children_of, label
 
@@ -15,6 +15,7 @@ _LONGEST_REPEAT = 200
 _IS_IRREGULAR = XPath(
     "boolean(.//tr[count(*) != $width or */@colspan or */@rowspan] | (.//tr)[position() > 1][parent::thead or not(td)])"
 )
+_BLOCKS = "p, div, pre, ul, ol, dl, blockquote, h1, h2, h3, h4, h5, h6"
 _COLUMNS = re.compile(r"(two|three|four)-column-")
 _COUNTS = {"two": 2, "three": 3, "four": 4}
 _ROLES = {"table": "table", "grid": "table", "rowgroup": "tbody", "row": "tr", "columnheader": "th"}
@@ -59,6 +60,8 @@ def _from_roles(grid: Element) -> None:
 def _holds_blocks(table: Element) -> bool:
     """A cell of Markdown has one line. Code never fits, and other blocks do only where the table is one of data."""
     if table.attr("role") == "presentation" or table.select_one("pre, table, [data-unrolled]"):
+        return True
+    if not table.select_one("tr + tr, td + td, th"):
         return True
     return not table.select_one("th") and bool(table.select_one("h1, h2, h3, ul, blockquote, p + p"))
 
@@ -113,8 +116,10 @@ def _unroll(table: Element) -> None:
     is_regular = has_head and all(len(row) == len(heads) for row in rows)
     parts = [one for one in table.select("caption, thead, tbody, tfoot, tr") if one.closest("table") == table]
     for row in rows[is_regular:]:
+        is_a_line = not is_regular and not any(cell.select_one(_BLOCKS) for cell in row)
         for place, cell in enumerate(row):
-            cell.tag = "div"
+            cell.tag = "span" if is_a_line else "div"
+            cell.append(Text(" "))
             if is_regular and heads[place] and cell.text.strip():
                 cell.insert(0, label(heads[place]))
     for cell in rows[0] if is_regular else ():

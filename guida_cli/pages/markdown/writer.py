@@ -23,7 +23,7 @@ _STYLE = Markdown(
 )
 _NEED_CONTENT = ("li", "pre", "table", "h1", "h2", "h3", "h4", "h5", "h6")
 _GAP = re.compile(r"\n\n\n+")
-_INSIDE_A_WORD = re.compile(r"\\_(?<=[^\W_]\\_)(?=[^\W_])")
+_NEEDLESS_ESCAPE = re.compile(r"\\(?:(?<=[^\W_]\\)(?=_[^\W_])|(?<=\d\\)(?=\.\d))")
 
 
 def tree_of(shown: str | Node) -> Document | Element:
@@ -69,7 +69,7 @@ def to_markdown(
         return ""
     classes = classes_in(body)
     genre = content.genre_of(tree, classes)
-    formulas.rescue_sources(body)
+    formulas.rescue_sources(body, classes)
     if keep is None:
         classes += hidden.bring_out(body)
     body.remove(_NEVER_READ)
@@ -96,8 +96,8 @@ def _polished(markdown: str, words: str) -> str:
         pieces = markdown.split("```")
         pieces[::2] = (_GAP.sub("\n\n", prose) for prose in pieces[::2])
         markdown = "```".join(pieces)
-    # An underscore inside a word is never markup.
-    return _INSIDE_A_WORD.sub("_", markdown) if "_" in words and "\\_" not in words else markdown
+    # An underscore inside a word is never markup, and nor is the dot in 1.5.
+    return markdown if "\\_" in words or "\\." in words else _NEEDLESS_ESCAPE.sub("", markdown)
 
 
 def _as_blocks(elements: list[Element]) -> list[Element]:
