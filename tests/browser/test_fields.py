@@ -176,12 +176,15 @@ async def test_a_field_that_a_later_one_overwrites_is_set_again_or_else_throws(g
         await g.dom.fill_form({"#a": "one", "#b": "two"})
 
 
-async def test_a_cell_s_date_needs_an_order_where_the_field_names_none(g, site):
-    await g.nav.navigate_to_url(site.page("<input name=due_date>"))
+@pytest.mark.parametrize(
+    ("field", "shown"), [("name=due_date", "2027-02-03"), ("placeholder=mm/dd/yyyy", "02/03/2027")]
+)
+async def test_a_cell_s_date_needs_an_order_and_a_script_s_is_the_field_s(g, site, field, shown):
+    await g.nav.navigate_to_url(site.page(f"<input {field}>"))
     with pytest.raises(ValueNotTaken, match="could be 2027-02-03 or 2027-03-02"):
         await g.dom.fill_form({"input": "03/02/2027"})
     await g.dom.fill_form({"input": "03/02/2027"}, date_order="dmy")
-    assert await g.dom.extract_value("input") == "2027-02-03"
+    assert await g.dom.extract_value("input") == shown
     await g.dom.fill("input", "03/02/2027")
     assert await g.dom.extract_value("input") == "03/02/2027"
 
@@ -222,6 +225,7 @@ async def test_a_select_may_open_another_page(g, site):
     [
         ("<label>Due date <input></label><label>Order date <input></label>", "label=Date", "fits 2 fields"),
         ("<input id=a hidden><input id=b>", "#a", "it is not visible"),
+        ("<label>Due date <input></label>", "label=Deu", 'nothing matches it. The page has "Due date"'),
         ("<input readonly>", "input", "it is read-only"),
         ("<div role=slider tabindex=0>5</div>", "div", "does not know how to set this kind of control"),
         ("<input id=a onfocus=b.focus()><input id=b>", "#a", "would not take the focus"),

@@ -2,6 +2,8 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 
+import msgspec
+
 from guida_cli.masking import excerpt
 from guida_cli.pages.chromium.controls.handle import Control, ControlGone, Expected, State
 from guida_cli.pages.errors import ValueNotTaken
@@ -193,11 +195,11 @@ class _Combobox:
         control = self._control
         for way in range(2):
             await control.do("open", way)
-            if not await control.ask("isOpen"):
+            if not (opened := await control.ask("list")):
                 await control.answered(500, longest_timer=250)
-            if await control.ask("isOpen"):
-                self._takes_several |= await control.ask("takesSeveral")
-                self._seen |= {option.label: option for option in await control.options()}
+            if opened := opened or await control.ask("list"):
+                self._takes_several |= opened["takesSeveral"]
+                self._seen |= {one.label: one for one in msgspec.convert(opened["options"], list[Option])}
                 return
 
     async def _look(self, wanted: str | Choice) -> tuple[int, Option] | None:

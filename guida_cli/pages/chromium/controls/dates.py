@@ -24,6 +24,10 @@ class DateHints(Struct, frozen=True):
     is_cell: bool = False
     """The value comes from a list, and was not written with this field in mind."""
 
+    def order_for(self, text: str, of_field: Order | None, separator: str) -> Order | None:
+        """A script that writes a date as its field does means it as the field does. A list may be from anywhere."""
+        return self.order or (of_field if separator in text and not self.is_cell else None)
+
 
 async def set_native(control: Control, text: str, hints: DateHints) -> Expected:
     kind = control.state.kind
@@ -46,7 +50,7 @@ async def set_native(control: Control, text: str, hints: DateHints) -> Expected:
 async def set_parts(control: Control, text: str, hints: DateHints) -> Expected:
     units = control.state.parts
     if "day" in units:
-        moment = _meant(control, text, hints.order or _ORDERS.get(units[0]))
+        moment = _meant(control, text, hints.order_for(text, _ORDERS.get(units[0]), "/"))
     elif (at := dates.time_in(text)) is not None:
         moment = Moment(date.min, at)
     else:
@@ -71,7 +75,7 @@ async def set_parts(control: Control, text: str, hints: DateHints) -> Expected:
 async def set_typed(control: Control, text: str, hints: DateHints) -> Expected:
     """For a text input that is given a date. Its format is declared, or else found by trying."""
     declared = hints.format or next(filter(None, map(DateFormat.in_text, control.state.formats)), None)
-    order = hints.order or (declared.order if declared and declared.separator in text else None)
+    order = hints.order_for(text, declared.order, declared.separator) if declared else hints.order
     is_for_dates = declared or control.state.looks_like_date or control.state.read_only
     if not declared and not (hints.is_cell and is_for_dates) and not control.state.read_only:
         # It may be any text, or may have been written for this field.

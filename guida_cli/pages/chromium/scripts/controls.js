@@ -122,7 +122,9 @@ const typingPart = ({ element }) => selfAndIn(element, "input:not([type=hidden i
 
 // What a combobox shows: its input's text, its chosen option, or a chip for each.
 function textsOfCombobox(control) {
-  const isNoValue = (one) => matchesCss(one, "label, legend, textarea, [role=listbox], [role=option], [aria-live], [id*=placeholder i], [class*=placeholder i]");
+  const labels = (attributeOf(control.element, "aria-labelledby") ?? "").split(/\s+/);
+  const isLabel = (one) => attributeOf(one, "id") && labels.includes(attributeOf(one, "id")) && !isWithin(one, control.element);
+  const isNoValue = (one) => isLabel(one) || matchesCss(one, "label, legend, textarea, [role=listbox], [role=option], [aria-live], [id*=placeholder i], [class*=placeholder i]");
   const texts = [typingPart(control)?.value ?? "", ...textsIn(boxAround(control.element), isNoValue)];
   return texts.map(normalised).filter((text) => /[\p{L}\p{N}]/u.test(text));
 }

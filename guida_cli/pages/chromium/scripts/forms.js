@@ -7,7 +7,7 @@ let since = Infinity;
 // `whole` is whether a radio button stands for its group.
 function locate(selector, whole) {
   const all = find(selector, document).map(elementOf);
-  if (!all.length) return { obstacle: "nothing matches it" };
+  if (!all.length) return { obstacle: nothingMatches(selector) };
   const best = preferred(selector, "set");
   let control = whole && all.length > 1 && all.every((one) => matchesCss(one, TICKS)) ? oneControl(all) : null;
   if (!control && selector.kind.endsWith("label")) {
@@ -115,8 +115,10 @@ return {
   options: withControl(optionsOf),
   choose: thenState(choose),
   open: thenState(openCombobox),
-  isOpen: withControl((control) => Boolean(openList(control))),
-  takesSeveral: withControl((control) => Boolean(openList(control) && selfAndIn(openList(control), "[aria-multiselectable=true]").length)),
+  list: withControl((control) => {
+    const list = openList(control);
+    return Boolean(list) && { takesSeveral: selfAndIn(list, "[aria-multiselectable=true]").length > 0, options: optionsOf(control) };
+  }),
   scrollList: withControl((control, toTop) => scrollList(control, toTop) && new Promise((done) => requestAnimationFrame(() => setTimeout(done, 0, true)))),
   pickDay: withControl(pickDay),
   ...submission,

@@ -42,10 +42,17 @@ function preferred(selector, purpose, scope = document) {
   }, matches);
 }
 
+function nothingMatches({ kind, value }) {
+  const candidates = kind === "role" ? allIn(document, value) : kind.endsWith("label") ? allIn(document, CONTROLS) : [];
+  const names = [...new Set(candidates.filter(isVisible).map((one) => namesOf(one)[0]?.slice(0, 40)).filter(Boolean))];
+  const listed = names.slice(0, 12).map((name) => `"${name}"`).join(", ");
+  return `nothing matches it${listed && `. The page has ${listed}${names.length > 12 ? " and more" : ""}`}`;
+}
+
 // Why the best match takes no action, if that can be seen.
 function obstacle(selector, purpose) {
   const [element] = preferred(selector, purpose);
-  if (!element) return null;
+  if (!element) return nothingMatches(selector);
   if (!isVisible(element)) return "it is not visible";
   if (isDisabled(element)) return "it is disabled";
   const over = coverOf(element);

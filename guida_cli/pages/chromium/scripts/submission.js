@@ -34,7 +34,7 @@ const submission = {
   // Returns why the button cannot be pressed now, or else "".
   takeButton(selector, saved, rejected) {
     [button] = preferred(selector, "press");
-    if (!button) return "nothing matches it";
+    if (!button) return nothingMatches(selector);
     if (coverOf(button) !== null) method(Element, "scrollIntoView")(button, { block: "center", behavior: "instant" });
     saidBefore = new Map([...shownMatches(saved), ...shownMatches(rejected), ...notices()].map((one) => [one, wordsOf(one)]));
     return obstacle(selector, "press") ?? "";
