@@ -63,9 +63,12 @@ def test_watch_a_site_for_changes(project, shop):
     assert printed.split() == promised.split()
 
 
-def test_fill_in_forms_behind_a_login(project, shop):
-    listed, _ = follow("forms.md", project, shop, ID=lambda: project.dead("prices")[0]["id"])
-    assert "A price is a number" in listed
+def test_enter_a_spreadsheet_in_a_web_form(project, shop):
+    steps = follow("forms.md", project, shop)
+    assert '"price": "label=Price"' in next(steps)
+    printed, promised = next(steps), next(steps)
+    assert printed.split()[: len(promised.split())] == promised.split()
+    assert "Put 1 rejected or failed row back" in "".join(steps) or project.counts("prices").done == 3
     prices = [price_of(shop, slug) for slug in ("enamel-mug", "map-case", "head-torch")]
     assert prices == ["$12.50", "$21.00", "$39.00"]
 

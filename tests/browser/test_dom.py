@@ -45,7 +45,7 @@ async def test_a_bad_or_missing_selector_is_named_in_one_line(g, site):
     await g.nav.navigate_to_url(site.page(SHOP))
     with pytest.raises(PageError, match=r"^'li\[\[' is not a valid CSS selector$"):
         await g.dom.extract_content("li[[")
-    with pytest.raises(PageError, match=r"^'#no' could not be clicked within 100 ms$"):
+    with pytest.raises(PageError, match=r"^'#no' could not be clicked within 100 ms: nothing matches it$"):
         await g.dom.click("#no", timeout=100)
     with pytest.raises(PageError, match=r"^[^\n]*li\[\[[^\n]*$"):
         await g.dom.wait_for_selector("li[[")

@@ -210,6 +210,14 @@ async def test_an_option_in_doubt_or_missing_is_refused_and_a_late_one_is_awaite
         await g.dom.select("#box", "Twin")
 
 
+async def test_a_list_that_could_not_be_fetched_does_not_say_that_the_option_is_missing(g, site):
+    search = site.page("", status=403)
+    await g.nav.navigate_to_url(site.page(f"<form oninput=\"fetch('{search}')\">{COMBOBOX}</form>"))
+    with pytest.raises(PageError, match="request for its options was answered with 403") as raised:
+        await g.dom.select("#box", "Other")
+    assert not isinstance(raised.value, ValueNotTaken)
+
+
 async def test_a_select_may_open_another_page(g, site):
     await g.nav.navigate_to_url(
         site.page(

@@ -154,9 +154,8 @@ def test_a_messy_workbook_goes_in_once_and_its_outcomes_agree_with_the_database(
     unknown = {f"{n:05}" for n, status in enumerate(statuses) if status == "unknown"}
     assert (len(rows), len(unknown) <= 4) == (ROWS, True)
     for n, status in enumerate(statuses):
-        assert status in ("unknown", FLAWS[n % 20][2] if n % 20 in FLAWS else "done"), [
-            c.value for c in rows[n]
-        ]
+        foreseen = FLAWS[n % 20][2] if n % 20 in FLAWS else "done"
+        assert status in ("unknown", foreseen), rows[n][names.index("message")].value
     stored, expected = admin.invoices(), {f"{n:05}": invoice(n)[1] for n in range(ROWS)}
     assert {key: value for key, value in stored.items() if key not in unknown} == {
         f"{n:05}": expected[f"{n:05}"] for n, status in enumerate(statuses) if status == "done"

@@ -6,7 +6,7 @@ import msgspec
 
 from guida_cli.masking import excerpt
 from guida_cli.pages.chromium.controls.handle import Control, ControlGone, Expected, State
-from guida_cli.pages.errors import ValueNotTaken
+from guida_cli.pages.errors import PageError, ValueNotTaken
 from guida_cli.rules.forms import options as rules
 from guida_cli.rules.forms import values
 from guida_cli.rules.forms.options import Choice, Option, UnclearOption
@@ -47,7 +47,11 @@ async def set_listed(control: Control, wanted: Wanted, settle: Settle, timeout: 
             # The widget may fetch its options as one types.
             return await _set_through_widget(control, wanted, timeout)
         await settle()
-        offered, places = await _places(control, wanted)
+        try:
+            offered, places = await _places(control, wanted)
+        except NoSuchOption:
+            await _check_search(control)
+            raise
     if len(places) > 1 and not control.state.multiple:
         raise control.refusal(f"it takes one option, and was given {len(places)}")
     await control.do("choose", places)
@@ -110,6 +114,12 @@ async def _places(control: Control, wanted: Wanted) -> tuple[list[Option], list[
             raise NoSuchOption(f"{control.name}: {rules.missing(one, offered)}")
         places.append(place)
     return offered, sorted(set(places))
+
+
+async def _check_search(control: Control) -> None:
+    """A list that could not be fetched, as when the session has expired, does not show that an option is missing."""
+    if trouble := await control.ask("searchTrouble"):
+        raise PageError(f"{control.name}: the page's request for its options {trouble}")
 
 
 def _place(control: Control, wanted: str | Choice, offered: list[Option]) -> int | None:
@@ -179,6 +189,7 @@ class _Combobox:
         if not found:
             if rules.text_of(wanted) in shown and self._takes_several:
                 return Option(rules.text_of(wanted))  # Some lists leave out what is chosen.
+            await _check_search(control)
             raise NoSuchOption(f"{control.name}: {rules.missing(wanted, list(self._seen.values()))}")
         place, option = found
         is_chosen = (

@@ -4,6 +4,13 @@ const taken = new Map();
 let latest = performance.now();
 let since = Infinity;
 
+let lastRequest = null;
+function noteRequests(entries) {
+  lastRequest = entries.findLast((one) => ["fetch", "xmlhttprequest"].includes(one.initiatorType) && one.name.startsWith(`${location.origin}/`)) ?? lastRequest;
+}
+const requests = new PerformanceObserver((list) => noteRequests(list.getEntries()));
+requests.observe({ type: "resource" });
+
 // `whole` is whether a radio button stands for its group.
 function locate(selector, whole) {
   const all = find(selector, document).map(elementOf);
@@ -83,6 +90,13 @@ return {
     const wait = { since: isFinal ? Math.min(since, latest) : latest, longestTimer, most };
     if (isFinal) since = Infinity;
     return ask(wait)?.then(({ state }) => state === "quiet") ?? true;
+  },
+  // How the latest request since this control was taken has gone wrong, or else "".
+  searchTrouble() {
+    noteRequests(requests.takeRecords());
+    const { startTime, responseStatus: status, redirectEnd } = lastRequest ?? {};
+    if (!(startTime >= latest) || status === 404) return "";
+    return !status ? "got no answer" : status >= 400 ? `was answered with ${status}` : redirectEnd ? "was redirected" : "";
   },
   focus: withControl(({ element, face }) => focusAll(element, face)),
   focusPart: withControl(({ element }, place) => {
