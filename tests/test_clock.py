@@ -108,7 +108,7 @@ def test_groups_keep_taking_turns(project, set_back):
     claimant = checkouts.Claimant("p", "worker", "s.py", lanes.DequeueOrder(round_robin=True))
 
     def next_group():
-        return project.workspace.db.transact(lambda tx: checkouts.take(tx, "q", 1, claimant))[0].row[6]
+        return project.workspace.db.transact(lambda tx: checkouts.take(tx, "q", 1, claimant))[0].group_key
 
     before = [next_group() for _ in range(4)]
     set_back(HOUR)

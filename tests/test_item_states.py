@@ -181,7 +181,7 @@ class Items(RuleBasedStateMachine):
         with self.workspace.db.write(keep=False) as tx:
             tx.now = self.now
             before = peek(tx)
-            lanes.wake(tx, "q")
+            lanes.wake_and_choose(tx, "q", 0, lanes.DequeueOrder())
             assert peek(tx) == before
             assert not tx.rows(
                 "SELECT * FROM lanes WHERE ready = 0 AND group_key <> '' AND cool_until IS NULL"

@@ -4,6 +4,7 @@ import asyncio
 import os
 import resource
 import signal
+import sys
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
@@ -27,6 +28,8 @@ T = TypeVar("T")
 
 GRACE_SECONDS = 30.0
 INTERRUPTED = 130
+_SWITCH_SECONDS = 0.0005
+"""After each statement the committer's thread waits this long for the GIL, if the loop is busy. The default is 5 ms."""
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
@@ -50,6 +53,7 @@ class Process:
         # Scripts run in the workspace's folder, wherever guida was started.
         os.chdir(self.workspace.root)
         _allow_many_files()
+        sys.setswitchinterval(_SWITCH_SECONDS)
         loop = uvloop.new_event_loop()
         loop.set_task_factory(make_task)
         try:

@@ -230,6 +230,7 @@ class ExecutionContext:
         tab, effects = self.worker.tab, self.effects
         if not tab.can_act:
             return
+        effects.note_step()
         await effects.prepare()
         may_repeat = self._worker.is_signing_in or bool(self.item and self.item.pool.idempotent)
         watch = tab.watch or PageWatch(effects, may_repeat=may_repeat)

@@ -52,6 +52,8 @@ class Effects:
     """A dry run is given each request that could have an effect. It makes an answer up, or raises."""
     _keys: Collection[str] = ()
     _made_unkeyed = False
+    _has_gone_on = False
+    """After a possible effect, it has sent another request or acted on a page again."""
     _tickets = _last_made = _NO_TICKET
     _succeeded: bool | None = None
     _closed: asyncio.Event | None = None
@@ -115,6 +117,7 @@ class Effects:
         sent = self._in_flight.pop(ticket, None)
         if sent and not (reply and reply.was_turned_away(sent.refusals)):
             effect = sent.effect
+            self._has_gone_on |= bool(self._made)
             self.reached_out, self._last_made = True, max(self._last_made, ticket)
             self._made_unkeyed |= not effect.keyed
             if len(self._made) < MOST_LISTED and effect not in self._made:
@@ -169,9 +172,19 @@ class Effects:
         """Call it just before an effect that gets no answer, such as taking a server's instance."""
         self.finish(await self.begin(Effect(what)))
 
+    def note_step(self) -> None:
+        """Call it before the script sends a request, or acts on a page."""
+        self._has_gone_on |= bool(self._made)
+
+    def disclaim_last_step(self) -> None:
+        """Takes a script's word that its last step met a sign-in page. An effect before that step still counts."""
+        if not self._has_gone_on:
+            self.disclaim()
+
     def disclaim(self) -> None:
         """Takes a script's word that what it has done so far had no effect. Requests still in flight go on counting."""
-        self._made, self._made_unkeyed, self._last_made = [], False, 0
+        self._made, self._last_made = [], 0
+        self._made_unkeyed = self._has_gone_on = False
 
 
 def _carries(request: Request, key: str) -> bool:

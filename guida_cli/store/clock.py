@@ -45,7 +45,7 @@ class ClockGuard:
             tx.alone()
             _shift_waits(tx, step)
             shifted += step
-        tx.run(
+        tx.send(
             f"UPDATE meta SET value = ? WHERE name = (SELECT name FROM meta WHERE name = 'clock' {tx.skip_locked})",
             f"{tx.now} {shifted}",
         )

@@ -17,7 +17,7 @@ class Process(Struct, frozen=True):
 
 
 def renew(tx: Tx, process: Process, lease: float) -> None:
-    tx.run(
+    tx.send(
         """INSERT INTO processes (id, host, pid, lease_until) VALUES (?, ?, ?, ?)
            ON CONFLICT (id) DO UPDATE SET lease_until = excluded.lease_until""",
         *(process.id, process.host, process.pid, tx.now + lease),

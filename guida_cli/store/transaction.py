@@ -59,6 +59,22 @@ class Tx(ABC):
         changed: int = self._execute(sql, parameters).rowcount
         return changed
 
+    def send(self, sql: str, *parameters: Any) -> None:
+        """As `run`, for a statement whose count is not needed. It may travel with the next one that is waited for."""
+        self._execute(sql, parameters)
+
+    def ask(self, sql: str, *parameters: Any) -> Callable[[], list[Row]]:
+        """As `send`, for a query. Call the result for its rows. Those asked by then share a round trip."""
+        rows = self.rows(sql, *parameters)
+        return lambda: rows
+
+    def presume(self, usual: list[Row], sql: str, *parameters: Any) -> list[Row]:
+        """As `rows`, for a query that nearly always gives the `usual` rows, in some order.
+
+        Beside other writers it returns those without waiting. If they prove wrong, the transaction runs again alone.
+        """
+        return self.rows(sql, *parameters)
+
     def run_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
         self._connection.executemany(sql, rows)
 
@@ -89,7 +105,7 @@ class Tx(ABC):
         try:
             return self._connection.execute(sql, parameters)
         except UnicodeEncodeError as error:
-            raise UsageError(f"{excerpt(error.object)} has bytes that are not UTF-8; type it again") from None
+            raise not_utf8(error) from None
 
     @abstractmethod
     def tables(self) -> list[str]:
@@ -114,6 +130,10 @@ class Tx(ABC):
 
     @abstractmethod
     def set_last_id(self, table: str, id: int) -> None: ...
+
+
+def not_utf8(error: UnicodeEncodeError) -> UsageError:
+    return UsageError(f"{excerpt(error.object)} has bytes that are not UTF-8; type it again")
 
 
 def marks(values: Sequence[object]) -> str:

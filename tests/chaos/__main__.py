@@ -6,18 +6,20 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from tests.chaos import billing, crawl
+from tests.chaos import billing, crawl, operator
 from tests.harness import Project
 from tests.postgres import Postgres
 
-SCENARIOS = {"crawl": (crawl.run, 200), "billing": (billing.run, 1000)}
+SCENARIOS = {"crawl": (crawl.run, 200), "billing": (billing.run, 1000), "operator": (operator.run_many, 12)}
 STORES = ["sqlite", "postgres"]
 
 parser = ArgumentParser(prog="python -m tests.chaos", description=__doc__)
 parser.add_argument("--scenario", nargs="+", choices=SCENARIOS, default=list(SCENARIOS))
 parser.add_argument("--store", nargs="+", choices=STORES, default=STORES)
 parser.add_argument("--items", type=int, default=20_000)
-parser.add_argument("--signals", type=int, help="by default 200 for the crawl and 1,000 for billing")
+parser.add_argument(
+    "--signals", type=int, help="by default 200 for the crawl, 1,000 for billing, and 12 operators"
+)
 parser.add_argument("--seed", type=int, default=1)
 parser.add_argument("--keep", type=Path, help="a folder in which to leave the workspaces and their logs")
 options = parser.parse_args()

@@ -56,8 +56,6 @@ class Billing:
         project.write("child.js", CHILD.replace("URL", service.url))
         project.write("schedules.toml", SCHEDULES)
         pool = {"concurrency": 4, "throttle": 60 * ORDERS_A_SECOND / PROCESSES / 4, "maxRetries": 1}
-        # A blind retry puts all of a night's declined orders in a row, which would hold the pool.
-        pool["stopAfter"] = 0
         project.pool("item.py", ITEM.replace("URL", service.url), queue="orders", **pool)
 
     def run(self, signals):
@@ -111,14 +109,17 @@ class Billing:
         return True
 
     def has_more_to_retry(self, night):
-        return self.project.counts("orders").dead > len(self.declined(night)) or self.dispatches()[-1][2]
+        return self.project.counts("orders").dead > len(self.declined(night)) or self.dispatches()[-1].failed
 
     def dispatches(self):
         with self.project.reading() as tx:
-            return tx.rows("SELECT launched, succeeded, failed, unknown FROM dispatches ORDER BY started_at")
+            return [
+                one.counts
+                for one in sorted(dispatches.latest(tx, None, None), key=lambda one: one.started_at)
+            ]
 
     def launched(self):
-        return sum(launched for launched, *_ in self.dispatches())
+        return sum(counts.launched for counts in self.dispatches())
 
     def progress(self):
         return self.launched(), self.project.counts("orders").done
@@ -132,7 +133,7 @@ class Billing:
         failed, unknown = listed.values()
         assert failed & charged.keys() == set()
         assert set(range(self.size)) - failed - unknown == charged.keys() - unknown
-        assert sum(succeeded for _, succeeded, *_ in self.dispatches()) == len(charged.keys() - unknown)
+        assert sum(counts.succeeded for counts in self.dispatches()) == len(charged.keys() - unknown)
         assert unknown & charged.keys(), "no fault came after a charge, so the run proves little"
         return (
             f"{self.fleet.sent.total():,} signals. Of {self.size:,} records in {len(self.dispatches())} dispatches, "

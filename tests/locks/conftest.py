@@ -16,7 +16,7 @@ with Workspace(Path.cwd()).db.write() as tx:
     sys.stdin.read()
 """
 QUICK = """
-from guida_cli.store import lock_wait
+from guida_cli.store.sqlite import lock_wait
 lock_wait.SAY_AFTER_SECONDS, lock_wait.GIVE_UP_SECONDS = 0.3, 0.8
 from guida_cli.cli.main import main
 main()

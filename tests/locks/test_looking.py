@@ -104,7 +104,7 @@ async def test_nothing_that_only_looks_waits_for_a_writer(project, crashed, hold
         # The alerts of the crash have yet to be written.
         assert view(project.workspace).read(10, 0) or name == "Alerts"
     waiting = queues.peek(project.workspace, "q", ["ready"], 10)
-    assert [(item.id, item.state) for item in waiting] == [(4, "ready"), (5, "ready")]
+    assert [(item.id, item.state) for item in waiting] == [(4, "ready"), (7, "ready")]
     with project.reading() as tx:
         assert len(processes.leases(tx)) == 3
 

@@ -25,6 +25,8 @@ GUARDED = {
     "discard_dispatch",
     "redo_dispatch_with_unknown",
     "resolve_dispatch_records",
+    "resolve_batch_records",
+    "resolve_dead_letters",
     "resume_all_dispatches",
 }
 

@@ -109,6 +109,7 @@ class RequestLimiter:
     async def send(
         self, request: Request, attempt: Callable[[], Awaitable[Reply[T]]], *, once: bool = False
     ) -> T:
+        self.effects.note_step()
         place, slot = url_parts(request.url), self.slot
         server, host = self._limits.servers.at(place), self._limits.hosts.of(place.host)
         host.last_probe = partial(is_up, self._identity, f"{place.scheme}://{place.host}", place.path)

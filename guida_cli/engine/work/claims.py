@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections import deque
 from collections.abc import Callable
-from functools import partial
+from itertools import islice
 
 from guida_cli.engine.runtime.runtime import Runtime
 from guida_cli.store.transaction import Tx
@@ -22,10 +22,10 @@ class Claims:
     def __init__(self, runtime: Runtime, claim: Callable[[Tx, int], list[Checkout]]) -> None:
         self._runtime = runtime
         self._claim = claim
-        self._claimed: deque[Checkout] = deque()
+        self._stock: deque[Checkout] = deque()
         self._ahead = 0
         """How many to keep in stock."""
-        self._is_restocking = False
+        self._restocking: asyncio.Future[list[Checkout]] | None = None
         self._quick = 0
         self._measured = 0, 0.0
         """The value of `_quick` when the pace was last measured, and the time."""
@@ -34,14 +34,15 @@ class Claims:
     async def take(self) -> Checkout | None:
         """Returns None if no item is eligible."""
         committer = self._runtime.committer
-        # Another worker may take the item that this one has asked for.
-        while not self._claimed:
-            if not await committer.submit(self._check_out, True, last=True):
-                break
-        if self._ahead and len(self._claimed) <= self._ahead // 2 and not self._is_restocking:
-            self._is_restocking = True
-            committer.submit(self._check_out, False, last=True).add_done_callback(self._on_restocked)
-        return self._claimed.popleft() if self._claimed else None
+        if self._ahead and len(self._stock) <= self._ahead // 2 and not self._restocking:
+            self._restocking = committer.submit(self._check_out, self._ahead - len(self._stock), last=True)
+            self._restocking.add_done_callback(self._on_restocked)
+        # Those items are ahead of any that this worker could claim for itself.
+        if self._restocking and not self._stock:
+            await asyncio.shield(self._restocking)
+        if self._stock:
+            return self._stock.popleft()
+        return next(iter(await committer.submit(self._check_out, 1, last=True)), None)
 
     def note_end(self, *, may_claim_ahead: bool) -> None:
         if not may_claim_ahead:
@@ -57,43 +58,43 @@ class Claims:
 
     async def close(self) -> None:
         self._stop_claiming_ahead()
+        if self._restocking:
+            await asyncio.wait([self._restocking])
         await self._runtime.committer.flush()
-        if self._claimed:
-            self._give_back()
-            await self._runtime.committer.flush()
 
-    def _check_out(self, tx: Tx, waiting: list[bool]) -> list[bool]:
-        """A bulk write. Returns, for each worker that is waiting, whether there is an item for it."""
+    def _check_out(self, tx: Tx, wanted: list[int]) -> list[list[Checkout]]:
+        """A bulk write: up to so many items for each request."""
         self._runtime.lease.renew(tx)
-        wanted = sum(waiting) + max(self._ahead - len(self._claimed), 0)
-        taken = self._claim(tx, wanted) if wanted and not self._runtime.lifecycle.is_stopping else []
-        tx.on_commit.append(partial(self._claimed.extend, taken))
-        served = iter(taken)
-        return [is_waiting and next(served, None) is not None for is_waiting in waiting]
+        taken = iter([] if self._runtime.lifecycle.is_stopping else self._claim(tx, sum(wanted)))
+        return [list(islice(taken, number)) for number in wanted]
 
-    def _on_restocked(self, restocked: asyncio.Future[bool]) -> None:
-        self._runtime.lifecycle.fail_on_error(restocked)
-        self._is_restocking = False
-        if not self._stale_check:
+    def _on_restocked(self, restocked: asyncio.Future[list[Checkout]]) -> None:
+        self._restocking = None
+        if error := restocked.exception():
+            return self._runtime.lifecycle.fail(error)
+        self._stock += restocked.result()
+        if not self._ahead:
+            self._give_back()
+        elif not self._stale_check:
             self._check_if_stale(None)
+        return None
 
-    def _check_if_stale(self, front: Checkout | None) -> None:
+    def _check_if_stale(self, last: Checkout | None) -> None:
         """Items that have turned slow must not keep those in stock from other workers, or from a pause."""
         self._stale_check = None
-        if front and front in self._claimed:
+        if any(one is last for one in self._stock):
             self._stop_claiming_ahead()
-            self._give_back()
-        elif self._claimed:
+        elif self._stock:
             loop = self._runtime.lifecycle.loop
-            self._stale_check = loop.call_later(_STALE_SECONDS, self._check_if_stale, self._claimed[-1])
+            self._stale_check = loop.call_later(_STALE_SECONDS, self._check_if_stale, self._stock[-1])
 
     def _stop_claiming_ahead(self) -> None:
-        was_ahead, self._ahead, self._quick, self._measured = self._ahead, 0, 0, (0, 0.0)
-        if was_ahead:
+        self._ahead, self._quick, self._measured = 0, 0, (0, 0.0)
+        if self._stock:
             self._give_back()
 
     def _give_back(self) -> None:
-        if unused := [self._claimed.popleft() for _ in range(len(self._claimed))]:
+        if unused := [self._stock.popleft() for _ in range(len(self._stock))]:
             giving_back = self._runtime.committer.submit(_give_back, unused)
             giving_back.add_done_callback(self._runtime.lifecycle.fail_on_error)
 

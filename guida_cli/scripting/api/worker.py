@@ -110,6 +110,7 @@ class Worker:
         reason. `guida workers resume` ends the hold, and so does starting the pool after a new `guida login`.
         """
         _current(self._context)
+        self._disclaim_last_step()
         self._context.hold_pool(reason)
 
     @does(Does.GIVE_VERDICT)
@@ -118,9 +119,15 @@ class Worker:
 
         The script named in `browser.login` runs again, once for all workers. The item goes back with no attempt lost,
         and none of its writes land. A batch's or a dispatch's record runs again too.
-        One that may have had an effect does not, and is unknown.
+        One that may have had an effect is unknown, though a queue's item is trusted about its very last request.
         """
+        self._disclaim_last_step()
         self._context.sign_in_again()
+
+    def _disclaim_last_step(self) -> None:
+        """A form that is posted without a sign-in leads to the sign-in page, and only the script can tell."""
+        if self._context.item and not self._context.item.transition:
+            self._context.effects.disclaim_last_step()
 
 
 def _current(context: ExecutionContext) -> ClaimedItem:

@@ -125,9 +125,11 @@ class Postgres(Database):
             yield tx
             if keep:
                 tx.counters.save()
-                if tx.changed:
-                    self._commit(held, announce=not (quiet or tx.counters.only_used_work_up))
+                if tx.will_change():
+                    self._commit(tx, held, announce=not (quiet or tx.counters.only_used_work_up))
                 tx.committed()
+            else:
+                tx.flush()
 
     def _begin(self, held: list[Connection], begin: str, *, wait: bool = True) -> float:
         while True:
@@ -142,17 +144,19 @@ class Postgres(Database):
                     raise
             self._connections.replace(held, wait=wait)
 
-    def _commit(self, held: list[Connection], *, announce: bool) -> None:
+    def _commit(self, tx: PostgresTx, held: list[Connection], *, announce: bool) -> None:
         """If the connection breaks here, only the receipt can tell whether the commit went through."""
         receipt = secrets.token_hex(12)
-        statements = [f"INSERT INTO receipts VALUES ('{receipt}', now(), {schema.VERSION})"]
+        statements: list[tuple[str, list[str]]] = [
+            (f"INSERT INTO receipts VALUES (?, now(), {schema.VERSION})", [receipt])
+        ]
         if not random.randrange(_RECEIPTS_A_SWEEP):
             old = "SELECT id FROM receipts WHERE at < now() - INTERVAL '1 hour' FOR UPDATE SKIP LOCKED"
-            statements.append(f"DELETE FROM receipts WHERE id IN ({old})")
+            statements.append((f"DELETE FROM receipts WHERE id IN ({old})", []))
         if announce:
-            statements.append(f"NOTIFY {_CHANNEL}")
+            statements.append((f"NOTIFY {_CHANNEL}", []))
         try:
-            held[0].execute("; ".join([*statements, "COMMIT"]), prepare=False)
+            tx.commit_after(statements)
         except psycopg.Error:
             if not (held[0].closed and self._was_committed(held, receipt)):
                 raise

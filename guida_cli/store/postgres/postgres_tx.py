@@ -8,16 +8,27 @@ from itertools import count
 from typing import Any
 
 import psycopg
+from msgspec import Struct
 
 from guida_cli.store.postgres.postgres_connections import Connection, Connections
-from guida_cli.store.transaction import Row, Tx
+from guida_cli.store.transaction import Row, Tx, not_utf8
 
 LOCK_CLASS = 0x67756964
 """The first half of each advisory lock's key, which keeps guida's apart from other programs'."""
+_MOST_SENT_ONE_BY_ONE = 16
 
 
 class NeedsToBeAlone(Exception):
     """Has a transaction run again with no other writer beside it."""
+
+
+class _Unsent(Struct):
+    """A statement that waits to travel with others."""
+
+    sql: str
+    parameters: Sequence[Any]
+    presumed: list[Row] | None = None
+    rows: list[Row] | None = None
 
 
 class PostgresTx(Tx):
@@ -31,10 +42,11 @@ class PostgresTx(Tx):
         self._server = connection
         self._owner = owner
         self._locks: set[str] = set()
+        self._unsent: list[_Unsent] = []
 
     def lock(self, name: str) -> None:
         if self.concurrent and name not in self._locks:
-            self.rows(f"SELECT pg_advisory_xact_lock({LOCK_CLASS + 1}, hashtext(?))", name)
+            self.send(f"SELECT pg_advisory_xact_lock({LOCK_CLASS + 1}, hashtext(?))", name)
             self._locks.add(name)
 
     def alone(self) -> None:
@@ -52,13 +64,73 @@ class PostgresTx(Tx):
         # The uptime is negative if the server's clock was set back to before its start.
         return connected if up < 0 else min(up, connected)
 
+    def send(self, sql: str, *parameters: Any) -> None:
+        self.ask(sql, *parameters)
+
+    def ask(self, sql: str, *parameters: Any) -> Callable[[], list[Row]]:
+        if not self.concurrent:
+            cursor = self._execute(sql, parameters)
+            rows = cursor.fetchall() if cursor.description else []
+            return lambda: rows
+        self._unsent.append(statement := _Unsent(sql, parameters))
+
+        def answer() -> list[Row]:
+            if statement.rows is None:
+                self.flush()
+            return statement.rows or []
+
+        return answer
+
+    def presume(self, usual: list[Row], sql: str, *parameters: Any) -> list[Row]:
+        if not self.concurrent:
+            return self.rows(sql, *parameters)
+        self._unsent.append(_Unsent(sql, parameters, usual))
+        return usual
+
     def run_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
         rows = list(rows)
-        if len(rows) == 1:
-            self._execute(sql, rows[0])
-        elif rows:
+        if len(rows) <= _MOST_SENT_ONE_BY_ONE:
+            for row in rows:
+                self.send(sql, *row)
+        else:
+            self.flush()
             self._connection.executemany(_numbered(sql), rows)
             self.changed = True
+
+    def will_change(self) -> bool:
+        """Whether it has anything to commit. This also checks what it has presumed."""
+        if any(one.presumed is not None for one in self._unsent) or not self.changed:
+            self.flush()
+        return self.changed
+
+    def commit_after(self, statements: Sequence[tuple[str, Sequence[Any]]]) -> None:
+        self._unsent += [_Unsent(sql, parameters) for sql, parameters in [*statements, ("COMMIT", ())]]
+        self.flush()
+
+    def flush(self) -> None:
+        """Sends the statements that are waiting, in one round trip."""
+        if self._unsent:
+            self._send_all()
+
+    def _send_all(self, last: _Unsent | None = None) -> Any:
+        """Returns the cursor of `last`, whose rows it leaves unread."""
+        statements, self._unsent = [*self._unsent, *filter(None, [last])], []
+        try:
+            with self._server.pipeline():
+                cursors = [self._server.execute(_numbered(one.sql), one.parameters) for one in statements]
+        except UnicodeEncodeError as error:
+            raise not_utf8(error) from None
+        for one, cursor in zip(statements, cursors, strict=True):
+            self._note_change(one.sql, cursor)
+            if one is not last:
+                one.rows = cursor.fetchall() if cursor.rownumber is not None else []
+            if one.presumed is not None and set(one.rows or ()) != set(one.presumed):
+                raise NeedsToBeAlone
+        return cursors[-1]
+
+    def _note_change(self, sql: str, cursor: Any) -> None:
+        if not self.changed and cursor.rowcount:
+            self.changed = not sql.lstrip().startswith("SELECT")
 
     def rows_among(self, sql: str, texts: Sequence[str], *parameters: Any) -> list[Row]:
         return self.rows(f"{sql} = ANY(?::text[])", *parameters, list(texts)) if texts else []
@@ -107,6 +179,8 @@ class PostgresTx(Tx):
         return name
 
     def _execute(self, sql: str, parameters: Sequence[Any]) -> Any:
+        if self._unsent:
+            return self._send_all(_Unsent(sql, parameters))
         try:
             cursor = super()._execute(_numbered(sql), parameters)
         except psycopg.Error:
@@ -115,8 +189,7 @@ class PostgresTx(Tx):
             self._server = self.restart()
             self._connection = self._server.cursor()
             return self._execute(sql, parameters)
-        if not self.changed and cursor.rowcount:
-            self.changed = not sql.lstrip().startswith("SELECT")
+        self._note_change(sql, cursor)
         return cursor
 
 

@@ -181,7 +181,7 @@ def _insert(tx: Tx, data_by_address: dict[Address, str], on_conflict: str) -> li
         if "RETURNING" in on_conflict:
             ids += tx.column(sql, tx.now, tx.now, *values)
         else:
-            tx.run(sql, tx.now, tx.now, *values)
+            tx.send(sql, tx.now, tx.now, *values)
     return ids
 
 

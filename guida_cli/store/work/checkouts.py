@@ -12,7 +12,7 @@ from guida_cli.store.alerts import pool_alerts
 from guida_cli.store.crawls.pages import PageVisit
 from guida_cli.store.ledger import ledger
 from guida_cli.store.payloads import checked
-from guida_cli.store.transaction import Row, Tx, chunks, marks
+from guida_cli.store.transaction import Tx, chunks, marks
 from guida_cli.store.work import items, lanes, lists, open_hosts, queues, sent_keys, states, tasks
 from guida_cli.store.work.items import ItemRow
 from guida_cli.store.work.lists import RecordList
@@ -87,11 +87,10 @@ class AttemptWrites(Struct, frozen=True):
 def take(
     tx: Tx, queue: str, wanted: int, claimant: Claimant, hosts: open_hosts.HostRoom | None = None
 ) -> list[Checkout]:
-    lanes.wake(tx, queue)
     if queues.is_of_a_list(queue):
         ids = _next_records(tx, of := lists.of_queue(tx, queue), wanted)
         return mark_running(tx, ids, claimant, of) if ids else []
-    chosen = lanes.next_up(tx, queue, wanted, claimant.order)
+    chosen = lanes.wake_and_choose(tx, queue, wanted, claimant.order)
     if hosts and any(one.host for one in chosen):
         chosen = open_hosts.choose(tx, queue, chosen, wanted, claimant.order, hosts)
     if chosen and claimant.task_id is None and claimant.channel != "review":
@@ -135,7 +134,10 @@ def mark_running(
 def mark_sent(tx: Tx, effects: Sequence[tuple[Sequence[Checkout], str]]) -> list[bool]:
     """A bulk write: notes what is about to be sent for items. Returns, for each, whether it still holds them."""
     sql = "UPDATE items SET sent = ? WHERE id = ? AND token = ? AND state = 'running'"
-    return [all(tx.run(sql, what, one.id, one.token) for one in held) for held, what in effects]
+    marked = [
+        [tx.ask(f"{sql} RETURNING id", what, one.id, one.token) for one in held] for held, what in effects
+    ]
+    return [all(rows() for rows in of_one) for of_one in marked]
 
 
 def give_back(tx: Tx, unused: Sequence[Checkout]) -> None:
@@ -147,13 +149,14 @@ def give_back(tx: Tx, unused: Sequence[Checkout]) -> None:
 
 def save_attempts(tx: Tx, attempts: Sequence[AttemptWrites]) -> list[bool]:
     """Applies each attempt's item updates and writes. Returns, for each, whether it still held its leases."""
-    ids = [update.checkout.id for attempt in attempts for update in attempt.updates]
+    held = [update.checkout for attempt in attempts for update in attempt.updates]
     running = [
         row
-        for chunk in chunks(ids)
-        for row in tx.rows(
+        for chunk in chunks(held)
+        for row in tx.presume(
+            [(one.id, one.token, one.pass_id) for one in chunk],
             f"SELECT id, token, {_PASS} FROM items WHERE id IN ({marks(chunk)}) AND state = 'running'",
-            *chunk,
+            *[one.id for one in chunk],
         )
     ]
     tokens = {id: token for id, token, _ in running}
@@ -172,8 +175,9 @@ def save_attempts(tx: Tx, attempts: Sequence[AttemptWrites]) -> list[bool]:
     # so that it sees whether the script has set the state or handed the item on.
     moved = _settle_all(tx, updates)
     attempt_writes.apply(tx, writes + attempt_writes.of_passes(tx, in_passes))
-    for transition, rows in moved:
-        ledger.follow(tx, ledger.links(rows), _event(transition), transition.error)
+    for transition, some in moved:
+        links = [(one.ledger_id, one.id, one.run_id or "") for one in some if one.ledger_id]
+        ledger.follow(tx, links, _event(transition), transition.error)
     return accepted
 
 
@@ -190,7 +194,7 @@ def recover(tx: Tx, cause: str) -> int:
 
 def _next_records(tx: Tx, of: RecordList, wanted: int) -> list[int]:
     """A list's next records, after those that it leaves out."""
-    while next_up := [one.id for one in lanes.next_up(tx, of.queue, wanted, lanes.DequeueOrder())]:
+    while next_up := [one.id for one in lanes.wake_and_choose(tx, of.queue, wanted, lanes.DequeueOrder())]:
         cleared, left_out = sent_keys.clear_to_run(tx, of, next_up)
         if cleared or not left_out:
             return cleared
@@ -212,8 +216,8 @@ def _isolate_suspects(
     It also runs beside no other such item in its process.
     """
     mine = "FROM items WHERE state = 'running' AND process_id = ?"
-    suspects = tx.column(f"SELECT queue {mine} AND crashes >= {SUSPECT_AFTER_CRASHES}", process_id)
-    if queue in suspects:
+    suspects = tx.presume([], f"SELECT queue {mine} AND crashes >= {SUSPECT_AFTER_CRASHES}", process_id)
+    if (queue,) in suspects:
         return []
     first = next((index for index, one in enumerate(chosen) if one.crashes >= SUSPECT_AFTER_CRASHES), None)
     if first != 0:
@@ -221,38 +225,38 @@ def _isolate_suspects(
     return [] if suspects or tx.value(f"SELECT 1 {mine} AND queue = ?", process_id, queue) else chosen[:1]
 
 
-def _settle_all(tx: Tx, updates: Sequence[ItemUpdate]) -> list[tuple[ItemTransition, list[Row]]]:
-    alike: dict[tuple[ItemTransition, bool], list[int]] = {}
+def _settle_all(tx: Tx, updates: Sequence[ItemUpdate]) -> list[tuple[ItemTransition, list[Checkout]]]:
+    alike: dict[tuple[ItemTransition, bool], list[Checkout]] = {}
     for update in updates:
-        alike.setdefault((update.transition, update.had_effect), []).append(update.checkout.id)
-    moved = [(to, _settle(tx, ids, to, had_effect=had_effect)) for (to, had_effect), ids in alike.items()]
+        alike.setdefault((update.transition, update.had_effect), []).append(update.checkout)
+    for (transition, had_effect), held in alike.items():
+        _settle(tx, held, transition, had_effect=had_effect)
     if values := [(one.value, one.checkout.id) for one in updates if one.value]:
         tx.run_many("UPDATE items SET value = ? WHERE id = ?", values)
-    ended = [one for one in updates if one.transition.state != "waiting"]
+    moved = [(transition, held) for (transition, _), held in alike.items()]
     sent_keys.remember(
-        tx,
-        [
-            one.checkout.id
-            for one in ended
-            if one.checkout.number and one.checkout.key and not one.transition.fate
-        ],
+        tx, [one.id for to, held in moved if to.state == "done" for one in held if one.number and one.key]
     )
     pool_alerts.note_dead_letters(
-        tx, [one.checkout.id for one in ended if one.transition.fate and not one.checkout.number]
+        tx, [one.id for to, held in moved if to.fate for one in held if not one.number]
     )
     return moved
 
 
-def _settle(tx: Tx, ids: Sequence[int], transition: ItemTransition, *, had_effect: bool) -> list[Row]:
+def _settle(tx: Tx, held: Sequence[Checkout], transition: ItemTransition, *, had_effect: bool) -> None:
     changes = "attempts = attempts - ?, crashes = ?, last_error = COALESCE(?, last_error), sent = ?"
     changes += ", had_effect = TRUE" * had_effect
     values = (int(transition.refund), transition.crashes, transition.error, transition.sent)
     if transition.state != "waiting":
-        changes += ", finished_at = ?, fate = ?, hold_reason = NULL"
-        return states.move(tx, ids, "running", transition.state, changes, *values, tx.now, transition.fate)
+        changes += ", finished_at = ?, hold_reason = NULL"
+        return states.finish(tx, held, transition.state, transition.fate, changes, *values, tx.now)
+    ids = [one.id for one in held]
     for chunk in chunks(ids):
-        tx.run(f"UPDATE items SET due_at = ? WHERE id IN ({marks(chunk)})", tx.now + transition.delay, *chunk)
-    return states.move(tx, ids, "running", "waiting", changes, *values)
+        tx.send(
+            f"UPDATE items SET due_at = ? WHERE id IN ({marks(chunk)})", tx.now + transition.delay, *chunk
+        )
+    states.move(tx, ids, "running", "waiting", changes, *values)
+    return None
 
 
 def _event(transition: ItemTransition) -> ledger.QueueEvent:

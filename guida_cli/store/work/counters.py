@@ -72,4 +72,4 @@ class Counters:
         self.save_lanes()
         for queue in sorted(self._queues):
             self.lock()
-            self._tx.run(_ADD_TO_QUEUE, queue, *self._queues.pop(queue).values())
+            self._tx.send(_ADD_TO_QUEUE, queue, *self._queues.pop(queue).values())

@@ -3,7 +3,7 @@
 A lane is one group's ready items.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import chain
 from typing import Self
 
@@ -39,21 +39,26 @@ class Candidate(Struct, frozen=True, gc=False):
     host: str
 
 
-def wake(tx: Tx, queue: str) -> None:
-    """Makes delayed items ready once they are due, and ends the cooldowns that have run out."""
-    due = tx.column(
-        "SELECT id FROM items WHERE state = 'delayed' AND queue = ? AND due_at <= ? ORDER BY due_at LIMIT ?",
-        *(queue, tx.now, _DUE_AT_ONCE),
-    )
-    if due:
-        tx.counters.lock()
-        states.reclassify(tx, due, ["delayed"])
-    cooled = "queue = ? AND cool_until <= ?"
-    if tx.value(f"SELECT 1 FROM lanes WHERE {cooled} LIMIT 1", queue, tx.now):
-        tx.counters.lock()
-        tx.run(f"DELETE FROM lanes WHERE {cooled} AND ready = 0", queue, tx.now)
-        tx.run(f"UPDATE lanes SET cool_until = NULL WHERE {cooled}", queue, tx.now)
+def wake_and_choose(tx: Tx, queue: str, wanted: int, order: DequeueOrder) -> list[Candidate]:
+    """As `next_up`, once delayed items that are due are ready, and the cooldowns that have run out are over."""
     tx.counters.save_lanes()
+    due = tx.ask(
+        "SELECT id FROM items WHERE state = 'delayed' AND queue = ? AND due_at <= ? ORDER BY due_at LIMIT ?",
+        queue,
+        tx.now,
+        _DUE_AT_ONCE,
+    )
+    cooled = "queue = ? AND cool_until <= ?"
+    any_cooled = tx.ask(f"SELECT 1 FROM lanes WHERE {cooled} LIMIT 1", queue, tx.now)
+    chosen = next_up(tx, queue, wanted, order)
+    if not (due() or any_cooled()):
+        return chosen
+    tx.counters.lock()
+    states.reclassify(tx, [id for (id,) in due()], ["delayed"])
+    tx.send(f"DELETE FROM lanes WHERE {cooled} AND ready = 0", queue, tx.now)
+    tx.send(f"UPDATE lanes SET cool_until = NULL WHERE {cooled}", queue, tx.now)
+    tx.counters.save_lanes()
+    return next_up(tx, queue, wanted, order)
 
 
 def next_up(tx: Tx, queue: str, wanted: int, order: DequeueOrder) -> list[Candidate]:
@@ -61,16 +66,18 @@ def next_up(tx: Tx, queue: str, wanted: int, order: DequeueOrder) -> list[Candid
     if order.round_robin or order.cooldown:
         tx.counters.lock()
     turn = "served_at," if order.round_robin else ""
-    groups = tx.column(
+    groups = tx.ask(
         f"SELECT group_key FROM lanes WHERE {_OPEN} ORDER BY head_priority DESC, {turn} head_id LIMIT ?",
         queue,
         wanted,
     )
-    return _merge(tx, queue, groups, wanted, order)
+    # Most queues have no groups, so that lane is read without waiting to hear that it is open.
+    ungrouped = tx.ask(f"{_FRONT} {tx.skip_locked}", queue, "", wanted)
+    return _merge(tx, queue, [group for (group,) in groups()], wanted, order, ungrouped)
 
 
 def line_up(tx: Tx, queue: str, limit: int) -> list[int]:
-    """Lists ready items as they would be after `wake`: by priority and age, with groups in cooldown last."""
+    """Lists ready items as a checkout would find them: by priority and age, with groups in cooldown last."""
     tx.counters.save_lanes()
     ids: list[int] = []
     for cooling in (False, True):
@@ -161,12 +168,20 @@ def by_urgency(one: Candidate) -> tuple[int, int]:
     return -one.priority, one.id
 
 
-def _merge(tx: Tx, queue: str, groups: Sequence[str], wanted: int, order: DequeueOrder) -> list[Candidate]:
-    fronts = []
+def _merge(
+    tx: Tx,
+    queue: str,
+    groups: Sequence[str],
+    wanted: int,
+    order: DequeueOrder,
+    ungrouped: Callable[[], list[Row]] | None = None,
+) -> list[Candidate]:
+    asked = []
     for rank, group in enumerate(groups):
         # Each lane ahead of this one supplies at least its head.
         most = 1 if order.cooldown and group else wanted - rank
-        fronts.append([Candidate(*row) for row in tx.rows(f"{_FRONT} {tx.skip_locked}", queue, group, most)])
+        asked.append((not group and ungrouped) or tx.ask(f"{_FRONT} {tx.skip_locked}", queue, group, most))
+    fronts = [[Candidate(*row) for row in rows()] for rows in asked]
     if not order.round_robin:
         return sorted(chain.from_iterable(fronts), key=by_urgency)[:wanted]
     turns = {

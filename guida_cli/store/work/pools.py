@@ -100,12 +100,8 @@ def runs(tx: Tx, queue: str, limit: int) -> list[Row]:
 
 def may_take(tx: Tx, id: int) -> bool:
     """Whether the pool may check items out. Ask in the checkout's transaction, so none follows a pause or stop."""
-    return bool(
-        tx.value(
-            "SELECT 1 FROM pools JOIN queues ON name = queue WHERE id = ? AND state = 'running' AND NOT paused",
-            id,
-        )
-    )
+    sql = "SELECT 1 FROM pools JOIN queues ON name = queue WHERE id = ? AND state = 'running' AND NOT paused"
+    return bool(tx.presume([(1,)], sql, id))
 
 
 def is_stopping(tx: Tx, id: int) -> bool:
@@ -113,7 +109,7 @@ def is_stopping(tx: Tx, id: int) -> bool:
 
 
 def count(tx: Tx, id: int, processed: int, failed: int, retried: int) -> None:
-    tx.run(
+    tx.send(
         "UPDATE pools SET processed = processed + ?, failed = failed + ?, retried = retried + ?, ended_at = ? "
         "WHERE id = ?",
         *(processed, failed, retried, tx.now, id),

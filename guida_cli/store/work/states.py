@@ -16,8 +16,8 @@ A finished item's `fate` says how it ended. An item keeps it while it is retried
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from operator import itemgetter
-from typing import Any, Literal
+from operator import attrgetter, itemgetter
+from typing import Any, Literal, Protocol
 
 from msgspec import Struct
 
@@ -54,7 +54,14 @@ _WAITING_STATE = """CASE
     THEN 'held' WHEN items.due_at > ? THEN 'delayed' ELSE 'ready' END"""
 _CHANGED = "queue, group_key, state, id, ledger_id, run_id, fate"
 _FINISHED = ("done", *DEAD_LETTERS)
+_lane_of = attrgetter("queue", "group_key")
 _counted_by = itemgetter(0, 1, 2, 6)
+
+
+class InFlight(Protocol):
+    id: int
+    queue: str
+    group_key: str
 
 
 class Entry(Struct, array_like=True, omit_defaults=True, gc=False):
@@ -174,6 +181,27 @@ def move(
         )
     _count(tx, moved, 1, source)
     return moved
+
+
+def finish(
+    tx: Tx,
+    held: Sequence[InFlight],
+    target: Literal["done", "dead"],
+    fate: Fate | None,
+    also: str,
+    *parameters: Any,
+) -> None:
+    """As `move`, for running items that the caller is sure to hold. It need not wait to hear which have moved."""
+    for chunk in chunks(held):
+        tx.send(
+            f"UPDATE items SET state = '{target}', fate = ?, {also} WHERE id IN ({marks(chunk)})",
+            fate,
+            *parameters,
+            *[item.id for item in chunk],
+        )
+    for (queue, group), number in Counter(map(_lane_of, held)).items():
+        tx.counters.add(queue, group, target, number, fate)
+        tx.counters.add(queue, group, "running", -number)
 
 
 def reclassify(tx: Tx, ids: Sequence[int], sources: Iterable[State] = WAITING) -> None:

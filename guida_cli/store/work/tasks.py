@@ -87,7 +87,7 @@ def start(tx: Tx, starts: Sequence[Start]) -> list[int]:
 
 def start_for_items(tx: Tx, ids: Sequence[int], start: Start) -> None:
     """The name defaults to the item's queue, and the correlation id to its workflow run or one of its own."""
-    tx.run(
+    tx.send(
         f"{_START} SELECT ?, ?, ?, ?, 'running', COALESCE(NULLIF(?, ''), queue), id, "
         f"COALESCE(?, run_id, 'item-' || id) FROM items WHERE id IN ({marks(ids)})",
         start.channel,
@@ -117,7 +117,7 @@ def end(tx: Tx, ends: Sequence[End]) -> None:
                 one.id,
             )
     for outcome, ids in alike.items():
-        tx.run(
+        tx.send(
             f"UPDATE tasks SET status = ?, error = ?, warning = ?, finished_at = ? WHERE id IN ({marks(ids)})",
             *(*outcome, tx.now, *ids),
         )
