@@ -1,11 +1,16 @@
+import json
 import os
 import signal
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.engine.alerts.receivers import OPS, Mailbox, Webhook
+from tests.engine.crawls.site import Site
+from tests.engine.dispatch.target import Target
 from tests.harness import Project
 from tests.postgres import Postgres
 
@@ -40,3 +45,50 @@ def project(tmp_path, store, request):
     )
     yield made
     made.close()
+
+
+@pytest.fixture
+def hook(project):
+    """A webhook receiver. Its URL is in `.env`, and OPS declares it."""
+    with closing(Webhook()) as made:
+        project.write(".env", f"HOOK={made.url}\n")
+        project.write("schedules.toml", OPS)
+        yield made
+
+
+@pytest.fixture
+def mailbox():
+    with closing(Mailbox()) as made:
+        yield made
+
+
+@pytest.fixture
+def target():
+    made = Target()
+    yield made
+    made.close()
+
+
+@pytest.fixture
+def declare(project):
+    """Writes schedules.toml, and files named as keyword arguments: `job_py` is job.py."""
+
+    def write(toml, **files):
+        for name, text in files.items():
+            project.write(".".join(name.rsplit("_", 1)), text if isinstance(text, str) else json.dumps(text))
+        project.write("schedules.toml", toml)
+
+    return write
+
+
+@pytest.fixture
+def new_site():
+    made = []
+    yield lambda: made.append(Site()) or made[-1]
+    for one in made:
+        one.close()
+
+
+@pytest.fixture
+def site(new_site):
+    return new_site()

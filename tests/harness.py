@@ -8,6 +8,7 @@ import sys
 import time
 from contextlib import contextmanager, suppress
 from functools import cache
+from pathlib import Path
 from textwrap import dedent
 
 import psutil
@@ -18,6 +19,7 @@ from guida_cli.operations.work import enqueueing
 from guida_cli.operations.workspace import Workspace
 from tests.fork_server import ForkServer
 
+REPOSITORY = Path(__file__).parents[1]
 GUIDA = [sys.executable, "-m", "guida_cli"]
 PATIENCE = 60
 

@@ -8,8 +8,8 @@ from benchmarks.measure import BenchmarkError, measure
 from benchmarks.workspace import temporary_workspace
 from guida_cli.store import schema
 from tests.harness import Project
-from tests.migrations import frozen
 from tests.postgres import Postgres
+from tests.store.migrations import frozen
 
 _DATA = """'{"id":"' || n || '","name":"Name","email":"u' || n || '@example.org","url":"https://shop.example/p"}'"""
 _ROWS = {

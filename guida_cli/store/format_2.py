@@ -32,7 +32,8 @@ def note_hosts(tx: Tx) -> None:
     after = 0
     while rows := tx.rows(
         f"SELECT id, data FROM items WHERE id > ? AND state <> 'done' AND data LIKE ? ORDER BY id LIMIT {_PAGE}",
-        *(after, "%http%"),
+        after,
+        "%http%",
     ):
         after = rows[-1][0]
         tx.run_many("UPDATE items SET host = ? WHERE id = ?", [(host_of(data), id) for id, data in rows])
@@ -76,7 +77,8 @@ def _paged(tx: Tx, queue: str, where: str, order: str, after: object) -> Iterato
     while rows := tx.rows(
         f"SELECT {order}, id, key, ledger_id, data FROM items WHERE queue = ? AND {where} AND {order} > ? "
         f"ORDER BY {order} LIMIT {_PAGE}",
-        *(queue, after),
+        queue,
+        after,
     ):
         after = rows[-1][0]
         yield from (row[1:] for row in rows)

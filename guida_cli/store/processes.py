@@ -20,7 +20,10 @@ def renew(tx: Tx, process: Process, lease: float) -> None:
     tx.send(
         """INSERT INTO processes (id, host, pid, lease_until) VALUES (?, ?, ?, ?)
            ON CONFLICT (id) DO UPDATE SET lease_until = excluded.lease_until""",
-        *(process.id, process.host, process.pid, tx.now + lease),
+        process.id,
+        process.host,
+        process.pid,
+        tx.now + lease,
     )
 
 

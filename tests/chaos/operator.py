@@ -26,7 +26,7 @@ from guida_cli.operations.schedules import schedules
 from guida_cli.store.alerts import alerts
 from tests.chaos.till import Till
 from tests.harness import Project, until
-from tests.migrations.frozen import FORMAT_2, query, thaw
+from tests.store.migrations.frozen import FORMAT_2, query, thaw
 
 OTHER_GUIDA = os.environ.get("GUIDA_UNDER_TEST")
 TIMEOUT = 2

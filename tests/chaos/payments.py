@@ -18,7 +18,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import count
 from pathlib import Path
 
-from tests.harness import until
+from tests.harness import REPOSITORY, until
 
 # In a thousand requests: whether it charges, and what it then does.
 FAULTS = {
@@ -85,7 +85,7 @@ def serve(folder, seed):
     }
     with ExitStack() as stack:
         for port, command in commands.items():
-            process = subprocess.Popen(command, cwd=Path(__file__).parents[2], start_new_session=True)
+            process = subprocess.Popen(command, cwd=REPOSITORY, start_new_session=True)
             stack.callback(process.wait)
             stack.callback(os.killpg, process.pid, signal.SIGKILL)
             until(lambda port=port: _is_listening(port), f"{command[0]} to listen")

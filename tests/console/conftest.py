@@ -10,10 +10,10 @@ from guida_cli.console.app import READER, ConsoleApp
 from guida_cli.console.review_session import ReviewSession
 from guida_cli.operations.reviews import reviews
 from guida_cli.operations.work import workers
-from tests.browser.conftest import site  # noqa: F401
-from tests.browser.test_windows import display  # noqa: F401
 from tests.console.user import Terminal, User
 from tests.harness import until
+from tests.pages.chromium.conftest import site  # noqa: F401
+from tests.pages.chromium.test_windows import display  # noqa: F401
 
 
 @pytest.fixture

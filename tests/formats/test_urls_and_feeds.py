@@ -6,7 +6,7 @@ from contextlib import closing
 import openpyxl
 import pytest
 
-from tests.crawls.site import Site, redirect
+from tests.engine.crawls.site import Site, redirect
 
 RSS = """
 <?xml version="1.0" encoding="ISO-8859-1"?><rss version="2.0"><channel><title>News</title><link>https://a.example/</link>

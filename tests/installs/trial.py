@@ -8,7 +8,7 @@ from contextlib import closing
 from pathlib import Path
 from tempfile import mkdtemp
 
-from tests.crawls.site import Site, page
+from tests.engine.crawls.site import Site, page
 
 REPOSITORY = Path(__file__).parents[2]
 # The sandbox shows in a renderer's command line, and in the filter on its system calls.

@@ -4,7 +4,6 @@ import json
 import re
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 from jsonschema import Draft202012Validator
@@ -12,7 +11,7 @@ from mcp import MCPError
 
 from guida_cli.mcp.tool import name_of
 from guida_cli.mcp.tools import TOOLS
-from tests.harness import GUIDA
+from tests.harness import GUIDA, REPOSITORY
 
 GUARDED = {
     "accept_pass",
@@ -128,7 +127,7 @@ def test_a_missing_workspace_or_extra_is_explained(project):
 
 
 def test_the_manual_lists_each_tool_in_its_column():
-    manual = (Path(__file__).parents[2] / "docs/mcp.md").read_text("utf-8")
+    manual = (REPOSITORY / "docs/mcp.md").read_text("utf-8")
     rows = [line.split("|")[2:5] for line in manual.splitlines() if line.count("|") == 5][2:]
     listed = {
         name: column for row in rows for column, cell in enumerate(row) for name in re.findall(r"\w+", cell)

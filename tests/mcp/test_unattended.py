@@ -2,11 +2,10 @@
 
 from datetime import date
 
-from tests.crawls.conftest import new_site, site  # noqa: F401
-from tests.crawls.site import page
+from tests.engine.crawls.site import page
 
 
-async def test_a_client_crawls_learns_of_a_failure_and_mends_it(project, connect, site):  # noqa: F811
+async def test_a_client_crawls_learns_of_a_failure_and_mends_it(project, connect, site):
     site.pages = {"/": page("Home", "/a"), "/a": page("A")}
     project.write("a.py", "def main(g):\n    g.store.put('out', 1, g.input['n'] + 1)\n    g.queue.commit()")
     shop = {"queue": "shop", "browser": {"render": "http"}, "crawl": {"start": site.url}}

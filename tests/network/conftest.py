@@ -2,7 +2,7 @@ from contextlib import closing
 
 import pytest
 
-from tests.browser.site import Site
+from tests.pages.chromium.site import Site
 
 
 @pytest.fixture

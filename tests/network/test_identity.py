@@ -15,8 +15,8 @@ from guida_cli.network.client import Client
 from guida_cli.network.errors import NavigationError
 from guida_cli.network.identity import Identity
 from guida_cli.network.jar import Jar
-from tests.browser.conftest import chromium, pool  # noqa: F401
-from tests.browser.site import Site
+from tests.pages.chromium.conftest import chromium, pool  # noqa: F401
+from tests.pages.chromium.site import Site
 
 # ruff: noqa: F811
 pytestmark = pytest.mark.asyncio(loop_scope="module")

@@ -8,7 +8,7 @@ from guida_cli.config.browser import BrowserOptions
 from guida_cli.network.errors import NavigationError
 from guida_cli.network.identity import Identity
 from guida_cli.pages.chromium.browser import Chromium
-from tests.browser.worker import Worker
+from tests.pages.chromium.worker import Worker
 
 CHILD = """
 async def main(g):

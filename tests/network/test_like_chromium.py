@@ -7,7 +7,7 @@ import zlib
 import pytest
 
 from guida_cli.network.errors import NavigationError
-from tests.browser.conftest import chromium, pool  # noqa: F401
+from tests.pages.chromium.conftest import chromium, pool  # noqa: F401
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
@@ -78,17 +78,13 @@ ANSWERS = {
     ),
     "expiry": redirect(
         "/echo",
-        *(
-            "a=1; Max-Age=0",
-            "b=2; Expires=Thu, 01-Jan-1970 00:00:01 GMT",
-            "c=3; Expires=never",
-            "d=4",
-            "d=; Max-Age=-1",
-        ),
-        *(
-            "e=5; Max-Age=60; Expires=Thu, 01 Jan 1970 00:00:01 GMT",
-            "f=6; Expires=Friday, 31-Dec-60 23:59:59 GMT",
-        ),
+        "a=1; Max-Age=0",
+        "b=2; Expires=Thu, 01-Jan-1970 00:00:01 GMT",
+        "c=3; Expires=never",
+        "d=4",
+        "d=; Max-Age=-1",
+        "e=5; Max-Age=60; Expires=Thu, 01 Jan 1970 00:00:01 GMT",
+        "f=6; Expires=Friday, 31-Dec-60 23:59:59 GMT",
     ),
     "domains": redirect("/echo", "a=1; Domain=127.0.0.1", "b=2; Domain=0.0.1", "c=3; Domain=other.test"),
 }

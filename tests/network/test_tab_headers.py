@@ -5,7 +5,7 @@ import pytest
 from guida_cli.config.browser import BrowserOptions
 from guida_cli.network.identity import Identity
 from guida_cli.pages.chromium.browser import Chromium
-from tests.browser.worker import Worker
+from tests.pages.chromium.worker import Worker
 
 CORS = {"Access-Control-Allow-Origin": "*", "Access-Control-Allow-Headers": "*"}
 

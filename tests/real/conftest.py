@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.harness import until
+from tests.harness import REPOSITORY, until
 
-REAL = Path(__file__).parents[2] / ".venv/real"
+REAL = REPOSITORY / ".venv/real"
 APPS = Path(__file__).with_name("apps")
 PYTHON = REAL / "bin/python"
 

@@ -16,7 +16,7 @@ from urllib.parse import urldefrag, urljoin
 
 import pytest
 
-from tests.crawls.site import Site
+from tests.engine.crawls.site import Site
 from tests.harness import both_stores, until
 from tests.real.conftest import REAL
 from tests.real.test_manuals import MANUALS

@@ -20,7 +20,8 @@ PDFS = [
     "sqlite3/copyright-release.pdf",
 ]
 SLIDES = """<office:document xmlns:office="urn:oasis:names:tc:opendocument:xmlns:office:1.0"
-xmlns:draw="urn:oasis:names:tc:opendocument:xmlns:drawing:1.0" xmlns:text="urn:oasis:names:tc:opendocument:xmlns:text:1.0"
+xmlns:draw="urn:oasis:names:tc:opendocument:xmlns:drawing:1.0"
+xmlns:text="urn:oasis:names:tc:opendocument:xmlns:text:1.0"
 office:mimetype="application/vnd.oasis.opendocument.presentation"><office:body><office:presentation><draw:page>
 <draw:frame><draw:text-box><text:p>Brew green tea</text:p></draw:text-box></draw:frame>
 </draw:page></office:presentation></office:body></office:document>"""

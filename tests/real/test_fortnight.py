@@ -17,11 +17,11 @@ from pathlib import Path
 
 import psycopg
 
-from tests.crawls.site import page, product
-from tests.harness import until
-from tests.unattended.receivers import Mailbox, text_of
+from tests.engine.alerts.receivers import Mailbox, text_of
+from tests.engine.crawls.site import page, product
+from tests.harness import REPOSITORY, until
 
-RECIPE = (Path(__file__).parents[2] / "docs/guides/nights.md").read_text()
+RECIPE = (REPOSITORY / "docs/guides/nights.md").read_text()
 GUIDA = Path(sys.executable).with_name("guida")
 ORDERS_A_DAY = 70
 FIRST_NIGHT = date.today() + timedelta(2)

@@ -1,4 +1,4 @@
-"""Manuals that real generators have built, crawled to Markdown. Each code block, table and formula is held to its source."""
+"""Manuals from real generators, crawled to Markdown. Code, tables and formulas are compared with their sources."""
 
 import html
 import re
@@ -10,9 +10,10 @@ import pytest
 import turbohtml
 from markdown_it import MarkdownIt
 
+from tests.harness import REPOSITORY
 from tests.real.conftest import PYTHON, REAL
 
-DOCS = Path(__file__).parents[2] / "docs"
+DOCS = REPOSITORY / "docs"
 MODULES = REAL / "markdown/node_modules"
 READER = MarkdownIt("commonmark").enable("table")
 FORMULAS = [r"\frac{q^2}{7}", r"\sum_{i=1}^{n} a_i b_i", r"\sqrt{x_1 + y_2}"]

@@ -122,14 +122,12 @@ class AutoAttempts:
         run.watched.latest, self.has_trusted, writes = run.steps, True, outcome.writes
         run.watched.unchecked += 1
         trusted = rendering.Trusted(
-            *(
-                checkout.queue,
-                run.watched.kind.key,
-                run.way,
-                checkout.id,
-                checkout.token,
-                self._runtime.lease.id,
-            ),
+            checkout.queue,
+            run.watched.kind.key,
+            run.way,
+            checkout.id,
+            checkout.token,
+            self._runtime.lease.id,
             writes.visit.key if writes.visit else None,
             [(one.collection, one.key) for one in writes.writes if isinstance(one, Put)],
             self.learner.on_redone,

@@ -30,16 +30,27 @@ _UNATTENDED = (
 )
 _DISABLED_FEATURES = (
     # These make requests of their own.
-    *("AimEnabled", "LensOverlay", "MediaRouter", "NetworkTimeServiceQuerying", "OptimizationHints"),
-    *("PreconnectToSearch", "Translate"),
+    "AimEnabled",
+    "LensOverlay",
+    "MediaRouter",
+    "NetworkTimeServiceQuerying",
+    "OptimizationHints",
+    "PreconnectToSearch",
+    "Translate",
     # These would open another URL than the one asked for.
-    *("HttpsFirstBalancedModeAutoEnable", "HttpsUpgrades"),
+    "HttpsFirstBalancedModeAutoEnable",
+    "HttpsUpgrades",
     # A sign-in must outlast its window, and be found again by its origin alone.
-    *("DestroyProfileOnBrowserClose", "ThirdPartyStoragePartitioning"),
+    "DestroyProfileOnBrowserClose",
+    "ThirdPartyStoragePartitioning",
     # These hide a page or a redirect from DevTools for a moment.
-    *("PaintHolding", "AvoidCorsURLLoaderRestartOnRedirect", "AvoidUnnecessaryBeforeUnloadCheckSync"),
+    "PaintHolding",
+    "AvoidCorsURLLoaderRestartOnRedirect",
+    "AvoidUnnecessaryBeforeUnloadCheckSync",
     # Each of these builds a new frame, with its compositor, for every navigation within a site.
-    *("RenderDocument", "BackForwardCache", "ProactivelySwapBrowsingInstance"),
+    "RenderDocument",
+    "BackForwardCache",
+    "ProactivelySwapBrowsingInstance",
     # A spare renderer serves only the profile that it was started for, so with a profile for each item it is wasted.
     "SpareRendererForSitePerProcess",
 )

@@ -15,9 +15,19 @@ from guida_cli.pages.errors import BrowserLost, BrowserUnavailable
 
 _START_SECONDS = 20
 _OPTIONS = (
-    *("--block-cidrs", "0.0.0.0/0", "--block-cidrs", "::/0"),
-    *("--cdp-max-message-size", str(256 << 20), "--v8-max-heap-mb", "1024"),
-    *("--watchdog-ms", "0", "--log-level", "fatal", "--disable-metrics"),
+    "--block-cidrs",
+    "0.0.0.0/0",
+    "--block-cidrs",
+    "::/0",
+    "--cdp-max-message-size",
+    str(256 << 20),
+    "--v8-max-heap-mb",
+    "1024",
+    "--watchdog-ms",
+    "0",
+    "--log-level",
+    "fatal",
+    "--disable-metrics",
 )
 _ADVICE = 'Name a Lightpanda that runs here in GUIDA_LIGHTPANDA, or set "render" to "auto" or "browser"'
 

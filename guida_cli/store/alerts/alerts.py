@@ -57,14 +57,18 @@ def add(
     [row] = tx.rows(
         f"""INSERT INTO alerts (raised_at, kind, events, source, name, run_id, text, advice, process_id, logged,
                 is_open, mark) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING {_COLUMNS}""",
-        *(tx.now, events[0], " ".join(dict.fromkeys(events)), source, name, run_id, message(text)),
-        *(
-            dumps([*dict.fromkeys(advice)]),
-            process_id,
-            logged,
-            events[0] not in ("recovery", "success"),
-            mark,
-        ),
+        tx.now,
+        events[0],
+        " ".join(dict.fromkeys(events)),
+        source,
+        name,
+        run_id,
+        message(text),
+        dumps([*dict.fromkeys(advice)]),
+        process_id,
+        logged,
+        events[0] not in ("recovery", "success"),
+        mark,
     )
     tx.run("DELETE FROM alerts WHERE id <= ?", row[0] - ALERTS_KEPT)
     return _alert(row)
@@ -92,7 +96,8 @@ def recover(tx: Tx, source: Source, name: str, text: str, which: str = "TRUE") -
         return
     closed = tx.column(
         f"UPDATE alerts SET is_open = FALSE WHERE is_open AND source = ? AND name = ? AND {which} RETURNING id",
-        *(source, name),
+        source,
+        name,
     )
     if closed:
         others = f" and {len(closed) - 1:,} earlier" if len(closed) > 1 else ""

@@ -52,7 +52,12 @@ def note_stop(tx: Tx, queue: str, error: str, process_id: str | None) -> Alert |
         return None
     events: list[Event] = ["failure", "stopped"]
     return alerts.add(
-        *(tx, events, "pool", queue, text, advice.to_mend(part)),
+        tx,
+        events,
+        "pool",
+        queue,
+        text,
+        advice.to_mend(part),
         process_id=process_id,
         logged=not process_id,
         mark=_commits(tx, queue),
@@ -118,7 +123,12 @@ def _take_dead_letters(tx: Tx, queue: str) -> Part:
 
 def _add(tx: Tx, part: Part) -> None:
     alerts.add(
-        *(tx, advice.events_of(part), "pool", part.name, str(trouble_of(part)), advice.to_mend(part)),
+        tx,
+        advice.events_of(part),
+        "pool",
+        part.name,
+        str(trouble_of(part)),
+        advice.to_mend(part),
         logged=True,
         mark=_commits(tx, part.name) if part.halt else None,
     )

@@ -118,8 +118,15 @@ class Admission:
         if known and known.state == state:
             return
         page = Page(
-            *(link.url, depth, way.source, link.root, link.hops),
-            *(bool(link.family), link.sitemap, way.start, way.recheck),
+            link.url,
+            depth,
+            way.source,
+            link.root,
+            link.hops,
+            bool(link.family),
+            link.sitemap,
+            way.start,
+            way.recheck,
         )
         self._set(key, Known(state, depth, link.family), page)
         if state in ("queued", "sitemap"):
@@ -188,7 +195,9 @@ def _close(tx: Tx, current: Pass, queue: str, trap: Trap, family: str) -> None:
     waiting = tx.rows(
         """SELECT i.id, i.key FROM pages p JOIN items i ON i.queue = p.queue AND i.key = p.key
            WHERE p.queue = ? AND p.family = ? AND p.pass_id + 0 = ? AND i.state IN ('ready', 'delayed')""",
-        *(queue, family, current.id),
+        queue,
+        family,
+        current.id,
     )
     states.delete(tx, [id for id, _ in waiting], states.WAITING)
     tx.run_many(

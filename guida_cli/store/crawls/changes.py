@@ -60,7 +60,9 @@ def unseen(tx: Tx, current: Pass, collection: str | None = None) -> int:
     """How many records of earlier passes this one has neither seen nor found gone."""
     found: int = tx.value(
         f"SELECT COUNT(*) FROM results WHERE {_UNSEEN} AND collection = COALESCE(?, collection)",
-        *(current.queue, current.id, collection),
+        current.queue,
+        current.id,
+        collection,
     )
     return found
 
@@ -101,7 +103,8 @@ def outside_passes(tx: Tx, collection: str) -> int:
     found: int = tx.value(
         "SELECT (SELECT COUNT(*) FROM results WHERE collection = ?) "
         "- (SELECT COUNT(*) FROM results WHERE pass_id IN (SELECT id FROM passes) AND collection = ?)",
-        *(collection, collection),
+        collection,
+        collection,
     )
     return found
 
@@ -173,7 +176,9 @@ def after(tx: Tx, pass_id: int, collection: str, kind: Kind | None, position: in
         f"""SELECT COALESCE(long_key, key), data, previous, id FROM results WHERE pass_id = ? AND collection = ?
             AND {f"change = '{kind}' AND {_IS_REAL}" if kind else "change IS NULL"}
             AND id > ? ORDER BY id LIMIT {_PAGE}""",
-        *(pass_id, collection, position),
+        pass_id,
+        collection,
+        position,
     )
 
 

@@ -159,7 +159,11 @@ def in_state(
     """With the depth that is now known for each."""
     rows = tx.rows(
         "SELECT item, depth FROM pages WHERE queue = ? AND pass_id = ? AND state = ? AND depth <= ? LIMIT ?",
-        *(queue, pass_id, state, 2**62 if deepest is None else deepest, limit),
+        queue,
+        pass_id,
+        state,
+        2**62 if deepest is None else deepest,
+        limit,
     )
     return [_page(*row) for row in rows]
 
@@ -217,7 +221,9 @@ def root_of(tx: Tx, queue: str, pass_id: int, start: str) -> str:
     """The folder that a start URL has opened up in this pass, or empty text if it has not answered."""
     row = tx.row(
         "SELECT item, depth FROM pages WHERE queue = ? AND key = ? AND pass_id + 0 = ?",
-        *(queue, indexable(start), pass_id),
+        queue,
+        indexable(start),
+        pass_id,
     )
     return _page(*row).root if row else ""
 
@@ -254,7 +260,10 @@ def has_answered_under(tx: Tx, queue: str, pass_id: int, root: str) -> bool:
         tx.value(
             "SELECT 1 FROM pages WHERE queue = ? AND key >= ? AND key < ? AND pass_id + 0 = ? "
             "AND state IN ('read', 'unchanged', 'noindex', 'failed') LIMIT 1",
-            *(queue, root, f"{root}\x7f", pass_id),
+            queue,
+            root,
+            f"{root}\x7f",
+            pass_id,
         )
     )
 

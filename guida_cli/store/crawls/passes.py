@@ -154,7 +154,8 @@ def dead_letters(tx: Tx, id: int) -> tuple[int, int]:
         """SELECT COUNT(*), COUNT(*) - COUNT(p.key) FROM items i
            LEFT JOIN pages p ON p.queue = i.queue AND p.key = i.key AND p.pass_id = ? AND p.state = 'missing'
            WHERE i.state = 'dead' AND NOT i.is_outdated AND i.queue IN (SELECT name FROM queues WHERE pass_id = ?)""",
-        *(id, id),
+        id,
+        id,
     )
     return dead, failed
 

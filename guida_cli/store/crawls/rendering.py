@@ -38,7 +38,10 @@ class Trusted(Struct, frozen=True):
             f"""INSERT INTO trusted (queue, kind, process_id, {_TRUSTED}) VALUES (?, ?, ?, ?, ?, ?, ?, ?)
                 ON CONFLICT (item_id) DO UPDATE SET kind = excluded.kind, process_id = excluded.process_id,
                     token = excluded.token, saved_at = excluded.saved_at, addresses = excluded.addresses""",
-            *(self.queue, self.kind, self.process_id, *row),
+            self.queue,
+            self.kind,
+            self.process_id,
+            *row,
         )
 
 
@@ -46,7 +49,9 @@ def known_kinds(tx: Tx, queue: str, rules: str) -> list[Kind]:
     """Forgets those that are old, or were learned under other rules."""
     tx.run(
         "DELETE FROM page_kinds WHERE queue = ? AND (rules <> ? OR learned_at < ?)",
-        *(queue, rules, tx.now - _KEPT_SECONDS),
+        queue,
+        rules,
+        tx.now - _KEPT_SECONDS,
     )
     sql = f"SELECT learned FROM page_kinds WHERE queue = ? ORDER BY learned_at DESC {page(_MOST_KINDS, 0)}"
     return [json.decode(text, type=Kind) for text in tx.column(sql, queue)]
@@ -62,7 +67,12 @@ def save_kind(tx: Tx, queue: str, rules: str, kind: Kind, *, has_moved: bool) ->
             """INSERT INTO page_kinds (queue, kind, rules, render, learned, learned_at) VALUES (?, ?, ?, ?, ?, ?)
                ON CONFLICT (queue, kind) DO UPDATE SET rules = excluded.rules, render = excluded.render,
                    learned = excluded.learned, learned_at = excluded.learned_at""",
-            *(queue, kind.key, rules, kind.render, json.encode(kind).decode(), tx.now),
+            queue,
+            kind.key,
+            rules,
+            kind.render,
+            json.encode(kind).decode(),
+            tx.now,
         )
     own = "FROM trusted WHERE queue = ? AND kind = ?"
     if has_moved:
@@ -82,7 +92,10 @@ def take_over(tx: Tx, queue: str, process_id: str) -> set[str]:
     running = "SELECT process_id FROM pools WHERE queue = ? AND state <> 'stopped' AND process_id <> ?"
     tx.run(
         f"UPDATE trusted SET process_id = ? WHERE queue = ? AND process_id NOT IN ({running})",
-        *(process_id, queue, queue, process_id),
+        process_id,
+        queue,
+        queue,
+        process_id,
     )
     last = tx.rows(
         "SELECT kind, MAX(token) FROM trusted WHERE queue = ? AND process_id = ? GROUP BY kind",
@@ -135,5 +148,8 @@ def _take_back(tx: Tx, result: tuple[str, str, float], pass_id: int | None) -> N
                 change = CASE WHEN change = 'new' THEN 'gone' END,
                 pass_id = (SELECT MAX(id) FROM passes WHERE id < ? AND queue = (SELECT queue FROM passes WHERE id = ?))
             WHERE {_AS_IT_LEFT_IT} AND pass_id = ?""",
-        *(pass_id, pass_id, *result, pass_id),
+        pass_id,
+        pass_id,
+        *result,
+        pass_id,
     )

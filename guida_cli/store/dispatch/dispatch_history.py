@@ -28,7 +28,10 @@ class LoggedDecision(Struct, frozen=True):
 def record_tick(tx: Tx, id: str, percent: int, seen: Observation) -> None:
     tx.run(
         "INSERT INTO dispatch_ticks (dispatch_id, at, percent, observation) VALUES (?, ?, ?, ?)",
-        *(id, tx.now, percent, msgspec.json.encode(seen).decode()),
+        id,
+        tx.now,
+        percent,
+        msgspec.json.encode(seen).decode(),
     )
     mine = "FROM dispatch_ticks WHERE dispatch_id = ? AND rule IS NULL"
     tx.run(f"DELETE {mine} AND id <= (SELECT id {mine} ORDER BY id DESC {page(1, TICKS_KEPT)})", id, id)
@@ -37,7 +40,11 @@ def record_tick(tx: Tx, id: str, percent: int, seen: Observation) -> None:
 def record_decision(tx: Tx, id: str, decision: Decision) -> None:
     tx.run(
         "INSERT INTO dispatch_ticks (dispatch_id, at, percent, rule, reason) VALUES (?, ?, ?, ?, ?)",
-        *(id, tx.now, decision.percent, decision.rule, decision.reason),
+        id,
+        tx.now,
+        decision.percent,
+        decision.rule,
+        decision.reason,
     )
 
 
@@ -70,5 +77,6 @@ def save_profile(tx: Tx, dispatcher: str, profile: Profile) -> None:
     tx.run(
         "INSERT INTO dispatch_profiles (dispatcher, profile) VALUES (?, ?) "
         "ON CONFLICT (dispatcher) DO UPDATE SET profile = excluded.profile",
-        *(dispatcher, msgspec.json.encode(profile).decode()),
+        dispatcher,
+        msgspec.json.encode(profile).decode(),
     )

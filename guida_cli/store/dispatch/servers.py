@@ -29,7 +29,10 @@ def claim(tx: Tx, server: str, instances: int, process_id: str, wanted: int, kee
         """INSERT INTO server_claims (server, process_id, held, wanted, served_at) VALUES (?, ?, ?, ?, ?)
            ON CONFLICT (server, process_id) DO UPDATE
            SET held = excluded.held, wanted = excluded.wanted, served_at = excluded.served_at""",
-        *(server, process_id, max(usable, keep), wanted),
+        server,
+        process_id,
+        max(usable, keep),
+        wanted,
         tx.now if usable and not mine.held else mine.served_at,
     )
     return usable

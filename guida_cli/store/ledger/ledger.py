@@ -140,7 +140,11 @@ def set_state(
     tx.run(
         f"""UPDATE {"ledger_archive" if earlier_run else "ledger_items"} SET state = COALESCE(?, state),
             stage = COALESCE(?, stage), last_error = COALESCE(?, last_error), updated_at = ? WHERE {where}""",
-        *(state, stage, error, tx.now, *values),
+        state,
+        stage,
+        error,
+        tx.now,
+        *values,
     )
     said = [stage and f"stage {stage}", note]
     ledger_events.record(tx, [id], state or "stage_changed", ": ".join(filter(None, said)) or None)
@@ -182,10 +186,18 @@ def _upsert(tx: Tx, fields: Fields, keyed: Sequence[tuple[str, int]]) -> None:
                 ON CONFLICT (id) DO UPDATE SET updated_at = excluded.updated_at,
                     {", ".join(f"{c} = COALESCE(excluded.{c}, ledger_items.{c})" for c in kept)},
                     state = COALESCE(?, ledger_items.state), priority = COALESCE(?, ledger_items.priority)""",
-            *(fields.workflow, fields.run_id, fields.stage, fields.max_attempts, fields.metadata),
-            *(fields.state or "pending", fields.priority or 0, tx.now, tx.now),
+            fields.workflow,
+            fields.run_id,
+            fields.stage,
+            fields.max_attempts,
+            fields.metadata,
+            fields.state or "pending",
+            fields.priority or 0,
+            tx.now,
+            tx.now,
             *[value for key, queued in chunk for value in (ledger_id(fields.workflow, key), key, queued)],
-            *(fields.state, fields.priority),
+            fields.state,
+            fields.priority,
         )
 
 

@@ -20,7 +20,8 @@ def move_to_run(tx: Tx, ids: Sequence[str], run_id: str) -> list[int]:
             f"""SELECT l.id, l.run_id, i.id FROM ledger_items l
                 LEFT JOIN items i ON i.id = l.queue_item_id AND i.state = 'dead' AND i.run_id <> ?
                 WHERE l.id IN ({marks(chunk)})""",
-            *(run_id, *chunk),
+            run_id,
+            *chunk,
         )
         dead_letters += [dead for *_, dead in known if dead]
         if moving := [id for id, run, _ in known if run not in (None, run_id)]:
@@ -33,7 +34,9 @@ def _move(tx: Tx, ids: Sequence[str], run_id: str) -> None:
     ids = tx.column(
         f"""SELECT id FROM ledger_items WHERE id IN ({marks(ids)}) AND run_id <> ?
             AND EXISTS (SELECT 1 FROM ledger_runs WHERE id = ?) {"FOR UPDATE" if tx.concurrent else ""}""",
-        *(*ids, run_id, run_id),
+        *ids,
+        run_id,
+        run_id,
     )
     if not ids:
         return
@@ -43,7 +46,8 @@ def _move(tx: Tx, ids: Sequence[str], run_id: str) -> None:
             SELECT {_SAME}, CASE WHEN {_STRANDED} THEN 'cancelled' ELSE state END,
                 CASE WHEN {_STRANDED} THEN ? ELSE last_error END
             FROM ledger_items l WHERE {chosen}""",
-        *(f"it was unfinished when {run_id} took it over", *ids),
+        f"it was unfinished when {run_id} took it over",
+        *ids,
     )
     tx.run(
         f"UPDATE ledger_items SET run_id = ?, attempts = 0, last_error = NULL WHERE {chosen}", run_id, *ids

@@ -39,7 +39,12 @@ def record(
         tx.run(
             "INSERT INTO ledger_events (item_id, event_type, message, data, idempotency_key, at) "
             f"SELECT id, ?, ?, ?, ?, ? FROM ledger_items WHERE id IN ({marks(chunk)}) ON CONFLICT DO NOTHING",
-            *(event_type, message, data, idempotency_key, tx.now, *chunk),
+            event_type,
+            message,
+            data,
+            idempotency_key,
+            tx.now,
+            *chunk,
         )
         for chunk in chunks(item_ids)
     )
@@ -59,7 +64,12 @@ def attach(tx: Tx, item_id: str, kind: str, ref: str, metadata: str | None) -> b
         tx.run(
             "INSERT INTO ledger_artifacts (item_id, identity, kind, ref, metadata, at) VALUES (?, ?, ?, ?, ?, ?) "
             "ON CONFLICT DO NOTHING",
-            *(item_id, indexable(f"{kind}\n{ref}"), kind, ref, metadata, tx.now),
+            item_id,
+            indexable(f"{kind}\n{ref}"),
+            kind,
+            ref,
+            metadata,
+            tx.now,
         )
     )
 

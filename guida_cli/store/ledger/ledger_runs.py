@@ -46,7 +46,11 @@ def new_id() -> str:
 def start(tx: Tx, id: str, workflow: str, source: str | None, metadata: str | None = None) -> None:
     tx.run(
         "INSERT INTO ledger_runs (id, workflow, source, metadata, started_at) VALUES (?, ?, ?, ?, ?)",
-        *(id, workflow, source, metadata, tx.now),
+        id,
+        workflow,
+        source,
+        metadata,
+        tx.now,
     )
 
 

@@ -140,7 +140,8 @@ def stored(tx: Tx, addresses: Iterable[Address], lock: str = "") -> dict[Address
         for key, id, data in tx.rows(
             "SELECT COALESCE(long_key, key), id, data FROM results "
             f"WHERE collection = ? AND key IN ({marks(chunk)}) {lock}",
-            *(collection, *chunk),
+            collection,
+            *chunk,
         )
     }
 
@@ -201,7 +202,9 @@ def _put_in_passes(tx: Tx, puts: Sequence[tuple[Address, str, Origin]]) -> None:
                 indexed := indexable(key),
                 None if indexed is key else key,
                 data,
-                *(origin.pass_id, origin.source, origin.yields),
+                origin.pass_id,
+                origin.source,
+                origin.yields,
             )
             for (collection, key), data, origin in puts
         ],
@@ -239,7 +242,9 @@ def after(tx: Tx, collection: str, position: int, limit: int) -> list[Row]:
     """The rows that follow a position, oldest first. A row's last column is its own position."""
     return tx.rows(
         f"SELECT {_COLUMNS} FROM results WHERE collection = ? AND id > ? ORDER BY id LIMIT ?",
-        *(collection, position, limit),
+        collection,
+        position,
+        limit,
     )
 
 

@@ -70,6 +70,11 @@ def restore_ledger_item(tx: Tx, checked_out: LedgerItem) -> None:
     tx.run(
         "UPDATE ledger_items SET state = ?, attempts = ?, stage = ?, last_error = ?, queue_item_id = ?, "
         "updated_at = ? WHERE id = ?",
-        *("pending" if running else checked_out.state, checked_out.attempts - running, checked_out.stage),
-        *(checked_out.last_error, checked_out.queue_item_id, tx.now, checked_out.id),
+        "pending" if running else checked_out.state,
+        checked_out.attempts - running,
+        checked_out.stage,
+        checked_out.last_error,
+        checked_out.queue_item_id,
+        tx.now,
+        checked_out.id,
     )

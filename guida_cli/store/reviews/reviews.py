@@ -47,8 +47,18 @@ def record(tx: Tx, item: Item, key: str | None, task_id: int, choice: Choice) ->
         """INSERT INTO review_decisions (action, label, effect, target, reviewer, note,
                queue, item_id, item_key, ledger_id, task_id, decided_at)
            VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id""",
-        *(choice.action, choice.label, choice.effect, choice.target, choice.reviewer, choice.note),
-        *(item.queue, item.id, key, item.ledger_item_id, task_id, tx.now),
+        choice.action,
+        choice.label,
+        choice.effect,
+        choice.target,
+        choice.reviewer,
+        choice.note,
+        item.queue,
+        item.id,
+        key,
+        item.ledger_item_id,
+        task_id,
+        tx.now,
     )
     return id
 

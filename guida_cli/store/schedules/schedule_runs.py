@@ -128,9 +128,17 @@ def add(
         f"""INSERT INTO schedule_runs (name, planned_at, status, reason, process_id, started_at,
                 for_time, clock, input, resumes_id, parent_id)
             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING RETURNING {_COLUMNS}""",
-        *(name, admission.planned_at, admission.status, admission.reason, process_id, started),
-        *(None if order.parent else order.planned, order.clock, dumps(order.input) if order.input else None),
-        *(order.resumes, order.parent),
+        name,
+        admission.planned_at,
+        admission.status,
+        admission.reason,
+        process_id,
+        started,
+        None if order.parent else order.planned,
+        order.clock,
+        dumps(order.input) if order.input else None,
+        order.resumes,
+        order.parent,
     )
     return _run(tx, row) if row else None
 
@@ -219,7 +227,9 @@ def start(tx: Tx, id: int, process_id: str) -> ScheduleRun | None:
     row = tx.row(
         f"""UPDATE schedule_runs SET status = 'running', process_id = ?, started_at = ?
             WHERE id = ? AND status = 'queued' RETURNING {_COLUMNS}""",
-        *(process_id, tx.now, id),
+        process_id,
+        tx.now,
+        id,
     )
     return _run(tx, row) if row else None
 
@@ -242,7 +252,10 @@ def set_counts(tx: Tx, id: int, parts: Sequence[Part]) -> None:
 def finish(tx: Tx, id: int, status: Status, reason: str | None) -> ScheduleRun:
     [row] = tx.rows(
         f"UPDATE schedule_runs SET status = ?, reason = ?, finished_at = ? WHERE id = ? RETURNING {_COLUMNS}",
-        *(status, reason and message(reason), tx.now, id),
+        status,
+        reason and message(reason),
+        tx.now,
+        id,
     )
     return _run(tx, row)
 
@@ -252,7 +265,8 @@ def cancel_queued(tx: Tx, name: str, reason: str) -> None:
     tx.run(
         f"""UPDATE schedule_runs SET status = 'cancelled', reason = ?
             WHERE {_UNFINISHED} AND process_id IS NULL AND name = ?""",
-        *(reason, name),
+        reason,
+        name,
     )
 
 
@@ -264,7 +278,8 @@ def interrupt_orphans(tx: Tx) -> list[ScheduleRun]:
     rows = tx.rows(
         f"""UPDATE schedule_runs SET status = 'interrupted', reason = ?, finished_at = ?
             WHERE {_ORPHANED} RETURNING {_COLUMNS}""",
-        *("its process died or stopped answering", tx.now),
+        "its process died or stopped answering",
+        tx.now,
     )
     return [_run(tx, row) for row in rows]
 

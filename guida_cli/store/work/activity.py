@@ -25,7 +25,9 @@ def pace(tx: Tx, stretch: Stretch, step: float) -> list[Row]:
         f"""SELECT CAST((finished_at - ?) * 1000 AS BIGINT) / ?, SUM(CASE WHEN status = 'succeeded' THEN 1 ELSE 0 END),
                 COUNT(error) FROM tasks WHERE {where} AND channel IN ('worker', 'batch') AND finished_at IS NOT NULL
             GROUP BY 1""",
-        *(stretch.start, max(round(step * 1000), 1), *values),
+        stretch.start,
+        max(round(step * 1000), 1),
+        *values,
     )
 
 
@@ -36,7 +38,8 @@ def failures(tx: Tx, stretch: Stretch) -> Iterator[Row]:
     while rows := tx.rows(
         f"""SELECT id, channel, error, EXISTS (SELECT 1 FROM snapshots WHERE task_id = tasks.id) FROM tasks
             WHERE {where} AND id > ? AND error IS NOT NULL ORDER BY id LIMIT {_PAGE}""",
-        *(*values, after),
+        *values,
+        after,
     ):
         yield from rows
         after = rows[-1][0]

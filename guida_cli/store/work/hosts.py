@@ -41,7 +41,8 @@ def changed_since(tx: Tx, instant: float) -> list[HostStatus]:
     rows = tx.rows(
         "SELECT host, closed_until, rate, outage, process_id, changed_at FROM hosts "
         "WHERE changed_at > ? AND closed_until > ?",
-        *(instant, tx.now - _REMEMBERED),
+        instant,
+        tx.now - _REMEMBERED,
     )
     # A change lies in the future if the clock was set back and no write has corrected for that yet.
     return [HostStatus(row[0], row[1] - max(tx.now, row[-1]), *row[2:]) for row in rows]

@@ -23,7 +23,9 @@ def begin(tx: Tx, queue: str, options: enqueue.Options) -> int:
     )
     id: int = tx.value(
         "INSERT INTO imports (queue, options, touched_at) VALUES (?, ?, ?) RETURNING id",
-        *(queue, msgspec.json.encode(options).decode(), tx.now),
+        queue,
+        msgspec.json.encode(options).decode(),
+        tx.now,
     )
     return id
 
@@ -57,7 +59,10 @@ def unpack_chunk(tx: Tx, id: int) -> int:
     waiting: int = tx.value(
         "UPDATE imports SET waiting = waiting - ?, added = added + ?, touched_at = ? WHERE id = ? "
         "RETURNING waiting",
-        *(len(entries), added, tx.now, id),
+        len(entries),
+        added,
+        tx.now,
+        id,
     )
     return waiting
 
@@ -73,7 +78,8 @@ def unfinished(tx: Tx, idle_for: float = 0.0, queue: str | None = None) -> list[
     return tx.column(
         "SELECT id FROM imports WHERE accepted AND waiting > 0 AND touched_at <= ? "
         "AND queue = COALESCE(?, queue) ORDER BY id",
-        *(tx.now - idle_for, queue),
+        tx.now - idle_for,
+        queue,
     )
 
 

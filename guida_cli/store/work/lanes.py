@@ -86,7 +86,9 @@ def line_up(tx: Tx, queue: str, limit: int) -> list[int]:
         groups = tx.column(
             f"SELECT group_key FROM lanes WHERE queue = ? AND cool_until {'>' if cooling else '<='} ? "
             "AND head_id IS NOT NULL ORDER BY head_priority DESC, head_id LIMIT ?",
-            *(queue, tx.now, wanted),
+            queue,
+            tx.now,
+            wanted,
         )
         rows += _merge(tx, queue, groups, wanted, DequeueOrder())
         due = tx.rows(
@@ -137,7 +139,11 @@ def cool(tx: Tx, queue: str, group: str, seconds: float) -> None:
         """INSERT INTO lanes (queue, group_key, served_at, cool_until) VALUES (?, ?, ?, ?)
            ON CONFLICT (queue, group_key) DO UPDATE SET cool_until = excluded.cool_until
            WHERE ? OR lanes.cool_until IS NULL OR lanes.cool_until < excluded.cool_until""",
-        *(queue, group, tx.now, tx.now + seconds, not seconds),
+        queue,
+        group,
+        tx.now,
+        tx.now + seconds,
+        not seconds,
     )
 
 
@@ -146,7 +152,9 @@ def cooling(tx: Tx, queue: str, limit: int) -> list[Row]:
     return tx.rows(
         "SELECT group_key, cool_until, ready FROM lanes WHERE queue = ? AND cool_until > ? "
         "ORDER BY cool_until LIMIT ?",
-        *(queue, tx.now, limit),
+        queue,
+        tx.now,
+        limit,
     )
 
 

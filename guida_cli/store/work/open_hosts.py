@@ -84,7 +84,8 @@ def _fronts(tx: Tx, queue: str, counts: dict[str, int]) -> list[Candidate]:
         for group in tx.column(
             f"SELECT group_key FROM lanes WHERE queue = ? AND group_key IN ({marks(groups)}) "
             "AND cool_until IS NOT NULL",
-            *(queue, *groups),
+            queue,
+            *groups,
         )
     }
     ahead, ranked = Counter[str](), []

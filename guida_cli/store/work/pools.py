@@ -53,12 +53,18 @@ def register(tx: Tx, process_id: str, config: PoolConfig) -> int:
     tx.run(
         f"""DELETE FROM pools WHERE queue = ? AND is_replaced AND (processed + failed + retried = 0
             OR id <= (SELECT id FROM pools WHERE queue = ? ORDER BY id DESC {page(1, _RUNS_KEPT)}))""",
-        *(config.queue, config.queue),
+        config.queue,
+        config.queue,
     )
     id: int = tx.value(
         "INSERT INTO pools (process_id, queue, script, concurrency, throttle, state, started_at) "
         "VALUES (?, ?, ?, ?, ?, 'running', ?) RETURNING id",
-        *(process_id, config.queue, config.work, config.concurrency, config.per_minute, tx.now),
+        process_id,
+        config.queue,
+        config.work,
+        config.concurrency,
+        config.per_minute,
+        tx.now,
     )
     return id
 
@@ -66,7 +72,10 @@ def register(tx: Tx, process_id: str, config: PoolConfig) -> int:
 def reconfigure(tx: Tx, id: int, config: PoolConfig) -> None:
     tx.run(
         "UPDATE pools SET script = ?, concurrency = ?, throttle = ? WHERE id = ?",
-        *(config.work, config.concurrency, config.per_minute, id),
+        config.work,
+        config.concurrency,
+        config.per_minute,
+        id,
     )
 
 
@@ -94,7 +103,8 @@ def runs(tx: Tx, queue: str, limit: int) -> list[Row]:
     return tx.rows(
         f"""SELECT id, started_at, ended_at, processed, failed, {_ALIVE}, waiting_reason FROM pools
             WHERE queue = ? AND started_at IS NOT NULL AND processed + failed + retried > 0 ORDER BY id DESC LIMIT ?""",
-        *(queue, limit),
+        queue,
+        limit,
     )
 
 
@@ -112,7 +122,11 @@ def count(tx: Tx, id: int, processed: int, failed: int, retried: int) -> None:
     tx.send(
         "UPDATE pools SET processed = processed + ?, failed = failed + ?, retried = retried + ?, ended_at = ? "
         "WHERE id = ?",
-        *(processed, failed, retried, tx.now, id),
+        processed,
+        failed,
+        retried,
+        tx.now,
+        id,
     )
 
 

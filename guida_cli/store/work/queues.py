@@ -121,7 +121,8 @@ def lift_hold(tx: Tx, queue: str, signed_in_at: float) -> None:
     """Resumes a queue that a script paused under an earlier sign-in."""
     tx.run(
         f"UPDATE queues SET paused = FALSE, {_NO_HOLD} WHERE name = ? AND hold_signed_in_at < ?",
-        *(queue, signed_in_at),
+        queue,
+        signed_in_at,
     )
 
 
@@ -131,6 +132,10 @@ def _due(tx: Tx, queue: str, most: int) -> tuple[int, float | None]:
     due = tx.value(
         f"SELECT COUNT(*) FROM (SELECT 1 {delayed} AND due_at <= ? "
         f"AND group_key NOT IN ({_COOLING_GROUPS}) LIMIT ?) AS due",
-        *(queue, tx.now, queue, tx.now, most),
+        queue,
+        tx.now,
+        queue,
+        tx.now,
+        most,
     )
     return due, tx.value(f"SELECT MIN(due_at) {delayed} AND due_at > ?", queue, tx.now)

@@ -79,7 +79,12 @@ def start(tx: Tx, starts: Sequence[Start]) -> list[int]:
     return [
         tx.value(
             f"{_START} VALUES (?, ?, ?, ?, 'running', ?, NULL, ?) RETURNING id",
-            *(one.channel, one.script, one.process_id, tx.now, one.name, one.correlation_id),
+            one.channel,
+            one.script,
+            one.process_id,
+            tx.now,
+            one.name,
+            one.correlation_id,
         )
         for one in starts
     ]
@@ -119,7 +124,9 @@ def end(tx: Tx, ends: Sequence[End]) -> None:
     for outcome, ids in alike.items():
         tx.send(
             f"UPDATE tasks SET status = ?, error = ?, warning = ?, finished_at = ? WHERE id IN ({marks(ids)})",
-            *(*outcome, tx.now, *ids),
+            *outcome,
+            tx.now,
+            *ids,
         )
 
 
@@ -217,7 +224,9 @@ def expired(tx: Tx, age: float, *, failures_too: bool) -> list[int]:
         """SELECT id FROM tasks WHERE id < ? AND finished_at <= ? AND (status IN ('succeeded', 'deferred')
            OR ? AND NOT EXISTS (SELECT 1 FROM items WHERE id = tasks.item_id
                AND state NOT IN ('done', 'superseded') AND (number IS NULL OR fate = 'unknown')))""",
-        *(first_recent or 2**62, cutoff, failures_too),
+        first_recent or 2**62,
+        cutoff,
+        failures_too,
     )
 
 

@@ -1,0 +1,130 @@
+"""No crawl requests a URL that may act, by any route."""
+
+import pytest
+
+from guida_cli.rules.crawls import actions, links
+from guida_cli.rules.crawls.gate import Gate
+from guida_cli.rules.crawls.scope import Patterns, Scope
+from tests.engine.crawls.site import page, redirect
+
+HOME = "http://a.test/"
+KEY = {"X-Api-Key": "abc"}
+
+
+def verdict(path, *include, is_signed_in=True, start=HOME, mark=None):
+    scope = Scope([start], Patterns(include), Patterns([]), whole_host=False)
+    gate = Gate(scope, [start], is_signed_in=is_signed_in, routes=True)
+    link = gate.judge(HOME + path, scope.root_for(start, start), mark)
+    return link.left_out, gate.include_for(link.key)
+
+
+@pytest.mark.parametrize(
+    ("path", "signed_out", "signed_in"),
+    [
+        ("post.php?action=trash&post=7&_wpnonce=abc", "token", "token"),
+        ("doku.php?id=a&sectok=1f", "token", "token"),
+        ("leave?token=9f8a7b6c5d", "token", "token"),
+        ("cart/add/form_key/A1b2C3d4E5f6G7h8/", "token", "token"),
+        ("posts/7?_method=DELETE", "method", "method"),
+        ("users/7/delete", None, "verb"),
+        ("users/7/archive", None, "verb"),
+        ("vote/12", None, "verb"),
+        ("deleteUser?id=3", None, "verb"),
+        ("post-new.php", None, "verb"),
+        ("app#/orders/3/approve", None, "verb"),
+        ("index.php?r=post%2Fdelete&id=3", None, "verb"),
+        ("index.php?title=Special:UserLogout", None, "verb"),
+        ("list?delete_id=3", None, "verb"),
+        ("list?do=Deactivate", None, "verb"),
+        ("accounts/sign_out", None, "verb"),
+        ("index.php?title=Tea&action=edit", None, "parameter"),
+        ("list?flush=1", None, "parameter"),
+        ("list?kill_id=1", None, "parameter"),
+        ("wp-admin/widgets.php", None, "admin"),
+        ("coins?token=ETH", None, "parameter"),
+        ("list?pageToken=9f8a7b6c5d", None, None),
+        ("index.php?title=Tea&action=view", None, None),
+        ("doku.php?id=start", None, None),
+        ("?p=7&paged=2", None, None),
+        ("search?q=delete", None, None),
+        ("how-to-delete-a-user", None, None),
+        ("sql-delete.html", None, None),
+        ("archive/2027/", None, None),
+        ("cities/new-york", None, None),
+    ],
+)
+def test_a_link_that_may_act_is_left_out_unless_an_include_spells_it_out(path, signed_out, signed_in):
+    assert verdict(path, is_signed_in=False)[0] == signed_out
+    reason, include = verdict(path)
+    assert reason == verdict(path, "/*", "*")[0] == signed_in
+    assert verdict(path, include)[0] is None
+
+
+def test_an_include_for_one_action_allows_no_other():
+    _, include = verdict("items?action=export&id=3")
+    assert verdict("items?action=export&id=4", include)[0] is None
+    assert verdict("items?action=delete&id=4", "/items*", include)[0] == "verb"
+    assert verdict("items/3", "/items/*", mark="confirm")[0] == "confirm"
+    assert verdict("items/3", "/items/3", mark="confirm")[0] is None
+
+
+def test_a_start_vouches_for_its_parameters_and_an_include_widens_its_folder():
+    assert verdict("?shop=2", start=f"{HOME}?shop=1")[0] is None
+    assert verdict("blog/a.html", "/blog/*", start=f"{HOME}docs/")[0] is None
+    assert verdict("blog/a.html", "*.html", start=f"{HOME}docs/")[0] == "outside"
+
+
+def test_commands_and_titles():
+    assert all(
+        map(actions.is_a_command, ["Delete", "✕ Remove this row", "Mark as read", "Log out", "Löschen"])
+    )
+    assert not any(map(actions.is_a_command, ["Deleting files", "Del Monte", "How to delete", "Next", "7"]))
+
+
+def test_only_what_tracks_or_holds_a_session_leaves_a_url():
+    kept = ["?utm_zone=31", "?cfid=1", f"?sid={'a' * 32}"]
+    assert [links.normalised(HOME + query)[0] for query in kept] == [HOME + query for query in kept]
+    assert links.normalised(f"{HOME}?CFID=1&CFTOKEN=2&utm_source=x")[0] == HOME
+    forum = [f"{HOME}topic?t={n}&sid={'a' * 32}" for n in range(3)]
+    assert links.normalised(links.without_session_id(forum, "")[0])[0] == f"{HOME}topic?t=0"
+    stories = [f"{HOME}story?sid={digit * 32}" for digit in "abc"]
+    assert links.without_session_id(stories, "") == stories
+
+
+@pytest.mark.parametrize("render", ["http", "light", "browser"])
+def test_no_route_leads_a_signed_in_crawl_to_an_action(crawl, site, new_site, render):
+    other = new_site()
+    marked = """<a href="/x/1" onclick="return confirm('Sure?')">One</a> <a href="/x/1"><img alt=""></a>
+        <a href="/x/2" data-method="post">Two</a> <a href="/x/3">Delete</a> <a href="/x/4" title="Remove">✕</a>
+        <a href="/post/1" data-turbo-method="delete">Destroy</a> <a href="/post/1">Post</a>"""
+    site.pages = {
+        "/": page("Home", "/status", "/meta", "/script", "/away", "/x/5/delete", body=marked),
+        "/post/1": page("Post"),
+        "/status": redirect("/x/6/delete"),
+        "/meta": '<meta http-equiv="refresh" content="0; url=/x/7/delete">',
+        "/script": "<p>Moving</p><script>location = '/x/8/delete'</script>",
+        "/away": redirect(f"{other.url}/"),
+        "/sitemap.xml": f"<urlset><url><loc>{site.url}/x/9/delete</loc></url></urlset>",
+    }
+    browser = {"render": render, "robots": False, "headers": KEY}
+    report = crawl.declare(sitemaps=True, pool={"browser": browser}).run()
+    assert not [path for path in site.hits() if path.startswith("/x/")] and not other.log
+    assert set(crawl.records()) - {"/script"} == {"/", "/post/1"}
+    assert {one["reason"] for one in report["leftOut"]} == {"confirm", "method", "verb"}
+
+
+def test_a_page_of_an_earlier_pass_and_a_script_s_links_pass_the_gate_too(project, crawl, site):
+    site.pages = {"/": page("Home", "/list"), "/list": page("List", "/7/delete"), "/7/delete": page("Sure?")}
+    crawl.declare().run()
+    site.pages["/list"] = 500
+    site.hits()
+    browser = {"render": "http", "headers": KEY}
+    crawl.declare(pool={"browser": browser}).run(code=1)
+    assert set(site.hits()) == {"/", "/list"}
+
+    site.pages["/list"] = page("List", "/7/delete", "/?_wpnonce=1")
+    script = "await g.nav.navigateToUrl(g.input.url); await g.queue.enqueueLinks(); g.queue.commit()"
+    project.pool("a.js", script, queue="links", browser=browser)
+    project.enqueue([{"url": f"{site.url}/"}], queue="links", key_field="url")
+    project.drain()
+    assert set(site.hits()) == {"/", "/list"}
