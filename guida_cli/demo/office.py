@@ -16,7 +16,7 @@ _SIGN_IN = f"""<h1>Sign in</h1><p>The password is “{PASSWORD}”.</p><form met
 _OPTIONS = "".join(f"<option>{product.name}</option>" for product in PRODUCTS)
 _PRICES = f"""<h1>Set a price</h1><form method="post">
 <label>Product <select id="product" name="product">{_OPTIONS}</select></label>
-<label>Dollars <input id="price" name="price"></label> <button>Save</button></form>"""
+<label>Price <input id="price" name="price"></label> <button>Save</button></form>"""
 
 
 class Office:

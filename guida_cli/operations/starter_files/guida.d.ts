@@ -79,7 +79,7 @@ declare namespace Guida {
      *
      * The script named in `browser.login` runs again, once for all workers. The item goes back with no attempt lost,
      * and none of its writes land. A batch's or a dispatch's record runs again too.
-     * One that may have had an effect does not, and is unknown.
+     * One that may have had an effect is unknown, though a queue's item is trusted about its very last request.
      */
     signInAgain(): void;
   }
