@@ -68,7 +68,7 @@ def test_enter_a_spreadsheet_in_a_web_form(project, shop):
     assert '"price": "label=Price"' in next(steps)
     printed, promised = next(steps), next(steps)
     assert printed.split()[: len(promised.split())] == promised.split()
-    assert "Put 1 rejected or failed row back" in "".join(steps) or project.counts("prices").done == 3
+    assert next(steps).startswith("prices: 1 done")
     prices = [price_of(shop, slug) for slug in ("enamel-mug", "map-case", "head-torch")]
     assert prices == ["$12.50", "$21.00", "$39.00"]
 
