@@ -23,6 +23,7 @@ def test_metrics_give_depths_rates_ages_and_schedule_health(project):
     }
 
     assert [found["queue_items", "q", state] for state in ("eligible", "done", "dead")] == [0, 3, 2]
+    assert found["queue_unknown", "q"] == 0
     assert found["queue_wait_seconds", odd] > 0 == found["queue_wait_seconds", "q"]
     assert found["pool_items_per_second", "q"] > 0 and found["pool_attempts_total", "dead", "q"] == 2
     assert [value for key, value in found.items() if key[0] == "pool_workers"] == [0, 2]

@@ -40,6 +40,11 @@ def _queues(workspace: Workspace) -> Iterator[Metric]:
         "Items in each state.",
         (((name, state), getattr(one.counts, state)) for name, one in now.items() for state in states),
     )
+    yield _gauge(
+        "queue_unknown{queue}",
+        "Dead letters that may have had their effect, and have not been resolved.",
+        (([name], one.counts.unknown) for name, one in now.items()),
+    )
     yield _gauge("queue_paused{queue}", "1 if paused.", (([name], one.paused) for name, one in now.items()))
     yield _gauge(
         "queue_wait_seconds{queue}",
