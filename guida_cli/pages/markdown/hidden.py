@@ -24,6 +24,11 @@ _CONTROLS = {
     "copy": "button[class*=copy]",
     "table-tabs": "div.table-tabs",
     "ttc": "div.ttc",
+    "hideme": "summary.hideme",
+    "test-arrow": "a.test-arrow",
+    "notable-traits": "span.notable-traits",
+    "rightside": ":is(.rightside, .out-of-band) > a:is(.src, .srclink), a.src.rightside, .code-header a.tooltip",
+    "out-of-band": ".out-of-band > :is(.srclink, #toggle-all-docs)",
 }
 
 
@@ -76,10 +81,13 @@ def _is_content(element: Element) -> bool:
 
 def _fill(slot: Element, part: Element, *, has_fallback: bool) -> None:
     """React streams a part later in the page than its place, which shows a fallback up to a closing comment."""
-    if part in slot.ancestors:
+    if slot.parent is None or part in slot.ancestors:
         return
+    depth = 1
     for node in list(slot.next_siblings) if has_fallback else ():
-        if isinstance(node, Comment) and node.data == "/$":
+        if isinstance(node, Comment):
+            depth += node.data.startswith("$") - (node.data == "/$")
+        if not depth:
             break
         node.extract()
     slot.replace_with(*part.extract())

@@ -3,6 +3,8 @@
 from turbohtml import Element, Node, Text, XPath
 
 HEADINGS = "h1, h2, h3, h4, h5, h6"
+MAIN = ("main, [role=main]", "#main-content, #content, #main", "article")
+"""How pages mark their content, the surest way first."""
 
 _SIZE = XPath("string-length(normalize-space(.))")
 

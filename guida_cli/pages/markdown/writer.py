@@ -6,7 +6,18 @@ from collections.abc import Sequence
 import turbohtml
 from turbohtml import Document, Element, Markdown, Node
 
-from guida_cli.pages.markdown import code, content, formulas, hidden, inline, links, tables, tabs
+from guida_cli.pages.markdown import (
+    about,
+    code,
+    content,
+    formulas,
+    genres,
+    hidden,
+    inline,
+    links,
+    tables,
+    tabs,
+)
 from guida_cli.pages.markdown.tree import children_of, classes_in, outermost
 from guida_cli.pages.plain.finding import Finder
 from guida_cli.pages.plain.media import parse_html
@@ -68,7 +79,7 @@ def to_markdown(
     if body is None:
         return ""
     classes = classes_in(body)
-    genre = content.genre_of(tree, classes)
+    genre, title = genres.genre_of(tree, classes), about.title_of(tree) or ""
     formulas.rescue_sources(body, classes)
     if keep is None:
         classes += hidden.bring_out(body)
@@ -79,7 +90,7 @@ def to_markdown(
     formulas.tidy(body, classes)
     hidden.remove_unread(body, classes)
     code.tidy(body, classes)
-    main = content.main_content(body, classes, genre) if keep is None else body
+    main = content.main_content(body, classes, genre, title) if keep is None else body
     tables.tidy(main)
     words = main.text
     links.tidy(main, base, keeps_targets=keeps_targets)
