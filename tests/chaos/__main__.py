@@ -1,16 +1,23 @@
-"""Runs each scenario at full size, on each database."""
+"""Runs each scenario at full size, on each database. They wait more than they compute, so some run side by side."""
 
+import os
+import sys
 import time
+import traceback
 from argparse import ArgumentParser
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
+from itertools import product
 from pathlib import Path
+from subprocess import call
 from tempfile import TemporaryDirectory
 
 from tests.chaos import billing, crawl, operator
 from tests.harness import Project
 from tests.postgres import Postgres
 
-SCENARIOS = {"crawl": (crawl.run, 200), "billing": (billing.run, 1000), "operator": (operator.run_many, 12)}
+# The longest first.
+SCENARIOS = {"billing": (billing.run, 1000), "operator": (operator.run_many, 12), "crawl": (crawl.run, 200)}
 STORES = ["sqlite", "postgres"]
 
 parser = ArgumentParser(prog="python -m tests.chaos", description=__doc__)
@@ -21,17 +28,37 @@ parser.add_argument(
     "--signals", type=int, help="by default 200 for the crawl, 1,000 for billing, and 12 operators"
 )
 parser.add_argument("--seed", type=int, default=1)
+parser.add_argument("--jobs", type=int, default=os.cpu_count() + 1, help="how many run side by side")
 parser.add_argument("--keep", type=Path, help="a folder in which to leave the workspaces and their logs")
 options = parser.parse_args()
 
-for name in options.scenario:
+
+def run_here(name, store):
     run, signals = SCENARIOS[name]
-    for store in options.store:
-        with ExitStack() as stack:
-            url = stack.enter_context(closing(Postgres())).new_database() if store == "postgres" else None
-            parent = options.keep or Path(stack.enter_context(TemporaryDirectory(prefix="guida-chaos-")))
-            (folder := parent.absolute() / f"{name}-{store}").mkdir(parents=True)
-            project = stack.enter_context(closing(Project(folder, url)))
-            started = time.monotonic()
+    with ExitStack() as stack:
+        url = stack.enter_context(closing(Postgres())).new_database() if store == "postgres" else None
+        parent = options.keep or Path(stack.enter_context(TemporaryDirectory(prefix="guida-chaos-")))
+        (folder := parent.absolute() / f"{name}-{store}").mkdir(parents=True)
+        project = stack.enter_context(closing(Project(folder, url)))
+        started = time.monotonic()
+        try:
             account = run(project, size=options.items, signals=options.signals or signals, seed=options.seed)
-            print(f"{name} on {store}: {account} It took {time.monotonic() - started:.0f} s.", flush=True)
+        except Exception:
+            print(f"{name} on {store} FAILED:\n{traceback.format_exc()}", flush=True)
+            return 1
+        print(f"{name} on {store}: {account} It took {time.monotonic() - started:.0f} s.", flush=True)
+        return 0
+
+
+def run_apart(name, store):
+    """In a process of its own, since a scenario changes its environment."""
+    return call([sys.executable, "-m", __package__, *sys.argv[1:], "--scenario", name, "--store", store])
+
+
+runs = list(product(options.scenario, options.store))
+if len(runs) == 1:
+    sys.exit(run_here(*runs[0]))
+with ThreadPoolExecutor(options.jobs) as jobs:
+    failed = sum(code != 0 for code in jobs.map(lambda run: run_apart(*run), runs))
+print(f"{len(runs) - failed} of {len(runs)} runs passed.")
+sys.exit(failed > 0)
