@@ -52,6 +52,9 @@ class BatchConfig(Feed, frozen=True, kw_only=True):
     stop_after: Annotated[
         int, Meta(ge=0, description="Failures in a row with one cause that stop it. 0 never does.")
     ] = 0
+    idempotent: Annotated[
+        bool, Meta(description="Its records are safe to run again, as on a site that searches by POST.")
+    ] = False
     browser: BrowserOptions = BrowserOptions()
 
     def __post_init__(self) -> None:

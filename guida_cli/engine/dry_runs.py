@@ -143,9 +143,10 @@ async def of_list(
         runs.append(Tried(str(feed.producer), "succeeded", None, would))
     refusals = await runtime.watcher.read(lambda tx: _refusals(runtime.workspace, tx, name, feed, first))
     for record, refusal in zip(first, refusals, strict=True):
-        number, data, key = record.number, record.data, record.key
+        number, data = record.number, record.data
+        subject = f"record {number}" + (f", key {record.key}" if record.key else "")
         if refusal:
-            runs.append(Tried(f"record {number}, key {key}", "skipped", refusal.reason, []))
+            runs.append(Tried(subject, "skipped", refusal.reason, []))
             continue
         if runtime.lifecycle.is_stopping:
             break
@@ -161,7 +162,7 @@ async def of_list(
                 options=feed.browser.for_independent_runs(),
                 dry_run=dry_run,
             )
-        runs.append(_tried(f"record {number}" + (f", key {key}" if key else ""), outcome, dry_run))
+        runs.append(_tried(subject, outcome, dry_run))
     return DryRuns(runs, records.total)
 
 
@@ -170,9 +171,7 @@ def _refusals(
 ) -> list[sent_keys.Refusal | None]:
     kind: lists.Kind = "batch" if isinstance(feed, BatchConfig) else "dispatch"
     given = terms.of_list(workspace, tx, feed, name, None, again=False)
-    return sent_keys.refusals(
-        tx, lists.RecordList("", kind, name, True, given), [(one.key, one.data) for one in records]
-    )
+    return sent_keys.refusals_of_new(tx, lists.RecordList("", kind, name, bool(feed.key), given), records)
 
 
 @contextmanager

@@ -29,7 +29,7 @@ def to_mend(part: Part) -> Iterator[str]:
     if part.unknown:
         yield from to_resolve(part.kind, part.name)
     if part.left_out.needs_a_person:
-        yield f"See which keys were left out, and why: `guida {part.kind} skipped {name}`"
+        yield f"See which records were left out, and why: `guida {part.kind} skipped {name}`"
     if part.kind == "queue" and part.error:
         yield "Look for the cause: `guida doctor`"
     if part.kind == "queue" and part.halt:

@@ -75,7 +75,8 @@ def test_enter_a_spreadsheet_in_a_web_form(project, shop):
 
 def test_bill_records_safely(project, shop):
     [story] = follow("billing.md", project, shop)
-    assert "succeeded" in story
+    assert "succeeded" in story and "skipped" in story
+    assert openpyxl.load_workbook(project.root / "outcome.xlsx").active.max_row == 1 + 3
     assert sorted(result["receipt"] for result in project.results("receipts").values()) == [1, 2, 3]
 
 

@@ -158,7 +158,7 @@ class Attempt:
                 workspace, tx, config, run.name, run.correlation_id, again=self._order.again
             )
         )
-        batch, self._work.has_batch = Batch(self._executor, config, run, given, self._deadline), True
+        batch = Batch(self._executor, config, run, given, self._deadline)
         try:
             return await batch.run(self._given, self._task.timeout or DEFAULT_TIMEOUT)
         finally:

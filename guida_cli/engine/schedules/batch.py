@@ -76,7 +76,9 @@ class Batch:
         self._deadline = deadline
         self._list = lists.RecordList(run.correlation_id, "batch", run.name, bool(config.key), terms)
         self._claimant = Claimant(self._runtime.lease.id, "batch", config.consumer)
-        self._runner = records.RecordRunner(run.name, config.consumer, config.timeout)
+        self._runner = records.RecordRunner(
+            run.name, config.consumer, config.timeout, idempotent=config.idempotent
+        )
         self._unmasked: dict[int, str] = {}
         """The data of the records that hold a secret, by number. The store gets it masked."""
         self._secrets_known = 0

@@ -6,7 +6,7 @@ from guida_cli.config.schedules import TaskConfig
 from guida_cli.scripting.errors import SetupError
 from guida_cli.store.dispatch import dispatches
 from guida_cli.store.dispatch.dispatches import Dispatch
-from guida_cli.store.schedules import run_parts, schedule_runs
+from guida_cli.store.schedules import run_tree, schedule_runs
 from guida_cli.store.transaction import Tx
 
 _ROUNDING = 0.001
@@ -21,7 +21,8 @@ def of(tx: Tx, task: TaskConfig, run_id: int) -> Leftovers | None:
     """None if the task's own work must run again. A list that has been handed out is never read a second time."""
     runs = schedule_runs.with_those_resumed(tx, run_id)
     found: dict[str, Dispatch] = {}
-    named = [dispatches.get(tx, id) for run in runs for id in run_parts.names(tx, run.id, "dispatch")]
+    trees = [run_tree.of(tx, run) for run in runs]
+    named = [dispatches.get(tx, id) for tree in trees for id in tree.dispatches]
     for one in named:
         if one and one.id not in found and (one.counts.total or one.state != "failed"):
             found[one.id] = one
@@ -37,7 +38,7 @@ def of(tx: Tx, task: TaskConfig, run_id: int) -> Leftovers | None:
         )
     if not (has_started or any(schedule_runs.has_awaited_work(tx, run.id) for run in runs)):
         return None
-    queues = {queue for run in runs for queue in run_parts.names(tx, run.id, "queue")}
+    queues = {queue for tree in trees for queue in tree.queues}
     return Leftovers(list(found.values()), sorted(queues))
 
 

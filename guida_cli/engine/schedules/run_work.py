@@ -10,11 +10,12 @@ from guida_cli.engine.dispatch.manager import DispatchManager
 from guida_cli.engine.pools.manager import PoolManager
 from guida_cli.engine.pools.pool import Pool
 from guida_cli.engine.runtime.runtime import Runtime
-from guida_cli.operations.alerts import run_alerts
+from guida_cli.operations.schedules import run_accounts
 from guida_cli.rules.schedules.run_status import Part, dequeued_parts
 from guida_cli.rules.text import message
 from guida_cli.scripting.context import Started
-from guida_cli.store.schedules import queue_marks, run_parts
+from guida_cli.store.schedules import queue_checkpoints, run_tree
+from guida_cli.store.schedules.run_tree import RunTree
 from guida_cli.store.schedules.schedule_runs import ScheduleRun
 from guida_cli.store.transaction import Tx
 
@@ -23,7 +24,6 @@ class RunWork:
     def __init__(
         self, runtime: Runtime, pools: PoolManager, dispatches: DispatchManager, run: ScheduleRun
     ) -> None:
-        self.has_batch = False
         self.steps: dict[str, Sequence[Part]] = {}
         """The parts of each step that has ended."""
         self.pools: dict[str, Pool] = {}
@@ -66,11 +66,11 @@ class RunWork:
         self.origins.add(id)
         self._note("dispatch", id)
 
-    def _note(self, kind: run_parts.Kind, name: str) -> None:
+    def _note(self, kind: run_tree.Kind, name: str) -> None:
         """In the store, for whoever finds the run interrupted or would raise an alert for the part. From any thread."""
         lifecycle, write = (
             self._runtime.lifecycle,
-            partial(run_parts.add, run_id=self._run.id, kind=kind, name=name),
+            partial(run_tree.add, run_id=self._run.id, kind=kind, name=name),
         )
         lifecycle.loop.call_soon_threadsafe(
             lambda: self._runtime.committer.write(write).add_done_callback(lifecycle.fail_on_error)
@@ -96,21 +96,27 @@ class RunWork:
 
     def parts(self, tx: Tx) -> list[Part]:
         """Reads how each piece of the work stands."""
-        found = [part for part in dequeued_parts(self.dequeued) if part.name not in self.pools]
-        found += filter(None, [run_parts.of_list(tx, self._run.correlation_id)] if self.has_batch else [])
-        for queue, pool in self.pools.items():
-            part = run_alerts.queue_part(
-                tx, self._run, queue, message(str(pool.error)) if pool.error else None
+        # From memory, since the store may not have all of `_note` yet.
+        tree = RunTree(self._run, list(self.pools), self.dispatch_ids)
+        taken = [part for part in dequeued_parts(self.dequeued) if part.name not in self.pools]
+        return taken + [self._with_what_was_seen(part) for part in run_accounts.own_parts(tx, tree)]
+
+    def _with_what_was_seen(self, part: Part) -> Part:
+        """Adds what only this process knows: why a pool has stopped, and how many scripts threw after their commit."""
+        if part.kind == "dispatch":
+            return structs.replace(
+                part, failed_after_commit=self._dispatch_manager.failed_after_commit[part.name]
             )
-            late = pool.totals.failed_after_commit - self._failed_after_commit[queue]
-            found.append(structs.replace(part, failed_after_commit=late))
-        # One that an item promised is missing if that item's attempt failed.
-        for part in filter(None, (run_parts.of_list(tx, id) for id in self.dispatch_ids)):
-            late = self._dispatch_manager.failed_after_commit[part.name]
-            found.append(structs.replace(part, failed_after_commit=late))
-        return found
+        if part.kind == "queue":
+            pool = self.pools[part.name]
+            return structs.replace(
+                part,
+                error=message(str(pool.error)) if pool.error else None,
+                failed_after_commit=pool.totals.failed_after_commit - self._failed_after_commit[part.name],
+            )
+        return part
 
     def close(self, tx: Tx) -> None:
         """Notes that this run has answered for its queues up to now."""
         for queue in self.pools:
-            queue_marks.advance(tx, self._run.name, queue)
+            queue_checkpoints.advance(tx, self._run.name, queue)

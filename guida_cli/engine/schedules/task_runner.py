@@ -29,7 +29,7 @@ from guida_cli.rules.times import span
 from guida_cli.rules.work.failures import FailureCause
 from guida_cli.store.alerts import alerts
 from guida_cli.store.alerts.alerts import Alert
-from guida_cli.store.schedules import run_parts, schedule_runs
+from guida_cli.store.schedules import run_tree, schedule_runs
 from guida_cli.store.schedules.schedule_runs import ScheduleRun
 from guida_cli.store.transaction import Tx
 from guida_cli.store.work import tasks
@@ -192,7 +192,7 @@ class TaskRunner:
         of_steps = [part for own in work.steps.values() for part in own]
         parts += of_steps
         schedule_runs.set_counts(tx, run.id, counted or of_steps)
-        unresolved = run_parts.unresolved(tx)["task", job.name] if parts else 0
+        unresolved = run_tree.unresolved(tx)["task", job.name] if parts else 0
         reasons = [failure.reason] if failure else []
         if (earlier := unresolved - sum(part.unknown for part in parts)) > 0:
             reasons.append(f"still unknown from earlier runs: {count(earlier, 'record')}")

@@ -30,11 +30,13 @@ async def fill(runtime: Runtime, records: Iterator[Record], add: Callable[[list[
 
 
 class RecordRunner:
-    def __init__(self, name: str, script: str, timeout: float) -> None:
+    def __init__(self, name: str, script: str, timeout: float, *, idempotent: bool = False) -> None:
         self._name = name
         self._timeout = timeout
         # To its script, a record looks like the item of a pool that never retries.
-        self._as_pool = PoolConfig(name.removeprefix(DEAD_PREFIX) or "records", script, max_retries=0)
+        self._as_pool = PoolConfig(
+            name.removeprefix(DEAD_PREFIX) or "records", script, max_retries=0, idempotent=idempotent
+        )
 
     async def run(self, worker: Worker, checkout: Checkout, identity: str) -> Outcome:
         """`identity` is what the record's idempotency key follows from."""

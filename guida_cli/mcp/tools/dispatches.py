@@ -109,7 +109,7 @@ class ListDispatchSkipped(Paged, frozen=True):
 class StartDispatch(Tool, frozen=True):
     """Start a declared dispatcher on its declared list, in a background process.
 
-    If it names a key, keys that it has sent are left out. If not, each start runs a child for every record.
+    If it names a key, keys that it has sent are left out. If not, each start sends every record but unknown ones.
     """
 
     effect = RUNS

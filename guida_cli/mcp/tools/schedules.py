@@ -9,6 +9,7 @@ from guida_cli.mcp.tool import READS, RUNS, RUNS_AT_A_RISK, Changed, Id, Paged, 
 from guida_cli.operations import launch
 from guida_cli.operations.schedules import schedules
 from guida_cli.operations.schedules.schedules import BatchFailure, TaskStatus
+from guida_cli.operations.work.records import SkippedRecord
 from guida_cli.operations.workspace import Workspace
 from guida_cli.store.schedules.schedule_runs import ScheduleRun, Status
 from guida_cli.store.work.states import Resolution
@@ -108,13 +109,23 @@ class GetScheduleRun(Tool, frozen=True):
 
 
 class ListBatchFailures(Paged, frozen=True):
-    """The records that failed in a batch's run, with their errors."""
+    """The failed, rejected and unknown records of a batch's run, with their errors."""
 
     run_id: Id
 
     def run(self, workspace: Workspace) -> Page[BatchFailure]:
         run = schedules.run_with_id(workspace, self.run_id)
         return self.page(lambda limit, offset: schedules.failed_records(workspace, run, limit, offset))
+
+
+class ListBatchSkipped(Paged, frozen=True):
+    """The records that a batch's run left out, since they had been sent or are unknown."""
+
+    run_id: Id
+
+    def run(self, workspace: Workspace) -> Page[SkippedRecord]:
+        run = schedules.run_with_id(workspace, self.run_id)
+        return self.page(lambda limit, offset: schedules.skipped_records(workspace, run, limit, offset))
 
 
 class ResolveBatchRecords(Tool, frozen=True):

@@ -3,30 +3,17 @@
 import shlex
 from collections.abc import Sequence
 
-from msgspec import structs
-
 from guida_cli.config.notify import Event
+from guida_cli.operations.schedules import run_accounts
 from guida_cli.rules import advice
 from guida_cli.rules.schedules.run_status import Part, trouble_of
 from guida_cli.store.alerts import alerts
 from guida_cli.store.alerts.alerts import Alert
-from guida_cli.store.crawls import passes
-from guida_cli.store.schedules import queue_marks, run_parts, schedule_runs
+from guida_cli.store.schedules import run_tree, schedule_runs
 from guida_cli.store.schedules.schedule_runs import ScheduleRun
 from guida_cli.store.transaction import Tx
 
 _NOT_MISSED = "kind <> 'missed'"
-
-
-def queue_part(tx: Tx, run: ScheduleRun, queue: str, error: str | None = None) -> Part:
-    part = structs.replace(queue_marks.since_mark(tx, run.name, queue, run.started), error=error)
-    if (current := passes.current(tx, queue)) and (current.finished_at or 0) >= run.started:
-        from guida_cli.operations.crawls import pass_reports
-
-        # Its pages, and not those of passes that were made by hand since the task last ran.
-        report = pass_reports.of(current)
-        return structs.replace(part, succeeded=min(part.succeeded, report.pages), alerts=report.alerts)
-    return part
 
 
 def note_end(
@@ -55,7 +42,7 @@ def note_end(
 
 def note_interrupted(tx: Tx, run: ScheduleRun) -> None:
     """For a run whose process has died, and with it all that it knew of its work."""
-    parts = _stored_parts(tx, run) if run.started_at else []
+    parts = run_accounts.of_interrupted(tx, run_tree.of(tx, run)) if run.started_at else []
     schedule_runs.set_counts(tx, run.id, parts)
     note_end(tx, schedule_runs.get(tx, run.id) or run, "failure", parts, None)
 
@@ -73,18 +60,6 @@ def _has_work_to_resume(tx: Tx, run: ScheduleRun, parts: Sequence[Part]) -> bool
         return True
     waits = any(part.unknown or part.left_out.total for part in parts)
     return not waits or any(part.left or part.failed or part.error for part in parts)
-
-
-def _stored_parts(tx: Tx, run: ScheduleRun) -> list[Part]:
-    parts = [queue_part(tx, run, queue) for queue in run_parts.names(tx, run.id, "queue")]
-    parts += filter(
-        None,
-        (run_parts.of_list(tx, id) for id in [run.correlation_id, *run_parts.names(tx, run.id, "dispatch")]),
-    )
-    cut_off = (
-        one for one in schedule_runs.steps_of(tx, run.id) if one.status == "interrupted" and one.started_at
-    )
-    return parts + [part for step in cut_off for part in _stored_parts(tx, step)]
 
 
 def _failed_task(tx: Tx, run: ScheduleRun) -> int | None:

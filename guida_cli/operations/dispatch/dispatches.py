@@ -18,9 +18,8 @@ from guida_cli.rules.times import iso
 from guida_cli.store.dispatch import dispatch_history, dispatches
 from guida_cli.store.dispatch.dispatch_history import LoggedDecision, Tick
 from guida_cli.store.dispatch.dispatches import Dispatch
-from guida_cli.store.schedules import run_parts
 from guida_cli.store.transaction import Tx
-from guida_cli.store.work import lists
+from guida_cli.store.work import accounts, lists
 
 SUSPENDED = "all dispatchers are suspended; `guida dispatch resume-all` lifts that"
 
@@ -56,6 +55,8 @@ class DispatchStatus(Struct, frozen=True, rename="camel"):
     unknown: int
     skipped: int
     """Those that were left out, since their keys had been sent or are unknown."""
+    blocked: int
+    """Those among the skipped that are unknown from an earlier dispatch."""
     once: str | None
     """If keys were left out, the dispatcher's setting. Without one, that is a failure."""
     unresolved: int
@@ -83,7 +84,7 @@ class DispatchStatus(Struct, frozen=True, rename="camel"):
 
     @property
     def exit_code(self) -> int:
-        needs_a_person = self.failed or self.rejected or self.unknown
+        needs_a_person = self.failed or self.rejected or self.unknown or self.blocked
         if needs_a_person or (self.skipped and not self.once) or self.state == "failed":
             return 1
         return 0 if self.state == "completed" else 3
@@ -228,7 +229,7 @@ def skipped_records(
 
 def left_out(workspace: Workspace, id: str) -> LeftOut:
     with workspace.db.read() as tx:
-        return run_parts.left_out(tx, id)
+        return accounts.left_out(tx, id)
 
 
 def status_of(tx: Tx, dispatch: Dispatch) -> DispatchStatus:
@@ -251,6 +252,7 @@ def status_of(tx: Tx, dispatch: Dispatch) -> DispatchStatus:
         rejected=counts.rejected,
         unknown=counts.unknown,
         skipped=counts.skipped,
+        blocked=lists.count_blocked(tx, dispatch.id) if counts.skipped else 0,
         once=dispatch.config.once if counts.skipped else None,
         unresolved=lists.unresolved(tx, "dispatch", dispatch.dispatcher),
         percent=dispatch.percent,

@@ -98,6 +98,11 @@ def _schedules(workspace: Workspace) -> Iterator[Metric]:
         ),
     )
     yield _gauge(
+        "schedule_unresolved{task}",
+        "The unknown records of its batch, and of the queues and dispatchers that it has run.",
+        (([task.name], task.unresolved) for task in found),
+    )
+    yield _gauge(
         "schedule_last_success_timestamp_seconds{task}",
         "When a task last succeeded.",
         (([run.name], _seconds(run.finished_at)) for run in successes),
@@ -119,7 +124,7 @@ def _dispatches(workspace: Workspace) -> Iterator[Metric]:
         (
             ((one.dispatcher, state), one.left if state == "waiting" else getattr(one, state))
             for one in busy
-            for state in ("waiting", "running", "succeeded", "failed", "unknown")
+            for state in ("waiting", "running", "succeeded", "failed", "rejected", "unknown")
         ),
     )
     yield _gauge(

@@ -23,10 +23,10 @@ from guida_cli.rules.times import iso
 from guida_cli.rules.work.causes import cause_of
 from guida_cli.store.crawls import passes
 from guida_cli.store.dispatch import dispatch_history, dispatches
-from guida_cli.store.schedules import run_parts, schedule_runs
+from guida_cli.store.schedules import run_tree, schedule_runs
 from guida_cli.store.schedules.schedule_runs import ScheduleRun
 from guida_cli.store.transaction import Tx
-from guida_cli.store.work import activity, pools, queues
+from guida_cli.store.work import accounts, activity, pools, queues
 from guida_cli.store.work.activity import Stretch
 
 Kind = Literal["task", "dispatcher", "pool"]
@@ -122,7 +122,7 @@ def of(workspace: Workspace, name: str | None) -> list[Report]:
         known: list[tuple[Kind, str]] = [("task", one) for one in schedule_runs.names(tx)]
         known += [("dispatcher", one) for one in dispatches.names(tx)]
         known += [("pool", one) for one in queues.names(tx)]
-        reports, covered, unresolved = [], _Work([]), run_parts.unresolved(tx)
+        reports, covered, unresolved = [], _Work([]), run_tree.unresolved(tx)
         readers = {"task": _of_task, "dispatcher": _of_dispatcher, "pool": _of_pool}
         for kind, one in (pair for pair in known if name in (None, pair[1])):
             runs, work = readers[kind](tx, one)
@@ -178,14 +178,11 @@ def _figures(run: ScheduleRun) -> Figures:
 
 
 def _work_of(tx: Tx, run: ScheduleRun) -> _Work:
-    work = _Work([run.name], run_parts.names(tx, run.id, "queue"), run_parts.names(tx, run.id, "dispatch"))
-    work.names += [
-        *work.queues,
-        *(one.dispatcher for id in work.dispatches if (one := dispatches.get(tx, id))),
-    ]
-    for step in (_work_of(tx, step) for step in schedule_runs.steps_of(tx, run.id)):
-        work = _Work(work.names + step.names, work.queues + step.queues, work.dispatches + step.dispatches)
-    return work
+    trees = list(run_tree.of(tx, run).walk())
+    queues = [queue for tree in trees for queue in tree.queues]
+    ids = [id for tree in trees for id in tree.dispatches]
+    dispatchers = [one.dispatcher for id in ids if (one := dispatches.get(tx, id))]
+    return _Work([*(tree.run.name for tree in trees), *queues, *dispatchers], queues, ids)
 
 
 def _of_dispatcher(tx: Tx, name: str) -> tuple[list[Figures], _Work]:
@@ -213,7 +210,7 @@ def _of_pool(tx: Tx, queue: str) -> tuple[list[Figures], _Work]:
     for id, start, end, done, dead, is_alive, reason in pools.runs(tx, queue, RUNS_SHOWN):
         status, end = ("running", tx.now) if is_alive else ("ended", end)
         # A run's unknown items may have died after its process did.
-        part = run_parts.with_dead_letters(
+        part = accounts.with_dead_letters(
             tx, Part("queue", queue), queue, "last_attempt_at BETWEEN ? AND ?", start, until
         )
         failed, until = max(dead - part.rejected - part.unknown, 0), start

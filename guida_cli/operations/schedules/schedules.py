@@ -20,11 +20,11 @@ from guida_cli.rules.schedules.expressions import Resolver
 from guida_cli.rules.schedules.jobs import Job, RunInput, jobs_of
 from guida_cli.rules.schedules.run_status import LeftOut
 from guida_cli.rules.text import message
-from guida_cli.store.schedules import run_parts, schedule_runs, schedules
+from guida_cli.store.schedules import run_tree, schedule_runs, schedules
 from guida_cli.store.schedules.schedule_runs import ScheduleRun
 from guida_cli.store.schedules.schedules import Plan
 from guida_cli.store.transaction import Tx
-from guida_cli.store.work import lists
+from guida_cli.store.work import accounts, lists
 from guida_cli.store.work.states import Resolution
 
 State = Literal["scheduled", "running", "disabled", "on-demand", "finished", "broken"]
@@ -74,7 +74,7 @@ def status(workspace: Workspace) -> list[TaskStatus]:
     with workspace.db.read() as tx:
         plans, unfinished = schedules.plans(tx), schedule_runs.unfinished(tx)
         running = set(schedule_runs.running_names(tx))
-        unresolved = run_parts.unresolved(tx)
+        unresolved = run_tree.unresolved(tx)
         queued = [run.name for run in unfinished if not run.running]
         return [
             _status(
@@ -201,7 +201,7 @@ def skipped_records(
 
 def left_out(workspace: Workspace, run: ScheduleRun) -> LeftOut:
     with workspace.db.read() as tx:
-        return run_parts.left_out(tx, run.correlation_id)
+        return accounts.left_out(tx, run.correlation_id)
 
 
 def resolve(

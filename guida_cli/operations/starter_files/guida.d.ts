@@ -962,6 +962,8 @@ declare namespace Guida {
     unknown: number;
     /** Those that were left out, since their keys had been sent or are unknown. */
     skipped: number;
+    /** Those among the skipped that are unknown from an earlier dispatch. */
+    blocked: number;
     /** If keys were left out, the dispatcher's setting. Without one, that is a failure. */
     once: string | null;
     /** The unknown records of all this dispatcher's dispatches that have been neither resolved nor redone. */

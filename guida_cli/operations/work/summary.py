@@ -15,8 +15,8 @@ from guida_cli.rules.work.transitions import ItemTransition
 from guida_cli.store.crawls import passes
 from guida_cli.store.ledger import ledger_audit, ledger_runs
 from guida_cli.store.ledger.ledger_runs import Run
-from guida_cli.store.schedules import queue_marks
 from guida_cli.store.work import queues
+from guida_cli.store.work.accounts import dead_since
 
 
 class Totals(Struct):
@@ -129,7 +129,7 @@ def summarise(workspace: Workspace, worked: Sequence[tuple[str, Totals]], since:
             mine = [totals for name, totals in worked if name == queue]
             run_ids.update(ledger_runs.touching(tx, queue), *(totals.run_ids for totals in mine))
             dead = sum(totals.dead for totals in mine)
-            other_dead = max(queue_marks.dead_since(tx, queue, since) - dead, 0)
+            other_dead = max(dead_since(tx, queue, since) - dead, 0)
             # The end of a crawl's pass makes dead letters of items that were done.
             undone = min(other_dead, pass_reports.failed_at_its_end(tx, queue)) if other_dead else 0
             rendering = Rendering.total(totals.rendering for totals in mine)

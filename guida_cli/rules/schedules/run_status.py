@@ -17,7 +17,7 @@ class LeftOut(Struct, frozen=True):
     sent: int = 0
     """Their keys had been sent."""
     blocked: int = 0
-    """Their keys are unknown."""
+    """They are unknown from an earlier list."""
     differing: Sequence[str] = ()
     """The first of the keys that were sent with other data."""
     is_meant: bool = True
@@ -38,7 +38,7 @@ class LeftOut(Struct, frozen=True):
         if self.differing:
             yield f"these had been sent with other data: {', '.join(f'{key!r:.80}' for key in self.differing)}"
         if self.blocked:
-            yield f"left out {count(self.blocked, 'unknown key')}, which must be resolved first"
+            yield f"left out {count(self.blocked, 'unknown record')} of earlier runs, which must be resolved first"
 
 
 class Part(Struct, frozen=True):

@@ -13,7 +13,7 @@ failed:   it had no effect, or none that is unsafe to repeat.
 rejected: the target looked at it and refused it.
 unknown:  it may have had an effect.
 skipped:  a list left it out, since its key had been sent. It `differs` if that was with other data.
-blocked:  a list left it out, since its key is unknown.
+blocked:  a list left it out, since an earlier list has left it unknown.
 """
 
 LONGEST_BACKOFF = 300.0

@@ -9,7 +9,7 @@ from guida_cli.config.notify import Event
 from guida_cli.formats.jsontext import dumps, loads
 from guida_cli.rules.text import message
 from guida_cli.rules.times import iso
-from guida_cli.store.schedules import run_parts
+from guida_cli.store.schedules import run_tree
 from guida_cli.store.transaction import Row, Tx, marks, page
 
 Source = Literal["task", "pool", "dispatcher", "config", "notifier"]
@@ -92,7 +92,7 @@ def recover(tx: Tx, source: Source, name: str, text: str, which: str = "TRUE") -
     Nothing has recovered while one of its records is unknown.
     """
     is_open = tx.value("SELECT 1 FROM alerts WHERE is_open AND source = ? AND name = ? LIMIT 1", source, name)
-    if not is_open or run_parts.unresolved(tx)[source, name]:
+    if not is_open or run_tree.unresolved(tx)[source, name]:
         return
     closed = tx.column(
         f"UPDATE alerts SET is_open = FALSE WHERE is_open AND source = ? AND name = ? AND {which} RETURNING id",

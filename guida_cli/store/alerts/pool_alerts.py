@@ -9,9 +9,9 @@ from guida_cli.rules import advice
 from guida_cli.rules.schedules.run_status import Part, trouble_of
 from guida_cli.store.alerts import alerts
 from guida_cli.store.alerts.alerts import Alert
-from guida_cli.store.schedules import run_parts
+from guida_cli.store.schedules import run_tree
 from guida_cli.store.transaction import Tx, chunks, marks
-from guida_cli.store.work import pools, queues
+from guida_cli.store.work import accounts, pools, queues
 
 _QUIET_SECONDS, _BUSY_SECONDS, _REPEAT_SECONDS = 3, 300, 3600
 """How long dead letters are gathered: in a queue at rest, in a busy one, and after an alert that is still open."""
@@ -31,7 +31,7 @@ def note_dead_letters(tx: Tx, ids: Sequence[int]) -> None:
         for queue in tx.column(f"SELECT queue FROM items WHERE id IN ({marks(chunk)}) AND {unknown}", *chunk)
     }
     for queue in sorted(names):
-        if not (run_parts.is_answered_for(tx, "queue", queue) or queues.snapshot(tx, queue, 0).hold_reason):
+        if not (run_tree.is_answered_for(tx, "queue", queue) or queues.snapshot(tx, queue, 0).hold_reason):
             tx.run(
                 "INSERT INTO new_dead_letters (queue, since) VALUES (?, ?) ON CONFLICT DO NOTHING",
                 queue,
@@ -41,14 +41,14 @@ def note_dead_letters(tx: Tx, ids: Sequence[int]) -> None:
 
 def hold(tx: Tx, queue: str, reason: str, signed_in_at: float | None) -> None:
     """Puts a pool on hold. Its alert tells of the dead letters on the way there too."""
-    if queues.hold(tx, queue, reason, signed_in_at) and not run_parts.is_answered_for(tx, "queue", queue):
+    if queues.hold(tx, queue, reason, signed_in_at) and not run_tree.is_answered_for(tx, "queue", queue):
         _add(tx, structs.replace(_take_dead_letters(tx, queue), halt=reason))
 
 
 def note_stop(tx: Tx, queue: str, error: str, process_id: str | None) -> Alert | None:
     """A pool that cron starts each minute fails alike each time, so that is told once."""
     text, part = f"the pool has stopped: {error}", Part("queue", queue, 0, 0, 0, error)
-    if run_parts.is_answered_for(tx, "queue", queue) or alerts.is_told(tx, "pool", queue, text):
+    if run_tree.is_answered_for(tx, "queue", queue) or alerts.is_told(tx, "pool", queue, text):
         return None
     events: list[Event] = ["failure", "stopped"]
     return alerts.add(
@@ -70,7 +70,7 @@ def note_pass(tx: Tx, queue: str, texts: list[str], process_id: str) -> list[Ale
         alerts.recover(tx, "pool", queue, "a pass has ended well", f"mark IS NULL AND NOT {_DEAD}")
     if (
         not texts
-        or run_parts.is_answered_for(tx, "queue", queue)
+        or run_tree.is_answered_for(tx, "queue", queue)
         or alerts.is_told(tx, "pool", queue, "; ".join(texts))
     ):
         return []
@@ -118,7 +118,7 @@ def _rid_of_dead_letters(tx: Tx) -> list[str]:
 
 def _take_dead_letters(tx: Tx, queue: str) -> Part:
     since = tx.value("DELETE FROM new_dead_letters WHERE queue = ? RETURNING since", queue) or tx.now
-    return run_parts.with_dead_letters(tx, Part("queue", queue), queue, "finished_at >= ?", since)
+    return accounts.with_dead_letters(tx, Part("queue", queue), queue, "finished_at >= ?", since)
 
 
 def _add(tx: Tx, part: Part) -> None:

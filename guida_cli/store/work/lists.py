@@ -234,6 +234,26 @@ def unresolved(tx: Tx, kind: Kind, name: str) -> int:
     return found
 
 
+def unknown_without_keys(tx: Tx, of: RecordList) -> dict[str, str]:
+    """The data of the sender's unknown records that have no key, each with the id of its list."""
+    return dict(
+        tx.rows(
+            "SELECT i.data, l.id FROM items i CROSS JOIN lists l "
+            f"WHERE {_UNKNOWN} AND i.record_key IS NULL AND l.queue = i.queue AND l.kind = ? AND l.name = ?",
+            of.kind,
+            of.name,
+        )
+    )
+
+
+def count_blocked(tx: Tx, id: str) -> int:
+    """Counts the records that a list has left out because an earlier list had left them unknown."""
+    found: int = tx.value(
+        "SELECT COUNT(*) FROM items WHERE fate = 'blocked' AND queue = ?", queues.of_list(id)
+    )
+    return found
+
+
 def expired(tx: Tx, age: float) -> list[str]:
     """The lists of that age, whose run is over, that may still have records to prune."""
     return tx.column(

@@ -6,6 +6,7 @@ A key has one small row, which outlives its records. An unknown key needs none: 
 from collections import defaultdict
 from collections.abc import Sequence
 from hashlib import blake2b
+from json import dumps, loads
 
 from msgspec import Struct, json, structs
 
@@ -52,7 +53,7 @@ class Refusal(Struct, frozen=True):
     @property
     def reason(self) -> str:
         if self.obstacle == "unknown":
-            return f"its key may have had its effect in {self.list_id}, and waits to be resolved"
+            return f"it may have had its effect in {self.list_id}, and waits to be resolved"
         return f"its key was sent in {self.list_id}{', with other data' * self.differs}"
 
 
@@ -89,10 +90,22 @@ def refusals(
     ]
 
 
+def refusals_of_new(tx: Tx, of: RecordList, records: Sequence[states.Record]) -> list[Refusal | None]:
+    """As `refusals`, for records that are not in the list yet. An unknown record with no key is known by its data."""
+    found: list[Refusal | None] = [None] * len(records)
+    if of.is_keyed:
+        found = refusals(tx, of, [(one.key, one.data) for one in records])
+    obstacle = repeats.obstacle(repeats.UNKNOWN, of.terms)
+    if not (obstacle and (unknown := lists.unknown_without_keys(tx, of))):
+        return found
+    by_data = {_canonical(data): Refusal(obstacle, list_id) for data, list_id in unknown.items()}
+    return [by_data.get(_canonical(one.data), refusal) for one, refusal in zip(records, found, strict=True)]
+
+
 def add_records(tx: Tx, to: RecordList, records: Sequence[states.Record]) -> None:
     """Adds consecutive records to a list, and leaves out at once those that could never run."""
     lists.add(tx, to, records)
-    if to.is_keyed and any(found := refusals(tx, to, [(one.key, one.data) for one in records])):
+    if any(found := refusals_of_new(tx, to, records)):
         ids = lists.ids_between(tx, to, records[0].number, records[-1].number)
         _leave_out(tx, to, {id: refusal for id, refusal in zip(ids, found, strict=True) if refusal})
         tx.counters.save()
@@ -182,6 +195,11 @@ def has_any_to_prune(tx: Tx, age: float) -> bool:
 
 def digest_of(data: str) -> int:
     return int.from_bytes(blake2b(data.encode(), digest_size=6).digest())
+
+
+def _canonical(data: str) -> str:
+    """The same for records that differ only in spacing, in the order of their fields, or in quotes around a number."""
+    return dumps(loads(data, parse_int=str, parse_float=str), sort_keys=True)
 
 
 def _sent(tx: Tx, sender: str, keys: Sequence[str]) -> dict[str, SentKey]:

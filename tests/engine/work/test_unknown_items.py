@@ -156,6 +156,36 @@ def test_keys_outlive_their_records_and_are_left_out_by_name(project, till):
     assert project.json("dispatch", "start", "charge", "--again")["succeeded"] == 1
 
 
+@pytest.mark.parametrize(
+    ("store", "key", "group", "start", "name"),
+    [
+        ("sqlite", "", "batch", "run", "post"),
+        ("postgres", "", "dispatch", "start", "charge"),
+        ("sqlite", 'key = "order"\nonce = "run"', "dispatch", "start", "charge"),
+    ],
+)
+def test_a_later_list_leaves_an_unknown_record_out_even_with_no_key(project, till, key, group, start, name):
+    declare(project, orders(None, "throw"))
+    project.write("schedules.toml", LISTS.format(once="").replace('key = "order"', key))
+    project.guida(group, start, name, code=1)
+    tried = project.json(group, start, name, "--dry-run")["runs"]
+    assert [one["status"] for one in tried] == ["stopped", "skipped"]
+    assert project.json(group, start, name, code=1)["skipped"] == 1
+    assert till.books == {"plain": 2, "throw": 1}
+    project.guida(group, "resolve", name, "--as", "failed")
+    project.guida(group, start, name, code=1)
+    assert till.books["throw"] == 2
+    project.guida(group, start, name, "--again", code=1)
+    assert till.books["throw"] == 3
+
+
+def test_an_idempotent_batch_has_no_unknown_records_and_remembers_no_keys(project, till):
+    declare(project, orders(None, "throw"))
+    project.write("schedules.toml", LISTS.format(once="").replace("consumer", "idempotent = true\nconsumer"))
+    for _ in range(2):
+        assert project.json("batch", "run", "post") == {"total": 2, "succeeded": 1, "failed": 1}
+
+
 def test_a_batch_remembers_only_the_keys_that_had_an_effect(project, till):
     declare(project, orders("read", None, "read", None), once="ever")
     assert project.json("batch", "run", "post") == {"total": 4, "succeeded": 3, "failed": 0, "skipped": 1}

@@ -15,6 +15,7 @@ FORMAT_1 = Path(__file__).parent / "format_1"
 FORMAT_2 = Path(__file__).parent / "format_2"
 MOVED_TO_ITEMS = ("dispatch_records", "batch_failures", "keyed_records")
 MOVED_TO_QUEUES = ("total", "launched", "succeeded", "failed", "unknown")
+RENAMED = {"queue_marks": "queue_checkpoints"}
 GAIN_ROWS = ("items", "queues", "lanes", "run_parts")
 
 
@@ -77,6 +78,7 @@ def contents(project, like=None):
 def assert_kept(project, before):
     """Every row of an older store is still there, and the records of its lists have become items."""
     staying = {table: kept for table, kept in before.items() if table not in MOVED_TO_ITEMS}
+    staying = {RENAMED.get(table, table): kept for table, kept in staying.items()}
     staying["dispatches"] = without(before["dispatches"], MOVED_TO_QUEUES)
     staying["schedule_runs"] = without(before["schedule_runs"], ["awaits_work"])
     for table, (_, rows) in contents(project, like=staying).items():

@@ -15,6 +15,7 @@ ALTER TABLE items ADD COLUMN origin TEXT;
 CREATE INDEX items_of_list ON items (queue, number) WHERE number IS NOT NULL;
 CREATE INDEX items_record_key ON items (record_key) WHERE record_key IS NOT NULL;
 CREATE INDEX items_unknown ON items (record_key, queue) WHERE state = 'dead' AND fate = 'unknown';
+CREATE INDEX items_blocked ON items (queue) WHERE fate = 'blocked';
 
 -- Finished items are counted by their fate too.
 ALTER TABLE queues ADD COLUMN rejected BIGINT NOT NULL DEFAULT 0;

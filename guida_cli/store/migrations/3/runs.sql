@@ -1,0 +1,1 @@
+ALTER TABLE queue_marks RENAME TO queue_checkpoints;
