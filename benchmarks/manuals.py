@@ -20,8 +20,10 @@ MANUALS = {
     "Python": "python3*/html",
     "PostgreSQL": "postgresql-doc-*/html",
     "SQLite": "sqlite3",
+    "Django": "python-django-doc/html",
     "Java": "openjdk-*-jre-headless/api",
 }
+"""guida is not tuned on Django's, so that one figure shows what another site may expect."""
 _CONFIG = """daemon off; master_process off; pid nginx.pid; error_log stderr crit; events {}
 http { include /etc/nginx/mime.types; charset utf-8; access_log off; server { listen 127.0.0.1:%d; root %s; } }"""
 

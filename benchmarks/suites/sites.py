@@ -2,6 +2,8 @@
 
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
+from statistics import geometric_mean
+from typing import NamedTuple
 
 from benchmarks import report
 from benchmarks.contenders.crawls import Contender, GuidaCrawl, GuidaScript, Job, PeerProgram, Records
@@ -11,11 +13,13 @@ from benchmarks.peers import python_peer
 from benchmarks.workspace import temporary_workspace
 
 WORKERS = 16
+LARGE = 5000
 LIST_SHARE = 4
 """Crawl4AI is slow, so it gets one page in so many."""
 LEGEND = f"""\
 Pages a second over the whole command, {WORKERS} at once, following links from the index; the best of the runs.
-In brackets is the ratio to the first contender, and after that how many pages were missing or wrong."""
+In brackets is the ratio to the first contender. Then come the peak PSS of its processes, and how many
+pages were missing or wrong."""
 
 
 def _peer(name: str, label: str, program: str) -> PeerProgram:
@@ -37,14 +41,19 @@ JOBS: dict[str, dict[str, Callable[[], Contender]]] = {
 }
 
 
+class Figure(NamedTuple):
+    pages_a_second: float
+    wrong: int
+    peak_bytes: int
+
+
 def add_options(parser: ArgumentParser) -> None:
-    parser.add_argument("--runs", type=int, default=2, help="default: %(default)s")
-    for option, choices in {
-        "--sites": tuple(MANUALS),
-        "--jobs": tuple(JOBS),
-        "--only": tuple({name: None for job in JOBS.values() for name in job}),
-    }.items():
+    parser.add_argument("--runs", type=int, default=2, help="default: %(default)s; a large manual gets one")
+    for option, choices in {"--sites": tuple(MANUALS), "--jobs": tuple(JOBS)}.items():
         parser.add_argument(option, nargs="+", choices=choices, default=choices, help="default: all")
+    names = tuple({name: None for job in JOBS.values() for name in job})
+    quick = [name for name in names if name != "crawl4ai"]
+    parser.add_argument("--only", nargs="+", choices=names, default=quick, help="default: all but crawl4ai")
 
 
 def run(options: Namespace) -> None:
@@ -52,17 +61,30 @@ def run(options: Namespace) -> None:
     truths = {site: pages_of(folder_of(site)) for site in options.sites}
     for job in options.jobs:
         contenders = [make() for name, make in JOBS[job].items() if name in options.only]
-        rows = [{"Contender": contender.label} for contender in contenders]
-        for site, truth in truths.items():
-            with serve_folder(folder_of(site)) as url:
-                figures = [max(_time(one, url, truth) for _ in range(options.runs)) for one in contenders]
-            for row, (rate, wrong) in zip(rows, figures, strict=True):
-                cell = f"{rate:,.0f} ({rate / figures[0][0]:.2f}x){f', {wrong} wrong' if wrong else ''}"
-                row[f"{site}, {len(truth):,} pages"] = cell
+        by_site = {site: _figures(contenders, site, truth, options.runs) for site, truth in truths.items()}
+        rows = []
+        for place, contender in enumerate(contenders):
+            row, ratios = {"Contender": contender.label}, []
+            for site, figures in by_site.items():
+                ratios.append(figures[place].pages_a_second / figures[0].pages_a_second)
+                row[f"{site}, {len(truths[site]):,} pages"] = _cell(figures[place], ratios[-1])
+            rows.append(row | {"Geometric mean": f"{geometric_mean(ratios):.2f}x"})
         report.print_table(job, rows)
 
 
-def _time(contender: Contender, url: str, truth: dict[str, Page]) -> tuple[float, int]:
+def _figures(contenders: list[Contender], site: str, truth: dict[str, Page], runs: int) -> list[Figure]:
+    runs = 1 if len(truth) > LARGE else runs
+    with serve_folder(folder_of(site)) as url:
+        return [max(_time(one, url, truth) for _ in range(runs)) for one in contenders]
+
+
+def _cell(figure: Figure, ratio: float) -> str:
+    memory = f", {figure.peak_bytes / 1e6:.0f} MB" if figure.peak_bytes else ""
+    wrong = f", {figure.wrong} wrong" if figure.wrong else ""
+    return f"{figure.pages_a_second:,.0f} ({ratio:.2f}x){memory}{wrong}"
+
+
+def _time(contender: Contender, url: str, truth: dict[str, Page]) -> Figure:
     start = ["/index.html"]
     if "Crawl4AI" in contender.label:
         truth = {path: truth[path] for path in list(truth)[::LIST_SHARE]}
@@ -77,7 +99,8 @@ def _time(contender: Contender, url: str, truth: dict[str, Page]) -> tuple[float
         raise BenchmarkError(
             f"{contender.label}: {len(wrong)} pages are missing or wrong, such as {wrong[0]}"
         )
-    return max(len(truth) - len(wrong), len(records) if wrong else 0) / measurement.seconds, len(wrong)
+    pages = max(len(truth) - len(wrong), len(records) if wrong else 0)
+    return Figure(pages / measurement.seconds, len(wrong), measurement.peak_bytes)
 
 
 def _wrong(records: Records, url: str, truth: dict[str, Page]) -> list[str]:

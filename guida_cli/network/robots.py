@@ -5,6 +5,7 @@ import re
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
+from functools import lru_cache
 from urllib.parse import urlsplit
 
 from guida_cli.network.errors import Disallowed, NavigationError
@@ -92,7 +93,12 @@ def _with_plain_agents(text: str, token: str) -> str:
 
 
 def _address(url: str) -> str:
-    parts = urlsplit(url)
+    return _address_at("/".join(url.split("/", 3)[:3]))
+
+
+@lru_cache(maxsize=1024)
+def _address_at(origin: str) -> str:
+    parts = urlsplit(origin)
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}/robots.txt"
 
 

@@ -11,6 +11,8 @@ from guida_cli.network.errors import NavigationError, PermanentNavigationError
 from guida_cli.rules.work.answers import is_missing
 
 _LONGEST_SHOWN = 300
+_PLAIN_URL = re.compile(r"(https?://[\w.:-]++/)(?:[\w~-][\w.~-]*+/?)*+", re.ASCII)
+"""One whose path needs no escapes and has no `..`, so that only its origin is in question."""
 _NEVER_OPENS = (
     "ERR_UNSAFE_PORT",
     "ERR_UNSAFE_REDIRECT",
@@ -24,6 +26,8 @@ def check_url(url: object) -> str:
     """Returns the URL as a browser would send it. Raises PermanentNavigationError unless it is a whole http(s) URL."""
     if not isinstance(url, str):
         raise refused(repr(url), "a URL must be text")
+    if (plain := _PLAIN_URL.fullmatch(url)) and _normalised(plain[1]) == plain[1]:
+        return url
     return _normalised(url.strip())
 
 

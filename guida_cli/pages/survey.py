@@ -91,9 +91,11 @@ async def main_text(tab: Queryable) -> str:
 
 async def is_empty(tab: Queryable) -> bool:
     """Whether it shows nothing at all, or only the site's menus around a main part with nothing in it."""
-    main, body = [await reading.first(tab, part, Field("text")) for part in (_MAIN, _BODY)]
-    if main or await has(tab, f"{_MEDIA}:not({_FRAME} *)"):
+    if (main := await reading.first(tab, _MAIN, Field("text"))) or await has(
+        tab, f"{_MEDIA}:not({_FRAME} *)"
+    ):
         return False
+    body = await reading.first(tab, _BODY, Field("text"))
     menus = (
         []
         if main is None

@@ -38,8 +38,9 @@ async def entries(
     followed = page.followed if wanted is None else [url for url in page.followed if url in wanted]
     plain = links.without_session_id(followed, tab.client.jar.header_for(here[0]))
     found: dict[str, Entry] = {}
+    own_root = f"{origin_of(here[1])}/"
     for url, link in zip(followed, plain, strict=True):
-        root = f"{origin_of(here[1] if same_host else link)}/"
+        root = own_root if same_host else f"{origin_of(link)}/"
         if entry := _entry(link, page.marks.get(url), gate, root, depth + 1):
             found.setdefault(entry.key, entry)
     # The first page may have been enqueued with no key.

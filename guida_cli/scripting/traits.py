@@ -63,10 +63,10 @@ def camel(name: str) -> str:
 def _as_step(method: Callable[..., Awaitable[Any]]) -> Callable[..., Any]:
     owner = {"G": "g", "Nav": "g.nav"}.get(method.__qualname__.partition(".")[0], "g.dom")
     name = f"{owner}.{camel(method.__name__)}"
+    defaults = unwrap(method).__kwdefaults__ or {}
 
     @wraps(method)
     async def call(namespace: Any, *values: Any, **options: Any) -> Any:
-        defaults = unwrap(method).__kwdefaults__ or {}
         given = {option: value for option, value in options.items() if value != defaults.get(option)}
         arguments = (*values, given) if given else values
         return await as_step(

@@ -56,16 +56,8 @@ class GuidaCrawl:
     label: str
 
     def run(self, job: Job, workspace: Workspace) -> tuple[Measurement, Records]:
-        options = [
-            "--render",
-            "http",
-            "--throttle",
-            "0",
-            "--concurrency",
-            str(job.workers),
-            "--save",
-            "pages",
-        ]
+        # The peers keep pages that are copies of each other, so guida must too.
+        options = f"--render http --throttle 0 --concurrency {job.workers} --keep-copies --save pages".split()
         measurement = measure(
             workspace.guida("crawl", *job.urls, *options), exit_codes=_DONE, sample_every=0.7
         )

@@ -8,6 +8,7 @@ from guida_cli.pages.markdown.tree import HEADINGS
 from guida_cli.pages.plain.addresses import Resolver
 from guida_cli.rules.crawls import actions
 
+_HEADING_TAGS = HEADINGS.split(", ")
 _PERMALINK_SIGNS = {"#", "¶", "§", "🔗", "\u200b", "\uf0c1", "⚓", "◆"}
 _RUNS_OR_EMBEDS = ("javascript:", "vbscript:", "data:", "blob:")
 _LAZY = ("data-src", "data-lazy-src", "data-original")
@@ -29,7 +30,7 @@ def tidy(content: Element, base: str, *, keeps_targets: bool) -> None:
             image.attrs.update(src=url, alt=alt)
         else:
             image.replace_with(Text("" if keeps_targets else alt))
-    for heading in list(content.iter_elements(HEADINGS.split(", "))):
+    for heading in list(content.iter_elements(_HEADING_TAGS)):
         _tidy_heading(heading)
     for link in list(content.iter_elements("a")):
         href, words = link.attr("href"), link.text.strip()

@@ -34,7 +34,7 @@ _STYLE = Markdown(
 )
 _NEED_CONTENT = ("li", "pre", "table", "h1", "h2", "h3", "h4", "h5", "h6")
 _GAP = re.compile(r"\n\n\n+")
-_NEEDLESS_ESCAPE = re.compile(r"\\(?:(?<=[^\W_]\\)(?=_[^\W_])|(?<=\d\\)(?=\.\d))")
+_NEEDLESS_ESCAPE = re.compile(r"\\(?:(?<=[^\W_]\\)(?=_[^\W_])|(?<=\d\\)(?=\.\d)|(?=--?[^\W_]))")
 
 
 def tree_of(shown: str | Node) -> Document | Element:
@@ -107,8 +107,10 @@ def _polished(markdown: str, words: str) -> str:
         pieces = markdown.split("```")
         pieces[::2] = (_GAP.sub("\n\n", prose) for prose in pieces[::2])
         markdown = "```".join(pieces)
-    # An underscore inside a word is never markup, and nor is the dot in 1.5.
-    return markdown if "\\_" in words or "\\." in words else _NEEDLESS_ESCAPE.sub("", markdown)
+    # An underscore inside a word is never markup, and nor is the dot in 1.5 or the dash of --all.
+    if "\\" not in markdown or ("\\" in words and any(f"\\{sign}" in words for sign in "_.-")):
+        return markdown
+    return _NEEDLESS_ESCAPE.sub("", markdown)
 
 
 def _as_blocks(elements: list[Element]) -> list[Element]:

@@ -8,13 +8,14 @@ import ada_url
 _PLAIN_PATH = re.compile(r"((?:\.\./)*+)((?:[\w-][\w.-]*+/)*+(?:[\w-][\w.-]*+)?)", re.ASCII)
 _NAMES_A_PATH = re.compile(r"[\w./-]++(?!:)|https?://")
 _PLAIN_SECTION = re.compile(r"[\w.:()/,=+%$*@!~-]*", re.ASCII)
+_PAGE_IN_A_FOLDER = re.compile(r"(https?://[^?#]+/)[\w-][\w.-]*")
 _MOST_REMEMBERED = 2000
 
 
 class Resolver:
     def __init__(self, base: str) -> None:
         self._base = base
-        self._folder = (base.startswith("http") and joined(base, ".")) or base
+        self._folder = _folder_of(base) or base
         self._shared = _resolved_in(self._folder) if base.startswith("http") else {}
         """The addresses that lead to the same place from every page of the folder."""
 
@@ -43,6 +44,13 @@ class Resolver:
         if self._folder.count("/") - steps_up < 3:
             return None
         return f"{self._folder.rsplit('/', steps_up + 1)[0]}/{parts[2]}"
+
+
+def _folder_of(url: str) -> str | None:
+    if not url.startswith("http"):
+        return None
+    # Pages of one folder then ask the same question, and the answer is remembered.
+    return joined(found[1] if (found := _PAGE_IN_A_FOLDER.fullmatch(url)) else url, ".")
 
 
 @lru_cache(maxsize=16)

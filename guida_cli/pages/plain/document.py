@@ -173,8 +173,9 @@ class Document:
 
     @cached_property
     def _base(self) -> str:
-        element = self._tree.select_one("base[href]")
-        base = joined(self.url, (element.attr("href") if element else None) or "")
+        if not (element := self._tree.select_one("base[href]")):
+            return self.url.partition("#")[0]
+        base = joined(self.url, element.attr("href") or "")
         return base if base and not base.startswith(("data:", "javascript:")) else self.url
 
     @cached_property

@@ -6,6 +6,7 @@ A URL's shape only raises a doubt. A calendar's or a filter's pages are followed
 import re
 from collections import Counter
 from collections.abc import Sequence
+from functools import lru_cache
 
 from msgspec import Struct
 
@@ -47,6 +48,7 @@ class Shape(Struct, frozen=True, gc=False):
     """A pattern for the URLs of its kind. One script may serve several kinds, which its parameters tell apart."""
 
 
+@lru_cache(maxsize=1024)
 def shape_of(url: str) -> Shape:
     origin = origin_of(url)
     place = url[len(origin) :]
