@@ -26,7 +26,15 @@ def dumps(value: Any) -> str:
         return json.dumps(msgspec.to_builtins(value), separators=(",", ":"))
 
 
-def loads(text: str | bytes) -> Any:
+def dump_bytes(value: Any) -> bytes:
+    """As `dumps`, in UTF-8."""
+    try:
+        return _encode(value)
+    except UnicodeEncodeError:
+        return dumps(value).encode()
+
+
+def loads(text: str | bytes | bytearray) -> Any:
     """Raises ValueError on text that is not JSON."""
     try:
         return _decode(text)

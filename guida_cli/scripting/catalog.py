@@ -43,7 +43,7 @@ class Call:
         if self._takes_any_number:
             return self._method_of(g)(*arguments)
         has_options = self._ends_with_options(g, arguments, ends_with_record)
-        if len(arguments) == len(self._names) and not has_options:
+        if len(arguments) <= len(self._names) and not has_options:
             try:
                 values = msgspec.convert(arguments, self._row, strict=False)
             except (msgspec.ValidationError, UnicodeError):
@@ -98,14 +98,11 @@ class Call:
 
     @cached_property
     def _row(self) -> type[msgspec.Struct]:
-        return msgspec.defstruct("Row", [(p.name, p.annotation) for p in self.positional], array_like=True)
+        return msgspec.defstruct("Row", map(_field, self.positional), array_like=True)
 
     @cached_property
     def _model(self) -> type[msgspec.Struct]:
-        fields = [
-            (p.name, p.annotation) if p.default is p.empty else (p.name, p.annotation, p.default)
-            for p in self.parameters
-        ]
+        fields = map(_field, self.parameters)
         return msgspec.defstruct(
             "Arguments", fields, kw_only=True, rename="camel", forbid_unknown_fields=True
         )
@@ -113,6 +110,10 @@ class Call:
     def _usage(self) -> str:
         options = ", ".join(camel(p.name) for p in self.options)
         return ", ".join([*self._names, *([f"{{{options}}}"] if options else [])])
+
+
+def _field(p: inspect.Parameter) -> tuple[str, Any] | tuple[str, Any, Any]:
+    return (p.name, p.annotation) if p.default is p.empty else (p.name, p.annotation, p.default)
 
 
 def _reads_as_a_body(value: dict[str, Any], clashes: list[str]) -> bool:

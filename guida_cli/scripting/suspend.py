@@ -63,6 +63,32 @@ def call(function: Callable[[], T]) -> Generator[Any, Any, T]:
     return value
 
 
+def begin(function: Callable[[], T]) -> tuple[T | None, Awaitable[T] | None]:
+    """Runs a function that may use `wait`, at once. Returns its result, or else what a task must await to finish it."""
+    steps = call(function)
+    try:
+        return None, _resume(steps, steps.send(None))
+    except StopIteration as stop:
+        return stop.value, None
+
+
+@types.coroutine
+def _resume(steps: Generator[Any, Any, T], waiting_for: Any) -> Generator[Any, Any, T]:
+    try:
+        while True:
+            try:
+                yield waiting_for
+            except GeneratorExit:
+                raise
+            except BaseException as error:
+                waiting_for = steps.throw(error)
+            else:
+                waiting_for = steps.send(None)
+    except StopIteration as stop:
+        result: T = stop.value
+        return result
+
+
 def is_possible() -> bool:
     """Whether the caller runs under `call`. A thread of its own, or a plain callback of the loop, does not."""
     return type(getcurrent()) is _Greenlet

@@ -35,8 +35,10 @@ class Activity {
   #graceEndsAt = null;
   #path;
 
-  constructor(path) {
+  // `hasFiredBefore` says whether the script's next timer had run out before its run was moved to this process.
+  constructor(path, hasFiredBefore) {
     this.#path = path;
+    this.hasFiredBefore = hasFiredBefore;
   }
 
   // The place of something that must end first, or null. `calls` are the calls on `g` that have no answer yet.
@@ -133,6 +135,7 @@ function watchTimers(path, current) {
       const place = activity ? placeOf(apply) : [""];
       const isScripts = place[0] === path;
       if (!isScripts && (!isUsers(place[0]) || delay > GRACE_MILLISECONDS)) return start(callback, delay, ...values);
+      if (isScripts && name === "setTimeout" && activity.hasFiredBefore()) delay = 0;
       const timer = new Timer(place, isScripts, delay, name === "setInterval");
       timer.handle = start(function () {
         if (!timer.repeats) activity.timers.delete(timer);

@@ -8,6 +8,7 @@ const { Channel } = require("./channel.js");
 const { RunOver, described } = require("./errors.js");
 const { watchFetch } = require("./fetch.js");
 const { gMaker, printTo } = require("./g.js");
+const { watchSource } = require("./observed.js");
 const { Run } = require("./run.js");
 const { Script, forgetUndeclared } = require("./script.js");
 
@@ -23,7 +24,7 @@ let backlog = [];
 let isOwnPromise = false;
 
 class LoneRun extends Run {
-  activity = new Activity(script.path);
+  activity = new Activity(script.path, () => this.observe("timer"));
   // It has left work behind that could run on beside the next item, so guida must end the process.
   isTainted = false;
   wasCutShort = false;
@@ -102,11 +103,7 @@ class LoneRun extends Run {
     const took = performance.now() - this.#began;
     // The ticket comes first: once guida has heard of the end, it may send tickets for another backlog.
     const next = backlog.length && !this.isTainted && takeTicket() ? backlog.shift() : null;
-    try {
-      this.send("end", value, thrown, this.isTainted, took);
-    } catch (error) {
-      this.send("end", null, described(error), this.isTainted, took);
-    }
+    this.sendEnd(value, thrown, this.isTainted, took);
     channel.flush();
     this.over = true;
     this.wasCutShort = Boolean(thrown || this.activity.losers.size);
@@ -161,6 +158,7 @@ function takeTicket() {
 function begin(start) {
   const run = (latest = new LoneRun(channel, start));
   clearUndeclared();
+  for (const source of run.sourcesToReplay) watchSource(source, () => latest);
   runs.run(run, () => run.execute(script, gOf(run)));
 }
 

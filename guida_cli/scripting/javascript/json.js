@@ -1,24 +1,27 @@
 // The JSON that passes between guida and a script, which must lose nothing on the way.
 "use strict";
 
+// Taken now, since a script may replace them.
+const { parse: parseText, stringify: writeText } = JSON;
+
 // Integers past 2^53 arrive as BigInt and leave as digits, so that ids survive.
-BigInt.prototype.toJSON = function () {
+addToJSON(BigInt, function () {
   return JSON.rawJSON(this.toString());
-};
+});
 // A promise would otherwise be stored as {}.
-Promise.prototype.toJSON = function () {
+addToJSON(Promise, () => {
   throw new TypeError("a promise was passed where its value was meant; is an await missing?");
-};
+});
 // So would a Set and a Map. A library's own JSON.stringify is left as it was.
 let isSending = false;
 for (const [type, convert] of [[Set, Array.from], [Map, objectOf]]) {
-  Object.defineProperty(type.prototype, "toJSON", {
-    value() {
-      return isSending ? convert(this) : this;
-    },
-    writable: true,
-    configurable: true,
+  addToJSON(type, function () {
+    return isSending ? convert(this) : this;
   });
+}
+
+function addToJSON(type, value) {
+  Object.defineProperty(type.prototype, "toJSON", { value, writable: true, configurable: true });
 }
 
 function objectOf(map) {
@@ -44,8 +47,8 @@ function parse(text) {
 }
 
 function parseExactly(text) {
-  if (!/\d{16}/.test(text)) return JSON.parse(text);
-  return JSON.parse(text, (_, value, { source }) =>
+  if (!/\d{16}/.test(text)) return parseText(text);
+  return parseText(text, (_, value, { source }) =>
     typeof value === "number" && !Number.isSafeInteger(value) && /^-?\d+$/.test(source) ? BigInt(source) : value,
   );
 }
@@ -53,7 +56,7 @@ function parseExactly(text) {
 function stringify(message) {
   isSending = true;
   try {
-    return JSON.stringify(message);
+    return writeText(message);
   } finally {
     isSending = false;
   }

@@ -10,7 +10,7 @@ from subprocess import DEVNULL
 from typing import Any, Protocol
 
 from guida_cli.errors import GuidaError
-from guida_cli.formats.jsontext import dumps, loads
+from guida_cli.formats.jsontext import dump_bytes, loads
 from guida_cli.guarded_process import GuardedProcess, schedule_as_batch_work
 from guida_cli.scripting.errors import SetupError
 
@@ -31,7 +31,7 @@ def command(*arguments: str) -> list[str]:
 
 
 def line_of(message: Any) -> bytes:
-    return f"{dumps(message)}\n".encode()
+    return dump_bytes(message) + b"\n"
 
 
 class NodeJob(Protocol):
@@ -132,7 +132,7 @@ class Node(ABC):
                 if self.starting:
                     self.starting = False  # Its first line only says that it is ready.
                 elif self.is_alive:
-                    self._on_message(loads(bytes(line)))
+                    self._on_message(loads(line))
 
 
 class _SocketWriter:

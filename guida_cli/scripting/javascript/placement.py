@@ -1,4 +1,8 @@
-"""Which of a script's executions share a Node process, and which get their own."""
+"""Which of a script's executions share a Node process, and which get their own.
+
+A shared process may be killed at any time, so an execution is only there while that can cost it nothing. Either it may
+start over, as a queue item may until it does something that cannot be repeated, or a replay is sure to continue it.
+"""
 
 from pathlib import Path
 from typing import Any, Protocol, cast
@@ -17,6 +21,7 @@ _UNREPEATABLE = Does.HAVE_EFFECT | Does.TAKE_SERVER | Does.TAKE_ITEM | Does.WRIT
 _MOST_MOVES = 8
 _COST_OF_A_MOVE = 20
 _MOST_CREDIT = 10 * _COST_OF_A_MOVE
+_FORGIVEN_FOR_EACH = 0.05
 
 
 class MovableJob(NodeJob, Protocol):
@@ -27,7 +32,7 @@ class MovableJob(NodeJob, Protocol):
         """Readies it to go on in another process."""
 
 
-def needs_own_process(name: str, arguments: list[Any]) -> bool:
+def cannot_be_repeated(name: str, arguments: list[Any]) -> bool:
     """Whether a call may do something that must not be done twice. Arguments that make no sense count as such."""
     if name not in _WATCHED:
         return False
@@ -51,18 +56,20 @@ class Placement:
     def __init__(self, cwd: Path, setup: Any) -> None:
         self._own = OwnNodes(cwd, setup)
         self._shared = SharedNodes(cwd, setup, self._on_evicted)
-        self._credit = _COST_OF_A_MOVE
-        """Each execution that ends in a shared process earns one. A script that is in debt no longer shares."""
+        self._credit: float = _COST_OF_A_MOVE
+        """Each execution that ends in a shared process earns one. A script that is in debt does not share for a while."""
         self._own_next_time: set[int | None] = set()
 
     def may_share(self, context: ExecutionContext) -> bool:
-        """Only a queue item can start over, if it cannot be continued after a move."""
-        if not (context.item and context.policy.retries) or context.intercept:
+        if not context.own or context.intercept:
             return False
-        if context.item.checkout.id in self._own_next_time:
-            self._own_next_time.remove(context.item.checkout.id)
+        if context.own.checkout.id in self._own_next_time:
+            self._own_next_time.remove(context.own.checkout.id)
             return False
-        return self._credit >= 0
+        if self._credit >= 0:
+            return True
+        self._credit += _FORGIVEN_FOR_EACH
+        return False
 
     def submit(self, job: NodeJob, *, is_shared: bool) -> None:
         try:

@@ -2,7 +2,7 @@
 
 import asyncio
 import itertools
-from collections.abc import Callable
+from collections.abc import Awaitable
 from functools import partial
 from typing import Any
 
@@ -15,9 +15,9 @@ from guida_cli.scripting.context import ExecutionContext
 from guida_cli.scripting.errors import MustStartOver, RunnerDied, ScriptError, Source, Stopped, message_of
 from guida_cli.scripting.javascript import fetch
 from guida_cli.scripting.javascript.node import Node, line_of
-from guida_cli.scripting.javascript.placement import Placement, needs_own_process
+from guida_cli.scripting.javascript.placement import Placement, cannot_be_repeated
 from guida_cli.scripting.javascript.thrown import error_of, path_of
-from guida_cli.scripting.javascript.transcript import Answer, Transcript
+from guida_cli.scripting.javascript.transcript import Answer, Observation, Transcript
 from guida_cli.scripting.runner import OnEnd, ScriptResult
 from guida_cli.scripting.traits import Does
 
@@ -43,19 +43,22 @@ class NodeRpc:
         self._context, self._source, self._on_end, self._placement = context, source, on_end, placement
         self._is_shared = is_shared
         self._transcript = Transcript() if is_shared else None
+        self._may_start_over = bool(context.item and context.policy.retries)
         self._g = G(context)
         self._errors: dict[int, Exception] = {}
-        self._pending: set[asyncio.Task[None]] = set()
+        self._pending: dict[int, asyncio.Task[None]] = {}
         self._given = self._g.worker.get_context() if context.item else None, context.input
 
     @property
     def is_held_up(self) -> bool:
         """Whether it waits for its process, or is catching up after a move."""
-        is_replaying = bool(self._transcript and self._transcript.is_replaying)
+        is_replaying = bool(self._transcript and self._transcript.unplayed)
         return not self.node or self.node.keeps_waiting(self) or is_replaying
 
     def start_message(self) -> Any:
-        return self.id, self._transcript.calls if self._transcript else 0, *self._given
+        if (transcript := self._transcript) and transcript.calls:
+            return self.id, *self._given, transcript.calls, transcript.observed
+        return self.id, *self._given
 
     def rewind(self, *, is_shared: bool) -> None:
         assert self._transcript
@@ -71,6 +74,8 @@ class NodeRpc:
             self._finish(*content)
         elif kind == "unfinished":
             self._context.unfinished = self._place_of(*content)
+        elif kind == "inexact":
+            self._note_inexact()
         else:
             self._receive_call(kind, *content)
 
@@ -86,7 +91,7 @@ class NodeRpc:
     def _finish(self, value: Any, thrown: dict[str, Any] | None, tainted: bool, milliseconds: float) -> None:
         assert self.node
         self.node.finish(self, tainted=tainted, milliseconds=milliseconds)
-        if self._transcript and self._transcript.is_replaying:
+        if self._transcript and self._transcript.unplayed:
             return self._start_over()
         if self._is_shared:
             self._placement.note_shared_end()
@@ -98,6 +103,14 @@ class NodeRpc:
             self._context.unfinished = None
         return self._end(ScriptResult(None if failure else value, failure))
 
+    def _note_inexact(self) -> None:
+        """From here on, a replay might take another course. Up to here it would not."""
+        assert self._transcript
+        if self._may_start_over:
+            self._transcript.is_exact = False
+        else:
+            self._placement.move_to_own(self)
+
     def _start_over(self) -> None:
         self._placement.note_start_over(self)
         self.fail(MustStartOver(f"{self._source.name} {_WENT_ANOTHER_WAY}"))
@@ -107,29 +120,44 @@ class NodeRpc:
         if not self._has_ended:
             self._has_ended = True
             self._transcript = None
-            for task in self._pending:
-                task.cancel()
+            for task in self._pending.values():
+                # Behind the task's first step, since a call that `suspend.begin` has started must be unwound.
+                task.get_loop().call_soon(task.cancel)
             self._on_end(ended)
 
     def _receive_call(
-        self, kind: str, number: int, name: str, arguments: list[Any], ends_with_record: bool, place: Any
+        self,
+        kind: str,
+        number: int,
+        name: str,
+        arguments: list[Any],
+        ends_with_record: bool,
+        place: Any,
+        observed: list[Observation] | None,
     ) -> None:
         """`place` is the file and line of a call that the script does not wait for."""
         if transcript := self._transcript:
-            if transcript.is_replaying:
+            if transcript.unplayed:
                 return self._replay(transcript, kind, name, arguments)
             if not self._is_shared:
                 self._transcript = None
-            elif needs_own_process(name, arguments) or transcript.is_full:
-                return self._placement.move_to_own(self)
+            elif self._may_stay_for(transcript, name, arguments):
+                transcript.add_call(name, arguments, observed)
             else:
-                transcript.add_call(name, arguments)
+                return self._placement.move_to_own(self)
         if kind == "tell":
             return self._tell(name, arguments, ends_with_record, place)
-        call = partial(self._invoke, name, arguments, ends_with_record)
-        task = asyncio.Task(self._answer(kind, number, call))
-        self._pending.add(task)
-        return task.add_done_callback(self._pending.discard)
+        if kind == "ask":
+            return self._ask(number, name, arguments, ends_with_record)
+        return self._answer_later(kind, number, self._start(name, arguments, ends_with_record))
+
+    def _may_stay_for(self, transcript: Transcript, name: str, arguments: list[Any]) -> bool:
+        if transcript.is_full:
+            return False
+        if self._may_start_over and cannot_be_repeated(name, arguments):
+            self._may_start_over = False
+            return transcript.is_exact
+        return True
 
     def _replay(self, transcript: Transcript, kind: str, name: str, arguments: list[Any]) -> None:
         if not transcript.replay_call(name, arguments):
@@ -160,13 +188,31 @@ class NodeRpc:
             return self._g.idempotency_key
         return javascript_calls()[name](self._g, arguments, ends_with_record)
 
-    async def _answer(self, kind: str, number: int, call: Callable[[], Any]) -> None:
+    def _ask(self, number: int, name: str, arguments: list[Any], ends_with_record: bool) -> None:
+        """Answers at once if it can, since the whole process waits."""
         try:
-            self._reply(kind, number, await (call() if kind == "start" else suspend.call(call)))
+            value, rest = suspend.begin(partial(self._invoke, name, arguments, ends_with_record))
+        except Stopped:
+            return None
+        except Exception as error:
+            return self._reply("ask", number, None, error)
+        return self._answer_later("ask", number, rest) if rest else self._reply("ask", number, value)
+
+    async def _start(self, name: str, arguments: list[Any], ends_with_record: bool) -> Any:
+        return None if self._has_ended else await self._invoke(name, arguments, ends_with_record)
+
+    def _answer_later(self, kind: str, number: int, call: Awaitable[Any]) -> None:
+        self._pending[number] = asyncio.Task(self._answer(kind, number, call))
+
+    async def _answer(self, kind: str, number: int, call: Awaitable[Any]) -> None:
+        try:
+            self._reply(kind, number, await call)
         except Stopped:
             pass
         except Exception as error:
             self._reply(kind, number, None, error)
+        finally:
+            del self._pending[number]
 
     def _reply(self, kind: str, number: int, value: Any, error: Exception | None = None) -> None:
         thrown = None
@@ -179,12 +225,12 @@ class NodeRpc:
             answer = Answer(line_of(["settle", self.id, number, value, thrown, *_contents(value)]), False)
         if self._transcript:
             self._transcript.add_answer(answer)
-            if self._transcript.is_replaying:
+            if self._transcript.unplayed:
                 return
         self._deliver(answer)
 
     def _deliver(self, answer: Answer) -> None:
-        if self.node:
+        if self.node and not self._has_ended:
             (self.node.answer if answer.is_awaited else self.node.send)(answer.line)
 
     def _place_of(self, file: str, line: int) -> str:

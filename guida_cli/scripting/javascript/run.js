@@ -23,23 +23,50 @@ class Run {
   #calls = 0;
   #channel;
   #replayed;
+  #observedBefore;
+  // What it has read of the clock and of chance since its last call. Only a shared process notes that.
+  observed = null;
 
   // `replayed` is how many calls it had made in another process, before guida moved it here.
-  constructor(channel, [id, replayed, context, input]) {
-    Object.assign(this, { id, context, input });
+  constructor(channel, [id, context, input, replayed = 0, observedBefore]) {
+    this.id = id;
+    this.context = context;
+    this.input = input;
     this.#channel = channel;
     this.#replayed = replayed;
+    this.#observedBefore = observedBefore && Map.groupBy(observedBefore, ([source]) => source);
+  }
+
+  // The sources whose values its replay needs.
+  get sourcesToReplay() {
+    return this.#observedBefore?.keys() ?? [];
+  }
+
+  // The value that a source of observed.js gave at this point before the move, if there is one.
+  observe(source) {
+    return this.#calls < this.#replayed ? this.#observedBefore.get(source)?.shift()?.[1] : undefined;
   }
 
   send(kind, ...content) {
     this.#channel.queue([this.id, kind, ...content]);
   }
 
+  sendEnd(value, thrown, ...more) {
+    try {
+      this.send("end", value, thrown, ...more);
+    } catch (error) {
+      this.send("end", null, described(error), ...more);
+    }
+  }
+
   // Makes a call on `g`. `caller` is the function that the script called.
   call(kind, name, values, caller) {
     const returnsNothing = kind === "tell" || kind === "buffer";
-    // A per-item script's writes only wait for its verdict, so there is no answer to wait for.
-    if (returnsNothing && this.context) {
+    if (name === "log") {
+      this.#post("tell", name, values, ["", 0]);
+      this.flush();
+    } else if (returnsNothing && this.context) {
+      // A queue item's writes only wait for its verdict, so there is no answer to wait for.
       this.#post("tell", name, values, placeOf(caller));
       if (kind === "tell") this.flush();
     } else if (returnsNothing || kind === "ask") {
@@ -58,8 +85,9 @@ class Run {
     const number = this.#calls + 1;
     // A replay that has gone another way must be stopped before it can do anything, so each of its calls blocks.
     const isRepeat = number <= this.#replayed && how !== "ask";
-    this.send(isRepeat ? "repeat" : how, number, name, values, records.has(values.at(-1)), place);
+    this.send(isRepeat ? "repeat" : how, number, name, values, records.has(values.at(-1)), place, this.observed);
     this.#calls = number;
+    this.observed = null;
     if (isRepeat) this.#receive();
     return number;
   }

@@ -9,28 +9,75 @@ const { outstanding, watchRaces } = require("./activity.js");
 const { placeOf } = require("./callsites.js");
 const { Channel } = require("./channel.js");
 const { RunOver } = require("./errors.js");
-const { fence } = require("./fence.js");
+const { Fence } = require("./fence.js");
 const { gMaker, printTo } = require("./g.js");
 const { Modules } = require("./modules.js");
+const { watchSource } = require("./observed.js");
 const { Run } = require("./run.js");
 const { Script } = require("./script.js");
+
+const MOST_OBSERVED = 1000;
+// guida can begin on the calls of so many turns while this process takes the next ones.
+const TURNS_TO_A_MESSAGE = 8;
 
 const runs = new Map();
 // The number of the turn, and the id of its run or 0. guida reads them from a file, even after a crash.
 const turn = new Float64Array(2);
-let channel, turnFile, script, modules, gOf, closing;
+let channel, turnFile, script, fence, modules, gOf, closing;
 let current = null;
+let unsentTurns = 0;
 
 class SharedRun extends Run {
   timers = new Set();
   losers = new Set();
   moduleSet = null;
+  hasLeft = false;
+  #isExact = true;
+  #observations = 0;
   #onIdle = null;
   #onQuiet = null;
   #onWait = null;
 
-  // All messages go together, after the last turn that is due.
+  // The messages of several turns go together.
   flush() {}
+
+  observe(source, read) {
+    return super.observe(source) ?? this.note(source, read())[1];
+  }
+
+  // Keeps a value for a replay, and returns its entry.
+  note(source, value) {
+    const entry = [source, value];
+    if (++this.#observations > MOST_OBSERVED) this.noteInexact();
+    else (this.observed ??= []).push(entry);
+    return entry;
+  }
+
+  // guida then moves it to a process of its own, before or after anything that it could not start over from.
+  noteInexact() {
+    if (this.#isExact) this.send("inexact");
+    this.#isExact = false;
+  }
+
+  // Returns how long to wait. A replay does not wait again, unless the order of its timers and answers is in doubt.
+  addTimer(timer, delay) {
+    if (this.timers.size || this.pending.size) this.noteInexact();
+    this.timers.add(timer);
+    const hasFiredBefore = super.observe("timer");
+    if (this.#isExact && hasFiredBefore === undefined) timer.entry = this.note("timer", false);
+    return hasFiredBefore ? 0 : delay;
+  }
+
+  fireTimer(timer, callback) {
+    if (!this.timers.delete(timer)) return;
+    if (this.#isExact && timer.entry) timer.entry[1] = true;
+    callback();
+  }
+
+  expect(...call) {
+    if (this.timers.size) this.noteInexact();
+    return super.expect(...call);
+  }
 
   awaited() {
     const places = [...this.timers].filter((timer) => timer.hasRef()).map((timer) => timer.place);
@@ -48,7 +95,9 @@ class SharedRun extends Run {
 
   // Once all that its turn set off has happened.
   afterTurn() {
+    const hasChangedBuiltIns = fence.sweep();
     if (this.over) return this.drop();
+    if (hasChangedBuiltIns) return this.leave();
     // A module's timer may outlive a run, which only a process of its own allows.
     if (this.#onQuiet && !this.pending.size && this.#hasModuleTimer) return this.leave();
     if (this.#onQuiet) {
@@ -72,15 +121,16 @@ class SharedRun extends Run {
     return this.timers.size > 0 && [...this.timers].some(({ place: [file] }) => file !== script.path);
   }
 
-  end(_, thrown) {
+  end(value, thrown) {
     if (this.over) return;
     // A module might keep a promise of unfinished work, which will now never settle.
     if (this.moduleSet && !thrown && !this.pending.size && !this.timers.size) modules.giveBack(this.moduleSet);
-    this.send("end", null, thrown, false, 0);
+    this.sendEnd(value, thrown, false, 0);
     this.drop();
   }
 
   leave() {
+    this.hasLeft = true;
     this.send("leave");
     this.drop();
   }
@@ -99,9 +149,8 @@ class Timer {
 
   constructor(callback, delay, values, place) {
     this.place = place;
-    this.#run.timers.add(this);
-    const fire = () => this.#run.timers.delete(this) && callback.apply(this, values);
-    this.#handle = timers.setTimeout(takeTurn, delay, this.#run, fire);
+    const fire = () => this.#run.fireTimer(this, () => callback.apply(this, values));
+    this.#handle = timers.setTimeout(takeTurn, this.#run.addTimer(this, delay), this.#run, fire);
   }
 
   hasRef() {
@@ -148,25 +197,35 @@ function runFor(own) {
   return own && own !== current ? leave() : current;
 }
 
-const logFor = () => (current && !current.over ? current : null);
+const liveRun = () => (current && !current.over ? current : null);
 
 function leave() {
   runFor(null).leave();
   throw new RunOver();
 }
 
-function loadOwn(from, id) {
+function load(from, id) {
   const run = runFor(null);
-  return modules.load((run.moduleSet ??= modules.takeSet()), from, id);
+  // The module's state comes from earlier runs, and would be another in another process.
+  run.noteInexact();
+  return modules.load(run, from, id);
+}
+
+function showProgress() {
+  turn[0]++;
+  turn[1] = current?.id ?? 0;
+  fs.writeSync(turnFile, turn, 0, turn.byteLength, 0);
 }
 
 // Node runs all promise callbacks between two immediates or timers, so the previous turn is over by now.
 function switchTo(run) {
   current?.afterTurn();
   current = run;
-  turn[0]++;
-  turn[1] = run?.id ?? 0;
-  fs.writeSync(turnFile, turn, 0, turn.byteLength, 0);
+  if (!run || ++unsentTurns > TURNS_TO_A_MESSAGE) {
+    unsentTurns = run ? 1 : 0;
+    channel.flush();
+  }
+  showProgress();
 }
 
 function takeTurn(run, action) {
@@ -187,7 +246,6 @@ const nextTurn = (run, action) => timers.setImmediate(takeTurn, run, action);
 function closeTurns() {
   closing = null;
   switchTo(null);
-  channel.flush();
 }
 
 function onUncaught(thrown) {
@@ -197,13 +255,16 @@ function onUncaught(thrown) {
 
 const handlers = {
   setup(settings) {
-    gOf = gMaker(settings.calls, { runFor, logFor });
+    gOf = gMaker(settings.calls, { runFor, logFor: liveRun });
     const g = (globalThis.g = gOf(null));
     printTo(g.log);
     watchRaces(() => current);
-    const scope = fence(leave, { g, setTimeout, clearTimeout }, loadOwn);
-    modules = new Modules(scope);
-    script = new Script(settings, scope);
+    watchSource("now", liveRun);
+    watchSource("random", liveRun);
+    fence = new Fence({ leave, load, noteInexact: () => liveRun()?.noteInexact(), watchUuids: () => watchSource("uuid", liveRun) });
+    fence.erect({ g, setTimeout, clearTimeout });
+    modules = new Modules(fence, showProgress);
+    script = new Script(settings, fence);
     channel.queue(["ready"]);
     channel.flush();
   },

@@ -1,7 +1,6 @@
 """Node processes that many executions share.
 
-An execution is only here while it has done nothing that cannot be done again. So a shared process can always be
-killed: when one execution spins or crashes it, that one goes on in a process of its own, and its neighbours in a
+When one execution spins or crashes the process, that one goes on in a process of its own, and its neighbours in a
 new shared one. placement.py decides who may come, and transcript.py lets them go on where they were.
 """
 
@@ -20,6 +19,8 @@ _LOOKS_AT_A_SPIN = 6
 _LOOKS_AT_A_FREEZE = 60
 _BUSY_ENOUGH = 0.8
 _IDLE_SECONDS = 5
+_MOST_FOR_WRITES = 8
+_LINES_TO_A_WRITE = 8
 _TURN = struct.Struct("dd")
 _DROPPED = line_of(None)
 """The answer to a blocking call from an execution that is no longer here."""
@@ -75,10 +76,12 @@ class SharedNode(Node):
         super().answer(line)
 
     def send(self, line: bytes) -> None:
-        """All that one turn of the loop has for the process goes in one write."""
+        """Several lines go in one write. Node works on those while the loop makes the next."""
         if not self._unsent:
             self._loop.call_soon(self._flush)
         self._unsent.append(line)
+        if len(self._unsent) >= _LINES_TO_A_WRITE:
+            self._flush()
 
     def look(self) -> None:
         """Frees the others from an execution that holds the process up."""
@@ -97,6 +100,11 @@ class SharedNode(Node):
             self.kill()
 
     @property
+    def is_blocked(self) -> bool:
+        """Whether it waits for a synchronous call, such as a write that must reach the disk."""
+        return self._asking is not None
+
+    @property
     def is_at_rest(self) -> bool:
         """An execution that has been withdrawn may still be spinning."""
         return not (self.jobs or self._turn.job_id)
@@ -109,9 +117,10 @@ class SharedNode(Node):
         return Turn(*_TURN.unpack(os.pread(self._turn_file, _TURN.size, 0)))
 
     def _flush(self) -> None:
-        lines, self._unsent = self._unsent, []
-        self._owes_a_turn = True
-        super().send(b"".join(lines))
+        if self._unsent:
+            lines, self._unsent = self._unsent, []
+            self._owes_a_turn = True
+            super().send(b"".join(lines))
 
     def _on_message(self, message: list[Any]) -> None:
         job, kind = self.jobs.get(message[0]), message[1]
@@ -138,7 +147,10 @@ class SharedNode(Node):
 
 
 class SharedNodes:
-    """Those of one script. There is one at first, and up to one for each core if they are kept busy."""
+    """Those of one script. There is one at first, and up to one for each core if they are kept busy.
+
+    A list's records wait for each write to reach the disk. They get a few more, so that their writes share a transaction.
+    """
 
     def __init__(self, cwd: Path, setup: Any, on_evicted: OnEvicted) -> None:
         self._cwd, self._setup, self._on_evicted = cwd, setup, on_evicted
@@ -171,7 +183,10 @@ class SharedNodes:
                 node.look()
         nodes = self._nodes = [node for node in self._nodes if node.is_alive]
         are_busy = bool(nodes) and all(node.load > _BUSY_ENOUGH for node in nodes)
-        self._wants_another = are_busy and len(nodes) < (os.cpu_count() or 1)
+        are_blocked = bool(nodes) and all(node.is_blocked for node in nodes)
+        self._wants_another = (are_busy and len(nodes) < (os.cpu_count() or 1)) or (
+            are_blocked and len(nodes) < _MOST_FOR_WRITES
+        )
         loop = asyncio.get_running_loop()
         is_over = all(node.is_at_rest for node in nodes)
         self._looking = None if is_over else loop.call_later(_LOOK_SECONDS, self._look)

@@ -1,65 +1,77 @@
 """What has passed between guida and an execution in a shared process, so that it can go on in another.
 
 There the script runs from the top. Each call that it repeats gets the answer that it got before, in the same order, and
-is not made again. So the script comes to where it was, and nothing outside notices.
+is not made again. The clock and chance give their earlier values too. So the script comes to where it was.
 """
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
 
 _MOST_CALLS = 2000
 _MOST_BYTES = 8 * 2**20
 
+Observation = tuple[str, Any]
+"""A source, such as the clock, and a value that the script has read from it. See observed.js."""
 
-class _Call(NamedTuple):
+
+class _Call(Struct, gc=False):
     name: str
     arguments: list[Any]
 
 
-class Answer(NamedTuple):
+class Answer(Struct, gc=False):
     line: bytes
     is_awaited: bool
     """Whether the process is blocked until it comes."""
 
 
 class Transcript:
-    def __init__(self) -> None:
-        self.calls = 0
-        self._entries: list[_Call | Answer] = []
-        self._bytes = 0
-        self._unplayed = 0
-        """How many of the last entries the current process has yet to come to."""
+    calls = 0
+    is_exact = True
+    """Whether a replay is sure to take the same course. It is not once the script has used a module's state, say."""
+    unplayed = 0
+    """How many of the last entries the current process has yet to come to."""
+    _bytes = 0
 
-    @property
-    def is_replaying(self) -> bool:
-        return self._unplayed > 0
+    def __init__(self) -> None:
+        self.observed: list[Observation] = []
+        self._entries: list[_Call | Answer] = []
 
     @property
     def is_full(self) -> bool:
         return self.calls >= _MOST_CALLS or self._bytes >= _MOST_BYTES
 
-    def add_call(self, name: str, arguments: list[Any]) -> None:
+    def add_call(self, name: str, arguments: list[Any], observed: list[Observation] | None) -> None:
+        """`observed` is what the script has read since its last call."""
         self.calls += 1
         self._entries.append(_Call(name, arguments.copy()))
+        if observed:
+            self.observed += observed
 
     def add_answer(self, answer: Answer) -> None:
         """One that comes during a replay waits for its turn."""
         self._bytes += len(answer.line)
         self._entries.append(answer)
-        self._unplayed += self.is_replaying
+        if self.unplayed:
+            self.unplayed += 1
 
     def rewind(self) -> None:
-        self._unplayed = len(self._entries)
+        self.unplayed = len(self._entries)
 
     def replay_call(self, name: str, arguments: list[Any]) -> bool:
-        """Whether this is the call that was made at this point. A line of the log may differ, as it changes nothing."""
-        expected = self._entries[-self._unplayed]
+        """Whether this is the call that was made at this point.
+
+        A line of the log may differ, as it changes nothing. In an exact replay, only an error's `stack` can differ.
+        """
+        expected = self._entries[-self.unplayed]
         assert isinstance(expected, _Call)
-        self._unplayed -= 1
-        return name == expected.name and (name == "log" or arguments == expected.arguments)
+        self.unplayed -= 1
+        return name == expected.name and (self.is_exact or name == "log" or arguments == expected.arguments)
 
     def replay_answers(self) -> Iterator[Answer]:
         """Those that came before the next call."""
-        while self._unplayed and isinstance(answer := self._entries[-self._unplayed], Answer):
-            self._unplayed -= 1
+        while self.unplayed and isinstance(answer := self._entries[-self.unplayed], Answer):
+            self.unplayed -= 1
             yield answer

@@ -1,5 +1,6 @@
 """Items that share a Node process fail alone, and their neighbours go on where they were."""
 
+import json
 from collections import Counter
 
 import psutil
@@ -116,7 +117,7 @@ def test_time_that_a_neighbour_takes_is_not_charged(project):
 
 def test_a_script_that_takes_another_course_after_a_move_starts_over_before_it_can_act(project):
     script = """
-        g.store.put("out", g.input, [Math.random(), g.worker.getContext().item.attempts]);
+        g.store.put("out", g.input, [process.pid, g.worker.getContext().item.attempts]);
         require("fs").appendFileSync("ran", `${g.input}\\n`);
         g.queue.commit();
     """
@@ -155,6 +156,8 @@ def test_no_state_passes_between_neighbours(project):
         "environment": ("process.env.MINE = g.input", "Number(process.env.MINE)"),
         "module": ('require("./lib.js").keep(g.input)', 'require("./lib.js").kept()'),
         "import": ('const lib = (await import("./lib.js")).default; lib.keep(g.input)', "lib.kept()"),
+        "prototype": ("const mine = g.input; String.prototype.mine = () => mine", '"".mine()'),
+        "method": ("const mine = g.input; Math.random = () => mine", "Math.random()"),
         "main": ("main = async () => g.input", "await main()"),
     }
     for name, (keep, kept) in ways.items():
@@ -219,3 +222,124 @@ def test_a_key_that_a_neighbour_holds_does_not_lock_the_process(project):
     project.enqueue(range(20))
     project.drain()
     assert project.results() == {"count": 20}
+
+
+def declare_list(project, kind, script, records, workers):
+    """Returns the command that runs the script over the records, as a pool, a batch or a dispatch."""
+    if kind == "pool":
+        project.pool("a.js", script, concurrency=workers, maxRetries=0, timeout=50)
+        project.enqueue(records)
+        return "workers", "start", "--drain"
+    project.write("a.js", script)
+    project.write("list.jsonl", "".join(json.dumps(record) + "\n" for record in records))
+    if kind == "batch":
+        project.write(
+            "schedules.toml", f'[tasks.a.batch]\nsource = "list.jsonl"\nconsumer = "a.js"\nworkers = {workers}'
+        )
+        return "batch", "run", "a"
+    pace = f"block = {workers}"
+    project.write("schedules.toml", f'[dispatchers.a]\nsource = "list.jsonl"\nchild = "a.js"\n{pace}')
+    return "dispatch", "start", "a"
+
+
+# Each charges with values that only this run of the script knows, and is then in mid-item when its process is lost.
+CHARGES = """
+    async function main() {
+      const { n } = g.input;
+      if (n === "bad") {
+        while (!g.workspace.getEntry("begin")) await g.sleep(50);
+        MISDEED;
+      }
+      const mark = [Date.now(), new Date(), Math.random(), crypto.randomUUID()].join();
+      await new Promise((done) => setTimeout(done, 10));
+      await g.http.post(`URL/charge/${n}`, mark);
+      g.store.increment("count", "all");
+      while (!g.workspace.getEntry("go")) await new Promise((done) => setTimeout(done, 100));
+      g.store.put("out", n, mark);
+      g.queue.commit();
+    }
+"""
+
+
+@pytest.mark.parametrize(
+    ("kind", "misdeed"),
+    [
+        pytest.param(kind, misdeed, marks=[] if misdeed == "spins" else pytest.mark.long)
+        for kind in ("pool", "batch", "dispatch")
+        for misdeed in ("spins", "exhausts memory", "spins in promises")
+    ],
+)
+def test_those_that_have_had_an_effect_share_a_process_and_outlive_it(project, target, kind, misdeed):
+    project.env["NODE_OPTIONS"] = "--max-old-space-size=64"
+    script = CHARGES.replace("MISDEED", MISDEEDS[misdeed]).replace("URL", target.url)
+    running = project.start(*declare_list(project, kind, script, [{"n": n} for n in ["bad", *range(12)]], 13))
+    until(lambda: len(target.seen) == 12)
+    nodes = nodes_of(running)
+    assert len(nodes) < 12
+    project.write("begin", "")
+    until(lambda: not all(map(is_alive, nodes)))
+    project.write("go", "")
+    until(lambda: len(project.results()) == 12)
+    assert sorted((f"/charge/{n}", mark) for n, mark in project.results().items()) == sorted(
+        (path, body) for _, path, body in target.seen
+    )
+    assert project.results("count") == {"all": 12}
+
+
+@pytest.mark.parametrize("kind", ["pool", "batch"])
+def test_one_that_could_not_be_replayed_after_its_effect_gets_its_own_process(project, target, kind):
+    project.write("lib.js", "let served = 0; exports.next = () => `${process.pid} ${++served}`;")
+    script = f"""
+        if (g.input.n % 2) await g.http.post("{target.url}/first", "");
+        const mine = require("./lib.js").next();
+        await g.http.post(`{target.url}/${{g.input.n}}`, mine);
+        while (!g.workspace.getEntry("go")) await g.sleep(50);
+        g.queue.commit();
+    """
+    running = project.start(*declare_list(project, kind, script, [{"n": n} for n in range(4)], 4))
+    until(lambda: len(target.seen) == 6)
+    project.write("go", "")
+    assert running.wait() == 0
+    assert len({body.split()[0] for _, _, body in target.seen if body}) == 4 and len(target.seen) == 6
+
+
+def test_a_move_changes_neither_the_time_taken_nor_a_value_that_was_logged(project):
+    script = """
+        const began = Date.now(), id = require("crypto").randomUUID();
+        console.log(id);
+        await g.sleep(300);
+        require("fs").existsSync("anything");
+        g.store.put("out", id, Date.now() - began);
+        g.queue.commit();
+    """
+    project.pool("a.js", script, concurrency=2, maxRetries=0)
+    project.enqueue([1, 2])
+    said = project.guida("workers", "start", "--drain").stderr
+    assert [(id in said, took >= 299) for id, took in project.results().items()] == [(True, True)] * 2
+
+
+def test_each_item_has_its_own_copy_of_a_package_in_a_shared_process(project):
+    project.write("node_modules/notes/package.json", '{"exports": {"require": "./main.js"}}')
+    package = """
+        const { EventEmitter } = require("events"), fs = require("fs"), { readFileSync } = fs;
+        const later = typeof setImmediate === "function" && !process.browser ? setImmediate : null;
+        function Notes() { EventEmitter.call(this); }
+        require("util").inherits(Notes, EventEmitter);
+        Notes.prototype.toString = function () { return this.text; };
+        module.exports = Object.assign(new Notes(), { read: () => readFileSync("note.txt", "utf8"), later });
+    """
+    project.write("node_modules/notes/main.js", package)
+    project.write("note.txt", "from the file")
+    script = """
+        const notes = require("notes");
+        notes.text = g.input === 3 ? notes.read() : `mine ${g.input}`;
+        await g.sleep(100);
+        g.store.put("out", g.input, [`${notes}`, Boolean(notes.later), process.pid]);
+        g.queue.commit();
+    """
+    project.pool("a.js", script, concurrency=4, maxRetries=0)
+    project.enqueue(range(4))
+    project.drain()
+    out = project.results()
+    assert [out[n][:2] for n in "0123"] == [[text, True] for text in ("mine 0", "mine 1", "mine 2", "from the file")]
+    assert out["0"][2] == out["1"][2] == out["2"][2] != out["3"][2]
