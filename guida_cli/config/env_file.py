@@ -11,7 +11,7 @@ from msgspec import Struct
 FILE_NAME = ".env"
 
 _SINGLE_QUOTED = re.compile(r"[^=]*=[ \t]*'((?:\\.|[^'\\])*)'", re.DOTALL)
-_REFERENCE = re.compile(r"\\\$|\$\{(?P<name>[^}:]*)(?::-(?P<default>[^}]*))?}")
+_OPENING = re.compile(r"\$\{(?P<name>[\w.]+)(?P<operator>:?[-+=?]|(?=}))")
 _UNSET = "a ${…} in it names a variable that is not set. To keep such text, put the value in single quotes"
 
 _exported: set[str] = set()
@@ -54,18 +54,35 @@ def read(root: Path) -> EnvFile:
 
 
 def _expanded(value: str, variables: Mapping[str, str]) -> tuple[str, bool]:
-    """Replaces `${NAME}` and `${NAME:-default}` as a shell does. Also returns whether all that it needed were set."""
-    unset = []
+    """Replaces `${NAME}`, `${NAME:-default}` and their kin as a shell does. Also returns whether all that it needed were set."""
+    pieces, is_whole, at = [], True, 0
+    while at < len(value):
+        if (opening := _OPENING.match(value, at)) and (end := _closing_brace(value, at)):
+            text, is_set = _substituted(opening["name"], opening["operator"], value[opening.end() : end], variables)
+            is_whole, at = is_whole and is_set, end + 1
+        else:
+            at += 2 if value.startswith("\\$", at) else 1
+            text = value[at - 1]
+        pieces.append(text)
+    return "".join(pieces), is_whole
 
-    def replace(found: re.Match[str]) -> str:
-        name, default = found["name"], found["default"]
-        if name is None:
-            return "$"
-        if name not in variables and default is None:
-            unset.append(name)
-        return variables.get(name) or default or ""
 
-    return _REFERENCE.sub(replace, value), not unset
+def _closing_brace(value: str, start: int) -> int | None:
+    depth = 0
+    for brace in re.finditer(r"\$\{|}", value[start:]):
+        if not (depth := depth + (-1 if brace[0] == "}" else 1)):
+            return start + brace.start()
+    return None
+
+
+def _substituted(name: str, operator: str, word: str, variables: Mapping[str, str]) -> tuple[str, bool]:
+    # After a colon, an empty variable counts as one that is not set.
+    is_set = bool(variables.get(name)) if ":" in operator else name in variables
+    if operator.endswith("+"):
+        return _expanded(word, variables) if is_set else ("", True)
+    if is_set:
+        return variables[name], True
+    return _expanded(word, variables) if operator.endswith(("-", "=")) else ("", False)
 
 
 def export(root: Path) -> None:

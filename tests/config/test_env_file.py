@@ -8,13 +8,14 @@ export LITERAL='k3y${x9}\\tail'
 QUOTED="${URL} \${kept}"
 EMPTY=
 FALLBACK=${EMPTY:-one}${NEVER_SET:-two}
+KIN=${NEVER_SET:-https://${HOST}/}${EMPTY-no}${HOST-no}${HOST:+/set}${EMPTY:+no}${HOST:?needed}
 """
 
 
 def test_values_are_what_a_shell_makes_of_them_and_the_environment_wins(tmp_path, monkeypatch):
     monkeypatch.setenv("HOST", "sandbox.example")
     (tmp_path / ".env").write_text(f"HOST=live.example{LIKE_A_SHELL}")
-    found, names = env_file.read(tmp_path), ["URL", "LITERAL", "QUOTED", "FALLBACK"]
+    found, names = env_file.read(tmp_path), ["URL", "LITERAL", "QUOTED", "FALLBACK", "KIN"]
     script = LIKE_A_SHELL + "".join(f'printf "%s\\n" "${name}"\n' for name in names)
     in_a_shell = subprocess.run(["sh", "-c", script], capture_output=True, text=True).stdout.splitlines()
     assert [found.values[name] for name in names] == in_a_shell

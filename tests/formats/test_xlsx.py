@@ -111,6 +111,21 @@ def test_a_zero_that_only_stands_for_a_formulas_result_is_refused(files):
     assert files.values("a.xlsx", with_xml(content, b' fullCalcOnLoad="1"', b"")) == [{"a": "0", "b": "0"}]
 
 
+@pytest.mark.parametrize(
+    ("cell", "is_marked"),
+    [
+        (b'<c r="B2" t="str"><f>A2*2</f>', False),
+        (b'<c r="B2" t="str"><f>A2*2</f><v></v>', True),
+        (b'<c r="B2"><f>A2*2</f><v>0.0</v>', True),
+        (b'<c r="B2" t="b"><f>A2*2</f><v>0</v>', True),
+    ],
+)
+def test_other_libraries_stand_ins_for_a_result_are_refused(files, cell, is_marked):
+    content = with_xml(workbook(Sheet=[["a", "b"], [1, "=A2*2"]]), b'<c r="B2"><f>A2*2</f><v></v>', cell)
+    content = content if is_marked else with_xml(content, b' fullCalcOnLoad="1"', b"")
+    assert "cell B2 has a formula that was never calculated" in files.refusal("a.xlsx", content)
+
+
 @pytest.mark.parametrize(("id", "value", "text"), [(32, 0.5, "12:00:00"), (34, 46508, "2027-05-01")])
 def test_built_in_formats_of_other_editions_are_dates_and_times(files, id, value, text):
     content = with_xml(workbook("0%", Sheet=[["x"], [value]]), b'numFmtId="9"', b'numFmtId="%d"' % id)

@@ -66,11 +66,10 @@ class Workbook:
     def _cell(self, element: Element, column: int) -> Cell | None:
         kind, parts = element.get("t", "n"), {local(part.tag): part for part in element}
         saved = _text_in(parts["is"]) if "is" in parts else parts["v"].text if "v" in parts else None
-        if not saved:
-            # The result "" is saved as no value too, but with the type "str".
-            return uncalculated_cell(column) if "f" in parts and kind != "str" else None
-        if self._awaits_calculation and "f" in parts and saved == "0" and kind != "b":
+        if "f" in parts and self._lacks_result(kind, saved, has_value="v" in parts):
             return uncalculated_cell(column)
+        if not saved:
+            return None
         if kind == "e":
             return error_cell(column, saved)
         if kind in ("s", "str", "inlineStr"):
@@ -85,6 +84,13 @@ class Workbook:
                     column, "", problem=f"is formatted as a date, which {saved} cannot be. Correct it."
                 )
         return Cell(column, cell_text(value, style))
+
+    def _lacks_result(self, kind: str, saved: str | None, *, has_value: bool) -> bool:
+        """Whether a formula's cell has no result, or only what a library writes in place of one."""
+        if self._awaits_calculation and (saved or "0") in ("0", "0.0"):
+            return True
+        # The result "" is saved as an empty value with the type "str".
+        return not saved and not (kind == "str" and has_value)
 
     @cached_property
     def _strings(self) -> list[str]:

@@ -7,7 +7,7 @@ const { createRequire, isBuiltin } = require("node:module");
 const process = require("node:process");
 const vm = require("node:vm");
 
-const HELPERS = "Buffer DOMException TextDecoder TextEncoder URL URLSearchParams atob btoa queueMicrotask structuredClone";
+const HELPERS = "Buffer DOMException Event EventTarget TextDecoder TextEncoder URL URLSearchParams atob btoa queueMicrotask structuredClone";
 // The first two can wake a script unseen. The third has a clock that observed.js does not watch.
 const NOT_SHARED = ["FinalizationRegistry", "WebAssembly", "Temporal"];
 // Node's own modules, each with the names that may be used, or with null for all.

@@ -15,7 +15,8 @@ from typing import Any, NamedTuple
 from guida_cli.scripting.javascript.node import Node, NodeJob, line_of
 
 _LOOK_SECONDS = 0.05
-_LOOKS_AT_A_SPIN = 6
+_LOOKS_AT_A_WAIT = 3
+_SPIN_SECONDS = 0.3
 _LOOKS_AT_A_FREEZE = 60
 _BUSY_ENOUGH = 0.8
 _IDLE_SECONDS = 5
@@ -45,6 +46,7 @@ class SharedNode(Node):
         self._on_evicted = on_evicted
         self._turn = Turn()
         self._looks_at_turn = 0
+        self._spin_began = 0.0
         self._owes_a_turn = False
         self._asking: NodeJob | None = None
         """The execution whose synchronous call blocks the process."""
@@ -91,12 +93,14 @@ class SharedNode(Node):
             self._looks_at_turn, self._owes_a_turn = 0, False
         elif self._turn.job_id or self._owes_a_turn:
             self._looks_at_turn += 1
-        if self._looks_at_turn >= _LOOKS_AT_A_SPIN // 2 and (job := self._asking):
+            if self._looks_at_turn == 1:
+                self._spin_began = self._processor_seconds()
+        if self._looks_at_turn >= _LOOKS_AT_A_WAIT and (job := self._asking):
             # It may be waiting for a key that a neighbour has locked.
             self._looks_at_turn = 0
             self.withdraw(job)
             self._on_evicted(job, True)
-        elif self._looks_at_turn >= (_LOOKS_AT_A_SPIN if self._turn.job_id else _LOOKS_AT_A_FREEZE):
+        elif self._looks_at_turn >= _LOOKS_AT_A_FREEZE or self._is_spinning:
             self.kill()
 
     @property
@@ -112,6 +116,19 @@ class SharedNode(Node):
     @property
     def _is_frozen(self) -> bool:
         return self._looks_at_turn > 0 and not self._turn.job_id
+
+    @property
+    def _is_spinning(self) -> bool:
+        """It goes by processor time too, since a busy machine can make any turn last."""
+        has_lasted = bool(self._turn.job_id) and self._looks_at_turn * _LOOK_SECONDS > _SPIN_SECONDS
+        return has_lasted and self._processor_seconds() - self._spin_began >= _SPIN_SECONDS
+
+    def _processor_seconds(self) -> float:
+        """What its main thread has used. Where the system does not say, it is taken to run all the time."""
+        try:
+            return int(Path(f"/proc/{self._child.process.pid}/schedstat").read_text().split()[0]) / 1e9
+        except OSError:
+            return self._loop.time()
 
     def _read_turn(self) -> Turn:
         return Turn(*_TURN.unpack(os.pread(self._turn_file, _TURN.size, 0)))
