@@ -54,11 +54,16 @@ def read(root: Path) -> EnvFile:
 
 
 def _expanded(value: str, variables: Mapping[str, str]) -> tuple[str, bool]:
-    """Replaces `${NAME}`, `${NAME:-default}` and their kin as a shell does. Also returns whether all that it needed were set."""
+    """Replaces `${NAME}`, `${NAME:-default}` and their kin as a shell does.
+
+    Also returns whether every variable that it needed was set.
+    """
     pieces, is_whole, at = [], True, 0
     while at < len(value):
         if (opening := _OPENING.match(value, at)) and (end := _closing_brace(value, at)):
-            text, is_set = _substituted(opening["name"], opening["operator"], value[opening.end() : end], variables)
+            text, is_set = _substituted(
+                opening["name"], opening["operator"], value[opening.end() : end], variables
+            )
             is_whole, at = is_whole and is_set, end + 1
         else:
             at += 2 if value.startswith("\\$", at) else 1

@@ -243,7 +243,7 @@ class ExecutionContext:
 
     def begin_append(self) -> None:
         """Notes that the script is about to append to a file, which a free rerun would do twice."""
-        self.keys.rule_out_rerun()
+        self.keys.forbid_rerun()
 
     def _new_locks(self) -> KeyLocks | None:
         """None in a dry run, which saves nothing, and so need not wait or keep others waiting."""

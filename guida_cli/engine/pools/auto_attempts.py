@@ -13,8 +13,8 @@ from guida_cli.engine.execution.outcomes import Outcome
 from guida_cli.engine.execution.workers import Worker, url_in
 from guida_cli.engine.pools import item_attempt
 from guida_cli.engine.rendering.learner import Learner, Watched
-from guida_cli.engine.rendering.steps import Open, Step, Trial, replay
-from guida_cli.engine.rendering.tab import AutoTab, Plan, Run
+from guida_cli.engine.rendering.steps import Answers, Open, Step, replay
+from guida_cli.engine.rendering.tab import AutoRun, AutoTab, EarlierRuns
 from guida_cli.engine.runtime.runtime import Runtime
 from guida_cli.errors import GuidaError
 from guida_cli.formats.jsontext import loads
@@ -50,10 +50,10 @@ class AutoAttempts:
         """Since the last closing checks."""
 
     async def run(self, worker: Worker, checkout: Checkout) -> Outcome:
-        tab, plan = _tab_of(worker), Plan()
+        tab, earlier = _tab_of(worker), EarlierRuns()
         tab.cut_off = partial(worker.interrupt, checkout.token)
         while True:
-            run = tab.run = Run(plan)
+            run = tab.run = AutoRun(earlier)
             try:
                 outcome = await item_attempt.run(worker, checkout, self._config)
                 if self._must_run_again(run, outcome, checkout):
@@ -62,7 +62,7 @@ class AutoAttempts:
                 if run.check and run.watched and not outcome.waits_for_host:
                     await self._check(worker, run, run.watched, outcome, checkout)
             finally:
-                tab.run = Run()
+                tab.run = AutoRun()
                 if run.check and run.watched:
                     self.learner.end_check(run.watched, run.check)
             return self._noted(run, outcome, checkout)
@@ -92,7 +92,7 @@ class AutoAttempts:
             close = partial(rendering.close, queue=self._config.queue, process_id=self._runtime.lease.id)
             await self._runtime.committer.write(close)
 
-    def _must_run_again(self, run: Run, outcome: Outcome, checkout: Checkout) -> bool:
+    def _must_run_again(self, run: AutoRun, outcome: Outcome, checkout: Checkout) -> bool:
         """A run on trust has had no effect. It stands only if it is a success that could be redone."""
         is_called_off = outcome.task.status == "cancelled" or bool(
             outcome.failure and outcome.failure.status == "interrupted" and outcome.failure.blame == "nobody"
@@ -106,14 +106,14 @@ class AutoAttempts:
         if outcome.waits_for_host or outcome.is_rerun:
             return False
         if outcome.task.status != "succeeded" or outcome.failed_after_commit:
-            run.plan.is_check = True
+            run.earlier.is_check = True
         elif not _can_be_redone(outcome, checkout):
-            run.plan.needs_browser = _NOT_REDOABLE
+            run.earlier.needs_browser = _NOT_REDOABLE
         else:
             return False
         return True
 
-    def _noted(self, run: Run, outcome: Outcome, checkout: Checkout) -> Outcome:
+    def _noted(self, run: AutoRun, outcome: Outcome, checkout: Checkout) -> Outcome:
         if not (run.way and isinstance(first := run.steps[0], Open)) or outcome.waits_for_host:
             return outcome
         self.learner.note_page(first.url, run.way, run.why, needed_it=run.way == "browser" and not run.check)
@@ -135,7 +135,7 @@ class AutoAttempts:
         return structs.replace(outcome, writes=structs.replace(writes, writes=[*writes.writes, trusted]))
 
     async def _check(
-        self, worker: Worker, run: Run, watched: Watched, outcome: Outcome, checkout: Checkout
+        self, worker: Worker, run: AutoRun, watched: Watched, outcome: Outcome, checkout: Checkout
     ) -> None:
         """The item has run in Chromium. Its reads are now tried the cheaper way."""
         if self._runtime.lifecycle.is_stopping or watched.kind.render == "browser":
@@ -144,7 +144,7 @@ class AutoAttempts:
         is_whole = not any(isinstance(one, asyncio.CancelledError | BrowserLost) for one in run.trial.answers)
         has_opened = not isinstance(run.trial.answers[0], Exception)
         if not why and is_whole and has_opened:
-            first_page = run.plan.first_page
+            first_page = run.earlier.first_page
             with suppress(GuidaError, TimeoutError):
                 home = url_in(loads(checkout.data))
                 await self._compare(
@@ -163,7 +163,7 @@ class AutoAttempts:
         worker: Worker,
         watched: Watched,
         steps: Sequence[Step],
-        truth: Trial,
+        truth: Answers,
         home: str | None,
         first_page: Fetched | None = None,
     ) -> None:
@@ -201,7 +201,7 @@ class AutoAttempts:
         steps: Sequence[Step],
         home: str | None,
         first_page: Fetched | None = None,
-    ) -> Trial:
+    ) -> Answers:
         tab, requests, is_stuck = _tab_of(worker), worker.new_requests(), True
         tab.home, requests.slot = home, None
         try:

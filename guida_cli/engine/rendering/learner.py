@@ -8,7 +8,7 @@ from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import partial
 
-from guida_cli.engine.rendering.steps import Read, Step, Trial
+from guida_cli.engine.rendering.steps import Answers, Read, Step
 from guida_cli.engine.runtime.runtime import Runtime
 from guida_cli.pages.plain.fingerprint import Fingerprint
 from guida_cli.rules.crawls import page_kinds as rules
@@ -129,7 +129,7 @@ class Learner:
         watched.checking.discard(check)
         check.set()
 
-    async def agreed(self, watched: Watched, steps: Sequence[Step], trial: Trial) -> None:
+    async def agreed(self, watched: Watched, steps: Sequence[Step], trial: Answers) -> None:
         kind, site = watched.kind, watched.site
         kind.checks, watched.misses = kind.checks + 1, 0
         for step, answer in zip(steps, trial.answers, strict=True):

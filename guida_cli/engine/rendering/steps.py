@@ -58,7 +58,7 @@ class Settle(Struct, frozen=True):
 Step = Open | Read | Settle
 
 
-class Trial(Struct):
+class Answers(Struct):
     """An item's steps, as one kind of tab has answered them."""
 
     answers: list[Any] = []
@@ -66,7 +66,7 @@ class Trial(Struct):
     markup: set[str] = set()
     """Of all its pages, with their scripts."""
 
-    def differs_from(self, truth: "Trial", steps: Sequence[Step]) -> str | None:
+    def differs_from(self, truth: "Answers", steps: Sequence[Step]) -> str | None:
         """What is not the same, in words."""
         for step, own, true in zip(steps, self.answers, truth.answers, strict=True):
             if isinstance(step, Settle):
@@ -81,9 +81,9 @@ class Trial(Struct):
 
 async def replay(
     steps: Sequence[Step], tab: TabBackend, send: Send, first_page: Fetched | None = None
-) -> Trial:
+) -> Answers:
     """Raises GuidaError if that cannot be done, as when the host is down."""
-    trial = Trial()
+    trial = Answers()
     for step in steps:
         try:
             if isinstance(step, Open):

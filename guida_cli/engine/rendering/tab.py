@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NoReturn, TypeVar, TypeVarTuple
 
 from guida_cli.engine.rendering.learner import Learner, Watched
-from guida_cli.engine.rendering.steps import Open, Read, Settle, Step, Trial, is_lasting, markup_of
+from guida_cli.engine.rendering.steps import Answers, Open, Read, Settle, Step, is_lasting, markup_of
 from guida_cli.errors import GuidaError
 from guida_cli.network.errors import NavigationError
 from guida_cli.network.identity import Identity
@@ -41,7 +41,7 @@ class MovesUp(BrowserUnavailable):
 
 
 @dataclass
-class Plan:
+class EarlierRuns:
     """What earlier runs of one attempt have shown."""
 
     doubts: list[str] = field(default_factory=list)
@@ -52,14 +52,14 @@ class Plan:
 
 
 @dataclass
-class Run:
-    plan: Plan = field(default_factory=Plan)
+class AutoRun:
+    earlier: EarlierRuns = field(default_factory=EarlierRuns)
     way: Way | None = None
     why: str = ""
     watched: Watched | None = None
     check: asyncio.Event | None = None
     steps: list[Step] = field(default_factory=list)
-    trial: Trial = field(default_factory=Trial)
+    trial: Answers = field(default_factory=Answers)
     """Only a check keeps its answers."""
     needs_browser: str | None = None
     """What it has done that no other way could."""
@@ -107,7 +107,7 @@ class AutoTab(TabBackend):
 
     def __init__(self, tabs: AutoTabs) -> None:
         super().__init__(tabs.identity)
-        self.run = Run()
+        self.run = AutoRun()
         self.cut_off: Callable[[], None] = lambda: None
         """Stops the execution that is using it."""
         self._tabs, self._learner = tabs, tabs.learner
@@ -154,7 +154,7 @@ class AutoTab(TabBackend):
         run = self.run
         run.needs_browser = run.needs_browser or f"the script needs it for {call}"
         if run.is_on_trust and not run.has_moved:
-            run.plan.needs_browser = run.needs_browser
+            run.earlier.needs_browser = run.needs_browser
         if run.is_on_trust or run.has_moved:
             self._move_up()
 
@@ -240,7 +240,7 @@ class AutoTab(TabBackend):
         if not (run.way or isinstance(step, Open)):
             return await call(*arguments)
         if not run.way:
-            run.steps, run.trial = [], Trial()  # An earlier page did not open.
+            run.steps, run.trial = [], Answers()  # An earlier page did not open.
         if run.steps and (pause := time.monotonic() - run.idle_since) > _PAUSE_SECONDS:
             # The script has slept, perhaps for the page's sake.
             run.steps.append(Settle(pause * 1000))
@@ -260,16 +260,20 @@ class AutoTab(TabBackend):
         return answer
 
     async def _open_first(self, url: str, move: Move, send: Send) -> Visit:
-        run, plan = self.run, self.run.plan
-        if why := plan.needs_browser or run.needs_browser or self._learner.why_straight_to_the_browser(url):
+        run, earlier = self.run, self.run.earlier
+        if (
+            why := earlier.needs_browser
+            or run.needs_browser
+            or self._learner.why_straight_to_the_browser(url)
+        ):
             return await send(url, self._go("browser", why), move)
         if not (visit := await self._fetch(url, move, send)):
             return await send(url, self._go("browser", "the site refuses a plain fetch"), move)
         page = await self._plain.fingerprint()
-        watched = run.watched = self._learner.watched(url, page, plan.doubts)
+        watched = run.watched = self._learner.watched(url, page, earlier.doubts)
         self._is_waiting = True
         try:
-            chosen = None if plan.is_check else await self._learner.way_for(watched, page.markup)
+            chosen = None if earlier.is_check else await self._learner.way_for(watched, page.markup)
         finally:
             self._is_waiting = False
         if run.needs_browser:
@@ -283,16 +287,16 @@ class AutoTab(TabBackend):
 
     async def _fetch(self, url: str, move: Move, send: Send) -> Visit | None:
         """None if the site may treat a browser otherwise."""
-        plan, _ = self.run.plan, self.switch_to("http")
-        if plan.first_page and plan.first_page[0] == url and not self.identity.options.is_isolated:
-            return await self._plain.show(plan.first_page[1])
+        earlier, _ = self.run.earlier, self.switch_to("http")
+        if earlier.first_page and earlier.first_page[0] == url and not self.identity.options.is_isolated:
+            return await self._plain.show(earlier.first_page[1])
         try:
             visit = await send(url, self._plain, move)
         except NavigationError as error:
             if not is_lasting(error) or error.is_missing:
                 raise
             return None
-        plan.first_page = url, self._plain.fetched
+        earlier.first_page = url, self._plain.fetched
         return None if visit.status in _REFUSALS else visit
 
     async def _open_next(self, url: str, move: Move, send: Send) -> Visit:
@@ -320,13 +324,13 @@ class AutoTab(TabBackend):
         run, doubt = self.run, f"{question} {' '.join(sorted(empty))}"
         if not (empty and run.watched and run.watched.kind.has_scripts):
             return
-        if doubt in run.plan.doubts or len(run.plan.doubts) == _MOST_DOUBTS:
-            run.plan.needs_browser = "a read came back empty in Lightpanda"
-        run.plan.doubts.append(doubt)
+        if doubt in run.earlier.doubts or len(run.earlier.doubts) == _MOST_DOUBTS:
+            run.earlier.needs_browser = "a read came back empty in Lightpanda"
+        run.earlier.doubts.append(doubt)
         self._move_up()
 
     def _check_instead(self) -> NoReturn:
-        self.run.plan.is_check = True
+        self.run.earlier.is_check = True
         self._move_up()
 
     def _move_up(self) -> NoReturn:

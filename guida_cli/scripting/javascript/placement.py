@@ -57,7 +57,7 @@ class Placement:
         self._own = OwnNodes(cwd, setup)
         self._shared = SharedNodes(cwd, setup, self._on_evicted)
         self._credit: float = _COST_OF_A_MOVE
-        """Each execution that ends in a shared process earns one. A script that is in debt does not share for a while."""
+        """Each execution that ends in a shared process earns one. A script in debt does not share for a while."""
         self._own_next_time: set[int | None] = set()
 
     def may_share(self, context: ExecutionContext) -> bool:

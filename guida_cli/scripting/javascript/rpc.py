@@ -17,7 +17,7 @@ from guida_cli.scripting.javascript import fetch
 from guida_cli.scripting.javascript.node import Node, line_of
 from guida_cli.scripting.javascript.placement import Placement, cannot_be_repeated
 from guida_cli.scripting.javascript.thrown import error_of, path_of
-from guida_cli.scripting.javascript.transcript import Answer, Observation, Transcript
+from guida_cli.scripting.javascript.transcript import Observation, SentAnswer, Transcript
 from guida_cli.scripting.runner import OnEnd, ScriptResult
 from guida_cli.scripting.traits import Does
 
@@ -164,7 +164,7 @@ class NodeRpc:
             self._start_over()
             return
         if kind == "repeat":
-            self._deliver(Answer(_GO_ON, is_awaited=True))
+            self._deliver(SentAnswer(_GO_ON, is_awaited=True))
         for answer in transcript.replay_answers():
             self._deliver(answer)
 
@@ -220,16 +220,16 @@ class NodeRpc:
             self._errors[number] = error
             thrown = {"message": message_of(error), "status": getattr(error, "status", None)}
         if kind == "ask":
-            answer = Answer(line_of([value, thrown]), is_awaited=True)
+            answer = SentAnswer(line_of([value, thrown]), is_awaited=True)
         else:
-            answer = Answer(line_of(["settle", self.id, number, value, thrown, *_contents(value)]), False)
+            answer = SentAnswer(line_of(["settle", self.id, number, value, thrown, *_contents(value)]), False)
         if self._transcript:
             self._transcript.add_answer(answer)
             if self._transcript.unplayed:
                 return
         self._deliver(answer)
 
-    def _deliver(self, answer: Answer) -> None:
+    def _deliver(self, answer: SentAnswer) -> None:
         if self.node and not self._has_ended:
             (self.node.answer if answer.is_awaited else self.node.send)(answer.line)
 

@@ -166,7 +166,7 @@ class SharedNode(Node):
 class SharedNodes:
     """Those of one script. There is one at first, and up to one for each core if they are kept busy.
 
-    A list's records wait for each write to reach the disk. They get a few more, so that their writes share a transaction.
+    A list's records wait for each write to reach the disk. They get a few more, so that writes share a transaction.
     """
 
     def __init__(self, cwd: Path, setup: Any, on_evicted: OnEvicted) -> None:

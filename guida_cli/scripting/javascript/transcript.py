@@ -21,7 +21,7 @@ class _Call(Struct, gc=False):
     arguments: list[Any]
 
 
-class Answer(Struct, gc=False):
+class SentAnswer(Struct, gc=False):
     line: bytes
     is_awaited: bool
     """Whether the process is blocked until it comes."""
@@ -37,7 +37,7 @@ class Transcript:
 
     def __init__(self) -> None:
         self.observed: list[Observation] = []
-        self._entries: list[_Call | Answer] = []
+        self._entries: list[_Call | SentAnswer] = []
 
     @property
     def is_full(self) -> bool:
@@ -50,7 +50,7 @@ class Transcript:
         if observed:
             self.observed += observed
 
-    def add_answer(self, answer: Answer) -> None:
+    def add_answer(self, answer: SentAnswer) -> None:
         """One that comes during a replay waits for its turn."""
         self._bytes += len(answer.line)
         self._entries.append(answer)
@@ -70,8 +70,8 @@ class Transcript:
         self.unplayed -= 1
         return name == expected.name and (self.is_exact or name == "log" or arguments == expected.arguments)
 
-    def replay_answers(self) -> Iterator[Answer]:
+    def replay_answers(self) -> Iterator[SentAnswer]:
         """Those that came before the next call."""
-        while self.unplayed and isinstance(answer := self._entries[-self.unplayed], Answer):
+        while self.unplayed and isinstance(answer := self._entries[-self.unplayed], SentAnswer):
             self.unplayed -= 1
             yield answer

@@ -111,7 +111,7 @@ class KeyAccess(ABC):
     @abstractmethod
     def clear(self, collection: str) -> int: ...
 
-    def rule_out_rerun(self) -> None:  # noqa: B027
+    def forbid_rerun(self) -> None:  # noqa: B027
         """Call it before something that must not be done twice. Raises ConflictError if the reads are stale."""
 
     def guard(self, task_id: int) -> Guard | None:

@@ -93,7 +93,7 @@ class HeldBackKeys(KeyAccess):
         self._cleared.setdefault(collection, listing.last_id if listing else None)
         return self.journal.change((*RESULTS, collection), lambda view: overlaid.clear(view, collection))
 
-    def rule_out_rerun(self) -> None:
+    def forbid_rerun(self) -> None:
         self._validate_reads()
         self._appended = True
 

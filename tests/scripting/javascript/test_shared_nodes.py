@@ -234,7 +234,8 @@ def declare_list(project, kind, script, records, workers):
     project.write("list.jsonl", "".join(json.dumps(record) + "\n" for record in records))
     if kind == "batch":
         project.write(
-            "schedules.toml", f'[tasks.a.batch]\nsource = "list.jsonl"\nconsumer = "a.js"\nworkers = {workers}'
+            "schedules.toml",
+            f'[tasks.a.batch]\nsource = "list.jsonl"\nconsumer = "a.js"\nworkers = {workers}',
         )
         return "batch", "run", "a"
     pace = f"block = {workers}"
@@ -341,5 +342,7 @@ def test_each_item_has_its_own_copy_of_a_package_in_a_shared_process(project):
     project.enqueue(range(4))
     project.drain()
     out = project.results()
-    assert [out[n][:2] for n in "0123"] == [[text, True] for text in ("mine 0", "mine 1", "mine 2", "from the file")]
+    assert [out[n][:2] for n in "0123"] == [
+        [text, True] for text in ("mine 0", "mine 1", "mine 2", "from the file")
+    ]
     assert out["0"][2] == out["1"][2] == out["2"][2] != out["3"][2]
