@@ -1,7 +1,9 @@
 """The errors of scripts, and the messages that describe them."""
 
+import os
 import traceback
 from collections.abc import Iterable
+from functools import cached_property, lru_cache
 from pathlib import Path
 from types import FrameType
 
@@ -49,13 +51,17 @@ def is_guida_file(file: str) -> bool:
     return file.startswith(_PACKAGE)
 
 
-class Source(Struct, frozen=True):
+class Source(Struct, frozen=True, dict=True):
     """A script's file, and the workspace that holds the rest of the user's code."""
 
     path: Path
     root: Path
 
-    @property
+    @staticmethod
+    def of(root: Path, name: str) -> "Source":
+        return _source(os.path.realpath(root / name), root)
+
+    @cached_property
     def name(self) -> str:
         return self._shown(self.path)
 
@@ -79,6 +85,11 @@ class Source(Struct, frozen=True):
 
     def _shown(self, path: Path) -> str:
         return str(path.relative_to(self.root) if path.is_relative_to(self.root) else path)
+
+
+@lru_cache(maxsize=1024)
+def _source(file: str, root: Path) -> Source:
+    return Source(Path(file), root)
 
 
 def describe(error: BaseException, source: Source) -> ScriptError:

@@ -8,7 +8,7 @@ from guida_cli.scripting.runner import Script
 
 def load(root: Path, name: str) -> Script:
     """Reads and checks a script once, so that an edit cannot change a pool in mid-run."""
-    return load_source(Source((root / name).resolve(), root), name)
+    return load_source(Source.of(root, name), name)
 
 
 def load_source(source: Source, name: str) -> Script:

@@ -38,11 +38,20 @@ def import_main(source: Source, code: bytes) -> Main:
             "guida calls main for each run: remove this call, and move what follows into main"
         )
     main: Main = getattr(module, "main", None)  # type: ignore[assignment]
+    if not _takes_g(main):
+        raise SetupError(f"{source.name}: a script needs `async def main(g)` or `def main(g)`")
+    return main
+
+
+def _takes_g(main: Any) -> bool:
+    # A signature takes longer to build than a small script takes to import.
+    if inspect.isfunction(main) and (main.__code__.co_argcount, main.__code__.co_kwonlyargcount) == (1, 0):
+        return True
     try:
         inspect.signature(main).bind(None)
     except (TypeError, ValueError):
-        raise SetupError(f"{source.name}: a script needs `async def main(g)` or `def main(g)`") from None
-    return main
+        return False
+    return True
 
 
 @lru_cache(256)

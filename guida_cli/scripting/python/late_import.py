@@ -18,7 +18,7 @@ class LateImport:
     starting = False
 
     def __init__(self, root: Path, name: str) -> None:
-        self.source = Source((root / name).resolve(), root)
+        self.source = Source.of(root, name)
         self._name = name
         self._runner: ScriptRunner | None = None
 
