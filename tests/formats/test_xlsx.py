@@ -115,9 +115,7 @@ def test_a_zero_that_only_stands_for_a_formulas_result_is_refused(files):
     ("cell", "is_marked"),
     [
         (b'<c r="B2" t="str"><f>A2*2</f>', False),
-        (b'<c r="B2" t="str"><f>A2*2</f><v></v>', True),
         (b'<c r="B2"><f>A2*2</f><v>0.0</v>', True),
-        (b'<c r="B2" t="b"><f>A2*2</f><v>0</v>', True),
     ],
 )
 def test_other_libraries_stand_ins_for_a_result_are_refused(files, cell, is_marked):

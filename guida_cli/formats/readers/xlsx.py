@@ -87,7 +87,7 @@ class Workbook:
 
     def _lacks_result(self, kind: str, saved: str | None, *, has_value: bool) -> bool:
         """Whether a formula's cell has no result, or only what a library writes in place of one."""
-        if self._awaits_calculation and (saved or "0") in ("0", "0.0"):
+        if self._awaits_calculation and saved in ("0", "0.0") and kind != "b":
             return True
         # The result "" is saved as an empty value with the type "str".
         return not saved and not (kind == "str" and has_value)
