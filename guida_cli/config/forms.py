@@ -6,6 +6,8 @@ from msgspec import Meta, Struct, field
 
 from guida_cli.config.durations import Duration
 
+AUTO = "auto"
+
 Selector = Annotated[str, Meta(min_length=1)]
 
 
@@ -33,8 +35,10 @@ class FormConfig(Struct, frozen=True, forbid_unknown_fields=True, rename="camel"
         Meta(min_length=1, description="For each column, its field's selector. They are set in this order."),
     ]
     submit: Annotated[Selector, Meta(description="The button that saves.")]
-    saved: Annotated[Selector, Meta(description="What the page shows once it has saved the row.")]
-    rejected: Annotated[Selector | None, Meta(description="What it shows when it refuses the row.")] = None
+    saved: Annotated[
+        Selector, Meta(description='What the page shows once it has saved the row. "auto" knows the usual signs.')
+    ] = AUTO
+    rejected: Annotated[Selector, Meta(description='What it shows when it refuses the row, or "auto".')] = AUTO
     read: Annotated[
         dict[str, str],
         Meta(description="What to read once the row is saved: a selector, selector@attribute, or @url."),

@@ -40,8 +40,9 @@ class PoolConfig(Struct, frozen=True, forbid_unknown_fields=True, rename="camel"
         int, Meta(ge=1, le=MAX_CONCURRENCY, description="Workers, each with its own tab.")
     ] = 1
     throttle: Annotated[
-        PerMinute | Rate, Meta(description="Most checkouts a minute for each worker. 0 is no limit.")
-    ] = 60
+        PerMinute | Rate | None,
+        Meta(description="Most checkouts a minute for each worker. 0 is no limit. It is 60, or 0 for a form."),
+    ] = None
     layout: Annotated[Layout | None, Meta(description="How windows tile the screen under --headed.")] = None
     clear_tabs: Annotated[bool, Meta(description="First close the tabs that no pool is using.")] = False
     requires_workflow_envelope: Annotated[
@@ -105,6 +106,9 @@ class PoolConfig(Struct, frozen=True, forbid_unknown_fields=True, rename="camel"
 
     @property
     def per_minute(self) -> float:
+        if self.throttle is None:
+            # A form's worker waits for each row to be saved, as a person does.
+            return 0 if self.form else 60
         return _per_minute(self.throttle)
 
     @property

@@ -10,6 +10,10 @@ from guida_cli.pages.backend import TabBackend
 from guida_cli.pages.queries import Field, Query, Target
 
 PASSWORD_FIELD = "input[type=password]"
+_IS_PASSWORD = "input[@type='password']"
+_OTHER_FIELDS = ".//select | .//textarea | .//input[not(@type) or @type='text' or @type='email' or @type='tel']"
+_NEW_PASSWORDS = f"xpath=//form[count(.//{_IS_PASSWORD}) > 1 or count({_OTHER_FIELDS}) > 4]//{_IS_PASSWORD}"
+"""A form that asks for a password twice, or for much else, sets one. A page that adds a user is no sign-in page."""
 _COMPLAINTS = (
     "[role=alert], [class*=error i], [id*=error i], [class*=danger i], [class*=warning i], [class*=invalid i]"
 )
@@ -22,10 +26,19 @@ async def is_signed_out(tab: TabBackend) -> bool:
     options = tab.identity.options
     if not (options.signed_out and tab.url.startswith("http")) or tab.unseen_error:
         return False
-    query = Query(Target.of(options.signed_out), [Field("visible")] * (options.render == "browser"))
     with suppress(NavigationError):
-        return any(map(all, await tab.read(reading.rows, query)))
+        types = await _types_of(tab, options.signed_out)
+        if set(types) == {"password"}:
+            return len(types) > len(await _types_of(tab, _NEW_PASSWORDS))
+        return bool(types)
     return False
+
+
+async def _types_of(tab: TabBackend, selector: str) -> list[str | None]:
+    """The `type` attribute of each match that is on show."""
+    fields = [Field("attribute", "type"), *[Field("visible")] * (tab.identity.options.render == "browser")]
+    rows = await tab.read(reading.rows, Query(Target.of(selector), fields))
+    return [type for type, *is_visible in rows if all(is_visible)]
 
 
 async def was_turned_away(tab: TabBackend) -> bool:

@@ -82,9 +82,7 @@ def _show(found: Inspection, asked_for: str) -> None:
             output.say(line)
         output.say()
         output.note(
-            '"saved" and "rejected" are guesses. Enter one row with `guida workers run-one`: '
-            "if they are wrong, it says what the page showed.",
-            "",
+            "Check each column's field. Then enqueue the rows, and try one with `guida workers run-one QUEUE`.", ""
         )
     else:
         output.note("The page has no fields. If a button opens the form, name it with --click.", "yellow")

@@ -6,6 +6,7 @@ from typing import Any
 from msgspec import Struct
 
 from guida_cli.config.browser import BrowserOptions
+from guida_cli.config.forms import AUTO
 from guida_cli.engine.execution import single_run
 from guida_cli.engine.execution.executor import Executor
 from guida_cli.errors import GuidaError
@@ -22,8 +23,6 @@ from guida_cli.scripting.runner import ScriptRunner
 from guida_cli.store.work import tasks
 
 _TIMEOUT_SECONDS = 120
-_USUAL_SAVED = ".alert-success"
-_USUAL_REJECTED = ".alert-danger, .invalid-feedback, [aria-invalid=true]"
 
 
 class Place(Struct, frozen=True):
@@ -41,7 +40,7 @@ class Inspection(Struct, frozen=True, rename="camel"):
     buttons: list[PageButton]
     frames: list[str]
     form: dict[str, Any] | None
-    """To paste into a pool. Its `saved` and `rejected` are guesses."""
+    """To paste into a pool."""
     unmatched_columns: list[str]
     unmatched_required_fields: list[str]
 
@@ -116,7 +115,7 @@ def _proposal(place: Place, page: PageForm, matched: dict[str, PageField], form:
         "open": list(place.clicks) or None,
         "fields": {column: field.selector for column, field in matched.items()},
         "submit": button.selector if button else "text=Save",
-        "saved": page.saved or _USUAL_SAVED,
-        "rejected": page.rejected or _USUAL_REJECTED,
+        "saved": AUTO,
+        "rejected": AUTO,
     }
     return {key: value for key, value in proposed.items() if value is not None}

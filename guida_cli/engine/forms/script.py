@@ -70,8 +70,10 @@ class FormScript:
                 action = Action(tab, "the form", target, _FIELD_MILLISECONDS, plan.config.dialog)
                 await as_step(context, "g.dom.click", [selector], action.click)
                 await _come_to_rest(context)
-        await self._fill(context, tab, fields)
-        submission = Submission(tab, plan.button, plan.saved, plan.rejected, plan.config.dialog)
+        typed = await self._fill(context, tab, fields)
+        submission = Submission(
+            tab, plan.button, saved=plan.saved, rejected=plan.rejected, dialog=plan.config.dialog, typed=typed
+        )
         verdict = await submission.prepare()
         if not verdict and context.effects.hold_back:
             return await self._picture(context, tab, fields)
@@ -89,14 +91,17 @@ class FormScript:
         self._last_doubt = verdict.words
         raise PageError(verdict.words)
 
-    async def _fill(self, context: ExecutionContext, tab: Tab, fields: list[FieldValue]) -> None:
+    async def _fill(self, context: ExecutionContext, tab: Tab, fields: list[FieldValue]) -> list[str]:
+        """Returns what its text fields then show."""
         files = partial(existing_file, context)
         setter = Setter(tab, "the form", _FIELD_MILLISECONDS, files, tab.steps, self._plan.config.dialog)
         given = {str(field.target): field.value for field in fields}
         try:
-            await as_step(context, "g.dom.fillForm", [given], partial(setter.set_all, fields))
+            states = await as_step(context, "g.dom.fillForm", [given], partial(setter.set_all, fields))
         except ValueNotTaken as error:
             raise PermanentError(str(error)) from None
+        typed = (one.text for one in states if one.kind in ("text", "editor") and not one.is_password)
+        return [words for text in typed if (words := " ".join(text.split()))]
 
     async def _submit(self, context: ExecutionContext, submission: Submission) -> Verdict:
         """The press counts as an effect whatever the page is seen to send, since a form may save by a GET."""

@@ -4,7 +4,7 @@ import re
 from typing import Any
 from urllib.parse import quote
 
-from guida_cli.config.forms import FormConfig, FormField
+from guida_cli.config.forms import AUTO, FormConfig, FormField
 from guida_cli.config.queues import FILE_NAME
 from guida_cli.config.validation import suggest
 from guida_cli.errors import GuidaError, PermanentError, UsageError
@@ -36,8 +36,8 @@ class FormPlan:
             if not _COLUMN.fullmatch(config.url):
                 check_url(_COLUMN.sub("1", config.url))
             self.button = Target.of(config.submit, config.frame)
-            self.saved = parse(config.saved)
-            self.rejected = parse(config.rejected) if config.rejected else None
+            self.saved = None if config.saved == AUTO else parse(config.saved)
+            self.rejected = None if config.rejected == AUTO else parse(config.rejected)
             for selector in (*self.openers, *(one.selector for one in self._fields.values())):
                 parse(selector)
             for source in config.read.values():

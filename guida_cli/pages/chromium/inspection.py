@@ -19,9 +19,6 @@ class PageForm(Struct, frozen=True):
     buttons: list[PageButton]
     frames: list[str]
     """The selectors of its iframes, whose fields are not listed."""
-    saved: str | None
-    """A guess from the page's stylesheets, as the next is."""
-    rejected: str | None
 
 
 async def inspect(tab: WindowKeeper, frame: FrameOption) -> PageForm:

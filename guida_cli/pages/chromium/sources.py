@@ -29,7 +29,8 @@ def library() -> str:
 @cache
 def form_library() -> str:
     """Adds `guida.forms` to the library. Only a page whose fields are set or listed has to parse it."""
-    parts = _joined(*_FINDING, "ask", "controls", "options", "calendar", "submission", "inspection", "forms")
+    setting = ("ask", "controls", "options", "calendar")
+    parts = _joined(*_FINDING, *setting, "notices", "submission", "inspection", "forms")
     return f"void (guida.forms ??= (() => {{{_tables()}{parts}}})())"
 
 

@@ -2,14 +2,12 @@
 
 import asyncio
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, structs
 
-from guida_cli.errors import GuidaError
 from guida_cli.masking import excerpt
 from guida_cli.pages import messages
 from guida_cli.pages.backend import DialogAnswer
@@ -21,6 +19,8 @@ from guida_cli.pages.chromium.windows import WindowKeeper
 from guida_cli.pages.errors import NoSuchFrame
 from guida_cli.pages.queries import Target
 from guida_cli.pages.selectors import Selector
+from guida_cli.rules.forms import answers
+from guida_cli.rules.forms.answers import Answer
 
 _BUTTON_MILLISECONDS = 10_000
 _PATIENCE_WHEN_DISABLED = 1.0
@@ -38,6 +38,7 @@ class Signs(Struct, frozen=True, rename="camel"):
     """What the browser's own validation has said."""
     failed_requests: list[int] = []
     """The status of each of the page's requests that got a server's error, or 0 for no answer."""
+    answer: Answer = Answer()
 
 
 class Verdict(Struct, frozen=True):
@@ -45,33 +46,51 @@ class Verdict(Struct, frozen=True):
     words: str = ""
 
 
-class Submission(Struct, frozen=True):
-    tab: WindowKeeper
-    button: Target
-    saved: Selector
-    rejected: Selector | None
-    dialog: DialogAnswer | None = None
+class Submission:
+    """One press. Where `saved` or `rejected` is None, `rules/forms/answers.py` reads the page."""
+
+    def __init__(
+        self,
+        tab: WindowKeeper,
+        button: Target,
+        *,
+        saved: Selector | None,
+        rejected: Selector | None,
+        dialog: DialogAnswer | None,
+        typed: Sequence[str],
+    ) -> None:
+        """`typed` are the row's texts, as the fields show them."""
+        self.tab = tab
+        self._button = button
+        self._saved = saved
+        self._rejected = rejected
+        self._dialog = dialog
+        self._typed = typed
+        self._before = Answer()
 
     async def prepare(self) -> Verdict | None:
         """Waits until the button can be pressed. A page that disables it and complains has refused the row."""
         began = time.monotonic()
-        while why := await self._ask("takeButton", self.button.selector, self.saved, self.rejected):
+        while True:
+            why, page = await self._ask("takeButton", self._button.selector, self._saved, self._rejected)
+            self._before = msgspec.convert(page, Answer)
+            if not why:
+                return None
             waited = time.monotonic() - began
             stays_disabled = why == "it is disabled" and waited > _PATIENCE_WHEN_DISABLED
             if stays_disabled and (complaints := (await self._signs()).complaints):
                 return _rejection(complaints)
             if waited * 1000 > _BUTTON_MILLISECONDS:
                 raise messages.not_in_time(
-                    str(self.button), "could not be clicked", _BUTTON_MILLISECONDS, why
+                    str(self._button), "could not be clicked", _BUTTON_MILLISECONDS, why
                 )
             await asyncio.sleep(0.03)
-        return None
 
     async def press(self) -> None:
-        async with actions.acting(self.tab, "the form's submit", self.dialog) as window:
+        async with actions.acting(self.tab, "the form's submit", self._dialog) as window:
             # A page may give its complaints with a status such as 422.
             window.errors_allowed = True
-            await read(window, "forms.pressButton", frames=self.button.frames)
+            await read(window, "forms.pressButton", frames=self._button.frames)
 
     async def verdict(self, timeout: float, has_sent: Callable[[], bool]) -> Verdict:
         """`has_sent` says whether the page has sent anything that it may be waiting for the answer to."""
@@ -97,10 +116,15 @@ class Submission(Struct, frozen=True):
                 await asyncio.wait([resting])
             if not (signs.saved or resting.result()):
                 return Verdict("unclear", f"the page was still busy {timeout / 1000:g} s after the submit")
-            if signs.complaints and not (signs.saved or has_sent()):
+            if not signs.saved:
+                await has_news()
+            if signs.complaints and not (signs.saved or has_sent() or signs.answer.was_redirected):
                 return _rejection(signs.complaints)
-            await poll(self.tab, has_news, min(left(), _PATIENCE_AT_REST * 1000))
-        return await self._judge(signs)
+            if not (has_sent() and self._shows_record(signs)):
+                await poll(self.tab, has_news, min(left(), _PATIENCE_AT_REST * 1000))
+            if has_sent() and self._shows_record(signs):
+                signs = structs.replace(signs, saved=True)
+        return self._judge(signs)
 
     @property
     def status(self) -> int:
@@ -108,7 +132,7 @@ class Submission(Struct, frozen=True):
         answer = self.tab.held.front.frame.answer if self.tab.held else None
         return answer.status if answer else 200
 
-    async def _judge(self, signs: Signs) -> Verdict:
+    def _judge(self, signs: Signs) -> Verdict:
         complains = signs.complains_anew
         if signs.saved and complains:
             return Verdict(
@@ -122,34 +146,48 @@ class Submission(Struct, frozen=True):
         if errors or self.status >= 400:
             status = errors[0] if errors else self.status
             why = f"the server answered {status}" if status else "a request got no answer"
+        elif self._saved:
+            complaint = repr(self._rejected.source) if self._rejected else "a complaint"
+            why = f"the page shows neither {self._saved.source!r} nor {complaint}"
         else:
-            why = f"the page shows neither {self.saved.source!r} nor " + (
-                repr(self.rejected.source) if self.rejected else 'a complaint that "rejected" names'
-            )
-        return Verdict("unclear", f"after the submit, {why}{await self._notices()}")
+            why = 'the page does not clearly say that it has saved, so the form needs its "saved" named'
+        return Verdict("unclear", f"after the submit, {why}{self._what_it_shows(signs.answer)}")
 
-    async def _notices(self) -> str:
-        """What the page says instead, with selectors for it."""
-        with suppress(GuidaError):
-            if found := await self._ask("notices"):
-                return ". It says " + " and ".join(
-                    f"{excerpt(text, 200)} in {css}" for css, text in found[:3]
-                )
-        return ""
+    def _shows_record(self, signs: Signs) -> bool:
+        is_quiet = not (self._saved or signs.complains_anew or signs.failed_requests)
+        return is_quiet and answers.shows_record(self._before, signs.answer, self._typed)
+
+    def _what_it_shows(self, answer: Answer) -> str:
+        """With selectors, from which a person can take `saved` or `rejected`."""
+        said = {f"{excerpt(one.words, 200)} in {one.selector}": None for one in answers.news(self._before, answer)}
+        if said:
+            return ". It says " + " and ".join(list(said)[:3])
+        heading = f", under the heading {excerpt(answer.heading)}" if answer.heading else ""
+        return f". It is at {answer.url}{heading}" if answer.url else ""
 
     async def _signs(self) -> Signs:
-        signs = Signs()
-        with suppress(NoSuchFrame):
-            signs = msgspec.convert(await self._ask("signs", self.saved, self.rejected), Signs)
+        text = self._typed[0] if self._typed else ""
+        try:
+            found = await self._ask("signs", self._saved, self._rejected, self._button.selector, text)
+        except NoSuchFrame:
+            return Signs()
+        signs = msgspec.convert(found, Signs)
+        if not self._saved:
+            signs = structs.replace(signs, saved=answers.says_saved(self._before, signs.answer, self._typed))
+        if not self._rejected:
+            fresh = answers.complaints(self._before, signs.answer, self._typed)
+            is_untouched = signs.answer.holds_text and not signs.answer.is_new_page
+            standing = answers.field_errors(signs.answer) if is_untouched else []
+            signs = structs.replace(signs, complaints=fresh or standing, complains_anew=bool(fresh))
         return signs
 
     async def _ask(self, name: str, *arguments: object) -> Any:
         async with self.tab.showing() as window:
-            return await read(window, f"forms.{name}", *arguments, frames=self.button.frames)
+            return await read(window, f"forms.{name}", *arguments, frames=self._button.frames)
 
 
 def _rejection(complaints: list[str]) -> Verdict:
-    said = [words for words in complaints if words]
+    said = [words for words in dict.fromkeys(complaints) if words]
     joined = (
         " ".join(words if words[-1] in ".!?" else f"{words}." for words in said)
         if len(said) > 1

@@ -17,7 +17,7 @@ from guida_cli.pages.backend import DialogAnswer
 from guida_cli.pages.chromium import actions
 from guida_cli.pages.chromium.controls import choices, dates, texts
 from guida_cli.pages.chromium.controls.dates import DateHints
-from guida_cli.pages.chromium.controls.handle import Control, ControlGone, Expected
+from guida_cli.pages.chromium.controls.handle import Control, ControlGone, Expected, State
 from guida_cli.pages.chromium.settle import wait_until_stable
 from guida_cli.pages.chromium.windows import WindowKeeper
 from guida_cli.pages.errors import NoSuchFrame, PageError
@@ -79,7 +79,7 @@ class Setter(Struct, frozen=True):
                     raise
         return expected.values
 
-    async def set_all(self, fields: Sequence[FieldValue]) -> None:
+    async def set_all(self, fields: Sequence[FieldValue]) -> list[State]:
         """Sets them in order, and reads them all back. One that a later field has changed is set once more."""
         done = [await self._set(field) for field in fields]
         for is_last in (False, False, True):
@@ -91,11 +91,12 @@ class Setter(Struct, frozen=True):
                 if fields[place].verify and not expected.holds(control.state)
             ]
             if not wrong:
-                return
+                break
             for place in wrong:
                 if is_last:
                     raise done[place][0].mismatch(done[place][1].given)
                 done[place] = await self._set(fields[place])
+        return [control.state for control, _ in done]
 
     async def _read_back(self, field: FieldValue, done: tuple[Control, Expected]) -> None:
         if field.verify:

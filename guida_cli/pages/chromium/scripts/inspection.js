@@ -1,8 +1,5 @@
 // Lists a page's fields and buttons for `guida inspect`, each with a selector that should outlast the page's next build.
 const MADE_UP = /\d{3}|[:«»]|^_|^rc[_-]|^(react-select|mui|radix|headlessui|ember|mat|el|input|select2)-.*\d|[0-9a-f]{6}/i;
-// Rules for these in the page's stylesheets hint at how it will answer.
-const SAVED_RULE = /\.[\w-]*(?:alert|flash|message|notice|notification|toast)[\w-]*[-_]success(?![\w-])|\.messagelist li|#flash_notice|\.flash\.notice/i;
-const REJECTED_RULE = /\.(?:errorlist|errornote|invalid-feedback|alert-danger|alert-error|field-error|error-message|form-error|[\w-]*explain-error|Mui-error)(?![\w-])|#errorExplanation/g;
 
 const labelSelector = (label) => {
   const text = label.replace(/["\\]/g, "\\$&");
@@ -37,7 +34,7 @@ function describeField(control, source) {
   const limits = ["maxlength", "minlength", "min", "max", "step", "pattern", "accept", "aria-valuemin", "aria-valuemax"]
     .map((name) => [name.replace("aria-value", ""), attributeOf(element, name)]).filter(([, value]) => value && value !== "any");
   const state = stateOf(control);
-  const isStarred = [...labelElements(source)].some((one) => textContent(one).includes("*") || /required/.test(one.className));
+  const isStarred = [...labelElements(source)].some((one) => /\*|\(required\)/i.test(textContent(one)) || /required/.test(one.className));
   return {
     label,
     name: attributeOf(source, "name") ?? attributeOf(source, "id") ?? "",
@@ -53,6 +50,12 @@ function describeField(control, source) {
   };
 }
 
+// A whole page may have a class such as "with-toolbar".
+function isInTool(element, css) {
+  const tool = closestOf(element, css);
+  return Boolean(tool) && !matchesCss(tool, "html, body") && !allIn(tool, "form").length;
+}
+
 function listFields() {
   const found = new Map();
   const covered = [];
@@ -65,7 +68,7 @@ function listFields() {
       const group = closestOf(source, "[role=radiogroup]");
       control = (alike.length > 1 ? oneControl(alike) : group && oneControl([group])) || control;
     }
-    const isTool = !attributeOf(source, "name") && closestOf(source, "[role=toolbar], [class*=toolbar i], [class*=calendar i]");
+    const isTool = !attributeOf(source, "name") && isInTool(source, "[role=toolbar], [class*=toolbar i], [class*=calendar i]");
     if (isTool || (found.has(control.element) && !control.backing)) continue;
     if (control.widget) covered.push(source.nextElementSibling ?? source);
     found.set(control.element, [control, source]);
@@ -75,7 +78,7 @@ function listFields() {
 
 function listButtons() {
   const css = `button, ${BUTTON_INPUTS}, [role=button]`;
-  const isOwn = (one) => isOnShow(one) && !matchesCss(one, CONTROLS) && !closestOf(one, "[role=toolbar], [role=menubar], [class*=toolbar i]");
+  const isOwn = (one) => isOnShow(one) && !matchesCss(one, CONTROLS) && (one.type === "submit" && one.form || !isInTool(one, "[role=toolbar], [role=menubar], [class*=toolbar i]"));
   const buttons = allIn(document, css).filter(isOwn);
   return buttons.filter((one) => namesOf(one)[0]?.length <= CAPTION_LENGTH).map((one) => {
     const [label] = namesOf(one);
@@ -88,27 +91,13 @@ function listButtons() {
   });
 }
 
-function selectorsInStyles(sheets) {
-  return [...sheets].flatMap((sheet) => {
-    try {
-      return [...sheet.cssRules].flatMap((rule) => rule.selectorText ?? (rule.styleSheet ? selectorsInStyles([rule.styleSheet]) : []));
-    } catch {
-      return []; // It is another site's.
-    }
-  });
-}
-
 const inspection = {
   inspect() {
-    const styles = selectorsInStyles(document.styleSheets).join("\n");
-    const saved = SAVED_RULE.exec(styles)?.[0];
     return {
       title: getter(Document, "title")(document),
       fields: listFields(),
       buttons: listButtons(),
       frames: allIn(document, "iframe").filter((one) => isOnShow(one) && !editorIn(one)).map(pathOf),
-      saved: saved?.replace(/ li$/, " .success") ?? null,
-      rejected: [...new Set(styles.match(REJECTED_RULE))].join(", ") || null,
     };
   },
 };

@@ -1,43 +1,39 @@
 // Presses a form's button, and tells what the page says of it. Only what it did not say before counts.
-const NOTICES = "[role=alert], [role=status], output, " +
-  ["alert", "error", "success", "invalid", "danger", "message", "toast", "flash", "notice", "notification"].map((word) => `[class*=${word} i]`).join(", ");
-
 let button = null;
+let wasPressedHere = false;
 let saidBefore = new Map();
 const invalid = new Map();
 const failedRequests = [];
 
-const wordsOf = (element) => normalised(element.innerText ?? textContent(element)).replace(/^[×✕] ?| ?[×✕]$/g, "");
 const shownMatches = (selector) => (selector ? find(selector, document).map(elementOf).filter(isVisible) : []);
 const isNews = (element) => saidBefore.get(element) !== wordsOf(element);
-const notices = () => allIn(document, NOTICES).filter((one) => !matchesCss(one, "html, body") && isOnShow(one) && wordsOf(one) && wordsOf(one).length < 300 && !selfAndIn(one, CONTROLS).length);
 
-// A complaint such as "Required" means little without its field's label.
-function withItsField(complaint) {
-  const words = matchesCss(complaint, CONTROLS) ? "it is marked as wrong" : wordsOf(complaint);
-  for (let box = complaint, level = 0; box && level < 6 && !matchesCss(box, "form, body"); box = parentOf(box), level++) {
-    const controls = selfAndIn(box, CONTROLS);
-    const labels = [...new Set(controls.map((one) => (matchesCss(one, RADIOS) ? labelsOf(one).at(-1) : labelsOf(one)[0])))].filter(Boolean);
-    if (!controls.length) continue;
-    const label = labels.length === 1 || controls[0].hidden || isConcealed(controls[0]) && labels.length < 4 ? labels[0] : null;
-    return label && words && !words.toLowerCase().includes(label.toLowerCase()) ? `${label}: ${words}` : words;
-  }
-  return words;
-}
-
-function selectorForNotice(element) {
-  const name = [...element.classList].findLast((one) => /alert|error|success|invalid|danger|message|toast|flash|noti/i.test(one));
-  return name ? `.${CSS.escape(name)}` : attributeOf(element, "role") ? `[role=${attributeOf(element, "role")}]` : tagOf(element);
+// See `Answer` in rules/forms/answers.py.
+function answerOf(buttonSelector, text) {
+  const fields = allIn(document, `input, textarea, ${EDITABLE}`).filter(isVisible);
+  const buttons = allIn(document, `button, ${BUTTON_INPUTS}`).filter(isOnShow);
+  const holdsText = !text || fields.some((one) => normalised(one.value ?? one.innerText) === text);
+  const [heading] = allIn(document, "h1, h2").filter((one) => isOnShow(one) && wordsOf(one));
+  return {
+    url: location.href,
+    heading: heading ? wordsOf(heading) : "",
+    notices: noticesOnShow(),
+    isNewPage: !wasPressedHere,
+    wasRedirected: !wasPressedHere && performance.getEntriesByType("navigation")[0]?.redirectCount > 0,
+    showsButton: shownMatches(buttonSelector).length > 0,
+    holdsText,
+    showsText: text.length >= 3 && normalised(rootElement().innerText).includes(text),
+    asksToConfirm: buttons.some((one) => /^(confirm|bestätigen|finish|yes\b)/i.test(namesOf(one)[0] ?? "")),
+  };
 }
 
 const submission = {
-  // Returns why the button cannot be pressed now, or else "".
+  // Returns why the button cannot be pressed now, or else "", and the page as it is before the press.
   takeButton(selector, saved, rejected) {
     [button] = preferred(selector, "press");
-    if (!button) return nothingMatches(selector);
-    if (coverOf(button) !== null) method(Element, "scrollIntoView")(button, { block: "center", behavior: "instant" });
-    saidBefore = new Map([...shownMatches(saved), ...shownMatches(rejected), ...notices()].map((one) => [one, wordsOf(one)]));
-    return obstacle(selector, "press") ?? "";
+    if (button && coverOf(button) !== null) method(Element, "scrollIntoView")(button, { block: "center", behavior: "instant" });
+    saidBefore = new Map([...shownMatches(saved), ...shownMatches(rejected)].map((one) => [one, wordsOf(one)]));
+    return [obstacle(selector, "press") ?? "", answerOf(selector, "")];
   },
 
   // It presses once, however often it is called.
@@ -45,6 +41,7 @@ const submission = {
     const pressed = button;
     button = null;
     if (!pressed?.isConnected) return false;
+    wasPressedHere = true;
     for (const field of allIn(document, NATIVE)) {
       field.addEventListener("invalid", () => invalid.set(field, `${labelsOf(field).at(field.type === "radio" ? -1 : 0) ?? field.name}: ${field.validationMessage}`));
     }
@@ -57,7 +54,7 @@ const submission = {
   },
 
   // See `Signs` in submitting.py.
-  signs(saved, rejected) {
+  signs(saved, rejected, buttonSelector, text) {
     if (getter(Document, "readyState")(document) === "loading") return {};
     const good = shownMatches(saved).filter(isNews);
     const bad = outermost(shownMatches(rejected)).filter((one) => !good.some((other) => isWithin(one, other) || isWithin(other, one)));
@@ -68,11 +65,7 @@ const submission = {
       complainsAnew: bad.some(isNews),
       invalid: distinct(invalid.values()),
       failedRequests,
+      answer: good.length ? undefined : answerOf(buttonSelector, text),
     };
-  },
-
-  notices() {
-    const all = notices().filter(isNews);
-    return all.filter((one) => !all.some((inner) => inner !== one && isWithin(inner, one))).map((one) => [selectorForNotice(one), wordsOf(one)]);
   },
 };
