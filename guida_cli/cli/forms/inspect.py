@@ -17,6 +17,7 @@ from guida_cli.formats.records import RecordSource
 from guida_cli.network import urls
 from guida_cli.network.errors import NavigationError
 from guida_cli.operations import sessions
+from guida_cli.rules.forms import values
 from guida_cli.rules.forms.matching import PageField
 
 _OPTIONS_SHOWN = 5
@@ -58,12 +59,18 @@ def inspect(
     process.exit(0)
 
 
-def _columns_of(file: Path, sheet: str | None) -> list[str]:
+def _columns_of(file: Path, sheet: str | None) -> dict[str, list[str]]:
+    """Each column, with its first cells that are not empty."""
     with RecordSource(file, sheet=sheet) as source:
         rows = [record.value for record in islice(source, _ROWS_READ)]
     if not (rows and all(isinstance(row, dict) for row in rows)):
         raise UsageError(f"{file} has no rows with columns")
-    return list(dict.fromkeys(column for row in rows for column in row))
+    columns: dict[str, list[str]] = {column: [] for row in rows for column in row}
+    for row in rows:
+        for column, cell in row.items():
+            if not values.is_blank(cell):
+                columns[column].append(values.as_text(cell).strip())
+    return columns
 
 
 def _show(found: Inspection, asked_for: str) -> None:

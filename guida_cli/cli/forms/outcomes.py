@@ -1,20 +1,18 @@
 """`guida outcomes`."""
 
-from typing import Annotated, Literal, get_args
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
 from guida_cli.cli import output
 from guida_cli.cli.options import Json, workspace
 from guida_cli.cli.results.exporting import Destination
-from guida_cli.config.validation import suggest
 from guida_cli.errors import UsageError
 from guida_cli.formats.jsontext import dumps
 from guida_cli.operations.forms import outcomes as operations
 from guida_cli.operations.forms.outcomes import Sheet
-from guida_cli.rules.forms.outcomes import Status
+from guida_cli.rules.forms.outcomes import STATUSES
 
-_STATUSES: tuple[Status, ...] = get_args(Status)
 
 
 def outcomes(
@@ -42,28 +40,20 @@ def outcomes(
     destination = Destination(file, format, json=json)
     if destination.format == "markdown":
         raise UsageError("outcomes go to a file, such as outcome.xlsx, and not to a folder")
-    with operations.sheet_of(workspace(), name, _statuses(status or [])) as sheet:
-        counts = {one: sheet.counts[one] for one in _STATUSES}
-        in_all = ", ".join(f"{number:,} {one}" for one, number in counts.items() if number) or "no rows"
+    statuses = [word.strip() for one in status or () for word in one.split(",")]
+    with operations.sheet_of(workspace(), name, statuses) as sheet:
+        counts = {one: sheet.counts[one] for one in STATUSES}
         if destination.name:
             written = destination.write_with(lambda out: sheet.write(out, destination.format))
             result = {"path": destination.name, "rows": written, "counts": counts}
-            output.result(result, f"{destination.in_words(written)} In all: {in_all}.", json=json)
+            output.result(result, f"{destination.in_words(written)} In all: {sheet.summary}.", json=json)
         elif file or format or json:
             destination.write_with(lambda out: sheet.write(out, destination.format))
         else:
             _show(sheet)
-            output.note(f"In all: {in_all}.")
+            output.note(f"In all: {sheet.summary}.")
         if sheet.pruned:
             output.note(f"{sheet.pruned:,} more needed nothing, and are past their retention.", "yellow")
-
-
-def _statuses(given: list[str]) -> list[Status]:
-    words = [word.strip() for one in given for word in one.split(",")]
-    for word in words:
-        if word not in _STATUSES:
-            raise UsageError(f'there is no status "{word}"{suggest(word, _STATUSES)}')
-    return [one for one in _STATUSES if one in words]
 
 
 def _show(sheet: Sheet) -> None:

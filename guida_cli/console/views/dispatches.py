@@ -13,7 +13,7 @@ from guida_cli.config.dispatch import Rules
 from guida_cli.config.schedules import DEFAULT_TIMEOUT
 from guida_cli.console import text
 from guida_cli.console.view import Control, Question, View
-from guida_cli.console.views import monitor
+from guida_cli.console.views import monitor, outcomes
 from guida_cli.operations import launch
 from guida_cli.operations.dispatch import dispatch_control, dispatch_profiles, dispatches
 from guida_cli.operations.dispatch.dispatch_profiles import ProfileStatus
@@ -62,6 +62,7 @@ class Dispatches(View[DispatcherRow]):
         if row.latest:
             yield Control("enter", "Monitor", monitor.Monitoring(here, row.latest.id))
             yield Control("h", "History", History(here, name))
+            yield outcomes.control(here, name)
         if row.dispatcher.unresolved:
             yield Control("u", "Unresolved", monitor.FailedRecords(here, name))
         if state == "available":

@@ -11,7 +11,7 @@ from textual.geometry import Size
 from guida_cli.config.durations import parse_duration
 from guida_cli.console import text
 from guida_cli.console.view import Ask, Control, Question, Step, View
-from guida_cli.console.views import dead_letters, items, pools, reviews, tasks
+from guida_cli.console.views import dead_letters, items, outcomes, pools, reviews, tasks
 from guida_cli.errors import UsageError
 from guida_cli.formats.record import record_from_argument
 from guida_cli.operations.work import enqueueing, queues, workers
@@ -80,6 +80,7 @@ class Queues(View[QueueRow]):
         yield Control("enter", "Items", items.Items(here, queue))
         yield Control("d", "Dead letters", dead_letters.DeadLetters(here, queue))
         yield Control("t", "Tasks", tasks.Tasks(here, Filter(name=queue)))
+        yield outcomes.control(here, queue)
         if row.reviewed:
             yield Control("v", "Decisions", reviews.Decisions(here, queue))
         if row.pool:

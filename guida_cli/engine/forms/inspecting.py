@@ -1,6 +1,6 @@
 """`guida inspect`: opening a page as a pool would, and proposing a `form` for it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from msgspec import Struct
@@ -66,7 +66,7 @@ class _Script:
 
 
 async def inspect(
-    executor: Executor, place: Place, options: BrowserOptions, columns: Sequence[str] | None
+    executor: Executor, place: Place, options: BrowserOptions, columns: Mapping[str, Sequence[str]] | None
 ) -> Inspection:
     runtime, root = executor.runtime, executor.runtime.workspace.root
     script = _Script(place, Source(root / "inspect", root))

@@ -57,6 +57,12 @@ class Sheet:
             self._spool.write(f"{jsontext.spell_out_surrogates(line)}\n".encode())
 
     @property
+    def summary(self) -> str:
+        """Such as "2 done, 1 rejected"."""
+        found = [f"{self.counts[one]:,} {one}" for one in rules.STATUSES if self.counts[one]]
+        return ", ".join(found) or "no rows"
+
+    @property
     def header(self) -> list[str]:
         return [*self._own, *rules.free_names([*rules.COLUMNS, *self._returned], self._own)]
 
@@ -77,8 +83,11 @@ class Sheet:
 
 
 @contextmanager
-def sheet_of(workspace: Workspace, name: str, statuses: Collection[Status] = ()) -> Iterator[Sheet]:
+def sheet_of(workspace: Workspace, name: str, statuses: Collection[str] = ()) -> Iterator[Sheet]:
     """`name` is a queue, a batch or a dispatcher, whose latest list is meant, or the id of a run or a dispatch."""
+    for status in statuses:
+        if status not in rules.STATUSES:
+            raise UsageError(f'there is no status "{status}"{suggest(status, rules.STATUSES)}')
     leases.tidy(workspace)
     family = _list_named(workspace, name)
     with tempfile.TemporaryFile() as spool:

@@ -3,10 +3,12 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from difflib import SequenceMatcher
 
 from msgspec import Struct
+
+from guida_cli.rules.forms import values
 
 _SAVES = re.compile(r"save|submit|create|add|send|ok\b|speichern|guardar|enregistrer|salva", re.IGNORECASE)
 _LEAST_LIKENESS = 0.75
@@ -42,14 +44,16 @@ def main_fields(fields: Sequence[PageField]) -> list[PageField]:
     return [field for field in usable if field.form == largest[0][0]]
 
 
-def match(columns: Sequence[str], fields: Sequence[PageField]) -> dict[str, PageField]:
-    """In the page's order. A column that fits two fields equally well gets neither, nor does such a field."""
+def match(columns: Mapping[str, Sequence[str]], fields: Sequence[PageField]) -> dict[str, PageField]:
+    """Gives each column a field, in the page's order. `columns` has some cells of each.
+
+    A column that fits two fields equally well gets neither, nor does such a field.
+    """
     scores = {
         (column, place): score
-        for column in columns
+        for column, cells in columns.items()
         for place, field in enumerate(fields)
-        if (score := max(_likeness(column, field.label), _likeness(column, field.name) - 0.01))
-        >= _LEAST_LIKENESS
+        if (score := _fit(column, cells, field)) >= _LEAST_LIKENESS
     }
     chosen: dict[int, str] = {}
     while scores:
@@ -68,6 +72,22 @@ def saving_button(buttons: Sequence[PageButton], form: int) -> PageButton | None
 
     best = max(buttons, key=merit, default=None)
     return best if best and (best.submits or _SAVES.match(best.label)) else None
+
+
+def _fit(column: str, cells: Sequence[str], field: PageField) -> float:
+    """By the names. A list of options also counts for or against, by whether the cells are among them."""
+    # The name of a field may be nested, as issue[due_date] is.
+    own_name = next(reversed(re.findall(r"[^\[\].]*[^\W\d][^\[\].]*", field.name)), "")
+    by_name = max(_likeness(column, field.name), _likeness(column, own_name)) - 0.01
+    score = max(_likeness(column, field.label), by_name)
+    if not (cells and field.options):
+        return score
+    options = {option.casefold() for option in field.options}
+    known = [cell for cell in cells if {cell.casefold(), *values.pieces_of(cell.casefold())} & options]
+    if not known and field.kind != "combobox":
+        return score - 0.04
+    telling = [cell for cell in known if re.search(r"[^\W\d]", cell) and values.as_tick(cell) is None]
+    return max(score, _LEAST_LIKENESS) if len(telling) >= 0.8 * len(cells) else score
 
 
 def _likeness(column: str, label: str) -> float:

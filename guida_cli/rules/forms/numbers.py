@@ -5,7 +5,12 @@ from decimal import Decimal
 
 PLAIN = re.compile(r"-?\d+(\.\d+)?", re.ASCII)
 
-_UNIT = r"(?:[A-Z]{0,3}[$€£¥₹₽₩₺₪฿¢%]|[A-Z]{3}|kr\.?|zł|Kč|Fr\.?)?"
+_CURRENCIES = (
+    "USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|NZD|SEK|NOK|DKK|PLN|CZK|HUF|RON|BRL|MXN|ARS|CLP|COP|ZAR|TRY|AED|SAR|ILS"
+    "|SGD|HKD|KRW|THB|IDR|MYR"
+)
+"""Other letters make a code, and INV123 is not the number 123."""
+_UNIT = rf"(?:[A-Z]{{0,3}}[$€£¥₹₽₩₺₪฿¢]|%|{_CURRENCIES}|kr\.?|zł|Kč|Fr\.?)?"
 _WRITTEN = re.compile(rf"(?P<sign>[-+]?)\s*{_UNIT}\s*(?P<inner>-?)(?P<digits>[\d.,' ]*\d[.,]?)\s*{_UNIT}")
 
 

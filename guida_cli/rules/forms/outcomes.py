@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Collection, Iterable
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from guida_cli.formats.jsontext import dumps
 from guida_cli.rules.work.transitions import Fate
 
 Status = Literal["done", "rejected", "failed", "unknown", "waiting", "skipped"]
 
+STATUSES: tuple[Status, ...] = get_args(Status)
 COLUMNS = ("status", "message", "attempts", "finishedAt")
 _GUARDED = re.compile(r"'(?:[\t\r]|[\s\0]*[=+\-@])")
 """How an exported CSV keeps a text from being taken for a formula."""

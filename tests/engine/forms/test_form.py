@@ -128,3 +128,25 @@ def test_a_report_is_not_written_as_a_workbook(project, office):
     office.set_up(project)
     assert "guida outcomes q -o out.xlsx" in project.guida("report", "q", "-o", "out.xlsx", code=2).stderr
     assert not (project.root / "out.xlsx").exists()
+
+
+def test_fields_on_other_tabs_and_in_folded_sections_are_listed_and_set(project, office):
+    page = office.page(
+        """<html class=with-toolbar><form method=post action=/keep>
+        <a role=tab href=#one>One</a> <a role=tab href=#two>Two</a>
+        <div id=one><label>Name <input name=name></label></div>
+        <div id=two hidden><label><input type=checkbox name=tags[0] value=a>Red</label>
+        <label><input type=checkbox name=tags[1] value=b>Blue</label></div>
+        <details><summary>More</summary><label>Note <input name=note></label></details><button>Save</button></form>
+        <script>for (const tab of document.links) tab.onclick = () => {
+          for (const panel of [one, two]) panel.hidden = `#${panel.id}` != tab.hash;
+          return false;
+        }</script>"""
+    )
+    office.route(lambda request: office.saved.append(request.body) or request.answer("<p class=ok>Kept"), "/keep")
+    project.write("rows.csv", "note,tags,name\nhello,Blue,Ada\n")
+    form = project.json("inspect", page, "--file", "rows.csv")["form"]
+    project.pools({"queue": "q", "form": form | {"fields": dict(reversed(form["fields"].items()))}})
+    project.guida("enqueue", "q", "--file", "rows.csv")
+    project.drain()
+    assert office.saved == [b"name=Ada&tags%5B1%5D=b&note=hello"]

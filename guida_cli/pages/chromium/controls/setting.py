@@ -84,7 +84,7 @@ class Setter(Struct, frozen=True):
         done = [await self._set(field) for field in fields]
         for is_last in (False, False, True):
             await self._wait_for_answers([control for control, _ in done])
-            await asyncio.gather(*(self._read_back(*one) for one in zip(fields, done, strict=True)))
+            await self._read_back([one for field, (one, _) in zip(fields, done, strict=True) if field.verify])
             wrong = [
                 place
                 for place, (control, expected) in enumerate(done)
@@ -98,9 +98,12 @@ class Setter(Struct, frozen=True):
                 done[place] = await self._set(fields[place])
         return [control.state for control, _ in done]
 
-    async def _read_back(self, field: FieldValue, done: tuple[Control, Expected]) -> None:
-        if field.verify:
-            await done[0].do("state")
+    async def _read_back(self, controls: Sequence[Control]) -> None:
+        await asyncio.gather(*(control.do("state") for control in controls))
+        for control in controls:
+            if control.state.obstacle and await control.ask("isBeingRevealed"):
+                await control.answered(_ANSWER_MILLISECONDS, _LONGEST_TIMER)
+                await control.do("state")
 
     async def _wait_for_answers(self, controls: Sequence[Control]) -> None:
         async with actions.acting(self.tab, self.call, self.dialog, goes_on=True):

@@ -147,6 +147,25 @@ function obstacleOf({ kind, element, members, widget, face }) {
   return (ticks ?? [element]).every(isDisabled) ? "it is disabled" : null;
 }
 
+// What a person would press to see a field that is on another tab of its form, or in a folded section.
+function openerOf(element) {
+  let opener = null;
+  for (let box = parentOf(element); box && !matchesCss(box, "body"); box = parentOf(box)) {
+    if (matchesCss(box, "details:not([open])")) opener = selectAll(box, ":scope > summary")[0] ?? opener;
+    const id = CSS.escape(attributeOf(box, "id") ?? "");
+    if (!id || isOnShow(box)) continue;
+    if (matchesCss(box, `${DIALOGS}, dialog, .modal`)) return null;
+    const tab = matchesCss(box, "[role=tabpanel]") && attributeOf(box, "aria-labelledby");
+    const pointing = selectAll(rootOf(box), `[aria-controls~="${id}"], [href="#${id}"], [data-bs-target="#${id}"], [data-target="#${id}"]`);
+    const isSafe = (one) => one && isOnShow(one) && !matchesCss(one, CONTROLS) &&
+      !(one.type === "submit" && one.form && !matchesCss(one, "[role=tab], [aria-expanded]"));
+    opener = [...pointing, tab && byId(box, tab)].find(isSafe) ?? opener;
+  }
+  return opener && !matchesCss(opener, "[aria-expanded=true], [aria-selected=true]") ? opener : null;
+}
+
+const isOutOfSight = (control) => obstacleOf(control) === "it is not visible" || Boolean(closestOf(control.element, "details:not([open])"));
+
 // Some widgets have no roles, but show the chosen option or a search box right after the hidden select.
 function isBesideItsWidget(select) {
   const next = select.nextElementSibling;

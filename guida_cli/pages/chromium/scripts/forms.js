@@ -45,6 +45,18 @@ function controlFor({ id, selector, whole, isWidget }) {
   return isWidget ? control?.widget : control;
 }
 
+let lastOpened = { opener: null, at: 0 };
+
+// Opens the tab or the section that hides a control. False if there is none. It may take a moment to open.
+function reveal(control) {
+  const opener = isOutOfSight(control) && openerOf(control.face ?? control.element);
+  if (opener && (opener !== lastOpened.opener || performance.now() > lastOpened.at + 1000)) {
+    lastOpened = { opener, at: performance.now() };
+    press(opener);
+  }
+  return Boolean(opener);
+}
+
 // Each of these gives null if the control has gone.
 const withControl = (action) => (reference, ...values) => {
   const control = controlFor(reference);
@@ -80,12 +92,15 @@ function leave({ kind, element, face }, hasPopup) {
 return {
   take(reference) {
     const { control, ...trouble } = locate(reference.selector, reference.whole);
+    if (control && reveal(control)) return { kind: "none", obstacle: "it is not visible" };
     if (control) taken.set(reference.id, control);
     latest = performance.now();
     since = Math.min(since, latest);
     return control ? stateOf(control) : { kind: "none", ...trouble };
   },
   state: withControl(stateOf),
+  // A widget is read by what it shows, so its tab must be the open one.
+  isBeingRevealed: withControl((control) => control.kind === "combobox" && reveal(control)),
   answered(longestTimer, most, isFinal) {
     const wait = { since: isFinal ? Math.min(since, latest) : latest, longestTimer, most };
     if (isFinal) since = Infinity;

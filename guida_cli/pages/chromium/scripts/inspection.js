@@ -19,6 +19,7 @@ function selectorFor(control, source, label) {
   const [id, name] = ["id", "name"].map((one) => attributeOf(source, one));
   const candidates = [
     ...(label && !/^["']/.test(label) ? labelSelector(label) : []),
+    ...(control.members && groupName(source) !== name ? [cssSelector(`[name^=${JSON.stringify(groupName(source))}]`)] : []),
     ...(name && !MADE_UP.test(name) ? [cssSelector(`[name=${JSON.stringify(name)}]`)] : []),
     ...(id && !MADE_UP.test(id) && !control.members ? [cssSelector(`#${CSS.escape(id)}`)] : []),
   ];
@@ -37,7 +38,7 @@ function describeField(control, source) {
   const isStarred = [...labelElements(source)].some((one) => /\*|\(required\)/i.test(textContent(one)) || /required/.test(one.className));
   return {
     label,
-    name: attributeOf(source, "name") ?? attributeOf(source, "id") ?? "",
+    name: (members && groupName(source)) || attributeOf(source, "name") || attributeOf(source, "id") || "",
     selector: selectorFor(control, source, label),
     kind: state.looksLikeDate && kind === "text" ? "date" : kind === "text" && element.type !== "text" ? element.type : kind,
     required: isStarred || [source, element].some((one) => matchesCss(one, "[required], [aria-required=true]")),
@@ -56,24 +57,46 @@ function isInTool(element, css) {
   return Boolean(tool) && !matchesCss(tool, "html, body") && !allIn(tool, "form").length;
 }
 
-function listFields() {
-  const found = new Map();
+// Checkboxes of one group may be numbered, as tags[0] and tags[1] are.
+const groupName = (tick) => (tick.name ?? "").replace(/\[\d+\]$/, "[");
+
+// Adds the fields that are on show to `found`, and returns what would bring more into view.
+function listFields(found) {
   const covered = [];
+  const openers = [];
+  const seen = new Map();
   for (const source of allIn(document, `${CONTROLS}, input[type=hidden i][id]`)) {
     const isPart = covered.some((box) => isWithin(source, box));
     let control = !isPart && !matchesCss(source, "[role=radiogroup]") && controlOf(source);
-    if (!control || obstacleOf(control) === "it is not visible") continue;
+    if (control && isOutOfSight(control)) {
+      const opener = source.type !== "hidden" && openerOf(source);
+      if (opener && (attributeOf(opener, "role") === "tab" || closestOf(opener, "form"))) openers.push(opener);
+      continue;
+    }
+    if (!control) continue;
     if (matchesCss(source, TICKS)) {
-      const alike = source.name ? allIn(rootOf(source), TICKS).filter((one) => one.name === source.name && one.form === source.form) : [];
+      const alike = source.name ? allIn(rootOf(source), TICKS).filter((one) => groupName(one) === groupName(source) && one.form === source.form) : [];
       const group = closestOf(source, "[role=radiogroup]");
       control = (alike.length > 1 ? oneControl(alike) : group && oneControl([group])) || control;
     }
     const isTool = !attributeOf(source, "name") && isInTool(source, "[role=toolbar], [class*=toolbar i], [class*=calendar i]");
-    if (isTool || (found.has(control.element) && !control.backing)) continue;
+    if (isTool || (seen.has(control.element) && !control.backing)) continue;
     if (control.widget) covered.push(source.nextElementSibling ?? source);
-    found.set(control.element, [control, source]);
+    seen.set(control.element, [control, source]);
   }
-  return [...found.values()].map(([control, source]) => describeField(control, source));
+  for (const [element, [control, source]] of seen) if (!found.has(element)) found.set(element, describeField(control, source));
+  return openers;
+}
+
+async function listAllFields() {
+  const found = new Map();
+  const pressed = new Set();
+  for (let opener; (opener = listFields(found).find((one) => !pressed.has(one))); ) {
+    pressed.add(opener);
+    press(opener);
+    if (!matchMedia("(scripting: none)").matches) await new Promise((done) => setTimeout(done, 400));
+  }
+  return [...found.values()];
 }
 
 function listButtons() {
@@ -92,11 +115,12 @@ function listButtons() {
 }
 
 const inspection = {
-  inspect() {
+  async inspect() {
+    const buttons = listButtons();
     return {
       title: getter(Document, "title")(document),
-      fields: listFields(),
-      buttons: listButtons(),
+      fields: await listAllFields(),
+      buttons,
       frames: allIn(document, "iframe").filter((one) => isOnShow(one) && !editorIn(one)).map(pathOf),
     };
   },

@@ -52,6 +52,8 @@ def test_a_field_may_reformat(given, shown):
         ("0125", "01.25"),
         ("PO-2027-000037", "PO-2027-00"),
         ("PO-37", "PO37"),
+        ("INV123", "123"),
+        ("INV-52", "-52"),
         ("O'Brien", "OBrien"),
         ("a.b@c.test", "ab@c.test"),
         ("Ada", "ADA"),
