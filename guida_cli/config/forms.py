@@ -36,9 +36,12 @@ class FormConfig(Struct, frozen=True, forbid_unknown_fields=True, rename="camel"
     ]
     submit: Annotated[Selector, Meta(description="The button that saves.")]
     saved: Annotated[
-        Selector, Meta(description='What the page shows once it has saved the row. "auto" knows the usual signs.')
+        Selector,
+        Meta(description='What the page shows once it has saved the row. "auto" knows the usual signs.'),
     ] = AUTO
-    rejected: Annotated[Selector, Meta(description='What it shows when it refuses the row, or "auto".')] = AUTO
+    rejected: Annotated[Selector, Meta(description='What it shows when it refuses the row, or "auto".')] = (
+        AUTO
+    )
     read: Annotated[
         dict[str, str],
         Meta(description="What to read once the row is saved: a selector, selector@attribute, or @url."),
@@ -51,6 +54,9 @@ class FormConfig(Struct, frozen=True, forbid_unknown_fields=True, rename="camel"
         Literal["accept", "dismiss"] | None,
         Meta(description="The answer to a confirmation that the page asks for."),
     ] = None
+    saves_only_on_submit: Annotated[
+        bool, Meta(description="What the page posts while it is being filled in saves nothing.")
+    ] = False
     date_order: Annotated[
         Literal["dmy", "mdy"] | None, Meta(description="How to read a cell such as 03/02/2027.")
     ] = None

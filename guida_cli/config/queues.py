@@ -41,7 +41,9 @@ class PoolConfig(Struct, frozen=True, forbid_unknown_fields=True, rename="camel"
     ] = 1
     throttle: Annotated[
         PerMinute | Rate | None,
-        Meta(description="Most checkouts a minute for each worker. 0 is no limit. It is 60, or 0 for a form."),
+        Meta(
+            description="Most checkouts a minute for each worker. 0 is no limit. It is 60, or 0 for a form."
+        ),
     ] = None
     layout: Annotated[Layout | None, Meta(description="How windows tile the screen under --headed.")] = None
     clear_tabs: Annotated[bool, Meta(description="First close the tabs that no pool is using.")] = False

@@ -11,7 +11,9 @@ from guida_cli.pages.queries import Field, Query, Target
 
 PASSWORD_FIELD = "input[type=password]"
 _IS_PASSWORD = "input[@type='password']"
-_OTHER_FIELDS = ".//select | .//textarea | .//input[not(@type) or @type='text' or @type='email' or @type='tel']"
+_OTHER_FIELDS = (
+    ".//select | .//textarea | .//input[not(@type) or @type='text' or @type='email' or @type='tel']"
+)
 _NEW_PASSWORDS = f"xpath=//form[count(.//{_IS_PASSWORD}) > 1 or count({_OTHER_FIELDS}) > 4]//{_IS_PASSWORD}"
 """A form that asks for a password twice, or for much else, sets one. A page that adds a user is no sign-in page."""
 _COMPLAINTS = (

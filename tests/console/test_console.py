@@ -134,6 +134,9 @@ async def test_a_queue_is_added_to_held_cooled_and_cleared(project, pool, consol
         await user.press("c")
         await user.type("shop", "for how long")
         await user.type("2h", "q stopped 1 3 0", "Cooling groups")
+        await user.press("o")
+        await user.type("out.csv", "Wrote out.csv: 4 waiting")
+        assert (project.root / "out.csv").read_text().count(",waiting,") == 4
         await user.press("X", "Delete 4 items of q")
         await user.press("y", "q stopped 0 0 0")
 

@@ -14,7 +14,6 @@ from guida_cli.operations.forms.outcomes import Sheet
 from guida_cli.rules.forms.outcomes import STATUSES
 
 
-
 def outcomes(
     name: Annotated[
         str,

@@ -102,7 +102,7 @@ async def inspect(
         unmatched_required_fields=[
             field.label or field.selector
             for field in main
-            if field.required and field not in matched.values()
+            if field.required and not field.has_value and field not in matched.values()
         ],
     )
 

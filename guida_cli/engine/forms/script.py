@@ -99,7 +99,16 @@ class FormScript:
         try:
             states = await as_step(context, "g.dom.fillForm", [given], partial(setter.set_all, fields))
         except ValueNotTaken as error:
-            raise PermanentError(str(error)) from None
+            # What the page is about to send, or is waiting for, belongs in the account.
+            await tab.wait_until_stable(_LOAD_MILLISECONDS)
+            if self._plan.config.saves_only_on_submit:
+                context.effects.disclaim()
+            if not context.effects.possible:
+                raise PermanentError(str(error)) from None
+            raise PermanentError(
+                f"{error}. The submit was not pressed, but the page had sent {context.effects.sent[0].what}. "
+                'If that saves nothing, give the form "savesOnlyOnSubmit": true'
+            ) from None
         typed = (one.text for one in states if one.kind in ("text", "editor") and not one.is_password)
         return [words for text in typed if (words := " ".join(text.split()))]
 

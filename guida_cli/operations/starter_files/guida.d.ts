@@ -1064,10 +1064,10 @@ declare namespace Guida {
     fields: Record<string, string | FormField>;
     /** The button that saves. */
     submit: string;
-    /** What the page shows once it has saved the row. */
-    saved: string;
-    /** What it shows when it refuses the row. */
-    rejected?: string | null;
+    /** What the page shows once it has saved the row. "auto" knows the usual signs. */
+    saved?: string;
+    /** What it shows when it refuses the row, or "auto". */
+    rejected?: string;
     /** What to read once the row is saved: a selector, selector@attribute, or @url. */
     read?: Record<string, string>;
     /** What to click to make the form appear. */
@@ -1076,6 +1076,8 @@ declare namespace Guida {
     frame?: string | Array<string> | null;
     /** The answer to a confirmation that the page asks for. */
     dialog?: "accept" | "dismiss" | null;
+    /** What the page posts while it is being filled in saves nothing. */
+    savesOnlyOnSubmit?: boolean;
     /** How to read a cell such as 03/02/2027. */
     dateOrder?: "dmy" | "mdy" | null;
     /** The most time for the page to answer the submit. */
@@ -1191,8 +1193,8 @@ declare namespace Guida {
     script?: string;
     /** Workers, each with its own tab. */
     concurrency?: number;
-    /** Most checkouts a minute for each worker. 0 is no limit. */
-    throttle?: number | Rate;
+    /** Most checkouts a minute for each worker. 0 is no limit. It is 60, or 0 for a form. */
+    throttle?: number | Rate | null;
     /** How windows tile the screen under --headed. */
     layout?: "horizontal" | "quad" | "vertical" | null;
     /** First close the tabs that no pool is using. */

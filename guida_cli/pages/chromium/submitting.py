@@ -159,7 +159,9 @@ class Submission:
 
     def _what_it_shows(self, answer: Answer) -> str:
         """With selectors, from which a person can take `saved` or `rejected`."""
-        said = {f"{excerpt(one.words, 200)} in {one.selector}": None for one in answers.news(self._before, answer)}
+        said = {
+            f"{excerpt(one.words, 200)} in {one.selector}": None for one in answers.news(self._before, answer)
+        }
         if said:
             return ". It says " + " and ".join(list(said)[:3])
         heading = f", under the heading {excerpt(answer.heading)}" if answer.heading else ""

@@ -14,7 +14,7 @@ _SAVES = re.compile(r"save|submit|create|add|send|ok\b|speichern|guardar|enregis
 _LEAST_LIKENESS = 0.75
 
 
-class PageField(Struct, frozen=True):
+class PageField(Struct, frozen=True, rename="camel"):
     label: str
     name: str
     selector: str
@@ -24,6 +24,7 @@ class PageField(Struct, frozen=True):
     options: list[str] = []
     """For a combobox, those that it shows when it opens."""
     limits: dict[str, str] = {}
+    has_value: bool = False
     placeholder: str | None = None
     disabled: bool = False
     form: int = -1

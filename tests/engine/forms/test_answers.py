@@ -2,6 +2,8 @@
 
 from urllib.parse import parse_qsl
 
+import pytest
+
 FORM = """<p class=alert-success>All systems are running</p><p class=text-danger>Fields with * are required</p>
 %s<form method=post action=/add><p><label>Title <input name=title value="%s"></label>%s</p>
 <p><label>Password <input type=password></label><label>Again <input type=password></label></p>
@@ -25,7 +27,7 @@ ANSWERS = {
 }  # fmt: skip
 
 
-def test_only_clear_signs_make_a_row_done_or_rejected(project, office):
+def enter(project, office, titles, **form):
     next_page = []
 
     def answer(request):
@@ -39,18 +41,33 @@ def test_only_clear_signs_make_a_row_done_or_rejected(project, office):
 
     for path in ("/add", "/list", "/tickets/7", "/drafts/7"):
         office.route(answer, path)
-    form = {"url": f"{office.url}/add", "fields": {"title": "label=Title"}, "submit": "text=Create", "timeout": 2}
+    form = {"url": f"{office.url}/add", "fields": {"title": "label=Title"}, "submit": "text=Create"} | form
     project.pools({"queue": "q", "browser": {"signedOut": "input[type=password]"}, "form": form})
-    # Three unknown rows in a row would hold the pool.
-    titles = list(ANSWERS)
-    project.enqueue([{"title": titles[place]} for place in (7, 8, 0, 1, 9, 10, 2, 3, 11, 4, 5, 6)])
+    project.enqueue([{"title": title} for title in titles])
     project.drain(code=1)
-    found = {row["title"]: row for row in project.json("outcomes", "q")}
-    assert {title: row["status"] for title, row in found.items()} == {
-        title: status for title, (*_, status) in ANSWERS.items()
-    }
-    said = [found[title]["message"] for title in ("under field", "warning", "sent back")]
-    assert said == ["Title: Taken", "Too short", "No funds"]
+    rows = project.json("outcomes", "q")
+    assert [row["status"] for row in rows] == [ANSWERS[title][-1] for title in titles]
+    return [row["message"] for row in rows]
+
+
+def test_clear_signs_make_a_row_done_or_rejected(project, office):
+    titles = [title for title, (*_, status) in ANSWERS.items() if status != "unknown"]
+    assert enter(project, office, titles)[-3:] == ["Title: Taken", "Too short", "No funds"]
+
+
+@pytest.mark.long
+def test_unclear_signs_leave_it_unknown(project, office):
+    # Three unknown rows in a row would hold the pool.
+    titles = [
+        "list of others",
+        "error elsewhere",
+        "green banner",
+        "green denial",
+        "preview",
+        "warning",
+        "blank form",
+    ]
+    assert "It says 'No mail was sent about error elsewhere' in .error" in enter(project, office, titles)[1]
 
 
 def test_a_form_that_empties_itself_and_then_complains_is_not_taken_for_rejected(project, office):

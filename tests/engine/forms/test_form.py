@@ -143,10 +143,36 @@ def test_fields_on_other_tabs_and_in_folded_sections_are_listed_and_set(project,
           return false;
         }</script>"""
     )
-    office.route(lambda request: office.saved.append(request.body) or request.answer("<p class=ok>Kept"), "/keep")
+    office.route(
+        lambda request: office.saved.append(request.body) or request.answer("<p class=ok>Kept"), "/keep"
+    )
     project.write("rows.csv", "note,tags,name\nhello,Blue,Ada\n")
     form = project.json("inspect", page, "--file", "rows.csv")["form"]
     project.pools({"queue": "q", "form": form | {"fields": dict(reversed(form["fields"].items()))}})
     project.guida("enqueue", "q", "--file", "rows.csv")
     project.drain()
     assert office.saved == [b"name=Ada&tags%5B1%5D=b&note=hello"]
+
+
+@pytest.mark.parametrize(("is_declared", "status"), [(False, "unknown"), (True, "failed")])
+def test_an_uploader_that_posts_while_the_form_is_filled(project, office, is_declared, status):
+    page = office.page(
+        """<form method=post action=/keep><label>Scan <input type=file id=scan></label><input id=code maxlength=2>
+        <button>Save</button></form><script>scan.onchange = async () => {
+          const [file] = scan.files;
+          scan.remove();
+          await fetch("/upload", { method: "POST", body: file });
+          code.insertAdjacentHTML("afterend", `<input name=scan value=${file.name}>`);
+        }</script>"""
+    )
+    office.route(lambda request: request.answer(""), "/upload")
+    office.route(
+        lambda request: office.saved.append(request.body) or request.answer("<p class=ok>Kept"), "/keep"
+    )
+    project.write("a.txt", "scan")
+    form = {"url": page, "fields": {"scan": "label=Scan", "number": "#code"}, "submit": "text=Save"}
+    project.pools({"queue": "q", "form": form | {"savesOnlyOnSubmit": is_declared}})
+    project.enqueue([{"scan": "a.txt", "number": number} for number in ("ok", "long")])
+    project.drain(code=1)
+    assert [one["status"] for one in outcomes(project).values()] == ["done", status]
+    assert office.saved == [b"scan=a.txt"]

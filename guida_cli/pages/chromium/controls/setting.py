@@ -213,6 +213,7 @@ class Setter(Struct, frozen=True):
         files = [self.file_named(values.as_text(name).strip()) for name in named]
         if len(files) > 1 and not control.state.multiple:
             raise control.refusal(f"it takes one file, and was given {len(files)}")
+        await control.ask("noteForm")
         if sum(file.stat().st_size for file in files) > _MOST_ATTACHED:
             await actions.Action(self.tab, self.call, field.target, self.timeout, self.dialog).upload(files)
         else:

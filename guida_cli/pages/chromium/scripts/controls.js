@@ -135,7 +135,7 @@ function shownBy(control) {
   if (kind === "select") return [...element.selectedOptions].map((option) => normalised(option.label));
   if (kind === "radios" || kind === "checkboxes" || kind === "listbox") return optionsOf(control).filter((one) => one.selected).map((one) => one.label);
   if (kind === "combobox") return textsOfCombobox(control);
-  if (kind === "file") return [...element.files].map((file) => file.name);
+  if (kind === "file") return element.isConnected ? [...element.files].map((file) => file.name) : [];
   if (kind === "date parts") return allIn(element, PARTS).map((part) => normalised(part.value ?? textContent(part)));
   return [kind === "editor" ? element.innerText.replaceAll("\ufeff", "") : element.value ?? textContent(element)];
 }
@@ -173,6 +173,12 @@ function isBesideItsWidget(select) {
   return allIn(next, "input").length > 0 || [...select.selectedOptions].some((option) => textsIn(next).includes(normalised(option.label)));
 }
 
+// An uploader shows the names of the files that it has taken, as text or in fields.
+function textAround({ element, form }) {
+  const box = form?.isConnected ? form : closestOf(element, "form, body") ?? rootElement();
+  return [ownText(box), ...allIn(box, "input[type=text i], input:not([type])").map((one) => one.value)].join(" ");
+}
+
 // What Python is told of a control. See `State` in controls/handle.py.
 function stateOf(control) {
   const { kind, element, backing } = control;
@@ -183,7 +189,7 @@ function stateOf(control) {
     kind,
     shown: shownBy(control),
     typed: kind === "combobox" ? typingPart(control)?.value : undefined,
-    nearby: kind === "file" && !element.files.length ? ownText(closestOf(element, "form, body")) : "",
+    nearby: kind === "file" ? textAround(control) : "",
     obstacle: obstacleOf(control),
     readOnly: kind === "combobox" ? typingPart(control)?.readOnly ?? true : element.readOnly === true,
     multiple: kind === "checkboxes" || element.multiple === true || attributeOf(element, "aria-multiselectable") === "true",

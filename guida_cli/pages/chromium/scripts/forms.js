@@ -38,7 +38,9 @@ function locate(selector, whole) {
 
 function controlFor({ id, selector, whole, isWidget }) {
   let control = taken.get(id);
-  if (!control?.element.isConnected || control.members?.some((one) => !one.isConnected)) {
+  // An uploader may replace the input that it has taken files from.
+  const isGone = !control?.element.isConnected && !control?.form?.isConnected;
+  if (isGone || control.members?.some((one) => !one.isConnected)) {
     control = locate(selector, whole).control;
     if (control) taken.set(id, control);
   }
@@ -133,6 +135,7 @@ return {
     if (tagOf(element) === "input") element.click();
     else press(element);
   }),
+  noteForm: withControl((control) => Boolean((control.form = closestOf(control.element, "form, body")))),
   attach: thenState(({ element }, files) => {
     const given = new DataTransfer();
     for (const { name, mimeType, buffer } of files) {

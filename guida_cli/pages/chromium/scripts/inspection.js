@@ -45,6 +45,7 @@ function describeField(control, source) {
     multiple: state.multiple,
     options: kind === "select" || members || kind === "listbox" ? optionsOf(control).filter((one) => one.label && one.value !== "").map((one) => one.label) : [],
     limits: Object.fromEntries(limits),
+    hasValue: kind === "select" ? Boolean(element.value) : kind !== "checkbox" && kind !== "combobox" && state.shown.some(Boolean),
     placeholder: attributeOf(element, "placeholder"),
     disabled: state.obstacle === "it is disabled" || (state.readOnly && kind === "text" && !state.looksLikeDate),
     form: [...document.forms].indexOf(closestOf(source, "form")),
