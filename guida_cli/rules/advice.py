@@ -11,7 +11,7 @@ def events_of(part: Part) -> list[Event]:
     applies: dict[Event, object] = {
         "stopped": part.error or (part.halt and part.kind == "dispatch"),
         "held": part.halt and part.kind == "queue",
-        "unknown": part.unknown,
+        "unknown": part.unknown or part.left_out.blocked,
         "dead-letters": part.unsuccessful and part.kind == "queue",
         "failure": part.alerts
         or part.failed_after_commit
@@ -26,9 +26,11 @@ def to_mend(part: Part) -> Iterator[str]:
     name = shlex.quote(part.name)
     if part.kind == "batch" and part.unsuccessful:
         yield f"See which records failed: `guida batch failures {name} --run {part.run_id}`"
-    if part.unknown:
+    if part.left_out.blocked:
+        yield from to_resolve(part.kind, part.dispatcher or part.name)
+    elif part.unknown:
         yield from to_resolve(part.kind, part.name)
-    if part.left_out.needs_a_person:
+    if part.left_out.sent and not part.left_out.is_meant:
         yield f"See which records were left out, and why: `guida {part.kind} skipped {name}`"
     if part.kind == "queue" and part.error:
         yield "Look for the cause: `guida doctor`"

@@ -104,6 +104,22 @@ async def test_a_batch_is_declared_by_form_and_mapped_against_a_real_record(proj
         await user.type("7", "batch bill failed", "{'to': '[b]ada@shop.example'}")
 
 
+async def test_a_batch_s_unknown_record_is_resolved(project, console):
+    project.write("orders.json", '[{"no": 7}]')
+    project.write(
+        "bill.py", 'async def main(g):\n    await g.server.acquire("books")\n    raise ValueError("a bug")'
+    )
+    batch = 'tasks.bill.batch = { source = "orders.json", consumer = "bill.py", key = "no" }'
+    project.write("schedules.toml", f"servers.books.instances = 1\n{batch}")
+    project.guida("batch", "run", "bill", code=1)
+    async with console() as user:
+        await user.press("5", "f Unresolved")
+        await user.press("f", "a bug", "It had sent")
+        await user.press("s", "Did record 1 have its effect?")
+        await user.press("y", "bill has no unknown record")
+    assert project.json("find", 7)["events"][-1]["state"] == "succeeded"
+
+
 async def test_a_dead_letter_is_mended_in_a_form(project, console):
     project.pool(
         "a.py",

@@ -171,7 +171,7 @@ def failures(id: Id, limit: Limit = 50, offset: Offset = 0, json: Json = False) 
                 one.state,
                 one.task_id and str(one.task_id),
                 one.data,
-                f"{one.error} (it had sent {one.sent})" if one.sent else one.error,
+                f"{one.error} (sent: {one.sent})" if one.sent else one.error,
             )
             for one in found
         ]

@@ -193,7 +193,7 @@ def _show_failures(found: list[schedules.BatchFailure]) -> None:
         "Record": [one.number for one in found],
         "State": [one.state for one in found],
         "Task": [str(one.task_id) for one in found],
-        "Error": [f"{one.error} (it had sent {one.sent})" if one.sent else one.error for one in found],
+        "Error": [f"{one.error} (sent: {one.sent})" if one.sent else one.error for one in found],
         "Data": [one.record for one in found],
     }
     if len(set(columns["Run"])) == 1:

@@ -62,7 +62,11 @@ class FailedRecords(View[FailedRecord]):
         return one.dispatch_id, str(one.number), one.state, one.error, one.data
 
     def detail(self, one: FailedRecord, room: Size) -> RenderableType:
-        return text.stack(text.words(one.error, "red") if one.error else None, text.payload(one.data))
+        return text.stack(
+            text.words(one.error, "red") if one.error else None,
+            text.payload(one.data),
+            text.facts({"It had sent": one.sent}),
+        )
 
     def when_empty(self) -> str:
         return f"{self.id} has no failed or unknown record that has not been redone."

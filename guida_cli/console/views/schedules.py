@@ -15,12 +15,13 @@ from guida_cli.console.view import Control, Field, Form, Question, View
 from guida_cli.console.views import history, mapping, task_form, tasks
 from guida_cli.operations import launch
 from guida_cli.operations.schedules import schedules
-from guida_cli.operations.schedules.schedules import TaskStatus
+from guida_cli.operations.schedules.schedules import BatchFailure, TaskStatus
 from guida_cli.operations.workspace import Workspace
 from guida_cli.rules.schedules.jobs import RunInput
 from guida_cli.rules.text import count
 from guida_cli.rules.times import span
 from guida_cli.store.schedules.schedule_runs import ScheduleRun
+from guida_cli.store.work.states import Resolution
 from guida_cli.store.work.tasks import Filter
 
 _UPCOMING = 3
@@ -52,6 +53,7 @@ class Schedules(View[TaskStatus]):
                 "Queued": task.queued or None,
                 "Last run": last and f"{last.status}, {text.clock(last.started_at)}",
                 "Its result": last and _result(last),
+                "Unknown records": task.unresolved or None,
             }
         )
 
@@ -70,6 +72,8 @@ class Schedules(View[TaskStatus]):
             yield Control("i", "Input", Input(self.workspace, task.name))
         if task.kind == "batch":
             yield Control("m", "Map fields", partial(mapping.opened, self.workspace, task.name))
+        if task.kind == "batch" and task.unresolved:
+            yield Control("f", "Unresolved", UnknownRecords(self.workspace, task.name))
         if task.last_run:
             yield Control("p", "Report", history.Reporting(self.workspace, task.name))
         if task.enabled:
@@ -111,6 +115,39 @@ class Input(View[RunInput]):
             text.payload(masking.mask_all(order.input)),
             text.facts({"Command": masking.mask_command(order.command) or None, "Source": order.source}),
         )
+
+
+@dataclass(frozen=True)
+class UnknownRecords(View[BatchFailure]):
+    """Those of all a batch's runs."""
+
+    name: str
+
+    title = "unknown records"
+    columns = ("Run", "Record", "Error", "Data")
+
+    def read(self, limit: int, offset: int) -> list[BatchFailure]:
+        return schedules.unknown_records(self.workspace, self.name, limit, offset)
+
+    def cells(self, one: BatchFailure) -> Sequence[Any]:
+        return str(one.run_id), str(one.number), one.error, one.record
+
+    def detail(self, one: BatchFailure, room: Size) -> RenderableType:
+        return text.facts({"Error": one.error, "It had sent": one.sent, "Data": one.record})
+
+    def when_empty(self) -> str:
+        return f"{self.name} has no unknown record."
+
+    def controls(self, one: BatchFailure) -> Iterator[Control]:
+        had = f"Did record {one.number} have its effect?"
+        yield Control("s", "It succeeded", Question(had, partial(self._resolve, one, "succeeded")))
+        had_not = f"Did record {one.number} have no effect? The next run may send it again."
+        yield Control("f", "It failed", Question(had_not, partial(self._resolve, one, "failed")))
+
+    def _resolve(self, one: BatchFailure, result: Resolution) -> str:
+        run = schedules.run_with_id(self.workspace, one.run_id)
+        schedules.resolve(self.workspace, self.name, [one.number], result, run=run)
+        return f"Marked record {one.number} as {result}."
 
 
 @dataclass(frozen=True)

@@ -63,6 +63,8 @@ class Part(Struct, frozen=True):
     """Those of its pass."""
     run_id: int | None = None
     """A batch's."""
+    dispatcher: str | None = None
+    """A dispatch's."""
 
     @property
     def unsuccessful(self) -> int:

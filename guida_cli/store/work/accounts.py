@@ -27,6 +27,7 @@ def of_list(tx: Tx, id: str) -> Part | None:
         [(state, reason)] = tx.rows("SELECT state, reason FROM dispatches WHERE id = ?", id)
         part = structs.replace(
             part,
+            dispatcher=found.name,
             left=0 if state == "discarded" else part.left,
             error=reason if state == "failed" else None,
             halt=reason if state == "stopped" else None,

@@ -18,8 +18,8 @@ from guida_cli.store.work.items import ItemRow
 from guida_cli.store.work.lists import RecordList
 from guida_cli.store.writes import InPass, Write
 
-UNSEEN = "nothing that guida saw, before it was cut off"
-"""What a script has sent, if it is taken to do things that guida cannot see."""
+UNSEEN = "perhaps something, before it was cut off"
+"""Stands for what a dispatch child has sent, whose requests are not noted one by one."""
 
 _PASS = "(SELECT pass_id FROM queues WHERE name = items.queue)"
 _COLUMNS = f"{items.COLUMNS}, token, crashes, run_id, host, {_PASS}, number, origin"

@@ -138,6 +138,8 @@ def clear_to_run(tx: Tx, of: RecordList, ids: Sequence[int]) -> tuple[list[int],
             cleared.append(id)
             in_flight.add(key)
     _leave_out(tx, of, refused)
+    if of.kind == "dispatch" and of.terms.once == "ever":
+        _supersede_failures(tx, of, [records[id][0] for id in cleared])
     return cleared, len(refused)
 
 
@@ -209,6 +211,18 @@ def _sent(tx: Tx, sender: str, keys: Sequence[str]) -> dict[str, SentKey]:
         sender,
     )
     return {one.key: one for one in (SentKey(*row) for row in rows)}
+
+
+def _supersede_failures(tx: Tx, of: RecordList, keys: Sequence[str]) -> None:
+    """A key that is sent only once stands for one piece of work, so its new record replaces those that failed."""
+    earlier = tx.rows_among(
+        "SELECT i.id FROM items i CROSS JOIN lists l WHERE l.queue = i.queue AND l.kind = ? AND l.name = ? "
+        "AND i.state = 'dead' AND i.fate IN ('failed', 'rejected') AND i.record_key",
+        [indexable(key) for key in keys],
+        of.kind,
+        of.name,
+    )
+    states.move(tx, [id for (id,) in earlier], "dead", "superseded")
 
 
 def _leave_out(tx: Tx, of: RecordList, refused: dict[int, Refusal]) -> None:

@@ -179,6 +179,18 @@ def test_a_later_list_leaves_an_unknown_record_out_even_with_no_key(project, til
     assert till.books["throw"] == 3
 
 
+@both_stores
+def test_a_corrected_record_replaces_its_rejection_and_a_killed_child_is_not_called_harmless(project, till):
+    declare(project, [{"order": "a", "then": "reject"}], once="ever")
+    project.guida("dispatch", "start", "charge", code=1)
+    declare(project, [{"order": "a", "then": "die"}], once="ever")
+    project.guida("dispatch", "start", "charge", code=-9)
+    [only] = project.json("dispatch", "failures", "charge")
+    assert only["state"] == "unknown" and only["sent"].startswith("perhaps something")
+    project.guida("dispatch", "start", "charge", code=1)
+    assert "`guida dispatch resolve charge --as failed`" in project.json("alerts")[0]["advice"][-1]
+
+
 def test_an_idempotent_batch_has_no_unknown_records_and_remembers_no_keys(project, till):
     declare(project, orders(None, "throw"))
     project.write("schedules.toml", LISTS.format(once="").replace("consumer", "idempotent = true\nconsumer"))
