@@ -36,7 +36,7 @@ from guida_cli.store.work.states import Record
 _NO_TASK = 0
 
 
-class Call(Struct, frozen=True):
+class HeldCall(Struct, frozen=True):
     call: str
     values: Any
 
@@ -47,7 +47,7 @@ class Tried(Struct, frozen=True, rename="camel"):
     status: str
     """That of a task, `skipped` for a key that would be left out, `stopped` at a held request, or `cut short`."""
     error: str | None
-    would: list[Call]
+    would: list[HeldCall]
     value: Any = None
 
 
@@ -191,5 +191,5 @@ def _tried(subject: str, outcome: Outcome, dry_run: DryRun) -> Tried:
     return Tried(subject, outcome.task.status, outcome.task.error, _calls(dry_run), value)
 
 
-def _calls(dry_run: DryRun) -> list[Call]:
-    return [Call(step.call, step.values) for step in dry_run.steps if step.role == "write"]
+def _calls(dry_run: DryRun) -> list[HeldCall]:
+    return [HeldCall(step.call, step.values) for step in dry_run.steps if step.role == "write"]

@@ -1,5 +1,6 @@
 import asyncio
 import signal
+from contextlib import closing
 
 import pytest
 
@@ -8,6 +9,7 @@ from guida_cli.operations.reviews import reviews
 from guida_cli.operations.work import dead_letters, queues, tasks
 from guida_cli.store.work.states import WAITING
 from guida_cli.store.work.tasks import Filter
+from tests.chaos.till import Till
 from tests.harness import until
 
 ACTIONS = [
@@ -263,6 +265,22 @@ def test_a_script_gives_the_verdict_and_one_that_fails_decides_nothing(project, 
     [task] = tasks.latest(project.workspace, Filter("review", status="succeeded"), None)
     assert task.script == script
     assert [line.text for line in tasks.detail(project.workspace, task.id).log] == ["sending a"]
+
+
+def test_a_script_that_fails_after_an_effect_takes_its_item_from_the_reviewer(project, review):
+    with closing(Till(0)) as till:
+        till.fault_rate = 0
+        post = f'await g.http.post("{till.url}/charges", {{"order": g.input["name"]}})'
+        project.write("send.py", f'async def main(g):\n    {post}\n    raise ValueError("a bug")')
+        declare(project, "ab", script="send.py")
+
+        @review
+        async def _(user):
+            await user.sees(shows("a"))
+            await user.press("s", "item 1 is unknown", shows("b"))
+
+    assert [(one["key"], one["fate"]) for one in project.dead()] == [("a", "unknown")]
+    assert till.books == {"a": 1}
 
 
 def test_quitting_waits_for_a_script_and_quitting_again_cuts_it_off(project, terminal):

@@ -5,7 +5,7 @@ from typing import NoReturn
 
 from guida_cli.cli import output
 from guida_cli.cli.work import running
-from guida_cli.engine.dry_runs import Call, DryRuns
+from guida_cli.engine.dry_runs import DryRuns, HeldCall
 from guida_cli.engine.execution.executor import Executor
 from guida_cli.formats.jsontext import dumps
 from guida_cli.operations.workspace import Workspace
@@ -53,7 +53,7 @@ def _show(found: DryRuns) -> None:
     )
 
 
-def _in_words(call: Call) -> str:
+def _in_words(call: HeldCall) -> str:
     if call.call == "g.http.request":
         body = call.values["body"]
         return f"would send {call.values['method']} {call.values['url']} {dumps(body) if body != '' else ''}".rstrip()

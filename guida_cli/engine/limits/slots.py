@@ -33,8 +33,8 @@ class Slots:
         self._seconds: deque[float] = deque(maxlen=_SAMPLES)
         self._requests = 0
 
-    def shuns(self, host: str) -> bool:
-        """The second half of the loans is kept for hosts that are not yet known to be slow."""
+    def refuses_loan_for(self, host: str) -> bool:
+        """A worker that waits for a slow host lends its slot. Known slow hosts may use only half of the loans."""
         return len(self.lent) > self.most_lent / 2 and host in list(self.lent.values())
 
     def note_request(self, seconds: float) -> None:

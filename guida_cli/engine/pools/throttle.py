@@ -26,7 +26,7 @@ class Throttle:
             config.concurrency,
             are_cheap=config.browser.render == "http" and not config.script.lower().endswith(".js"),
         )
-        self.gate = HostGate(config, executor.limits.hosts, self.slots.shuns)
+        self.gate = HostGate(config, executor.limits.hosts, self.slots.refuses_loan_for)
         self.host_waits = HostWaits(executor.runtime, config.queue)
         self.has_work = asyncio.Event()
         self.has_work.set()

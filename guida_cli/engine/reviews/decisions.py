@@ -115,9 +115,14 @@ def cancel(tx: Tx, checkout: Checkout) -> None:
 
 
 def keep_after_failure(tx: Tx, checkout: Checkout, failed: Outcome, claimant: Claimant) -> Checkout | None:
-    """Records the task of a script that gave no verdict, and checks the item out to the reviewer again."""
-    others = [verdict for verdict in failed.writes.updates if verdict.checkout.id != checkout.id]
-    writes = AttemptWrites([ItemUpdate(checkout, transitions.released(checkout.crashes)), *others])
+    """Records the task of a script that gave no verdict, and checks the item out to the reviewer again.
+
+    If the script may have had an effect, the item is unknown instead, as it would be in a pool.
+    """
+    own, *others = failed.writes.updates
+    if not own.sent:
+        own = structs.replace(own, transition=transitions.released(checkout.crashes))
+    writes = AttemptWrites([own, *others])
     [accepted] = outcomes.save(tx, [structs.replace(failed, writes=writes)])
     return _take_again(tx, checkout.id, claimant) if accepted else None
 

@@ -202,6 +202,11 @@ class Review:
         self._remove(opened)
         if kept:
             self._add(kept, first=True).note = opened.note
+        if outcome.transition and (sent := outcome.transition.sent):
+            raise GuidaError(
+                f"item {opened.item.id} is unknown, since task {outcome.task.id} failed after it had sent {sent}: "
+                f"{outcome.task.error}. Check, then `guida dead-letter resolve {self.config.queue} {opened.item.id}`"
+            )
         raise GuidaError(f"nothing was decided, since task {outcome.task.id} failed: {outcome.task.error}")
 
     async def _refresh(self) -> None:

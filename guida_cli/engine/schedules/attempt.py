@@ -40,7 +40,7 @@ from guida_cli.store.transaction import Tx
 from guida_cli.store.work import tasks
 
 
-class Running(Struct, frozen=True):
+class ActiveRun(Struct, frozen=True):
     """A run that is under way."""
 
     job: Job
@@ -60,7 +60,7 @@ class Attempt:
         pools: PoolManager,
         dispatches: DispatchManager,
         run_step: RunStep,
-        running: Running,
+        running: ActiveRun,
     ) -> None:
         self._runtime = runtime
         self._executor = executor

@@ -14,7 +14,7 @@ from guida_cli.engine.execution.executor import Executor
 from guida_cli.engine.pools.manager import PoolManager
 from guida_cli.engine.runtime.alerts import alert_line, log_alert
 from guida_cli.engine.runtime.runtime import Runtime
-from guida_cli.engine.schedules.attempt import Attempt, Running
+from guida_cli.engine.schedules.attempt import ActiveRun, Attempt
 from guida_cli.engine.schedules.builtin_task import INTERRUPTED, failure_of
 from guida_cli.engine.schedules.run_work import RunWork
 from guida_cli.engine.schedules.steps import Bounds, StepEnd
@@ -204,7 +204,7 @@ class TaskRunner:
             tasks.append_log(tx, [(ended.task_id, _ALERT_LINE, tx.now, alert_line(alert, flag))])
         return RunReport(ended, failure, parts, unresolved), alert
 
-    def _running(self, job: Job, run: ScheduleRun, order: Order, work: RunWork, bounds: Bounds) -> Running:
+    def _running(self, job: Job, run: ScheduleRun, order: Order, work: RunWork, bounds: Bounds) -> ActiveRun:
         planned = order.planned or run.planned or order.clock or run.started
         clock = order.clock or firing.clock_of_run(job.task, planned, run.started)
         given = schedules.input_for(self._runtime.workspace, job, clock, planned)
@@ -213,9 +213,9 @@ class TaskRunner:
             given = structs.replace(given, input=own | order.input)
         deadline = min(time.monotonic() + (job.task.budget or float("inf")), bounds.deadline)
         order = structs.replace(order, planned=planned, clock=clock)
-        return Running(job, run, order, given, work, structs.replace(bounds, deadline=deadline))
+        return ActiveRun(job, run, order, given, work, structs.replace(bounds, deadline=deadline))
 
-    async def _attempts(self, running: Running) -> FailureCause | None:
+    async def _attempts(self, running: ActiveRun) -> FailureCause | None:
         runtime, job, task, number = self._runtime, running.job, running.job.task, 0
         deadline = running.bounds.deadline
         while True:

@@ -30,7 +30,7 @@ _ACTIONS: dict[Action, Callable[[Workspace, str], DispatchStatus]] = {
 }
 
 
-class Pace(Struct, frozen=True):
+class PaceExplained(Struct, frozen=True):
     percent: int
     bottleneck: str | None
     decisions: list[LoggedDecision]
@@ -80,9 +80,9 @@ class ExplainDispatchPace(Tool, frozen=True):
     effect = READS
     id: DispatchId
 
-    def run(self, workspace: Workspace) -> Pace:
+    def run(self, workspace: Workspace) -> PaceExplained:
         seen = dispatches.monitor(workspace, self.id, _DECISIONS_SHOWN)
-        return Pace(seen.status.percent, seen.bottleneck, seen.decisions)
+        return PaceExplained(seen.status.percent, seen.bottleneck, seen.decisions)
 
 
 class ListDispatchFailures(Paged, frozen=True):

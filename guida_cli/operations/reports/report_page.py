@@ -12,7 +12,7 @@ from typing import Any
 from guida_cli.formats.terminal import safe, text_of
 from guida_cli.operations.reports import report_tables
 from guida_cli.operations.reports.report_tables import Table
-from guida_cli.operations.reports.reports import Cause, Report
+from guida_cli.operations.reports.reports import AttemptsWithCause, Report
 from guida_cli.operations.workspace import Workspace
 from guida_cli.rules.text import count
 from guida_cli.rules.times import span
@@ -120,7 +120,7 @@ def _plot(title: str, bars: Sequence[Bar]) -> str:
     )
 
 
-def _cause(workspace: Workspace, cause: Cause) -> str:
+def _cause(workspace: Workspace, cause: AttemptsWithCause) -> str:
     with workspace.db.read() as tx:
         saved = tasks.failed_page(tx, cause.task_id)
     shown = f"<p>On {_text(saved.url)}</p>" if saved else ""

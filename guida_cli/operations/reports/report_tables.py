@@ -5,7 +5,7 @@ from statistics import median
 from typing import Any
 
 from guida_cli.formats.terminal import local_time
-from guida_cli.operations.reports.reports import Figures, Pace, Report
+from guida_cli.operations.reports.reports import Figures, PaceSample, Report
 from guida_cli.rules.text import count
 from guida_cli.rules.times import span
 from guida_cli.rules.work.causes import on_one_line
@@ -79,7 +79,7 @@ def tables(report: Report) -> list[Table]:
     return [table for table in found if table[1]]
 
 
-def _pace_line(pace: Sequence[Pace]) -> str:
+def _pace_line(pace: Sequence[PaceSample]) -> str:
     ended = [one.succeeded + one.failed for one in pace]
     bars = "".join(_BARS[-(-number * (len(_BARS) - 1) // max(ended))] for number in ended)
     return f"Pace |{bars}| up to {max(ended) / pace[0].seconds * 60:,.0f} a minute"

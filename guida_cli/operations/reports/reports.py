@@ -62,7 +62,7 @@ class Figures(Struct, frozen=True, rename="camel", omit_defaults=True):
         return ended / self.seconds * 60 if ended and self.seconds else None
 
 
-class Pace(Struct, frozen=True):
+class PaceSample(Struct, frozen=True):
     at: float
     """Seconds from the run's start."""
     seconds: float
@@ -70,7 +70,7 @@ class Pace(Struct, frozen=True):
     failed: int
 
 
-class Cause(Struct, frozen=True, rename="camel"):
+class AttemptsWithCause(Struct, frozen=True, rename="camel"):
     attempts: int
     example: str
     task_id: int
@@ -92,8 +92,8 @@ class Report(Struct, frozen=True):
     runs: list[Figures]
     """The newest first."""
     steps: list[Figures] = []
-    pace: list[Pace] = []
-    causes: list[Cause] = []
+    pace: list[PaceSample] = []
+    causes: list[AttemptsWithCause] = []
     passes: list[PassReport] = []
     changes: list[ChangeLine] = []
     advice: list[str] = []
@@ -266,7 +266,7 @@ def _with_details(tx: Tx, report: Report, work: _Work) -> Report:
     )
 
 
-def _pace(tx: Tx, stretch: Stretch, work: _Work) -> list[Pace]:
+def _pace(tx: Tx, stretch: Stretch, work: _Work) -> list[PaceSample]:
     """A child that succeeds leaves no task, so a dispatch's pace is read from its ticks."""
     step = max(round((stretch.end - stretch.start) / _STEPS_OF_TIME, 3), 0.05)
     good, bad = Counter[int](), Counter[int]()
@@ -281,18 +281,20 @@ def _pace(tx: Tx, stretch: Stretch, work: _Work) -> list[Pace]:
             share, rest = divmod(total, len(numbers))
             counts.update({number: share + (index < rest) for index, number in enumerate(numbers)})
     numbers = range(int((stretch.end - stretch.start) / step) + 1)
-    found = [Pace(round(number * step, 3), step, good[number], bad[number]) for number in numbers]
+    found = [PaceSample(round(number * step, 3), step, good[number], bad[number]) for number in numbers]
     return found if any(one.succeeded or one.failed for one in found) else []
 
 
-def _causes(tx: Tx, stretch: Stretch) -> list[Cause]:
+def _causes(tx: Tx, stretch: Stretch) -> list[AttemptsWithCause]:
     """A scheduled task's own error only repeats those of its items, if they have any."""
-    found: dict[bool, dict[str, Cause]] = {False: {}, True: {}}
+    found: dict[bool, dict[str, AttemptsWithCause]] = {False: {}, True: {}}
     for id, channel, error, has_snapshot in activity.failures(tx, stretch):
         causes, key = found[channel == "scheduler"], cause_of(error)
         known = causes.get(key)
         example = (
-            known if known and known.has_snapshot >= has_snapshot else Cause(0, error, id, bool(has_snapshot))
+            known
+            if known and known.has_snapshot >= has_snapshot
+            else AttemptsWithCause(0, error, id, bool(has_snapshot))
         )
         causes[key] = structs.replace(example, attempts=known.attempts + 1 if known else 1)
     return sorted((found[False] or found[True]).values(), key=lambda one: -one.attempts)[:_CAUSES_SHOWN]

@@ -22,7 +22,7 @@ from guida_cli.rules.schedules.run_status import LeftOut
 from guida_cli.rules.text import message
 from guida_cli.store.schedules import run_tree, schedule_runs, schedules
 from guida_cli.store.schedules.schedule_runs import ScheduleRun
-from guida_cli.store.schedules.schedules import Plan
+from guida_cli.store.schedules.schedules import TaskPlan
 from guida_cli.store.transaction import Tx
 from guida_cli.store.work import accounts, lists
 from guida_cli.store.work.states import Resolution
@@ -79,7 +79,7 @@ def status(workspace: Workspace) -> list[TaskStatus]:
         return [
             _status(
                 tx,
-                plans.get(name, Plan(name)),
+                plans.get(name, TaskPlan(name)),
                 jobs.get(name) or problems[name],
                 name in running,
                 queued.count(name),
@@ -125,7 +125,7 @@ def disable(workspace: Workspace, name: str) -> None:
     workspace.declared_schedules().check_declared(name)
     with workspace.db.write() as tx:
         schedules.lock(tx)
-        schedules.save(tx, [structs.replace(schedules.plans(tx).get(name, Plan(name)), enabled=False)])
+        schedules.save(tx, [structs.replace(schedules.plans(tx).get(name, TaskPlan(name)), enabled=False)])
         schedule_runs.cancel_queued(tx, name, "the task was disabled")
 
 
@@ -236,7 +236,9 @@ def tidy(workspace: Workspace) -> None:
         workspace.db.tidy(scheduling.interrupt_orphans)
 
 
-def _status(tx: Tx, stored: Plan, job: Job | str, running: bool, queued: int, unresolved: int) -> TaskStatus:
+def _status(
+    tx: Tx, stored: TaskPlan, job: Job | str, running: bool, queued: int, unresolved: int
+) -> TaskStatus:
     """For a broken task, `job` is what is wrong with it."""
     name, enabled = stored.name, stored.enabled
     last = next(iter(schedule_runs.latest(tx, name, 1, started=True)), None)
@@ -265,7 +267,7 @@ def _status(tx: Tx, stored: Plan, job: Job | str, running: bool, queued: int, un
     )
 
 
-def _resting_state(job: Job, plan: Plan) -> State:
+def _resting_state(job: Job, plan: TaskPlan) -> State:
     if not plan.enabled:
         return "disabled"
     return "on-demand" if job.timetable is None else "scheduled" if plan.next_at else "finished"

@@ -16,7 +16,7 @@ from guida_cli.store.alerts import alerts
 from guida_cli.store.dispatch import dispatches
 from guida_cli.store.schedules import schedule_runs, schedules
 from guida_cli.store.schedules.schedule_runs import ScheduleRun, Unfinished
-from guida_cli.store.schedules.schedules import Plan
+from guida_cli.store.schedules.schedules import TaskPlan
 from guida_cli.store.transaction import Tx
 
 _JUST_BEFORE = 0.0005
@@ -39,9 +39,9 @@ def prepare_tick(workspace: Workspace, jobs: Mapping[str, Job]) -> bool:
         return has_work(tx, jobs)
 
 
-def plan_of(job: Job, stored: Plan | None, now: float, since: float | None = None) -> Plan:
+def plan_of(job: Job, stored: TaskPlan | None, now: float, since: float | None = None) -> TaskPlan:
     """Returns the stored plan, or a new one for the times after `since` if the task's timing has been edited."""
-    stored = stored or Plan(job.name)
+    stored = stored or TaskPlan(job.name)
     timetable, wanted = job.timetable, _planned(job, None, enabled=stored.enabled)
     if (stored.rule, stored.days) == (
         wanted.rule,
@@ -143,10 +143,10 @@ def start_in_turn(tx: Tx, id: int, process_id: str) -> ScheduleRun:
     return run
 
 
-def _new_plans(tx: Tx, jobs: Iterable[Job], since: float | None) -> list[Plan]:
+def _new_plans(tx: Tx, jobs: Iterable[Job], since: float | None) -> list[TaskPlan]:
     stored = schedules.plans(tx)
     plans = (plan_of(job, stored.get(job.name), tx.now, since) for job in jobs)
-    return [plan for plan in plans if plan != stored.get(plan.name, Plan(plan.name))]
+    return [plan for plan in plans if plan != stored.get(plan.name, TaskPlan(plan.name))]
 
 
 def _startable(tx: Tx, names: Collection[str]) -> Iterator[Unfinished]:
@@ -159,10 +159,10 @@ def _startable(tx: Tx, names: Collection[str]) -> Iterator[Unfinished]:
         waiting.add(run.name)
 
 
-def _planned(job: Job, next_at: float | None, *, enabled: bool = True) -> Plan:
+def _planned(job: Job, next_at: float | None, *, enabled: bool = True) -> TaskPlan:
     task = job.task
     if task.timing_key is None:
-        return Plan(job.name, enabled)
+        return TaskPlan(job.name, enabled)
     timing = getattr(task, task.timing_key)
     rule = dumps({task.timing_key: float(timing) if task.every else timing})
-    return Plan(job.name, enabled, rule, dumps([task.timezone, sorted(task.days_off)]), next_at)
+    return TaskPlan(job.name, enabled, rule, dumps([task.timezone, sorted(task.days_off)]), next_at)

@@ -89,7 +89,7 @@ class Query(Struct, frozen=True):
 
 def links(changed: Sequence[Row]) -> list[Link]:
     """Picks the items that have a ledger item from the rows that `states` returns."""
-    return [(row[4], row[3], row[5]) for row in changed if row[4]]
+    return [(ledger_id, id, run_id) for _, _, _, id, ledger_id, run_id, *_ in changed if ledger_id]
 
 
 def upsert(tx: Tx, fields: Fields, item_key: str) -> None:
@@ -202,4 +202,6 @@ def _upsert(tx: Tx, fields: Fields, keyed: Sequence[tuple[str, int]]) -> None:
 
 
 def _item(row: Row) -> LedgerItem:
-    return LedgerItem(*row[:9], row[9] and loads(row[9]), row[10], row[11], iso(row[12]), iso(row[13]))  # type: ignore[call-arg]
+    *head, metadata, last_error, queue_item_id, created_at, updated_at = row
+    tail = metadata and loads(metadata), last_error, queue_item_id, iso(created_at), iso(updated_at)
+    return LedgerItem(*head, *tail)  # type: ignore[call-arg]

@@ -7,7 +7,7 @@ from msgspec import Struct
 from guida_cli.store.transaction import Tx
 
 
-class Plan(Struct, frozen=True):
+class TaskPlan(Struct, frozen=True):
     name: str
     enabled: bool = True
     rule: str = ""
@@ -21,12 +21,12 @@ def lock(tx: Tx) -> None:
     tx.lock("schedules")
 
 
-def plans(tx: Tx) -> dict[str, Plan]:
+def plans(tx: Tx) -> dict[str, TaskPlan]:
     rows = tx.rows("SELECT name, enabled, rule, days, next_at, as_of FROM schedules")
-    return {name: Plan(name, bool(enabled), *rest) for name, enabled, *rest in rows}
+    return {name: TaskPlan(name, bool(enabled), *rest) for name, enabled, *rest in rows}
 
 
-def save(tx: Tx, changed: Iterable[Plan]) -> None:
+def save(tx: Tx, changed: Iterable[TaskPlan]) -> None:
     tx.run_many(
         """INSERT INTO schedules (name, enabled, rule, days, next_at, as_of) VALUES (?, ?, ?, ?, ?, ?)
            ON CONFLICT (name) DO UPDATE SET enabled = excluded.enabled, rule = excluded.rule,
