@@ -7,25 +7,33 @@ GUIDA_UNDER_TEST may name another `guida` command, such as a release's. Only the
 """
 
 import json
+import logging
 import os
 import random
+import signal
 import subprocess
+import time
 from collections import Counter
 from contextlib import closing, suppress
 from datetime import date, timedelta
 from unittest.mock import patch
 
+import psutil
+
 import guida_cli
 from guida_cli.errors import GuidaError
 from guida_cli.mcp.tools import dead_letters as dead_letter_tools
 from guida_cli.mcp.tools import dispatches as dispatch_tools
+from guida_cli.mcp.tools import pools as pool_tools
 from guida_cli.mcp.tools import queues as queue_tools
+from guida_cli.mcp.tools import schedules as schedule_tools
 from guida_cli.operations.dispatch import dispatches
+from guida_cli.operations.launch import Launched
 from guida_cli.operations.reports import report_page, reports, stories
 from guida_cli.operations.schedules import schedules
 from guida_cli.store.alerts import alerts
 from tests.chaos.till import Till
-from tests.harness import Project, until
+from tests.harness import Project, is_alive, until
 from tests.store.migrations.frozen import FORMAT_2, query, thaw
 
 OTHER_GUIDA = os.environ.get("GUIDA_UNDER_TEST")
@@ -90,6 +98,14 @@ SCHEDULES = """
 """
 LISTS = {"A": "orders.csv", "B": "refunds.csv", "Q": "invoices.csv"}
 SENDERS = {"A": ("dispatcher", "charge"), "B": ("task", "refunds"), "Q": ("pool", "invoices")}
+RUNS = [
+    ("dispatch", "start", "charge"),
+    ("dispatch", "redo", "charge"),
+    ("batch", "run", "refunds"),
+    ("schedule", "run", "everything"),
+    ("schedule", "run", "everything", "--resume"),
+    ("workers", "start", "invoices", "--drain"),
+]
 # What the frozen store of format 2 had charged. It does not know of A3, A6 and B4.
 CHARGED_BEFORE_THE_UPGRADE = ["A1", "A3", "A4", "A5", "B1", "B3", "B4"]
 
@@ -109,6 +125,7 @@ def run(project, *, seed, steps, by, upgraded=False):
 
 def run_many(project, *, size, signals, seed):
     """For `make chaos`: `signals` operators, one after another, each in a store of its own."""
+    logging.getLogger("guida").addHandler(logging.NullHandler())
     steps, orders, faults = 60, 0, Counter()
     for number in range(signals):
         (root := project.root / str(number)).mkdir()
@@ -170,12 +187,13 @@ class Operator:
             enqueue,
             (*enqueue, "--again"),
             (*enqueue, "--new-pass"),
+            (*enqueue, "--mend"),
             ("queue", "clear", "invoices"),
             ("prune", "--older-than", "0s", "--failed", "--yes"),
         ]
-        others = [self.add_orders] * 3 + [self.resolve_one, self.use_python, self.use_mcp] * (
-            0 if OTHER_GUIDA else 2
-        )
+        others = [self.add_orders] * 3
+        if not OTHER_GUIDA:
+            others += [self.resolve_one, self.run_two_and_kill_one] * 2 + [self.use_python, self.use_mcp] * 3
         step = self.random.choice(commands + others)
         before = None if OTHER_GUIDA else self.unknown()
         if callable(step):
@@ -207,6 +225,21 @@ class Operator:
             orders += [f"{kind}{len(orders) + n + 1}" for n in range(number)]
             self.project.write(file, "\n".join(["order", *orders]))
 
+    def run_two_and_kill_one(self):
+        """The till kills guida only during a request. This does so at any moment, and while another command runs."""
+        self.add_orders()
+        commands, delay = self.random.choices(RUNS, k=2), self.random.uniform(0, 0.1)
+        self.history.append(f"together, and the first is killed: {commands}")
+        asked = self.till.requests
+        first, second = (self.project.start(*command) for command in commands)
+        until(lambda: self.till.requests > asked or first.poll() is not None, "a request")
+        time.sleep(delay)
+        if first.poll() is None:
+            os.killpg(first.pid, signal.SIGKILL)
+        for process in (first, second):
+            process.wait()
+            assert "Traceback" not in process.output(), process.output()
+
     def some_dispatch(self):
         found = [] if OTHER_GUIDA else dispatches.overview(self.project.workspace).dispatches
         return self.random.choice([one.id for one in found] + ["charge"])
@@ -220,7 +253,23 @@ class Operator:
         command = {"A": ("dispatch", "charge"), "B": ("batch", "refunds"), "Q": ("dead-letter", "invoices")}
         group, name = command[order[0]]
         result = "succeeded" if self.till.books[order] else "failed"
-        assert self.guida(group, "resolve", name, "--key", order, "--as", result) == 0
+        if self.random.random() < 0.5:
+            assert self.guida(group, "resolve", name, "--key", order, "--as", result) == 0
+            return
+        self.history.append(f"Python: resolve {order} as {result}")
+        with guida_cli.connect(self.project.root) as connection:
+            if group == "batch":
+                assert connection.resolve_batch(name, [order], result) == 1
+            elif group == "dispatch":
+                [one] = (
+                    one
+                    for one in connection.dispatch_failures(name)
+                    if (one.key, one.state) == (order, "unknown")
+                )
+                assert connection.resolve(one.dispatch_id, [one.number], result) == 1
+            else:
+                ids = [one.id for one in connection.dead_letters(name) if one.key == order]
+                assert connection.resolve_dead_letters(name, ids, result) == 1
 
     def use_python(self):
         invoices = [{"order": order} for order in self.orders["Q"]]
@@ -248,14 +297,22 @@ class Operator:
             "clear": queue_tools.ClearQueue(queue="invoices"),
             "start": dispatch_tools.StartDispatch(name="charge"),
             "redo": dispatch_tools.RedoDispatch(id=self.some_dispatch()),
+            "resume": dispatch_tools.SteerDispatch(id="charge", action="resume"),
+            "drain": pool_tools.StartPools(),
+            "task": schedule_tools.RunSchedule(name="everything", resume=self.random.random() < 0.5),
+            "backfill": schedule_tools.BackfillSchedule(
+                name="refunds", first_day=str(date.today() - timedelta(1))
+            ),
         }
         self.try_one("MCP", **{name: lambda tool=tool: tool.run(workspace) for name, tool in tools.items()})
 
     def try_one(self, interface, **actions):
         name = self.random.choice(sorted(actions))
         self.history.append(f"{interface}: {name}")
-        with suppress(GuidaError):
-            actions[name]()
+        with suppress(GuidaError, psutil.NoSuchProcess):
+            if isinstance(launched := actions[name](), Launched):
+                process = psutil.Process(launched.pid)
+                until(lambda: not is_alive(process), "the work in the background")
         until(lambda: not any(one.is_live for one in dispatches.overview(self.project.workspace).dispatches))
 
     def account_of(self, order):

@@ -34,6 +34,11 @@ class Till(ThreadingHTTPServer):
         self._seed, self._asked = seed, Counter()
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
+    @property
+    def requests(self):
+        with self.lock:
+            return self._asked.total()
+
     def decide(self, order):
         """By the order and its number of requests, so that a seed means the same however they interleave."""
         with self.lock:

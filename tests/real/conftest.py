@@ -40,8 +40,8 @@ def project(project):
 def serve(tmp_path_factory):
     """Runs a command, in which PORT stands for a free port, and returns its URL."""
 
-    def serve(*command, folder=None, prepare=lambda port: None, **variables):
-        with socket.create_server(("127.0.0.1", 0)) as free:
+    def serve(*command, folder=None, prepare=lambda port: None, port=0, **variables):
+        with socket.create_server(("127.0.0.1", port)) as free:
             port = free.getsockname()[1]
         prepare(port)
         log = tmp_path_factory.mktemp("server") / "log"
