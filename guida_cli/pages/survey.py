@@ -3,10 +3,12 @@
 import re
 from typing import NamedTuple
 
+from guida_cli.network.messages import Answer
 from guida_cli.pages import reading, text
 from guida_cli.pages.queries import ALL_LINKS, FOLLOWED_LINKS, Field, Query, Queryable, Target
-from guida_cli.rules.crawls import actions
-from guida_cli.rules.crawls.actions import Action
+from guida_cli.pages.selectors import parse
+from guida_cli.rules.crawls.actions import Mark
+from guida_cli.rules.crawls.anchors import Anchor, marks_of
 
 _ROOT = Target.of(":root")
 _BESIDE_PLAIN_LINKS = Target.of(
@@ -15,13 +17,31 @@ _BESIDE_PLAIN_LINKS = Target.of(
 )
 _ASKS = (
     "[onclick*=confirm i], [class~=confirm i], [data-confirm], [data-turbo-confirm], [data-confirm-message], "
-    "[hx-confirm], [data-toggle=confirmation], [data-bs-toggle=confirmation]"
+    "[data-confirm-text], [data-confirmation], [data-modal-confirm], [data-request-confirm], [data-ajax-confirm], "
+    "[class~=js-confirm i], [class~=js-modal-confirm i], [class~=confirm-delete i], [class~=confirm-link i], "
+    "[hx-confirm], [data-hx-confirm], [data-toggle=confirmation], [data-bs-toggle=confirmation]"
 )
 _SENDS = ", ".join(
-    [f"[{name}]:not([{name}=get i])" for name in ("data-method", "data-turbo-method", "data-ajax-method")]
-    + [f"[hx-{method}]" for method in ("post", "put", "patch", "delete")]
+    [
+        f"[{name}]:not([{name}=get i])"
+        for name in ("data-method", "data-turbo-method", "data-ajax-method", "up-method")
+    ]
+    + [
+        f"[{prefix}-{method}]"
+        for prefix in ("hx", "data-hx")
+        for method in ("post", "put", "patch", "delete")
+    ]
 )
 _MARKED = f"a[href]:is({_ASKS}, {_SENDS})"
+_UNMARKED = Target.of(f"a[href]:not({_ASKS}, {_SENDS})")
+_OF_AN_ANCHOR = [
+    Field("links"),
+    Field("attribute", "class"),
+    Field("attribute", "class", parse("[class]")),
+    *(Field("attribute", name) for name in ("rel", "data-remote", "aria-label", "title")),
+    Field("attribute", "alt", parse("img")),
+    Field("raw"),
+]
 _OUTLINE = Target.of("title:not(svg title), h1, input[type=password i]")
 _MAIN, _BODY = Target.of("main, [role=main]"), Target.of("body")
 _FRAME = ":is(nav, header, footer, aside)"
@@ -34,8 +54,8 @@ class Links(NamedTuple):
     followed: list[str]
     unfollowed: list[str]
     """Those marked nofollow."""
-    marks: dict[str, Action]
-    """For those whose element shows that they act."""
+    marks: dict[str, Mark]
+    """For those whose element shows that they act, or that they only read."""
     noindex: bool
     canonical: str | None
 
@@ -46,8 +66,8 @@ class Outline(NamedTuple):
     passwords: int
 
 
-async def links_to_follow(tab: Queryable, robots_header: str, reads_texts: bool) -> Links:
-    """The pages that the open one links to or frames. With `reads_texts`, a link called "Delete" is marked."""
+async def links_to_follow(tab: Queryable, robots_header: str, is_signed_in: bool, is_a_file: bool) -> Links:
+    """The pages that the open one links to or frames. `is_a_file` says that the server has read it from one."""
     fields = [Field("links", among=among) for among in (ALL_LINKS, FOLLOWED_LINKS, _MARKED)]
     [[linked, followed, marked]] = await tab.query(Query(_ROOT, fields, True))
     fields = [
@@ -64,7 +84,7 @@ async def links_to_follow(tab: Queryable, robots_header: str, reads_texts: bool)
             others.append(href or src)
         else:
             directives |= _directives(content or "")
-    marks = await _commands(tab) if reads_texts else {}
+    marks = marks_of(await _anchors(tab), is_on_a_file=is_a_file) if is_signed_in else {}
     marks |= await _marks(tab) if marked else {}
     found = reading.pages_among([*linked, *others])
     noindex = bool(directives & {"noindex", "none"})
@@ -108,6 +128,11 @@ async def has(tab: Queryable, selector: str) -> bool:
     return bool(await tab.query(Query(Target.of(selector), [], True)))
 
 
+def is_from_a_file(answer: Answer | None) -> bool:
+    """A server dates what it reads from disk. Few programs date their pages, and fewer call them `.html`."""
+    return bool(answer and answer.header("last-modified") and not answer.header("set-cookie"))
+
+
 def says_noindex(robots_header: str) -> bool:
     return bool(_directives(robots_header) & {"noindex", "none"})
 
@@ -117,22 +142,21 @@ def _directives(rules: str) -> set[str]:
     return set(_DIRECTIVES.findall(rules.lower()))
 
 
-async def _marks(tab: Queryable) -> dict[str, Action]:
+async def _marks(tab: Queryable) -> dict[str, Mark]:
     """A link with a method often has the URL of a page, as `/posts/7`. An ordinary link to that stays unmarked."""
     choices = (f"a[href]:is({_SENDS})", f"a[href]:not({_SENDS})", f"a[href]:is({_ASKS}):not({_SENDS})")
     [found] = await tab.query(Query(_ROOT, [Field("links", among=among) for among in choices], True))
     sending, others, asking = (set(reading.pages_among(urls)) for urls in found)
-    marks: dict[str, Action] = dict.fromkeys(sorted(sending - others), "method")
+    marks: dict[str, Mark] = dict.fromkeys(sorted(sending - others), "method")
     marks.update(dict.fromkeys(sorted(asking), "confirm"))
     return marks
 
 
-async def _commands(tab: Queryable) -> dict[str, Action]:
-    """The URLs that every link with a name calls by a command. An icon's name is its label."""
-    fields = [Field("links"), Field("raw"), Field("attribute", "aria-label"), Field("attribute", "title")]
-    is_command: dict[str, bool] = {}
-    for urls, *names in await tab.query(Query(Target.of(ALL_LINKS), fields)):
-        if name := next((name for name in names if name and any(map(str.isalpha, name))), None):
-            for url in reading.pages_among(urls):
-                is_command[url] = is_command.get(url, True) and actions.is_a_command(name)
-    return {url: "verb" for url in is_command if is_command[url]}
+async def _anchors(tab: Queryable) -> list[Anchor]:
+    """Those that `_marks` does not judge."""
+    found = []
+    for urls, own_class, icon_class, rel, remote, *names in await tab.query(Query(_UNMARKED, _OF_AN_ANCHOR)):
+        names = [" ".join(name.split()) for name in names if name and not name.isspace()]
+        classes, is_next = f"{own_class or ''} {icon_class or ''}", "next" in (rel or "").lower().split()
+        found += [Anchor(url, names, classes, is_next, remote == "true") for url in reading.pages_among(urls)]
+    return found

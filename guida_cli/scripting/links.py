@@ -9,7 +9,7 @@ from guida_cli.pages import reading, survey
 from guida_cli.pages.errors import PageError
 from guida_cli.pages.queries import Target
 from guida_cli.rules.crawls import links
-from guida_cli.rules.crawls.actions import Action
+from guida_cli.rules.crawls.actions import Mark
 from guida_cli.rules.crawls.gate import Gate, is_signed_in
 from guida_cli.rules.crawls.links import origin_of
 from guida_cli.rules.crawls.scope import Patterns, Scope
@@ -33,7 +33,7 @@ async def entries(
     depth = data["depth"] if isinstance(data, dict) and type(data.get("depth")) is int else 0
     if max_depth is not None and depth >= max_depth:
         return []
-    page = await tab.read(survey.links_to_follow, "", gate.is_signed_in)
+    page = await tab.read(survey.links_to_follow, "", gate.is_signed_in, survey.is_from_a_file(tab.answer))
     wanted = set(await tab.read(reading.links, Target.of(selector))) if selector != "a[href]" else None
     followed = page.followed if wanted is None else [url for url in page.followed if url in wanted]
     plain = links.without_session_id(followed, tab.client.jar.header_for(here[0]))
@@ -55,7 +55,7 @@ def _gate(include: tuple[str, ...], exclude: tuple[str, ...], is_signed_in: bool
 
 
 @lru_cache(maxsize=16_384)
-def _entry(url: str, mark: Action | None, gate: Gate, root: str, depth: int) -> Entry | None:
+def _entry(url: str, mark: Mark | None, gate: Gate, root: str, depth: int) -> Entry | None:
     """Most of a page's links are on many other pages too."""
     link = gate.judge(url, root, mark)
     if not link or link.left_out or len(link.key) > LONGEST_KEY:

@@ -41,7 +41,7 @@ async def _take(trip: Trip, answer: Answer, kind: str) -> None:
     plan = trip.plan
     wanted = [one for one in plan.extractions_for(trip.key) if not one.config.fields]
     document, conditions = await documents.read(answer, kind, wanted), conditions_from(answer)
-    base = Look(rules=plan.rules, is_edited=trip.past.was_edited(plan.rules, conditions))
+    base = Look(rules=plan.reading, is_edited=trip.past.was_edited(plan.rules, conditions))
     look = documents.look_of(document, base, is_stored=bool(wanted))
     if not document.markdown and trip.past.has_records:
         trip.fail("blank", look)

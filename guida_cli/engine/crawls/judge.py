@@ -12,8 +12,8 @@ from guida_cli.engine.crawls.not_found import NotFoundPages
 from guida_cli.network.robots import Robots
 from guida_cli.operations.crawls.crawl_plan import CrawlPlan
 from guida_cli.rules.crawls import traps
-from guida_cli.rules.crawls.actions import Action
-from guida_cli.rules.crawls.links import LeftOut, Link
+from guida_cli.rules.crawls.actions import Mark
+from guida_cli.rules.crawls.links import CrawlTarget, LeftOut, Link
 from guida_cli.rules.crawls.page_kinds import pattern_of
 from guida_cli.rules.crawls.trap_watch import TrapWatch
 from guida_cli.rules.crawls.traps import Shape
@@ -21,7 +21,7 @@ from guida_cli.store.crawls.passes import Pass
 
 _SAMPLES_OF_A_KIND = 3
 _LINKS_REMEMBERED = 10_000
-_NO_MARKS: Mapping[str, Action] = {}
+_NO_MARKS: Mapping[str, Mark] = {}
 _ORDINARY = Shape("", "")
 
 
@@ -56,8 +56,8 @@ class LinkJudge:
         taken = [link.url for link in found if not (link.left_out or link.family or link.sitemap)]
         return partial(self.settled.add_all, taken) if self.plan.config.max_depth is None else None
 
-    def reason_against(self, url: str, root: str) -> LeftOut | None:
-        judged = self._by_itself(url, root, None)
+    def reason_against(self, page: CrawlTarget) -> LeftOut | None:
+        judged = self._by_itself(page.url, page.root, page.assurance)
         return judged[0].left_out if judged else None
 
     def shape_of(self, key: str) -> Shape:
@@ -69,7 +69,7 @@ class LinkJudge:
         root: str,
         page: Shape = _ORDINARY,
         *,
-        marks: Mapping[str, Action] = _NO_MARKS,
+        marks: Mapping[str, Mark] = _NO_MARKS,
         is_doubtful: bool = False,
         hops: int = 0,
     ) -> list[Link]:
@@ -78,6 +78,8 @@ class LinkJudge:
         for link, shape in filter(None, (self._by_itself(url, root, marks.get(url)) for url in urls)):
             if link.left_out:
                 found.append(link)
+            elif "?" in link.key and (family := traps.sorting_family(link.key, page.key)):
+                found.append(structs.replace(link, left_out="sorted", family=family))
             elif family := self._doubt(shape, page, is_doubtful):
                 left_out = shape.trap or "facets" if family in self.traps.closed else None
                 found.append(structs.replace(link, left_out=left_out, family=family))
@@ -103,7 +105,7 @@ class LinkJudge:
             return self.traps.family_of(link.family)
         return self.traps.family_of_path(link.key, page.key) if page.key else None
 
-    def _judge_by_itself(self, found: str, root: str, mark: Action | None) -> tuple[Link, Shape] | None:
+    def _judge_by_itself(self, found: str, root: str, mark: Mark | None) -> tuple[Link, Shape] | None:
         if not (link := self.plan.gate.judge(found, root, mark)):
             return None
         if link.left_out:

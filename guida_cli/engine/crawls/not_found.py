@@ -13,8 +13,10 @@ from guida_cli.pages import survey
 from guida_cli.pages.backend import TabBackend, Visit
 from guida_cli.pages.plain.tab import LOAD_MILLISECONDS, PlainTab
 from guida_cli.rules.crawls import looks
+from guida_cli.rules.crawls.actions import ACTIONS
 from guida_cli.rules.crawls.gate import Gate
 from guida_cli.rules.crawls.links import origin_of
+from guida_cli.rules.work.answers import AnswerKind, classify
 from guida_cli.scripting.api.nav import send_within
 from guida_cli.scripting.context import ExecutionContext
 
@@ -30,19 +32,29 @@ class NotFoundPages:
         self._texts: dict[str, str | None] = {}
         self._asking = asyncio.Lock()
 
-    async def is_shown(self, context: ExecutionContext, url: str, root: str, start: str) -> bool:
-        """Whether the open page is one. During an outage every URL gives one page, so the start must differ from it."""
-        path, _, query = url.partition("?")
-        made_up = (
-            f"{path}?{query.rpartition('=')[0]}={_NO_SUCH_PAGE}" if "=" in query else root + _NO_SUCH_PAGE
-        )
+    async def is_shown(
+        self, context: ExecutionContext, url: str, root: str, start: str, *, says_so: bool
+    ) -> bool:
+        """Whether the open page is one. If it `says_so`, its folder is asked too, which may have its own."""
+        shown = _without_url(await context.tab().shown.read(survey.main_text), url)
+        for made_up in _made_up_beside(url, root, in_its_folder=says_so):
+            link = self._gate.judge(made_up, root)
+            if (
+                link
+                and link.left_out not in ACTIONS
+                and shown == await self._learn(context, made_up, root, start)
+            ):
+                return True
+        return False
+
+    async def _learn(self, context: ExecutionContext, made_up: str, root: str, start: str) -> str | None:
+        """During an outage every URL gives one page, so the start must differ from it."""
         async with self._asking:
             if made_up not in self._texts and len(self._texts) < _MOST_KINDS:
                 text = await self._text_at(context, made_up, root)
                 is_telling = text and await self._text_at(context, start, "") not in (None, text)
                 self._texts[made_up] = text if is_telling else None
-        known = self._texts.get(made_up)
-        return bool(known) and known == _without_url(await context.tab().shown.read(survey.main_text), url)
+        return self._texts.get(made_up)
 
     async def _text_at(self, context: ExecutionContext, url: str, root: str) -> str | None:
         tab = PlainTab(context.tab().identity)
@@ -53,9 +65,18 @@ class NotFoundPages:
 
         with suppress(GuidaError):
             visit = await tab.open(url, move, partial(send_within, context.requests))
-            if visit.status in (200, 404, 410):
+            if classify(visit.status) in (AnswerKind.SERVED, AnswerKind.MISSING):
                 return _without_url(await survey.main_text(tab), url)
         return None
+
+
+def _made_up_beside(url: str, root: str, *, in_its_folder: bool) -> list[str]:
+    path, _, query = url.partition("?")
+    if "=" in query:
+        return [f"{path}?{query.rpartition('=')[0]}={_NO_SUCH_PAGE}"]
+    folder = path.removesuffix("/").rpartition("/")[0] + "/"
+    is_another = in_its_folder and folder != root and folder.startswith(root)
+    return [place + _NO_SUCH_PAGE for place in (root, *[folder] * is_another)]
 
 
 def _without_url(text: str, url: str) -> str:

@@ -95,7 +95,7 @@ async def _see(trip: Trip, reading: _Reading, past: History, earlier: Look | Non
     base = Look(
         signs_out=plan.gate.is_signed_in and sights.has_sign_out(found),
         canonical="" if canonical == trip.key else canonical,
-        rules=plan.rules,
+        rules=plan.reading,
         is_edited=past.was_edited(plan.rules, reading.conditions),
         remarks=[(one.kind, one.detail) for one in dict.fromkeys(reading.remarks)],
     )
@@ -131,7 +131,9 @@ async def _is_the_page(trip: Trip, sight: Sight, past: History, earlier: Look | 
 async def _is_not_found(trip: Trip, sight: Sight, earlier: Look | None) -> bool:
     return looks.says_not_found(sight, earlier) or (
         looks.may_be_not_found(sight, earlier)
-        and await trip.judge.not_found.is_shown(trip.context, trip.page.url, trip.root, trip.start.url)
+        and await trip.judge.not_found.is_shown(
+            trip.context, trip.page.url, trip.root, trip.start.url, says_so=looks.mentions_not_found(sight)
+        )
     )
 
 

@@ -54,5 +54,15 @@ def has_sign_out(found: survey.Links) -> bool:
 
 def _digest_of(records: Mapping[Address, Any], key: str, text: str) -> str:
     """The same for a copy of the page at another URL."""
-    values = [(collection, one | {"url": None}) for (collection, _), one in records.items()]
+    values = [(collection, _as_any_copy(one)) for (collection, _), one in records.items()]
     return looks.digest(json.encode([values, text]).replace(f"{key}#".encode(errors="replace"), b"#"))
+
+
+def _as_any_copy(record: dict[str, Any]) -> dict[str, Any]:
+    """A copy has another URL, and is read a little later."""
+    markdown = record.get("markdown")
+    return (
+        record
+        | {"url": None}
+        | ({"markdown": looks.without_ages(markdown)} if isinstance(markdown, str) else {})
+    )

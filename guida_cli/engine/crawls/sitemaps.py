@@ -15,6 +15,7 @@ from guida_cli.errors import PermanentError
 from guida_cli.network.errors import Disallowed, KeptOut, NavigationError
 from guida_cli.network.urls import bad_status, check_url
 from guida_cli.rules.crawls.links import Link, origin_of
+from guida_cli.rules.work.answers import AnswerKind, classify
 from guida_cli.scripting.api.root import G
 
 MOST_BYTES = 64 * 2**20
@@ -23,6 +24,7 @@ MOST_BYTES = 64 * 2**20
 _LINKS_AT_A_TIME = 2000
 _ENTRY = re.compile(rb"<(loc|rss|feed|rdf:RDF)[ >]")
 _ROOTS = ("urlset", "sitemapindex", "rss", "feed", "RDF")
+_REFUSALS = (AnswerKind.MISSING, AnswerKind.DENIED, AnswerKind.BAD_REQUEST)
 _GUESSED = "#guessed"
 """Marks a sitemap that robots.txt does not name, and that need not exist."""
 
@@ -65,7 +67,7 @@ async def _fetch(g: G, url: str, *, is_guess: bool) -> Sitemap | None:
         and "html" in response.headers.get("content-type", "")
         and not _ENTRY.search(response.bytes())
     )
-    if is_guess and (is_a_page or (400 <= response.status < 500 and response.status != 429)):
+    if is_guess and (is_a_page or classify(response.status) in _REFUSALS):
         return None
     if not response.ok:
         raise bad_status(url, response.status)

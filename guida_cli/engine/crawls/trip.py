@@ -17,7 +17,7 @@ from guida_cli.pages import survey
 from guida_cli.pages.backend import TabBackend, Visit
 from guida_cli.pages.plain.tab import LOAD_MILLISECONDS, PlainTab
 from guida_cli.rules.crawls import links, looks
-from guida_cli.rules.crawls.links import Link, Page
+from guida_cli.rules.crawls.links import CrawlTarget, Link
 from guida_cli.rules.crawls.looks import Doubt, Look
 from guida_cli.scripting.api.nav import send_within
 from guida_cli.scripting.api.root import G
@@ -101,7 +101,12 @@ class Trip:
 
     async def links_of_page(self) -> survey.Links:
         header = (self.tab.answer and self.tab.answer.header("x-robots-tag")) or ""
-        found = await self.tab.read(survey.links_to_follow, header, self.plan.gate.is_signed_in)
+        found = await self.tab.read(
+            survey.links_to_follow,
+            header,
+            self.plan.gate.is_signed_in,
+            survey.is_from_a_file(self.tab.answer),
+        )
         if not self.plan.config.nofollow:
             found = found._replace(followed=found.followed + found.unfollowed, unfollowed=[])
         if "sid=" in "".join(found.followed):
@@ -177,10 +182,10 @@ class Trip:
         ).packed()
 
 
-def _page_in(data: str) -> Page:
+def _page_in(data: str) -> CrawlTarget:
     value = loads(data)
     try:
-        page = msgspec.convert({"url": value} if isinstance(value, str) else value, Page)
+        page = msgspec.convert({"url": value} if isinstance(value, str) else value, CrawlTarget)
     except msgspec.ValidationError as error:
         raise PermanentError(f'an item of a crawl is a URL, or an object with a "url": {error}') from None
     return structs.replace(page, url=check_url(page.url))

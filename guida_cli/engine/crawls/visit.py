@@ -35,7 +35,7 @@ async def _visit(trip: Trip) -> None:
     if trip.family in judge.traps.closed:
         return trip.note(judge.shape_of(trip.key).trap or "facets")
     # It may have been queued before the crawl was given a sign-in.
-    if page.root and (reason := judge.reason_against(page.url, page.root)) in ACTIONS:
+    if page.root and (reason := judge.reason_against(page)) in ACTIONS:
         return trip.note(reason)
     if judge.robots and (delay := (await onward.rules_of(trip, judge.robots, page.url)).crawl_delay):
         trip.context.requests.keep_apart(page.url, delay)

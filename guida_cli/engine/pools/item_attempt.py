@@ -10,7 +10,7 @@ from guida_cli.engine.execution.workers import Worker, url_in
 from guida_cli.engine.runtime.runtime import Reporter
 from guida_cli.errors import UsageError
 from guida_cli.formats.jsontext import loads
-from guida_cli.rules.crawls.links import Page
+from guida_cli.rules.crawls.links import CrawlTarget
 from guida_cli.rules.envelopes import missing_fields
 from guida_cli.rules.times import span
 from guida_cli.rules.work import transitions
@@ -85,7 +85,7 @@ def _with_visit(outcome: Outcome, claimed: ClaimedItem) -> Outcome:
     visit, key, state = claimed.visit, claimed.checkout.key, outcome.transition and outcome.transition.state
     missing = outcome.failure.missing_url if outcome.failure else None
     if missing and key and not claimed.pool.crawl and missing == url_in(loads(claimed.checkout.data)):
-        visit = PageVisit(asked=key, key=key, page=Page(missing), state="missing")
+        visit = PageVisit(asked=key, key=key, page=CrawlTarget(missing), state="missing")
     if not visit or state == "waiting":
         return outcome
     if state == "dead" and visit.state == "read":

@@ -9,6 +9,7 @@ from guida_cli.operations.crawls import pass_reports
 from guida_cli.operations.crawls.changes import change_in
 from guida_cli.operations.crawls.crawl_plan import CrawlPlan
 from guida_cli.operations.crawls.pass_reports import PassReport, Withheld
+from guida_cli.rules.crawls.ageing import is_only_older
 from guida_cli.rules.text import count
 from guida_cli.store.crawls import changes, drafts, looks, pages, passes
 from guida_cli.store.crawls.changes import Evidence, Kind
@@ -16,6 +17,7 @@ from guida_cli.store.crawls.passes import Pass
 from guida_cli.store.transaction import Tx
 
 _SHOWN_OF_EACH_KIND = 3
+_FEW_PAGES = 2
 
 
 class Findings(Struct, frozen=True):
@@ -46,7 +48,10 @@ def conclude(tx: Tx, current: Pass, plan: CrawlPlan | None, findings: Findings) 
 
 def _apply(tx: Tx, current: Pass, plan: CrawlPlan | None, findings: Findings) -> PassReport:
     rebased = _take_new_base(tx, current, plan) if plan and current.is_guarded else 0
+    if plan and current.is_guarded:
+        _keep_what_is_only_older(tx, current, plan)
     drafts.publish(tx, current)
+    shrunk = sum(page.has_shrunk for page in looks.altered(tx, current)) if current.is_guarded else 0
     looks_signed_out = bool(plan and _has_lost_sign_out(tx, current, plan))
     looks.trust_pass(tx, current)
     out_of_bounds = changes.out_of_bounds(tx, current)
@@ -60,10 +65,13 @@ def _apply(tx: Tx, current: Pass, plan: CrawlPlan | None, findings: Findings) ->
     note = (
         f"guida now writes Markdown differently. {count(rebased, 'record')} took the new text, as no change"
     )
-    alert = "the start page has lost its link to sign out, so the crawl may not be signed in"
-    return structs.replace(
-        report, notes=report.notes + [note] * bool(rebased), alerts=report.alerts + [alert] * looks_signed_out
-    )
+    alerts = [*report.alerts]
+    if looks_signed_out:
+        alerts.append("the start page has lost its link to sign out, so the crawl may not be signed in")
+    # Where fields are stored, the text around them may go without harm.
+    if not alerts and min(shrunk, report.changed) > max(findings.worked / 2, _FEW_PAGES):
+        alerts.append(f"{shrunk:,} of {findings.worked:,} pages have lost most of their text")
+    return structs.replace(report, notes=report.notes + [note] * bool(rebased), alerts=alerts)
 
 
 def _has_lost_sign_out(tx: Tx, current: Pass, plan: CrawlPlan) -> bool:
@@ -83,17 +91,30 @@ def _has_lost_sign_out(tx: Tx, current: Pass, plan: CrawlPlan) -> bool:
 
 def _take_new_base(tx: Tx, current: Pass, plan: CrawlPlan) -> int:
     """For records whose Markdown an earlier guida wrote. Returns how many have only that to differ by."""
-    collections = {one.collection for one in plan.extractions if not one.config.fields}
     rebased = 0
-    for redraft in drafts.of_older_extractors(tx, current):
+    for redraft in drafts.of_older_extractors(tx, current, plan.extractor):
         before, after = loads(redraft.before), loads(redraft.after)
         is_same_page = (
             isinstance(before, dict) and "markdown" in before and before.get("title") == after.get("title")
         )
-        if redraft.collection in collections and is_same_page and not redraft.is_edited:
+        if redraft.collection in plan.markdown_collections and is_same_page and not redraft.is_edited:
             drafts.take_as_base(tx, redraft)
             rebased += 1
     return rebased
+
+
+def _keep_what_is_only_older(tx: Tx, current: Pass, plan: CrawlPlan) -> None:
+    """A page that now says "2 hours ago" for "3 minutes ago" keeps its record."""
+    for redraft in drafts.differing(tx, current):
+        if redraft.collection not in plan.markdown_collections:
+            continue
+        before, after = loads(redraft.before), loads(redraft.after)
+        if not (isinstance(before, dict) and isinstance(after, dict)):
+            continue
+        old, new = before.pop("markdown", None), after.pop("markdown", None)
+        are_texts = isinstance(old, str) and isinstance(new, str)
+        if are_texts and before == after and is_only_older(old, new, tx.now - redraft.updated_at):
+            drafts.keep_record(tx, redraft)
 
 
 def _sample(tx: Tx, current: Pass, report: PassReport) -> list[str]:

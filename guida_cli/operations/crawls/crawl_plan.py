@@ -6,7 +6,7 @@ from hashlib import blake2b
 from importlib.util import find_spec
 from urllib.parse import urlsplit
 
-from msgspec import Struct, json, structs
+from msgspec import Struct, json, structs, to_builtins
 
 from guida_cli.config.crawls import ExtractConfig, Texts, listed
 from guida_cli.config.names import check_name
@@ -24,6 +24,14 @@ from guida_cli.rules.crawls.scope import Patterns, Scope
 _DEFAULT_FIELDS = ("title", "markdown")
 _EXTRACTOR_VERSION = 2
 """Raise it when the same page would give another text or Markdown, so that no page is skipped as unchanged."""
+_LATER_DEFAULTS = (
+    ("noindex", None),
+    ("copies", False),
+    ("documents", False),
+    ("content", ()),
+    ("remove", ()),
+    ("links", "absolute"),
+)
 
 
 class Extraction(Struct, frozen=True):
@@ -55,12 +63,11 @@ class CrawlPlan:
         self.collections = list(dict.fromkeys(one.collection for one in self.extractions))
         if self.config.documents:
             self._check_documents()
-        identity = [
-            getattr(pool.browser, key) for key in ("render", "user_agent", "locale", "headers", "session")
-        ]
-        decides = structs.replace(self.config, max_pages=None), pool.script, identity, _EXTRACTOR_VERSION
-        self.rules = blake2b(json.encode(decides), digest_size=8).hexdigest()
+        self.markdown_collections = {one.collection for one in self.extractions if not one.config.fields}
+        self.rules = self._rules_with(structs.replace(self.config, max_pages=None), _EXTRACTOR_VERSION)
         """A hash of all that decides what a page gives."""
+        self.reading = _hash([self.config.extract, pool.browser.render, _EXTRACTOR_VERSION])
+        """A hash of how it reads a page. A new key or a new `exclude` leaves that as it was."""
         self.extractor = _EXTRACTOR_VERSION
         self.obeys_noindex = self.config.nofollow if self.config.noindex is None else self.config.noindex
         self.gate = Gate(
@@ -70,6 +77,15 @@ class CrawlPlan:
             reads_documents=self.config.documents,
             routes=pool.browser.render != "http",
         )
+
+    @property
+    def rules_in_format_2(self) -> str:
+        """What guida 0.2 made of the same config. It has none of the later keys."""
+        config = to_builtins(structs.replace(self.config, max_pages=None))
+        for table in (config, *config["extract"]):
+            for key in [key for key in table if (key, table[key]) in _LATER_DEFAULTS]:
+                del table[key]
+        return self._rules_with(config, 1)
 
     def extractions_for(self, key: str) -> list[Extraction]:
         return [one for one in self.extractions if not one.match or one.match.match(key)]
@@ -83,6 +99,10 @@ class CrawlPlan:
     def tag_of(self, start: str) -> str:
         """Tells a later pass whether a page's start URL is still the crawl's, and opens up as much."""
         return blake2b(f"{self.config.scope} {start}".encode(errors="replace"), digest_size=3).hexdigest()
+
+    def _rules_with(self, config: object, extractor: int) -> str:
+        keys = "render", "user_agent", "locale", "headers", "session"
+        return _hash([config, self.pool.script, [getattr(self.pool.browser, key) for key in keys], extractor])
 
     def _extraction(self, place: str, config: ExtractConfig) -> Extraction:
         with self._naming(f"{place}.collection"):
@@ -144,6 +164,10 @@ class CrawlPlan:
                 name, _, field = key.removeprefix("extract[0].").partition(".")
                 where = f"{self._options.get(name, f'--{name}')} {field}".strip()
             raise UsageError(f"{where}: {error}") from None
+
+
+def _hash(value: object) -> str:
+    return blake2b(json.encode(value), digest_size=8).hexdigest()
 
 
 def _start(given: str) -> Link:

@@ -1,6 +1,7 @@
 """What a pass has left out, by kind, and how to get each kind after all."""
 
 import shlex
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from msgspec import Struct, structs
@@ -31,6 +32,7 @@ _REASONS = {
     "noindex": "marked noindex",
     "copy": "with the content of another",
     "blank": "with nothing on them",
+    "sorted": "that only sort a list",
     "calendar": "in a calendar",
     "facets": "that only sort or filter",
     "repeats": "whose path repeats",
@@ -38,6 +40,7 @@ _REASONS = {
     "token": "with a one-time token",
     "confirm": "that ask for confirmation",
     "method": "with a method other than GET",
+    "script": "that only a page's script is meant to send",
     "admin": "into the site's administration",
     "verb": "with a verb that may act",
     "parameter": "with a parameter that may act",
@@ -82,7 +85,7 @@ def not_stored(tx: Tx, current: Pass, states: dict[State, int]) -> list[LeftOut]
 
 def in_words(kinds: Sequence[LeftOut]) -> Iterator[str]:
     yield from (one.in_words() for one in kinds if one.reason not in ACTIONS)
-    if any(one.reason in ("calendar", "facets", "endless") for one in kinds):
+    if any(one.reason in ("sorted", "calendar", "facets", "endless") for one in kinds):
         yield _NO_TRAPS
     for action in ACTIONS:
         own = [one for one in kinds if one.reason == action]
@@ -102,8 +105,11 @@ def _acting(tx: Tx, current: Pass, plan: CrawlPlan, action: Action) -> list[Left
     kinds: dict[str, LeftOut] = {}
     root = pages.root_of(tx, current.queue, current.id, plan.starts[0].key)
     beside = f"{root.removeprefix(origin_of(root))}*" if root and not plan.include else None
-    for key in pages.keys_in_state(tx, current.queue, current.id, action):
-        pattern = plan.gate.include_for(key)
+    keys = pages.keys_in_state(tx, current.queue, current.id, action)
+    patterns = {key: (plan.gate.include_for(key), plan.gate.include_for(key, any_name=True)) for key in keys}
+    covered = Counter(wide for _, wide in set(patterns.values()))
+    for key, (narrow, wide) in patterns.items():
+        pattern = wide if covered[wide] > _KINDS_IN_WORDS else narrow
         known = kinds.get(pattern) or LeftOut(action, 0, key, include=pattern, beside=beside)
         kinds[pattern] = structs.replace(known, count=known.count + 1)
     ranked = sorted(kinds.values(), key=lambda one: -one.count)

@@ -13,7 +13,7 @@ from guida_cli.operations.crawls.conclusion import Findings
 from guida_cli.operations.crawls.crawl_plan import CrawlPlan
 from guida_cli.operations.crawls.pass_reports import PassReport
 from guida_cli.operations.workspace import Workspace
-from guida_cli.rules.crawls.links import Link, Page
+from guida_cli.rules.crawls.links import CrawlTarget, Link
 from guida_cli.store.alerts import pool_alerts
 from guida_cli.store.alerts.alerts import Alert
 from guida_cli.store.crawls import changes, drafts, looks, pages, passes
@@ -72,6 +72,8 @@ def go_on_or_begin(tx: Tx, plan: CrawlPlan, start: Start = AS_DECLARED) -> tuple
         is_open = passes.has_work(tx, current.id) or not (current.finished_at or current.is_cut)
         if is_open and current.rules in (plan.rules, "") and not start.anew:
             return current, False
+        if is_open and current.rules == plan.rules_in_format_2 and not start.anew:
+            return _take_over(tx, current, plan, start), False
         enqueue.remove(tx, items.find(tx, Selection(queue), WAITING), WAITING)
         enqueue.remove(tx, items.find(tx, Selection(queue), ["superseded"]), ["superseded"])
         drafts.withhold(tx, current.id)
@@ -81,9 +83,12 @@ def go_on_or_begin(tx: Tx, plan: CrawlPlan, start: Start = AS_DECLARED) -> tuple
 
 def begin_if_none(tx: Tx, pool: PoolConfig) -> None:
     """A crawl's first pass begins with its pool. Later ones must be asked for."""
-    if pool.crawl and not passes.current(tx, pool.queue):
-        tx.alone()
-        _begin(tx, CrawlPlan(pool), AS_DECLARED)
+    if not pool.crawl:
+        return
+    current = passes.current(tx, pool.queue)
+    is_of_format_2 = current and current.extractor == 1 and passes.has_work(tx, current.id)
+    if not current or is_of_format_2:
+        go_on_or_begin(tx, CrawlPlan(pool))
 
 
 def is_due(tx: Tx, queue: str) -> bool:
@@ -169,8 +174,21 @@ def _accept(tx: Tx, queue: str, current: Pass | None) -> Pass:
 def _begin(tx: Tx, plan: CrawlPlan, start: Start) -> Pass:
     begun = passes.begin(tx, [plan.pool.queue], plan.rules)
     passes.describe(tx, begun.id, plan.extractor, start.subject, is_saved=start.is_saved)
-    _offer(tx, begun, plan, [(link, Page(link.url)) for link in plan.starts])
+    _offer(tx, begun, plan, [(link, CrawlTarget(link.url)) for link in plan.starts])
     return passes.get(tx, begun.id)
+
+
+def _take_over(tx: Tx, current: Pass, plan: CrawlPlan, start: Start) -> Pass:
+    """Goes on with a pass that guida 0.2 began. It keeps the pages that were read, and protects the other records.
+
+    That version queued links without a look at their elements, and so may have queued one that asks for confirmation.
+    The waiting pages are therefore taken out, and the pages that linked to them are read again.
+    """
+    passes.take_over(tx, current, plan.rules)
+    passes.describe(tx, current.id, current.extractor, start.subject, is_saved=start.is_saved)
+    sources = pages.unqueue_linked(tx, current.queue, current.id)
+    _offer(tx, passes.get(tx, current.id), plan, [(_link_to(page, plan), page) for page in sources])
+    return passes.get(tx, current.id)
 
 
 def _admit_held_back(tx: Tx, current: Pass, plan: CrawlPlan) -> int:
@@ -201,13 +219,13 @@ def _recheck_unreached(tx: Tx, current: Pass, plan: CrawlPlan, *, again: bool) -
     return False
 
 
-def _link_to(page: Page, plan: CrawlPlan) -> Link:
+def _link_to(page: CrawlTarget, plan: CrawlPlan) -> Link:
     """For a page that was found earlier. The crawl may have been edited since."""
-    link = plan.gate.judge(page.url, page.root) if page.root else None
+    link = plan.gate.judge(page.url, page.root, page.assurance) if page.root else None
     return link or Link(plan.gate.key_of(page.url, page.root), page.url, page.root)
 
 
-def _offer(tx: Tx, current: Pass, plan: CrawlPlan, offers: Sequence[tuple[Link, Page]]) -> int:
+def _offer(tx: Tx, current: Pass, plan: CrawlPlan, offers: Sequence[tuple[Link, CrawlTarget]]) -> int:
     admission = Admission(tx, current, plan.pool.queue, plan.config.max_depth, plan.config.max_pages)
     admission.look_up(link.key for link, _ in offers)
     for link, page in offers:

@@ -1,7 +1,7 @@
-"""Telling a link that may change something on a site from one that only reads.
+"""Tells a URL that may change something on a site from one that only reads.
 
 No crawl follows a link with a one-time token, a confirmation or a method. A signed-in crawl has the rights to do real
-harm, so it also wants a reason to think that a link only reads.
+harm, so it also wants a reason to think that a link only reads. anchors.py judges what a link's element shows.
 """
 
 import re
@@ -11,56 +11,49 @@ from urllib.parse import unquote, unquote_plus
 
 from msgspec import Struct
 
-Action = Literal["token", "confirm", "method", "admin", "verb", "parameter"]
+from guida_cli.rules.crawls import verbs
+from guida_cli.rules.crawls.verbs import any_of
+
+Action = Literal["token", "confirm", "method", "script", "admin", "verb", "parameter"]
 ACTIONS: tuple[Action, ...] = get_args(Action)
+Assurance = Literal["pager", "static"]
+"""A reason to think that a link only reads. It turns a list's page, or leads from one file to another."""
+Mark = Literal[Action, Assurance]
+"""What a link's element and its page show, against it or for it."""
 
-
-def _any_of(words: str) -> re.Pattern[str]:
-    return re.compile("|".join(words.split()), re.IGNORECASE)
-
-
-_VERBS = _any_of(
-    """delete del destroy remove erase purge wipe (un)?trash (un|dis)?approve (de|re|in)?activate (dis|en)able
-    uninstall unpublish (un)?subscribe unfollow unlike unstar (un)?watch unlock unblock unban unarchive unpin unassign
-    (un)?suspend revoke revert rollback restore reject decline dismiss discard terminate truncate toggle reopen resend
-    regenerate reboot restart shutdown (up|down)vote impersonate (log|sign)(out|off) (user)?logout markread
-    l(ö|oe)schen entfernen abmeld\\w+ (de)?aktivieren supprimer d[ée]connexion eliminar borrar excluir elimina
-    verwijderen удалить 删除 削除"""
-)
-_VERBS_OR_NOUNS = _any_of(
-    """add new create edit update upgrade install save set reset clear empty flush cancel close accept confirm publish
-    archive lock block ban spam flag mark pin star like follow vote join leave move copy clone duplicate merge assign
-    send run start stop kill drop retry pause resume sync import switch pay refund complete done finish claim hide
-    promote demote resolve rebuild refresh customize apply execute submit invite"""
-)
-"""`/archive/2027/` and `/new-york` are pages. These count only beside an id, or as a script's name."""
-_READS = _any_of("view show read display list index browse detail details page article search")
-_NAMES_AN_ACTION = _any_of("action act do op cmd command task mode func function method event a")
-_NAMES_A_PAGE = _any_of(
-    r"""(\w*[_-])?(id|ids|slug|page|uuid) [a-z]{1,12}id p pg paged pagenum pagename pageno seite offset start skip from
+_READS = re.compile(r"(view|show|display|list|browse|search)[\w-]*|read|index|details?|page|article", re.I)
+_NAMES_AN_ACTION = any_of("action act do op cmd command task mode func function method event a")
+_NAMES_A_THING_TOO = any_of("task event a")
+_NAMES_A_PAGE = any_of(
+    r"""(\w*[_-])?(id|ids|slug|page|uuid) (?!(un|pre)?paid|a?void|(in)?valid|forbid)[a-z]{1,12}id
+    p pg paged pagenum pagename pageno seite offset start skip from
     until after before cursor limit per_?page page_?size (page|next|continuation)_?token title name path idx ns
-    namespace t f m topic thread forum board post article doc document item product sku cat category tag tags author
-    lang language locale hl year month day date q query s search sort order orderby order_by sort_by dir tab section
-    chapter view post_type route r v version"""
+    namespace t f m u (show|view)?(topic|thread|forum) board post article doc document item product sku cat category tag
+    tags author project space_?key lang language locale hl year month day date q query s search sort order orderby
+    order_by sort_by dir tab section chapter view post_type route r controller module option v version"""
 )
-_FREE_TEXT = _any_of("q query s search")
-_TOKEN = _any_of(
+_FREE_TEXT = any_of("q query s search")
+_TOKEN = any_of(
     r".*(nonce|[cx]srf|authenticity|verificationtoken).* sectok sesskey form_?(key|token) formhash"
 )
+_TOKEN_AS_A_NAME = re.compile(r"[0-9a-f]{32}=1")
+"""Joomla's."""
 _MAY_BE_A_TOKEN = re.compile(r"(?!.*(page|next|continu|cursor))(.*token|tok|otp|hash)", re.IGNORECASE)
 _RANDOM = re.compile(r"(?=.*\d)\S{6,}|\S{16,}")
 _TOKEN_IN_PATH = re.compile(r"/(form_key|[cx]srf_?token|_?nonce)/[\w-]{8,}", re.IGNORECASE)
 _BACK_OFFICE = re.compile(r"/(wp-admin|administrator|typo3)(/|$)")
 """Merely to open some of their screens rewrites settings."""
+_WIKI_TITLE = re.compile(
+    r"((?<=/wiki/)|(?<=index\.php\?title=)|(?<=/index\.php/)(?=\w+_))(?!.*%3A)[A-Z][^/:?&#]*$"
+    r"|((?<=/doku\.php\?id=)|(?<=/doku\.php/))[^?&#]+$"
+)
 _SCRIPT = re.compile(r"\.(php|aspx?|ashx|jsp|cgi|pl|do|action|cfm)$", re.IGNORECASE)
 _STATIC = re.compile(r"\.(html?|md|txt)$", re.IGNORECASE)
 _WORDS = re.compile(r"[A-Z]?[^\W\d_A-Z]+|[A-Z]+(?![a-z])")
 _SIGN_OUT = re.compile(r"(?<![a-z])(user)?((log|sign)[_ -]?(out|off)|abmeld\w+)(\.\w+|/)?($|[?&#])", re.I)
 _ID = re.compile(r"\d+|(?=.*\d)[0-9a-f-]{8,}", re.IGNORECASE)
-_PHRASE = re.compile(
-    r"(mark (all )?(as|read)|move to|add to|send to|set as|make (default|primary)|empty (the )?trash)\b"
-)
-_MOST_WORDS_OF_A_COMMAND = 4
+_ID_IN_QUERY = re.compile(r"(^|&)\w*id=", re.IGNORECASE)
+_MOST_WORDS_BESIDE_AN_ID = 3
 
 
 class Objection(Struct, frozen=True):
@@ -68,78 +61,117 @@ class Objection(Struct, frozen=True):
     word: str
     """What an `include` must spell out to allow the link. If it is empty, that is the whole URL."""
 
+    def is_met_by(self, mark: Mark | None) -> bool:
+        """A list's next page has the list's filters, whatever they are called. A file's name does nothing."""
+        if mark == "pager":
+            return self.action == "parameter" and "=" not in self.word
+        return mark == "static" and self.action == "verb"
+
 
 def objections(url: str, *, is_signed_in: bool, known: Collection[str] = ()) -> Iterator[Objection]:
     """All that speaks against a URL. `known` are the parameters and folders that the start URLs vouch for."""
-    address, _, route = url.partition("//")[2].partition("#")
+    address, _, route = (_WIKI_TITLE.sub("", url) if is_signed_in else url).partition("//")[2].partition("#")
     for place in filter(None, (address, route)):
         path, _, query = place.partition("?")
         if token := _TOKEN_IN_PATH.search(path):
             yield Objection("token", token[1])
         if is_signed_in and (office := _BACK_OFFICE.search(path)) and office[1] not in known:
             yield Objection("admin", office[1])
-        if is_signed_in and (verb := _verb_in_path(unquote(path.partition("/")[2]))):
+        if is_signed_in and (verb := _verb_in_path(unquote(path.partition("/")[2]), query)):
             yield Objection("verb", verb)
         for pair in filter(None, re.split("[&;]", query)):
-            name, _, value = pair.partition("=")
-            if found := _against_parameter(name, unquote_plus(value), is_signed_in, known):
+            name, _, value = map(unquote_plus, pair.partition("="))
+            if is_a_token(name, value):
+                yield Objection("token", f"{name}=")
+            elif name.lower() == "_method" and value.upper() != "GET":
+                yield Objection("method", f"{name}=")
+            elif is_signed_in and (found := _against_parameter(name, value, known)):
                 yield found
 
 
-def is_a_command(text: str) -> bool:
-    """Whether a link's text tells the site to do something, as "Delete" and "Mark as read" do."""
-    words = re.findall(r"[^\W\d_]+", text.lower())
-    if not 0 < len(words) <= _MOST_WORDS_OF_A_COMMAND:
-        return False
-    joined = " ".join(words)
-    # "Del Monte" and "Watch the video" are no commands.
-    is_verb = _VERBS.fullmatch(words[0]) and (len(words) == 1 or words[0] not in ("del", "watch"))
-    return bool(is_verb or _PHRASE.match(joined) or _SIGN_OUT.match(joined) or words[-1] == "löschen")
+def is_a_token(name: str, value: str) -> bool:
+    return bool(
+        (_TOKEN.fullmatch(name) and value)
+        or (_MAY_BE_A_TOKEN.fullmatch(name) and _RANDOM.fullmatch(value))
+        or _TOKEN_AS_A_NAME.fullmatch(f"{name}={value}")
+    )
+
+
+def is_a_wiki_page(url: str) -> bool:
+    """Its name is a title that someone chose, such as `/wiki/Restore_backup`."""
+    return bool(_WIKI_TITLE.search(url))
 
 
 def signs_out(url: str) -> bool:
     return bool(_SIGN_OUT.search(url))
 
 
-def _against_parameter(name: str, value: str, is_signed_in: bool, known: Collection[str]) -> Objection | None:
-    name = unquote_plus(name)
-    if (_TOKEN.fullmatch(name) and value) or (_MAY_BE_A_TOKEN.fullmatch(name) and _RANDOM.fullmatch(value)):
-        return Objection("token", f"{name}=")
-    if name.lower() == "_method" and value.upper() != "GET":
-        return Objection("method", f"{name}=")
-    if not is_signed_in:
-        return None
-    if _NAMES_AN_ACTION.fullmatch(name):
-        if _READS.fullmatch(value) or value.isdigit():
+def _against_parameter(name: str, value: str, known: Collection[str]) -> Objection | None:
+    # Roundup writes `@action`, and others `_action`.
+    bare = name.lstrip("@_:$")
+    if _NAMES_AN_ACTION.fullmatch(bare):
+        is_verb = any(verbs.CERTAIN.fullmatch(word) for word in _WORDS.findall(value))
+        is_harmless = _READS.fullmatch(value) or (value.isdigit() and _NAMES_A_THING_TOO.fullmatch(bare))
+        if is_harmless and not is_verb:
             return None
-        is_verb = any(_VERBS.fullmatch(word) for word in _WORDS.findall(value))
         return Objection("verb" if is_verb else "parameter", f"{name}={value}")
-    if any(_VERBS.fullmatch(word) or _VERBS.fullmatch(word[:-2]) for word in _WORDS.findall(name)):
+    words = _WORDS.findall(bare)
+    # `deleteid` is one word.
+    if any(verbs.CERTAIN.fullmatch(word) or verbs.CERTAIN.fullmatch(word[:-2]) for word in words):
         return Objection("verb", name)
-    if not _FREE_TEXT.fullmatch(name) and (verb := _verb_in_path(value.replace(":", "/"))):
+    if not _FREE_TEXT.fullmatch(bare) and (verb := _verb_in_path(value.replace(":", "/"), "")):
         return Objection("verb", verb)
-    names_a_page = _NAMES_A_PAGE.fullmatch(name) and not _VERBS_OR_NOUNS.fullmatch(
-        re.sub("(?i)_?id$", "", name)
-    )
-    return None if names_a_page or name in known or name == "start" else Objection("parameter", name)
+    if name in known or bare == "start":
+        return None
+    stem = re.sub("(?i)_?id$", "", bare)
+    if verbs.LIKELY.fullmatch(stem):
+        return Objection("verb", name)
+    return None if _NAMES_A_PAGE.fullmatch(bare) and not verbs.is_any(stem) else Objection("parameter", name)
 
 
-def _verb_in_path(path: str) -> str | None:
+def _verb_in_path(path: str, query: str) -> str | None:
     """`/users/7/delete`, `/deleteUser` and `/post-new.php` have one. `/how-to-delete-a-user` has none."""
     if found := _SIGN_OUT.search(path):
         return found[2]
-    segments = path.split("/")
+    segments = path.removesuffix("/").split("/")
     for place, segment in enumerate(segments):
-        stem = _STATIC.sub("", _SCRIPT.sub("", segment))
-        words = _WORDS.findall(stem)
-        if len(words) > (1 if _STATIC.search(segment) else 3 if _SCRIPT.search(segment) else 2):
-            continue
-        follows_an_id = place > 1 and _ID.fullmatch(segments[place - 1]) and len(words) == 1
-        is_before_an_id = _ID.fullmatch("".join(segments[place + 1 : place + 2])) and len(words) == 1
-        is_script = _SCRIPT.search(segment) and not stem.startswith("edit")
-        is_in_doubt = is_script or follows_an_id or (is_before_an_id and stem != "archive")
-        for word in words:
-            is_verb = _VERBS.fullmatch(word) and (len(words) == 1 or word.lower() not in ("del", "watch"))
-            if is_verb or (is_in_doubt and _VERBS_OR_NOUNS.fullmatch(word)):
-                return str(word)
+        is_last, after = place == len(segments) - 1, "".join(segments[place + 1 : place + 2])
+        has_an_id = (
+            (place > 1 and _ID.fullmatch(segments[place - 1]))
+            or (_ID.fullmatch(after) and segment != "archive")
+            or (is_last and _ID_IN_QUERY.search(query))
+        )
+        # `/issues/new` is a form, and `/new` may be the news.
+        if is_last and place and segment == "new":
+            return segment
+        if verb := _verb_in_segment(segment, is_last=is_last, has_an_id=bool(has_an_id)):
+            return verb
     return None
+
+
+def _verb_in_segment(segment: str, *, is_last: bool, has_an_id: bool) -> str | None:
+    words: list[str] = _WORDS.findall(_STATIC.sub("", _SCRIPT.sub("", segment)))
+    if not words:
+        return None
+    first, is_alone = words[0], len(words) == 1
+    if _SCRIPT.search(segment) and len(words) <= _MOST_WORDS_BESIDE_AN_ID:
+        # WordPress lists its posts at `edit.php`.
+        is_a_list = first == "edit"
+        return next(
+            (one for one in words if verbs.is_certain(one, words) or (not is_a_list and _is_doubtful(one))),
+            None,
+        )
+    if _STATIC.search(segment) and not has_an_id:
+        return first if is_alone and verbs.CERTAIN.fullmatch(first) else None
+    if len(words) <= 2 and (certain := next((one for one in words if verbs.is_certain(one, words)), None)):
+        return certain
+    if is_alone:
+        is_verb = (is_last and verbs.LIKELY.fullmatch(first)) or (has_an_id and verbs.is_any(first))
+        return first if is_verb else None
+    leads = verbs.is_certain(first, words) or verbs.LIKELY.fullmatch(first)
+    is_verb = verbs.has_an_object(words) or (leads and has_an_id)
+    return first if is_verb and len(words) <= _MOST_WORDS_BESIDE_AN_ID else None
+
+
+def _is_doubtful(word: str) -> bool:
+    return bool(verbs.LIKELY.fullmatch(word) or verbs.POSSIBLE.fullmatch(word))

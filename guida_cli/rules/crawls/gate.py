@@ -6,12 +6,12 @@ from urllib.parse import unquote, unquote_plus
 
 from guida_cli.config.browser import BrowserOptions
 from guida_cli.rules.crawls import actions, documents, links
-from guida_cli.rules.crawls.actions import Action, Objection
+from guida_cli.rules.crawls.actions import Mark, Objection
 from guida_cli.rules.crawls.links import LeftOut, Link, origin_of
 from guida_cli.rules.crawls.scope import Scope
 
 _NAMES_IN_A_URL = re.compile(r"(?<=[?&])[^=&#]+|(?<=/)(?:wp-admin|administrator|typo3)")
-_NUMBERS = re.compile(r"(?<![%\w])\d+(?!\w)")
+_NUMBERS = re.compile(r"(?<!%)(?<!%\w)\d+(?!\w)")
 _PLAIN_HEADER = re.compile(r"accept.*|user-agent|referer|from|dnt|cache-control|sec-.*", re.IGNORECASE)
 
 
@@ -35,15 +35,19 @@ class Gate:
         self._reads_documents = reads_documents
         self._known = {name for start in starts for name in _NAMES_IN_A_URL.findall(start)}
 
-    def judge(self, found: str, root: str, mark: Action | None = None) -> Link | None:
-        """`mark` is what the link's element shows against it. None unless the URL is http(s)."""
+    def judge(self, found: str, root: str, mark: Mark | None = None) -> Link | None:
+        """`mark` is what the link's element shows. None unless the URL is http(s)."""
         if not (both := links.normalised(found, routes=self._routes)):
             return None
         url, key = both
         if not (place := self._scope.place(key, root) or _beside(key, root)):
             return Link(key, url, root, "outside")
         root, key = place
-        return Link(key, url, root, self._reason_against(url, key, mark))
+        if mark not in ("pager", "static"):
+            return Link(key, url, root, self._reason_against(url, key, mark))
+        if (reason := self._reason_against(url, key, None)) and not self._reason_against(url, key, mark):
+            return Link(key, url, root, assurance=mark)
+        return Link(key, url, root, reason)
 
     def judge_redirect(self, target: str, root: str) -> LeftOut | None:
         """With no root, it is the redirect of a start URL or a sitemap, which may lead to any host."""
@@ -57,8 +61,11 @@ class Gate:
         place = self._scope.place(key, root)
         return place[1] if place else key
 
-    def include_for(self, key: str) -> str:
-        """The pattern that would allow a link that may act, and others of its kind."""
+    def include_for(self, key: str, *, any_name: bool = False) -> str:
+        """The pattern that would allow a link that may act, and others of its kind.
+
+        With `any_name`, it has * for the name of the link's page too, as in `/wiki/*/edit`.
+        """
         place = key.removeprefix(origin_of(key))
         if not (found := self._objections(key, key)):
             return place
@@ -67,9 +74,10 @@ class Gate:
         path, _, query = place.partition("?")
         pairs = [_open_value(pair, found) for pair in query.split("&") if pair]
         path = re.sub(r"(?<=/)(?=[\w-]*\d)[\w-]{16,}", "*", _NUMBERS.sub("*", path))
+        path = _without_its_name(path, found) if any_name else path
         return f"{path}?{'&'.join(pairs)}" if pairs else path
 
-    def _reason_against(self, url: str, key: str, mark: Action | None) -> LeftOut | None:
+    def _reason_against(self, url: str, key: str, mark: Mark | None) -> LeftOut | None:
         if self._scope.excludes(url, key):
             return "excluded"
         if links.is_file(url) and not (self._reads_documents and documents.type_by_name(url)):
@@ -77,10 +85,11 @@ class Gate:
         found = (one.action for one in self._objections(url, key, mark))
         return min(found, key=actions.ACTIONS.index, default=None)
 
-    def _objections(self, url: str, key: str, mark: Action | None = None) -> list[Objection]:
+    def _objections(self, url: str, key: str, mark: Mark | None = None) -> list[Objection]:
         """Those that no `include` overrides."""
         found = list(actions.objections(key, is_signed_in=self.is_signed_in, known=self._known))
-        if mark and not found:
+        found = [one for one in found if not one.is_met_by(mark)]
+        if mark in actions.ACTIONS and not found:
             found = [Objection(mark, "")]
         return [one for one in found if not self._is_spelled_out(one, url, key)]
 
@@ -97,6 +106,15 @@ def _beside(key: str, root: str) -> tuple[str, str] | None:
     """A site keeps its documents apart from its pages, as in `/uploads/`. So they count anywhere on the host."""
     is_own = root and links.is_file(key) and documents.type_by_name(key) and origin_of(key) == origin_of(root)
     return (root, key) if is_own else None
+
+
+def _without_its_name(path: str, found: list[Objection]) -> str:
+    """Puts * for the last segment that is not objected to."""
+    segments = path.split("/")
+    for place in reversed(range(1, len(segments))):
+        if segments[place] and not any(one.word.lower() in unquote(segments[place]).lower() for one in found):
+            return "/".join([*segments[:place], "*", *segments[place + 1 :]])
+    return path
 
 
 def _open_value(pair: str, found: list[Objection]) -> str:

@@ -6,11 +6,21 @@ from typing import Literal
 
 from msgspec import Struct
 
-from guida_cli.rules.crawls.actions import Action
+from guida_cli.rules.crawls.actions import Action, Assurance
 
-Trap = Literal["calendar", "facets", "repeats", "endless"]
+Trap = Literal["calendar", "facets", "sorted", "repeats", "endless"]
 LeftOut = Literal[
-    Trap, Action, "file", "robots", "nofollow", "sign-in", "excluded", "outside", "depth", "cap", "sample"
+    Trap,
+    Action,
+    "file",
+    "robots",
+    "nofollow",
+    "sign-in",
+    "excluded",
+    "outside",
+    "depth",
+    "cap",
+    "sample",
 ]
 
 _PARTS = re.compile(r"(https?://)(?:[^/]*@)?([^?#]*)(?:\?([^#]*))?(#[/!].*)?", re.DOTALL)
@@ -37,7 +47,7 @@ _SIGN_IN = re.compile(
 _SIGN_IN_BY_QUERY = re.compile(r"(^|&)\w+=(\w+(:|%3A))?(user)?(log|sign)[_-]?in(&|$)", re.IGNORECASE)
 
 
-class Page(Struct, frozen=True, omit_defaults=True, rename={"source": "from"}):
+class CrawlTarget(Struct, frozen=True, omit_defaults=True, rename={"source": "from"}):
     """The data of a crawl's item."""
 
     url: str
@@ -55,6 +65,8 @@ class Page(Struct, frozen=True, omit_defaults=True, rename={"source": "from"}):
     """A hash of the start URL that it was reached from."""
     recheck: bool = False
     """No link from a start led here in this pass. It is opened to learn whether it is gone."""
+    assurance: Assurance | None = None
+    """Why its link was followed, though its URL alone would be left out."""
 
 
 class Link(Struct, frozen=True, gc=False):
@@ -68,6 +80,7 @@ class Link(Struct, frozen=True, gc=False):
     """The pattern of the trap that it is, or may be, part of."""
     hops: int = 0
     sitemap: bool = False
+    assurance: Assurance | None = None
 
 
 def normalised(url: str, *, routes: bool = True) -> tuple[str, str] | None:

@@ -11,6 +11,8 @@ from typing import Literal
 
 from msgspec import Struct, json
 
+from guida_cli.rules.crawls.ageing import ageless
+
 Doubt = Literal["blank", "sign-in", "challenge", "outage", "collapsed", "alike"]
 
 SHORT = 1500
@@ -33,8 +35,9 @@ _VARYING = (
     re.compile(r"\]\([^)\s]*\)"),
     re.compile(r"\d(?<!\w\d)\d?:\d\d(:\d\d)?(\.\d+)?"),
     re.compile(r"[0-9a-fA-F](?<!\w.)(?=[0-9a-fA-F-]{11})(?:(?<=\d)|(?=[\w-]*\d))[0-9a-fA-F-]{11,}\b"),
+    re.compile(r"\d{5,}"),
 )
-"""A link's target, a time of day, and a request's id. Each begins with a plain sign, which is quick to find."""
+"""A link's target, a time of day, and a request's id or number. Each begins with a sign that is quick to find."""
 _CHALLENGE = re.compile(
     r"""just\ a\ moment\.\.\.|^just\ a\ moment|attention\ required|checking\ (your\ browser|if\ the\ site)
     |verify(ing)?\ (that\ )?you(\ are|'re)\ (a\ )?human|are\ you\ (a\ )?(human|robot)|(not|you're\ not)\ a\ (ro)?bot\b
@@ -92,6 +95,7 @@ class Look(Struct, frozen=True, omit_defaults=True):
     leads_to: str = ""
     """Where it redirects."""
     rules: str = ""
+    """A hash of how the crawl reads a page."""
     is_edited: bool = False
     """The site's own validators say so."""
     doubt: Doubt | None = None
@@ -138,9 +142,15 @@ def digest(data: str | bytes) -> str:
 
 
 def without_noise(text: str) -> str:
-    for pattern in _VARYING if len(text) < _WORTH_MASKING else ():
+    if len(text) >= _WORTH_MASKING:
+        return text
+    for pattern in _VARYING:
         text = pattern.sub("", text)
-    return text
+    return without_ages(text)
+
+
+def without_ages(text: str) -> str:
+    return ageless(text) if len(text) < _WORTH_MASKING else text
 
 
 def of_redirect(target: str) -> Look:
@@ -213,8 +223,11 @@ def may_be_not_found(now: Sight, earlier: Look | None) -> bool:
     """Whether it is worth comparing with what the site answers for a URL that cannot exist."""
     if not (now.is_short and needs_a_closer_look(now.look, earlier)):
         return False
-    is_worded = _NOT_FOUND_WORDS.search("\n".join([*now.headings, now.text[:400]]))
-    return bool(is_worded or (earlier and earlier != UNKNOWN and _is_replaced(now.look, earlier)))
+    return mentions_not_found(now) or bool(earlier and earlier != UNKNOWN and _is_replaced(now.look, earlier))
+
+
+def mentions_not_found(now: Sight) -> bool:
+    return bool(_NOT_FOUND_WORDS.search("\n".join([*now.headings, now.text[:400]])))
 
 
 def _is_replaced(now: Look, earlier: Look | None) -> bool:

@@ -32,6 +32,12 @@ _MONTHS = re.compile(
 _PAGING = re.compile(
     r"_?(p|pg|page\w*|\w+_page|next|after|cursor|offset|start|skip|from|seite)=(?!/|%2F|http)", re.IGNORECASE
 )
+_ARRANGING = re.compile(
+    r"[_@]?(((sort|order)_?(by|order|field|col|column|key|dir|direction|desc)|sort|ordering|per_?page|page_?size)=.*"
+    r"|order=\D+|(dir|direction)=(asc|desc)|(asc|desc)=\w?)|C=[NMSD](;|%3B)O=[AD]",
+    re.IGNORECASE,
+)
+_TURNS_A_PAGE = re.compile(rf"@?(?:{_PAGING.pattern}|startwith=)", re.IGNORECASE)
 _NUMBERED_VALUE = re.compile(r"\d+([.,_-][a-z]{0,5}\d+){1,3}")
 _ROUTER = re.compile(r"//[^/]*/$|\.(php|aspx?|cgi|jsp)$")
 _MOST_KINDS_SUGGESTED = 3
@@ -46,6 +52,23 @@ class Shape(Struct, frozen=True, gc=False):
     trap: Trap | None = None
     family: str | None = None
     """A pattern for the URLs of its kind. One script may serve several kinds, which its parameters tell apart."""
+
+
+class _Listing(Struct, frozen=True):
+    """The parameters of a list's URL, by what they do."""
+
+    order: set[str]
+    position: set[str]
+    """Empty on its first page."""
+    filters: set[str]
+
+    @classmethod
+    def of(cls, query: str) -> "_Listing":
+        pairs = set(filter(None, query.split("&")))
+        order = set(filter(_ARRANGING.fullmatch, pairs))
+        paging = set(filter(_TURNS_A_PAGE.match, pairs - order))
+        position = {pair for pair in paging if not pair.endswith("=0") and pair != "page=1"}
+        return cls(order, position, pairs - order - paging)
 
 
 @lru_cache(maxsize=1024)
@@ -70,6 +93,20 @@ def shape_of(url: str) -> Shape:
 def is_doubtful(link: Shape, page: Shape, *, page_is_doubtful: bool) -> bool:
     """A link from an ordinary page is always followed, and so is the next page of one that was."""
     return bool(link.family and page.family) and (page_is_doubtful or link.unpaged != page.unpaged)
+
+
+def sorting_family(link: str, page: str) -> str | None:
+    """A pattern for a link that shows its page's list in another order, or with more rows at a time. Both are keys."""
+    (link_path, _, link_query), (path, _, query) = link.partition("?"), page.partition("?")
+    if link_path != path:
+        return None
+    new, old = _Listing.of(link_query), _Listing.of(query)
+    if new.filters != old.filters or not (added := new.order - old.order):
+        return None
+    # A list's links to its later pages may spell out the order that it has by default.
+    if not old.order and new.position and new.position != old.position:
+        return None
+    return f"{origin_of(path)}{_NUMBERS.sub('*', path.removeprefix(origin_of(path)))}?{max(added).partition('=')[0]}=*"
 
 
 def exclude_for(family: str, closed: Sequence[str]) -> str | None:

@@ -6,7 +6,7 @@ from itertools import chain, islice
 from msgspec import json, structs
 
 from guida_cli.rules.crawls import looks
-from guida_cli.rules.crawls.links import Link, Page, Trap
+from guida_cli.rules.crawls.links import CrawlTarget, Link, Trap
 from guida_cli.store.crawls import pages
 from guida_cli.store.crawls.pages import Known, Memory, PageVisit, State, Update
 from guida_cli.store.crawls.passes import Pass
@@ -29,7 +29,10 @@ _MAY_YET_ENTER = frozenset(
         "cap",
         "unsure",
         "method",
+        "sorted",
+        "script",
         "verb",
+        "parameter",
     }
 )
 """Another link to the same page may fare better."""
@@ -92,7 +95,7 @@ class Admission:
             page = structs.replace(page, url=visit.key)
         self._set(key, Known(visit.state, depth, family), page)
         self._updates[key].memory, self._updates[key].look = visit.memory, visit.look
-        onward = Page("", depth + 1, visit.key, start=page.start, recheck=page.recheck)
+        onward = CrawlTarget("", depth + 1, visit.key, start=page.start, recheck=page.recheck)
         for links in chunks(visit.links, _AT_A_TIME):
             if len(self._looked_up) > _AT_A_TIME:
                 self.save()
@@ -102,7 +105,7 @@ class Admission:
         self._tx.on_commit += filter(None, [visit.on_saved])
         return True
 
-    def offer(self, link: Link, way: Page) -> None:
+    def offer(self, link: Link, way: CrawlTarget) -> None:
         """`way` tells how the link was reached: its depth, source, start and recheck."""
         key, depth = indexable(link.key), way.depth
         if (known := self._known.get(key)) is not None:
@@ -117,7 +120,7 @@ class Admission:
         state = self._state_of(link, depth)
         if known and known.state == state:
             return
-        page = Page(
+        page = CrawlTarget(
             link.url,
             depth,
             way.source,
@@ -127,6 +130,7 @@ class Admission:
             link.sitemap,
             way.start,
             way.recheck,
+            link.assurance,
         )
         self._set(key, Known(state, depth, link.family), page)
         if state in ("queued", "sitemap"):
@@ -158,7 +162,7 @@ class Admission:
         is_full = self._max_pages and self._admitted >= self._max_pages
         return "cap" if is_full else "queued"
 
-    def _set(self, key: str, new: Known, page: Page) -> None:
+    def _set(self, key: str, new: Known, page: CrawlTarget) -> None:
         old = self._known.get(key)
         self._admitted += (new.state in _COUNTED) - bool(old and old.state in _COUNTED)
         self._known[key] = new

@@ -6,6 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from guida_cli.store.crawls.pages import KEPT_FROM
 from guida_cli.store.crawls.passes import Pass
 from guida_cli.store.results.results import Address
 from guida_cli.store.transaction import Row, Tx, indexable
@@ -15,9 +16,6 @@ Kind = Literal["new", "changed", "gone"]
 _PAGE = 200
 # Its parameters are the queue and the pass's id.
 _UNSEEN = "pass_id IN (SELECT id FROM passes WHERE queue = ? AND id < ?) AND COALESCE(change, '') <> 'gone'"
-_NO_LONGER_STORED = (
-    "'noindex', 'robots', 'nofollow', 'diverted', 'token', 'confirm', 'method', 'admin', 'verb', 'parameter'"
-)
 _IS_REAL = "(change <> 'changed' OR previous <> data)"
 
 
@@ -118,13 +116,13 @@ def mark_gone(tx: Tx, current: Pass, evidence: Evidence) -> None:
     is_cut_off = f"({bool(current.is_saved) or is_accepted} AND {is_edited})"
     is_comparable = f"({is_cut_off} OR NOT {is_edited})"
     is_enough = f"""CASE {_state_of_page(current)}
-        WHEN 'missing' THEN TRUE WHEN 'copy' THEN TRUE WHEN 'moved' THEN TRUE
+        WHEN 'missing' THEN TRUE WHEN 'copy' THEN TRUE WHEN 'moved' THEN TRUE WHEN 'sorted' THEN TRUE
         WHEN 'excluded' THEN {is_comparable} WHEN 'depth' THEN {is_cut_off}
         WHEN 'outside' THEN {is_comparable}
         WHEN 'unreached' THEN {evidence.unreached} AND {is_due} AND {is_comparable}
         WHEN 'read' THEN {is_its_page} AND {is_due}
         WHEN 'unmatched' THEN {is_its_page} AND {is_due} AND {is_comparable}
-        ELSE {is_accepted} AND {_state_of_page(current)} IN ({_NO_LONGER_STORED}) END"""
+        ELSE {is_accepted} AND {_state_of_page(current)} IN ('noindex', {KEPT_FROM}) END"""
     tx.run(
         f"UPDATE results SET gone_at = ?, pass_id = ?, change = 'gone', previous = NULL "
         f"WHERE {_UNSEEN} AND {is_enough}",

@@ -20,13 +20,14 @@ _PAGE = 200
 
 
 class Redraft(Struct, frozen=True):
-    """A draft that differs from a record which an earlier extractor wrote."""
+    """A draft that differs from its record."""
 
     id: int
     record_id: int
     collection: str
     before: str
     after: str
+    updated_at: float
     look: str | None
 
     @property
@@ -130,25 +131,33 @@ def data_of_page(tx: Tx, current: Pass, source: str) -> list[str]:
     )
 
 
-def of_older_extractors(tx: Tx, current: Pass) -> Iterator[Redraft]:
-    if not tx.value(
-        "SELECT 1 FROM passes WHERE queue = ? AND extractor <> ?", current.queue, current.extractor
-    ):
-        return
+def of_older_extractors(tx: Tx, current: Pass, extractor: int) -> Iterator[Redraft]:
+    if tx.value("SELECT 1 FROM passes WHERE queue = ? AND extractor <> ?", current.queue, extractor):
+        yield from differing(
+            tx, current, f"(SELECT extractor FROM passes WHERE id = r.pass_id) <> {extractor}"
+        )
+
+
+def differing(tx: Tx, current: Pass, condition: str = "TRUE") -> Iterator[Redraft]:
     position = 0
     while rows := tx.rows(
-        f"""SELECT d.id, r.id, d.collection, r.data, d.data, (SELECT look FROM pages WHERE queue = ? AND key = d.source)
+        f"""SELECT d.id, r.id, d.collection, r.data, d.data, r.updated_at,
+                (SELECT look FROM pages WHERE queue = ? AND key = d.source)
             FROM drafts d JOIN results r ON r.collection = d.collection AND r.key = d.key
-            WHERE d.pass_id + 0 = ? AND d.id > ? AND d.data IS NOT NULL AND r.gone_at IS NULL
-            AND (SELECT extractor FROM passes WHERE id = r.pass_id) <> ? ORDER BY d.id LIMIT {_PAGE}""",
+            WHERE d.pass_id + 0 = ? AND d.id > ? AND d.data <> r.data AND r.gone_at IS NULL AND {condition}
+            ORDER BY d.id LIMIT {_PAGE}""",
         current.queue,
         current.id,
         position,
-        current.extractor,
     ):
         found = [Redraft(*row) for row in rows]
         yield from found
         position = found[-1].id
+
+
+def keep_record(tx: Tx, redraft: Redraft) -> None:
+    """The record keeps its text, and the pass then finds no change."""
+    tx.run("UPDATE drafts SET data = NULL WHERE id = ?", redraft.id)
 
 
 def take_as_base(tx: Tx, redraft: Redraft) -> None:

@@ -6,10 +6,11 @@ from typing import Literal, get_args
 
 from msgspec import Struct, json, msgpack, structs
 
-from guida_cli.rules.crawls.actions import Action
-from guida_cli.rules.crawls.links import LeftOut, Link, Page, Trap
+from guida_cli.rules.crawls.actions import ACTIONS, Mark
+from guida_cli.rules.crawls.links import CrawlTarget, LeftOut, Link, Trap
 from guida_cli.rules.crawls.looks import Look
 from guida_cli.store.transaction import Tx, indexable
+from guida_cli.store.work import states
 
 Opened = Literal["read", "unchanged", "noindex", "copy"]
 """unchanged: the site said so. noindex: it asks not to be stored. copy: another page has its content."""
@@ -24,6 +25,8 @@ State = Literal[Opened, Unread, LeftOut]
 OPENED: tuple[Opened, ...] = get_args(Opened)
 TAKEN = frozenset({"queued", *OPENED})
 """Some item has the page."""
+KEPT_FROM = ", ".join(f"'{state}'" for state in ("robots", "nofollow", "diverted", *ACTIONS))
+"""As SQL, the states of pages that the crawl may not open."""
 
 
 class Memory(Struct, frozen=True, array_like=True):
@@ -41,7 +44,7 @@ class Memory(Struct, frozen=True, array_like=True):
     hops: int = 0
     """What its links to the next of a chain got."""
     moved_to: str = ""
-    marks: dict[str, Action] = {}
+    marks: dict[str, Mark] = {}
     look: str = ""
     """The content and the likeness that it was read with."""
 
@@ -85,7 +88,7 @@ class PageVisit(Struct, kw_only=True):
 
     asked: str
     """The item's key."""
-    page: Page
+    page: CrawlTarget
     key: str
     """That of the page that it ended on."""
     state: State
@@ -155,7 +158,7 @@ def counts(tx: Tx, queue: str, pass_id: int) -> dict[State, int]:
 
 def in_state(
     tx: Tx, queue: str, pass_id: int, state: State, limit: int, deepest: int | None = None
-) -> list[Page]:
+) -> list[CrawlTarget]:
     """With the depth that is now known for each."""
     rows = tx.rows(
         "SELECT item, depth FROM pages WHERE queue = ? AND pass_id = ? AND state = ? AND depth <= ? LIMIT ?",
@@ -177,7 +180,7 @@ def traps(tx: Tx, queue: str, pass_id: int) -> list[TrapCount]:
     """Each that links were left out of, the largest first."""
     rows = tx.rows(
         "SELECT MAX(state), family, COUNT(*), MIN(key) FROM pages WHERE queue = ? AND pass_id = ? "
-        "AND state IN ('calendar', 'facets', 'repeats', 'endless') GROUP BY family ORDER BY 3 DESC, 2",
+        "AND state IN ('calendar', 'facets', 'sorted', 'repeats', 'endless') GROUP BY family ORDER BY 3 DESC, 2",
         queue,
         pass_id,
     )
@@ -202,8 +205,7 @@ def has_lost_access(tx: Tx, queue: str, pass_id: int) -> bool:
     """Whether the pass is kept from a page that an earlier one has read."""
     return bool(
         tx.value(
-            """SELECT 1 FROM pages WHERE queue = ? AND pass_id = ?
-               AND state IN ('robots', 'nofollow', 'sign-in', 'diverted', 'token', 'confirm', 'verb', 'parameter')
+            f"""SELECT 1 FROM pages WHERE queue = ? AND pass_id = ? AND state IN ('sign-in', {KEPT_FROM})
                AND (trusted_look IS NOT NULL OR (memory IS NOT NULL AND look IS NULL)) LIMIT 1""",
             queue,
             pass_id,
@@ -228,7 +230,7 @@ def root_of(tx: Tx, queue: str, pass_id: int, start: str) -> str:
     return _page(*row).root if row else ""
 
 
-def take_unreached(tx: Tx, queue: str, pass_id: int, limit: int, *, again: bool) -> list[Page] | None:
+def take_unreached(tx: Tx, queue: str, pass_id: int, limit: int, *, again: bool) -> list[CrawlTarget] | None:
     """Some of the pages of earlier passes that this one has not met. None once there are no more to look at.
 
     With `again`, those too that no link led to the last time either. A wiki marks its links to a deleted page
@@ -255,6 +257,33 @@ def take_unreached(tx: Tx, queue: str, pass_id: int, limit: int, *, again: bool)
     return [_page(item, depth) for item, depth, family in rows if item and not family] if rows else None
 
 
+def unqueue_linked(tx: Tx, queue: str, pass_id: int) -> list[CrawlTarget]:
+    """Takes the waiting pages out of a pass, and also the pages whose links led to them. Returns the latter.
+
+    A link may then queue any of them again.
+    """
+    rows = tx.rows(
+        """SELECT p.key, p.item FROM pages p JOIN items i ON i.queue = p.queue AND i.key = p.key
+           WHERE p.queue = ? AND p.state = 'queued' AND i.state IN ('ready', 'delayed', 'held')""",
+        queue,
+    )
+    waiting = {key: indexable(_page(item, 0).source) for key, item in rows}
+    sources = {
+        key: _page(item, depth)
+        for key, item, depth in tx.rows_among(
+            "SELECT key, item, depth FROM pages WHERE queue = ? AND state IN ('read', 'unchanged', 'failed') AND key",
+            [*set(waiting.values())],
+            queue,
+        )
+    }
+    linked = [key for key, source in waiting.items() if source in sources]
+    ids = tx.rows_among("SELECT id FROM items WHERE queue = ? AND key", [*linked, *sources], queue)
+    states.delete(tx, [id for (id,) in ids], [*states.WAITING, "done", "dead"])
+    set_state(tx, queue, [*linked, *sources], "unsure")
+    tx.run("UPDATE passes SET admitted = admitted - ? WHERE id = ?", len(linked) + len(sources), pass_id)
+    return list(sources.values())
+
+
 def has_answered_under(tx: Tx, queue: str, pass_id: int, root: str) -> bool:
     return bool(
         tx.value(
@@ -272,5 +301,5 @@ def forget_earlier(tx: Tx, queue: str, pass_id: int) -> None:
     tx.run("DELETE FROM pages WHERE queue = ? AND pass_id < ?", queue, pass_id)
 
 
-def _page(item: str, depth: int) -> Page:
-    return structs.replace(json.decode(item, type=Page), depth=depth)
+def _page(item: str, depth: int) -> CrawlTarget:
+    return structs.replace(json.decode(item, type=CrawlTarget), depth=depth)

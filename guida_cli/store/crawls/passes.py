@@ -94,6 +94,13 @@ def describe(tx: Tx, id: int, extractor: int, subject: str | None, *, is_saved: 
     tx.run(sql, extractor, subject, is_saved, id)
 
 
+def take_over(tx: Tx, current: Pass, rules: str) -> None:
+    """For a pass of format 2, which wrote its records directly. From here on they wait, if there are earlier ones."""
+    is_guarded = current.number > 1
+    sql = "UPDATE passes SET rules = ?, is_guarded = ?, is_withheld = ? WHERE id = ?"
+    tx.run(sql, rules, is_guarded, is_guarded, current.id)
+
+
 def queue_of_subject(tx: Tx, subject: str) -> str | None:
     queue: str | None = tx.value(
         "SELECT queue FROM passes WHERE subject = ? ORDER BY id DESC LIMIT 1", subject

@@ -2,7 +2,9 @@
 
 import pytest
 
-from guida_cli.rules.crawls import actions, links
+from guida_cli.operations.crawls.crawl_plan import CrawlPlan
+from guida_cli.rules.crawls import anchors, links
+from guida_cli.rules.crawls.anchors import Anchor
 from guida_cli.rules.crawls.gate import Gate
 from guida_cli.rules.crawls.scope import Patterns, Scope
 from tests.engine.crawls.site import page, redirect
@@ -38,8 +40,32 @@ def verdict(path, *include, is_signed_in=True, start=HOME, mark=None):
         ("list?do=Deactivate", None, "verb"),
         ("accounts/sign_out", None, "verb"),
         ("index.php?title=Tea&action=edit", None, "parameter"),
-        ("list?flush=1", None, "parameter"),
-        ("list?kill_id=1", None, "parameter"),
+        ("list?flush=1", None, "verb"),
+        ("list?frob=1", None, "parameter"),
+        ("bills?paid=7", None, "parameter"),
+        ("list?action=2&id=7", None, "parameter"),
+        ("issue7?@action=retire", None, "parameter"),
+        (f"index.php?{'0a' * 16}=1", "token", "token"),
+        ("cancel-order/7", None, "verb"),
+        ("bills/7/mark-paid", None, "verb"),
+        ("bills/7/send_reminder/", None, "verb"),
+        ("ticket/close?id=3", None, "verb"),
+        ("users/bob/ban", None, "verb"),
+        ("posts/green-tea/publish", None, "verb"),
+        ("cache/clear", None, "verb"),
+        ("notes/mark-all-read", None, "verb"),
+        ("delete-all-users", None, "verb"),
+        ("deleteUser.html?id=3", None, "verb"),
+        ("projects/tea/issues/new", None, "verb"),
+        ("wiki/Restart/destroy", None, "verb"),
+        ("wiki/Special:UserLogout", None, "verb"),
+        ("wiki/Restore_backup", None, None),
+        ("index.php?title=Restore_backup", None, None),
+        ("doku.php?id=howto:restart", None, None),
+        ("shop/clear-glass", None, None),
+        ("?controller=TaskViewController&action=show&task_id=1", None, None),
+        ("memberlist.php?mode=viewprofile&u=2", None, None),
+        ("list?kill_id=1", None, "verb"),
         ("wp-admin/widgets.php", None, "admin"),
         ("coins?token=ETH", None, "parameter"),
         ("list?pageToken=9f8a7b6c5d", None, None),
@@ -76,9 +102,76 @@ def test_a_start_vouches_for_its_parameters_and_an_include_widens_its_folder():
 
 def test_commands_and_titles():
     assert all(
-        map(actions.is_a_command, ["Delete", "✕ Remove this row", "Mark as read", "Log out", "Löschen"])
+        map(
+            anchors.is_a_command,
+            ["Delete", "✕ Remove this row", "Mark as read", "Log out", "Löschen", "Close", "Clear cache"],
+        )
     )
-    assert not any(map(actions.is_a_command, ["Deleting files", "Del Monte", "How to delete", "Next", "7"]))
+    assert not any(
+        map(
+            anchors.is_a_command, ["Deleting files", "Del Monte", "How to delete", "Next", "7", "Clear glass"]
+        )
+    )
+
+
+def marks(*named, is_on_a_file=False):
+    found = [Anchor(HOME + path, names) for path, *names in named]
+    marked = anchors.marks_of(found, is_on_a_file=is_on_a_file)
+    return {url.removeprefix(HOME): mark for url, mark in marked.items()}
+
+
+def test_a_title_among_titles_is_no_command_and_a_button_of_each_row_is_one():
+    tickets = [(f"t/{n}", title) for n, title in enumerate(["Leak", "No lid", "Cold tea", "Remove old cups"])]
+    buttons = [(f"c/{n}", "Close ticket") for n in range(2)]
+    assert marks(*tickets, *buttons, ("t/9", "Delete")) == dict.fromkeys(["c/0", "c/1", "t/9"], "verb")
+    assert marks(("t/3", "Remove old cups")) == {"t/3": "verb"}
+    assert marks(("t/3", "Remove old cups"), ("t/3", "#3"), ("wiki/Restart", "Restart")) == {}
+
+
+def test_a_file_s_links_to_files_only_read():
+    named = ("delete.html", "DELETE"), ("logout.html", "Log out"), ("x.html?id=1", "Delete")
+    assert marks(*named, is_on_a_file=True) == {
+        "delete.html": "static",
+        "logout.html": "verb",
+        "x.html?id=1": "verb",
+    }
+    assert set(marks(*named).values()) == {"verb"}
+
+
+def test_a_signed_in_crawl_turns_a_list_s_pages_whatever_its_parameters(crawl, site):
+    def listing(number, more=""):
+        turn = f'<a href="/list?@filter=open&@startwith={number + 1}">next &gt;&gt;</a>' * (number < 2)
+        return page(f"List {number}", f"/item{number}", body=turn + more)
+
+    others = """<a href="/list?rate=3&page=2">3</a> <a href="/list?do=shuffle&page=2">Next</a>
+        <a href="/list?save=1&page=2" rel="next">Go on</a>"""
+    site.pages = {"/": listing(0, others), **{f"/item{n}": page(f"Item {n}") for n in range(3)}}
+    site.pages |= {f"/list?@filter=open&@startwith={n}": listing(n) for n in (1, 2)}
+    crawl.declare(pool={"browser": {"render": "http", "headers": KEY}})
+    for _ in range(2):
+        assert crawl.run()["records"] == 6 and set(site.hits()) == set(site.pages)
+
+
+def test_the_summary_names_one_kind_for_the_same_link_of_many_pages(crawl, site):
+    names = ["assam", "oolong", "sencha", "matcha"]
+    site.pages = {
+        "/": page("Home", *(f"/w/{name}{end}" for name in names for end in ("/edit", "?format=txt")))
+    }
+    report = crawl.declare(pool={"browser": {"render": "http", "headers": KEY}}).run()
+    assert {one["include"]: one["count"] for one in report["leftOut"]} == {"/w/*/edit": 4, "/w/*?format=*": 4}
+
+
+def test_a_pass_of_format_2_goes_on_without_the_links_that_it_should_not_have_queued(project, crawl, site):
+    site.pages = {"/": page("Home", "/a"), "/a": page("A", "/b", "/x/1"), "/b": page("B")}
+    crawl.declare()
+    for _ in range(2):
+        project.guida("workers", "run-one", "q")
+    site.pages["/a"] = page("A", "/b", body='<a href="/x/1" data-confirm="Sure?">Go</a>')
+    rules = CrawlPlan(project.workspace.config.pools[0]).rules_in_format_2
+    project.workspace.db.transact(lambda tx: tx.run("UPDATE passes SET rules = ?, extractor = 1", rules))
+    site.hits()
+    project.drain()
+    assert set(site.hits()) == {"/a", "/b"} and crawl.changes() == [["/", "/a", "/b"], [], []]
 
 
 def test_only_what_tracks_or_holds_a_session_leaves_a_url():
@@ -96,6 +189,8 @@ def test_no_route_leads_a_signed_in_crawl_to_an_action(crawl, site, new_site, re
     other = new_site()
     marked = """<a href="/x/1" onclick="return confirm('Sure?')">One</a> <a href="/x/1"><img alt=""></a>
         <a href="/x/2" data-method="post">Two</a> <a href="/x/3">Delete</a> <a href="/x/4" title="Remove">✕</a>
+        <a href="/x/10"><img alt="Delete"></a> <a href="/x/11"><i class="fa fa-trash"></i></a>
+        <a href="/x/12" data-remote="true">Quote</a>
         <a href="/post/1" data-turbo-method="delete">Destroy</a> <a href="/post/1">Post</a>"""
     site.pages = {
         "/": page("Home", "/status", "/meta", "/script", "/away", "/x/5/delete", body=marked),
@@ -110,7 +205,7 @@ def test_no_route_leads_a_signed_in_crawl_to_an_action(crawl, site, new_site, re
     report = crawl.declare(sitemaps=True, pool={"browser": browser}).run()
     assert not [path for path in site.hits() if path.startswith("/x/")] and not other.log
     assert set(crawl.records()) - {"/script"} == {"/", "/post/1"}
-    assert {one["reason"] for one in report["leftOut"]} == {"confirm", "method", "verb"}
+    assert {one["reason"] for one in report["leftOut"]} == {"confirm", "method", "script", "verb"}
 
 
 def test_a_page_of_an_earlier_pass_and_a_script_s_links_pass_the_gate_too(project, crawl, site):

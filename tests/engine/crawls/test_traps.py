@@ -67,6 +67,22 @@ def test_a_crawl_ends_by_itself_and_suggests_the_exclude(crawl, site, kind):
         assert pattern.match(one["example"]) and not pattern.match(f"{site.url}/trap/")
 
 
+def test_a_list_is_read_in_one_order_only(crawl, site):
+    """Its headings add to the order that it has, as Redmine's do."""
+
+    def answer(path):
+        asked = dict(parse_qsl(path.partition("?")[2]))
+        number, order = int(asked.get("page", 1)), asked.get("sort", "id")
+        links = [f"/list?{urlencode(asked | {'sort': f'{by},{order}'})}" for by in WORDS[:8]]
+        links += [f"/list?{urlencode(asked | {'per_page': 50})}", f"/?order={number}"]
+        return page(WORDS[number], *links, *[f"/list?page={number + 1}&sort={order}"] * (number < 3))
+
+    site.pages = {"/": page("Home", "/list"), **{f"/?order={n}": page(f"Order {n}") for n in (1, 2, 3)}}
+    site.pages["/robots.txt"], site.otherwise = 404, answer
+    report = crawl.declare().run()
+    assert (report["pages"], {one["reason"] for one in report["leftOut"]}) == (7, {"sorted"})
+
+
 def test_long_runs_of_real_pages_are_no_traps(crawl, site):
     def answer(path):
         if found := re.fullmatch(r"/comic/(.*)", path):

@@ -1,6 +1,7 @@
 """What may change a record or a file: pages that are the page, in a pass that is not suspect."""
 
 import json
+from uuid import uuid4
 
 import pytest
 
@@ -67,6 +68,56 @@ def test_pages_that_become_alike_fail_and_can_be_accepted(project, crawl, site):
     with connect(project.root) as workspace:
         assert workspace.crawl("q", accept=True).passes[0].changed == 1
     assert crawl.records()["/p/8"]["title"] == "Huoltotauko"
+
+
+def test_a_notice_that_varies_and_keeps_the_menu_fails_too(crawl, site):
+    shop(site, 9)
+    crawl.declare().run()
+    site.pages |= {f"/p/{n}": page("Huoltotauko", "/", body=f"<p>/p/{n}: {n + 7} min</p>") for n in range(3)}
+    assert crawl.run(code=1)["unchecked"] == 3 and crawl.changes() == [[], [], []]
+
+
+def test_a_pass_in_which_most_pages_keep_only_their_headings_is_suspect(crawl, site):
+    paths = [f"/{name}" for name in "abcd"]
+    site.pages = {"/": page("Home", *paths)}
+    site.pages |= {path: page(path, "/", body=f"<p>{f'All about {path}. ' * 20}</p>") for path in paths}
+    crawl.declare().run()
+    before = crawl.records()
+    site.pages |= {path: page(path, "/", body="<p>Vain jäsenille.</p>") for path in paths}
+    assert crawl.run(code=1)["alerts"] == ["4 of 5 pages have lost most of their text"]
+    assert crawl.records() == before
+
+
+@both_stores
+def test_a_page_that_is_only_older_has_not_changed(crawl, site):
+    def night(*ages):
+        site.pages = {"/": page("Home", "/0", "/1", "/2")}
+        for number, age in enumerate(ages):
+            link = f'<a href="/leave?_wpnonce={uuid4().hex}">Leave</a>'
+            site.pages[f"/{number}"] = page(f"Ticket {number}", body=f"<p>Opened {age}. {link}</p>")
+        crawl.run()
+
+    crawl.declare()
+    night("<a href='/'>less than a minute</a> ago", "3 days ago", "10 years ago")
+    first = crawl.records()["/0"]
+    night("<a href='/'>about 1 hour</a> ago", "just now", "12 years ago")
+    assert crawl.changes() == [[], ["/1", "/2"], []] and crawl.records()["/0"] == first
+
+
+def test_a_folder_s_own_not_found_page_counts_as_a_404(crawl, site):
+    def unwritten(path):
+        return page(path[6:], "/", body=f"<p>The page {path[6:]} does not exist. You can create it here.</p>")
+
+    site.pages = {
+        "/": page("Home", "/wiki/Tea", "/wiki/Cup"),
+        "/wiki/Tea": page("Tea", body="<p>A drink.</p>"),
+    }
+    site.otherwise = lambda path: unwritten(path) if path.startswith("/wiki/") else 404
+    crawl.declare().run(code=1)
+    assert sorted(crawl.records()) == ["/", "/wiki/Tea"]
+    del site.pages["/wiki/Tea"]
+    crawl.run(code=1)
+    assert crawl.changes() == [[], [], ["/wiki/Tea"]]
 
 
 def test_a_bare_page_in_place_of_a_full_one_is_believed_the_second_time(crawl, site):

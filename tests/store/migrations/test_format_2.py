@@ -60,7 +60,8 @@ def test_its_work_goes_on_and_nothing_is_sent_twice(project, shop):
     assert shop.charged[3:] == ["B2", "B5", "B6", "B4"]
 
     [crawled] = project.json("crawl", f"{shop.url}/pages/1", "--render", "http")["passes"]
-    assert crawled["pages"] == PAGES
+    assert (crawled["number"], crawled["pages"], crawled["new"]) == (1, PAGES, PAGES)
+    assert "/pages/1" not in shop.fetched and len(shop.fetched) < PAGES
 
     project.drain("orders")
     assert sorted(project.results("orders")) == ["1", "3"]
