@@ -148,7 +148,6 @@ def _check_header(name: str, value: str) -> None:
         )
     if name.lower() in (
         "host",
-        "cookie",
         "content-length",
         "connection",
         "transfer-encoding",

@@ -33,10 +33,21 @@ class Client:
     def __init__(self, identity: Identity, home: str | None = None, jar: Jar | None = None) -> None:
         self.identity = identity
         self.jar = jar or identity.jar()
+        self._cookies = () if jar else identity.cookies
         self.home = home
-        """A URL of the item's own origin. If the item names none, it is the first that its script asks for."""
         self.gate: Callable[[str], None] | None = None
         """A crawl's. It is asked before each hop of a page, and raises NavigationError for one that may not leave."""
+
+    @property
+    def home(self) -> str | None:
+        """A URL of the item's own origin. If the item names none, it is the first that its script asks for."""
+        return self._home
+
+    @home.setter
+    def home(self, url: str | None) -> None:
+        self._home = url
+        if url and self._cookies:
+            self.jar.seed(url, self._cookies)
 
     def own_headers(self, url: str) -> dict[str, str]:
         """The headers of `browser.headers`, if the URL is of the item's own origin."""

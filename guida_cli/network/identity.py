@@ -28,6 +28,8 @@ class Identity:
         self.proxies = Proxies.of(options.proxy)
         self.robots = Robots(options.user_agent) if options.robots else None
         self.headers = {name.title(): _with_secrets(name, value) for name, value in options.headers.items()}
+        self.cookies = [pair.strip() for pair in self.headers.pop("Cookie", "").split(";") if pair.strip()]
+        """Those of a Cookie header. They go through the jar, since a browser sets that header by itself."""
         self.blocked = [UrlPattern(pattern) for pattern in options.block]
         self._shared_jar: Jar | None = None
         self._transport: Transport | None = None

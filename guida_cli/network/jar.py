@@ -27,6 +27,7 @@ class Jar:
         self.unmirrored: dict[CookieKey, Cookie] = {}
         """The changes that the mirror has yet to get."""
         self._by_domain: dict[str, dict[CookieKey, Cookie]] = {}
+        self._seeded: set[str | None] = set()
         self.follow_session()
 
     @property
@@ -65,6 +66,13 @@ class Jar:
     def receive(self, url: str, set_cookie_headers: Iterable[str]) -> None:
         parts = urlsplit(url)
         self.update([cookie for header in set_cookie_headers if (cookie := cookies.parse(header, parts))])
+
+    def seed(self, url: str, pairs: Iterable[str]) -> None:
+        """Gives a host cookies such as `id=7`. It does so once, since the site may renew them."""
+        parts = urlsplit(url)
+        if parts.hostname not in self._seeded:
+            self._seeded.add(parts.hostname)
+            self.receive(url, [f"{pair}; Path=/" + "; Secure" * (parts.scheme == "https") for pair in pairs])
 
     def update(self, changes: list[Cookie], *, from_mirror: bool = False) -> None:
         """An expired cookie deletes the one that it replaces."""

@@ -7,7 +7,7 @@ from guida_cli.network.messages import Answer
 from guida_cli.pages import reading, text
 from guida_cli.pages.queries import ALL_LINKS, FOLLOWED_LINKS, Field, Query, Queryable, Target
 from guida_cli.pages.selectors import parse
-from guida_cli.rules.crawls.actions import Mark
+from guida_cli.rules.crawls.actions import Mark, signs_out
 from guida_cli.rules.crawls.anchors import Anchor, marks_of
 
 _ROOT = Target.of(":root")
@@ -42,6 +42,8 @@ _OF_AN_ANCHOR = [
     Field("attribute", "alt", parse("img")),
     Field("raw"),
 ]
+_TARGETS = ("action", "formaction", "data-url", "hx-post")
+_SENDERS = Target.of(", ".join(f"[{name}]" for name in _TARGETS))
 _OUTLINE = Target.of("title:not(svg title), h1, input[type=password i]")
 _MAIN, _BODY = Target.of("main, [role=main]"), Target.of("body")
 _FRAME = ":is(nav, header, footer, aside)"
@@ -122,6 +124,12 @@ async def is_empty(tab: Queryable) -> bool:
         else await reading.every(tab, Target.of(f"{_FRAME}:not({_FRAME} *)"), Field("text"))
     )
     return len("".join((body or "").split())) <= len("".join("".join(menus).split()))
+
+
+async def has_sign_out_button(tab: Queryable) -> bool:
+    """Many sites sign out by a form or a script, and not by a link."""
+    rows = await tab.query(Query(_SENDERS, [Field("attribute", name) for name in _TARGETS]))
+    return any(signs_out(target) for row in rows for target in row if target)
 
 
 async def has(tab: Queryable, selector: str) -> bool:

@@ -172,7 +172,7 @@ def _headers(texts: list[str], *, will_be_saved: bool) -> dict[str, str]:
             raise UsageError("--header: write 'NAME: VALUE', such as 'Accept-Language: de'")
         if (
             will_be_saved
-            and re.search("auth|token|key|secret", name, re.IGNORECASE)
+            and re.search("auth|token|key|secret|cookie", name, re.IGNORECASE)
             and "${env(" not in value
         ):
             raise UsageError(

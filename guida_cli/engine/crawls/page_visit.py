@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from guida_cli.engine.crawls import arrival, extraction, onward, sights, sign_in_wall
 from guida_cli.engine.crawls.history import History
@@ -14,7 +14,7 @@ from guida_cli.pages import messages, signed_out, survey
 from guida_cli.pages.backend import Visit
 from guida_cli.pages.plain import media
 from guida_cli.pages.records import Remark
-from guida_cli.rules.crawls import links, looks
+from guida_cli.rules.crawls import links, looks, traps
 from guida_cli.rules.crawls.looks import Look, Sight
 from guida_cli.store.results.results import Address
 
@@ -92,14 +92,21 @@ async def _read(trip: Trip) -> _Reading:
 async def _see(trip: Trip, reading: _Reading, past: History, earlier: Look | None) -> Sight:
     plan, found = trip.plan, reading.links
     canonical = plan.gate.key_of(found.canonical, trip.root) if found.canonical else trip.key
+    signs_out = plan.gate.is_signed_in and await sights.has_sign_out(trip.tab, found)
+    remarks: list[tuple[str, str]] = [(one.kind, one.detail) for one in dict.fromkeys(reading.remarks)]
+    if trip.is_start and plan.gate.is_signed_in and not signs_out and sights.offers_sign_in(found):
+        remarks.append(("signed out", ""))
     base = Look(
-        signs_out=plan.gate.is_signed_in and sights.has_sign_out(found),
+        signs_out=signs_out,
         canonical="" if canonical == trip.key else canonical,
         rules=plan.reading,
         is_edited=past.was_edited(plan.rules, reading.conditions),
-        remarks=[(one.kind, one.detail) for one in dict.fromkeys(reading.remarks)],
+        remarks=remarks,
     )
     sight = await sights.of_page(trip.tab, found, reading.records, trip.key, base)
+    if trip.family and any(not one.config.fields for one in plan.extractions_for(trip.key)):
+        wording = looks.digest(traps.words_besides_dates(sight.text))
+        sight = structs.replace(sight, look=structs.replace(sight.look, wording=wording))
     return (
         await sights.closer(trip.tab, found, sight)
         if looks.needs_a_closer_look(sight.look, earlier)

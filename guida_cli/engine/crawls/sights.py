@@ -42,14 +42,19 @@ async def closer(tab: TabBackend, found: survey.Links, sight: Sight) -> Sight:
     shown = tab.shown
     return structs.replace(
         sight,
-        offers_sign_in=any(map(links.looks_like_a_sign_in, [*found.followed, *found.unfollowed])),
+        offers_sign_in=offers_sign_in(found),
         is_empty=sight.look.size < looks.SHORT and await shown.read(survey.is_empty),
         has_challenge=sight.look.links <= 2 and await shown.read(survey.has, looks.CHALLENGE_MARKUP),
     )
 
 
-def has_sign_out(found: survey.Links) -> bool:
-    return any(map(actions.signs_out, [*found.followed, *found.unfollowed]))
+async def has_sign_out(tab: TabBackend, found: survey.Links) -> bool:
+    has_link = any(map(actions.signs_out, [*found.followed, *found.unfollowed]))
+    return has_link or await tab.shown.read(survey.has_sign_out_button)
+
+
+def offers_sign_in(found: survey.Links) -> bool:
+    return any(map(links.looks_like_a_sign_in, [*found.followed, *found.unfollowed]))
 
 
 def _digest_of(records: Mapping[Address, Any], key: str, text: str) -> str:

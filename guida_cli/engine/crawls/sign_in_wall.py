@@ -50,6 +50,9 @@ def is_hinted_at(trip: Trip, sight: Sight, earlier: Look | None) -> bool:
     """Many sites show a visitor who is signed out an ordinary page, with less on it."""
     if not trip.plan.pool.browser.session_name or looks_like_a_sign_in(trip.asked):
         return False
+    # Nothing shows that the session of an earlier day still holds, so a script renews it before anything is stored.
+    if trip.is_start and trip.plan.pool.browser.login and not sight.look.signs_out and _is_old(trip):
+        return True
     return earlier.signs_out and not sight.look.signs_out if earlier else looks.asks_for_a_sign_in(sight)
 
 
@@ -63,14 +66,18 @@ async def renew_if_ended(trip: Trip) -> bool:
 
 async def _has_ended(trip: Trip) -> bool:
     """The start page is asked. If that cannot tell, a script renews a sign-in from before the pass, to be sure."""
-    session = trip.tab.identity.session
-    is_old = bool(session and session.signed_in_at < trip.judge.pass_started_at)
+    is_old = _is_old(trip)
     if trip.is_start:
         return is_old
     before = trip.read(lambda tx: latest_look(tx, trip.queue, trip.start.key)) or Look()
     if await _start_has_changed_from(trip, before):
         return True
     return is_old and not before.signs_out and bool(trip.plan.pool.browser.login)
+
+
+def _is_old(trip: Trip) -> bool:
+    session = trip.tab.identity.session
+    return bool(session and session.signed_in_at < trip.judge.pass_started_at)
 
 
 async def _start_has_changed_from(trip: Trip, before: Look) -> bool:
@@ -83,7 +90,7 @@ async def _start_has_changed_from(trip: Trip, before: Look) -> bool:
         raise
     await trip.g.dom.wait_for_dom_stable()
     if before.signs_out:
-        return not sights.has_sign_out(await trip.links_of_page())
+        return not await sights.has_sign_out(trip.tab, await trip.links_of_page())
     has_password = (await trip.tab.shown.read(survey.outline)).passwords
     return bool(has_password and not before.has_password) or is_redirect_to_one(
         url, await trip.tab.current_url(), is_in_scope=True

@@ -85,7 +85,8 @@ async def _read_sitemap(trip: Trip) -> None:
 
 async def _after_failure(trip: Trip, error: NavigationError) -> None:
     """A site may hide a private page behind a 404."""
-    if error.status == 401 and sign_in_wall.sign_in_again(trip):
+    # Some URLs, such as an API's, answer 401 to everyone. A new sign-in would be in vain, and would hold the pool.
+    if error.status == 401 and (trip.is_start or trip.past.look) and sign_in_wall.sign_in_again(trip):
         return
     may_be_hidden = error.status in sign_in_wall.KEPT_OUT or (error.is_missing and trip.past.look)
     if may_be_hidden and await sign_in_wall.renew_if_ended(trip):

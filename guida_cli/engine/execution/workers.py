@@ -148,7 +148,7 @@ class Worker:
             session.refresh()
             refusal = await group.sign_in.ensure() if group.sign_in else None
             self.signed_in_at = session.signed_in_at
-        if group.identity.headers:
+        if group.identity.options.headers:
             self.tab.home = url_in(loads(item.checkout.data) if item else input)
         requests, echo = self.new_requests(), partial(executor.reporter.log, label)
         requests.record = item.checkout.data if item else input

@@ -1,5 +1,6 @@
 """Compares a pass's pages with each other, and takes back the records of stand-ins and copies."""
 
+from collections import Counter
 from json import loads
 
 from guida_cli.network.urls import shown
@@ -10,6 +11,8 @@ from guida_cli.store.alerts import pool_alerts
 from guida_cli.store.crawls import drafts, looks, pages, passes
 from guida_cli.store.crawls.passes import Pass
 from guida_cli.store.transaction import Tx
+
+_MANY_MONTHS = 3
 
 
 def fail_stand_ins(tx: Tx, current: Pass) -> None:
@@ -36,6 +39,7 @@ def fail_stand_ins(tx: Tx, current: Pass) -> None:
 
 
 def drop_copies(tx: Tx, current: Pass) -> None:
+    _drop_empty_months(tx, current)
     copies: list[str] = []
     for twins in looks.twins(tx, current):
         original = comparing.original_among(twins)
@@ -47,6 +51,17 @@ def drop_copies(tx: Tx, current: Pass) -> None:
         key for key, canonical in naming.items() if canonical in stored and stored[canonical].state != "copy"
     )
     _drop(tx, current, [key for key in near if _is_a_near_copy(tx, current, key, naming[key])])
+
+
+def _drop_empty_months(tx: Tx, current: Pass) -> None:
+    """The pages that it took to prove a calendar endless differ only in their dates."""
+    for trap in pages.traps(tx, current.queue, current.id):
+        if trap.kind == "calendar":
+            opened = [
+                (key, look.wording) for key, look in looks.of_family(tx, current, trap.family) if look.wording
+            ]
+            uses = Counter(wording for _, wording in opened)
+            _drop(tx, current, [key for key, wording in opened if uses[wording] >= _MANY_MONTHS])
 
 
 def _drop(tx: Tx, current: Pass, copies: list[str]) -> None:

@@ -33,6 +33,8 @@ def of_pass(tx: Tx, current: Pass, plan: CrawlPlan) -> Iterator[str]:
                 f'"{detail}" matched several elements {where}, and only the first was kept. '
                 f'For all of them, write --field {detail}:list=…, or "as": "list"'
             )
+        elif kind == "signed out":
+            yield f"The crawl may not be signed in: {found[0]} has a link to sign in, and none to sign out"
         else:
             yield f"Nothing matched the content selector {detail!r} {where}, so the main content was guessed there"
     yield from scans[:_SCANS_NAMED]

@@ -71,6 +71,7 @@ _GONE = (
 )
 _NOT_FOUND_HEADING = re.compile(rf"\W*((error )?404( error)?|.{{0,25}}({_GONE}))\W*", re.IGNORECASE)
 _NOT_FOUND_WORDS = re.compile(rf"\b404\b|(not|n.t) find|no such|oops|{_GONE}", re.IGNORECASE)
+_UNWRITTEN = re.compile(r"does not exist( yet)?\W+you (can|may) create", re.IGNORECASE)
 _OUTAGE_URL = re.compile(
     r"/(\w+[_-])?(maintenance|unavailable|outage|offline|challenge|captcha|50\d)(\.\w+|/)?$", re.I
 )
@@ -85,6 +86,8 @@ class Look(Struct, frozen=True, omit_defaults=True):
     """Of all that it stores. It is empty if the page stores nothing."""
     likeness: str = ""
     """Of its text, without what a notice may vary from request to request."""
+    wording: str = ""
+    """Of its words but for dates, if it may be a page of an endless calendar."""
     heading: str = ""
     size: int = 0
     links: int = 0
@@ -214,7 +217,9 @@ def asks_for_a_sign_in(now: Sight) -> bool:
 
 
 def says_not_found(now: Sight, earlier: Look | None) -> bool:
-    """Whether a page that had content is now headed as missing."""
+    """Whether a page that had content is now headed as missing, or a wiki offers to create it."""
+    if now.is_short and _UNWRITTEN.search(now.text[:300]):
+        return True
     is_renamed = bool(earlier and earlier != UNKNOWN and earlier.heading != now.look.heading)
     return is_renamed and now.is_short and now.is_headed(_NOT_FOUND_HEADING)
 

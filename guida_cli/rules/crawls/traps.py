@@ -29,6 +29,8 @@ _MONTHS = re.compile(
     r"\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(r?uary|ch|il|e|y|ust|t?ember|ober)?\b",
     re.IGNORECASE,
 )
+_WEEKDAYS = re.compile(r"\b(mon|tues?|wed(nes)?|thu(rs)?|fri|sat(ur)?|sun)(day)?\b", re.IGNORECASE)
+_WORD = re.compile(r"[^\W\d_]+")
 _PAGING = re.compile(
     r"_?(p|pg|page\w*|\w+_page|next|after|cursor|offset|start|skip|from|seite)=(?!/|%2F|http)", re.IGNORECASE
 )
@@ -107,6 +109,11 @@ def sorting_family(link: str, page: str) -> str | None:
     if not old.order and new.position and new.position != old.position:
         return None
     return f"{origin_of(path)}{_NUMBERS.sub('*', path.removeprefix(origin_of(path)))}?{max(added).partition('=')[0]}=*"
+
+
+def words_besides_dates(text: str) -> str:
+    """The same for all the empty months of a calendar."""
+    return " ".join(sorted(set(_WORD.findall(_WEEKDAYS.sub("", _MONTHS.sub("", text))))))
 
 
 def exclude_for(family: str, closed: Sequence[str]) -> str | None:

@@ -63,6 +63,16 @@ def with_another_canonical(tx: Tx, current: Pass) -> list[tuple[str, str]]:
     return [(key, indexable((Look.unpacked(look) or UNKNOWN).canonical)) for key, look in rows]
 
 
+def of_family(tx: Tx, current: Pass, family: str) -> list[tuple[str, Look]]:
+    rows = tx.rows(
+        "SELECT key, look FROM pages WHERE queue = ? AND family = ? AND pass_id + 0 = ? AND state = 'read'",
+        current.queue,
+        family,
+        current.id,
+    )
+    return [(key, Look.unpacked(look) or UNKNOWN) for key, look in rows]
+
+
 def mark_copies(tx: Tx, queue: str, keys: Sequence[str]) -> None:
     tx.run_many(
         "UPDATE pages SET state = 'copy' WHERE queue = ? AND key = ? AND state IN ('read', 'unchanged')",

@@ -208,6 +208,16 @@ def test_no_route_leads_a_signed_in_crawl_to_an_action(crawl, site, new_site, re
     assert {one["reason"] for one in report["leftOut"]} == {"confirm", "method", "script", "verb"}
 
 
+@pytest.mark.parametrize("render", ["http", "light", "browser"])
+def test_a_pasted_cookie_signs_a_crawl_in(project, site, render):
+    site.pages = {"/": page("Home", "/a", "/7/delete"), "/a": page("A")}
+    options = "--render", render, "--throttle", 0, "--header", "cookie: id=7; theme=dark"
+    project.guida("crawl", site.url, *options)
+    assert {path: site.headers[path]["Cookie"] for path in site.hits()} == dict.fromkeys(
+        site.pages, "id=7; theme=dark"
+    )
+
+
 def test_a_page_of_an_earlier_pass_and_a_script_s_links_pass_the_gate_too(project, crawl, site):
     site.pages = {"/": page("Home", "/list"), "/list": page("List", "/7/delete"), "/7/delete": page("Sure?")}
     crawl.declare().run()

@@ -67,6 +67,15 @@ def test_a_crawl_ends_by_itself_and_suggests_the_exclude(crawl, site, kind):
         assert pattern.match(one["example"]) and not pattern.match(f"{site.url}/trap/")
 
 
+def test_a_calendar_s_empty_days_are_not_stored(crawl, site):
+    site.pages = {"/": page("Home", "/trap/")}
+    site.pages["/trap/?day=2027-01-31"] = page("Tea party", "/trap/?day=2027-02-01")
+    site.otherwise = lambda path: calendar(path) if "trap" in path else 404
+    crawl.declare().run()
+    # The first page's own links are ordinary ones.
+    assert len(crawl.records()) == 2 + 4 and "Tea party" in str(crawl.records())
+
+
 def test_a_list_is_read_in_one_order_only(crawl, site):
     """Its headings add to the order that it has, as Redmine's do."""
 

@@ -106,7 +106,7 @@ def test_a_page_that_is_only_older_has_not_changed(crawl, site):
 
 def test_a_folder_s_own_not_found_page_counts_as_a_404(crawl, site):
     def unwritten(path):
-        return page(path[6:], "/", body=f"<p>The page {path[6:]} does not exist. You can create it here.</p>")
+        return page(path[6:], "/", body=f"<p>The page {path[6:]} is nowhere to be seen. Oops!</p>")
 
     site.pages = {
         "/": page("Home", "/wiki/Tea", "/wiki/Cup"),
@@ -166,6 +166,33 @@ def test_a_crawl_signs_in_again_however_the_site_hides_a_page(project, crawl, si
     site.pages["expires"] = True
     crawl.run()
     assert (len(sessions), crawl.changes()) == (2, [[], ["/a", "/b"], []])
+
+
+@pytest.mark.parametrize(
+    "sign_out", ["", '<form method="post" action="/logout"><button>Leave</button></form>']
+)
+def test_what_anyone_may_see_does_not_replace_what_a_member_sees(project, crawl, site, sign_out):
+    sessions = []
+
+    def answer(path):
+        if path == "/session":
+            sessions.append(True)
+            return 200, "ok", {"Set-Cookie": "user=ada"}
+        price = f"<p>Your price: 5</p>{sign_out}" if sessions[-1] else "<p>List price: 9</p>"
+        return page(path, "/a", "/api", body=price)
+
+    site.pages, site.otherwise = {"/robots.txt": 404, "/api": 401}, answer
+    project.write("login.py", f'async def main(g):\n    await g.http.get("{site.url}/session")')
+    crawl.declare(pool={"browser": {"render": "http", "login": "login.py"}}).run(code=1)
+    sessions[-1] = False
+    assert crawl.run(code=1)["dead"] == 1
+    assert (len(sessions), crawl.changes()) == (2, [[], [], []])
+
+
+def test_a_crawl_says_when_its_key_seems_not_to_sign_it_in(crawl, site):
+    site.pages = {"/": page("Home", "/login"), "/login": page("Members", body=PASSWORD)}
+    report = crawl.declare(pool={"browser": {"render": "http", "headers": {"X-Key": "old"}}}).run()
+    assert "may not be signed in" in report["notes"][0]
 
 
 def test_one_record_for_one_page(crawl, site):
