@@ -169,8 +169,8 @@ def _verb_in_segment(segment: str, *, is_last: bool, has_an_id: bool) -> str | N
         is_verb = (is_last and verbs.LIKELY.fullmatch(first)) or (has_an_id and verbs.is_any(first))
         return first if is_verb else None
     leads = verbs.is_certain(first, words) or verbs.LIKELY.fullmatch(first)
-    is_verb = verbs.has_an_object(words) or (leads and has_an_id)
-    return first if is_verb and len(words) <= _MOST_WORDS_BESIDE_AN_ID else None
+    is_a_command = verbs.has_an_object(words) or (leads and has_an_id)
+    return first if is_a_command and len(words) <= _MOST_WORDS_BESIDE_AN_ID else None
 
 
 def _is_doubtful(word: str) -> bool:
