@@ -17,6 +17,19 @@ september septembre septiembre setiembre settembre setembro września сентя
 october oktober octobre octubre ottobre outubro października октября
 november novembre noviembre novembro listopada ноября
 december dezember décembre diciembre dicembre dezembro desember grudnia декабря"""
+# Czech, Ukrainian, Romanian, Turkish, Catalan and Indonesian.
+_MORE_MONTH_NAMES = """ledna січня ianuarie ocak gener
+února лютого februarie şubat febrer
+března березня martie març maret
+dubna квітня aprilie nisan
+května травня mayıs maig
+června червня iunie haziran juny
+července липня iulie temmuz juliol
+srpna серпня ağustos agustus
+září вересня septembrie eylül setembre
+října жовтня octombrie ekim
+listopadu листопада noiembrie kasım
+prosince грудня decembrie aralık desembre"""  # noqa: RUF001
 _ISO = re.compile(
     r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:?\d\d)?(?! ?[ap]\.?m|[\d:])", re.I
 )
@@ -31,11 +44,17 @@ _DATE = re.compile(
     re.VERBOSE,
 )
 _TIME = re.compile(
-    r"""(?<![\d:])(?P<hour>\d\d?)(?:(?::(?P<minute>\d\d)(?::(?P<second>\d\d))?)|(?=\s?[ap]\.?m\b))
-    (?:\s?(?P<half>[ap])\.?m\b\.?)?(?:\s?\(?(?P<utc>utc|gmt)?(?P<offset>(?<=[a-z\s])[+-]\d\d:?\d\d)?(?![+-]))?
+    r"""(?<![\d:])(?P<hour>\d\d?)(?:(?::(?P<minute>\d\d)(?::(?P<second>\d\d))?)|(?=\s?[ap]\.?\s?m\b))
+    (?:\s?(?P<half>[ap])\.?\s?m\b\.?)?(?:\s?\(?(?P<utc>utc|gmt)?(?P<offset>(?<=[a-z\s])[+-]\d\d:?\d\d)?(?![+-]))?
     | \b(?P<word>noon|midnight)\b""",
     re.VERBOSE,
 )
+_HALVES = {"am": "오전|上午|午前|凌晨|π\\.?μ\\.?", "pm": "오후|下午|午後|晚上|μ\\.?μ\\.?"}
+_HOUR_BESIDE_A_WORD = re.compile(
+    r"(?<![\d:])(?:[1-9]|1[0-2]):\d\d(?::\d\d)? ?(?!utc|gmt|[ap]\.? ?m\b)[^\W\d]"
+)
+_KNOWN_CLOCKS = "en de fr es it pt nl sv da nb nn no pl ru cs uk ro tr ca"
+"""In another language, the word after an hour may say that it is in the afternoon."""
 _RANGE = re.compile(r"\d\.?\s?(?:[-\u2013]|to|bis)\s?$")
 _EITHER_ORDER = ("", "en", "en-ca", "en-ph")
 
@@ -52,12 +71,26 @@ def read_date(text: str, language: str | None) -> str:
         with suppress(ValueError):
             return datetime.fromisoformat(stamp[0].upper()).isoformat(timespec="seconds")
     year, month, day = _parts(found[0], language)
-    clocks = list(_TIME.finditer(f"{words[: found[0].start()]} | {words[found[0].end() :]}"))
+    rest = _with_am_or_pm(f"{words[: found[0].start()]} | {words[found[0].end() :]}")
+    tongue = re.split("[-_]", (language or "en").strip().lower())[0]
+    if tongue not in _KNOWN_CLOCKS.split() and _HOUR_BESIDE_A_WORD.search(rest):
+        raise ValueError("its time may be before or after noon")
+    if tongue in ("hr", "bs") and (found[0]["m3"] or found[0]["m4"] or "").startswith(("li", "sr")):
+        raise ValueError("its month has the name of another in Polish or Czech")
+    clocks = list(_TIME.finditer(rest))
     try:
         when = date(year, month, day)
         return (datetime.combine(when, _time(clocks[0])) if len(clocks) == 1 else when).isoformat()
     except ValueError:
         raise ValueError("there is no such day or time") from None
+
+
+def _with_am_or_pm(words: str) -> str:
+    """`오후 3:07` becomes `3:07 pm`."""
+    for half, signs in _HALVES.items() if not words.isascii() else ():
+        words, times = re.subn(signs, " ", words)
+        words = re.sub(r"\d\d?:\d\d(:\d\d)?", rf"\g<0> {half} ", words) if times else words
+    return words
 
 
 def _parts(found: re.Match[str], language: str | None) -> tuple[int, int, int]:
@@ -82,8 +115,8 @@ def _parts(found: re.Match[str], language: str | None) -> tuple[int, int, int]:
 
 def _month(name: str) -> int:
     """A name may be shortened. Returns 0 unless it is that of just one month."""
-    lines = enumerate(_MONTH_NAMES.splitlines(), 1)
-    months = [number for number, line in lines if any(one.startswith(name) for one in line.split())]
+    lines = enumerate(zip(_MONTH_NAMES.splitlines(), _MORE_MONTH_NAMES.splitlines(), strict=True), 1)
+    months = [number for number, both in lines if any(one.startswith(name) for one in " ".join(both).split())]
     return months[0] if len(months) == 1 else 0
 
 

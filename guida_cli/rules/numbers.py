@@ -13,8 +13,8 @@ _SCALE = re.compile(
     re.I,
 )
 _GROUPS = re.compile(r"[1-9]\d{0,2}(?:_\d{3})+|[1-9]\d?(?:_\d\d)+_\d{3}")
-_DECIMAL_COMMA = """af az be bg bs ca cs da de el es et eu fi fr gl hr hu hy id is it ka kk lt lv mk nb nl nn no pl pt
-ro ru sk sl sq sr sv tr uk uz vi"""
+_DECIMAL_COMMA = """af az be bg bs ca cs da de el eo es et eu fi fr gl hr hu hy id is it ka kk ky lt lv mk nb nl nn no
+pl pt ro ru sk sl sq sr sv tg tk tr uk uz vi"""
 _DECIMAL_POINT_AFTER_ALL = (
     "de-ch de-li it-ch es-mx es-us es-pr es-do es-gt es-hn es-ni es-pa es-pe es-sv es-419"
 )

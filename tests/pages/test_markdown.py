@@ -78,6 +78,23 @@ CODE = {
         '<pre class="sourceCode python"><code class="sourceCode python">if a:\n    b(1)</code></pre>',
         "python",
     ),
+    "javadoc's source": (
+        "<pre><span class=source-line-no>001</span>if a:\n<span class=source-line-no>002</span>    b(1)</pre>",
+        "",
+    ),
+    "rustdoc's source": (
+        "<div class=example-wrap><pre class=rust><a href=#1 data-nosnippet>1</a>if a:\n"
+        "<a href=#2 data-nosnippet>2</a>    b(1)</pre></div>",
+        "rust",
+    ),
+    "trac": (
+        "<table class=code><thead><tr><th class=lineno><th><tbody><tr><th>1<td>if a:\n<tr><th>2<td>    b(1)</table>",
+        "",
+    ),
+    "gitea": ("<table><tr><td><td class=lines-code>if a:\n<tr><td><td class=lines-code>    b(1)</table>", ""),
+    "mdn": ('<div><span>js</span></div><pre class="brush: js">if a:\n    b(1)</pre>', "js"),
+    "exdoc": ('<pre><code class="makeup elixir">if a:\n    b(1)</code></pre>', "elixir"),
+    "no pre": ("<p><code class=language-js>if a:<br>&nbsp;&nbsp;&nbsp;&nbsp;b(1)</code></p>", "js"),
     "styled": ('<div style="white-space: pre">if a:\n    b(1)</div>', ""),
     "in a link": ("<a href=x><pre>if a:\n    b(1)</pre></a>", ""),
 }
@@ -109,6 +126,9 @@ WRITTEN = {
     "<mjx-container class=MathJax><svg><g data-mml-node=math><g data-mml-node=msubsup><g data-mml-node=mi>"
     "<path data-c=1D465 /></g><g data-mml-node=mn transform='translate(6,4)'><path data-c=32 /></g>"
     "<g data-mml-node=mn transform='translate(6,-2)'><path data-c=31 /></g></g></g></svg></mjx-container>": "$x_1^2$",
+    "<mml:math><mml:mfrac><mml:mi>a</mml:mi><mml:mi>b</mml:mi></mml:mfrac></mml:math>": r"$\frac{a}{b}$",
+    f"<pre><code class=language-math>{TEX}</code></pre>": f"$${TEX}$$",
+    "<script src=mathjax.js></script>$a*b*c$ costs $5, or $6": "$a*b*c$ costs $5, or $6",
     # Tables
     "<table><tr><th>a<th>b<tr><td rowspan=2>1<td>2<br>3<tr><td>4|<tr><td colspan=2>5<tr><td>6</table>": (
         "| a | b |\n| --- | --- |\n| 1 | 2<br>3 |\n| 1 | 4\\| |\n| 5 |  |\n| 6 |  |"
@@ -125,7 +145,19 @@ WRITTEN = {
     "<h2>Peak<span class=mw-editsection>[edit]</span></h2><div class=mw-collapsible-content style='display: none'>"
     "Folded</div><p hidden>Thanks!</p>": "## Peak\n\nFolded",
     "<p>a</p><template id=B:0></template>Loading<!--/$--><p>c</p><div hidden id=S:0><p>b</p></div>": "a\n\nb\n\nc",
+    "<p>a</p><template id=B:0></template><!--$?--><template id=B:1></template>x<!--/$-->y<!--/$-->"
+    "<div hidden id=S:0><p>b</p></div><div hidden id=S:1></div>": "a\n\nb",
+    "<ul class=nav><li><a data-toggle=tab href=#a>Linux</a><li><a data-toggle=tab href=#b>Mac</a></ul>"
+    "<div><div class=tab-pane>apt</div><div class=tab-pane>brew</div></div>": "**Linux**\n\napt\n\n**Mac**\n\nbrew",
+    "<div id=app></div><noscript><p>Open from nine to five.</p></noscript>": "Open from nine to five.",
+    "<div id=app></div><noscript>Please enable JavaScript.</noscript>": "",
+    "<div style='visibility: hidden'>Shown once the fonts load</div>": "Shown once the fonts load",
     # Links and prose
+    "<h2>Tea <a href=/e>[edit]</a><a class=anchor href=#t>Link to Tea</a></h2>"
+    "<h2>2 <a class=anchor href=#c>Cups</a></h2>"
+    "<dl><dt>--all<dd>Each<sup><a href=#n>1</a></sup></dl>": (
+        "## Tea\n\n## 2 Cups\n\n--all\n\nEach[1](http://a/docs/page#n)"
+    ),
     "<a href='data:text/html,x'>a</a> <a href=' JavaScript:x'>b</a> <img srcset='c.png 1x' alt=c>": (
         "a b ![c](http://a/docs/c.png)"
     ),
@@ -204,6 +236,31 @@ def test_a_manual_keeps_what_is_only_named_like_clutter():
     <h2>Related</h2><ul><li><a href=x>KEPT</a></ul><p class=author>KEPT</main>"""
     written = markdown(page, SHARED + "<meta name=generator content=mkdocs-1.6>")
     assert (written.count("KEPT"), "Home" in written) == (6, False)
+
+
+def test_a_manual_keeps_its_title_and_loses_the_links_before_it():
+    column = "<div id=left><ul>" + "<li><a href=x>Another page</a>" * 30 + "</ul></div>"
+    page = f"{column}<div id=top><h1>tea(1) Manual</h1><p>Brews.</p></div><div id=content>{PROSE * 9}</div>"
+    assert markdown(page, "<title>tea(1)</title>").startswith("# tea(1) Manual\n\nBrews.\n\nCopper")
+    assert markdown(f"{column}<div><h1>Tea</h1>{PROSE}</div>").startswith("# Tea\n\nCopper")
+
+
+def test_a_reference_that_is_not_known_as_one_keeps_its_repeats_and_sections():
+    section = "<section id={0}><h2>{0}</h2><p>The name of the kettle, as it is printed.</p></section>"
+    page = f"<h1>API</h1>{PROSE}<pre>boil()</pre>" + "".join(map(section.format, ["Search", "Cookies"]))
+    assert markdown(page, SHARED).count("as it is printed") == 2
+
+
+@pytest.mark.parametrize("box", ["footer", "div class=cookie-consent"])
+def test_small_print_is_left_out_though_it_outweighs_the_content(box):
+    small_print = f"<{box}>{PROSE.replace('Copper', 'Our cookies') * 3}<button>OK</button>"
+    assert markdown(f"<h1>Kettles</h1>{PROSE}{small_print}", SHARED) == markdown(f"<h1>Kettles</h1>{PROSE}")
+
+
+def test_the_cards_of_a_category_are_kept_beside_its_prose():
+    cards = "".join(f"<li><a href={n}><img src=k.png>Kettle {n}</a> $1{n}" for n in range(9))
+    page = f"<div class=search-results><ul>{cards}</ul></div><div>{PROSE}</div>"
+    assert markdown(page, "<meta property=og:type content=website>").count("$1") == 9
 
 
 def test_what_a_page_says_of_itself():

@@ -29,6 +29,10 @@ NUMBERS = [
 DATES = [
     ("Posted on March 5th, 2024", None, "2024-03-05"),
     ("Sept. 5, 2024, 2:30 p.m.", None, "2024-09-05T14:30:00"),
+    ("2024년 1월 5일 3:07 오후", "ko", "2024-01-05T15:07:00"),
+    ("2024年1月5日 上午12:07", "zh", "2024-01-05T00:07:00"),
+    ("5 de enero de 2024, 3:07 p. m.", "es", "2024-01-05T15:07:00"),
+    ("5. listopadu 2024", "cs", "2024-11-05"),
     ("5. März 2024 um 09:05", None, "2024-03-05T09:05:00"),
     ("1er août 2024", None, "2024-08-01"),
     ("5 de marzo de 2024", None, "2024-03-05"),
@@ -77,3 +81,11 @@ def test_a_number_is_read_back_in_either_convention(digits, places):
         == read_number(english.translate(str.maketrans(",.", ".,")), "de")
         == number
     )
+
+
+@pytest.mark.parametrize(
+    ("text", "language"), [("5. listopada 2024.", "hr"), ("5 Jan 2024, 3:07 malam", "ms")]
+)
+def test_a_date_that_another_language_would_misread_is_refused(text, language):
+    with pytest.raises(ValueError, match=r"another|noon"):
+        read_date(text, language)

@@ -1,6 +1,7 @@
 """Real PDFs against poppler's reading of them, and office files and typed fields against their sources."""
 
 import datetime
+import json
 import re
 import shutil
 import sqlite3
@@ -11,7 +12,7 @@ from pathlib import Path
 
 from openpyxl import load_workbook
 
-from tests.real.conftest import REAL
+from tests.real.conftest import APPS, PYTHON, REAL
 from tests.real.test_markdown import DOCS, READER, code_in, crawl, headings_in, tables_in
 
 PDFS = [
@@ -45,6 +46,7 @@ def test_pdfs(project, serve_folder, tmp_path_factory):
     for file in files:
         text = subprocess.run(["pdftotext", file, "-"], capture_output=True, text=True, check=True).stdout
         assert share_kept(text, pages[f"{file.name}.md"]) > 0.95, file
+    assert len(re.findall("# Chapter 2: ASN.1 structure", pages["libtasn1.pdf.md"])) == 1
 
 
 def test_office_files(project, serve_folder, tmp_path_factory):
@@ -84,3 +86,27 @@ def test_typed_fields_equal_the_database_behind_datasette(project, serve, tmp_pa
     project.guida("crawl", f"{url}/shop/items", *options, "-o", "items.xlsx")
     _, *cells = load_workbook(project.root / "items.xlsx").active.values
     assert sorted((id, price, f"{day:%Y-%m-%d}") for _, id, price, day, *_ in cells) == rows
+
+
+def test_typed_fields_equal_the_database_behind_django_in_each_language(project, serve, tmp_path_factory):
+    home = tmp_path_factory.mktemp("stock")
+    url = serve(PYTHON, APPS / "stock_admin.py", "PORT", folder=home)
+    languages = "en en-gb de fr es it nl pl pt-br ru sv cs uk tr ja ko zh-hans"
+    starts = [f"{url}/{language}/auth/stock/" for language in languages.split()]
+    fields = [
+        "code=.field-code",
+        "price:number=.field-price",
+        "day:date=.field-day",
+        "counted:date=.field-counted",
+    ]
+    options = ["--each", "#result_list tbody tr", "--max-depth", "0", "--keep-copies", "--keep-noindex"]
+    options += ["--render", "http", "--throttle", "0", *(f"--field={one}" for one in fields)]
+    project.guida("crawl", *starts, *options, "-o", "stock.jsonl")
+    rows = [json.loads(line)["data"] for line in (project.root / "stock.jsonl").read_text().splitlines()]
+    with closing(sqlite3.connect(home / "stock.db")) as database:
+        stock = database.execute("SELECT code, price, day, replace(counted, ' ', 'T') FROM stock").fetchall()
+    for start in starts:
+        read = {
+            (one["code"], one["price"], one["day"], one["counted"]) for one in rows if one["url"] == start
+        }
+        assert read == set(stock), start

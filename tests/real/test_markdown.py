@@ -174,6 +174,18 @@ def test_javadoc(project, serve_folder, tmp_path_factory):
     ] in tables_in(pot)
 
 
+def test_the_manual_of_git(project, serve_folder):
+    """It is made with AsciiDoc. Every letter but those of the footer must come through."""
+    root = Path("/usr/share/doc/git-doc")
+    pages = crawl(project, f"{serve_folder(root)}/git.html", "http", "--include", "/git-*.html")
+    assert len(pages) > 100
+    for name, markdown in pages.items():
+        body = turbohtml.parse((root / name).with_suffix(".html").read_text()).select_one("body")
+        written = turbohtml.parse(READER.render(markdown)).text
+        assert re.sub(r"[\W_]", "", written) == re.sub(r"[\W_]", "", body.remove("#footer").text), name
+        assert len(code_in(markdown)) == len(body.select("pre")), name
+
+
 def test_the_manual_of_java_util(project, serve_folder):
     root = max(Path("/usr/share/doc").glob("openjdk-*-jre-headless/api")) / "java.base/java/util"
     pages = crawl(project, f"{serve_folder(root)}/package-summary.html", "http", "--max-depth", "1")

@@ -14,7 +14,7 @@ from guida_cli.config.queues import MAX_CONCURRENCY
 from guida_cli.errors import UsageError
 
 _WHERE, _WHAT, _HOW = "Where it goes", "What it stores", "How"
-_OTHER_TYPE_NAMES = "int integer float decimal num str string bool boolean array datetime md"
+_OTHER_TYPE_NAMES = "int integer float decimal num money currency str string bool boolean array datetime md"
 Texts = list[str] | None
 
 

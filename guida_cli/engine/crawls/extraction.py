@@ -9,6 +9,7 @@ from guida_cli.masking import excerpt
 from guida_cli.operations.crawls.crawl_plan import Extraction
 from guida_cli.pages import records
 from guida_cli.pages.backend import TabBackend
+from guida_cli.pages.errors import UnreadableField
 from guida_cli.pages.markdown import reads
 from guida_cli.pages.queries import Target
 from guida_cli.pages.records import Remark
@@ -30,7 +31,10 @@ async def records_of(
     remove, keeps_targets = listed(config.remove), config.links != "text"
     if config.fields:
         target = Target.of(config.each or ":root")
-        found = await tab.read(records.records, target, config.fields, False, remove, keeps_targets)
+        try:
+            found = await tab.read(records.records, target, config.fields, False, remove, keeps_targets)
+        except UnreadableField as error:
+            raise UnreadableField(f"{url}: {error}") from None
     else:
         found = await tab.read(reads.page, reads.Choice(listed(config.content), remove, keeps_targets))
     rows = found.rows

@@ -6,6 +6,7 @@ import pickle
 import re
 import resource
 import sys
+from collections import Counter
 from contextlib import suppress
 from html import escape
 from xml.sax import SAXException
@@ -20,6 +21,7 @@ from guida_cli.pages.markdown import writer
 from guida_cli.pages.plain.addresses import joined
 
 _URL = re.compile(r"https?://[^\s<>\"'`\\]*[^\s<>\"'`\\.,;:!?)\]]")
+_HEADING = re.compile(r"^#{1,6} (.+)\n*", re.MULTILINE)
 _OWN_TAGS = re.compile(r"</?u>")
 _SCRIPTS = re.compile(r"<(?P<tag>sup|sub)>(?P<words>[^<>\n]*)</(?P=tag)>")
 _SCRIPT_SIGNS = {"sup": "^^", "sub": "~~"}
@@ -72,7 +74,26 @@ def _of_pdf(source: Source) -> Converted:
     markdown = _SCRIPTS.sub(
         lambda found: found["words"].join(_SCRIPT_SIGNS[found["tag"]]), _OWN_TAGS.sub("", markdown)
     )
+    markdown = _without_running_heads(markdown, [page.markdown or "" for page in by_page.pages])
     return _finished(source, markdown, whole.title)._replace(scanned_pages=scanned)
+
+
+def _without_running_heads(markdown: str, pages: list[str]) -> str:
+    """A chapter's name at the top of each page would be a heading each time. Only its first is kept.
+
+    A heading that also stands elsewhere on pages, such as "Examples", is no running head.
+    """
+    tops = Counter(page.lstrip().partition("\n")[0].lstrip("# ") for page in pages)
+    headings = Counter(_HEADING.findall(markdown))
+    running = {words for words, times in headings.items() if 1 < times <= tops[words]}
+    seen = set()
+
+    def once(heading: re.Match[str]) -> str:
+        is_repeat = heading[1] in seen and heading[1] in running
+        seen.add(heading[1])
+        return "" if is_repeat else heading[0]
+
+    return _HEADING.sub(once, markdown)
 
 
 def _is_legible(text: str) -> bool:

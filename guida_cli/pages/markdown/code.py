@@ -13,25 +13,17 @@ _WITHOUT_PRE = {
     "fragment": ("div.fragment", "div.line"),
     "syntaxhighlighter": ("div.syntaxhighlighter", "td.code div.line"),
     "blob-code": ("table.highlight", "td.blob-code"),
+    "lines-code": ("table:has(> * > tr > td.lines-code)", "td.lines-code"),
+    "line-code": ("table:has(> * > tr > td.line-code)", "td.line-code"),
+    " lineno ": ("table.code:has(> thead th.lineno)", "tbody td"),
     "cm-content": (".cm-editor", ".cm-line"),
     "CodeMirror": (".CodeMirror", ".CodeMirror-line"),
     "crayon": (".crayon-syntax", ".crayon-line"),
 }
-_GUTTER_WORDS = (
-    "lineno",
-    "line-n",
-    "linen",
-    "lineN",
-    "line_n",
-    "gutter",
-    " ln ",
-    " lnt ",
-    " lnr ",
-    " gl ",
-    "-ln-",
-)
-_GUTTERS = """.linenos, .lineno, .linenodiv, .ln, .lnt, .lnr, .gl, [class*=gutter], [class*=line-num],
-[class*=line_num], [class*=linenum i], .hljs-ln-numbers"""
+_HAS_GUTTERS = re.compile(r"line[-_]?n|line[Nn]|LineN|gutter|-ln-|example-wrap| (?:ln|lnt|lnr|gl) ")
+"""Among a page's classes."""
+_GUTTERS = """.ln, .lnt, .lnr, .gl, .hljs-ln-numbers, [class*=gutter], [class*=lineno i], [class*=line-no],
+[class*=line-num], [class*=line_num], [class*=linenum i], pre a[data-nosnippet]"""
 _NUMBERS = re.compile(r"[\d\s:.|]*")
 _OLD_TAGS = {"tt": "code", "xmp": "pre", "listing": "pre", "plaintext": "pre"}
 _ONE_LINE = "a, code, kbd, samp, h1, h2, h3, h4, h5, h6, caption"
@@ -45,27 +37,21 @@ _LANGUAGE = re.compile(
     (?!sourceCode)([\w+#][\w+#.-]*)""",
     re.VERBOSE,
 )
-_NO_LANGUAGE = {
-    "default",
-    "none",
-    "text",
-    "txt",
-    "plain",
-    "plaintext",
-    "undefined",
-    "wrapper",
-    "container",
-    "block",
-}
-_BARE_LANGUAGES = (
-    "bash c cpp css go html java javascript js json php python r ruby rust sh shell sql xml yaml"
-)
+_NO_LANGUAGE = "default none text txt plain plaintext undefined wrapper container block"
+_BARE_LANGUAGES = """bash c clojure cmake console cpp csharp css dart diff dockerfile elixir erlang go groovy haskell
+html ini java javascript js json jsx julia kotlin lisp lua makefile matlab ocaml perl php powershell py python r ruby
+rust scala sh shell sql swift toml ts tsx typescript xml yaml yml"""
+"""As a class by themselves, only these name a language."""
+_NAMING_ATTRIBUTES = ("data-language", "data-lang", "data-enlighter-language")
 
 
 def gather(page: Element, classes: str) -> None:
     """Makes a <pre> of each block that is built from other elements."""
     for styled in page.select("[style*=white-space]"):
         _follow_style(styled)
+    for code in page.select("code:has(br), code[class*=block], code[class*=language-]"):
+        if _is_a_block(code):
+            code.wrap(Element("pre"))
     for word, (blocks, lines) in _WITHOUT_PRE.items():
         for block in page.select(blocks) if word in classes else ():
             if found := block.remove(".lineno, .ttc").select(lines):
@@ -79,7 +65,7 @@ def tidy(content: Element, classes: str) -> None:
         old.tag = _OLD_TAGS[old.tag]
     if not (blocks := list(content.iter_elements("pre"))):
         return
-    if any(word in classes for word in _GUTTER_WORDS):
+    if _HAS_GUTTERS.search(classes):
         _remove_gutters(content)
     has_lines = "line" in classes
     for block in outermost(blocks) if content.select_one("pre pre") else blocks:
@@ -92,10 +78,22 @@ def tidy(content: Element, classes: str) -> None:
             lines = block.text
         block.text = _BLANK_START.sub("", lines.replace("\xa0", " ").rstrip(), 1)
         block.attrs["class"] = f"language-{language}" if language else ""
-        if language and (caption := previous_element(block)) and caption.matches("span.lang"):
+        caption = previous_element(block) if language else None
+        if caption and caption.tag in ("span", "div") and caption.text.strip().lower() == language:
             caption.extract()
         if (cell := block.parent and block.parent.closest("td")) and (table := cell.closest("table")):
             _leave_numbered_table(table, cell, content)
+
+
+def _is_a_block(code: Element) -> bool:
+    """Whether a <code> outside any <pre> has several lines, and stands alone."""
+    holder = code.parent
+    if not isinstance(holder, Element) or holder.closest("pre, td, th") or code.select_one("pre"):
+        return False
+    words = code.text.strip()
+    return bool("\n" in words or code.select_one("br")) and (
+        holder.tag in ("div", "body", "main", "article", "section") or holder.text.strip() == words
+    )
 
 
 def _follow_style(element: Element) -> None:
@@ -174,16 +172,18 @@ def _language_of(block: Element) -> str:
     """Highlighters name it on the code, on the block, or on a wrapper."""
     for holder in (block.select_one("code"), block, *islice(block.ancestors, 3)):
         if isinstance(holder, Element):
-            named = holder.attr("data-language") or holder.attr("data-lang")
-            is_own = holder.tag in ("pre", "code")
-            if language := _language_in(f"language-{named}" if named else holder.attr("class") or "", is_own):
-                return "" if language in _NO_LANGUAGE else language
-    cell = block.closest("table.highlighttable, table.lntable, table.rouge-table")
+            named = next(filter(None, map(holder.attr, _NAMING_ATTRIBUTES)), None)
+            classes = f"language-{named}" if named else holder.attr("class") or ""
+            if language := _language_in(classes, holder.tag in ("pre", "code") or "highlight" in classes):
+                return "" if language in _NO_LANGUAGE.split() else language
+    if named := _language_in(block.attr("lang") or "", True):
+        return named
+    cell = block.closest("table.highlighttable, table.lntable, table.rouge-table, figure.highlight")
     return _language_of(cell) if cell and cell != block else ""
 
 
 @lru_cache(maxsize=1024)
-def _language_in(classes: str, is_own: bool) -> str:
+def _language_in(classes: str, may_be_bare: bool) -> str:
     if found := _LANGUAGE.search(classes):
         return found[1].lower()
-    return next((name for name in classes.split() if is_own and name in _BARE_LANGUAGES.split()), "")
+    return next((name for name in classes.split() if may_be_bare and name in _BARE_LANGUAGES.split()), "")

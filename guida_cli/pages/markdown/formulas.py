@@ -10,9 +10,12 @@ from guida_cli.pages.markdown.tree import elements_at
 TAG = "guida-formula"
 
 _SOURCES = "script[type^='math/tex' i]"
+_TYPESETTERS = "script:is([src*=mathjax i], [src*=katex i], [type*=mathjax], #MathJax-script)"
 _RENDERED = ".MathJax_Preview, .MathJax, .MathJax_Display, .MathJax_SVG, .MathJax_SVG_Display, .MathJax_CHTML"
 _AROUND_MATHML = ".katex-display, .katex, mjx-container, .mwe-math-element, .MathJax"
-_IMAGES = "img:is(.formulaInl, .formulaDsp, .math, .latex, .tex, .math > *, .math > p > *)[alt]"
+_IMAGES = (
+    "img:is(.formulaInl, .formulaDsp, .math, .latex, .tex, [class^=ql-img-], .math > *, .math > p > *)[alt]"
+)
 _NAMED_AS_MATH = ".math, .arithmatex, .formulaDsp, .mathjax, .equation"
 _RAW = re.compile(
     r"""\\\((?P<inline>.{1,2000}?)\\\) | \\\[(?P<display>.{1,5000}?)\\\] | \$\$(?P<dollars>[^$]{1,5000})\$\$
@@ -24,10 +27,16 @@ _OPENERS = ("\\(", "\\[", "\\begin{")
 _MOST_OPENERS = 500
 _MAY_HOLD_RAW = XPath(".//text()[contains(., '\\') or contains(., '$')]/..")
 _LOOKS_LIKE_TEX = re.compile(r"\\[a-zA-Z]{2}|[\w)}][\^_][{\w]\b|[\^_]\{")
+_PRICE_OR_WORDS = re.compile(r"^\d[\d.,]*\W*$|[a-zA-Z]{3}")
 _DELIMITED = re.compile(r"\s*(?:\$\$?|\\[(\[])(.*?)(?:\$\$?|\\[)\]])\s*", re.DOTALL)
 _STYLED = re.compile(r"\{\\(?:display|text)style (.*)\}", re.DOTALL)
 _COMMENT = re.compile(r"(?<!\\)%.*\n")
 _READS_AS_MARKUP = re.compile(r"<(?=[a-zA-Z/!?])|\](?=[(:])|!(?=\[)")
+
+
+def is_typeset(tree: Node) -> bool:
+    """Whether the page loads a library that would typeset the TeX in its text."""
+    return tree.select_one(_TYPESETTERS) is not None
 
 
 def rescue_sources(page: Node, classes: str) -> None:
@@ -41,7 +50,16 @@ def rescue_sources(page: Node, classes: str) -> None:
         script.replace_with(_formula(script.text, "display" in (script.attr("type") or "")))
 
 
-def tidy(content: Element, classes: str) -> None:
+def tidy(content: Element, classes: str, *, is_typeset: bool) -> None:
+    for prefixed in list(content.iter_elements(("m:math", "mml:math"))):
+        for part in list(prefixed.iter_elements(include_self=True)):
+            part.tag = part.tag.rpartition(":")[2]
+    for code in content.select("code.language-math") if "language-math" in classes else ():
+        block = code.closest("pre")
+        if (block or code).parent:
+            (block or code).replace_with(
+                _formula(code.text, block is not None or code.has_class("math-display"))
+            )
     for math in list(content.iter_elements("math")):
         whole = math
         for outer in math.ancestors:
@@ -59,7 +77,7 @@ def tidy(content: Element, classes: str) -> None:
     if words.count("$") > 1 or ("\\" in words and any(opener in words for opener in _OPENERS)):
         for holder in elements_at(content, _MAY_HOLD_RAW):
             if not holder.closest(f"pre, code, kbd, samp, tt, {TAG}"):
-                _mark_raw(holder)
+                _mark_raw(holder, is_typeset)
 
 
 def write(formula: Element, _: str) -> str:
@@ -81,7 +99,7 @@ def _source_of(math: Element) -> str:
     return (found[1] if (found := _STYLED.fullmatch(given)) else given) or mathml.to_tex(math)
 
 
-def _mark_raw(holder: Element) -> None:
+def _mark_raw(holder: Element, is_typeset: bool) -> None:
     """TeX that a script would typeset. Prices and regular expressions have the same signs, and stay text."""
     is_math = holder.closest(_NAMED_AS_MATH) is not None
     for node in [child for child in holder if isinstance(child, Text)]:
@@ -91,7 +109,8 @@ def _mark_raw(holder: Element) -> None:
         for found in _RAW.finditer(words):
             tex = found[found.lastgroup or 0]
             is_tight = found.lastgroup == "inline" and re.fullmatch(r"\w(.*[\w)])?", tex)
-            if is_math or is_tight or _LOOKS_LIKE_TEX.search(tex):
+            is_expected = is_typeset and (found.lastgroup != "dollar" or not _PRICE_OR_WORDS.search(tex))
+            if is_math or is_tight or is_expected or _LOOKS_LIKE_TEX.search(tex):
                 is_block = found.lastgroup not in ("inline", "dollar")
                 node.insert_before(Text(words[done : found.start()]), _formula(tex, is_block))
                 done = found.end()

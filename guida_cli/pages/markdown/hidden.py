@@ -5,7 +5,7 @@ import re
 import turbohtml
 from turbohtml import Comment, Element
 
-from guida_cli.pages.markdown.tree import classes_in, previous_element, size_of
+from guida_cli.pages.markdown.tree import classes_in, outermost, previous_element, size_of
 
 _HIDDEN = "[hidden], [style*=none], [style*=hidden], dialog:not([open])"
 _HIDING_STYLE = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.IGNORECASE)
@@ -14,9 +14,13 @@ _FOLDED = re.compile(
 )
 _HAS_STRUCTURE = "p, pre, table, li, dd, h1, h2, h3, h4"
 _SHORTEST_PASSAGE = 80
+_NEXT_TO_NOTHING = 20
+_NO_CONTENT = re.compile(r"javascript|<(img|iframe|link|style)\b", re.IGNORECASE)
 # By a word of their class, the controls that generators put into headings and beside code.
 _CONTROLS = {
-    "editsection": ".mw-editsection",
+    "editsection": ".mw-editsection, .editsection",
+    "edit-": "a:is([class*=edit-page], [class*=edit-this-page], [class*=edit-link])",
+    "code-toolbar": ".code-toolbar > .toolbar",
     "mw-collapsible": ".mw-collapsible-toggle",
     "headerlink": "a.headerlink",
     "permalink": "span.permalink",
@@ -41,13 +45,14 @@ def bring_out(body: Element) -> str:
         kind, _, number = (slot.attr("id") or "").rpartition(":")
         if kind[-1:] in ("B", "P") and (part := body.find(id=f"{kind[:-1]}S:{number}")):
             _fill(slot, part, has_fallback=kind.endswith("B"))
-    notes = [one for one in body.iter_elements("noscript") if len(one.text) > 2 * _SHORTEST_PASSAGE]
-    if not notes:
+    if not (notes := [one for one in body.iter_elements("noscript") if _may_stand_in(one.text)]):
         return ""
     parsed = [turbohtml.parse_fragment(one.text, positions=False).remove("script, style") for one in notes]
     body.remove("script, style")
     shown = size_of(body) - sum(map(size_of, notes))
-    if sum(map(size_of, parsed)) <= max(2 * shown, 2 * _SHORTEST_PASSAGE):
+    size = sum(map(size_of, parsed))
+    is_all_there_is = shown < _NEXT_TO_NOTHING and not any(_NO_CONTENT.search(one.text) for one in parsed)
+    if size <= max(2 * shown, 0 if is_all_there_is else 2 * _SHORTEST_PASSAGE):
         return ""
     for note, content in zip(notes, parsed, strict=True):
         note.replace_with(content)
@@ -58,10 +63,22 @@ def remove_unread(body: Element, classes: str) -> None:
     for word, controls in _CONTROLS.items():
         if word in classes:
             body.remove(controls)
-    for element in body.select(_HIDDEN):
-        is_hidden = element.matches("[hidden], dialog") or _HIDING_STYLE.search(element.attr("style") or "")
-        if is_hidden and not _is_content(element):
-            element.extract()
+    unread = [one for one in body.select(_HIDDEN) if _is_hidden(one) and not _is_content(one)]
+    # A page may hide all that it has until its fonts or scripts have loaded.
+    size = sum(map(size_of, outermost(unread)))
+    if size and size_of(body) - size < (_NEXT_TO_NOTHING if size > _NEXT_TO_NOTHING else 2):
+        unread.remove(max(unread, key=size_of))
+    for element in unread:
+        element.extract()
+
+
+def _may_stand_in(noscript: str) -> bool:
+    """A short one mostly asks for JavaScript, or counts the visit with an image."""
+    return len(noscript) > 2 * _SHORTEST_PASSAGE or not _NO_CONTENT.search(noscript)
+
+
+def _is_hidden(element: Element) -> bool:
+    return bool(element.matches("[hidden], dialog") or _HIDING_STYLE.search(element.attr("style") or ""))
 
 
 def _is_content(element: Element) -> bool:

@@ -10,6 +10,8 @@ from guida_cli.rules.crawls import actions
 
 _HEADING_TAGS = HEADINGS.split(", ")
 _PERMALINK_SIGNS = {"#", "¶", "§", "🔗", "\u200b", "\uf0c1", "⚓", "◆"}
+_PERMALINKS = "[class*=anchor], [class*=permalink], [class*=hash-link]"
+_EDIT = re.compile(r"\[\s*edit( source)?\s*\]", re.IGNORECASE)
 _RUNS_OR_EMBEDS = ("javascript:", "vbscript:", "data:", "blob:")
 _LAZY = ("data-src", "data-lazy-src", "data-original")
 _FIRST_CANDIDATE = re.compile(r"\s*(\S*[^\s,])")
@@ -32,6 +34,10 @@ def tidy(content: Element, base: str, *, keeps_targets: bool) -> None:
             image.replace_with(Text("" if keeps_targets else alt))
     for heading in list(content.iter_elements(_HEADING_TAGS)):
         _tidy_heading(heading)
+    # The mark of a footnote is plain enough as a link.
+    for raised in list(content.iter_elements("sup")):
+        if len(raised) == 1 and keeps_targets and raised.select_one("a[href*='#']"):
+            raised.unwrap()
     for link in list(content.iter_elements("a")):
         href, words = link.attr("href"), link.text.strip()
         if words in _PERMALINK_SIGNS and "#" in (href or "#"):
@@ -50,11 +56,21 @@ def tidy(content: Element, base: str, *, keeps_targets: bool) -> None:
 
 def _tidy_heading(heading: Element) -> None:
     """A link of Markdown has one line, so that of a whole card goes on its heading."""
-    for own in heading.select("a[href^='#']"):
-        own.extract() if own.text.strip() in _PERMALINK_SIGNS else own.unwrap()
+    for link in heading.select("a[href]"):
+        words, is_own = link.text.strip(), link.matches("[href^='#']")
+        is_control = _EDIT.fullmatch(words) or (is_own and link.matches(_PERMALINKS))
+        if (is_own and words in _PERMALINK_SIGNS) or (is_control and _has_other_words(heading, words)):
+            link.extract()
+        elif is_own:
+            link.unwrap()
     if card := heading.closest("a[href]"):
         heading.wrap_children(Element("a", {"href": card.attr("href")}))
         card.tag = "div"
+
+
+def _has_other_words(heading: Element, words: str) -> bool:
+    """Beside a section's number. A generator may make the title itself the link."""
+    return any(map(str.isalpha, heading.text.replace(words, "", 1)))
 
 
 def _has_a_token(url: str) -> bool:

@@ -4,13 +4,15 @@ from turbohtml import Element, Text
 
 from guida_cli.pages.markdown.tree import children_of, label, next_element
 
-_TABS = "label, [role=tab]"
+_TABS = "label, [role=tab], [data-toggle=tab], [data-bs-toggle=tab]"
 
 
 def label_panels(page: Element) -> None:
     bars: dict[Element, list[Element]] = {}
     for tab in page.select(_TABS):
-        if isinstance(bar := (tab.tag != "label" and tab.closest("[role=tablist]")) or tab.parent, Element):
+        if isinstance(
+            bar := (tab.tag != "label" and tab.closest("[role=tablist], .nav")) or tab.parent, Element
+        ):
             bars.setdefault(bar, []).append(tab)
     for bar, tabs in bars.items():
         panels = _panels_of(bar, tabs) if len(tabs) > 1 else []
@@ -30,6 +32,6 @@ def _panels_of(bar: Element, tabs: list[Element]) -> list[Element]:
     if any(tab.select_one("[role=tabpanel]") for tab in tabs):
         return []
     for outer in list(bar.ancestors)[:3]:
-        if panels := outer.select("[role=tabpanel]"):
+        if panels := outer.select("[role=tabpanel], .tab-pane"):
             return [one for one in panels if one.parent == panels[0].parent]
     return []

@@ -80,6 +80,7 @@ def to_markdown(
         return ""
     classes = classes_in(body)
     genre, title = genres.genre_of(tree, classes), about.title_of(tree) or ""
+    is_typeset = formulas.is_typeset(tree)
     formulas.rescue_sources(body, classes)
     if keep is None:
         classes += hidden.bring_out(body)
@@ -87,7 +88,7 @@ def to_markdown(
     code.gather(body, classes)
     tables.gather(body, classes)
     tabs.label_panels(body)
-    formulas.tidy(body, classes)
+    formulas.tidy(body, classes, is_typeset=is_typeset)
     hidden.remove_unread(body, classes)
     code.tidy(body, classes)
     main = content.main_content(body, classes, genre, title) if keep is None else body
