@@ -86,18 +86,10 @@ def _row(number: int) -> dict[str, object]:
 
 def _guida(workspace: Workspace, url: str) -> float:
     fields = {name: f"#id_{name}" for name in _row(0)}
-    form = {
-        "url": url,
-        "fields": fields,
-        "submit": "[name=_save]",
-        "saved": ".success",
-        "rejected": ".errorlist",
-    }
+    form = {"url": url, "fields": fields, "submit": "[name=_save]"}
     workspace.write("login.js", LOGIN % url)
     browser = {"login": "login.js", "signedOut": "input[type=password]"} if "/admin/" in url else {}
-    workspace.write_json(
-        "queues.json", {"pools": [{"queue": "q", "throttle": 0, "browser": browser, "form": form}]}
-    )
+    workspace.write_json("queues.json", {"pools": [{"queue": "q", "browser": browser, "form": form}]})
     enqueued = measure(
         workspace.guida("enqueue", "q", "--file", workspace.path / "rows.json", "--key", "number")
     )

@@ -15,7 +15,7 @@ _MOST_KEPT = 200
 _LONGEST_ARGUMENTS = 1000
 
 
-class Step(Struct):
+class RecordedStep(Struct):
     call: str
     arguments: Any
     began: float
@@ -28,10 +28,10 @@ class Steps:
     def __init__(self) -> None:
         self.passwords: set[str] = set()
         """What it has typed into password fields, whether or not those are known as secrets."""
-        self._latest: deque[Step] = deque(maxlen=_MOST_KEPT)
+        self._latest: deque[RecordedStep] = deque(maxlen=_MOST_KEPT)
 
-    def begin(self, call: str, arguments: Any, url: str) -> Step:
-        self._latest.append(step := Step(call, arguments, time.time(), url))
+    def begin(self, call: str, arguments: Any, url: str) -> RecordedStep:
+        self._latest.append(step := RecordedStep(call, arguments, time.time(), url))
         return step
 
     def clear(self) -> None:

@@ -16,6 +16,7 @@ from openpyxl import Workbook, load_workbook
 
 from tests.harness import until
 from tests.real.conftest import APPS, REAL
+from tests.real.php_sites import PASSWORD, WordPress
 
 FORMS = REAL / "forms"
 ROWS = int(os.environ.get("FORM_ROWS", "200"))
@@ -254,3 +255,27 @@ def test_real_widgets_take_every_value_and_pass_for_none_that_they_change(
     assert json.loads(done["held"]) == {name: held for *_, name, held in WIDGETS}
     for outcome, (*_, complaint) in zip(failed, NOT_TAKEN, strict=True):
         assert (outcome["status"], complaint in outcome["message"]) == ("failed", True), outcome["message"]
+
+
+def test_wordpress_takes_users_with_the_form_that_inspect_proposes(project, serve, tmp_path_factory):
+    """Its page has password fields of its own, standing notices, and three ways to refuse."""
+    site = WordPress(serve, tmp_path_factory.mktemp("wordpress"))
+    project.write("login.js", LOGIN.replace("URL", f"{site.url}wp-login.php").replace("clerk", "admin"))
+    project.env["ADMIN_PASSWORD"] = PASSWORD
+    rows = [
+        "ada,ada@tea.test,Müller,no,Editor",
+        "admin,b@tea.test,,no,Author",
+        "cy,no address,,no,",
+        "di,,,no,",
+    ]
+    project.write("rows.csv", "\n".join(["Username,Email,Last name,Send user notification,Role", *rows]))
+    page = f"{site.url}wp-admin/user-new.php"
+    form = project.json("inspect", page, "--login", "login.js", "--file", "rows.csv")["form"]
+    browser = {"login": "login.js", "signedOut": "input[type=password]"}
+    project.pools({"queue": "q", "browser": browser, "form": form})
+    project.guida("enqueue", "q", "--file", "rows.csv", "--key", "Username")
+    project.drain(code=1)
+    outcomes = project.json("outcomes", "q")
+    assert [row["status"] for row in outcomes] == ["done", *["rejected"] * 3]
+    assert "already registered" in outcomes[1]["message"]
+    assert [user.split("\t")[1] for user in site.state()["users"]] == ["admin", "ada"]

@@ -11,7 +11,7 @@ from guida_cli.cli import output
 from guida_cli.cli.options import Headed, Json, any_workspace
 from guida_cli.cli.work import running
 from guida_cli.engine.forms import inspecting
-from guida_cli.engine.forms.inspecting import Inspection, Place
+from guida_cli.engine.forms.inspecting import FormPlace, Inspection
 from guida_cli.errors import UsageError
 from guida_cli.formats.records import RecordSource
 from guida_cli.network import urls
@@ -50,7 +50,7 @@ def inspect(
     options = sessions.options_to_look_with(workspace, pool, session, login)
     columns = _columns_of(file, sheet) if file else None
     process = running.new_process(workspace, headed=headed, grace=0)
-    place = Place(url, click or (), frame)
+    place = FormPlace(url, click or (), frame)
     found = process.run(lambda engine: inspecting.inspect(engine.executor, place, options, columns))
     if json:
         output.as_json(found)

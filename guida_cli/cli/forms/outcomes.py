@@ -10,7 +10,7 @@ from guida_cli.cli.results.exporting import Destination
 from guida_cli.errors import UsageError
 from guida_cli.formats.jsontext import dumps
 from guida_cli.operations.forms import outcomes as operations
-from guida_cli.operations.forms.outcomes import Sheet
+from guida_cli.operations.forms.outcomes import OutcomeSheet
 from guida_cli.rules.forms.outcomes import STATUSES
 
 
@@ -55,7 +55,7 @@ def outcomes(
             output.note(f"{sheet.pruned:,} more needed nothing, and are past their retention.", "yellow")
 
 
-def _show(sheet: Sheet) -> None:
+def _show(sheet: OutcomeSheet) -> None:
     cells = (
         [cell if isinstance(cell, str | None) else dumps(cell) for cell in row.values()]
         for row in sheet.rows()

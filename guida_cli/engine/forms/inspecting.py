@@ -25,7 +25,7 @@ from guida_cli.store.work import tasks
 _TIMEOUT_SECONDS = 120
 
 
-class Place(Struct, frozen=True):
+class FormPlace(Struct, frozen=True):
     url: str
     clicks: Sequence[str] = ()
     """What makes the form appear."""
@@ -46,7 +46,7 @@ class Inspection(Struct, frozen=True, rename="camel"):
 
 
 class _Script:
-    def __init__(self, place: Place, source: Source) -> None:
+    def __init__(self, place: FormPlace, source: Source) -> None:
         self.source = source
         self.found: tuple[str, PageForm] | None = None
         self._place = place
@@ -66,7 +66,7 @@ class _Script:
 
 
 async def inspect(
-    executor: Executor, place: Place, options: BrowserOptions, columns: Mapping[str, Sequence[str]] | None
+    executor: Executor, place: FormPlace, options: BrowserOptions, columns: Mapping[str, Sequence[str]] | None
 ) -> Inspection:
     runtime, root = executor.runtime, executor.runtime.workspace.root
     script = _Script(place, Source(root / "inspect", root))
@@ -107,7 +107,7 @@ async def inspect(
     )
 
 
-def _proposal(place: Place, page: PageForm, matched: dict[str, PageField], form: int) -> dict[str, Any]:
+def _proposal(place: FormPlace, page: PageForm, matched: dict[str, PageField], form: int) -> dict[str, Any]:
     button = matching.saving_button(page.buttons, form)
     proposed = {
         "url": place.url,

@@ -12,7 +12,7 @@ from guida_cli.operations.forms.form_plan import PAGE_URL, FormPlan
 from guida_cli.pages import records
 from guida_cli.pages.chromium.actions import Action
 from guida_cli.pages.chromium.controls.setting import FieldValue, Setter
-from guida_cli.pages.chromium.submitting import Submission, Verdict
+from guida_cli.pages.chromium.submitting import Submission, SubmitVerdict
 from guida_cli.pages.chromium.tab import Tab, in_browser
 from guida_cli.pages.errors import PageError, ValueNotTaken
 from guida_cli.pages.queries import Target
@@ -112,7 +112,7 @@ class FormScript:
         typed = (one.text for one in states if one.kind in ("text", "editor") and not one.is_password)
         return [words for text in typed if (words := " ".join(text.split()))]
 
-    async def _submit(self, context: ExecutionContext, submission: Submission) -> Verdict:
+    async def _submit(self, context: ExecutionContext, submission: Submission) -> SubmitVerdict:
         """The press counts as an effect whatever the page is seen to send, since a form may save by a GET."""
         effects, tab = context.effects, submission.tab
         assert tab.held
@@ -126,7 +126,7 @@ class FormScript:
                 self._plan.config.timeout * 1000, lambda: bool({*effects.sent} - {*before, press})
             )
             if verdict.kind != "saved" and await is_signed_out(tab):
-                verdict = Verdict("unclear", "after the submit, the page asked for a sign-in")
+                verdict = SubmitVerdict("unclear", "after the submit, the page asked for a sign-in")
             reply = Reply[None](None, submission.status) if verdict.kind == "unclear" else None
         finally:
             effects.finish(ticket, reply)

@@ -1,6 +1,6 @@
 """A workbook of rows and what became of them, laid out for a person to read and to mend."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from itertools import islice
 from typing import Any, BinaryIO
@@ -18,9 +18,12 @@ from guida_cli.formats.writers.workbook import ROWS_A_SHEET, check_fit, sheet_ce
 _COLOURS = {"done": "C6EFCE", "rejected": "FFC7CE", "failed": "FFC7CE", "unknown": "FFEB9C"}
 _FILLS = {status: PatternFill("solid", fgColor=colour) for status, colour in _COLOURS.items()}
 _HEAD_FILL = PatternFill("solid", fgColor="E7E6E6")
-_TOP, _WRAPPED = Alignment(vertical="top"), Alignment(vertical="top", wrap_text=True)
+_HEAD_FONT = Font(name="Calibri", size=11, bold=True)
+_TOP = Alignment(horizontal="left", vertical="top")
+_WRAPPED = Alignment(horizontal="left", vertical="top", wrap_text=True)
+_LINE_HEIGHT, _MOST_LINES = 15, 20
 _ROWS_MEASURED = 1000
-_WIDEST, _WIDEST_MESSAGE, _TIME_WIDTH = 40, 70, 20
+_WIDEST, _WIDEST_MESSAGE, _TIME_WIDTH = 40, 70, 21
 
 
 def write(rows: Iterable[PlainRow], out: BinaryIO, *, status_at: int) -> int:
@@ -30,29 +33,47 @@ def write(rows: Iterable[PlainRow], out: BinaryIO, *, status_at: int) -> int:
         if table.count > ROWS_A_SHEET:
             raise UsageError(f"a sheet holds {ROWS_A_SHEET:,} rows; narrow them with --status, or write csv")
         sheet = book.create_sheet("Outcomes")
-        _lay_out(sheet, table, status_at)
+        widths = _lay_out(sheet, table, status_at)
         sheet.append([_heading(sheet, name) for name in table.header])
-        for cells in table:
+        for number, cells in enumerate(table, 2):
+            # LibreOffice does not fit a row to its wrapped text when it opens a file.
+            if (lines := _lines_of(cells, widths, status_at + 1)) > 1:
+                sheet.row_dimensions[number].height = _LINE_HEIGHT * min(lines, _MOST_LINES)
             sheet.append([_cell(sheet, cell, place - status_at) for place, cell in enumerate(cells)])
         return table.count
 
 
-def _lay_out(sheet: Any, table: Table, status_at: int) -> None:
-    sample = [table.header, *islice(table, _ROWS_MEASURED)]
+def _lay_out(sheet: Any, table: Table, status_at: int) -> list[int]:
+    """Returns the width of each column, in characters."""
+    sample, widths = [table.header, *islice(table, _ROWS_MEASURED)], []
     for place, column in enumerate(zip(*sample, strict=True)):
         widest = max(len(str(cell or "")) for cell in column) + 4
         limit = {status_at + 1: _WIDEST_MESSAGE, status_at + 3: _TIME_WIDTH}.get(place, _WIDEST)
-        sheet.column_dimensions[get_column_letter(place + 1)].width = min(widest, limit)
+        widths.append(min(widest, limit))
+        sheet.column_dimensions[get_column_letter(place + 1)].width = widths[-1]
     sheet.freeze_panes = "B2"
     sheet.auto_filter.ref = f"A1:{get_column_letter(len(table.header) or 1)}{table.count + 1}"
     sheet.page_setup.orientation, sheet.page_setup.fitToHeight = "landscape", 0
     sheet.sheet_properties.pageSetUpPr.fitToPage = True
     sheet.print_title_rows = "1:1"
+    return widths
+
+
+def _lines_of(cells: Sequence[Cell], widths: Sequence[int], message_at: int) -> int:
+    """How many lines the row's tallest cell takes. Only the message wraps, and text that has line breaks."""
+    return max(
+        (
+            sum(len(line) // (width - 3) + 1 for line in cell.split("\n"))
+            for place, (cell, width) in enumerate(zip(cells, widths, strict=True))
+            if isinstance(cell, str) and (place == message_at or "\n" in cell)
+        ),
+        default=1,
+    )
 
 
 def _heading(sheet: Any, name: Cell) -> Any:
     cell = sheet_cell(sheet, name)
-    cell.font, cell.fill = Font(bold=True), _HEAD_FILL
+    cell.font, cell.fill = _HEAD_FONT, _HEAD_FILL
     return cell
 
 

@@ -25,7 +25,7 @@ from guida_cli.store.work import outcomes, skipped_rows
 from guida_cli.store.work.outcomes import ListFamily, StoredOutcome
 
 
-class Outcome(Struct, frozen=True, rename="camel"):
+class RowOutcome(Struct, frozen=True, rename="camel"):
     data: Any
     status: Status
     message: str | None = None
@@ -35,7 +35,7 @@ class Outcome(Struct, frozen=True, rename="camel"):
     """What the script returned."""
 
 
-class Sheet:
+class OutcomeSheet:
     """The rows wait in a temporary file until all their columns are known."""
 
     def __init__(self, spool: IO[bytes]) -> None:
@@ -47,7 +47,7 @@ class Sheet:
         self._own: dict[str, None] = {}
         self._returned: dict[str, None] = {}
 
-    def add(self, one: Outcome, *, is_shown: bool) -> None:
+    def add(self, one: RowOutcome, *, is_shown: bool) -> None:
         self.counts[one.status] += 1
         if is_shown:
             own, returned = rules.fields_of(one.data, "data"), rules.fields_of(one.value, "value")
@@ -83,7 +83,7 @@ class Sheet:
 
 
 @contextmanager
-def sheet_of(workspace: Workspace, name: str, statuses: Collection[str] = ()) -> Iterator[Sheet]:
+def sheet_of(workspace: Workspace, name: str, statuses: Collection[str] = ()) -> Iterator[OutcomeSheet]:
     """`name` is a queue, a batch or a dispatcher, whose latest list is meant, or the id of a run or a dispatch."""
     for status in statuses:
         if status not in rules.STATUSES:
@@ -91,7 +91,7 @@ def sheet_of(workspace: Workspace, name: str, statuses: Collection[str] = ()) ->
     leases.tidy(workspace)
     family = _list_named(workspace, name)
     with tempfile.TemporaryFile() as spool:
-        sheet = Sheet(spool)
+        sheet = OutcomeSheet(spool)
         for one in _of_list(workspace, family) if family else _of_queue(workspace, name):
             sheet.add(one, is_shown=not statuses or one.status in statuses)
         sheet.pruned = max(0, family.total - sheet.counts.total()) if family else 0
@@ -112,15 +112,15 @@ def _list_named(workspace: Workspace, name: str) -> ListFamily | None:
     return family
 
 
-def _of_queue(workspace: Workspace, queue: str) -> Iterator[Outcome]:
+def _of_queue(workspace: Workspace, queue: str) -> Iterator[RowOutcome]:
     finish_imports(workspace, queue)
     with workspace.db.read() as tx:
         skipped = deque(skipped_rows.of_queue(tx, queue))
 
-    def skipped_before(id: float) -> Iterator[Outcome]:
+    def skipped_before(id: float) -> Iterator[RowOutcome]:
         while skipped and skipped[0].after_id < id:
             row = skipped.popleft()
-            yield Outcome(envelopes.payload_of(jsontext.loads(row.data)), "skipped", row.reason)
+            yield RowOutcome(envelopes.payload_of(jsontext.loads(row.data)), "skipped", row.reason)
 
     after = 0
     while True:
@@ -135,7 +135,7 @@ def _of_queue(workspace: Workspace, queue: str) -> Iterator[Outcome]:
     yield from skipped_before(float("inf"))
 
 
-def _of_list(workspace: Workspace, family: ListFamily) -> Iterator[Outcome]:
+def _of_list(workspace: Workspace, family: ListFamily) -> Iterator[RowOutcome]:
     with workspace.db.read() as tx:
         last = outcomes.last_number(tx, family)
     for first in range(1, last + 1, ROWS_PER_STATEMENT):
@@ -144,7 +144,7 @@ def _of_list(workspace: Workspace, family: ListFamily) -> Iterator[Outcome]:
         yield from map(_outcome, page)
 
 
-def _outcome(stored: StoredOutcome) -> Outcome:
+def _outcome(stored: StoredOutcome) -> RowOutcome:
     status, message = rules.status_of(stored.state, stored.fate), stored.error
     if status == "done":
         message = "A person has found that it went in." if stored.is_resolved else None
@@ -154,7 +154,7 @@ def _outcome(stored: StoredOutcome) -> Outcome:
         message = stored.hold_reason or (stored.error if stored.attempts else None)
     value = jsontext.loads(stored.value) if stored.value and status != "waiting" else None
     finished_at = None if status == "waiting" else iso(stored.finished_at)
-    return Outcome(
+    return RowOutcome(
         envelopes.payload_of(jsontext.loads(stored.data)),
         status,
         message,

@@ -5,7 +5,7 @@ from contextlib import suppress
 import msgspec
 from msgspec import Struct, structs
 
-from guida_cli.pages.chromium.controls.handle import Control
+from guida_cli.pages.chromium.controls.handle import FormControl
 from guida_cli.pages.chromium.evaluation import read
 from guida_cli.pages.chromium.windows import WindowKeeper
 from guida_cli.pages.errors import PageError
@@ -27,14 +27,14 @@ async def inspect(tab: WindowKeeper, frame: FrameOption) -> PageForm:
         fields = []
         for field in page.fields:
             if field.kind == "combobox" and not field.disabled:
-                control = Control(window, Target.of(field.selector, frame), field.label, as_group=False)
+                control = FormControl(window, Target.of(field.selector, frame), field.label, as_group=False)
                 with suppress(PageError):
                     field = structs.replace(field, options=await _first_options(control))
             fields.append(field)
     return structs.replace(page, fields=fields)
 
 
-async def _first_options(control: Control) -> list[str]:
+async def _first_options(control: FormControl) -> list[str]:
     """A combobox has its options on the page only while it is open."""
     await control.do("take")
     for way in range(2):

@@ -20,7 +20,7 @@ from guida_cli.pages.errors import NoSuchFrame
 from guida_cli.pages.queries import Target
 from guida_cli.pages.selectors import Selector
 from guida_cli.rules.forms import answers
-from guida_cli.rules.forms.answers import Answer
+from guida_cli.rules.forms.answers import ShownPage
 
 _BUTTON_MILLISECONDS = 10_000
 _PATIENCE_WHEN_DISABLED = 1.0
@@ -38,10 +38,10 @@ class Signs(Struct, frozen=True, rename="camel"):
     """What the browser's own validation has said."""
     failed_requests: list[int] = []
     """The status of each of the page's requests that got a server's error, or 0 for no answer."""
-    answer: Answer = Answer()
+    answer: ShownPage = ShownPage()
 
 
-class Verdict(Struct, frozen=True):
+class SubmitVerdict(Struct, frozen=True):
     kind: Literal["saved", "rejected", "unclear"]
     words: str = ""
 
@@ -66,14 +66,14 @@ class Submission:
         self._rejected = rejected
         self._dialog = dialog
         self._typed = typed
-        self._before = Answer()
+        self._before = ShownPage()
 
-    async def prepare(self) -> Verdict | None:
+    async def prepare(self) -> SubmitVerdict | None:
         """Waits until the button can be pressed. A page that disables it and complains has refused the row."""
         began = time.monotonic()
         while True:
             why, page = await self._ask("takeButton", self._button.selector, self._saved, self._rejected)
-            self._before = msgspec.convert(page, Answer)
+            self._before = msgspec.convert(page, ShownPage)
             if not why:
                 return None
             waited = time.monotonic() - began
@@ -92,7 +92,7 @@ class Submission:
             window.errors_allowed = True
             await read(window, "forms.pressButton", frames=self._button.frames)
 
-    async def verdict(self, timeout: float, has_sent: Callable[[], bool]) -> Verdict:
+    async def verdict(self, timeout: float, has_sent: Callable[[], bool]) -> SubmitVerdict:
         """`has_sent` says whether the page has sent anything that it may be waiting for the answer to."""
         give_up_at, signs = time.monotonic() + timeout / 1000, Signs()
 
@@ -115,7 +115,9 @@ class Submission:
                 resting.cancel()
                 await asyncio.wait([resting])
             if not (signs.saved or resting.result()):
-                return Verdict("unclear", f"the page was still busy {timeout / 1000:g} s after the submit")
+                return SubmitVerdict(
+                    "unclear", f"the page was still busy {timeout / 1000:g} s after the submit"
+                )
             if not signs.saved:
                 await has_news()
             if signs.complaints and not (signs.saved or has_sent() or signs.answer.was_redirected):
@@ -132,14 +134,14 @@ class Submission:
         answer = self.tab.held.front.frame.answer if self.tab.held else None
         return answer.status if answer else 200
 
-    def _judge(self, signs: Signs) -> Verdict:
+    def _judge(self, signs: Signs) -> SubmitVerdict:
         complains = signs.complains_anew
         if signs.saved and complains:
-            return Verdict(
+            return SubmitVerdict(
                 "unclear", f"the page says that it has saved, but also {_quoted(signs.complaints)}"
             )
         if signs.saved and self.status < 400:
-            return Verdict("saved")
+            return SubmitVerdict("saved")
         errors = [status for status in (self.status, *signs.failed_requests) if not 0 < status < 500]
         if (complains or signs.invalid) and not errors:
             return _rejection(signs.complaints if complains else signs.invalid)
@@ -151,13 +153,13 @@ class Submission:
             why = f"the page shows neither {self._saved.source!r} nor {complaint}"
         else:
             why = 'the page does not clearly say that it has saved, so the form needs its "saved" named'
-        return Verdict("unclear", f"after the submit, {why}{self._what_it_shows(signs.answer)}")
+        return SubmitVerdict("unclear", f"after the submit, {why}{self._what_it_shows(signs.answer)}")
 
     def _shows_record(self, signs: Signs) -> bool:
         is_quiet = not (self._saved or signs.complains_anew or signs.failed_requests)
         return is_quiet and answers.shows_record(self._before, signs.answer, self._typed)
 
-    def _what_it_shows(self, answer: Answer) -> str:
+    def _what_it_shows(self, answer: ShownPage) -> str:
         """With selectors, from which a person can take `saved` or `rejected`."""
         said = {
             f"{excerpt(one.words, 200)} in {one.selector}": None for one in answers.news(self._before, answer)
@@ -188,14 +190,14 @@ class Submission:
             return await read(window, f"forms.{name}", *arguments, frames=self._button.frames)
 
 
-def _rejection(complaints: list[str]) -> Verdict:
+def _rejection(complaints: list[str]) -> SubmitVerdict:
     said = [words for words in dict.fromkeys(complaints) if words]
     joined = (
         " ".join(words if words[-1] in ".!?" else f"{words}." for words in said)
         if len(said) > 1
         else "".join(said)
     )
-    return Verdict("rejected", joined or "the form refused it, and did not say why")
+    return SubmitVerdict("rejected", joined or "the form refused it, and did not say why")
 
 
 def _quoted(complaints: list[str]) -> str:

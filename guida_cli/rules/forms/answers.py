@@ -26,7 +26,7 @@ _UNFINISHED_ADDRESS = re.compile(
 )
 
 
-class Notice(Struct, frozen=True, rename="camel"):
+class PageNotice(Struct, frozen=True, rename="camel"):
     """A message on the page, such as a banner, a toast, or the complaint under a field."""
 
     tone: Tone
@@ -36,12 +36,12 @@ class Notice(Struct, frozen=True, rename="camel"):
     is_of_field: bool = False
 
 
-class Answer(Struct, frozen=True, rename="camel"):
+class ShownPage(Struct, frozen=True, rename="camel"):
     """What the page shows. The row's "text" is the first that was typed into the form."""
 
     url: str = ""
     heading: str = ""
-    notices: list[Notice] = []
+    notices: list[PageNotice] = []
     is_new_page: bool = False
     """The browser has loaded a page since the press."""
     was_redirected: bool = False
@@ -54,12 +54,12 @@ class Answer(Struct, frozen=True, rename="camel"):
     asks_to_confirm: bool = False
 
 
-def news(before: Answer, after: Answer) -> list[Notice]:
+def news(before: ShownPage, after: ShownPage) -> list[PageNotice]:
     standing = {notice.words for notice in before.notices}
     return [notice for notice in after.notices if notice.words not in standing]
 
 
-def says_saved(before: Answer, after: Answer, typed: Collection[str]) -> bool:
+def says_saved(before: ShownPage, after: ShownPage, typed: Collection[str]) -> bool:
     """Whether a new notice reports success, and none an error."""
     fresh = news(before, after)
     return (
@@ -69,7 +69,7 @@ def says_saved(before: Answer, after: Answer, typed: Collection[str]) -> bool:
     )
 
 
-def shows_record(before: Answer, after: Answer, typed: Collection[str]) -> bool:
+def shows_record(before: ShownPage, after: ShownPage, typed: Collection[str]) -> bool:
     """Whether the page has moved on to one that shows the row, with no complaint. Ask only if it has sent something."""
     old, new = urlsplit(before.url), urlsplit(after.url)
     has_moved = old.path != new.path or (before.url != after.url and not after.shows_button)
@@ -82,7 +82,7 @@ def shows_record(before: Answer, after: Answer, typed: Collection[str]) -> bool:
     )
 
 
-def complaints(before: Answer, after: Answer, typed: Collection[str]) -> list[str]:
+def complaints(before: ShownPage, after: ShownPage, typed: Collection[str]) -> list[str]:
     """The new complaints of a page that has given the form back. A page that has moved on may have saved."""
     fresh = news(before, after)
     has_moved = (after.was_redirected or not after.is_new_page) and _path(before) != _path(after)
@@ -95,25 +95,25 @@ def complaints(before: Answer, after: Answer, typed: Collection[str]) -> list[st
     return errors if after.is_new_page else []
 
 
-def field_errors(answer: Answer) -> list[str]:
+def field_errors(answer: ShownPage) -> list[str]:
     """New or not. They explain a form that would not send anything."""
     return [notice.words for notice in answer.notices if notice.tone == "error" and notice.is_of_field]
 
 
-def _reports_success(notice: Notice, typed: Collection[str]) -> bool:
+def _reports_success(notice: PageNotice, typed: Collection[str]) -> bool:
     words = _own_words(notice, typed)
     if notice.tone == "error" or notice.is_of_field or _DOUBTING_WORDS.search(words):
         return False
     return notice.tone == "success" or bool(_SAVED_WORDS.search(words))
 
 
-def _is_complaint(notice: Notice, typed: Collection[str]) -> bool:
+def _is_complaint(notice: PageNotice, typed: Collection[str]) -> bool:
     return notice.tone in ("error", "warning") or (
         notice.tone == "plain" and bool(_DOUBTING_WORDS.search(_own_words(notice, typed)))
     )
 
 
-def _own_words(notice: Notice, typed: Collection[str]) -> str:
+def _own_words(notice: PageNotice, typed: Collection[str]) -> str:
     """Without the row's texts, since a ticket may be called "Cannot print"."""
     words = notice.words
     for text in sorted(typed, key=len, reverse=True):
@@ -121,11 +121,11 @@ def _own_words(notice: Notice, typed: Collection[str]) -> str:
     return words.lower()
 
 
-def _asks_for_more(before: Answer, after: Answer) -> bool:
+def _asks_for_more(before: ShownPage, after: ShownPage) -> bool:
     """As a preview does, or the next step of a wizard."""
     old, new = (set(_UNFINISHED_ADDRESS.findall(one.url.lower())) for one in (before, after))
     return bool(new - old) or (after.asks_to_confirm and not before.asks_to_confirm)
 
 
-def _path(answer: Answer) -> str:
+def _path(answer: ShownPage) -> str:
     return urlsplit(answer.url).path

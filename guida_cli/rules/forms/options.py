@@ -6,6 +6,7 @@ from difflib import get_close_matches
 from msgspec import Struct
 
 from guida_cli.masking import excerpt
+from guida_cli.rules.forms import values
 
 _MOST_LISTED = 5
 
@@ -55,6 +56,8 @@ def place_of(wanted: str | Choice, options: Sequence[Option]) -> int | None:
         if not (by_label or by_value):
             by_label = having(lambda option: option.label.casefold() == words.casefold())
             by_label = by_label or having(lambda option: option.heading == words)
+            if not by_label and (answer := _yes_or_no(words)) is not None and _asks_yes_or_no(options):
+                by_label = having(lambda option: _yes_or_no(option.label) == answer)
     if by_label and by_value and not set(by_label) & set(by_value):
         raise UnclearOption(
             f"{excerpt(text)} is the label of one option, and the value of the one that shows "
@@ -63,12 +66,21 @@ def place_of(wanted: str | Choice, options: Sequence[Option]) -> int | None:
         )
     places = by_label or by_value
     # A list may repeat an option, as among its favourites.
-    values = {options[place].value for place in places}
-    if len(places) > 1 and (len(values) > 1 or None in values):
+    sent = {options[place].value for place in places}
+    if len(places) > 1 and (len(sent) > 1 or None in sent):
         raise UnclearOption(f"{len(places)} options show {excerpt(text)}")
     if places and options[places[0]].disabled:
         raise UnclearOption(f"the option {excerpt(text)} is disabled")
     return places[0] if places else None
+
+
+def _yes_or_no(text: str) -> bool | None:
+    return None if text.isdecimal() else values.as_tick(text)
+
+
+def _asks_yes_or_no(options: Sequence[Option]) -> bool:
+    """It has a yes, a no, and at most one more, such as "Unknown"."""
+    return len(options) <= 3 and {_yes_or_no(option.label) for option in options} >= {True, False}
 
 
 def missing(wanted: str | Choice, options: Sequence[Option]) -> str:

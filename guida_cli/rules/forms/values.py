@@ -8,6 +8,7 @@ from guida_cli.rules.forms import numbers
 _YES = ("true", "yes", "y", "x", "1", "on", "checked", "✓", "✔", "ja", "wahr", "sí", "si", "oui", "vrai")
 _NO = ("false", "no", "n", "0", "off", "unchecked", "nein", "falsch", "non", "faux")
 _MASK_SIGNS = " ()-/."
+_CURRENCY_SIGNS = re.compile("[$€£¥₹₽₩₺₪฿%]")
 _SHORTEST_PHONE = 7
 
 
@@ -38,6 +39,8 @@ def is_kept(given: str, shown: str) -> bool:
     given, shown = " ".join(given.split()), " ".join(shown.split())
     if given == shown:
         return True
+    if len({*_CURRENCY_SIGNS.findall(given), *_CURRENCY_SIGNS.findall(shown)}) > 1:
+        return False
     meant = numbers.meant(given)
     if meant and not re.match(r"0\d|\+", given):
         if len(meant) == 1 and numbers.is_shown(next(iter(meant)), shown):

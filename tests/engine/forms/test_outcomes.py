@@ -90,6 +90,34 @@ def test_mending_queues_only_the_rows_that_did_not_go_in(project, worked, option
     ]
 
 
+def test_a_row_of_the_workbook_is_as_tall_as_its_message(project):
+    project.pool("a.py", "def main(g):\n    g.queue.reject('Too much. ' * g.input['times'])\n")
+    project.enqueue([{"times": 1}, {"times": 18}])
+    project.drain(code=None)
+    project.guida("outcomes", "q", "-o", "out.xlsx")
+    rows = load_workbook(project.root / "out.xlsx").active.row_dimensions
+    assert (rows[2].height, rows[3].height) == (None, 45)
+
+
+def test_a_batch_s_outcomes_have_its_rows_and_what_its_consumer_returned(project, office):
+    project.write("a.py", SCRIPT.replace("URL", office.page("")))
+    project.write("rows.csv", ROWS.replace("007 ,1,=1+1\n", ""))
+    project.write(
+        "schedules.toml", '[tasks.bills.batch]\nsource = "rows.csv"\nconsumer = "a.py"\nkey = "number"\n'
+    )
+    project.guida("batch", "run", "bills", code=1)
+    assert [(row["number"], row["status"], row["echo"]) for row in project.json("outcomes", "bills")] == [
+        ("007", "done", "1"),
+        ("A-2", "rejected", None),
+        ("A-3", "failed", None),
+        ("A-4", "unknown", None),
+    ]
+    project.guida("batch", "run", "bills", code=None)
+    again = project.json("outcomes", "bills")
+    assert [row["status"] for row in again] == ["done", "rejected", "failed", "skipped"]
+    assert "unknown" in again[3]["message"]
+
+
 def test_a_cell_that_was_not_changed_keeps_its_type(project):
     project.pool("a.py", "def main(g):\n    g.queue.reject('no')\n")
     record = {"id": 1, "amount": 2.5, "paid": True, "tags": ["a"], "none": None, "name": "old"}

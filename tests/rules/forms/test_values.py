@@ -53,6 +53,7 @@ def test_a_field_may_reformat(given, shown):
         ("PO-2027-000037", "PO-2027-00"),
         ("PO-37", "PO37"),
         ("INV123", "123"),
+        ("$12", "12.00 €"),
         ("INV-52", "-52"),
         ("O'Brien", "OBrien"),
         ("a.b@c.test", "ab@c.test"),
@@ -131,3 +132,9 @@ def test_an_option_is_named_beyond_doubt_or_not_at_all():
         with pytest.raises(UnclearOption, match=why):
             place_of(unclear, offered)
     assert missing("Acne", offered).startswith("it has no option 'Acne'. It has 'Acme'")
+
+
+def test_a_true_or_a_false_names_the_yes_or_the_no_of_a_question():
+    question = [Option("--", ""), Option("No", "n0"), Option("Yes", "y1")]
+    assert [place_of(cell, question) for cell in ("TRUE", "x", "false", "1")] == [2, 2, 1, None]
+    assert place_of("N", [*question, Option("North")]) is None

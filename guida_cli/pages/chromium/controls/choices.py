@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Sequence
 import msgspec
 
 from guida_cli.masking import excerpt
-from guida_cli.pages.chromium.controls.handle import Control, ControlGone, Expected, State
+from guida_cli.pages.chromium.controls.handle import ControlGone, ControlState, Expected, FormControl
 from guida_cli.pages.errors import PageError, ValueNotTaken
 from guida_cli.rules.forms import options as rules
 from guida_cli.rules.forms import values
@@ -24,7 +24,7 @@ class NoSuchOption(ValueNotTaken):
     pass
 
 
-async def set_tick(control: Control, value: object) -> Expected:
+async def set_tick(control: FormControl, value: object) -> Expected:
     if (ticked := values.as_tick(value)) is None:
         raise control.refusal(
             f"{excerpt(value)} is neither a yes nor a no. Write yes, no, true, false, 1 or 0"
@@ -38,7 +38,7 @@ async def set_tick(control: Control, value: object) -> Expected:
     return Expected(wanted, lambda state: state.text == wanted)
 
 
-async def set_listed(control: Control, wanted: Wanted, settle: Settle, timeout: float) -> Expected:
+async def set_listed(control: FormControl, wanted: Wanted, settle: Settle, timeout: float) -> Expected:
     """For a control whose options are all on the page. `settle` waits for options that may be on their way."""
     try:
         offered, places = await _places(control, wanted)
@@ -59,7 +59,7 @@ async def set_listed(control: Control, wanted: Wanted, settle: Settle, timeout: 
     return _listed([offered[place] for place in places])
 
 
-async def set_combobox(control: Control, wanted: Wanted, timeout: float) -> Expected:
+async def set_combobox(control: FormControl, wanted: Wanted, timeout: float) -> Expected:
     before = control.state.shown
     try:
         box = _Combobox(control, timeout)
@@ -71,7 +71,7 @@ async def set_combobox(control: Control, wanted: Wanted, timeout: float) -> Expe
     finally:
         await control.close_popup()
 
-    def holds(state: State) -> bool:
+    def holds(state: ControlState) -> bool:
         shown = {*state.shown, *(piece for text in state.shown for piece in values.pieces_of(text))}
         return all(one.label in shown or one.heading in shown for one in chosen) and not shown & left_over
 
@@ -88,7 +88,7 @@ def _labels(chosen: list[Option]) -> str:
     return ", ".join(option.label for option in chosen)
 
 
-async def _set_through_widget(control: Control, wanted: Wanted, timeout: float) -> Expected:
+async def _set_through_widget(control: FormControl, wanted: Wanted, timeout: float) -> Expected:
     """The hidden select is what the form sends, so that is what is read back."""
     widget = control.widget()
     await widget.do("state")
@@ -104,7 +104,7 @@ async def _set_through_widget(control: Control, wanted: Wanted, timeout: float) 
     return Expected(_labels(chosen), _listed(chosen).holds, sent)
 
 
-async def _places(control: Control, wanted: Wanted) -> tuple[list[Option], list[int]]:
+async def _places(control: FormControl, wanted: Wanted) -> tuple[list[Option], list[int]]:
     offered = await control.options()
     if control.state.multiple and len(wanted) == 1 and _place(control, wanted[0], offered) is None:
         wanted = _pieces(wanted[0])
@@ -116,13 +116,13 @@ async def _places(control: Control, wanted: Wanted) -> tuple[list[Option], list[
     return offered, sorted(set(places))
 
 
-async def _check_search(control: Control) -> None:
+async def _check_search(control: FormControl) -> None:
     """A list that could not be fetched, as when the session has expired, does not show that an option is missing."""
     if trouble := await control.ask("searchTrouble"):
         raise PageError(f"{control.name}: the page's request for its options {trouble}")
 
 
-def _place(control: Control, wanted: str | Choice, offered: list[Option]) -> int | None:
+def _place(control: FormControl, wanted: str | Choice, offered: list[Option]) -> int | None:
     try:
         return rules.place_of(wanted, offered)
     except UnclearOption as error:
@@ -139,7 +139,7 @@ def _pieces(wanted: str | Choice) -> Wanted:
 class _Combobox:
     """A list that opens, and may show only a part of its options until it is searched or scrolled."""
 
-    def __init__(self, control: Control, timeout: float, takes_several: bool = False) -> None:
+    def __init__(self, control: FormControl, timeout: float, takes_several: bool = False) -> None:
         self._control = control
         self._timeout = timeout or float(10**9)
         self._takes_several = takes_several

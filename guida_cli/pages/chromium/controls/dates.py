@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 from msgspec import Struct
 
 from guida_cli.masking import excerpt
-from guida_cli.pages.chromium.controls.handle import Control, Expected, State
+from guida_cli.pages.chromium.controls.handle import ControlState, Expected, FormControl
 from guida_cli.pages.chromium.controls.texts import set_text
 from guida_cli.rules.forms import dates
 from guida_cli.rules.forms.dates import DateFormat, Moment, Order
@@ -29,7 +29,7 @@ class DateHints(Struct, frozen=True):
         return self.order or (of_field if separator in text and not self.is_cell else None)
 
 
-async def set_native(control: Control, text: str, hints: DateHints) -> Expected:
+async def set_native(control: FormControl, text: str, hints: DateHints) -> Expected:
     kind = control.state.kind
     if not text:
         wanted = ""
@@ -47,7 +47,7 @@ async def set_native(control: Control, text: str, hints: DateHints) -> Expected:
     return Expected(text, lambda state: state.text == wanted)
 
 
-async def set_parts(control: Control, text: str, hints: DateHints) -> Expected:
+async def set_parts(control: FormControl, text: str, hints: DateHints) -> Expected:
     units = control.state.parts
     if "day" in units:
         moment = _meant(control, text, hints.order_for(text, _ORDERS.get(units[0]), "/"))
@@ -72,7 +72,7 @@ async def set_parts(control: Control, text: str, hints: DateHints) -> Expected:
     return Expected(text, lambda state: [part.upper().lstrip("0") for part in state.shown] == wanted)
 
 
-async def set_typed(control: Control, text: str, hints: DateHints) -> Expected:
+async def set_typed(control: FormControl, text: str, hints: DateHints) -> Expected:
     """For a text input that is given a date. Its format is declared, or else found by trying."""
     declared = hints.format or next(filter(None, map(DateFormat.in_text, control.state.formats)), None)
     order = hints.order_for(text, declared.order, declared.separator) if declared else hints.order
@@ -97,7 +97,7 @@ async def set_typed(control: Control, text: str, hints: DateHints) -> Expected:
     return expected or await _pick(control, text, moment)
 
 
-def _meant(control: Control, text: str, order: Order | None) -> Moment:
+def _meant(control: FormControl, text: str, order: Order | None) -> Moment:
     found = sorted(dates.readings(text, order), key=lambda moment: moment.day)
     if len(found) > 1:
         raise control.refusal(
@@ -111,13 +111,13 @@ def _meant(control: Control, text: str, order: Order | None) -> Moment:
 
 
 def _showing(text: str, moment: Moment, order: Order | None) -> Expected:
-    def holds(state: State) -> bool:
+    def holds(state: ControlState) -> bool:
         return moment in dates.readings(state.text, order) and not state.is_backing_empty
 
     return Expected(text, holds)
 
 
-async def _type(control: Control, text: str, moment: Moment, format: DateFormat) -> Expected | None:
+async def _type(control: FormControl, text: str, moment: Moment, format: DateFormat) -> Expected | None:
     expected = _showing(text, moment, format.order)
     for by_keys, confirms in ((False, False), (True, True)):
         await control.replace_text(format.write(moment), by_keys=by_keys)
@@ -131,7 +131,7 @@ async def _type(control: Control, text: str, moment: Moment, format: DateFormat)
     return None
 
 
-async def _format_by_trying(control: Control, moment: Moment) -> DateFormat | None:
+async def _format_by_trying(control: FormControl, moment: Moment) -> DateFormat | None:
     """Types a day near the wanted one that no field can take for a month, in each common format."""
     trial = Moment(moment.day.replace(day=max(moment.day.day, 13)))
     kept = []
@@ -149,7 +149,7 @@ async def _format_by_trying(control: Control, moment: Moment) -> DateFormat | No
     return kept[0] if kept else None
 
 
-async def _pick(control: Control, text: str, moment: Moment) -> Expected:
+async def _pick(control: FormControl, text: str, moment: Moment) -> Expected:
     day, typed = moment.day, control.state
     trouble = await control.ask("pickDay", day.year, day.month, day.day, moment.at.hour, moment.at.minute)
     await control.do("leave", True)

@@ -22,7 +22,7 @@ _KEY_CODES = {"Backspace": 8, "Delete": 46}
 _LONGEST_ANSWERING_TIMER = 1000
 
 
-class State(Struct, frozen=True, rename="camel"):
+class ControlState(Struct, frozen=True, rename="camel"):
     """A control as it is now."""
 
     kind: str
@@ -62,7 +62,7 @@ class Expected(Struct, frozen=True):
     """What a control that has been set must go on showing."""
 
     given: str
-    holds: Callable[[State], bool]
+    holds: Callable[[ControlState], bool]
     values: list[str] = []
     """Those of the options that were chosen."""
 
@@ -71,8 +71,8 @@ class ControlGone(ValueNotTaken):
     """The page has removed it, or has navigated."""
 
 
-class Control:
-    state = State("none")
+class FormControl:
+    state = ControlState("none")
 
     def __init__(self, window: Window, target: Target, name: str, *, as_group: bool) -> None:
         """With `as_group`, a radio button stands for its whole group."""
@@ -81,9 +81,9 @@ class Control:
         self.name = name
         self._reference = {"id": next(_ids), "selector": target.selector, "whole": as_group}
 
-    def widget(self) -> "Control":
+    def widget(self) -> "FormControl":
         """The combobox that stands for this hidden select."""
-        widget = Control(self.window, self.target, self.name, as_group=False)
+        widget = FormControl(self.window, self.target, self.name, as_group=False)
         widget._reference = self._reference | {"isWidget": True}
         return widget
 
@@ -98,9 +98,9 @@ class Control:
         self,
         name: Literal["take", "state", "leave", "enter", "assign", "tick", "choose", "open", "attach"],
         *values: object,
-    ) -> State:
+    ) -> ControlState:
         """Takes a step, and notes the state after it."""
-        self.state = msgspec.convert(await self.ask(name, *values), State)
+        self.state = msgspec.convert(await self.ask(name, *values), ControlState)
         return self.state
 
     async def options(self) -> list[Option]:

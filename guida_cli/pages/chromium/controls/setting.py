@@ -17,7 +17,7 @@ from guida_cli.pages.backend import DialogAnswer
 from guida_cli.pages.chromium import actions
 from guida_cli.pages.chromium.controls import choices, dates, texts
 from guida_cli.pages.chromium.controls.dates import DateHints
-from guida_cli.pages.chromium.controls.handle import Control, ControlGone, Expected, State
+from guida_cli.pages.chromium.controls.handle import ControlGone, ControlState, Expected, FormControl
 from guida_cli.pages.chromium.settle import wait_until_stable
 from guida_cli.pages.chromium.windows import WindowKeeper
 from guida_cli.pages.errors import NoSuchFrame, PageError
@@ -79,7 +79,7 @@ class Setter(Struct, frozen=True):
                     raise
         return expected.values
 
-    async def set_all(self, fields: Sequence[FieldValue]) -> list[State]:
+    async def set_all(self, fields: Sequence[FieldValue]) -> list[ControlState]:
         """Sets them in order, and reads them all back. One that a later field has changed is set once more."""
         done = [await self._set(field) for field in fields]
         for is_last in (False, False, True):
@@ -98,19 +98,19 @@ class Setter(Struct, frozen=True):
                 done[place] = await self._set(fields[place])
         return [control.state for control, _ in done]
 
-    async def _read_back(self, controls: Sequence[Control]) -> None:
+    async def _read_back(self, controls: Sequence[FormControl]) -> None:
         await asyncio.gather(*(control.do("state") for control in controls))
         for control in controls:
             if control.state.obstacle and await control.ask("isBeingRevealed"):
                 await control.answered(_ANSWER_MILLISECONDS, _LONGEST_TIMER)
                 await control.do("state")
 
-    async def _wait_for_answers(self, controls: Sequence[Control]) -> None:
+    async def _wait_for_answers(self, controls: Sequence[FormControl]) -> None:
         async with actions.acting(self.tab, self.call, self.dialog, goes_on=True):
             for control in {repr(control.target.frames): control for control in controls}.values():
                 await control.answered(_ANSWER_MILLISECONDS, _LONGEST_TIMER, with_earlier=True)
 
-    async def _set(self, field: FieldValue) -> tuple[Control, Expected]:
+    async def _set(self, field: FieldValue) -> tuple[FormControl, Expected]:
         control = await self._ready(field)
         if control.state.is_password:
             self.steps.passwords.add(str(field.value))
@@ -127,12 +127,12 @@ class Setter(Struct, frozen=True):
                 expected = Expected(expected.given, lambda _: True)
         return control, expected
 
-    async def _ready(self, field: FieldValue) -> Control:
+    async def _ready(self, field: FieldValue) -> FormControl:
         """Waits until the selector finds a control that can be set."""
         give_up_at = time.monotonic() + (self.timeout / 1000 or float("inf"))
         while True:
             async with self.tab.showing() as window:
-                control = Control(window, field.target, field.name, as_group=field.how != "check")
+                control = FormControl(window, field.target, field.name, as_group=field.how != "check")
                 why = await self._obstacle(control, field)
             if not why:
                 return control
@@ -141,7 +141,7 @@ class Setter(Struct, frozen=True):
                 raise messages.not_in_time(str(field.target), failure, self.timeout, why)
             await asyncio.sleep(0.03)
 
-    async def _obstacle(self, control: Control, field: FieldValue) -> str | None:
+    async def _obstacle(self, control: FormControl, field: FieldValue) -> str | None:
         try:
             state = await control.do("take")
         except NoSuchFrame as error:
@@ -154,7 +154,7 @@ class Setter(Struct, frozen=True):
             return state.obstacle or "it is read-only"
         return state.obstacle
 
-    async def _by_kind(self, control: Control, field: FieldValue) -> Expected:
+    async def _by_kind(self, control: FormControl, field: FieldValue) -> Expected:
         kind, value = control.state.kind, field.value
         if kind in ("checkbox", "radio"):
             return await choices.set_tick(control, value)
@@ -179,7 +179,7 @@ class Setter(Struct, frozen=True):
             return await self._type_or_choose(control, text)
         return await _typed(control, text, field.dates)
 
-    async def _choose_or_type(self, control: Control, field: FieldValue) -> Expected:
+    async def _choose_or_type(self, control: FormControl, field: FieldValue) -> Expected:
         """A box that only suggests keeps other text too."""
         try:
             return await choices.set_combobox(control, _wanted(field.value), self.timeout)
@@ -190,12 +190,12 @@ class Setter(Struct, frozen=True):
                         return expected
             raise
 
-    async def _type_or_choose(self, control: Control, text: str) -> Expected:
+    async def _type_or_choose(self, control: FormControl, text: str) -> Expected:
         return await self._type_freely(control, text) or await choices.set_combobox(
             control, [text], self.timeout
         )
 
-    async def _type_freely(self, control: Control, text: str) -> Expected | None:
+    async def _type_freely(self, control: FormControl, text: str) -> Expected | None:
         expected = Expected(text, lambda state: state.typed == text and not (text and state.is_backing_empty))
         if not await control.ask("focusSearch"):
             return None
@@ -204,7 +204,7 @@ class Setter(Struct, frozen=True):
         await control.answered(_ANSWER_MILLISECONDS, _LONGEST_TIMER)
         return expected if expected.holds(await control.do("state")) else None
 
-    async def _upload(self, control: Control, field: FieldValue) -> Expected:
+    async def _upload(self, control: FormControl, field: FieldValue) -> Expected:
         if field.how != "any":
             raise PageError(f"{field.name} takes a file; give it one with g.dom.upload")
         named = field.value if isinstance(field.value, list) else [field.value]
@@ -233,7 +233,7 @@ class Setter(Struct, frozen=True):
         )
 
 
-async def _typed(control: Control, text: str, hints: DateHints) -> Expected:
+async def _typed(control: FormControl, text: str, hints: DateHints) -> Expected:
     kind = control.state.kind
     if kind in ("date", "time", "datetime-local"):
         return await dates.set_native(control, text, hints)
@@ -246,6 +246,9 @@ async def _typed(control: Control, text: str, hints: DateHints) -> Expected:
         return await dates.set_typed(control, text, hints)
     if kind in ("text", "editor"):
         return await texts.set_text(control, text)
+    if kind == "month" and len(days := date_rules.readings(text, hints.order)) == 1:
+        # A workbook has a month as its first day.
+        text = days.pop().iso.removesuffix("-01")
     return await texts.set_at_once(control, text)
 
 

@@ -1,14 +1,14 @@
 """Setting the controls that are typed in: text, numbers and rich text."""
 
 from guida_cli.masking import excerpt
-from guida_cli.pages.chromium.controls.handle import Control, Expected
+from guida_cli.pages.chromium.controls.handle import Expected, FormControl
 from guida_cli.rules.forms import numbers, values
 
 _MOST_KEYS = 200
 """A longer text is in no mask."""
 
 
-async def set_text(control: Control, text: str) -> Expected:
+async def set_text(control: FormControl, text: str) -> Expected:
     expected = Expected(text, lambda state: values.is_kept(text, state.text))
     spellings = [text]
     if len(meant := numbers.meant(text)) == 1 and not text.isdecimal():
@@ -19,7 +19,7 @@ async def set_text(control: Control, text: str) -> Expected:
     return await type_until_kept(control, spellings, expected)
 
 
-async def set_number(control: Control, text: str) -> Expected:
+async def set_number(control: FormControl, text: str) -> Expected:
     meant = numbers.meant(text)
     if len(meant) > 1:
         low, high = map(numbers.plain, sorted(meant))
@@ -33,14 +33,14 @@ async def set_number(control: Control, text: str) -> Expected:
     return await type_until_kept(control, spellings, expected)
 
 
-async def set_at_once(control: Control, text: str) -> Expected:
+async def set_at_once(control: FormControl, text: str) -> Expected:
     """For an input that takes no typing, such as a colour or a slider."""
     await control.do("assign", text)
     await control.do("leave", False)
     return Expected(text, lambda state: values.is_kept(text.lower(), state.text.lower()))
 
 
-async def type_until_kept(control: Control, spellings: list[str], expected: Expected) -> Expected:
+async def type_until_kept(control: FormControl, spellings: list[str], expected: Expected) -> Expected:
     """Tries the first spelling in one piece, and then each key by key. Raises if none stays."""
     by_keys = [(text, True) for text in dict.fromkeys(spellings) if len(text) <= _MOST_KEYS]
     first = None

@@ -179,7 +179,7 @@ function textAround({ element, form }) {
   return [ownText(box), ...allIn(box, "input[type=text i], input:not([type])").map((one) => one.value)].join(" ");
 }
 
-// What Python is told of a control. See `State` in controls/handle.py.
+// What Python is told of a control. See `ControlState` in controls/handle.py.
 function stateOf(control) {
   const { kind, element, backing } = control;
   const said = (...names) => [element, backing].filter(Boolean).flatMap((one) => names.map((name) => attributeOf(one, name))).filter(Boolean);

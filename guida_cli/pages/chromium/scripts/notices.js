@@ -49,7 +49,7 @@ function selectorForNotice(element) {
   return name && !isTelling(id) ? `.${CSS.escape(name)}` : id && !MADE_UP.test(id) ? `#${CSS.escape(id)}` : role ? `[role=${role}]` : tagOf(element);
 }
 
-// See `Notice` in rules/forms/answers.py.
+// See `PageNotice` in rules/forms/answers.py.
 function noticesOnShow() {
   const marked = allIn(document, `${NOTICES}, [aria-invalid=true]`).filter((one) => !matchesCss(one, "html, body, form") && isOnShow(one) && !closestOf(one, NO_NOTICE));
   const worded = marked.filter((one) => !selfAndIn(one, CONTROLS).some(isVisible) && /\p{L}/u.test(wordsOf(one)) && wordsOf(one).length < LONGEST_NOTICE);

@@ -8,7 +8,7 @@ const failedRequests = [];
 const shownMatches = (selector) => (selector ? find(selector, document).map(elementOf).filter(isVisible) : []);
 const isNews = (element) => saidBefore.get(element) !== wordsOf(element);
 
-// See `Answer` in rules/forms/answers.py.
+// See `ShownPage` in rules/forms/answers.py.
 function answerOf(buttonSelector, text) {
   const fields = allIn(document, `input, textarea, ${EDITABLE}`).filter(isVisible);
   const buttons = allIn(document, `button, ${BUTTON_INPUTS}`).filter(isOnShow);
