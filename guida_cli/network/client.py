@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import Protocol
 
 from guida_cli.network import redirects, urls
 from guida_cli.network.bodies import InFile, InMemory
@@ -27,6 +28,16 @@ _BAD_PORTS = frozenset(
 _PORT = re.compile(r"https?://[^/]*:(\d+)/")
 
 
+class PageGate(Protocol):
+    """A crawl's say in the requests of a page."""
+
+    def check_hop(self, target: str) -> None:
+        """Is asked before each hop of the page itself, and raises NavigationError for one that may not leave."""
+
+    def holds_back(self, method: str, url: str, body: bytes) -> bool:
+        """For a request that the page's own scripts send."""
+
+
 class Client:
     """One item's requests. It keeps its jar even if someone signs in anew meanwhile."""
 
@@ -35,8 +46,7 @@ class Client:
         self.jar = jar or identity.jar()
         self._cookies = () if jar else identity.cookies
         self.home = home
-        self.gate: Callable[[str], None] | None = None
-        """A crawl's. It is asked before each hop of a page, and raises NavigationError for one that may not leave."""
+        self.gate: PageGate | None = None
 
     @property
     def home(self) -> str | None:
@@ -57,7 +67,7 @@ class Client:
     async def obey_robots(self, url: str) -> None:
         """Raises NavigationError if a crawl's gate or robots.txt forbids the URL, or robots.txt cannot be had."""
         if self.gate:
-            self.gate(url)
+            self.gate.check_hop(url)
         if self.identity.robots:
             await self.identity.robots.check(url, self.fetch_robots)
 

@@ -1,8 +1,11 @@
-"""Judges each place that a page redirects to, by its status, its markup or its script, before a request goes there."""
+"""Judges each place that a page redirects to, by its status, its markup or its script, before a request goes there.
+
+In a signed-in crawl it also holds back what the page's scripts would write.
+"""
 
 from guida_cli.network.errors import KeptOut
 from guida_cli.network.urls import refused, shown
-from guida_cli.rules.crawls import links
+from guida_cli.rules.crawls import links, page_posts
 from guida_cli.rules.crawls.gate import Gate
 from guida_cli.rules.crawls.links import LeftOut
 
@@ -15,13 +18,16 @@ class Redirects:
         self.stopped: tuple[str, LeftOut] | None = None
         """The target that it has refused, and why."""
 
-    def __call__(self, target: str) -> None:
+    def check_hop(self, target: str) -> None:
         if target.partition("#")[0] == self._url.partition("#")[0]:
             return
         reason = self._gate.judge_redirect(target, self._root)
         if reason and not self._may_renew_a_session(target, reason):
             self.stopped = target, reason
             raise refused(self._url, f"it redirects to {shown(target)}, where the crawl may not go", KeptOut)
+
+    def holds_back(self, method: str, url: str, body: bytes) -> bool:
+        return self._gate.is_signed_in and page_posts.may_write(method, url, body)
 
     def _may_renew_a_session(self, target: str, reason: LeftOut) -> bool:
         """A site's sign-in page sends a visitor straight back, if it remembers them."""

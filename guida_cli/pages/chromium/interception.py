@@ -16,7 +16,7 @@ from functools import partial
 from typing import Any
 
 from guida_cli.network.bodies import MOST_BYTES
-from guida_cli.network.client import Client
+from guida_cli.network.client import Client, PageGate
 from guida_cli.network.errors import NavigationError
 from guida_cli.network.identity import Identity
 from guida_cli.network.messages import Answer
@@ -48,6 +48,7 @@ class Interception:
         """Those that a script has set through Playwright."""
         self.page = WatchedPage(identity, frame, spawn)
         self._identity = identity
+        self._gate: PageGate | None = None
         self._frame = frame
         self._spawn = spawn
         self._refuses_images = refuses_images
@@ -128,12 +129,24 @@ class Interception:
         elif "responseErrorReason" in event:
             self.page.on_response(event["requestId"], None, event["responseErrorReason"])
             session.send("Fetch.continueRequest", {"requestId": event["requestId"]})
-        elif self._identity.blocks(url) or (self._refuses_images and kind == "Image"):
+        elif (
+            self._identity.blocks(url)
+            or (self._refuses_images and kind == "Image")
+            or self._is_held_back(event)
+        ):
             _refuse(session, event)
         elif self.client and (self._identity.robots or self.client.gate) and self._is_for_the_page(event):
             self._spawn(self._continue_if_allowed(session, event, self.client))
         else:
             self._continue(session, event)
+
+    def _is_held_back(self, event: Event) -> bool:
+        """By a crawl. Its page stays open after its item has ended, and so the gate is kept."""
+        self._gate, asked = self.client.gate if self.client else self._gate, event["request"]
+        if not self._gate or asked["method"] == "GET":
+            return False
+        body = b"".join(b64decode(part.get("bytes", "")) for part in asked.get("postDataEntries", ()))
+        return self._gate.holds_back(asked["method"], asked["url"], body)
 
     async def _continue_if_allowed(self, session: Session, event: Event, client: Client) -> None:
         try:

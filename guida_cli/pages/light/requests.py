@@ -121,6 +121,8 @@ class PageRequests:
         client, is_own = self._client, origin_of(request.url) == self._origin
         if client.identity.blocks(request.url):
             return None
+        if client.gate and client.gate.holds_back(request.method, request.url, request.body or b""):
+            return None
         if self._watch and request.method not in SAFE_METHODS:
             made_up = await self._watch.begin(request) if self._watch.counts(request, self._url) else None
             return made_up if isinstance(made_up, Answer) else None

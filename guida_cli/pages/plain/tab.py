@@ -9,7 +9,7 @@ from typing import Any, NoReturn, TypeVar, TypeVarTuple
 from msgspec import Struct
 
 from guida_cli.errors import GuidaError
-from guida_cli.network.client import Client
+from guida_cli.network.client import Client, PageGate
 from guida_cli.network.identity import Identity
 from guida_cli.network.messages import Answer, Request
 from guida_cli.network.redirects import MOST_HOPS
@@ -49,7 +49,7 @@ class Fetched(Struct, frozen=True):
     source: tuple[Any, ...]
     answer: Answer | None
     errors_allowed: bool
-    gate: Callable[[str], None] | None
+    gate: PageGate | None
 
 
 class PlainTab(TabBackend):

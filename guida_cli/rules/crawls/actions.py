@@ -22,7 +22,7 @@ Mark = Literal[Action, Assurance]
 """What a link's element and its page show, against it or for it."""
 
 _READS = re.compile(r"(view|show|display|list|browse|search)[\w-]*|read|index|details?|page|article", re.I)
-_NAMES_AN_ACTION = any_of("action act do op cmd command task mode func function method event a")
+NAMES_AN_ACTION = any_of("action act do op cmd command task mode func function method event a")
 _NAMES_A_THING_TOO = any_of("task event a")
 _NAMES_A_PAGE = any_of(
     r"""(\w*[_-])?(id|ids|slug|page|uuid) (?!(un|pre)?paid|a?void|(in)?valid|forbid)[a-z]{1,12}id
@@ -41,15 +41,17 @@ _TOKEN_AS_A_NAME = re.compile(r"[0-9a-f]{32}=1")
 _MAY_BE_A_TOKEN = re.compile(r"(?!.*(page|next|continu|cursor))(.*token|tok|otp|hash)", re.IGNORECASE)
 _RANDOM = re.compile(r"(?=.*\d)\S{6,}|\S{16,}")
 _TOKEN_IN_PATH = re.compile(r"/(form_key|[cx]srf_?token|_?nonce)/[\w-]{8,}", re.IGNORECASE)
-_BACK_OFFICE = re.compile(r"/(wp-admin|administrator|typo3)(/|$)")
-"""Merely to open some of their screens rewrites settings."""
+BACK_OFFICE = re.compile(
+    r"(?<=/)(wp-admin|administrator|typo3)(?=[/?]|$)"
+    r"|((?<=/)|(?<=title=))(Special|Spezial|Sp%C3%A9cial|Especial)(?=(:|%3A)(?!UserLog|All|Categor|Kategor))"
+)
+"""WordPress's, Joomla's, TYPO3's and MediaWiki's. Merely to open some of their screens rewrites settings."""
 _WIKI_TITLE = re.compile(
     r"((?<=/wiki/)|(?<=index\.php\?title=)|(?<=/index\.php/)(?=\w+_))(?!.*%3A)[A-Z][^/:?&#]*$"
     r"|((?<=/doku\.php\?id=)|(?<=/doku\.php/))[^?&#]+$"
 )
 _SCRIPT = re.compile(r"\.(php|aspx?|ashx|jsp|cgi|pl|do|action|cfm)$", re.IGNORECASE)
 _STATIC = re.compile(r"\.(html?|md|txt)$", re.IGNORECASE)
-_WORDS = re.compile(r"[A-Z]?[^\W\d_A-Z]+|[A-Z]+(?![a-z])")
 _SIGN_OUT = re.compile(r"(?<![a-z])(user)?((log|sign)[_ -]?(out|off)|abmeld\w+)(\.\w+|/)?($|[?&#])", re.I)
 _ID = re.compile(r"\d+|(?=.*\d)[0-9a-f-]{8,}", re.IGNORECASE)
 _ID_IN_QUERY = re.compile(r"(^|&)\w*id=", re.IGNORECASE)
@@ -75,8 +77,8 @@ def objections(url: str, *, is_signed_in: bool, known: Collection[str] = ()) -> 
         path, _, query = place.partition("?")
         if token := _TOKEN_IN_PATH.search(path):
             yield Objection("token", token[1])
-        if is_signed_in and (office := _BACK_OFFICE.search(path)) and office[1] not in known:
-            yield Objection("admin", office[1])
+        if is_signed_in and (office := BACK_OFFICE.search(place)) and office[0] not in known:
+            yield Objection("admin", office[0])
         if is_signed_in and (verb := _verb_in_path(unquote(path.partition("/")[2]), query)):
             yield Objection("verb", verb)
         for pair in filter(None, re.split("[&;]", query)):
@@ -109,13 +111,13 @@ def signs_out(url: str) -> bool:
 def _against_parameter(name: str, value: str, known: Collection[str]) -> Objection | None:
     # Roundup writes `@action`, and others `_action`.
     bare = name.lstrip("@_:$")
-    if _NAMES_AN_ACTION.fullmatch(bare):
-        is_verb = any(verbs.CERTAIN.fullmatch(word) for word in _WORDS.findall(value))
+    if NAMES_AN_ACTION.fullmatch(bare):
+        is_verb = any(verbs.CERTAIN.fullmatch(word) for word in verbs.words_in(value))
         is_harmless = _READS.fullmatch(value) or (value.isdigit() and _NAMES_A_THING_TOO.fullmatch(bare))
         if is_harmless and not is_verb:
             return None
         return Objection("verb" if is_verb else "parameter", f"{name}={value}")
-    words = _WORDS.findall(bare)
+    words = verbs.words_in(bare)
     # `deleteid` is one word.
     if any(verbs.CERTAIN.fullmatch(word) or verbs.CERTAIN.fullmatch(word[:-2]) for word in words):
         return Objection("verb", name)
@@ -150,7 +152,7 @@ def _verb_in_path(path: str, query: str) -> str | None:
 
 
 def _verb_in_segment(segment: str, *, is_last: bool, has_an_id: bool) -> str | None:
-    words: list[str] = _WORDS.findall(_STATIC.sub("", _SCRIPT.sub("", segment)))
+    words = verbs.words_in(_STATIC.sub("", _SCRIPT.sub("", segment)))
     if not words:
         return None
     first, is_alone = words[0], len(words) == 1

@@ -10,7 +10,7 @@ from guida_cli.rules.crawls.actions import Mark, Objection
 from guida_cli.rules.crawls.links import LeftOut, Link, origin_of
 from guida_cli.rules.crawls.scope import Scope
 
-_NAMES_IN_A_URL = re.compile(r"(?<=[?&])[^=&#]+|(?<=/)(?:wp-admin|administrator|typo3)")
+_PARAMETER_NAMES = re.compile(r"(?<=[?&])[^=&#]+")
 _NUMBERS = re.compile(r"(?<!%)(?<!%\w)\d+(?!\w)")
 _PLAIN_HEADER = re.compile(r"accept.*|user-agent|referer|from|dnt|cache-control|sec-.*", re.IGNORECASE)
 
@@ -33,7 +33,12 @@ class Gate:
         """With `routes`, URLs that differ in a route such as `#/cart` are different pages."""
         self._scope, self.is_signed_in, self._routes = scope, is_signed_in, routes
         self._reads_documents = reads_documents
-        self._known = {name for start in starts for name in _NAMES_IN_A_URL.findall(start)}
+        self._known = {
+            found[0]
+            for start in starts
+            for names in (_PARAMETER_NAMES, actions.BACK_OFFICE)
+            for found in names.finditer(start)
+        }
 
     def judge(self, found: str, root: str, mark: Mark | None = None) -> Link | None:
         """`mark` is what the link's element shows. None unless the URL is http(s)."""

@@ -29,9 +29,15 @@ POSSIBLE = any_of(
 )
 """These are often nouns, as in `/archive/2027/`. They count only beside an id, or as a script's name."""
 
+_WORDS = re.compile(r"[A-Z]?[^\W\d_A-Z]+|[A-Z]+(?![a-z])")
 _OBJECT = any_of("all as selected now this caches? cart logs? read unread paid done default primary")
 _NAMES_TOO = ("del", "watch")
 """As in "Del Monte" and "Watch the video"."""
+
+
+def words_in(name: str) -> list[str]:
+    """`deleteUser` and `delete_user` have two."""
+    return _WORDS.findall(name)
 
 
 def is_certain(word: str, among: Sequence[str]) -> bool:

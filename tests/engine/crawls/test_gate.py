@@ -3,7 +3,7 @@
 import pytest
 
 from guida_cli.operations.crawls.crawl_plan import CrawlPlan
-from guida_cli.rules.crawls import anchors, links
+from guida_cli.rules.crawls import anchors, links, page_posts
 from guida_cli.rules.crawls.anchors import Anchor
 from guida_cli.rules.crawls.gate import Gate
 from guida_cli.rules.crawls.scope import Patterns, Scope
@@ -59,6 +59,9 @@ def verdict(path, *include, is_signed_in=True, start=HOME, mark=None):
         ("projects/tea/issues/new", None, "verb"),
         ("wiki/Restart/destroy", None, "verb"),
         ("wiki/Special:UserLogout", None, "verb"),
+        ("index.php/Special:RecentChanges", None, "admin"),
+        ("index.php?title=Special%3AWatchlist", None, "admin"),
+        ("wiki/Special:AllPages", None, None),
         ("wiki/Restore_backup", None, None),
         ("index.php?title=Restore_backup", None, None),
         ("doku.php?id=howto:restart", None, None),
@@ -216,6 +219,35 @@ def test_a_pasted_cookie_signs_a_crawl_in(project, site, render):
     assert {path: site.headers[path]["Cookie"] for path in site.hits()} == dict.fromkeys(
         site.pages, "id=7; theme=dark"
     )
+
+
+@pytest.mark.parametrize(
+    ("request_line", "body", "writes"),
+    [
+        ("DELETE /notes/7", "", True),
+        ("POST /api.php", "action=options&optionname=limit&token=9f8a7b6c5d", True),
+        ("POST /notes/mark-read", "", True),
+        ("POST /graphql", '{"query": "mutation { seen(id: 7) }"}', True),
+        ("POST /graphql", '{"query": "query { notes { text } }"}', False),
+        ("POST /admin-ajax.php", "action=load_more&_wpnonce=9f8a7b6c5d", False),
+        ("POST /api/getDataSet", "", False),
+        ("POST /auth/token/update", "", False),
+    ],
+)
+def test_a_page_s_own_request_writes_only_if_it_shows_a_sign_of_that(request_line, body, writes):
+    method, path = request_line.split()
+    assert page_posts.may_write(method, f"http://a.test{path}", body.encode()) == writes
+
+
+@pytest.mark.parametrize("render", ["light", "browser"])
+def test_a_signed_in_crawl_holds_back_what_a_page_would_write_and_not_what_it_reads(crawl, site, render):
+    script = """<script>
+        fetch("/api", {method: "POST", body: "action=save_view"}).catch(() => {});
+        fetch("/search", {method: "POST"}).then(r => r.text()).then(text => document.querySelector("p").append(text));
+    </script>"""
+    site.pages = {"/": page("Home", body=f"<p>Found: </p>{script}"), "/search": "tea"}
+    crawl.declare(pool={"browser": {"render": render, "headers": KEY}}).run()
+    assert set(site.hits()) == {"/", "/search"} and "Found: tea" in crawl.records()["/"]["markdown"]
 
 
 def test_a_page_of_an_earlier_pass_and_a_script_s_links_pass_the_gate_too(project, crawl, site):
