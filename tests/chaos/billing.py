@@ -78,7 +78,9 @@ class Billing:
         """Tonight's queue also gets the orders that were declined last night, as a list of unpaid ones would."""
         orders = [{"number": n, "night": night, "declined": self.is_declined(n, night)} for n in numbers]
         orders += [{"number": n, "night": night} for n in self.declined(night - 1)]
-        self.project.enqueue(orders, "--workflow", "billing", "--key", "number", "--again", queue="orders")
+        # guida asks first if a declined order once got a 502, since it cannot know that none was charged.
+        options = ("--workflow", "billing", "--key", "number", "--again", "--yes")
+        self.project.enqueue(orders, *options, queue="orders")
         self.project.write("tonight.json", json.dumps([{"number": n, "night": night} for n in numbers]))
         began = self.launched()
         self.operate("dispatch", "start", "charge", "--file", "tonight.json")
