@@ -1,6 +1,7 @@
-"""Runs each scenario at full size, on each database. They wait more than they compute, so some run side by side."""
+"""Runs each scenario at full size, on each database. Each waits a good part of its time, so some run side by side."""
 
 import os
+import signal
 import sys
 import time
 import traceback
@@ -17,7 +18,7 @@ from tests.harness import Project
 from tests.postgres import Postgres
 
 # The longest first.
-SCENARIOS = {"billing": (billing.run, 1000), "operator": (operator.run_many, 12), "crawl": (crawl.run, 200)}
+SCENARIOS = {"billing": (billing.run, 1000), "crawl": (crawl.run, 200), "operator": (operator.run_many, 12)}
 STORES = ["sqlite", "postgres"]
 
 parser = ArgumentParser(prog="python -m tests.chaos", description=__doc__)
@@ -57,6 +58,8 @@ def run_apart(name, store):
 
 runs = list(product(options.scenario, options.store))
 if len(runs) == 1:
+    # Its servers have process groups of their own, so it must live to stop them.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     sys.exit(run_here(*runs[0]))
 with ThreadPoolExecutor(options.jobs) as jobs:
     failed = sum(code != 0 for code in jobs.map(lambda run: run_apart(*run), runs))
