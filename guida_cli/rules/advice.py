@@ -26,6 +26,8 @@ def to_mend(part: Part) -> Iterator[str]:
     name = shlex.quote(part.name)
     if part.kind == "batch" and part.unsuccessful:
         yield f"See which records failed: `guida batch failures {name} --run {part.run_id}`"
+    if part.kind == "dispatch" and part.rejected:
+        yield f"See why records were rejected: `guida dispatch failures {name}`"
     if part.left_out.blocked:
         yield from to_resolve(part.kind, part.dispatcher or part.name)
     elif part.unknown:

@@ -13,7 +13,7 @@ from guida_cli.console.view import Control, Field, Form, Question, ReplaceView, 
 from guida_cli.console.views import ledger, tasks
 from guida_cli.formats.jsontext import dumps, loads
 from guida_cli.formats.terminal import safe
-from guida_cli.operations.work import dead_letters, queues
+from guida_cli.operations.work import dead_letters, forgetting, queues
 from guida_cli.operations.workspace import Workspace
 from guida_cli.rules.work.edits import Typed
 from guida_cli.store.work.items import Item, Selection
@@ -127,9 +127,12 @@ def controls(workspace: Workspace, item: Item) -> Iterator[Control]:
     elif item.state not in ("done", "superseded"):
         yield Control("h", "Hold", partial(_set_hold, workspace, item, queues.DEFAULT_HOLD_REASON))
     if item.state != "running":
-        question = f"Delete item #{item.id} of {item.queue}, which is {item.state}?"
-        question += " It may have had its effect, and its key is then forgotten." * bool(item.sent)
-        yield Control("x", "Delete", Question(question, partial(_delete, workspace, item)))
+        yield Control("x", "Delete", partial(_ask_delete, workspace, item))
+
+
+def _ask_delete(workspace: Workspace, item: Item) -> Question:
+    question = f"Delete item #{item.id} of {item.queue}, which is {item.state}?"
+    return Question(question + forgetting.warning(workspace, [item.id]), partial(_delete, workspace, item))
 
 
 def _edit_form(workspace: Workspace, item: Item) -> Form:

@@ -14,7 +14,7 @@ from guida_cli.console.view import Ask, Control, Question, Step, View
 from guida_cli.console.views import dead_letters, items, outcomes, pools, reviews, tasks
 from guida_cli.errors import UsageError
 from guida_cli.formats.record import record_from_argument
-from guida_cli.operations.work import enqueueing, queues, workers
+from guida_cli.operations.work import enqueueing, forgetting, queues, workers
 from guida_cli.operations.work.workers import PoolStatus
 from guida_cli.rules.text import count
 from guida_cli.store.work.items import Selection
@@ -128,6 +128,7 @@ class Queues(View[QueueRow]):
         if not chosen.count:
             return f"{queue} has no pending or done items."
         return Question(
-            f"Delete {count(chosen.count, 'item')} of {queue}, pending and done? Dead letters and results stay.",
+            f"Delete {count(chosen.count, 'item')} of {queue}, pending and done? Dead letters and results stay."
+            + forgetting.warning(self.workspace, chosen.ids),
             lambda: f"Deleted {count(queues.clear(self.workspace, chosen), 'item')}.",
         )

@@ -231,6 +231,8 @@ class Attempt:
         workspace, self._repeatable = self._runtime.workspace, False
         for one in left.dispatches:
             self._work.add_dispatch(one.id)
+            # A rejection is final. If it failed each resume, one declined card would hold up the later steps for good.
+            self._work.reported_rejections[one.id] = one.counts.rejected
         for one in (one for one in left.dispatches if not one.finished_at):
             context.log(f"going on with the dispatch {one.id}")
             await asyncio.to_thread(dispatch_control.resume, workspace, one.id)

@@ -1,6 +1,7 @@
 """The work that a scheduled run answers for: its batch, and the pools and dispatches that it or they started."""
 
 import asyncio
+from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 
@@ -29,6 +30,8 @@ class RunWork:
         self.pools: dict[str, Pool] = {}
         """By queue."""
         self.dispatch_ids: list[str] = []
+        self.reported_rejections = Counter[str]()
+        """By dispatch: those that the run which this one resumes has already failed for."""
         self.dequeued: list[tuple[str, str]] = []
         """See `Outcome`."""
         self.origins = {run.correlation_id}
@@ -105,7 +108,9 @@ class RunWork:
         """Adds what only this process knows: why a pool has stopped, and how many scripts threw after their commit."""
         if part.kind == "dispatch":
             return structs.replace(
-                part, failed_after_commit=self._dispatch_manager.failed_after_commit[part.name]
+                part,
+                rejected=max(part.rejected - self.reported_rejections[part.name], 0),
+                failed_after_commit=self._dispatch_manager.failed_after_commit[part.name],
             )
         if part.kind == "queue":
             pool = self.pools[part.name]

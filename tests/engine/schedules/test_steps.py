@@ -2,6 +2,7 @@
 
 import signal
 from datetime import date, timedelta
+from textwrap import dedent
 
 import pytest
 
@@ -180,6 +181,21 @@ def test_a_target_that_stays_down_stops_the_dispatch_with_one_alert(project, dec
     target.takes(0)
     project.guida("schedule", "run", "night", "--resume")
     assert target.paths() == sorted(f"/{n}" for n in range(40))
+
+
+def test_a_rejection_fails_its_run_once_and_a_resume_goes_on_to_the_next_step(project, declare, hook):
+    tables = """
+        tasks.night.steps = ["bill", "after"]
+        tasks.bill.dispatch = "charge"
+        dispatchers.charge = { child = "child.py", source = "orders.json" }
+        """
+    child = 'def main(g):\n    if g.input:\n        g.queue.reject("declined")'
+    declare(dedent(tables) + OPS + noting("after"), child_py=child, orders_json=[0, 1], note_py=NOTE)
+    project.guida("schedule", "run", "night", code=1)
+    assert hook.take() == [("failure", "night")] and "See why records were rejected" in hook.last["text"]
+    project.guida("schedule", "run", "night", "--resume")
+    assert hook.take() == [("recovery", "night")] and len(notes(project)) == 1
+    assert [one["state"] for one in project.json("dispatch", "failures", "charge")] == ["rejected"]
 
 
 def test_a_batch_that_is_resumed_repeats_no_record(project, declare):
