@@ -117,7 +117,7 @@ def test_unknown_records_stay_in_sight_until_a_person_resolves_them(project, cha
     first = charge.run(code=1)["id"]
     target.answer = lambda path: 200
     assert charge.do("redo")["unresolved"] == 3
-    charge.declare(1)
+    project.write("records.json", '[{"n": 9}]')
     assert "3 unknown records in all" in project.guida("dispatch", "start", "charge").stdout
     assert failures(charge) == [(1, "unknown"), (3, "unknown"), (4, "unknown")]
     assert "dispatch failures charge" in project.guida("dispatch", "redo", "charge", code=2).stderr
