@@ -137,7 +137,7 @@ async def has(tab: Queryable, selector: str) -> bool:
 
 
 def is_from_a_file(answer: Answer | None) -> bool:
-    """A server dates what it reads from disk. Few programs date their pages, and fewer call them `.html`."""
+    """Whether the server seems to have read it from disk. It then sends the file's date, as few programs do."""
     return bool(answer and answer.header("last-modified") and not answer.header("set-cookie"))
 
 

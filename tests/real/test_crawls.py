@@ -99,6 +99,15 @@ def test_every_page_is_fetched_once_and_none_is_lost_to_ten_kills(
     )
 
 
+@pytest.mark.parametrize("name", MANUALS)
+def test_a_signed_in_crawl_keeps_every_page_too(project, serve_folder, name):
+    """PostgreSQL's has links called DELETE, ROLLBACK and TRUNCATE."""
+    url = serve_folder(manual(name))
+    options = "--render", "http", "--throttle", 0, "--header", "Cookie: user=ada"
+    [report] = project.json("crawl", f"{url}/index.html", *options, code=None)["passes"]
+    assert {key.removeprefix(url) for key in project.results(report["queue"])} == reachable(manual(name))
+
+
 @both_stores
 def test_five_passes_report_exactly_the_edits_through_outages_and_a_kill(
     project, serve_folder, tmp_path_factory

@@ -26,7 +26,7 @@ _ORDINARY = Shape("", "")
 
 
 class LinkJudge:
-    """One for a pool."""
+    """A pool has one. It remembers what the current pass has learned of links and traps."""
 
     def __init__(self, plan: CrawlPlan) -> None:
         self.plan = plan

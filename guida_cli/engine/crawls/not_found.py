@@ -25,7 +25,7 @@ _MOST_KINDS = 20
 
 
 class NotFoundPages:
-    """Those of one pass. It asks only once a page gives cause."""
+    """The "not found" pages that one pass has learned. It asks for one only when a page gives cause."""
 
     def __init__(self, gate: Gate) -> None:
         self._gate = gate
@@ -48,7 +48,7 @@ class NotFoundPages:
         return False
 
     async def _learn(self, context: ExecutionContext, made_up: str, root: str, start: str) -> str | None:
-        """During an outage every URL gives one page, so the start must differ from it."""
+        """Returns the text at a made-up URL. It is None if the start has the same, as during an outage."""
         async with self._asking:
             if made_up not in self._texts and len(self._texts) < _MOST_KINDS:
                 text = await self._text_at(context, made_up, root)

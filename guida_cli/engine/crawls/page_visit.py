@@ -166,5 +166,5 @@ async def _take(
 
 
 def _is_a_listing(trip: Trip) -> bool:
-    """Another page may have the same records, and which one's stand must not depend on which was read."""
+    """Whether it has rows with keys of their own. Another page may have them too, so it is read in every pass."""
     return any(one.config.each and one.config.key for one in trip.plan.extractions_for(trip.key))

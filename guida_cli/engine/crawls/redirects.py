@@ -11,7 +11,7 @@ from guida_cli.rules.crawls.links import LeftOut
 
 
 class Redirects:
-    """Those of one URL. It is a client's `gate`."""
+    """The gate of the client that opens one URL."""
 
     def __init__(self, gate: Gate, url: str, root: str) -> None:
         self._gate, self._url, self._root = gate, url, root

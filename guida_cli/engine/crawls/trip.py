@@ -41,11 +41,11 @@ class Trip:
         self.page = _page_in(context.item.checkout.data)
         self.asked = self.plan.gate.key_of(self.page.url, self.page.root)
         self.key, self.root = self.asked, self.page.root
-        """Those of the page that it has arrived at."""
+        """The key and the root of the page that it has arrived at."""
         self.family: str | None = None
         """Set if the page may be part of a trap."""
         self.past = History()
-        """Of the URL that was asked for."""
+        """What earlier passes know of the URL that was asked for."""
         self.redirects = Redirects(self.plan.gate, self.page.url, self.page.root)
 
     @property

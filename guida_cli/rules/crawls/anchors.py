@@ -26,7 +26,8 @@ _TURNS_A_PAGE = re.compile(
     r"[?&][^=&]*(page\w*|offset|start\w*|skip|cursor|after|before|first|seite|pg|(?<![a-z])p)=[^&]|/page/\d",
     re.I,
 )
-_A_FILE = re.compile(r"[^?#]*\.html?")
+_A_FILE = re.compile(r"[^?#]*\.html?|(?!.*/\d+/)[^?#]*/")
+"""A folder stands for its `index.html`, unless it has an id."""
 _NUMBERS = re.compile(r"\d+")
 
 

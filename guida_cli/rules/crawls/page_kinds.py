@@ -13,7 +13,7 @@ WAYS: tuple[Way, ...] = ("http", "light", "browser")
 FIRST_CHECKS = 3
 MOST_QUESTIONS = 200
 REDONE_BEFORE_A_CHECK = 1000
-"""A good check says little for its neighbours if only a few pages need JavaScript. So a redo reaches back past it."""
+"""How many pages from before the last good check are redone, since a check can miss a rare page."""
 
 _FIRST_GAP, _LONGEST_GAP = 20, 200
 _ID = re.compile(r".*\d.*|.*(-.*){2}|.{25,}")
@@ -28,11 +28,11 @@ class Kind(Struct):
     key: str
     render: Way = "http"
     why: str = ""
-    """If that is not http."""
+    """Why its pages need more than a plain fetch."""
     has_scripts: bool = False
-    """On any page that its items open."""
+    """Whether any page that its items open has scripts."""
     checks: int = 0
-    """How many have agreed with Chromium that way."""
+    """How many of its pages gave the same answers as in Chromium."""
     questions: dict[str, set[str]] = {}
     """The reads that were checked, each with the parts of its answer that have had a value."""
     markup: set[str] = set()
@@ -106,7 +106,7 @@ def pattern_of(url: str) -> str:
 
 
 def checks_wanted(kind: Kind, site: Kind) -> int:
-    """Before the kind is trusted. Fewer will do if that way has served other pages with the same scripts."""
+    """How many checks a kind must pass. One will do if its renderer has served other pages with the same scripts."""
     return (
         1
         if not kind.has_scripts or (kind.render == site.render and site.checks >= FIRST_CHECKS)

@@ -139,6 +139,8 @@ def test_a_file_s_links_to_files_only_read():
         "x.html?id=1": "verb",
     }
     assert set(marks(*named).values()) == {"verb"}
+    folders = ("cli/reset/", "Reset"), ("users/7/reset/", "Reset")
+    assert list(marks(*folders, is_on_a_file=True).values()) == ["static", "verb"]
 
 
 def test_a_signed_in_crawl_turns_a_list_s_pages_whatever_its_parameters(crawl, site):
