@@ -36,6 +36,7 @@ class LightPage:
     """Use `open` first."""
 
     _session: Session
+    _frame_id: str
     _world: World
 
     def __init__(self, locale: str | None, jar: Jar, scripts: ScriptCache) -> None:
@@ -51,8 +52,8 @@ class LightPage:
         self._asked, self._parsed = asyncio.Event(), asyncio.Event()
 
     async def open(self) -> None:
-        session, frame_id = await open_tab(await self.process.connect())
-        self._session, self._world = session, World(session, frame_id, _library())
+        session, self._frame_id = await open_tab(await self.process.connect())
+        self._session = session
         session.on("Fetch.requestPaused", self._on_request)
         session.on(
             "Page.domContentEventFired", lambda _: self._parsed.set() if self._asked.is_set() else None
@@ -62,7 +63,7 @@ class LightPage:
         session.send("Page.enable")
         session.send("Fetch.enable")
         session.send(
-            "Page.addScriptToEvaluateOnNewDocument", {"source": f"{sources.watcher()};{_shims(True)}"}
+            "Page.addScriptToEvaluateOnNewDocument", {"source": f"{sources.watcher()};{_shims(in_the_pages_world=True)}"}
         )
 
     @property
@@ -93,7 +94,7 @@ class LightPage:
         self.loads += 1
         self._asked.clear()
         self._parsed.clear()
-        self._world.forget()
+        self._world = World(session, self._frame_id, _library(b"shadowrootmode" in answer.body.lower()))
         session.send("Page.navigate", {"url": url})
         with suppress(TimeoutError):
             async with asyncio.timeout(_STUCK_SECONDS):
@@ -164,10 +165,12 @@ class LightPage:
 
 
 @cache
-def _library() -> str:
-    return f"(() => {{{_shims(False)}{sources.library()}}})()"
+def _library(declares_shadows: bool) -> str:
+    return f"(() => {{{_shims(declares_shadows=declares_shadows)}{sources.library()}}})()"
 
 
-def _shims(in_the_pages_world: bool) -> str:
+def _shims(*, in_the_pages_world: bool = False, declares_shadows: bool = False) -> str:
     source = Path(__file__).with_name("shims.js").read_text(encoding="utf-8")
-    return f"{{const IS_THE_PAGES_WORLD = {json.dumps(in_the_pages_world)}, SIGNAL = {json.dumps(SIGNAL)};\n{source}}};"
+    given = {"IS_THE_PAGES_WORLD": in_the_pages_world, "DECLARES_SHADOWS": declares_shadows, "SIGNAL": SIGNAL}
+    constants = ", ".join(f"{name} = {json.dumps(value)}" for name, value in given.items())
+    return f"{{const {constants};\n{source}}};"

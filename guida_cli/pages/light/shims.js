@@ -5,7 +5,21 @@ for (const [name, property] of Object.entries(Object.getOwnPropertyDescriptors(H
 Document.prototype.getAnimations ??= () => [];
 Element.prototype.getAnimations ??= () => [];
 
+// Looking at every element for a shadow root is slow here. The page's world knows whether a script may have made one.
+if (!IS_THE_PAGES_WORLD && !DECLARES_SHADOWS) {
+  globalThis.hasMadeNoShadows = () => !performance.dispatchEvent(new Event("guida-shadows", { cancelable: true }));
+}
+
 if (IS_THE_PAGES_WORLD) {
+  let mayHaveShadows = false;
+  const apply = (...call) => ((mayHaveShadows = true), Reflect.apply(...call));
+  for (const owner of [Element.prototype, Document.prototype, HTMLDocument.prototype, Document]) {
+    for (const name of ["attachShadow", "setHTMLUnsafe", "parseHTMLUnsafe", "write", "writeln"]) {
+      if (Object.hasOwn(owner, name)) owner[name] = new Proxy(owner[name], { apply });
+    }
+  }
+  performance.addEventListener("guida-shadows", (question) => mayHaveShadows || question.preventDefault());
+
   const send = fetch.bind(globalThis);
   const tell = (what, text = "") => void send(`${location.origin}${SIGNAL}${what}?${encodeURIComponent(text)}`).catch(() => {});
 

@@ -50,6 +50,7 @@ function descendants(root, found = []) {
 }
 
 function hasShadows(root) {
+  if (globalThis.hasMadeNoShadows?.()) return false; // Only light/shims.js can tell.
   if (isElement(root) && shadowOf(root)) return true;
   const all = selectAll(root, "*");
   for (let index = 0, count = all.length; index < count; index++) if (shadowOf(all[index])) return true;
