@@ -12,7 +12,7 @@ from benchmarks.trivial import TrivialQueue
 from benchmarks.workspace import temporary_workspace
 
 MANY = 200
-IDLE_SECONDS = 15
+IDLE_SECONDS = 12
 _COMPUTES = """
 async def main(g):
     sum(n * n for n in range(100_000))
@@ -21,11 +21,17 @@ async def main(g):
 """
 _WAITS = """
 async function main() {
+  BEFORE;
   await new Promise((resolve) => setTimeout(resolve, 10000));
   g.store.put("results", g.input.n, { double: 2 * g.input.n });
   g.queue.commit();
 }
 """
+_BEFORE_THE_WAIT = {
+    "Waits": "",
+    "Does what cannot be repeated, then waits": 'g.workspace.writeFile("log.txt", "x", { append: true })',
+    "Needs its own process, then waits": 'require("fs").existsSync("log.txt")',
+}
 
 
 def add_options(parser: ArgumentParser) -> None:
@@ -39,10 +45,14 @@ def run(options: Namespace) -> None:
         for n, rate in rates.items()
     ]
     report.print_table("A Python script that computes, whole command", rows)
-    busy, idle = _memory()
-    report.print_text(
-        f"{MANY} JavaScript workers hold {busy / 1e6:,.0f} MB while all are in an item, "
-        f"and {idle / 1e6:,.0f} MB after {IDLE_SECONDS} s with none."
+    rows = []
+    for label, before in _BEFORE_THE_WAIT.items():
+        busy, idle = _memory(before)
+        rows.append(
+            {"Each item": label, "All in an item": f"{busy / 1e6:,.0f}", "Idle": f"{idle / 1e6:,.0f}"}
+        )
+    report.print_table(
+        f"MB of {MANY} JavaScript workers, with guida's own. Idle is {IDLE_SECONDS} s later", rows
     )
 
 
@@ -56,10 +66,10 @@ def _rate(items: int, processes: int) -> float:
     return items / seconds
 
 
-def _memory() -> tuple[int, int]:
+def _memory(before_the_wait: str) -> tuple[int, int]:
     with temporary_workspace() as workspace:
         queue = TrivialQueue(workspace)
-        queue.declare(str(workspace.write("waits.js", _WAITS)), MANY)
+        queue.declare(str(workspace.write("waits.js", _WAITS.replace("BEFORE", before_the_wait))), MANY)
         queue.fill(MANY)
         with queue.start() as pool:
             try:

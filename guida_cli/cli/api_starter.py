@@ -5,11 +5,19 @@ import os
 import socket
 import sys
 from contextlib import suppress
+from importlib import import_module
 
 from guida_cli.cli import api_worker
 
 # Elsewhere, the system's libraries do not survive a fork. There the starter becomes the worker, and serves only once.
 _CAN_FORK = sys.platform == "linux"
+_OFTEN_NEEDED = (
+    "store.sqlite.sqlite",
+    "scripting.javascript.runner",
+    "network.transport",
+    "pages.plain.group",
+)
+"""Modules that each worker would otherwise import on first use."""
 
 
 def _next_link(caller: socket.socket) -> int | None:
@@ -20,6 +28,10 @@ def _next_link(caller: socket.socket) -> int | None:
                 return links[0]
             os.close(links[0])
             caller.sendall(b"%d\n" % os.waitstatus_to_exitcode(os.waitpid(worker, 0)[1]))
+            # Only now, so that the first call does not wait for what it may not need.
+            for name in _OFTEN_NEEDED:
+                import_module(f"guida_cli.{name}")
+            gc.freeze()
     return None
 
 

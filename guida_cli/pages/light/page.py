@@ -63,7 +63,8 @@ class LightPage:
         session.send("Page.enable")
         session.send("Fetch.enable")
         session.send(
-            "Page.addScriptToEvaluateOnNewDocument", {"source": f"{sources.watcher()};{_shims(in_the_pages_world=True)}"}
+            "Page.addScriptToEvaluateOnNewDocument",
+            {"source": f"{sources.watcher()};{_shims(in_the_pages_world=True)}"},
         )
 
     @property

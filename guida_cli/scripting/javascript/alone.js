@@ -21,6 +21,7 @@ const runs = new AsyncLocalStorage();
 const ticket = Buffer.alloc(1);
 let channel, tickets, script, gOf, latest, clearUndeclared;
 let backlog = [];
+let putOff = 0;
 let isOwnPromise = false;
 
 class LoneRun extends Run {
@@ -185,10 +186,12 @@ const handlers = {
 
 const handle = ([kind, ...content]) => handlers[kind](...content);
 
-// Each message has a turn of its own, as in a shared process, so that a replay takes the same course.
-function onMessages([first, ...others]) {
-  for (const message of others) setImmediate(handle, message);
-  handle(first);
+// Messages keep their order, and each has a turn of its own, as in a shared process. So a replay takes the same course.
+function onMessages(messages) {
+  const first = putOff ? null : messages.shift();
+  putOff += messages.length;
+  for (const message of messages) setImmediate(() => (putOff--, handle(message)));
+  if (first) handle(first);
 }
 
 function onUncaught(thrown) {

@@ -48,7 +48,6 @@ class Modules {
     const module = { exports: {}, id: file, filename: file, require: source.require, parent: { filename: from } };
     const { globals } = this.#fence;
     set.set(file, module);
-    this.#onProgress();
     try {
       source.body.call(module.exports, module.exports, source.require, module, file, dirname(file), globals, globals);
     } catch (thrown) {
@@ -58,10 +57,12 @@ class Modules {
       // Loading it takes a process of its own. The next run need not get as far to learn that.
       if (run.hasLeft) this.#compiled.set(file, null);
     }
+    this.#onProgress();
     return module;
   }
 
   #compile(file) {
+    this.#onProgress();
     try {
       const kind = extname(file);
       if (![".js", ".cjs", ".json"].includes(kind) || fs.statSync(file).size > MOST_BYTES) return null;

@@ -41,6 +41,10 @@ class NodeJob(Protocol):
     node: "Node | None"
     """The process that it is in, or is in line for."""
 
+    @property
+    def is_writing(self) -> bool:
+        """Whether one of its writes is on its way to the disk."""
+
     def start_message(self) -> Any:
         """What Node needs to begin it."""
 

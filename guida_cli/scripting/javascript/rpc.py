@@ -47,13 +47,18 @@ class NodeRpc:
         self._g = G(context)
         self._errors: dict[int, Exception] = {}
         self._pending: dict[int, asyncio.Task[None]] = {}
-        self._given = self._g.worker.get_context() if context.item else None, context.input
+        item_context = self._g.worker.get_context() if context.item else None
+        self._given = item_context, context.input, bool(context.own)
 
     @property
     def is_held_up(self) -> bool:
         """Whether it waits for its process, or is catching up after a move."""
         is_replaying = bool(self._transcript and self._transcript.unplayed)
         return not self.node or self.node.keeps_waiting(self) or is_replaying
+
+    @property
+    def is_writing(self) -> bool:
+        return self._context.store.writing > 0
 
     def start_message(self) -> Any:
         if (transcript := self._transcript) and transcript.calls:
@@ -253,8 +258,8 @@ def _kind(call: Call) -> str:
     start:  returns a promise, and is cancelled when the script ends.
     finish: returns a promise, and is completed even if the script does not await it.
     ask:    blocks for the answer.
-    tell:   returns nothing, so a per-item script does not wait for an answer.
-    buffer: as tell, and travels with the next message.
+    tell:   returns nothing, so the script of an item or a record does not wait for an answer.
+    buffer: as tell for a queue item, and travels with the next message. Other scripts wait for its write.
     """
     if call.is_async:
         return "finish" if Does.SEND_REQUEST in call.traits else "start"

@@ -22,16 +22,18 @@ class Run {
   pending = new Map();
   #calls = 0;
   #channel;
+  #holdsOnlyItsRecord;
   #replayed;
   #observedBefore;
   // What it has read of the clock and of chance since its last call. Only a shared process notes that.
   observed = null;
 
   // `replayed` is how many calls it had made in another process, before guida moved it here.
-  constructor(channel, [id, context, input, replayed = 0, observedBefore]) {
+  constructor(channel, [id, context, input, isRecord, replayed = 0, observedBefore]) {
     this.id = id;
     this.context = context;
     this.input = input;
+    this.#holdsOnlyItsRecord = isRecord;
     this.#channel = channel;
     this.#replayed = replayed;
     this.#observedBefore = observedBefore && Map.groupBy(observedBefore, ([source]) => source);
@@ -62,11 +64,12 @@ class Run {
   // Makes a call on `g`. `caller` is the function that the script called.
   call(kind, name, values, caller) {
     const returnsNothing = kind === "tell" || kind === "buffer";
+    if (name === "queue.dequeue" || name === "queue.waitForItem") this.#holdsOnlyItsRecord = false;
     if (name === "log") {
       this.#post("tell", name, values, ["", 0]);
       this.flush();
-    } else if (returnsNothing && this.context) {
-      // A queue item's writes only wait for its verdict, so there is no answer to wait for.
+    } else if (returnsNothing && (this.context || (kind === "tell" && this.#holdsOnlyItsRecord))) {
+      // A queue item's writes, and any item's own verdict, are saved when it ends. There is no answer to wait for.
       this.#post("tell", name, values, placeOf(caller));
       if (kind === "tell") this.flush();
     } else if (returnsNothing || kind === "ask") {

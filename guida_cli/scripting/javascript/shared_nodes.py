@@ -12,10 +12,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from guida_cli.scripting.errors import SetupError
 from guida_cli.scripting.javascript.node import Node, NodeJob, line_of
 
 _LOOK_SECONDS = 0.05
 _LOOKS_AT_A_WAIT = 3
+_LOOKS_AT_A_WRITE = 40
 _SPIN_SECONDS = 0.3
 _LOOKS_AT_A_FREEZE = 60
 _BUSY_ENOUGH = 0.8
@@ -95,8 +97,9 @@ class SharedNode(Node):
             self._looks_at_turn += 1
             if self._looks_at_turn == 1:
                 self._spin_began = self._processor_seconds()
-        if self._looks_at_turn >= _LOOKS_AT_A_WAIT and (job := self._asking):
-            # It may be waiting for a key that a neighbour has locked.
+        job = self._asking
+        # It may be waiting for a key that a neighbour has locked. A write that is only slow gets more time.
+        if job and self._looks_at_turn >= (_LOOKS_AT_A_WRITE if job.is_writing else _LOOKS_AT_A_WAIT):
             self._looks_at_turn = 0
             self.withdraw(job)
             self._on_evicted(job, True)
@@ -181,7 +184,11 @@ class SharedNodes:
         alive = [node for node in self._nodes if node.is_alive]
         if self._wants_another or not alive:
             self._wants_another = False
-            self._nodes = alive = [*alive, SharedNode(self._cwd, self._setup, self._on_evicted)]
+            try:
+                self._nodes = alive = [*alive, SharedNode(self._cwd, self._setup, self._on_evicted)]
+            except SetupError:
+                if not alive:
+                    raise
         (alive[0] if len(alive) == 1 else min(alive, key=lambda node: len(node.jobs))).assign(job)
         if not self._looking:
             self._looking = asyncio.get_running_loop().call_later(_LOOK_SECONDS, self._look)

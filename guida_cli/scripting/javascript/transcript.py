@@ -9,6 +9,8 @@ from typing import Any
 
 from msgspec import Struct
 
+from guida_cli.formats.jsontext import dumps
+
 _MOST_CALLS = 2000
 _MOST_BYTES = 8 * 2**20
 
@@ -63,15 +65,21 @@ class Transcript:
     def replay_call(self, name: str, arguments: list[Any]) -> bool:
         """Whether this is the call that was made at this point.
 
-        A line of the log may differ, as it changes nothing. In an exact replay, only an error's `stack` can differ.
+        A line of the log may differ, as it changes nothing. So may an error's `stack`, which has guida's own frames.
         """
         expected = self._entries[-self.unplayed]
         assert isinstance(expected, _Call)
         self.unplayed -= 1
-        return name == expected.name and (self.is_exact or name == "log" or arguments == expected.arguments)
+        if name != expected.name:
+            return False
+        return arguments == expected.arguments or name == "log" or (self.is_exact and _has_stack(arguments))
 
     def replay_answers(self) -> Iterator[SentAnswer]:
         """Those that came before the next call."""
         while self.unplayed and isinstance(answer := self._entries[-self.unplayed], SentAnswer):
             self.unplayed -= 1
             yield answer
+
+
+def _has_stack(arguments: list[Any]) -> bool:
+    return "\\n    at " in dumps(arguments)

@@ -346,3 +346,21 @@ def test_each_item_has_its_own_copy_of_a_package_in_a_shared_process(project):
         [text, True] for text in ("mine 0", "mine 1", "mine 2", "from the file")
     ]
     assert out["0"][2] == out["1"][2] == out["2"][2] != out["3"][2]
+
+
+def test_large_answers_and_a_stack_are_replayed_for_a_record_that_could_not_start_over(project, target):
+    script = f"""
+        g.store.put("stacks", g.input.n, new Error("noted").stack);
+        const order = [];
+        await Promise.all([...Array(40).keys()].map(async (k) => {{
+          await g.http.get(`{target.url}/${{"x".repeat(5000)}}`);
+          order.push(k);
+          if ((await g.http.get(`{target.url}/${{k}}`)).body !== `/${{k}}`) throw new Error("mixed up");
+        }}));
+        g.store.put("before", g.input.n, order);
+        require("fs").existsSync("anything");
+        g.store.put("out", g.input.n, order);
+    """
+    project.guida(*declare_list(project, "batch", script, [{"n": 1}, {"n": 2}], 2))
+    assert project.results() == project.results("before") and len(project.results()) == 2
+    assert len(target.seen) == 160
