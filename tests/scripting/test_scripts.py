@@ -6,6 +6,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from guida_cli import connect
 from tests.harness import both_stores, until
 
 BIG = 9007199254740993
@@ -264,3 +265,23 @@ def test_scripts_read_and_retry_dead_letters(project):
         """,
     )
     assert seen == [{"id": BIG}, True, 1, True, True, False, 2, 1, ["q"], 2, None]
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_what_a_pools_javascript_returns_reaches_its_outcome_unless_it_is_no_json(project, workers):
+    script = """
+        function main() {
+          const found = { receipt: g.input.n * 2 };
+          if (g.input.n === 2) found.itself = found;
+          g.queue.commit();
+          return found;
+        }
+    """
+    project.pool("a.js", script, concurrency=workers)
+    project.enqueue([{"n": 1}, {"n": 2}])
+    project.drain()
+    with connect(project.root) as ws:
+        assert [(row["status"], row.get("receipt")) for row in ws.outcomes("q")] == [
+            ("done", 2),
+            ("done", None),
+        ]

@@ -57,7 +57,8 @@ class Run {
     try {
       this.send("end", value, thrown, ...more);
     } catch (error) {
-      this.send("end", null, described(error), ...more);
+      // A queue item has its verdict, which a value that is only kept to be shown must not undo.
+      this.send("end", null, this.context ? thrown : described(error), ...more);
     }
   }
 
@@ -128,7 +129,7 @@ class Run {
         this.send("unfinished", ...place);
         this.flush();
       };
-      this.whenQuiet(() => this.end(this.context ? null : value, null), onWait);
+      this.whenQuiet(() => this.end(value, null), onWait);
     };
     const proceed = (main) => {
       // With no main for guida to call, a script has ended when nothing that it started is left, as under plain Node.
