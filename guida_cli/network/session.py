@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from guida_cli.errors import UsageError
 from guida_cli.network.cookies import Cookie, CookieKey, keyed
-from guida_cli.network.session_files import SessionFile, SignIn
+from guida_cli.network.session_files import SavedSignIn, SessionFile
 
 # A site may push a cookie's expiry back with every answer, which is not worth a write each time.
 _SLACK_SECONDS = 60
@@ -31,7 +31,7 @@ class Session:
         self._unsaved: dict[CookieKey, Cookie] = {}
         self._saving: asyncio.Task[None] | None = None
         self._stamp = file.stamp()
-        self._adopt(SignIn([], []) if may_be_missing and not self._stamp else file.read())
+        self._adopt(SavedSignIn([], []) if may_be_missing and not self._stamp else file.read())
 
     def refresh(self) -> None:
         """Loads a new sign-in, or cookies that another process has saved."""
@@ -58,7 +58,7 @@ class Session:
         if self._saving:
             await self._saving
 
-    def _adopt(self, saved: SignIn) -> None:
+    def _adopt(self, saved: SavedSignIn) -> None:
         self.signed_in_at: float = saved.signed_in_at
         self.origins = saved.origins
         self.cookies = keyed(saved.cookies) | self._unsaved

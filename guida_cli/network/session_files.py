@@ -15,7 +15,7 @@ from guida_cli.errors import UsageError
 from guida_cli.network.cookies import Cookie, CookieKey, keyed
 
 
-class SignIn(msgspec.Struct, frozen=True, rename="camel"):
+class SavedSignIn(msgspec.Struct, frozen=True, rename="camel"):
     """Playwright's `storage_state`, with a time."""
 
     cookies: list[Cookie]
@@ -43,14 +43,14 @@ class SessionFile:
             return None
         return facts.st_ino, facts.st_mtime_ns, facts.st_size
 
-    def read(self) -> SignIn:
+    def read(self) -> SavedSignIn:
         advice = f"Sign in with `guida login {self.name} URL`"
         try:
-            saved = msgspec.json.decode(self.path.read_bytes(), type=SignIn)
+            saved = msgspec.json.decode(self.path.read_bytes(), type=SavedSignIn)
             return (
                 saved
                 if saved.signed_in_at
-                else SignIn(saved.cookies, saved.origins, self.path.stat().st_mtime)
+                else SavedSignIn(saved.cookies, saved.origins, self.path.stat().st_mtime)
             )
         except FileNotFoundError:
             others = ", ".join(sorted(path.stem for path in self.path.parent.glob("*.json")))
@@ -63,14 +63,16 @@ class SessionFile:
 
     def replace(self, cookies: list[Cookie], origins: list[Any]) -> None:
         with self._locked():
-            self._write(SignIn(cookies, origins, time.time()))
+            self._write(SavedSignIn(cookies, origins, time.time()))
 
     def amend(self, signed_in_at: float, rotated: dict[CookieKey, Cookie]) -> None:
         """Saves rotated cookies, unless that sign-in has been replaced."""
         with self._locked():
             saved = self.read()
             if saved.signed_in_at == signed_in_at:
-                self._write(SignIn([*(keyed(saved.cookies) | rotated).values()], saved.origins, signed_in_at))
+                self._write(
+                    SavedSignIn([*(keyed(saved.cookies) | rotated).values()], saved.origins, signed_in_at)
+                )
 
     @contextmanager
     def _locked(self) -> Iterator[None]:
@@ -84,7 +86,7 @@ class SessionFile:
         except OSError as error:
             raise UsageError(f"cannot write {self.path}: {error.strerror}") from None
 
-    def _write(self, sign_in: SignIn) -> None:
+    def _write(self, sign_in: SavedSignIn) -> None:
         draft = self.path.with_suffix(".draft")
         draft.unlink(missing_ok=True)
         with open(draft, "xb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:

@@ -3,7 +3,7 @@
 import codecs
 import csv
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import chain
 from typing import BinaryIO
 
@@ -15,9 +15,9 @@ _is_negative_number = re.compile(r"-[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?").fullma
 _TERMINAL_CONTROLS = {code: f"\\x{code:02x}" for code in [*range(32), *range(127, 160)] if chr(code) != "\n"}
 
 
-def write(rows: Iterable[AnyRow], out: BinaryIO) -> int:
+def write(rows: Iterable[AnyRow], out: BinaryIO, columns: Sequence[str] = ()) -> int:
     show = _terminal_text if out.isatty() else _text
-    with tabulate(rows) as table:
+    with tabulate(rows, columns) as table:
         if not table.is_ascii:
             out.write(codecs.BOM_UTF8)  # Without it, Excel reads UTF-8 as the local code page.
         writer = csv.writer(codecs.getwriter("utf-8")(out))

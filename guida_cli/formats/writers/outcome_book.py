@@ -26,9 +26,9 @@ _ROWS_MEASURED = 1000
 _WIDEST, _WIDEST_MESSAGE, _TIME_WIDTH = 40, 70, 21
 
 
-def write(rows: Iterable[PlainRow], out: BinaryIO, *, status_at: int) -> int:
+def write(rows: Iterable[PlainRow], out: BinaryIO, columns: Sequence[str], *, status_at: int) -> int:
     """The column at `status_at` is followed by the message, the attempts and the time."""
-    with tabulate(rows) as table, streamed_book(out) as book:
+    with tabulate(rows, columns) as table, streamed_book(out) as book:
         check_fit(table, truncate=False)
         if table.count > ROWS_A_SHEET:
             raise UsageError(f"a sheet holds {ROWS_A_SHEET:,} rows; narrow them with --status, or write csv")

@@ -1,7 +1,7 @@
 """Rows as a table with a column for every field. They wait in a temporary file until all are known."""
 
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import IO
 
@@ -33,13 +33,13 @@ _WORDS: dict[bytes, Cell] = {b"true": True, b"false": False, b"null": None}
 
 
 class Table:
-    def __init__(self, rows: Iterable[AnyRow], spool: IO[bytes]) -> None:
+    def __init__(self, rows: Iterable[AnyRow], spool: IO[bytes], columns: Sequence[str]) -> None:
         self.count = 0
         self.is_ascii = True
         self._times = ["createdAt", "updatedAt", "seenAt"]
-        self._is_plain = False
+        self._is_plain = bool(columns)
         self._spool = spool
-        self._fields: dict[str, None] = {}
+        self._fields = dict.fromkeys(columns)
         for row in rows:
             self._add(row)
 
@@ -82,9 +82,10 @@ class Table:
 
 
 @contextmanager
-def tabulate(rows: Iterable[AnyRow]) -> Iterator[Table]:
+def tabulate(rows: Iterable[AnyRow], columns: Sequence[str] = ()) -> Iterator[Table]:
+    """`columns` are for plain rows, and give the table its header even if there are none."""
     with tempfile.TemporaryFile() as spool:
-        yield Table(rows, spool)
+        yield Table(rows, spool, columns)
 
 
 def _fields(data: msgspec.Raw) -> dict[str, msgspec.Raw]:

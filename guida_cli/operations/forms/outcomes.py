@@ -11,6 +11,7 @@ from msgspec import Struct
 from guida_cli.config.validation import suggest
 from guida_cli.errors import UsageError
 from guida_cli.formats import export, jsontext
+from guida_cli.formats.writers import delimited
 from guida_cli.formats.writers.row import PlainRow
 from guida_cli.operations import leases
 from guida_cli.operations.work import queues
@@ -49,9 +50,9 @@ class OutcomeSheet:
 
     def add(self, one: RowOutcome, *, is_shown: bool) -> None:
         self.counts[one.status] += 1
+        own, returned = rules.fields_of(one.data, "data"), rules.fields_of(one.value, "value")
+        self._own |= dict.fromkeys(own)
         if is_shown:
-            own, returned = rules.fields_of(one.data, "data"), rules.fields_of(one.value, "value")
-            self._own |= dict.fromkeys(own)
             self._returned |= dict.fromkeys(returned)
             line = jsontext.dumps([own, [one.status, one.message, one.attempts, one.finished_at], returned])
             self._spool.write(f"{jsontext.spell_out_surrogates(line)}\n".encode())
@@ -75,11 +76,13 @@ class OutcomeSheet:
 
     def write(self, out: BinaryIO, format: str) -> int:
         rows = (PlainRow(jsontext.dumps(row)) for row in self.rows())
+        if format == "csv":
+            return delimited.write(rows, out, self.header)
         if format != "xlsx":
             return export.write_rows(rows, format, out)
         from guida_cli.formats.writers import outcome_book
 
-        return outcome_book.write(rows, out, status_at=len(self._own))
+        return outcome_book.write(rows, out, self.header, status_at=len(self._own))
 
 
 @contextmanager

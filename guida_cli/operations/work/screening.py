@@ -71,9 +71,9 @@ class Screen:
 
     def without_outcome(self, record: Record) -> tuple[Record, str | None]:
         """The record without the columns that `guida outcomes` added, and its status there."""
-        if "finishedAt" not in record.text:
+        if not (self._mends or "finishedAt" in record.text):
             return record, None
-        own, status = sheets.split(record.value, self._returned)
+        own, status = sheets.split(record.value, self._returned, is_mending=self._mends)
         return (
             (record, None) if status is None else (Record(jsontext.payload(own), own, record.place), status)
         )

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable
+from functools import lru_cache
 from typing import Any, Literal, get_args
 
 from guida_cli.formats.jsontext import dumps
@@ -39,7 +40,7 @@ def fields_of(value: Any, name: str) -> dict[str, Any]:
     return value if isinstance(value, dict) else {} if value is None else {name: value}
 
 
-def split(row: Any, returned: Collection[str]) -> tuple[Any, str | None]:
+def split(row: Any, returned: Collection[str], *, is_mending: bool) -> tuple[Any, str | None]:
     """A row without the columns that were added to it, and its status. That is None if it is from no outcome sheet.
 
     `returned` are the fields that scripts have returned. Other columns after the added ones are the user's.
@@ -47,20 +48,40 @@ def split(row: Any, returned: Collection[str]) -> tuple[Any, str | None]:
     if not isinstance(row, dict):
         return row, None
     names = list(row)
-    bare = [name.lstrip("_") for name in names]
-    starts = [place for place, name in enumerate(bare) if name == "status"]
-    start = next((place for place in reversed(starts) if tuple(bare[place : place + 4]) == COLUMNS), None)
-    if start is None:
+    if not (added := _added_among(names, is_mending)):
         return row, None
-    added = {*names[start : start + 4], *free_names(returned, names[: start + 4])}
-    own = {name: _unguarded(cell) for name, cell in row.items() if name not in added}
-    return own, str(row[names[start]] or "").strip().lower()
+    before = names[: max(map(names.index, added)) + 1]
+    status = str(row[added[0]] or "").strip().lower()
+    if len(added) < len(COLUMNS) and status not in ("", *STATUSES):
+        return row, None
+    # A returned field has underscores before its name if an earlier column has that name.
+    is_in_place = before[-len(added) :] == added
+    taken = before if is_in_place else added
+    dropped = {name.casefold() for name in (*added, *free_names(returned, taken))}
+    return {name: _unguarded(cell) for name, cell in row.items() if name.casefold() not in dropped}, status
+
+
+def _added_among(names: list[str], is_mending: bool) -> list[str]:
+    """The added columns, with the status first. Someone who mends a sheet may have moved them, or deleted one."""
+    wanted, bare = [_bare(name) for name in COLUMNS], [_bare(name) for name in names]
+    for start in reversed(range(len(names))):
+        if bare[start : start + len(wanted)] == wanted:
+            return names[start : start + len(wanted)]
+    found = [names[bare.index(name)] for name in wanted if bare.count(name) == 1]
+    return found if is_mending and len(found) >= len(wanted) - 1 and bare.count("status") == 1 else []
+
+
+@lru_cache(maxsize=1024)
+def _bare(name: str) -> str:
+    return re.sub(r"[\s_]", "", name).casefold()
 
 
 def with_types_of(earlier: Any, row: Any) -> Any:
-    """A sheet gives every cell back as text. Those that were not changed get their earlier values."""
+    """Gives unchanged cells their earlier types, since a sheet returns text, and columns their earlier spelling."""
     if not (isinstance(earlier, dict) and isinstance(row, dict)):
         return earlier if isinstance(row, dict) and list(row) == ["data"] else row
+    spelled = {_bare(name): name for name in earlier if name not in row}
+    row = {name if name in earlier else spelled.get(_bare(name), name): cell for name, cell in row.items()}
     kept = {name: cell for name, cell in row.items() if name in earlier or cell not in (None, "")}
     return {
         name: earlier[name] if name in earlier and _is_shown_as(earlier[name], cell) else cell

@@ -60,6 +60,8 @@ def test_the_workbook_has_each_row_in_order_with_its_text_as_text(project, worke
     assert (rows[0][2].data_type, rows[4][2].data_type, rows[1][4].value) == ("s", "s", "Too much")
     narrowed = project.json("outcomes", "q", "--status", "rejected,failed")
     assert [row["number"] for row in narrowed] == ["A-2", "A-3"]
+    empty = project.guida("outcomes", "q", "--status", "waiting", "--format", "csv").stdout
+    assert empty.split() == [",".join(names[:7])]
     with guida_cli.connect(project.root) as guida:
         assert list(guida.outcomes("q", ["rejected", "failed"])) == narrowed
 
@@ -115,7 +117,7 @@ def test_a_batch_s_outcomes_have_its_rows_and_what_its_consumer_returned(project
     project.guida("batch", "run", "bills", code=None)
     again = project.json("outcomes", "bills")
     assert [row["status"] for row in again] == ["done", "rejected", "failed", "skipped"]
-    assert "unknown" in again[3]["message"]
+    assert "waits to be resolved" in again[3]["message"]
 
 
 def test_a_cell_that_was_not_changed_keeps_its_type(project):
