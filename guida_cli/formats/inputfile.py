@@ -17,8 +17,12 @@ _SCANNED_BLOCKS = 4096
 # Decoding marks a bad byte and goes on, so that the error can name its line.
 _BAD_BYTE = "\udcff"
 codecs.register_error("guida.mark", lambda error: (_BAD_BYTE, error.end))
-# With more candidates, short Western text is often taken for another code page.
-_CANDIDATES = ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"]
+# UTF-32's come first, since its little-endian mark begins as UTF-16's does.
+_BYTE_ORDER_MARKS = {
+    (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE): "utf-32",
+    (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE): "utf-16",
+    (codecs.BOM_UTF8,): "utf-8",
+}
 # Nearly any bytes decode as Windows-1252. These are the marks of text that was something else.
 _GARBLED = re.compile(
     "[ÂÃ][\xa0-\xbf]|â€"  # UTF-8
@@ -154,16 +158,20 @@ class InputFile:
             yield [last]
 
     def _guess_encoding(self) -> str:
-        # ASCII reads the same in every candidate, so only the first block with other bytes can tell.
+        """Text with no byte order mark is UTF-8 if it can be, and otherwise Windows-1252."""
+        start = self.binary().read(4)
+        for marks, encoding in _BYTE_ORDER_MARKS.items():
+            if start.startswith(marks):
+                return encoding
+        # ASCII reads the same in both, so only the first block with other bytes can tell.
         binary = self.binary()
         for block in islice(iter(lambda: binary.read(BLOCK), b""), _SCANNED_BLOCKS):
             if not block.isascii():
-                import chardet
-
-                guess = chardet.detect(
-                    block + binary.read(BLOCK), include_encodings=_CANDIDATES, compat_names=False
-                )
-                return guess["encoding"] or "utf-8"
+                try:
+                    codecs.getincrementaldecoder("utf-8")().decode(block + binary.read(BLOCK), not binary.read(1))
+                except UnicodeDecodeError:
+                    return "cp1252"
+                break
         return "utf-8"
 
 
