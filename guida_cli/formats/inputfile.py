@@ -168,7 +168,9 @@ class InputFile:
         for block in islice(iter(lambda: binary.read(BLOCK), b""), _SCANNED_BLOCKS):
             if not block.isascii():
                 try:
-                    codecs.getincrementaldecoder("utf-8")().decode(block + binary.read(BLOCK), not binary.read(1))
+                    codecs.getincrementaldecoder("utf-8")().decode(
+                        block + binary.read(BLOCK), not binary.read(1)
+                    )
                 except UnicodeDecodeError:
                     return "cp1252"
                 break

@@ -281,8 +281,10 @@ def test_what_a_page_says_of_itself():
         "<table>" + "<tr><td colspan=999 rowspan=999>x" * 1000,
         r"\( \[ $$ \begin{a} x" * 20_000,
         "<div>" + "<pre class=language-a><span class=lineno>1</span>x</pre><div hidden>y</div><br>" * 5000,
+        "<div>" + "<span class=lineno>1</span>" * 20_000 + "<pre>x</pre>",
+        "<div><div role=tablist><b role=tab>a</b><b role=tab>b</b></div></div><p role=tabpanel>x</p>" * 3000,
     ],
-    ids=["deep", "tables", "code", "formula", "spans", "unclosed TeX", "wide"],
+    ids=["deep", "tables", "code", "formula", "spans", "unclosed TeX", "wide", "gutters", "tabs"],
 )
 def test_hostile_markup_takes_little_time(body, head):
     began = time.process_time()

@@ -7,6 +7,7 @@ from itertools import islice
 from turbohtml import Element, Node, Text
 
 from guida_cli.pages.markdown.tree import outermost, previous_element
+from guida_cli.pages.plain.markup import with_ancestors
 
 # Blocks that are no <pre>: by a class that gives them away, their selector and that of their lines.
 _WITHOUT_PRE = {
@@ -49,9 +50,9 @@ def gather(page: Element, classes: str) -> None:
     """Makes a <pre> of each block that is built from other elements."""
     for styled in page.select("[style*=white-space]"):
         _follow_style(styled)
-    for code in page.select("code:has(br), code[class*=block], code[class*=language-]"):
-        if _is_a_block(code):
-            code.wrap(Element("pre"))
+    for lone in page.select("code:has(br), code[class*=block], code[class*=language-]"):
+        if _is_a_block(lone):
+            lone.wrap(Element("pre"))
     for word, (blocks, lines) in _WITHOUT_PRE.items():
         for block in page.select(blocks) if word in classes else ():
             if found := block.remove(".lineno, .ttc").select(lines):
@@ -111,9 +112,9 @@ def _follow_style(element: Element) -> None:
 
 
 def _remove_gutters(content: Element) -> None:
+    holders = with_ancestors(content.iter_elements("pre"), content)
     for gutter in content.select(_GUTTERS):
-        holder = gutter.parent
-        is_beside_code = gutter.closest("pre") or (holder and holder.select_one("pre"))
+        is_beside_code = gutter.parent in holders or gutter.closest("pre")
         if is_beside_code and _NUMBERS.fullmatch(gutter.text) and not gutter.select_one("img"):
             gutter.clear()
 

@@ -41,9 +41,11 @@ def bring_out(body: Element) -> str:
 
     Returns the classes that this has added.
     """
-    for slot in list(body.iter_elements("template")):
+    slots = list(body.iter_elements("template"))
+    parts = {one.attr("id"): one for one in body.select("[id*='S:']")} if slots else {}
+    for slot in slots:
         kind, _, number = (slot.attr("id") or "").rpartition(":")
-        if kind[-1:] in ("B", "P") and (part := body.find(id=f"{kind[:-1]}S:{number}")):
+        if kind[-1:] in ("B", "P") and (part := parts.get(f"{kind[:-1]}S:{number}")):
             _fill(slot, part, has_fallback=kind.endswith("B"))
     if not (notes := [one for one in body.iter_elements("noscript") if _may_stand_in(one.text)]):
         return ""
@@ -101,7 +103,7 @@ def _fill(slot: Element, part: Element, *, has_fallback: bool) -> None:
     if slot.parent is None or part in slot.ancestors:
         return
     depth = 1
-    for node in list(slot.next_siblings) if has_fallback else ():
+    while has_fallback and (node := slot.next_sibling) is not None:
         if isinstance(node, Comment):
             depth += node.data.startswith("$") - (node.data == "/$")
         if not depth:

@@ -1,9 +1,12 @@
 """Tabs, with each label over its own panel."""
 
+from itertools import chain, islice
+
 from turbohtml import Element, Text
 
 from guida_cli.pages.markdown.tree import children_of, label, next_element
 
+_PANELS = "[role=tabpanel], .tab-pane"
 _TABS = "label, [role=tab], [data-toggle=tab], [data-bs-toggle=tab]"
 
 
@@ -32,6 +35,8 @@ def _panels_of(bar: Element, tabs: list[Element]) -> list[Element]:
     if any(tab.select_one("[role=tabpanel]") for tab in tabs):
         return []
     for outer in list(bar.ancestors)[:3]:
-        if panels := outer.select("[role=tabpanel], .tab-pane"):
-            return [one for one in panels if one.parent == panels[0].parent]
+        if first := outer.select_one(_PANELS):
+            siblings = (one for one in first.next_siblings if isinstance(one, Element))
+            panels = chain([first], (one for one in siblings if one.matches(_PANELS)))
+            return list(islice(panels, len(tabs) + 1))
     return []

@@ -1,7 +1,7 @@
 """Takes from a news, shop or company page what surrounds its text: comments, buttons, repeats and teasers."""
 
 import re
-from itertools import takewhile
+from itertools import islice, takewhile
 
 from turbohtml import Element, Node
 
@@ -168,7 +168,7 @@ def lists_goods(box: Element) -> bool:
 def fold_captions(main: Element) -> None:
     """A photo's caption goes into the image's own text, where it does not break into the article."""
     for caption in main.select("figcaption, .wp-caption-text"):
-        images = caption.parent.select("img") if caption.parent else []
+        images = list(islice(caption.parent.iter_elements("img"), 2)) if caption.parent else []
         if len(images) == 1 and not caption.select_one("img") and (words := " ".join(caption.text.split())):
             images[0].attrs["alt"] = words
             caption.extract()

@@ -2,16 +2,20 @@
 
 import gc
 import pickle
+import signal
 import socket
 import struct
 from collections.abc import Callable, Coroutine
 from typing import Any, NamedTuple
 
+from guida_cli.pages import messages
 from guida_cli.pages.plain import fingerprint
 from guida_cli.pages.plain.document import Document, Refresh
 from guida_cli.pages.queries import Query
 
 LENGTH = struct.Struct("Q")
+MOST_SECONDS = 30
+"""Of the processor, for one read of one page."""
 
 
 class Call(NamedTuple):
@@ -55,12 +59,12 @@ def framed(message: object) -> bytes:
 
 def serve(channel: socket.socket) -> None:
     documents: dict[int, OneDocument] = {}
-    with channel.makefile("rb") as messages:
+    with channel.makefile("rb") as incoming:
         gc.freeze()
         gc.set_threshold(50_000)
         channel.sendall(framed([]))
-        while head := messages.read(LENGTH.size):
-            closed, number, source, calls = pickle.loads(messages.read(*LENGTH.unpack(head)))
+        while head := incoming.read(LENGTH.size):
+            closed, number, source, calls = pickle.loads(incoming.read(*LENGTH.unpack(head)))
             for old in closed:
                 documents.pop(old, None)
             if source:
@@ -75,10 +79,17 @@ def _outcomes(document: OneDocument, calls: list[Call]) -> list[Outcome]:
 
 
 def _outcome(document: OneDocument, call: Call) -> Outcome:
+    def give_up(*_: object) -> None:
+        raise messages.past_limit(document.document.url, f"{MOST_SECONDS} s of work to read")
+
+    signal.signal(signal.SIGPROF, give_up)
+    signal.setitimer(signal.ITIMER_PROF, MOST_SECONDS)
     try:
         call.function(document, *call.arguments).send(None)
     except StopIteration as returned:
         return Outcome(returned.value, None)
     except Exception as error:
         return Outcome(None, (type(error), error.args, vars(error)))
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, 0)
     raise AssertionError("a read has waited for something")

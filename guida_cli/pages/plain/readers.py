@@ -32,6 +32,7 @@ _BACKLOG = 3
 _FULL = 8
 _MOST_GUESSES = 8
 _IDLE_SECONDS = 30
+_PATIENCE_SECONDS = 2
 # Isolated, so that no module in the workspace can stand in for one of the library's.
 _START = (
     "import socket, sys; sys.path.insert(0, sys.argv[1]); "
@@ -43,18 +44,22 @@ _numbers = itertools.count()
 
 
 class _Gone(Exception):
-    """The reader died of another page."""
+    """The reader has died of another page, or is held up by one."""
 
 
 class _Reader(asyncio.Protocol):
     def __init__(self) -> None:
         self.is_ready = self.is_dead = False
+        self.is_held_up = False
+        """One page has kept it for seconds. Its other pages are read elsewhere."""
         self.load = 0
         """The bytes of the pages that it has open."""
         self.huge_pages = 0
         self.closed: list[int] = []
         """Pages that it has yet to be told to drop."""
         self.waiting: deque[asyncio.Future[Any]] = deque()
+        self._answered = 0
+        self._watch: asyncio.TimerHandle | None = None
         self._unsent: list[bytes] = []
         self._received = bytearray()
         self._transport: asyncio.Transport | None = None
@@ -72,6 +77,8 @@ class _Reader(asyncio.Protocol):
             asyncio.get_running_loop().call_soon(self._flush)
         self._unsent.append(framed((closed, *message)))
         self.waiting.append(answer := asyncio.get_running_loop().create_future())
+        if not self._watch:
+            self._check_progress(-1)
         return answer
 
     def data_received(self, data: bytes) -> None:
@@ -82,6 +89,7 @@ class _Reader(asyncio.Protocol):
         ):
             outcomes = pickle.loads(received[LENGTH.size : end])
             del received[:end]
+            self._answered, self.is_held_up = self._answered + 1, False
             if not self.is_ready:
                 self.is_ready = True
             elif not (answer := self.waiting.popleft()).done():
@@ -94,6 +102,8 @@ class _Reader(asyncio.Protocol):
         """Only the page that it was working on is blamed."""
         self.is_dead, self.is_ready = True, False
         self._child.kill()
+        if self._watch:
+            self._watch.cancel()
         if self._transport:
             self._transport.abort()
         error: Exception = BrowserLost("the process that was reading the page died")
@@ -101,6 +111,17 @@ class _Reader(asyncio.Protocol):
             if not (answer := self.waiting.popleft()).done():
                 answer.set_exception(error)
             error = _Gone()
+
+    def _check_progress(self, answered_before: int) -> None:
+        self._watch = None
+        if self.is_ready and self.waiting and self._answered == answered_before:
+            self.is_held_up = True
+            for answer in itertools.islice(self.waiting, 1, None):
+                if not answer.done():
+                    answer.set_exception(_Gone())
+        elif self.waiting:
+            loop = asyncio.get_running_loop()
+            self._watch = loop.call_later(_PATIENCE_SECONDS, self._check_progress, self._answered)
 
     def _flush(self) -> None:
         if self._transport and not self.is_dead:
@@ -144,17 +165,16 @@ class Readers:
         self._pages += 1
         if len(document.body) >= _HUGE_BYTES and (spare := self._spare()):
             return RemoteDocument(document, spare, _Habits())
-        if not self._most:
-            return None
-        if not self._pages % _PAGES_A_LOOK:
+        if self._most and not self._pages % _PAGES_A_LOOK:
             self._grow_if_busy()
-        if not (ready := [one for one in self._all if one.is_ready and not one.huge_pages]):
+        shared = (one for one in self._all if not (one.is_dead or one.is_held_up or one.huge_pages))
+        reader = min(shared, key=lambda one: (not one.is_ready, one.load), default=None)
+        if len(document.body) >= LARGE_BYTES:
+            reader = reader or self._spare()
+        elif not (self._most and reader and reader.is_ready and len(reader.waiting) < _FULL):
+            # This process has a core too, and uses it when every reader has enough to do.
             return None
-        reader = min(ready, key=lambda one: one.load)
-        # This process has a core too, and uses it when every reader has enough to do.
-        if len(reader.waiting) >= _FULL and len(document.body) < LARGE_BYTES:
-            return None
-        return RemoteDocument(document, reader, self._habits)
+        return RemoteDocument(document, reader, self._habits) if reader else None
 
     async def close(self) -> None:
         if self._idle_check:
@@ -165,9 +185,9 @@ class Readers:
         await asyncio.sleep(0)
 
     def _spare(self) -> _Reader | None:
-        """A reader for one huge page, behind which no other has to wait."""
+        """A reader with nothing to do, as for a huge page, behind which no other is to wait."""
         self._all = [one for one in self._all if not one.is_dead]
-        idle = next((one for one in self._all if not one.load), None)
+        idle = next((one for one in self._all if not (one.load or one.is_held_up)), None)
         if not idle and len(self._all) < _MOST_READERS:
             with suppress(OSError):
                 self._all.append(idle := _Reader())
@@ -209,6 +229,7 @@ class RemoteDocument:
         self._source: tuple[Any, ...] | None = document.source
         self._answer: asyncio.Future[Any] | None = None
         self._habits = habits
+        self._has_left = False
         self._asked: list[Call] = []
         self._guessed: list[tuple[Call, Outcome]] = []
         reader.load += self._size
@@ -222,13 +243,15 @@ class RemoteDocument:
         elif len(self._asked) < _MOST_GUESSES and call not in self._asked:
             self._asked.append(call)
         if not (outcome := self._take_guessed(call)):
-            if self._reader.is_dead or not self._size:
+            self._has_left = self._has_left or self._reader.is_dead or self._reader.is_held_up
+            if self._has_left or not self._size:
                 return None
             source, self._source = self._source, None
             self._answer = self._reader.ask(self._number, source, [call, *calls])
             try:
                 outcome, *others = await self._answer
             except _Gone:
+                self._has_left = True
                 return None
             self._guessed += zip(calls, others, strict=False)
         if outcome.error:

@@ -103,3 +103,24 @@ def test_a_huge_page_is_read_in_a_process_of_its_own(project, site):
     project.enqueue([{"url": site.url}])
     project.drain()
     assert project.results() == {"huge": ["Some **words**", 1]}
+
+
+def test_a_page_that_holds_its_reader_up_keeps_no_other_waiting(project, site):
+    site.pages = {"/": "<h1>Tea</h1><p>" + "Some more words. " * 20_000}
+    script = """
+    async def main(g):
+        await g.nav.navigate_to_url(g.input["url"])
+        g.store.put("out", g.input["n"], await g.dom.extract_content("h1"))
+        g.queue.commit()
+    """
+    project.pool("a.py", script, browser={"render": "http"}, concurrency=4, maxRetries=0)
+    project.enqueue([{"url": site.url, "n": 0}])
+    process = project.start("workers", "start")
+    until(lambda: project.counts().done == 1)
+    [reader] = readers_of(process)
+    reader.suspend()
+    project.enqueue([{"url": site.url, "n": n} for n in range(1, 7)])
+    until(lambda: project.counts().done == 6)
+    reader.resume()
+    until(lambda: project.counts().done == 7)
+    assert list(project.results().values()) == ["Tea"] * 7
