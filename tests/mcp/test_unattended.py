@@ -29,3 +29,17 @@ async def test_a_client_crawls_learns_of_a_failure_and_mends_it(project, connect
         await call.ended()
         assert (await call.every("find_record", key="x"))[-1]["state"] == "done"
         assert (await call("test_notifiers"))["notifiers"][0]["ok"]
+
+
+async def test_a_client_sees_what_a_suspect_pass_withholds_and_accepts_it(project, connect, site):
+    paths = [f"/{n}" for n in range(4)]
+    site.pages = {"/": page("Home", *paths)} | {path: page(path) for path in paths}
+    project.pools({"queue": "shop", "browser": {"render": "http"}, "crawl": {"start": site.url}})
+    project.guida("crawl", "shop")
+    site.pages = {"/": page("Home")}
+    project.guida("crawl", "shop", code=1)
+    async with connect("--allow-destructive") as call:
+        assert (await call("get_pass", queue="shop"))["withheld"]["gone"] == 4
+        assert await call.every("list_changes", collection="shop", kind="gone") == []
+        await call("accept_pass", name="shop")
+        assert (await call("get_pass", queue="shop", waitSeconds=40))["gone"] == 4
