@@ -39,22 +39,18 @@ class NotFoundPages:
         shown = _without_url(await context.tab().shown.read(survey.main_text), url)
         for made_up in _made_up_beside(url, root, in_its_folder=says_so):
             link = self._gate.judge(made_up, root)
-            if (
-                link
-                and link.left_out not in ACTIONS
-                and shown == await self._learn(context, made_up, root, start)
-            ):
-                return True
+            is_allowed = link and link.left_out not in ACTIONS
+            if is_allowed and shown and shown == await self._learn(context, made_up, root):
+                # During an outage every URL gives one page, so the start must differ from it.
+                return await self._learn(context, start, "") not in (None, shown)
         return False
 
-    async def _learn(self, context: ExecutionContext, made_up: str, root: str, start: str) -> str | None:
-        """Returns the text at a made-up URL. It is None if the start has the same, as during an outage."""
+    async def _learn(self, context: ExecutionContext, url: str, root: str) -> str | None:
+        """Returns the text at a URL, which is asked for once. With no root, it is a start URL."""
         async with self._asking:
-            if made_up not in self._texts and len(self._texts) < _MOST_KINDS:
-                text = await self._text_at(context, made_up, root)
-                is_telling = text and await self._text_at(context, start, "") not in (None, text)
-                self._texts[made_up] = text if is_telling else None
-        return self._texts.get(made_up)
+            if url not in self._texts and (len(self._texts) < _MOST_KINDS or not root):
+                self._texts[url] = await self._text_at(context, url, root)
+        return self._texts.get(url)
 
     async def _text_at(self, context: ExecutionContext, url: str, root: str) -> str | None:
         tab = PlainTab(context.tab().identity)
