@@ -57,7 +57,10 @@ class Fence {
   }
 
   requireIn(file) {
-    const load = (_, __, [id]) => (isBuiltin(id) ? this.#builtIn(id.replace(/^node:/, "")) : (this.#hooks.load(file, String(id)) ?? this.#leave()).exports);
+    const load = (_, __, [id]) => {
+      if (isBuiltin(id)) return this.#builtIn(id.replace(/^node:/, ""));
+      return (this.#hooks.load(file, String(id)) ?? this.#leave()).exports;
+    };
     return this.#view(createRequire(file), ["main"], { apply: load });
   }
 
@@ -71,7 +74,7 @@ class Fence {
       g: this.#view(own.g),
       process: this.#builtIn("process"),
       performance: this.#view(performance, []),
-      navigator: this.#view({ userAgent: `Node.js/${parseInt(process.versions.node)}` }, ["userAgent"], { get: (known, name) => known[name] ?? leave() }),
+      navigator: this.#view({}, [], { get: (_, name) => (name === "userAgent" ? `Node.js/${parseInt(process.versions.node)}` : leave()) }),
       crypto: this.#view({}, [], { get: (_, name) => (name === "randomUUID" ? this.#builtIn("crypto").randomUUID : leave()) }),
     };
     Atomics.wait = Atomics.waitAsync = leave;
@@ -102,21 +105,25 @@ class Fence {
   // A view of an object that cannot be changed. With `names`, only those may be used.
   #view(object, names, traps) {
     const leave = this.#leave;
+    const isOpen = (name) => !names || typeof name === "symbol" || names.includes(name) || !(name in object);
+    const getOwnPropertyDescriptor = (_, name) => (isOpen(name) ? Reflect.getOwnPropertyDescriptor(object, name) : leave());
     const get = (_, name) => {
-      if (!names || typeof name === "symbol" || names.includes(name) || !(name in object)) return object[name];
+      if (isOpen(name)) return object[name];
       return typeof object[name] === "function" ? this.standIn : leave();
     };
     // A write comes here too when the view is only the prototype of its target, as in `class extends EventEmitter`.
     const set = (_, name, value, target) => (target === view ? leave() : Reflect.set(object, name, value, target));
-    const view = new Proxy(object, { get, set, defineProperty: leave, deleteProperty: leave, ...traps });
+    const view = new Proxy(object, { get, set, getOwnPropertyDescriptor, defineProperty: leave, deleteProperty: leave, ...traps });
     return view;
   }
 
   #builtIn(name) {
     if (!this.#builtIns.has(name)) {
       if (name === "crypto") this.#hooks.watchUuids();
-      const names = hasOwn(MODULES, name) ? MODULES[name]?.split(" ") : [];
-      this.#builtIns.set(name, name === "process" ? this.#process(names) : this.#view(require(`node:${name}`), names, hasOwn(MODULES, name) ? {} : { apply: this.#leave, construct: this.#leave }));
+      const isKnown = hasOwn(MODULES, name);
+      const names = isKnown ? MODULES[name]?.split(" ") : [];
+      const traps = isKnown ? {} : { apply: this.#leave, construct: this.#leave };
+      this.#builtIns.set(name, name === "process" ? this.#process(names) : this.#view(require(`node:${name}`), names, traps));
     }
     return this.#builtIns.get(name);
   }

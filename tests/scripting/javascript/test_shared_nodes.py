@@ -158,6 +158,11 @@ def test_no_state_passes_between_neighbours(project):
         "import": ('const lib = (await import("./lib.js")).default; lib.keep(g.input)', "lib.kept()"),
         "prototype": ("const mine = g.input; String.prototype.mine = () => mine", '"".mine()'),
         "method": ("const mine = g.input; Math.random = () => mine", "Math.random()"),
+        "copy": (
+            'const { value } = Object.getOwnPropertyDescriptor(require("fs"), "writeFileSync");'
+            "value(`by-${process.pid}`, String(g.input))",
+            "Number(g.workspace.readFile(`by-${process.pid}`).content)",
+        ),
         "main": ("main = async () => g.input", "await main()"),
     }
     for name, (keep, kept) in ways.items():
