@@ -53,6 +53,9 @@ def find(holder: Element, tags: frozenset[str]) -> Clutter:
     found: Clutter = defaultdict(list)
     for element in holder.iter_elements(tags):
         tag, role, name = element.tag, element.attr("role"), element.attr("id")
+        if tag == "form" and element.select_one("table:has(thead th) td a"):
+            # An app wraps its list in a form, for the list's filters and checkboxes.
+            continue
         given = element.attr("class") or ""
         named = _meaning(given)
         if name and (by_id := _meaning(name)) and not _is_named_after_its_heading(element, by_id[1]):

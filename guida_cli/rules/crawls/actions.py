@@ -114,7 +114,8 @@ def _against_parameter(name: str, value: str, known: Collection[str]) -> Objecti
     if NAMES_AN_ACTION.fullmatch(bare):
         is_verb = any(verbs.CERTAIN.fullmatch(word) for word in verbs.words_in(value))
         is_harmless = _READS.fullmatch(value) or (value.isdigit() and _NAMES_A_THING_TOO.fullmatch(bare))
-        if is_harmless and not is_verb:
+        # WordPress saves `mode=list` as the user's choice of layout.
+        if is_harmless and not is_verb and (bare, value) != ("mode", "list"):
             return None
         return Objection("verb" if is_verb else "parameter", f"{name}={value}")
     words = verbs.words_in(bare)
