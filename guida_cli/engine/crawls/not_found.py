@@ -22,6 +22,8 @@ from guida_cli.scripting.context import ExecutionContext
 
 _NO_SUCH_PAGE = "guida-asks-for-no-such-page"
 _MOST_KINDS = 20
+_CHOOSES_A_VIEW = re.compile(r"(^|&)((paged?|offset|start)=\d+|(tab|sort|order|lang)=[^&]*)$")
+"""For a made-up value of these, a site shows its first page or its default, which is a real page."""
 
 
 class NotFoundPages:
@@ -68,6 +70,8 @@ class NotFoundPages:
 
 def _made_up_beside(url: str, root: str, *, in_its_folder: bool) -> list[str]:
     path, _, query = url.partition("?")
+    if _CHOOSES_A_VIEW.search(query):
+        return []
     if "=" in query:
         return [f"{path}?{query.rpartition('=')[0]}={_NO_SUCH_PAGE}"]
     folder = path.removesuffix("/").rpartition("/")[0] + "/"

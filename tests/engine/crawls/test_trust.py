@@ -120,6 +120,13 @@ def test_a_folder_s_own_not_found_page_counts_as_a_404(crawl, site):
     assert crawl.changes() == [[], [], ["/wiki/Tea"]]
 
 
+def test_a_list_that_ignores_a_made_up_page_number_is_not_taken_for_missing(crawl, site):
+    listing = page("Errors", body="<p>Bug 7: a 404 on the front page.</p>")
+    site.pages = {"/": page("Home", "/list?page=1")}
+    site.otherwise = lambda path: listing if path.startswith("/list") else 404
+    assert crawl.declare().run()["records"] == 2
+
+
 def test_a_bare_page_in_place_of_a_full_one_is_believed_the_second_time(crawl, site):
     shop(site)
     site.pages["/p/0"] = page("Tea", "/", body="<p>A long text about tea, and how to brew it.</p>")
