@@ -65,8 +65,9 @@ _SIGN_IN = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 _GONE = (
-    r"not found|(does not|doesn.t|no longer) exists?( yet)?|(not|n.t) be found|nothing (was found|here)|nicht gefunden"
-    r"|existiert (noch )?nicht|introuvable|non trouvée?|no encontrad[ao]|non trovat[ao]|não encontrad[ao]"
+    r"not found|(does not|doesn.t|no longer) exists?( yet| any ?more| any longer)?|(not|n.t) be found"
+    r"|nothing (was found|here)|nicht gefunden|existiert (noch )?nicht( mehr)?"
+    r"|introuvable|non trouvée?|no encontrad[ao]|non trovat[ao]|não encontrad[ao]"
     r"|niet gevonden|не найдена?"
 )
 _NOT_FOUND_HEADING = re.compile(rf"\W*((error )?404( error)?|.{{0,25}}({_GONE}))\W*", re.IGNORECASE)
