@@ -19,8 +19,10 @@ _SAVED_WORDS = re.compile(
 )
 _DOUBTING_WORDS = re.compile(
     r"\b(not|cannot|never|nothing|unable|fail(ed|ure)?|errors?|invalid|already|must|required|will be|to be|draft"
-    r"|nicht|fehler|bereits|entwurf|no se|no ha|pas|erreur|déjà)\b|n['\u2019]t\b|^no\b|\b0 "
+    r"|nicht|fehler|bereits|entwurf|no se|no ha|pas|erreur|déjà)\b|n['\u2019]t\b|^no\b|(?<![\w.,-])0 "
 )
+_CONFLICT_WORDS = re.compile(r"\b(another|someone|exists?|duplicate|conflict|locked|expired|again|please)\b")
+"""As in "updated by another user". They count only where the markup does not call the message a success."""
 _UNFINISHED_ADDRESS = re.compile(
     r"(?<![a-z])(confirm|p?review|verify|step\d*|wizard|checkout|error|failed|denied|login|signin)(?![a-z])"
 )
@@ -62,10 +64,11 @@ def news(before: ShownPage, after: ShownPage) -> list[PageNotice]:
 def says_saved(before: ShownPage, after: ShownPage, typed: Collection[str]) -> bool:
     """Whether a new notice reports success, and none an error."""
     fresh = news(before, after)
+    good = [notice for notice in fresh if _reports_success(notice, typed)]
+    # A warning may come with a save, but it outweighs a message that only its words make a success.
+    bad = ("error",) if any(notice.tone == "success" for notice in good) else ("error", "warning")
     return (
-        any(_reports_success(notice, typed) for notice in fresh)
-        and not any(notice.tone == "error" for notice in fresh)
-        and not _asks_for_more(before, after)
+        bool(good) and not any(notice.tone in bad for notice in fresh) and not _asks_for_more(before, after)
     )
 
 
@@ -102,9 +105,9 @@ def field_errors(answer: ShownPage) -> list[str]:
 
 def _reports_success(notice: PageNotice, typed: Collection[str]) -> bool:
     words = _own_words(notice, typed)
-    if notice.tone == "error" or notice.is_of_field or _DOUBTING_WORDS.search(words):
+    if notice.tone in ("error", "warning") or notice.is_of_field or _DOUBTING_WORDS.search(words):
         return False
-    return notice.tone == "success" or bool(_SAVED_WORDS.search(words))
+    return notice.tone == "success" or bool(_SAVED_WORDS.search(words) and not _CONFLICT_WORDS.search(words))
 
 
 def _is_complaint(notice: PageNotice, typed: Collection[str]) -> bool:
