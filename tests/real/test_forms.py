@@ -247,7 +247,9 @@ def test_real_widgets_take_every_value_and_pass_for_none_that_they_change(
     row = {label: cell for label, cell, *_ in WIDGETS}
     project.write("rows.json", json.dumps([row]))
     form = project.json("inspect", serve_folder(root, packages=FORMS), "--file", "rows.json")["form"]
-    project.pools({"queue": "q", "form": form | {"saved": "output", "read": {"held": "output"}}})
+    project.pools(
+        {"queue": "q", "timeout": "10m", "form": form | {"saved": "output", "read": {"held": "output"}}}
+    )
     project.enqueue([row, *(dict.fromkeys(row, "") | {label: cell} for label, cell, _ in NOT_TAKEN)])
     project.drain(code=1)
     done, *failed = project.json("outcomes", "q")
