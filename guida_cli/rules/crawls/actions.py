@@ -25,7 +25,7 @@ _READS = re.compile(r"(view|show|display|list|browse|search)[\w-]*|read|index|de
 NAMES_AN_ACTION = any_of("action act do op cmd command task mode func function method event a")
 _NAMES_A_THING_TOO = any_of("task event a")
 _NAMES_A_PAGE = any_of(
-    r"""(\w*[_-])?(id|ids|slug|page|uuid) (?!(un|pre)?paid|a?void|(in)?valid|forbid)[a-z]{1,12}id
+    r"""(\w*[_-])?(id|ids|slug|page|uuid) (?!(un|pre)?paid|a?void|(in)?valid|forbid|oldid)[a-z]{1,12}id
     p pg paged pagenum pagename pageno seite offset start skip from
     until after before cursor limit per_?page page_?size (page|next|continuation)_?token title name path idx ns
     namespace t f m u (show|view)?(topic|thread|forum) board post article doc document item product sku cat category tag

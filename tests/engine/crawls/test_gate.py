@@ -62,6 +62,7 @@ def verdict(path, *include, is_signed_in=True, start=HOME, mark=None):
         ("index.php/Special:RecentChanges", None, "admin"),
         ("index.php?title=Special%3AWatchlist", None, "admin"),
         ("wiki/Special:AllPages", None, None),
+        ("index.php?title=Tea&oldid=16", None, "parameter"),
         ("wiki/Restore_backup", None, None),
         ("index.php?title=Restore_backup", None, None),
         ("doku.php?id=howto:restart", None, None),
