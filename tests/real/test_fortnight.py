@@ -142,6 +142,9 @@ def test_a_fortnight(project, postgres, serve, serve_folder, tmp_path_factory):
             project.write(
                 name, text.replace("https://shop.example", shop_url).replace("https://pay.example", pay_url)
             )
+        # As the guide says to do for a service behind nginx's limit_req.
+        with (project.root / "schedules.toml").open("a") as schedules:
+            schedules.write(f'[servers.payments]\nurl = "{pay_url}"\ninstances = 8\nrefusals = [503]\n')
         write_env()
         machine.set_clock(-1, 12)
         assert [machine.type(f"guida {one}").returncode for one in ("check", "notify test")] == [0, 0]
