@@ -139,8 +139,11 @@ def test_a_fortnight(project, postgres, serve, serve_folder, tmp_path_factory):
         pay_url = serve("/usr/sbin/nginx", "-p", home, "-c", home / "nginx.conf", prepare=prepare)
         shop_url, machine = serve_folder(shop), Machine(project.root)
         for name, text in re.findall(r"`([\w.]+)`:\n\n```\w+\n(.*?)```", RECIPE, re.DOTALL):
+            # On a busy machine, starting Apprise can take longer than a notifier's usual timeout.
+            patient = text.replace("[notify.ops]", '[notify.ops]\ntimeout = "2m"')
             project.write(
-                name, text.replace("https://shop.example", shop_url).replace("https://pay.example", pay_url)
+                name,
+                patient.replace("https://shop.example", shop_url).replace("https://pay.example", pay_url),
             )
         # As the guide says to do for a service behind nginx's limit_req.
         with (project.root / "schedules.toml").open("a") as schedules:
