@@ -318,6 +318,11 @@ class Operator:
     def account_of(self, order):
         return {event.state for event in stories.of(self.project.workspace, order).events}
 
+    def settled_account_of(self, order):
+        """A killed process in the background is a zombie a moment before it has let go of its records."""
+        until(lambda: "running" not in self.account_of(order), f"{order} to be settled")
+        return self.account_of(order)
+
     def unknown(self):
         everything = (order for orders in self.orders.values() for order in orders)
         return {order for order in everything if "unknown" in self.account_of(order)}
@@ -328,7 +333,7 @@ class Operator:
         if OTHER_GUIDA:
             return
         for order in (order for orders in self.orders.values() for order in orders):
-            account = self.account_of(order)
+            account = self.settled_account_of(order)
             is_done = bool(account & {"done", "succeeded"})
             assert "unknown" in account or is_done == bool(self.till.books[order]), (order, account)
         self.check_nothing_is_green({SENDERS[order[0]] for order in self.unknown()})
