@@ -136,15 +136,7 @@ def latest(tx: Tx, limit: int | None, offset: int = 0) -> list[Alert]:
 
 
 def _alert(row: Row) -> Alert:
+    id, raised_at, kind, source, name, run_id, text, events, advice, is_open = row
     return Alert(
-        row[0],
-        iso(row[1]),
-        row[2],
-        row[3],
-        row[4],
-        row[5],
-        row[6],
-        row[7].split(),
-        loads(row[8]),
-        bool(row[9]),
+        id, iso(raised_at), kind, source, name, run_id, text, events.split(), loads(advice), bool(is_open)
     )

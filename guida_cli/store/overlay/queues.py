@@ -42,10 +42,10 @@ def with_items(view: View, ids: Sequence[int]) -> Tx:
         rows = view.tx.rows(
             f"SELECT queue, run_id, ledger_id FROM items WHERE id IN ({marks(chunk)})", *chunk
         )
-        for queue in {row[0] for row in rows}:
+        for queue in {queue for queue, _, _ in rows}:
             view.copy("group_holds", "queue = ?", queue)
-        view.copy_each(("ledger_runs",), [row[1] for row in rows])
-        with_ledger_items(view, [row[2] for row in rows])
+        view.copy_each(("ledger_runs",), [run_id for _, run_id, _ in rows])
+        with_ledger_items(view, [ledger_id for _, _, ledger_id in rows])
     return view.tx
 
 

@@ -249,10 +249,12 @@ def after(tx: Tx, collection: str, position: int, limit: int) -> list[Row]:
 
 
 def from_row(row: Row, parse: Parse = loads) -> Result:
-    created = iso(row[2])
-    data = parse(checked(row[1], "result", row[0]))
-    updated = created if row[2] == row[3] else iso(row[3])
-    return Result(row[0], data, created, updated, iso(row[4]) or updated, iso(row[5]))
+    key, data, created_at, updated_at, seen_at, gone_at, *_ = row
+    created = iso(created_at)
+    updated = created if updated_at == created_at else iso(updated_at)
+    return Result(
+        key, parse(checked(data, "result", key)), created, updated, iso(seen_at) or updated, iso(gone_at)
+    )
 
 
 def delete(tx: Tx, collection: str, key: str) -> bool:

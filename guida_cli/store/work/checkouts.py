@@ -12,7 +12,7 @@ from guida_cli.store.alerts import pool_alerts
 from guida_cli.store.crawls.pages import PageVisit
 from guida_cli.store.ledger import ledger
 from guida_cli.store.payloads import checked
-from guida_cli.store.transaction import Tx, chunks, marks
+from guida_cli.store.transaction import Row, Tx, chunks, marks
 from guida_cli.store.work import items, lanes, lists, open_hosts, queues, sent_keys, states, tasks
 from guida_cli.store.work.items import ItemRow
 from guida_cli.store.work.lists import RecordList
@@ -23,8 +23,6 @@ UNSEEN = "perhaps something, before it was cut off"
 
 _PASS = "(SELECT pass_id FROM queues WHERE name = items.queue)"
 _COLUMNS = f"{items.COLUMNS}, token, crashes, run_id, host, {_PASS}, number, origin"
-_OF_A_MOVE = 7
-"""How many columns `states.move` returns of its own accord."""
 
 
 class Claimant(Struct, frozen=True):
@@ -111,21 +109,21 @@ def mark_running(
         tasks.start_for_items(
             tx, ids, tasks.Start(claimant.channel, name, claimant.script, claimant.process_id, correlation_id)
         )
-    moved = states.move(
+    moved = states.start(
         tx,
         ids,
-        "ready",
-        "running",
+        Checkout,
+        _COLUMNS,
         "attempts = attempts + 1, last_attempt_at = ?, process_id = ?, sent = ?, token = COALESCE(?, "
         "(SELECT MAX(t.id) FROM tasks t WHERE t.status = 'running' AND t.item_id = items.id))",
         tx.now,
         claimant.process_id,
         UNSEEN if claimant.is_wary else None,
         claimant.task_id,
-        more=_COLUMNS,
     )
-    ledger.follow(tx, ledger.links(moved), "checked_out")
-    taken = {one.id: one for one in (Checkout(*row[_OF_A_MOVE:]) for row in moved)}
+    links = [(one.ledger_id, one.id, one.run_id or "") for one in moved if one.ledger_id]
+    ledger.follow(tx, links, "checked_out")
+    taken = {one.id: one for one in moved}
     for one in taken.values():
         checked(one.data, "item", one.id)
     return [taken[id] for id in ids]
@@ -150,24 +148,14 @@ def give_back(tx: Tx, unused: Sequence[Checkout]) -> None:
 def save_attempts(tx: Tx, attempts: Sequence[AttemptWrites]) -> list[bool]:
     """Applies each attempt's item updates and writes. Returns, for each, whether it still held its leases."""
     held = [update.checkout for attempt in attempts for update in attempt.updates]
-    running = [
-        row
-        for chunk in chunks(held)
-        for row in tx.presume(
-            [(one.id, one.token, one.pass_id) for one in chunk],
-            f"SELECT id, token, {_PASS} FROM items WHERE id IN ({marks(chunk)}) AND state = 'running'",
-            *[one.id for one in chunk],
-        )
-    ]
-    tokens = {id: token for id, token, _ in running}
-    pass_ids = {id: pass_id for id, _, pass_id in running if pass_id}
-    accepted = [all(tokens.get(v.checkout.id) == v.checkout.token for v in one.updates) for one in attempts]
+    lost, pass_ids = _lost(tx, held), _passes(tx, held)
+    accepted = [not any((v.checkout.id, v.checkout.token) in lost for v in one.updates) for one in attempts]
     updates: list[ItemUpdate] = []
     writes: list[Write] = []
     in_passes: list[InPass] = []
     for attempt in compress(attempts, accepted):
-        if pass_ids and attempt.updates and (own := attempt.updates[0].checkout).id in pass_ids:
-            in_passes.append(InPass(pass_ids[own.id], own.queue, own.key, attempt.writes, attempt.visit))
+        if pass_ids and attempt.updates and (own := attempt.updates[0].checkout).queue in pass_ids:
+            in_passes.append(InPass(pass_ids[own.queue], own.queue, own.key, attempt.writes, attempt.visit))
         else:
             writes += attempt.writes
         updates += attempt.updates
@@ -190,6 +178,32 @@ def recover(tx: Tx, cause: str) -> int:
     )
     save_attempts(tx, [AttemptWrites([_abandoned(Checkout(*row), channel, cause)]) for channel, *row in rows])
     return len(rows)
+
+
+def _lost(tx: Tx, held: Sequence[Checkout]) -> set[Row]:
+    """Returns the id and token of each checkout whose item has been taken back."""
+    return {
+        row
+        for chunk in chunks(held)
+        for row in tx.presume(
+            [],
+            f"SELECT column1, column2 FROM (VALUES {','.join(['(?,?)'] * len(chunk))}) AS held WHERE "
+            "COALESCE((SELECT token FROM items WHERE id = column1 AND state = 'running'), 0) <> column2",
+            *[value for one in chunk for value in (one.id, one.token)],
+        )
+    }
+
+
+def _passes(tx: Tx, held: Sequence[Checkout]) -> dict[str, int]:
+    """Returns the pass that each of these items' queues is in, if any."""
+    sql = "SELECT pass_id FROM queues WHERE name = ?"
+    at_checkout = {one.queue: one.pass_id for one in held}
+    return {
+        queue: pass_id
+        for queue, earlier in at_checkout.items()
+        for (pass_id,) in tx.presume([(earlier,)], sql, queue)
+        if pass_id
+    }
 
 
 def _next_records(tx: Tx, of: RecordList, wanted: int) -> list[int]:

@@ -83,10 +83,11 @@ def add(tx: Tx, queue: str, entries: Sequence[Entry], options: Options) -> int:
 def remove(tx: Tx, ids: Sequence[int], sources: Sequence[State], terms: Terms = NO_REPEATS) -> int:
     cut = _queues_cut_short(tx, ids, sources)
     removed = states.delete(tx, ids, sources, terms)
-    tasks.delete_snapshots(tx, [row[3] for row in removed])
-    item_edits.delete(tx, [row[3] for row in removed])
-    skipped_rows.delete(tx, [row[3] for row in removed])
-    waiting = [row for row in removed if row[2] in states.WAITING]
+    state_of = {id: state for _, _, state, id, *_ in removed}
+    tasks.delete_snapshots(tx, [*state_of])
+    item_edits.delete(tx, [*state_of])
+    skipped_rows.delete(tx, [*state_of])
+    waiting = [row for row, state in zip(removed, state_of.values(), strict=True) if state in states.WAITING]
     ledger.follow(tx, ledger.links(waiting), "removed")
     for queue in cut:
         tx.run(

@@ -45,4 +45,7 @@ def changed_since(tx: Tx, instant: float) -> list[HostStatus]:
         tx.now - _REMEMBERED,
     )
     # A change lies in the future if the clock was set back and no write has corrected for that yet.
-    return [HostStatus(row[0], row[1] - max(tx.now, row[-1]), *row[2:]) for row in rows]
+    return [
+        HostStatus(host, closed_until - max(tx.now, changed_at), rate, outage, process_id, changed_at)
+        for host, closed_until, rate, outage, process_id, changed_at in rows
+    ]

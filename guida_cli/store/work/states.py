@@ -15,9 +15,9 @@ A finished item's `fate` says how it ended. An item keeps it while it is retried
 """
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from operator import attrgetter, itemgetter
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, Protocol, TypeVar
 
 from msgspec import Struct
 
@@ -58,10 +58,13 @@ _lane_of = attrgetter("queue", "group_key")
 _counted_by = itemgetter(0, 1, 2, 6)
 
 
-class InFlight(Protocol):
+class RunningItem(Protocol):
     id: int
     queue: str
     group_key: str
+
+
+Held = TypeVar("Held", bound=RunningItem)
 
 
 class Entry(Struct, array_like=True, omit_defaults=True, gc=False):
@@ -183,9 +186,29 @@ def move(
     return moved
 
 
+def start(
+    tx: Tx, ids: Sequence[int], make: Callable[..., Held], columns: str, also: str, *parameters: Any
+) -> list[Held]:
+    """As `move`, from ready to running. Returns what `make` makes of each item's `columns`."""
+    started = [
+        make(*row)
+        for chunk in chunks(ids)
+        for row in tx.rows(
+            f"UPDATE items SET state = 'running', {also} WHERE id IN ({marks(chunk)}) AND state = 'ready' "
+            f"RETURNING {columns}",
+            *parameters,
+            *chunk,
+        )
+    ]
+    for (queue, group), number in Counter(map(_lane_of, started)).items():
+        tx.counters.add(queue, group, "running", number)
+        tx.counters.add(queue, group, "ready", -number)
+    return started
+
+
 def finish(
     tx: Tx,
-    held: Sequence[InFlight],
+    held: Sequence[RunningItem],
     target: Literal["done", "dead"],
     fate: Fate | None,
     also: str,
