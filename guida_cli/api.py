@@ -22,7 +22,7 @@ from guida_cli.operations.dispatch import dispatch_control, dispatches
 from guida_cli.operations.dispatch.dispatches import DispatchStatus, FailedRecord
 from guida_cli.operations.forms import outcomes
 from guida_cli.operations.reports import stories
-from guida_cli.operations.reports.stories import Event
+from guida_cli.operations.reports.stories import StoryEvent
 from guida_cli.operations.results import results
 from guida_cli.operations.schedules import schedules
 from guida_cli.operations.schedules.schedules import BatchFailure
@@ -173,7 +173,7 @@ class Connection:
         chosen = list(ids)
         return dead_letters.resolve(self._workspace, queue, chosen, (), result) if chosen else 0
 
-    def find(self, key: str | int) -> list[Event]:
+    def find(self, key: str | int) -> list[StoryEvent]:
         """What has happened to one key, oldest first: in queues, the ledger, results, batches and dispatches."""
         events = stories.of(self._workspace, str(key)).events
         return [structs.replace(one, value=loads(dumps(one.value))) for one in events]

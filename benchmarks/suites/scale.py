@@ -140,13 +140,13 @@ def _probes(workspace: Workspace, state: str, count: int) -> dict[str, Callable[
             holds.set_on_group(tx, "q", "bulk", "to be measured")
         for chunk in chunks(range(count), 20_000):
             options = enqueue.Options(priority=9, delay=86400 * (state == "delayed"))
-            enqueue.add(tx, "q", [states.Entry('{"n":1}', group="bulk") for _ in chunk], options)
+            enqueue.add(tx, "q", [states.NewItem('{"n":1}', group="bulk") for _ in chunk], options)
         if state == "done":
             for chunk in chunks(items.find(tx, items.Selection("q"), ["ready"])):
                 states.move(tx, chunk, "ready", "running")
                 states.move(tx, chunk, "running", "done")
     with store.db.write() as tx:
-        enqueue.add(tx, "q", [states.Entry("1") for _ in range(SAMPLES)], enqueue.Options())
+        enqueue.add(tx, "q", [states.NewItem("1") for _ in range(SAMPLES)], enqueue.Options())
 
     def check_out() -> None:
         with store.db.write() as tx:

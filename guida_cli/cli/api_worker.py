@@ -20,7 +20,7 @@ from guida_cli.operations.work.summary import Summary
 from guida_cli.operations.worker_process import (
     SIZE_DIGITS,
     Crawl,
-    Log,
+    LogMessage,
     Message,
     Raised,
     Request,
@@ -45,10 +45,10 @@ class Parent:
         threading.Thread(target=self._stop_when_told, daemon=True).start()
 
     def log(self, source: str, text: str) -> None:
-        self.send(Log(logging.INFO, storable(f"{source}: {text}" if source else text)))
+        self.send(LogMessage(logging.INFO, storable(f"{source}: {text}" if source else text)))
 
     def warn(self, text: str) -> None:
-        self.send(Log(logging.WARNING, storable(text)))
+        self.send(LogMessage(logging.WARNING, storable(text)))
 
     def send(self, message: Message) -> None:
         with self._sending, suppress(OSError):
@@ -68,7 +68,7 @@ async def _work(request: Request, engine: Engine) -> Summary | ScheduleRun:
     workspace = engine.runtime.workspace
     if isinstance(request, Crawl):
         await engine.pools.go_on_or_begin(
-            passes.declared_crawl(workspace, request.name), passes.Start(accept=request.accept)
+            passes.declared_crawl(workspace, request.name), passes.CrawlStart(accept=request.accept)
         )
     await engine.pools.start(
         workspace.pools([request.name] if isinstance(request, Crawl) else request.queues), drain=True

@@ -6,7 +6,7 @@ from guida_cli.config.reviews import ReviewConfig
 from guida_cli.console.review import ReviewApp
 from guida_cli.engine.engine import Engine
 from guida_cli.engine.reviews.review import Review
-from guida_cli.store.reviews.reviews import Choice
+from guida_cli.store.reviews.reviews import ReviewChoice
 
 
 class ReviewSession:
@@ -23,7 +23,7 @@ class ReviewSession:
 
     async def run(
         self, engine: Engine, show: Callable[[ReviewApp], Awaitable[object]] = ReviewApp.run_async
-    ) -> list[Choice]:
+    ) -> list[ReviewChoice]:
         """Shows the screen until the reviewer quits. Returns the decisions that stand."""
         review = Review(engine.runtime, engine.executor, self._config, self._reviewer, pages=self._pages)
         self._app = ReviewApp(engine.runtime.lifecycle, review)

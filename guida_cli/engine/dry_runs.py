@@ -31,7 +31,7 @@ from guida_cli.store.crawls import passes as stored_passes
 from guida_cli.store.transaction import Tx
 from guida_cli.store.work import checkouts, lists, sent_keys
 from guida_cli.store.work.checkouts import Checkout
-from guida_cli.store.work.states import Record
+from guida_cli.store.work.states import NewRecord
 
 _NO_TASK = 0
 
@@ -167,7 +167,7 @@ async def of_list(
 
 
 def _refusals(
-    workspace: Workspace, tx: Tx, name: str, feed: Feed, records: list[Record]
+    workspace: Workspace, tx: Tx, name: str, feed: Feed, records: list[NewRecord]
 ) -> list[sent_keys.Refusal | None]:
     kind: lists.Kind = "batch" if isinstance(feed, BatchConfig) else "dispatch"
     given = terms.of_list(workspace, tx, feed, name, None, again=False)

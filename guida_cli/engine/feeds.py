@@ -25,7 +25,7 @@ from guida_cli.operations.workspace import Workspace
 from guida_cli.rules import fields
 from guida_cli.rules.work.failures import FailureCause
 from guida_cli.store.work import tasks
-from guida_cli.store.work.states import Record
+from guida_cli.store.work.states import NewRecord
 
 if TYPE_CHECKING:
     from guida_cli.scripting.dry_run import DryRun
@@ -47,7 +47,7 @@ class Spool:
         self._feed = feed
         self._spool = spool
 
-    def __iter__(self) -> Iterator[Record]:
+    def __iter__(self) -> Iterator[NewRecord]:
         """Raises UsageError at a record that lacks a field."""
         return mapped(self._feed, self.unmapped())
 
@@ -60,7 +60,7 @@ class Spool:
         return iter(self._spool)
 
 
-def mapped(feed: Feed, records: Iterable[Any]) -> Iterator[Record]:
+def mapped(feed: Feed, records: Iterable[Any]) -> Iterator[NewRecord]:
     keys = fields.UniqueKeys()
     for number, record in enumerate(records, 1):
         try:
@@ -69,7 +69,7 @@ def mapped(feed: Feed, records: Iterable[Any]) -> Iterator[Record]:
             raise UsageError(f"record {number:,} cannot be mapped: {error}") from None
         if isinstance(feed, DispatcherConfig):
             keys.add(key, number)
-        yield Record(number, text, key, whole)
+        yield NewRecord(number, text, key, whole)
 
 
 @asynccontextmanager

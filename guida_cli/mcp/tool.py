@@ -26,7 +26,7 @@ Queue = Annotated[str, Meta(description="A queue's name, as list_queues gives it
 WaitSeconds = Annotated[float, Meta(ge=0, le=50, description="The most seconds to wait. 0 answers at once.")]
 
 
-class Effect(Struct, frozen=True):
+class ToolHints(Struct, frozen=True):
     """What a tool may do. The first four fields are MCP's hints, as its specification defines them."""
 
     read_only: bool = False
@@ -38,17 +38,17 @@ class Effect(Struct, frozen=True):
     """The tool is offered only with --allow-destructive."""
 
 
-READS = Effect(read_only=True, idempotent=True)
-CONTROLS = Effect(idempotent=True)
+READS = ToolHints(read_only=True, idempotent=True)
+CONTROLS = ToolHints(idempotent=True)
 """It adds a hold."""
-RUNS = Effect(destructive=True, open_world=True)
+RUNS = ToolHints(destructive=True, open_world=True)
 """It makes the workspace's scripts run, which may overwrite results, and charge or delete in other systems."""
-DESTROYS = Effect(destructive=True, idempotent=True, guarded=True)
-RUNS_AT_A_RISK = Effect(destructive=True, open_world=True, guarded=True)
+DESTROYS = ToolHints(destructive=True, idempotent=True, guarded=True)
+RUNS_AT_A_RISK = ToolHints(destructive=True, open_world=True, guarded=True)
 
 
 class Tool(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, rename="camel"):
-    effect: ClassVar[Effect]
+    effect: ClassVar[ToolHints]
 
     def run(self, workspace: Workspace) -> Struct:
         raise NotImplementedError

@@ -18,7 +18,7 @@ class Copied(Struct, frozen=True):
     source: str
     target: str
     rows: int
-    tables: list[copying.Table]
+    tables: list[copying.CopiedTable]
 
 
 def back_up(workspace: Workspace, target: Path) -> int:

@@ -80,7 +80,7 @@ def crawl(workspace: Workspace, name: str, *, accept: bool = False) -> PoolsLaun
     plan = CrawlPlan(passes.declared_crawl(workspace, name))
     leases.recover(workspace)
     workspace.db.transact(
-        partial(passes.go_on_or_begin, plan=plan, start=passes.Start(accept=accept)), alone=True
+        partial(passes.go_on_or_begin, plan=plan, start=passes.CrawlStart(accept=accept)), alone=True
     )
     for pool in workers.status(workspace):
         if pool.queue == name and pool.machines and pool.state != "stopping":

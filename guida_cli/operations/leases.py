@@ -31,7 +31,7 @@ class ProcessLease:
         self.joined_at = 0.0
         """By the store's clock."""
         self._workspace = workspace
-        self._process = processes.Process(self.id, os.uname().nodename, os.getpid())
+        self._process = processes.ProcessRow(self.id, os.uname().nodename, os.getpid())
         self._renewed_at = 0.0
         self._woke_at = float("-inf")
         self._lock = (workspace.private_folder(_LOCKS) / self.id).open("w")

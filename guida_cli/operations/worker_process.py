@@ -40,7 +40,7 @@ class RunTask(Struct, frozen=True, tag=True):
     name: str
 
 
-class Log(Struct, frozen=True, tag=True):
+class LogMessage(Struct, frozen=True, tag=True):
     level: int
     text: str
 
@@ -55,7 +55,7 @@ class Raised(Struct, frozen=True, tag=True):
 
 
 Request = Crawl | Drain | RunTask
-Message = Log | Returned | Raised
+Message = LogMessage | Returned | Raised
 
 
 class WorkerProcess(Generic[T]):
@@ -102,7 +102,7 @@ class WorkerProcess(Generic[T]):
         """Logs the child's messages until it ends."""
         while not self._ending and (line := _next_line(lines)).endswith(b"\n"):
             message = json.decode(line, type=Message)
-            if isinstance(message, Log):
+            if isinstance(message, LogMessage):
                 logger.log(message.level, "%s", message.text)
             else:
                 self._ending = message

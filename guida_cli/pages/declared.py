@@ -12,7 +12,7 @@ from turbohtml import Document, Element
 from guida_cli.formats.jsontext import loads
 from guida_cli.pages import text
 from guida_cli.pages.plain import markup
-from guida_cli.pages.plain.addresses import Resolver
+from guida_cli.pages.plain.addresses import UrlResolver
 
 JSON_LD = 'script[type="application/ld+json" i]'
 
@@ -109,7 +109,7 @@ def _microdata(tree: Document | Element, base: str) -> list[Thing]:
     things: dict[Element, Thing] = {
         scope: {"@type": (scope.attr("itemtype") or "").split()} for scope in tree.select("[itemscope]")
     }
-    owned, resolver = set(), Resolver(base)
+    owned, resolver = set(), UrlResolver(base)
     for holder in tree.select("[itemprop]") if things else ():
         if holder.parent and (scope := holder.parent.closest("[itemscope]")):
             owned.add(holder)
@@ -118,7 +118,7 @@ def _microdata(tree: Document | Element, base: str) -> list[Thing]:
     return [thing for scope, thing in things.items() if scope not in owned]
 
 
-def _value_of(holder: Element, resolver: Resolver) -> str | None:
+def _value_of(holder: Element, resolver: UrlResolver) -> str | None:
     for name in ("content", _VALUES.get(holder.tag, "content")):
         if (given := holder.attr(name)) is not None:
             return given

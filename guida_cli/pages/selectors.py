@@ -29,7 +29,7 @@ _ROLE = re.compile(
 _DEEPEST = 20
 
 
-class Step(Struct):
+class SelectorStep(Struct):
     """What one element must be, and how it stands to the element of the step before."""
 
     combinator: str = " "
@@ -37,7 +37,7 @@ class Step(Struct):
     is_scope: bool = False
     texts: list[str] = []
     """From `:has-text()`, normalised and in lower case."""
-    functions: list[tuple[str, list[list["Step"]]]] = []
+    functions: list[tuple[str, list[list["SelectorStep"]]]] = []
     """Each `:has`, `:not`, `:is` and `:where`, with its alternatives."""
 
     @property
@@ -53,7 +53,7 @@ class Selector(Struct, frozen=True):
 
     For CSS, what a browser takes in its place, or empty if it has `:has-text()`.
     """
-    alternatives: list[list[Step]] = []
+    alternatives: list[list[SelectorStep]] = []
     name: str | None = None
     """The name that a role must have, in lower case."""
     name_is_part: bool = False
@@ -108,11 +108,11 @@ def parse_frame(source: str) -> Selector:
 
 
 def as_css(
-    alternatives: list[list[Step]], marks: dict[int, str] | None = None, *, relative: bool = False
+    alternatives: list[list[SelectorStep]], marks: dict[int, str] | None = None, *, relative: bool = False
 ) -> str:
     """`marks` has the CSS that stands for the texts of each step, by the step's `id`."""
 
-    def written(step: Step) -> str:
+    def written(step: SelectorStep) -> str:
         inner = (
             f":{name}({as_css(inside, marks, relative=name == 'has')})" for name, inside in step.functions
         )
@@ -124,12 +124,12 @@ def as_css(
     )
 
 
-def steps_in(alternatives: list[list[Step]]) -> list[Step]:
+def steps_in(alternatives: list[list[SelectorStep]]) -> list[SelectorStep]:
     own = [step for steps in alternatives for step in steps]
     return own + [inner for step in own for _, inside in step.functions for inner in steps_in(inside)]
 
 
-def _has_text(alternatives: list[list[Step]]) -> bool:
+def _has_text(alternatives: list[list[SelectorStep]]) -> bool:
     return any(step.texts for step in steps_in(alternatives))
 
 
@@ -143,7 +143,7 @@ class _Parser:
         self._css = css
         self._position = 0
 
-    def whole(self) -> list[list[Step]]:
+    def whole(self) -> list[list[SelectorStep]]:
         return self._alternatives(0, relative=False)
 
     def _next(self) -> re.Match[str]:
@@ -152,9 +152,9 @@ class _Parser:
         self._position = token.end()
         return token
 
-    def _alternatives(self, depth: int, *, relative: bool) -> list[list[Step]]:
+    def _alternatives(self, depth: int, *, relative: bool) -> list[list[SelectorStep]]:
         """Reads to the end, or at a depth to the closing bracket."""
-        found = [[Step()]]
+        found = [[SelectorStep()]]
         while depth or self._position < len(self._css):
             token, step = self._next(), found[-1][-1]
             if token["close"] and depth:
@@ -173,12 +173,12 @@ class _Parser:
                 step.css += self._arguments() if token["open"] else token[0]
         return [self._finished(steps, relative=relative) for steps in found]
 
-    def _combine(self, found: list[list[Step]], combinator: str) -> None:
+    def _combine(self, found: list[list[SelectorStep]], combinator: str) -> None:
         last = found[-1][-1]
         if combinator == ",":
-            found.append([Step()])
+            found.append([SelectorStep()])
         elif not last.is_empty:
-            found[-1].append(Step(combinator or " "))
+            found[-1].append(SelectorStep(combinator or " "))
         elif combinator and last.combinator != " ":
             raise bad_selector(self._source)
         elif combinator:
@@ -192,9 +192,9 @@ class _Parser:
             depth += bool(token["open"] or token["function"]) - bool(token["close"])
         return self._css[start : self._position]
 
-    def _finished(self, steps: list[Step], *, relative: bool) -> list[Step]:
+    def _finished(self, steps: list[SelectorStep], *, relative: bool) -> list[SelectorStep]:
         if len(steps) > 1 and steps[-1].is_empty and steps[-1].combinator == " ":
             steps.pop()
         if steps[-1].is_empty:
             raise bad_selector(self._source)
-        return [Step(is_scope=True), *steps] if relative or steps[0].combinator != " " else steps
+        return [SelectorStep(is_scope=True), *steps] if relative or steps[0].combinator != " " else steps

@@ -42,7 +42,7 @@ Role = Literal["read", "write"]
 _WRITES = Does.WRITE | Does.WRITE_AT_ONCE | Does.WRITE_FILE
 
 
-class Step(Struct, frozen=True):
+class DryRunStep(Struct, frozen=True):
     """What a call read from a page, or what it would have written."""
 
     role: Role
@@ -71,7 +71,7 @@ class DryRun:
         self._made_up = made_up
         self.stopped_at: str | None = None
         """The request that was held back, and that ended it."""
-        self.steps: list[Step] = []
+        self.steps: list[DryRunStep] = []
         self.needs_browser: str | None = None
         """The call that it was stopped at, before the call could act on the site."""
         self.obstacle: str | None = None
@@ -100,7 +100,7 @@ class DryRun:
 
     def record(self, role: Role, path: str, values: Any) -> None:
         # Through JSON, since the script may go on to change what it passed.
-        self.steps.append(Step(role, f"g.{camel(path)}", masking.mask_all(json.loads(dumps(values)))))
+        self.steps.append(DryRunStep(role, f"g.{camel(path)}", masking.mask_all(json.loads(dumps(values)))))
 
     def hold_back(self, context: ExecutionContext, request: Request) -> Answer:
         """Is given each request that may have an effect, whether the script's own or a page's."""

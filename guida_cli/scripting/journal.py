@@ -10,7 +10,7 @@ from typing import TypeVar
 from guida_cli.scripting.store_access import StoreAccess
 from guida_cli.store.overlay.queues import with_entry
 from guida_cli.store.overlay.results import with_key
-from guida_cli.store.overlay.rows import Overlay, View
+from guida_cli.store.overlay.rows import Overlay, StoreView
 from guida_cli.store.results.results import DataWrite
 from guida_cli.store.transaction import Tx
 from guida_cli.store.work.enqueue import Add
@@ -19,7 +19,7 @@ from guida_cli.store.writes import Write
 T = TypeVar("T")
 Subject = tuple[str, ...]
 """What a read or a write is about, as a path. Writes never bear on reads whose path starts differently."""
-Change = DataWrite | Add | Callable[[View], object]
+Change = DataWrite | Add | Callable[[StoreView], object]
 
 RESULTS: Subject = ("results",)
 """Followed by the collection and the key."""
@@ -40,11 +40,11 @@ class Journal(ABC):
     def write(self, subject: Subject, write: Change, *, new_work: bool = False) -> None: ...
 
     @abstractmethod
-    def change(self, subject: Subject, write: Callable[[View], T], *, new_work: bool = False) -> T:
+    def change(self, subject: Subject, write: Callable[[StoreView], T], *, new_work: bool = False) -> T:
         """A write whose result, or whose error, the script needs now."""
 
-    def read(self, subject: Subject, read: Callable[[View], T]) -> T:
-        return self._store.read(lambda tx: read(View(tx)), subject)
+    def read(self, subject: Subject, read: Callable[[StoreView], T]) -> T:
+        return self._store.read(lambda tx: read(StoreView(tx)), subject)
 
     def before_saving(self, write: Write) -> None:  # noqa: B027
         """Has a step run ahead of all held-back writes, in the transaction that saves them."""
@@ -65,8 +65,8 @@ class Immediate(Journal):
     def write(self, subject: Subject, write: Change, *, new_work: bool = False) -> None:
         self._store.commit(_as_write(write), subject)
 
-    def change(self, subject: Subject, write: Callable[[View], T], *, new_work: bool = False) -> T:
-        return self._store.commit(lambda tx: write(View(tx)), subject)
+    def change(self, subject: Subject, write: Callable[[StoreView], T], *, new_work: bool = False) -> T:
+        return self._store.commit(lambda tx: write(StoreView(tx)), subject)
 
 
 class HeldBack(Journal):
@@ -84,12 +84,12 @@ class HeldBack(Journal):
         self._changes.setdefault(subject[0], []).append(write)
         self._hold(subject, write, new_work)
 
-    def change(self, subject: Subject, write: Callable[[View], T], *, new_work: bool = False) -> T:
+    def change(self, subject: Subject, write: Callable[[StoreView], T], *, new_work: bool = False) -> T:
         result = self._replay_of(subject).run(self._store, write, keep=True)
         self._hold(subject, write, new_work)
         return result
 
-    def read(self, subject: Subject, read: Callable[[View], T]) -> T:
+    def read(self, subject: Subject, read: Callable[[StoreView], T]) -> T:
         is_one_result = len(subject) == 3 and subject[:1] == RESULTS
         if subject[0] not in self._changes or (is_one_result and not self._subjects & {subject, subject[:2]}):
             return super().read(subject, read)
@@ -133,7 +133,7 @@ class _Replay:
         with self._lock:
             self._overlay = None
 
-    def run(self, store: StoreAccess, step: Callable[[View], T], *, keep: bool) -> T:
+    def run(self, store: StoreAccess, step: Callable[[StoreView], T], *, keep: bool) -> T:
         """Runs a step after all the writes. With `keep`, it joins them."""
         # Others may since have changed the rows that the writes met, so the overlay is made anew now and then.
         with self._lock:
@@ -143,7 +143,7 @@ class _Replay:
             store.let_others_run()
         return result[0]
 
-    def _advance(self, step: Callable[[View], T], keep: bool, tx: Tx) -> tuple[T] | None:
+    def _advance(self, step: Callable[[StoreView], T], keep: bool, tx: Tx) -> tuple[T] | None:
         with self._lock:
             began = time.monotonic()
             if self._overlay is None or self._overlay.is_broken:
@@ -163,7 +163,7 @@ class _Replay:
             return (result,)
 
 
-def _apply(writes: list[Change], view: View) -> None:
+def _apply(writes: list[Change], view: StoreView) -> None:
     for write in writes:
         if isinstance(write, DataWrite):
             write(with_key(view, write.collection, write.key))
@@ -177,4 +177,4 @@ def _apply(writes: list[Change], view: View) -> None:
 
 def _as_write(write: Change) -> Write:
     """A write that is plain data stays as it is, so that many can share a statement."""
-    return write if isinstance(write, _PLAIN_DATA) else lambda tx: write(View(tx))
+    return write if isinstance(write, _PLAIN_DATA) else lambda tx: write(StoreView(tx))

@@ -15,7 +15,7 @@ from guida_cli.rules.crawls.links import origin_of
 from guida_cli.rules.crawls.scope import Patterns, Scope
 from guida_cli.rules.text import LONGEST_KEY
 from guida_cli.scripting.context import ExecutionContext
-from guida_cli.store.work.states import Entry
+from guida_cli.store.work.states import NewItem
 
 
 async def entries(
@@ -25,7 +25,7 @@ async def entries(
     exclude: Sequence[str],
     same_host: bool,
     max_depth: int | None,
-) -> list[Entry]:
+) -> list[NewItem]:
     tab, data = context.tab(), loads(context.item.checkout.data) if context.item else None
     gate = _gate(listed(include), listed(exclude), is_signed_in(tab.identity.options), tab.runs_scripts)
     if not (here := links.normalised(await tab.current_url())):
@@ -37,7 +37,7 @@ async def entries(
     wanted = set(await tab.read(reading.links, Target.of(selector))) if selector != "a[href]" else None
     followed = page.followed if wanted is None else [url for url in page.followed if url in wanted]
     plain = links.without_session_id(followed, tab.client.jar.header_for(here[0]))
-    found: dict[str, Entry] = {}
+    found: dict[str, NewItem] = {}
     own_root = f"{origin_of(here[1])}/"
     for url, link in zip(followed, plain, strict=True):
         root = own_root if same_host else f"{origin_of(link)}/"
@@ -55,9 +55,9 @@ def _gate(include: tuple[str, ...], exclude: tuple[str, ...], is_signed_in: bool
 
 
 @lru_cache(maxsize=16_384)
-def _entry(url: str, mark: Mark | None, gate: Gate, root: str, depth: int) -> Entry | None:
+def _entry(url: str, mark: Mark | None, gate: Gate, root: str, depth: int) -> NewItem | None:
     """Most of a page's links are on many other pages too."""
     link = gate.judge(url, root, mark)
     if not link or link.left_out or len(link.key) > LONGEST_KEY:
         return None
-    return Entry(dumps({"url": link.url, "depth": depth}), link.key)
+    return NewItem(dumps({"url": link.url, "depth": depth}), link.key)

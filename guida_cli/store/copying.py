@@ -13,7 +13,7 @@ Watch = Callable[[str, Iterator[Row], int], Iterable[Row]]
 """Is handed a label, rows and their count, and passes the rows on."""
 
 
-class Table(Struct):
+class CopiedTable(Struct):
     table: str
     rows: int = 0
     checksum: int = 0
@@ -32,12 +32,12 @@ def is_empty(tx: Tx) -> bool:
     return not any(tx.value(f"SELECT 1 FROM {table} LIMIT 1") for table in schema.data_tables(tx))
 
 
-def copy(source: Tx, target: Tx, watch: Watch) -> list[Table]:
+def copy(source: Tx, target: Tx, watch: Watch) -> list[CopiedTable]:
     copied = []
     # Both are in the same format, so a table that only one of them has is not guida's.
     shared = [name for name in schema.data_tables(source) if name in target.tables()]
     for name in shared:
-        sent, arrived = Table(name), Table(name)
+        sent, arrived = CopiedTable(name), CopiedTable(name)
         total = source.value(f"SELECT COUNT(*) FROM {name}")
         target.load(name, sent.add_up(watch(f"Copying {name}", source.dump(name), total)))
         for _ in arrived.add_up(watch(f"Verifying {name}", target.dump(name), total)):

@@ -10,13 +10,13 @@ from guida_cli.store.work import checkouts, tasks
 _DIED = "its worker process died or stopped answering"
 
 
-class Process(Struct, frozen=True):
+class ProcessRow(Struct, frozen=True):
     id: str
     host: str
     pid: int
 
 
-def renew(tx: Tx, process: Process, lease: float) -> None:
+def renew(tx: Tx, process: ProcessRow, lease: float) -> None:
     tx.send(
         """INSERT INTO processes (id, host, pid, lease_until) VALUES (?, ?, ?, ?)
            ON CONFLICT (id) DO UPDATE SET lease_until = excluded.lease_until""",

@@ -55,10 +55,10 @@ def other_db(project):
 
 
 def start_waits(tx, name, seconds):
-    states.insert(tx, name, [states.Entry("{}")], priority=0, delay=seconds, max_retries=None)
+    states.insert(tx, name, [states.NewItem("{}")], priority=0, delay=seconds, max_retries=None)
     lanes.cool(tx, name, "g", seconds)
     hosts.save(tx, [HostStatus(name, seconds, None, None, name)])
-    processes.renew(tx, processes.Process(name, "here", 1), seconds)
+    processes.renew(tx, processes.ProcessRow(name, "here", 1), seconds)
     tx.run(
         "INSERT INTO dispatches (id, dispatcher, config, state, block, base_rate, percent, started_at, pause_until) "
         "VALUES (?, ?, '{}', 'paused', 1, 1, 100, 0, ?)",

@@ -14,7 +14,7 @@ from guida_cli.operations import background
 from guida_cli.operations.crawls import passes
 from guida_cli.operations.crawls.crawl_plan import CrawlPlan
 from guida_cli.operations.crawls.pass_reports import PassReport
-from guida_cli.operations.crawls.passes import Start
+from guida_cli.operations.crawls.passes import CrawlStart
 from guida_cli.operations.work.summary import Summary
 from guida_cli.operations.workspace import Workspace
 
@@ -46,7 +46,7 @@ def run(
     workspace: Workspace,
     plan: CrawlPlan,
     destination: Destination | None,
-    start: Start,
+    start: CrawlStart,
     *,
     headed: bool,
     detach: bool,

@@ -288,7 +288,11 @@ def _show(status: DispatchStatus, json: bool) -> None:
 
 
 def _follow(
-    read: Callable[[], Any], view: dispatch_view.View[Any], goes_on: Callable[[Any], bool], *, json: bool
+    read: Callable[[], Any],
+    view: dispatch_view.DispatchDisplay[Any],
+    goes_on: Callable[[Any], bool],
+    *,
+    json: bool,
 ) -> None:
     """Shows it for as long as it `goes_on`, and then as it has ended."""
     if json:

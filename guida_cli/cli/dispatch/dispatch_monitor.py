@@ -38,4 +38,4 @@ def _lines(monitor: Monitor) -> str:
     return "\n".join([dispatch_view.lines([monitor.status]), drawn, *facts(monitor), *_decisions(monitor)])
 
 
-MONITOR = dispatch_view.View[Monitor](_renderable, _lines)
+MONITOR = dispatch_view.DispatchDisplay[Monitor](_renderable, _lines)

@@ -24,7 +24,7 @@ _LIGHTS = {"green": "bold green", "amber": "bold yellow", "red": "bold red"}
 _NOTHING = "No dispatcher is declared in schedules.toml."
 
 
-class View(Struct, Generic[T], frozen=True):
+class DispatchDisplay(Struct, Generic[T], frozen=True):
     """One thing, for a terminal and for a pipe."""
 
     renderable: Callable[[T], "RenderableType"]
@@ -175,5 +175,5 @@ def _notes(status: DispatchStatus) -> list[str]:
     return [note for note in (status.reason, ends, rest, earlier) if note]
 
 
-ONE = View[DispatchStatus](lambda status: renderable([status]), lambda status: lines([status]))
-OVERVIEW = View[Overview](_overview, _overview_lines)
+ONE = DispatchDisplay[DispatchStatus](lambda status: renderable([status]), lambda status: lines([status]))
+OVERVIEW = DispatchDisplay[Overview](_overview, _overview_lines)

@@ -12,7 +12,7 @@ from guida_cli.config.queues import PoolConfig
 from guida_cli.engine.pools.compare import Comparison, compare
 from guida_cli.formats.jsontext import dumps
 from guida_cli.operations.workspace import Workspace
-from guida_cli.rules.crawls.differences import Difference
+from guida_cli.rules.crawls.differences import RenderDifference
 
 _MOST_SHOWN = 20
 _EXIT_CODES = {True: 0, False: 1, None: 3}
@@ -46,7 +46,7 @@ def _show(comparison: Comparison, pool: PoolConfig) -> None:
     output.say(f"{verdict}: {comparison.reason}.", style)
 
 
-def _table(title: str, differences: Sequence[Difference]) -> None:
+def _table(title: str, differences: Sequence[RenderDifference]) -> None:
     if differences:
         rows = [(one.where, _shown(one.browser), _shown(one.http)) for one in differences[:_MOST_SHOWN]]
         output.table((title, "browser", "http"), rows)

@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from guida_cli.cli import output
 from guida_cli.operations.work.records import SkippedRecord
-from guida_cli.rules.schedules.run_status import LeftOut
+from guida_cli.rules.schedules.run_status import SkippedRecords
 from guida_cli.store.work.states import Resolution
 
 Again = Annotated[
@@ -27,7 +27,7 @@ Numbers = Annotated[
 ]
 
 
-def show_left_out(left_out: LeftOut, command: str, to: TextIO | None = None) -> None:
+def show_left_out(left_out: SkippedRecords, command: str, to: TextIO | None = None) -> None:
     for sentence in left_out.sentences():
         output.say(f"  {sentence[0].upper()}{sentence[1:]}", to=to)
     output.say(f"  Each record that was left out, and why: `{command}`", to=to)

@@ -61,7 +61,7 @@ class Dispatches(View[DispatcherRow]):
         here, name, state = self.workspace, row.dispatcher.name, row.dispatcher.state
         if row.latest:
             yield Control("enter", "Monitor", monitor.Monitoring(here, row.latest.id))
-            yield Control("h", "History", History(here, name))
+            yield Control("h", "History", DispatchHistoryView(here, name))
             yield outcomes.control(here, name)
         if row.dispatcher.unresolved:
             yield Control("u", "Unresolved", monitor.FailedRecords(here, name))
@@ -73,7 +73,7 @@ class Dispatches(View[DispatcherRow]):
             yield Control("v", "Preview", partial(self._preview, name))
         if row.latest:
             yield from monitor.run_controls(here, row.latest)
-        yield Control("i", "Profile", Profile(here, name))
+        yield Control("i", "Profile", ProfileView(here, name))
         if state == "suspended":
             yield Control("R", "Resume all", partial(self._set_suspended, False))
         else:
@@ -93,7 +93,7 @@ class Dispatches(View[DispatcherRow]):
 
 
 @dataclass(frozen=True)
-class History(View[DispatchStatus]):
+class DispatchHistoryView(View[DispatchStatus]):
     name: str
 
     columns = ("Dispatch", "State", *_COUNTS)
@@ -118,7 +118,7 @@ class History(View[DispatchStatus]):
 
 
 @dataclass(frozen=True)
-class Profile(View[ProfileStatus]):
+class ProfileView(View[ProfileStatus]):
     name: str
 
     @property

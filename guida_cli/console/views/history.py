@@ -13,16 +13,18 @@ from guida_cli.console.fitting import FittingTable
 from guida_cli.console.view import Ask, Control, View
 from guida_cli.operations.reports import report_tables, reports, stories
 from guida_cli.operations.reports.reports import Report
-from guida_cli.operations.reports.stories import Event
+from guida_cli.operations.reports.stories import StoryEvent
 from guida_cli.operations.workspace import Workspace
 
 
 def find_control(workspace: Workspace) -> Control:
-    return Control("F", "Find", Ask("The key of an item, a record or a result:", partial(Story, workspace)))
+    return Control(
+        "F", "Find", Ask("The key of an item, a record or a result:", partial(StoryView, workspace))
+    )
 
 
 @dataclass(frozen=True)
-class Story(View[Event]):
+class StoryView(View[StoryEvent]):
     key: str
 
     columns = ("When", "Where", "What", "Detail")
@@ -31,16 +33,16 @@ class Story(View[Event]):
     def title(self) -> str:
         return f"the story of {self.key}"
 
-    def read(self, limit: int, offset: int) -> list[Event]:
+    def read(self, limit: int, offset: int) -> list[StoryEvent]:
         return stories.of(self.workspace, self.key).events[offset:][:limit]
 
-    def cells(self, event: Event) -> Sequence[Any]:
+    def cells(self, event: StoryEvent) -> Sequence[Any]:
         return text.clock(event.at), f"{event.place} {event.name}", event.state, event.error or event.value
 
-    def identity(self, event: Event) -> tuple[str | None, ...]:
+    def identity(self, event: StoryEvent) -> tuple[str | None, ...]:
         return event.at, event.name, event.state, event.ref
 
-    def detail(self, event: Event, room: Size) -> RenderableType:
+    def detail(self, event: StoryEvent, room: Size) -> RenderableType:
         task = event.task_id and str(event.task_id)
         return text.stack(
             text.facts({"Which": event.ref, "Task": task, "Error": event.error, "Next": event.command}),

@@ -24,7 +24,7 @@ from guida_cli.store.work.tasks import Filter
 _STATES: list[State | None] = [None, "dead", "failed", "pending", "running", "retry_ready", "completed"]
 
 
-class Runs(View[Run]):
+class LedgerRunsView(View[Run]):
     title = "Ledger"
     columns = ("Run", "Workflow", "Status", "Items", "Open", "Failed", "Started")
 
@@ -65,7 +65,7 @@ class Runs(View[Run]):
 
     def controls(self, run: Run) -> Iterator[Control]:
         here = self.workspace
-        yield Control("enter", "Items", LedgerItems(here, Query(run_id=run.id)))
+        yield Control("enter", "Items", LedgerItemsView(here, Query(run_id=run.id)))
         yield Control(
             "/", "Find", Ask(f"The key of an item of {run.workflow_name}:", partial(self._find, run))
         )
@@ -85,7 +85,7 @@ class Runs(View[Run]):
 
 
 @dataclass(frozen=True)
-class LedgerItems(View[LedgerItem]):
+class LedgerItemsView(View[LedgerItem]):
     wanted: Query
 
     columns = ("Key", "Stage", "State", "Tries", "Last error")
@@ -133,7 +133,7 @@ class OneLedgerItem(View[ledger.ItemHistory]):
     def controls(self, item: ledger.ItemHistory) -> Iterator[Control]:
         yield from _to_queue_item(self.workspace, item.queue_item_id)
         if item.run_id:
-            yield Control("g", "Its run", LedgerItems(self.workspace, Query(run_id=item.run_id)))
+            yield Control("g", "Its run", LedgerItemsView(self.workspace, Query(run_id=item.run_id)))
 
 
 @dataclass(frozen=True)

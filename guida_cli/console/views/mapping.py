@@ -24,7 +24,7 @@ from guida_cli.rules import fields
 _MOST_PATHS, _DEEPEST = 1000, 8
 
 
-class Row(Struct, frozen=True):
+class MappingRow(Struct, frozen=True):
     path: str
     value: Any
     names: list[str]
@@ -43,7 +43,7 @@ def opened(workspace: Workspace, name: str, number: int = 1) -> Step:
 
 
 @dataclass(frozen=True)
-class Mapping(View[Row]):
+class Mapping(View[MappingRow]):
     name: str
     record: str
     number: int
@@ -55,25 +55,25 @@ class Mapping(View[Row]):
     def title(self) -> str:
         return f"{self.name}: record {self.number:,} of {self.total:,}"
 
-    def read(self, limit: int, offset: int) -> list[Row]:
+    def read(self, limit: int, offset: int) -> list[MappingRow]:
         batch, found = self._batch(), dict(islice(_paths(loads(self.record)), _MOST_PATHS))
         names: dict[str, list[str]] = {}
         for name, path in (batch.map or {}).items():
             plain = path.removesuffix("?").removesuffix("[]").casefold()
             names.setdefault(next((one for one in found if one.casefold() == plain), path), []).append(name)
         rows = [
-            Row(path, found.get(path), own := names.get(path, []), batch.key in (path, *own))
+            MappingRow(path, found.get(path), own := names.get(path, []), batch.key in (path, *own))
             for path in {**found, **names}
         ]
         return rows[offset:][:limit]
 
-    def cells(self, row: Row) -> Sequence[Any]:
+    def cells(self, row: MappingRow) -> Sequence[Any]:
         return row.path + " (key)" * row.is_key, dumps(row.value), ", ".join(row.names) or None
 
-    def identity(self, row: Row) -> str:
+    def identity(self, row: MappingRow) -> str:
         return row.path
 
-    def detail(self, row: Row, room: Size) -> RenderableType:
+    def detail(self, row: MappingRow, room: Size) -> RenderableType:
         batch = self._batch()
         try:
             given: RenderableType = text.payload(fields.mapped(loads(self.record), batch.map))
@@ -82,7 +82,7 @@ class Mapping(View[Row]):
         whole = "" if batch.map else ", which is the whole record until you map a field"
         return text.stack(text.words(f"What {batch.consumer} gets as g.input{whole}:", "dim"), given)
 
-    def controls(self, row: Row) -> Iterator[Control]:
+    def controls(self, row: MappingRow) -> Iterator[Control]:
         usual = row.names[0] if row.names else re.sub(r"\W+", "_", row.path.rpartition(".")[2]).strip("_")
         yield Control(
             "enter", "Map", Ask(f"The name in g.input for {row.path}:", partial(self._map, row), usual)
@@ -98,7 +98,7 @@ class Mapping(View[Row]):
             raise UsageError(f'the task "{self.name}" is no longer a batch')
         return batch
 
-    def _map(self, row: Row, name: str | None) -> str:
+    def _map(self, row: MappingRow, name: str | None) -> str:
         """A path that is mapped already keeps its ? and []."""
         before = self._batch().map or {}
         kept = {field: path for field, path in before.items() if field not in row.names}
@@ -106,7 +106,7 @@ class Mapping(View[Row]):
         declaring.edit_batch(self.workspace, self.name, "map", kept | ({name: path} if name else {}))
         return "Saved in schedules.toml."
 
-    def _set_key(self, row: Row) -> str:
+    def _set_key(self, row: MappingRow) -> str:
         declaring.edit_batch(self.workspace, self.name, "key", None if row.is_key else row.path)
         return (
             "Its records are no longer kept."

@@ -36,14 +36,14 @@ class Collections(View[Collection]):
 
     def controls(self, found: Collection) -> Iterator[Control]:
         yield Control("enter", "Open", Results(self.workspace, found.collection))
-        yield Control("c", "Changes", Changes(self.workspace, found.collection))
+        yield Control("c", "Changes", ChangesView(self.workspace, found.collection))
 
     def general_controls(self) -> Iterator[Control]:
         yield history.find_control(self.workspace)
 
 
 @dataclass(frozen=True)
-class Changes(View[tuple[Kind, Change]]):
+class ChangesView(View[tuple[Kind, Change]]):
     collection: str
 
     columns = ("Change", "Key", "Data")

@@ -28,7 +28,7 @@ _UPCOMING = 3
 _FAILED_RECORDS_SHOWN = 20
 
 
-class Schedules(View[TaskStatus]):
+class SchedulesView(View[TaskStatus]):
     title = "Schedules"
     columns = ("Task", "Schedule", "State", "Health", "Next, local time")
 
@@ -61,7 +61,7 @@ class Schedules(View[TaskStatus]):
         return "No task is declared. Press n for a form, or use `guida schedule add`."
 
     def controls(self, task: TaskStatus) -> Iterator[Control]:
-        yield Control("enter", "History", Runs(self.workspace, task.name))
+        yield Control("enter", "History", TaskRunsView(self.workspace, task.name))
         if task.error is None:
             question = f"Run {task.name} now? It does this: {task.work}"
             yield Control("r", "Run now", Question(question, partial(self._run, task.name)))
@@ -151,7 +151,7 @@ class UnknownRecords(View[BatchFailure]):
 
 
 @dataclass(frozen=True)
-class Runs(View[ScheduleRun]):
+class TaskRunsView(View[ScheduleRun]):
     name: str
 
     columns = ("Run", "Started", "Status", "Took", "Tries", "Result")

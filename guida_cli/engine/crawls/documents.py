@@ -13,7 +13,7 @@ from guida_cli.network.urls import bad_status, failed, shown
 from guida_cli.operations.crawls.crawl_plan import Extraction
 from guida_cli.pages import messages
 from guida_cli.pages.backend import TabBackend, Visit
-from guida_cli.pages.documents.converting import Converted, Source, UnreadableDocument, convert
+from guida_cli.pages.documents.converting import Converted, DocumentSource, UnreadableDocument, convert
 from guida_cli.rules.crawls import documents, links, looks
 from guida_cli.rules.crawls.looks import Look
 from guida_cli.scripting.api.nav import send_within
@@ -65,7 +65,9 @@ async def fetch(context: ExecutionContext, url: str, conditions: dict[str, str],
 async def read(answer: Answer, kind: str, wanted: Sequence[Extraction]) -> Converted:
     keeps_targets = all(one.config.links != "text" for one in wanted)
     try:
-        return await convert(Source(answer.url, kind, answer.content_type, answer.body, keeps_targets))
+        return await convert(
+            DocumentSource(answer.url, kind, answer.content_type, answer.body, keeps_targets)
+        )
     except UnreadableDocument as error:
         raise PermanentError(f"{shown(answer.url)} cannot be read as {kind}: {error}") from None
 

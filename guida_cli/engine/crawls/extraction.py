@@ -36,7 +36,9 @@ async def records_of(
         except UnreadableField as error:
             raise UnreadableField(f"{url}: {error}") from None
     else:
-        found = await tab.read(reads.page, reads.Choice(listed(config.content), remove, keeps_targets))
+        found = await tab.read(
+            reads.page, reads.ContentOptions(listed(config.content), remove, keeps_targets)
+        )
     rows = found.rows
     remarks += found.remarks
     is_empty = not (

@@ -4,17 +4,17 @@ from msgspec import Struct
 
 from guida_cli.rules.crawls.looks import UNKNOWN, Look
 from guida_cli.store.crawls import changes, pages
-from guida_cli.store.crawls.pages import Memory
+from guida_cli.store.crawls.pages import PageMemory
 from guida_cli.store.transaction import Tx
 
 
-class History(Struct, frozen=True):
+class PageHistory(Struct, frozen=True):
     trusted: Look | None = None
     latest: Look | None = None
     """It may be this pass's, or one that was doubted."""
-    memory: Memory | None = None
+    memory: PageMemory | None = None
     has_records: bool = False
-    revalidation: tuple[str, Memory] | None = None
+    revalidation: tuple[str, PageMemory] | None = None
     """The page that the URL led to last time, if a 304 would prove its records and links right."""
 
     @property
@@ -30,7 +30,7 @@ class History(Struct, frozen=True):
         )
 
 
-def recall(tx: Tx, queue: str, key: str, rules: str | None) -> History:
+def recall(tx: Tx, queue: str, key: str, rules: str | None) -> PageHistory:
     """`rules` are the crawl's, if it may revalidate."""
     row, records = pages.remembered(tx, queue, key), changes.records_of_page(tx, queue, key)
     trusted = row.trusted_look or (UNKNOWN if records else None)
@@ -39,7 +39,7 @@ def recall(tx: Tx, queue: str, key: str, rules: str | None) -> History:
         revalidation = _revalidation(tx, queue, row.memory.moved_to, rules)
     elif rules and _is_current(row, rules) and row.memory and row.memory.records == changes.digest(records):
         revalidation = key, row.memory
-    return History(trusted, row.look, row.memory, bool(records), revalidation)
+    return PageHistory(trusted, row.look, row.memory, bool(records), revalidation)
 
 
 def latest_look(tx: Tx, queue: str, key: str) -> Look | None:
@@ -48,7 +48,7 @@ def latest_look(tx: Tx, queue: str, key: str) -> Look | None:
     return pages.remembered(tx, queue, look.leads_to).look if look and look.leads_to else look
 
 
-def _revalidation(tx: Tx, queue: str, key: str, rules: str) -> tuple[str, Memory] | None:
+def _revalidation(tx: Tx, queue: str, key: str, rules: str) -> tuple[str, PageMemory] | None:
     row = pages.remembered(tx, queue, key)
     if not (row.memory and _is_current(row, rules)):
         return None

@@ -5,7 +5,7 @@ from typing import Any
 from msgspec import Struct, structs
 
 from guida_cli.engine.crawls import arrival, extraction, onward, sights, sign_in_wall
-from guida_cli.engine.crawls.history import History
+from guida_cli.engine.crawls.history import PageHistory
 from guida_cli.engine.crawls.trip import Trip
 from guida_cli.engine.crawls.validators import conditions_from
 from guida_cli.errors import PermanentError
@@ -89,7 +89,7 @@ async def _read(trip: Trip) -> _Reading:
     return reading
 
 
-async def _see(trip: Trip, reading: _Reading, past: History, earlier: Look | None) -> Sight:
+async def _see(trip: Trip, reading: _Reading, past: PageHistory, earlier: Look | None) -> Sight:
     plan, found = trip.plan, reading.links
     canonical = plan.gate.key_of(found.canonical, trip.root) if found.canonical else trip.key
     signs_out = plan.gate.is_signed_in and await sights.has_sign_out(trip.tab, found)
@@ -114,7 +114,7 @@ async def _see(trip: Trip, reading: _Reading, past: History, earlier: Look | Non
     )
 
 
-async def _is_the_page(trip: Trip, sight: Sight, past: History, earlier: Look | None) -> bool:
+async def _is_the_page(trip: Trip, sight: Sight, past: PageHistory, earlier: Look | None) -> bool:
     """If it is not, this notes what it is. Raises for a page that is to fail."""
     is_walled_off = trip.is_start and not (earlier or links.looks_like_a_sign_in(trip.asked))
     if await signed_out.is_signed_out(trip.tab) or (is_walled_off and looks.asks_for_a_sign_in(sight)):

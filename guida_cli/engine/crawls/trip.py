@@ -7,7 +7,7 @@ from typing import NoReturn, TypeVar
 import msgspec
 from msgspec import structs
 
-from guida_cli.engine.crawls.history import History, recall
+from guida_cli.engine.crawls.history import PageHistory, recall
 from guida_cli.engine.crawls.judge import LinkJudge
 from guida_cli.engine.crawls.redirects import Redirects
 from guida_cli.errors import GuidaError, PermanentError
@@ -23,7 +23,7 @@ from guida_cli.scripting.api.nav import send_within
 from guida_cli.scripting.api.root import G
 from guida_cli.scripting.context import ExecutionContext
 from guida_cli.store.crawls import changes, pages
-from guida_cli.store.crawls.pages import Known, Memory, PageVisit, State
+from guida_cli.store.crawls.pages import Known, PageMemory, PageVisit, State
 from guida_cli.store.results.results import Address
 from guida_cli.store.transaction import Tx, indexable
 
@@ -44,7 +44,7 @@ class Trip:
         """The key and the root of the page that it has arrived at."""
         self.family: str | None = None
         """Set if the page may be part of a trap."""
-        self.past = History()
+        self.past = PageHistory()
         """What earlier passes know of the URL that was asked for."""
         self.redirects = Redirects(self.plan.gate, self.page.url, self.page.root)
 
@@ -77,9 +77,9 @@ class Trip:
         twin = self.known() if self.key != self.asked else None
         return bool(twin and twin.state in pages.TAKEN)
 
-    def history_of(self, key: str) -> History:
+    def history_of(self, key: str) -> PageHistory:
         if self.judge.is_first_pass:
-            return History()
+            return PageHistory()
         rules = self.plan.rules if self.may_revalidate or self.plan.config.documents else None
         return self.read(partial(recall, queue=self.queue, key=key, rules=rules))
 
@@ -169,7 +169,7 @@ class Trip:
         """Call it after `note`. Without `found`, the next pass reads the page whatever the site says."""
         visit = self.item.visit
         assert visit and visit.look
-        visit.memory = Memory(
+        visit.memory = PageMemory(
             rules=self.plan.rules,
             conditions=conditions if found else {},
             records=changes.digest(records),

@@ -26,7 +26,7 @@ from guida_cli.store.dispatch import dispatches
 from guida_cli.store.dispatch.dispatches import UNDER_WAY, Dispatch, NewDispatch
 from guida_cli.store.transaction import Tx
 from guida_cli.store.work import sent_keys
-from guida_cli.store.work.states import Record
+from guida_cli.store.work.states import NewRecord
 
 _POLL_SECONDS = 0.02
 
@@ -240,7 +240,7 @@ class DispatchManager:
             del self._working[dispatch.id]
 
 
-def _add(new: NewDispatch, some: list[Record], tx: Tx) -> None:
+def _add(new: NewDispatch, some: list[NewRecord], tx: Tx) -> None:
     """An empty list marks the end, and starts the dispatch."""
     dispatch = dispatches.locked(tx, new.id)
     if dispatch.state != "loading":

@@ -11,7 +11,7 @@ from guida_cli.engine.runtime.committer import Committer
 from guida_cli.engine.runtime.runtime import Reporter
 from guida_cli.rules.dispatch import profiles, regulator
 from guida_cli.rules.dispatch.profiles import Learned, MetLimit
-from guida_cli.rules.dispatch.regulator import TEMPLATES, Decision, Load, Observation, Setting
+from guida_cli.rules.dispatch.regulator import TEMPLATES, Observation, PaceDecision, ServerLoad, Setting
 from guida_cli.store.dispatch import dispatch_history, dispatches
 from guida_cli.store.dispatch.dispatches import Dispatch
 from guida_cli.store.transaction import Tx
@@ -28,7 +28,7 @@ class Regulation:
         self._began = time.monotonic()
         self._ticks_since_refusal = regulator.WARY_TICKS
         self._rates = deque[float](maxlen=profiles.LAST_TICKS)
-        self._tightest: Load | None = None
+        self._tightest: ServerLoad | None = None
 
     @property
     def is_due(self) -> bool:
@@ -83,7 +83,7 @@ class Regulation:
             return
         dispatch_history.save_profile(tx, dispatch.dispatcher, structs.replace(profile, limit=limit))
 
-    def _decide(self, dispatch: Dispatch, seen: Observation) -> Decision | None:
+    def _decide(self, dispatch: Dispatch, seen: Observation) -> PaceDecision | None:
         self._ticks_since_refusal = 0 if seen.refused and not seen.cut_off else self._ticks_since_refusal + 1
         if self._config.rules == "manual":
             return None
@@ -98,7 +98,7 @@ class Regulation:
         return regulator.decide(setting, seen)
 
 
-def _record(before: Dispatch, seen: Observation, decision: Decision | None, tx: Tx) -> bool:
+def _record(before: Dispatch, seen: Observation, decision: PaceDecision | None, tx: Tx) -> bool:
     """Returns whether the decision stands: an operator who stepped in meanwhile wins."""
     now = dispatches.locked(tx, before.id)
     dispatch_history.record_tick(tx, now.id, before.percent, seen)

@@ -9,7 +9,7 @@ from guida_cli.config.browser import BrowserOptions
 from guida_cli.engine.execution import outcomes
 from guida_cli.engine.execution.deadlines import Execution
 from guida_cli.engine.execution.executor import Executor
-from guida_cli.engine.execution.sign_in import Failure, SignIn
+from guida_cli.engine.execution.sign_in import SignIn, SignInFailure
 from guida_cli.network.identity import Identity
 from guida_cli.operations import sessions
 from guida_cli.pages.chromium.locate import has_browser
@@ -43,7 +43,7 @@ def sign_in_for(
 
 async def _run_login(
     executor: Executor, new_group: type["WorkerGroup"], script: Script, options: BrowserOptions
-) -> Failure | None:
+) -> SignInFailure | None:
     """Runs it as a task of its own, signed out, and saves the session. Returns the error, if there was one."""
     runtime, name, session = executor.runtime, str(options.login), str(options.session_name)
     # A pool that needs no browser may still need one to sign in.
@@ -67,14 +67,14 @@ async def _run_login(
         if outcome.task.status != "succeeded":
             executor.reporter.warn(f"{name} failed: {outcome.task.error}")
             is_final = bool(outcome.failure and outcome.failure.permanent)
-            return Failure(outcome.task.error or outcome.task.status, is_final)
+            return SignInFailure(outcome.task.error or outcome.task.status, is_final)
         await (jar := group.identity.jar()).catch_up()
         if not ((origins := await group.tabs.storage()) or jar.all()):
-            return Failure("it ended with no cookie and nothing in storage")
+            return SignInFailure("it ended with no cookie and nothing in storage")
         sessions.save(runtime.workspace, session, {"cookies": jar.all(), "origins": origins})
         executor.reporter.log(name, "signed in")
     except Exception as error:
-        return Failure(message(f"the session could not be saved: {error}"))
+        return SignInFailure(message(f"the session could not be saved: {error}"))
     finally:
         await group.close()
     return None

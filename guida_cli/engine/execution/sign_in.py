@@ -22,7 +22,7 @@ _IN_FLIGHT_SECONDS = 1
 """An item that starts this soon after a process has given up was checked out before the pool was held."""
 
 
-class Failure(msgspec.Struct, frozen=True):
+class SignInFailure(msgspec.Struct, frozen=True):
     error: str
     is_final: bool = False
     """Another try would not help, as with a wrong password, and might lock the account."""
@@ -43,7 +43,7 @@ class SignIn:
         script: str,
         session: Session,
         file: Path,
-        run: Callable[[], Awaitable[Failure | None]],
+        run: Callable[[], Awaitable[SignInFailure | None]],
         is_stopping: Callable[[], bool],
         can_be_held: bool,
     ) -> None:

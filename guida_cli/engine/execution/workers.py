@@ -261,7 +261,7 @@ class Worker:
         # Lets calls that the script left unfinished be cancelled before the tab is touched.
         await asyncio.sleep(0)
         if outcome.task.status in ("failed", "timeout") and (shot := await self.tab.snapshot()):
-            page = tasks.Page(
+            page = tasks.FailedPage(
                 storable(shot.url), storable(shot.html), shot.screenshot, self.tab.steps.as_json()
             )
             outcome = structs.replace(outcome, task=structs.replace(outcome.task, page=page))

@@ -10,7 +10,7 @@ from guida_cli.errors import GuidaError, PermanentError
 from guida_cli.network.reply import Reply
 from guida_cli.operations.forms.form_plan import PAGE_URL, FormPlan
 from guida_cli.pages import records
-from guida_cli.pages.chromium.actions import Action
+from guida_cli.pages.chromium.actions import PageAction
 from guida_cli.pages.chromium.controls.setting import FieldValue, Setter
 from guida_cli.pages.chromium.submitting import Submission, SubmitVerdict
 from guida_cli.pages.chromium.tab import Tab, in_browser
@@ -67,7 +67,7 @@ class FormScript:
             for selector in plan.openers:
                 # Not by `g`, whose click ends a dry run if the page then asks for anything.
                 target = Target.of(selector, plan.config.frame)
-                action = Action(tab, "the form", target, _FIELD_MILLISECONDS, plan.config.dialog)
+                action = PageAction(tab, "the form", target, _FIELD_MILLISECONDS, plan.config.dialog)
                 await as_step(context, "g.dom.click", [selector], action.click)
                 await _come_to_rest(context)
         typed = await self._fill(context, tab, fields)

@@ -4,7 +4,7 @@ import time
 from collections.abc import Awaitable, Callable, Collection
 from typing import Generic, TypeVar
 
-from guida_cli.engine.limits.hosts import PROBE_SECONDS, Failure, HealthProbe, HostLimiter
+from guida_cli.engine.limits.hosts import PROBE_SECONDS, HealthProbe, HostFailure, HostLimiter
 from guida_cli.engine.limits.meter import Meter
 from guida_cli.engine.limits.servers import Server
 from guida_cli.network.client import Client
@@ -60,10 +60,10 @@ class Exchange(Generic[T]):
         return self.is_harmless and not self._once
 
     @property
-    def failure(self) -> Failure:
+    def failure(self) -> HostFailure:
         reply = self.reply
         symptom = f"it answers {reply.status}" if reply.status else str(reply.result).rpartition(": ")[2]
-        return Failure(self.url, self.kind, symptom, self.is_harmless)
+        return HostFailure(self.url, self.kind, symptom, self.is_harmless)
 
     def note_reply(self, reply: Reply[T], started_at: float) -> None:
         self.reply, self.sent_at = reply, max(started_at, reply.sent_at)

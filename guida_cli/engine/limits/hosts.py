@@ -34,7 +34,7 @@ _CULPRITS_KEPT = 100
 _LATE_COMMITS = 2.0
 
 
-class Failure(Struct, frozen=True):
+class HostFailure(Struct, frozen=True):
     """A request that got no answer, or a gateway's."""
 
     url: str
@@ -69,7 +69,7 @@ class HostLimiter:
         self.next_slot = 0.0
         self._slot_lock = asyncio.Lock()
         self._probing: asyncio.Future[bool] | None = None
-        self._cause: Failure | None = None
+        self._cause: HostFailure | None = None
         """What began the outage."""
         self._culprits: deque[str] = deque(maxlen=_CULPRITS_KEPT)
         """URLs whose failure looked like an outage, until another URL was served."""
@@ -176,7 +176,7 @@ class HostLimiter:
         if self._overloaded_at - earlier < _OVERLOAD_WINDOW and refused_at >= self._changed_at:
             self.on_refusal(refused_at, rules.SHORTEST_WAIT)
 
-    async def on_failure(self, failure: Failure, probe: HealthProbe) -> bool:
+    async def on_failure(self, failure: HostFailure, probe: HealthProbe) -> bool:
         """Probes after a network or gateway failure. Returns whether the whole host is down, and not one URL."""
         if self.outage:
             self._stay_closed(min(self.closed_for, rules.probe_gap(self._probes)))

@@ -9,7 +9,7 @@ from msgspec import Struct, field
 
 from guida_cli.engine.limits.hosts import HostLimiter
 from guida_cli.engine.limits.servers import Server
-from guida_cli.rules.dispatch.regulator import Load, Observation, Wait
+from guida_cli.rules.dispatch.regulator import Observation, ServerLoad, Wait
 
 
 class _Queue(Struct):
@@ -124,7 +124,7 @@ class Meter:
             troubled_host=self.troubled.host if self.troubled else None,
             outage=self.outage,
             loads=tuple(
-                Load(
+                ServerLoad(
                     s.name,
                     s.instances,
                     self._capacity(s, allowance, seconds),

@@ -17,7 +17,7 @@ from guida_cli.errors import UsageError
 from guida_cli.network.response import Response
 from guida_cli.operations.crawls import passes
 from guida_cli.rules.crawls import differences
-from guida_cli.rules.crawls.differences import Calls, Difference
+from guida_cli.rules.crawls.differences import Calls, RenderDifference
 from guida_cli.rules.text import count
 from guida_cli.rules.work.policies import QUEUE_ITEM
 from guida_cli.scripting.dry_run import DryRun, Role
@@ -40,11 +40,11 @@ class Comparison(Struct, frozen=True, rename="camel"):
     """None if this item cannot show it."""
     reason: str
     runs: list[ComparedRun]
-    differences: list[Difference] = []
+    differences: list[RenderDifference] = []
     """In what would have been written."""
-    page_differences: list[Difference] = []
+    page_differences: list[RenderDifference] = []
     """In what was read."""
-    varying: list[Difference] = []
+    varying: list[RenderDifference] = []
     """What differs between any two runs, such as a timestamp."""
     withheld: list[str] = []
     """The requests that were not sent."""
@@ -112,7 +112,7 @@ class _Comparer:
         )
 
     def _judge(
-        self, written: list[Difference], read: list[Difference], varying: list[Difference]
+        self, written: list[RenderDifference], read: list[RenderDifference], varying: list[RenderDifference]
     ) -> Comparison:
         if written:
             verdict = False, f"what the script would write differs in {count(len(written), 'place')}"
@@ -167,7 +167,7 @@ class _Comparer:
         return self._trials[-1]
 
 
-def _differences(one: _Trial, other: _Trial) -> tuple[list[Difference], list[Difference]]:
+def _differences(one: _Trial, other: _Trial) -> tuple[list[RenderDifference], list[RenderDifference]]:
     """In what they would write, and in what they read."""
     return (
         differences.between(one.calls("write"), other.calls("write")),

@@ -46,7 +46,7 @@ class PoolManager:
         return await suspend.call(partial(self._start, configs, drain=drain, alerts=True))
 
     async def go_on_or_begin(
-        self, crawl: PoolConfig, start: passes.Start = passes.AS_DECLARED
+        self, crawl: PoolConfig, start: passes.CrawlStart = passes.AS_DECLARED
     ) -> tuple[Pass, bool]:
         """Readies a crawl's pass for its pool. Returns it, and whether it is new."""
         return await self._runtime.committer.write(

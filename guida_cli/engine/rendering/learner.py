@@ -12,7 +12,7 @@ from guida_cli.engine.rendering.steps import Answers, Read, Step
 from guida_cli.engine.runtime.runtime import Runtime
 from guida_cli.pages.plain.fingerprint import Fingerprint
 from guida_cli.rules.crawls import page_kinds as rules
-from guida_cli.rules.crawls.page_kinds import Kind, Reason, Rendering, Way
+from guida_cli.rules.crawls.page_kinds import PageKind, Reason, Rendering, Way
 from guida_cli.store.crawls import rendering
 from guida_cli.store.transaction import Tx
 
@@ -29,8 +29,8 @@ _MOST_REASONS = 50
 class Watched:
     """A kind, and what this process has seen of it."""
 
-    kind: Kind
-    site: Kind
+    kind: PageKind
+    site: PageKind
     """Stands for all pages of the host that have these scripts."""
     label: str
     checking: set[asyncio.Event] = field(default_factory=set)
@@ -50,7 +50,7 @@ class Learner:
         self.has_light = has_light
         self.redone = 0
         self._runtime, self._queue, self._rules = runtime, queue, rules_hash
-        self._kinds: dict[str, Kind] = {}
+        self._kinds: dict[str, PageKind] = {}
         self._watched: dict[str, Watched] = {}
         self._in_the_browser = Counter[str]()
         """By URL pattern, the items in a row that needed it."""
@@ -87,12 +87,12 @@ class Learner:
                 }
                 self._kinds.clear()
             new = (
-                Kind(key, "light", f"on some pages of {label}, a read is empty without JavaScript")
+                PageKind(key, "light", f"on some pages of {label}, a read is empty without JavaScript")
                 if doubts
-                else Kind(key)
+                else PageKind(key)
             )
             new.has_scripts = bool(page.scripts or doubts)
-            site = self._kinds.setdefault(name := f"all of {host} {page.scripts}", Kind(name))
+            site = self._kinds.setdefault(name := f"all of {host} {page.scripts}", PageKind(name))
             self._watched[key] = Watched(self._kinds.setdefault(key, new), site, label)
         return self._watched[key]
 
@@ -163,7 +163,7 @@ class Learner:
             self.redone += redone
             self._runtime.reporter.warn(f"{self._queue}: {redone:,} to be redone, since {why}")
 
-    def on_redone(self, stored: Kind) -> None:
+    def on_redone(self, stored: PageKind) -> None:
         """For an item whose kind had moved up by the time that it was saved. Any thread may call it."""
 
         def catch_up() -> None:
@@ -192,7 +192,7 @@ class Learner:
         elif way != "browser" and self._in_the_browser:
             self._in_the_browser.pop(rules.pattern_of(url), None)
 
-    def _needs_the_browser(self, kind: Kind) -> bool:
+    def _needs_the_browser(self, kind: PageKind) -> bool:
         return kind.render == "browser" or (kind.render == "light" and not self.has_light)
 
     def _is_unproven(self, watched: Watched, markup: set[str]) -> bool:
@@ -202,7 +202,7 @@ class Learner:
         is_novel = kind.render == "http" and not markup <= watched.site.markup
         return is_novel or kind.key in self._owed or kind.checks < rules.checks_wanted(kind, watched.site)
 
-    def _save(self, kind: Kind, *, has_moved: bool = False) -> asyncio.Future[int]:
+    def _save(self, kind: PageKind, *, has_moved: bool = False) -> asyncio.Future[int]:
         save = partial(
             rendering.save_kind,
             queue=self._queue,

@@ -16,7 +16,7 @@ from guida_cli.store.ledger import ledger, ledger_events
 from guida_cli.store.ledger.ledger import LedgerItem
 from guida_cli.store.reviews import review_undo, reviews
 from guida_cli.store.reviews.review_undo import ItemVersion
-from guida_cli.store.reviews.reviews import Choice
+from guida_cli.store.reviews.reviews import ReviewChoice
 from guida_cli.store.transaction import Tx, indexable
 from guida_cli.store.work import checkouts, enqueue, items, states, tasks
 from guida_cli.store.work.checkouts import AttemptWrites, Checkout, Claimant, ItemUpdate
@@ -38,7 +38,7 @@ class UndoRecord(Struct, frozen=True):
     """How things stood before a decision, and how it left them."""
 
     id: int
-    choice: Choice
+    choice: ReviewChoice
     item: items.Item
     ledger_item: LedgerItem | None
     left: ItemVersion
@@ -48,7 +48,7 @@ class UndoRecord(Struct, frozen=True):
     """Whether a later run had already taken the ledger item."""
 
 
-def outcome_of(checkout: Checkout, choice: Choice, now: float) -> Outcome:
+def outcome_of(checkout: Checkout, choice: ReviewChoice, now: float) -> Outcome:
     """The outcome of a choice that runs no script."""
     transition = {
         "abort": transitions.failed(message(choice.words)),
@@ -63,7 +63,7 @@ def outcome_of(checkout: Checkout, choice: Choice, now: float) -> Outcome:
 def decide(
     tx: Tx,
     checkout: Checkout,
-    choice: Choice,
+    choice: ReviewChoice,
     outcome: Outcome,
     forward: Forward | None,
     undo_window: float,
@@ -149,7 +149,7 @@ def _move(
     if ledger_item and key:
         key = envelopes.queue_key(ledger_item.workflow_name, queue, ledger_item.item_key)
     twin = review_undo.holder_of(tx, queue, indexable(key)) if key else None
-    entry = states.Entry(
+    entry = states.NewItem(
         checkout.data, key or "", item.group_key or "", item.ledger_item_id or "", checkout.run_id or ""
     )
     if not enqueue.add(tx, queue, [entry], enqueue.Options(item.priority, undo_window, again=forward.again)):

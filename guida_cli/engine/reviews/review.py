@@ -24,7 +24,7 @@ from guida_cli.pages.errors import BrowserUnavailable
 from guida_cli.rules.text import message
 from guida_cli.rules.work.policies import QUEUE_ITEM
 from guida_cli.scripting.claimed_item import ClaimedItem
-from guida_cli.store.reviews.reviews import Choice
+from guida_cli.store.reviews.reviews import ReviewChoice
 from guida_cli.store.transaction import Tx
 from guida_cli.store.work import checkouts, items, pools, queues, tasks
 from guida_cli.store.work.checkouts import Checkout, Claimant
@@ -76,7 +76,7 @@ class Review:
         self._closed = False
 
     @property
-    def decided(self) -> list[Choice]:
+    def decided(self) -> list[ReviewChoice]:
         return [
             undo_record.choice for undo_record in self.undo_records if undo_record.choice.effect != "later"
         ]
@@ -181,11 +181,11 @@ class Review:
             self.pages = chromium.supervisor.headed = False
             self._runtime.reporter.log("Pages do not open", str(error).partition(". ")[0])
 
-    def _choice(self, opened: OpenItem, action: Action | None) -> Choice:
+    def _choice(self, opened: OpenItem, action: Action | None) -> ReviewChoice:
         note = opened.note and message(opened.note)
         if action is None:
-            return Choice(LATER_KEY, "Later", "later", None, self._reviewer, note)
-        return Choice(action.key, action.label, action.effect, action.target, self._reviewer, note)
+            return ReviewChoice(LATER_KEY, "Later", "later", None, self._reviewer, note)
+        return ReviewChoice(action.key, action.label, action.effect, action.target, self._reviewer, note)
 
     async def _run_script(self, opened: OpenItem, script: str) -> Outcome:
         [worker] = self._groups[script].workers

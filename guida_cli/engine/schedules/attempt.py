@@ -18,9 +18,9 @@ from guida_cli.engine.runtime.runtime import Runtime
 from guida_cli.engine.schedules import leftovers
 from guida_cli.engine.schedules.batch import Batch
 from guida_cli.engine.schedules.builtin_task import BUDGET_SPENT, INTERRUPTED, Body, BuiltinTask, failure_of
-from guida_cli.engine.schedules.leftovers import Leftovers
+from guida_cli.engine.schedules.leftovers import UnfinishedWork
 from guida_cli.engine.schedules.run_work import RunWork
-from guida_cli.engine.schedules.steps import Bounds, RunStep, Steps
+from guida_cli.engine.schedules.steps import Bounds, RunStep, StepRunner
 from guida_cli.errors import UsageError
 from guida_cli.operations.crawls import pass_reports, passes
 from guida_cli.operations.dispatch import dispatch_control, dispatches
@@ -144,7 +144,7 @@ class Attempt:
 
     async def _steps(self, context: ExecutionContext) -> FailureCause | None:
         order = structs.replace(self._order, input=self._given.input, parent=self._run.id)
-        steps = Steps(self._executor, self._run_step, self._job, order, self._deadline)
+        steps = StepRunner(self._executor, self._run_step, self._job, order, self._deadline)
         try:
             return await steps.run(context)
         finally:
@@ -226,7 +226,7 @@ class Attempt:
         )
         return FailureCause("stopped", reason, permanent=True)
 
-    async def _go_on(self, left: Leftovers, context: ExecutionContext) -> FailureCause | None:
+    async def _go_on(self, left: UnfinishedWork, context: ExecutionContext) -> FailureCause | None:
         """Launches what is left of earlier dispatches, and redoes their failed records, which have had no effect."""
         workspace, self._repeatable = self._runtime.workspace, False
         for one in left.dispatches:

@@ -32,7 +32,7 @@ from guida_cli.store.schedules.schedule_runs import ScheduleRun
 from guida_cli.store.transaction import Tx
 from guida_cli.store.work import checkouts, lists, sent_keys
 from guida_cli.store.work.checkouts import Checkout, Claimant
-from guida_cli.store.work.states import Record
+from guida_cli.store.work.states import NewRecord
 
 _POLL_SECONDS = 0.02
 
@@ -213,10 +213,10 @@ class Batch:
         lists.delete(tx, self._list.id)
         lists.create(tx, self._list)
 
-    def _add(self, some: list[Record], tx: Tx) -> None:
+    def _add(self, some: list[NewRecord], tx: Tx) -> None:
         sent_keys.add_records(tx, self._list, some)
 
-    def _records(self, spool: feeds.Spool) -> Iterator[Record]:
+    def _records(self, spool: feeds.Spool) -> Iterator[NewRecord]:
         self._secrets_known = masking.known()
         for number, line in enumerate(spool.lines(), 1):
             text = line.decode().rstrip()
@@ -230,19 +230,19 @@ class Batch:
             yield record
 
 
-def _record(number: int, text: str, config: BatchConfig) -> Record:
+def _record(number: int, text: str, config: BatchConfig) -> NewRecord:
     """One that lacks a field is kept with its error, and fails when its turn comes."""
     if not (config.map or config.key):
-        return Record(number, text)
+        return NewRecord(number, text)
     whole = loads(text)
     try:
         input = fields.mapped(whole, config.map)
     except UsageError as error:
-        return Record(
+        return NewRecord(
             number, text, error=message(f"map: {error} (if some records lack it, end its path with ?)")
         )
     try:
         key = fields.key_of(whole, input, config.key) if config.key else ""
     except UsageError as error:
-        return Record(number, text, error=message(str(error)))
-    return Record(number, dumps(input), key, text) if config.map else Record(number, text, key)
+        return NewRecord(number, text, error=message(str(error)))
+    return NewRecord(number, dumps(input), key, text) if config.map else NewRecord(number, text, key)

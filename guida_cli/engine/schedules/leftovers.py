@@ -12,12 +12,12 @@ from guida_cli.store.transaction import Tx
 _ROUNDING = 0.001
 
 
-class Leftovers(Struct, frozen=True):
+class UnfinishedWork(Struct, frozen=True):
     dispatches: list[Dispatch]
     queues: list[str]
 
 
-def of(tx: Tx, task: TaskConfig, run_id: int) -> Leftovers | None:
+def of(tx: Tx, task: TaskConfig, run_id: int) -> UnfinishedWork | None:
     """None if the task's own work must run again. A list that has been handed out is never read a second time."""
     runs = schedule_runs.with_those_resumed(tx, run_id)
     found: dict[str, Dispatch] = {}
@@ -39,7 +39,7 @@ def of(tx: Tx, task: TaskConfig, run_id: int) -> Leftovers | None:
     if not (has_started or any(schedule_runs.has_awaited_work(tx, run.id) for run in runs)):
         return None
     queues = {queue for tree in trees for queue in tree.queues}
-    return Leftovers(list(found.values()), sorted(queues))
+    return UnfinishedWork(list(found.values()), sorted(queues))
 
 
 def blocking(tx: Tx, dispatcher: str) -> Dispatch | None:

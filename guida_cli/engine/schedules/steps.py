@@ -37,7 +37,7 @@ class StepEnd(Struct, frozen=True):
 RunStep = Callable[[Job, Order, Bounds], Awaitable[StepEnd]]
 
 
-class Steps:
+class StepRunner:
     def __init__(
         self, executor: Executor, run_step: RunStep, job: Job, order: Order, deadline: float
     ) -> None:

@@ -14,10 +14,12 @@ from guida_cli.formats.jsontext import loads
 from guida_cli.scripting.claimed_item import ClaimedItem
 from guida_cli.store.transaction import ROWS_PER_STATEMENT, Tx
 from guida_cli.store.work.checkouts import Checkout
-from guida_cli.store.work.states import Record
+from guida_cli.store.work.states import NewRecord
 
 
-async def fill(runtime: Runtime, records: Iterator[Record], add: Callable[[list[Record], Tx], None]) -> bool:
+async def fill(
+    runtime: Runtime, records: Iterator[NewRecord], add: Callable[[list[NewRecord], Tx], None]
+) -> bool:
     """Stores the records, a chunk at a time. Returns False if guida is stopping, and some are left."""
     chunk = list(islice(records, ROWS_PER_STATEMENT))
     while chunk and not runtime.lifecycle.is_stopping:

@@ -37,7 +37,7 @@ class FindRecord(Paged, frozen=True):
 
     key: Annotated[str, Meta(description="The whole key, such as an order's number or a URL.")]
 
-    def run(self, workspace: Workspace) -> Page[stories.Event]:
+    def run(self, workspace: Workspace) -> Page[stories.StoryEvent]:
         return self.page_of_all(stories.of(workspace, self.key).events)
 
 

@@ -16,7 +16,7 @@ from guida_cli.config.validation import convert
 from guida_cli.errors import UsageError
 from guida_cli.operations.crawls import passes
 from guida_cli.operations.crawls.crawl_plan import CrawlPlan
-from guida_cli.operations.crawls.passes import Start
+from guida_cli.operations.crawls.passes import CrawlStart
 from guida_cli.operations.results import results
 from guida_cli.operations.workspace import Workspace
 from guida_cli.store.crawls import pages
@@ -31,7 +31,7 @@ _OPTIONS = {"start": "the start URL", "fields": "--field", "collection": "--save
 
 class Asked(Struct, frozen=True):
     plan: CrawlPlan
-    start: Start
+    start: CrawlStart
 
 
 def asked_for(workspace: Workspace, start: Sequence[str], settings: Table, name: str | None) -> Asked:
@@ -40,10 +40,10 @@ def asked_for(workspace: Workspace, start: Sequence[str], settings: Table, name:
     if len(start) > 1 or (not is_declared and re.search(r"[./:]", start[0])):
         plan = _plan_of_urls(start, settings, name or "crawl")
         if name:
-            return Asked(plan, Start())
+            return Asked(plan, CrawlStart())
         subject = _subject_of(plan)
         name = _name_for(workspace, plan, subject, table_for(start, settings, "")["crawl"])
-        return Asked(_plan_of_urls(start, settings, name), Start(is_saved=False, subject=subject))
+        return Asked(_plan_of_urls(start, settings, name), CrawlStart(is_saved=False, subject=subject))
     declared = passes.declared_crawl(workspace, start[0])
     saved_rules = CrawlPlan(declared).rules
     crawl = {re.sub("(?=[A-Z])", "_", key).lower(): value for key, value in settings.get("crawl", {}).items()}
@@ -62,7 +62,7 @@ def asked_for(workspace: Workspace, start: Sequence[str], settings: Table, name:
         "crawl": structs.replace(declared.crawl, **crawl),
     }
     plan = CrawlPlan(structs.replace(declared, **settings | parts), _OPTIONS)
-    return Asked(plan, Start(is_saved=plan.rules == saved_rules))
+    return Asked(plan, CrawlStart(is_saved=plan.rules == saved_rules))
 
 
 def table_for(start: Sequence[str], settings: Table, name: str) -> Table:

@@ -31,7 +31,7 @@ _FEW_PAGES = 3
 _CUTS: tuple[State, ...] = ("depth", "calendar", "facets", "repeats", "endless")
 
 
-class Start(Struct, frozen=True):
+class CrawlStart(Struct, frozen=True):
     """How a crawl is started."""
 
     anew: bool = False
@@ -44,7 +44,7 @@ class Start(Struct, frozen=True):
     """What a crawl of URLs is known by."""
 
 
-AS_DECLARED = Start()
+AS_DECLARED = CrawlStart()
 
 
 def declared_crawl(workspace: Workspace, name: str) -> PoolConfig:
@@ -61,7 +61,7 @@ def latest_report(workspace: Workspace, queue: str) -> PassReport | None:
     return pass_reports.of(current) if current else None
 
 
-def go_on_or_begin(tx: Tx, plan: CrawlPlan, start: Start = AS_DECLARED) -> tuple[Pass, bool]:
+def go_on_or_begin(tx: Tx, plan: CrawlPlan, start: CrawlStart = AS_DECLARED) -> tuple[Pass, bool]:
     """Returns the crawl's pass, and whether that is new. One that began under other rules is given up."""
     tx.alone()
     queue = plan.pool.queue
@@ -171,14 +171,14 @@ def _accept(tx: Tx, queue: str, current: Pass | None) -> Pass:
     return passes.get(tx, current.id)
 
 
-def _begin(tx: Tx, plan: CrawlPlan, start: Start) -> Pass:
+def _begin(tx: Tx, plan: CrawlPlan, start: CrawlStart) -> Pass:
     begun = passes.begin(tx, [plan.pool.queue], plan.rules)
     passes.describe(tx, begun.id, plan.extractor, start.subject, is_saved=start.is_saved)
     _offer(tx, begun, plan, [(link, CrawlTarget(link.url)) for link in plan.starts])
     return passes.get(tx, begun.id)
 
 
-def _take_over(tx: Tx, current: Pass, plan: CrawlPlan, start: Start) -> Pass:
+def _take_over(tx: Tx, current: Pass, plan: CrawlPlan, start: CrawlStart) -> Pass:
     """Goes on with a pass that guida 0.2 began. It keeps the pages that were read, and protects the other records.
 
     That version queued links without a look at their elements, and so may have queued one that asks for confirmation.

@@ -21,7 +21,7 @@ from guida_cli.operations.dispatch.dispatches import (
 from guida_cli.operations.work import records, terms
 from guida_cli.operations.workspace import Workspace
 from guida_cli.rules.dispatch import profiles
-from guida_cli.rules.dispatch.regulator import Decision, children, within_range
+from guida_cli.rules.dispatch.regulator import PaceDecision, children, within_range
 from guida_cli.rules.text import count
 from guida_cli.rules.times import span
 from guida_cli.rules.work.transitions import Fate
@@ -30,7 +30,7 @@ from guida_cli.store.dispatch import dispatch_history, dispatches
 from guida_cli.store.dispatch.dispatches import UNDER_WAY, Dispatch, NewDispatch, State
 from guida_cli.store.transaction import Tx
 from guida_cli.store.work import lists, sent_keys
-from guida_cli.store.work.states import Record, Resolution
+from guida_cli.store.work.states import NewRecord, Resolution
 
 IfSentSince = Literal["skip", "send"]
 
@@ -94,7 +94,7 @@ def begin(tx: Tx, new: NewDispatch) -> None:
     )
 
 
-def begin_with(tx: Tx, new: NewDispatch, given: Sequence[Record], *, promised: bool) -> None:
+def begin_with(tx: Tx, new: NewDispatch, given: Sequence[NewRecord], *, promised: bool) -> None:
     """Starts a dispatch with its records.
 
     If a script has been `promised` the id, it is too late to refuse: the records fail, and can be redone.
@@ -265,6 +265,6 @@ def _changing(workspace: Workspace, id: str, done: str, *states: State) -> Itera
 
 def _log_decision(tx: Tx, id: str, reason: str | None = None) -> DispatchStatus:
     dispatch = dispatches.locked(tx, id)
-    decision = Decision("operator", dispatch.percent, reason or dispatch.reason or dispatch.state)
+    decision = PaceDecision("operator", dispatch.percent, reason or dispatch.reason or dispatch.state)
     dispatch_history.record_decision(tx, id, decision)
     return status_of(tx, dispatch)

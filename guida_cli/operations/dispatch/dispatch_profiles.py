@@ -8,7 +8,7 @@ from guida_cli.errors import UsageError
 from guida_cli.operations.dispatch.dispatches import SUSPENDED, declared
 from guida_cli.operations.workspace import Workspace
 from guida_cli.rules.dispatch import profiles
-from guida_cli.rules.dispatch.profiles import BlockRate, Forecast, Profile
+from guida_cli.rules.dispatch.profiles import BlockRate, Forecast, PaceProfile
 from guida_cli.store.dispatch import dispatch_history, dispatches
 
 _SHORTEST_PAUSE = 0.001
@@ -61,7 +61,7 @@ def unpin(workspace: Workspace, name: str) -> ProfileStatus:
 
 
 def delete(workspace: Workspace, name: str) -> ProfileStatus:
-    return _change(workspace, name, lambda _: Profile())
+    return _change(workspace, name, lambda _: PaceProfile())
 
 
 def preview(workspace: Workspace, name: str, total: int, rules: str | None = None) -> Forecast:
@@ -74,7 +74,7 @@ def preview(workspace: Workspace, name: str, total: int, rules: str | None = Non
     return structs.replace(forecast, light="red", reason=SUSPENDED) if suspended else forecast
 
 
-def _change(workspace: Workspace, name: str, change: Callable[[Profile], Profile]) -> ProfileStatus:
+def _change(workspace: Workspace, name: str, change: Callable[[PaceProfile], PaceProfile]) -> ProfileStatus:
     config = declared(workspace, name)
     with workspace.db.write() as tx:
         tx.lock(f"dispatcher {name}")

@@ -12,7 +12,7 @@ from guida_cli.operations import leases
 from guida_cli.operations.work import records
 from guida_cli.operations.workspace import SCHEDULES_FILE, Workspace
 from guida_cli.rules.dispatch import regulator
-from guida_cli.rules.schedules.run_status import LeftOut
+from guida_cli.rules.schedules.run_status import SkippedRecords
 from guida_cli.rules.text import storable
 from guida_cli.rules.times import iso
 from guida_cli.store.dispatch import dispatch_history, dispatches
@@ -227,7 +227,7 @@ def skipped_records(
         return records.skipped(tx, "dispatch", find(tx, id).id, limit, offset)
 
 
-def left_out(workspace: Workspace, id: str) -> LeftOut:
+def left_out(workspace: Workspace, id: str) -> SkippedRecords:
     with workspace.db.read() as tx:
         return accounts.left_out(tx, id)
 

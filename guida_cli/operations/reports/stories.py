@@ -24,7 +24,7 @@ NOT_FOUND = (
 )
 
 
-class Event(Struct, frozen=True, rename="camel", omit_defaults=True):
+class StoryEvent(Struct, frozen=True, rename="camel", omit_defaults=True):
     at: str
     place: Literal["queue", "ledger", "result", "batch", "dispatch"]
     name: str
@@ -42,7 +42,7 @@ class Event(Struct, frozen=True, rename="camel", omit_defaults=True):
 
 class Story(Struct, frozen=True):
     key: str
-    events: list[Event]
+    events: list[StoryEvent]
     """Oldest first."""
 
 
@@ -57,16 +57,16 @@ def of(workspace: Workspace, key: str) -> Story:
     return Story(key, sorted(events, key=lambda event: event.at))
 
 
-def _of_item(tx: Tx, item: Item) -> Iterator[Event]:
+def _of_item(tx: Tx, item: Item) -> Iterator[StoryEvent]:
     queue, ref, edits = item.queue, f"item {item.id}", item_edits.of_item(tx, item.id)
     versions = [*(edit.before for edit in edits), item.data]
-    yield Event(item.enqueued_at, "queue", queue, "enqueued", ref, value=versions[0])
+    yield StoryEvent(item.enqueued_at, "queue", queue, "enqueued", ref, value=versions[0])
     for task in tasks.failures_of(tx, item.id):
-        yield Event(
+        yield StoryEvent(
             task.finished_at or task.started_at, "queue", queue, task.status, ref, task.error, task_id=task.id
         )
     for edit, data in zip(edits, versions[1:], strict=True):
-        yield Event(edit.at, "queue", queue, "edited", ref, value=data)
+        yield StoryEvent(edit.at, "queue", queue, "edited", ref, value=data)
     at = items.finished_at(tx, item.id) or max(
         item.last_attempt_at or "", item.enqueued_at, *(e.at for e in edits)
     )
@@ -77,7 +77,7 @@ def _of_item(tx: Tx, item: Item) -> Iterator[Event]:
         else f"guida dead-letter retry {named}"
     )
     state = item.fate if item.state == "dead" and item.fate in ("rejected", "unknown") else item.state
-    yield Event(
+    yield StoryEvent(
         at, "queue", queue, state, ref, item.hold_reason, command=command if item.state == "dead" else None
     )
 
@@ -89,36 +89,38 @@ def _stages_of(tx: Tx, one: LedgerItem) -> Iterator[int]:
         yield from items.ids_with_key(tx, queue_key(one.workflow_name, queue, one.item_key), [queue])
 
 
-def _in_the_ledger(tx: Tx, found: list[LedgerItem]) -> Iterator[Event]:
+def _in_the_ledger(tx: Tx, found: list[LedgerItem]) -> Iterator[StoryEvent]:
     for one in found:
         name = one.workflow_name
         for event in ledger_events.events(tx, one.id):
-            yield Event(event.created_at, "ledger", name, event.event_type, event.message, value=event.data)
+            yield StoryEvent(
+                event.created_at, "ledger", name, event.event_type, event.message, value=event.data
+            )
         for then in [*ledger.in_earlier_runs(tx, one.id), one]:
             error = None if then.state == "completed" else then.last_error
-            yield Event(then.updated_at, "ledger", name, then.state, then.run_id, error)
+            yield StoryEvent(then.updated_at, "ledger", name, then.state, then.run_id, error)
 
 
-def _of_results(tx: Tx, key: str) -> Iterator[Event]:
+def _of_results(tx: Tx, key: str) -> Iterator[StoryEvent]:
     for collection in results.collection_names(tx):
         if one := results.get(tx, collection, key, Raw):
             is_changed = one.updated_at != one.created_at
-            yield Event(
+            yield StoryEvent(
                 one.created_at, "result", collection, "stored", value=None if is_changed else one.data
             )
             if is_changed:
-                yield Event(one.updated_at, "result", collection, "changed", value=one.data)
+                yield StoryEvent(one.updated_at, "result", collection, "changed", value=one.data)
             if one.gone_at:
-                yield Event(one.gone_at, "result", collection, "gone")
+                yield StoryEvent(one.gone_at, "result", collection, "gone")
 
 
-def _of_records(tx: Tx, key: str) -> Iterator[Event]:
+def _of_records(tx: Tx, key: str) -> Iterator[StoryEvent]:
     found = lists.with_key(tx, key)
     for one in found:
         error = one.error
         if one.is_resolved:
             error = f"resolved by hand, after: {error}" if error else "resolved by hand"
-        yield Event(
+        yield StoryEvent(
             iso(one.at),
             one.kind,
             one.name,
@@ -134,7 +136,7 @@ def _of_records(tx: Tx, key: str) -> Iterator[Event]:
     for sent in sent_keys.of_key(tx, key):
         if not any(one.list_id == sent.list_id for one in found):
             kind, _, name = sent.sender.partition(" ")
-            yield Event(
+            yield StoryEvent(
                 iso(sent.succeeded_at),
                 "batch" if kind == "batch" else "dispatch",
                 name,

@@ -18,7 +18,7 @@ from guida_cli.operations.workspace import Workspace
 from guida_cli.rules.schedules import firing, zones
 from guida_cli.rules.schedules.expressions import Resolver
 from guida_cli.rules.schedules.jobs import Job, RunInput, jobs_of
-from guida_cli.rules.schedules.run_status import LeftOut
+from guida_cli.rules.schedules.run_status import SkippedRecords
 from guida_cli.rules.text import message
 from guida_cli.store.schedules import run_tree, schedule_runs, schedules
 from guida_cli.store.schedules.schedule_runs import ScheduleRun
@@ -199,7 +199,7 @@ def skipped_records(
         return records.skipped(tx, "batch", run.correlation_id, limit, offset)
 
 
-def left_out(workspace: Workspace, run: ScheduleRun) -> LeftOut:
+def left_out(workspace: Workspace, run: ScheduleRun) -> SkippedRecords:
     with workspace.db.read() as tx:
         return accounts.left_out(tx, run.correlation_id)
 

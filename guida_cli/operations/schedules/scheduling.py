@@ -122,7 +122,7 @@ def request(tx: Tx, job: Job, process_id: str, order: Order = PLAIN) -> Schedule
     overlap = "queue" if order.waits and job.task.overlap == "skip" else job.task.overlap
     admission = firing.admit(None, overlap, unfinished)
     if order.resumes and schedule_runs.is_resumed(tx, order.resumes):
-        admission = firing.Admission(None, "skipped", f"another run has gone on with run {order.resumes}")
+        admission = firing.RunAdmission(None, "skipped", f"another run has gone on with run {order.resumes}")
     # A time to come is only acted out, and will still have its own run.
     is_past = (order.planned or 0) <= tx.now
     run = schedule_runs.add(

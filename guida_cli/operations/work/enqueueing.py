@@ -22,7 +22,7 @@ from guida_cli.store.crawls import passes
 from guida_cli.store.ledger import ledger, ledger_runs
 from guida_cli.store.transaction import ROWS_PER_STATEMENT, Tx
 from guida_cli.store.work import enqueue, imports
-from guida_cli.store.work.states import Entry
+from guida_cli.store.work.states import NewItem
 
 _CHUNK_ROWS = 5 * ROWS_PER_STATEMENT
 _CHUNK_CHARACTERS = 4 * 1024 * 1024
@@ -65,9 +65,9 @@ def options(priority: int, delay: float, max_retries: int | None, again: bool) -
     return enqueue.Options(priority, delay, max_retries, again)
 
 
-def entry(text: str, value: Any, key: object, group: object) -> Entry:
+def entry(text: str, value: Any, key: object, group: object) -> NewItem:
     """Builds an entry for a queue. If the user made an envelope by hand, it is linked to its ledger item."""
-    made = Entry(
+    made = NewItem(
         text, "" if key is None else record_key(key), "" if group is None else key_text(group, "group")
     )
     if type(value) is dict and "itemId" in value and not envelopes.missing_fields(value):
@@ -75,13 +75,13 @@ def entry(text: str, value: Any, key: object, group: object) -> Entry:
     return made
 
 
-def enveloped(payload: str, fields: ledger.Fields, item_key: str, group: str) -> Entry:
+def enveloped(payload: str, fields: ledger.Fields, item_key: str, group: str) -> NewItem:
     """Builds an entry in a workflow envelope. `fields` must have a run and a stage."""
     assert fields.run_id and fields.stage
     id = envelopes.ledger_id(fields.workflow, item_key)
     data = envelopes.wrap(fields.workflow, fields.run_id, id, item_key, payload)
     key = envelopes.queue_key(fields.workflow, fields.stage, item_key)
-    return Entry(data, key, group, id, fields.run_id, item_key)
+    return NewItem(data, key, group, id, fields.run_id, item_key)
 
 
 def enqueue_records(
@@ -171,7 +171,7 @@ def _in_chunks(
         yield chunk
 
 
-def _entry_for(record: Record, plan: Plan) -> Entry:
+def _entry_for(record: Record, plan: Plan) -> NewItem:
     key = None if plan.key_field is None else field(record.value, plan.key_field)
     if plan.key_field is not None and (key is None or not str(key).strip()):
         raise UsageError(f'the key field "{plan.key_field}" is empty')
@@ -184,7 +184,7 @@ def _entry_for(record: Record, plan: Plan) -> Entry:
 def _import(
     workspace: Workspace,
     queue: str,
-    chunks: Iterable[list[Entry]],
+    chunks: Iterable[list[NewItem]],
     plan: Plan,
     on_saving: Callable[[int, int], None],
 ) -> Enqueued:

@@ -6,7 +6,7 @@ from guida_cli.errors import UsageError
 from guida_cli.operations.workspace import Workspace
 from guida_cli.rules.text import count
 from guida_cli.store.work import items
-from guida_cli.store.work.states import Entry
+from guida_cli.store.work.states import NewItem
 
 Confirm = Callable[[str], None]
 """Takes a question, and raises UsageError unless the answer is yes."""
@@ -37,12 +37,12 @@ def check(workspace: Workspace, ids: Sequence[int], confirm: Confirm) -> None:
 def checked_import(
     workspace: Workspace,
     queue: str,
-    chunks: Iterator[list[Entry]],
+    chunks: Iterator[list[NewItem]],
     new_pass: Sequence[str],
     confirm: Confirm,
     *,
     again: bool,
-) -> Iterator[list[Entry]]:
+) -> Iterator[list[NewItem]]:
     """Passes an import's entries on. After the last, it asks if a new pass or `again` would free such keys."""
     forgotten = 0
     for chunk in chunks:

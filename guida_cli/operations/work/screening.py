@@ -21,7 +21,7 @@ from guida_cli.store.work import enqueue, item_edits, outcomes, skipped_rows
 from guida_cli.store.work.outcomes import StoredOutcome
 from guida_cli.store.work.seen_keys import SeenKeys, Sighting
 from guida_cli.store.work.skipped_rows import SkippedRow
-from guida_cli.store.work.states import Entry
+from guida_cli.store.work.states import NewItem
 
 _MOST_SKIPPED_KEPT = 10_000
 _MOST_NAMED = 5
@@ -30,7 +30,7 @@ _canonical = msgspec.json.Encoder(order="sorted").encode
 
 class KeyedRow(Struct, gc=False):
     record: Record
-    entry: Entry
+    entry: NewItem
     status: str | None = None
     """What it says of itself, if it is from an outcome sheet."""
 
@@ -78,7 +78,7 @@ class Screen:
             (record, None) if status is None else (Record(jsontext.payload(own), own, record.place), status)
         )
 
-    def passed(self, rows_in_chunks: Iterator[list[KeyedRow]]) -> Iterator[list[Entry]]:
+    def passed(self, rows_in_chunks: Iterator[list[KeyedRow]]) -> Iterator[list[NewItem]]:
         """The entries to add. Raises UsageError if two rows have one key and different data."""
         with closing(SeenKeys()) as seen:
             for rows in rows_in_chunks:

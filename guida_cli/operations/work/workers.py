@@ -191,7 +191,7 @@ def _machine(row: PoolRow, in_flight: list[InFlight]) -> Machine:
     return Machine(row.host, row.pid, row.concurrency, active, row.processed)
 
 
-def _state(alive: list[PoolRow], now: queues.Snapshot, active: int) -> str:
+def _state(alive: list[PoolRow], now: queues.QueueSnapshot, active: int) -> str:
     if not alive:
         return "stopped"
     if all(row.state == "stopping" for row in alive):
@@ -204,7 +204,7 @@ def _state(alive: list[PoolRow], now: queues.Snapshot, active: int) -> str:
 
 
 def _waiting_reason(
-    tx: Tx, state: str, rows: list[PoolRow], now: queues.Snapshot, *, busy: bool
+    tx: Tx, state: str, rows: list[PoolRow], now: queues.QueueSnapshot, *, busy: bool
 ) -> str | None:
     counts = now.counts
     own_reason = next((row.waiting_reason for row in rows if row.waiting_reason), None)
@@ -228,7 +228,7 @@ def _waiting_reason(
     return "; ".join(reasons) or (None if counts.in_flight else "the queue is empty")
 
 
-def _kept_back(tx: Tx, now: queues.Snapshot) -> list[str]:
+def _kept_back(tx: Tx, now: queues.QueueSnapshot) -> list[str]:
     counts = now.counts
     reasons = []
     if now.cooling:

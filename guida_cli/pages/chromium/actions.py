@@ -16,7 +16,7 @@ from guida_cli.network.messages import Answer
 from guida_cli.network.urls import bad_status, unreachable
 from guida_cli.pages import messages
 from guida_cli.pages.backend import DialogAnswer
-from guida_cli.pages.chromium.downloads import Download
+from guida_cli.pages.chromium.downloads import BrowserDownload
 from guida_cli.pages.chromium.evaluation import read, run_source
 from guida_cli.pages.chromium.polling import poll
 from guida_cli.pages.chromium.window import Window
@@ -38,7 +38,7 @@ _MOST_IN_MEMORY = 20 << 20
 _ANY_TYPE = "application/octet-stream"
 
 
-class Action(Struct, frozen=True):
+class PageAction(Struct, frozen=True):
     tab: WindowKeeper
     call: str
     target: Target
@@ -154,10 +154,10 @@ async def download(
 ) -> Answer:
     """Saves what a click on an element downloads."""
     async with tab.showing() as window:
-        started: asyncio.Future[Download] = asyncio.get_running_loop().create_future()
+        started: asyncio.Future[BrowserDownload] = asyncio.get_running_loop().create_future()
         window.awaited_download = started
     try:
-        await Action(tab, "g.dom.download", target, timeout, dialog).click()
+        await PageAction(tab, "g.dom.download", target, timeout, dialog).click()
         async with tab.driving():
             try:
                 file = await asyncio.wait_for(started, timeout / 1000 or None) if not tab.error_page else None

@@ -8,7 +8,7 @@ from guida_cli.config.browser import BrowserOptions, Layout
 from guida_cli.network.identity import Identity
 from guida_cli.pages.chromium.endpoint import Endpoint
 from guida_cli.pages.chromium.group import TabGroup
-from guida_cli.pages.chromium.process import Kind
+from guida_cli.pages.chromium.process import LaunchOptions
 from guida_cli.pages.chromium.supervisor import Supervisor
 
 
@@ -38,12 +38,12 @@ class Chromium:
 
     def absence(self, options: BrowserOptions) -> str | None:
         """Why work with these options should not start: its remote browser has dropped."""
-        if options.endpoint and self.supervisor.is_reconnecting(Kind.of(options)):
+        if options.endpoint and self.supervisor.is_reconnecting(LaunchOptions.of(options)):
             return f"reconnecting to the browser at {Endpoint(options.endpoint)}"
         return None
 
     async def version(self) -> str:
-        return (await self.supervisor.process(Kind())).version
+        return (await self.supervisor.process(LaunchOptions())).version
 
     async def try_out(self) -> None:
         """Opens a tab, reads it and lets Playwright at it. Raises the GuidaError that a script would get."""

@@ -15,11 +15,11 @@ class ProtocolError(Exception):
     """The browser refused a command, or the target has gone."""
 
 
-class Connection:
+class DevToolsConnection:
     def __init__(self, write: Callable[[list[str]], None]) -> None:
         self.ids = itertools.count(1)
-        self.sessions: dict[str, Session] = {}
-        self.browser = Session(self, "")
+        self.sessions: dict[str, DevToolsSession] = {}
+        self.browser = DevToolsSession(self, "")
         self.on_foreign: Callable[[Event, bytes], None] | None = None
         """Gets each message for a session that is not guida's, parsed and as it came."""
         self._write = write
@@ -43,8 +43,8 @@ class Connection:
         self._write(messages)
 
 
-class Session:
-    def __init__(self, connection: Connection, id: str) -> None:
+class DevToolsSession:
+    def __init__(self, connection: DevToolsConnection, id: str) -> None:
         self.id = id
         self.closed = False
         self.on_close: Callable[[], None] | None = None
@@ -52,7 +52,7 @@ class Session:
         self._address = {"sessionId": id} if id else {}
         self._answers: dict[int, asyncio.Future[Event]] = {}
         self._listeners: dict[str, list[Listener]] = {}
-        self._children: dict[str, Session] = {}
+        self._children: dict[str, DevToolsSession] = {}
         connection.sessions[id] = self
 
     def send(self, method: str, params: Event | None = None) -> asyncio.Future[Event]:
@@ -70,11 +70,13 @@ class Session:
     def on(self, event: str, listener: Listener) -> None:
         self._listeners.setdefault(event, []).append(listener)
 
-    def attach_to_new(self, kinds: tuple[str, ...], listener: Callable[["Session", Event], None]) -> None:
+    def attach_to_new(
+        self, kinds: tuple[str, ...], listener: Callable[["DevToolsSession", Event], None]
+    ) -> None:
         """Gives the listener each target of these kinds, with its info, before the target runs."""
 
         def on_attached(event: Event) -> None:
-            child = self._children[event["sessionId"]] = Session(self._connection, event["sessionId"])
+            child = self._children[event["sessionId"]] = DevToolsSession(self._connection, event["sessionId"])
             if event["targetInfo"]["type"] in kinds:
                 listener(child, event["targetInfo"])
                 child.send("Runtime.runIfWaitingForDebugger")
@@ -90,7 +92,7 @@ class Session:
         settings = {"autoAttach": True, "waitForDebuggerOnStart": True, "flatten": True}
         self.send("Target.setAutoAttach", settings | {"filter": [{"type": kind} for kind in kinds]})
 
-    def let_go(self, child: "Session") -> None:
+    def let_go(self, child: "DevToolsSession") -> None:
         resumed = child.send("Runtime.runIfWaitingForDebugger")
         resumed.add_done_callback(lambda _: self.send("Target.detachFromTarget", {"sessionId": child.id}))
 

@@ -2,12 +2,12 @@
 
 from guida_cli.masking import excerpt
 from guida_cli.pages.backend import DialogAnswer
-from guida_cli.pages.chromium.devtools import Event, Session
+from guida_cli.pages.chromium.devtools import DevToolsSession, Event
 from guida_cli.pages.errors import PageError
 
 
 class Dialogs:
-    def __init__(self, devtools: Session) -> None:
+    def __init__(self, devtools: DevToolsSession) -> None:
         self.are_for_others = False
         """Whether Playwright or a person answers those that no action has an answer for."""
         self.unanswered: PageError | None = None

@@ -6,11 +6,11 @@ from collections.abc import Callable
 from pathlib import Path
 
 from guida_cli.network.urls import unreachable
-from guida_cli.pages.chromium.devtools import Event, Session
+from guida_cli.pages.chromium.devtools import DevToolsSession, Event
 from guida_cli.pages.errors import PageError
 
 
-class Download:
+class BrowserDownload:
     def __init__(self, event: Event, folder: Path) -> None:
         self.url: str = event["url"]
         self.name: str = event["suggestedFilename"]
@@ -47,21 +47,21 @@ class Download:
 
 
 class Downloads:
-    def __init__(self, devtools: Session, folder: Path) -> None:
+    def __init__(self, devtools: DevToolsSession, folder: Path) -> None:
         self._devtools = devtools
         self._folder = folder
-        self._running: dict[str, Download] = {}
-        self.takers: dict[str, Callable[[Download], bool]] = {}
+        self._running: dict[str, BrowserDownload] = {}
+        self.takers: dict[str, Callable[[BrowserDownload], bool]] = {}
         """By context. Each says whether a script wants the download, which is otherwise dropped."""
         devtools.on("Browser.downloadWillBegin", self._on_begin)
         devtools.on("Browser.downloadProgress", self._on_progress)
 
-    def allow(self, context_id: str, taker: Callable[[Download], bool]) -> None:
+    def allow(self, context_id: str, taker: Callable[[BrowserDownload], bool]) -> None:
         self.takers[context_id] = taker
         settings = {"behavior": "allowAndName", "downloadPath": str(self._folder), "eventsEnabled": True}
         self._devtools.send("Browser.setDownloadBehavior", settings | {"browserContextId": context_id})
 
-    def drop(self, download: Download, context_id: str) -> None:
+    def drop(self, download: BrowserDownload, context_id: str) -> None:
         self._devtools.send(
             "Browser.cancelDownload", {"guid": download.file.name, "browserContextId": context_id}
         )
@@ -69,7 +69,7 @@ class Downloads:
         download.state = "dropped" if download.state == "inProgress" else download.state
 
     def _on_begin(self, event: Event) -> None:
-        download = self._running[event["guid"]] = Download(event, self._folder)
+        download = self._running[event["guid"]] = BrowserDownload(event, self._folder)
         if not any(taker(download) for taker in list(self.takers.values())):
             for context_id in self.takers:
                 self.drop(download, context_id)

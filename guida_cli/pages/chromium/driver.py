@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
 from guida_cli.pages.chromium import sources
-from guida_cli.pages.chromium.devtools import Connection
+from guida_cli.pages.chromium.devtools import DevToolsConnection
 from guida_cli.pages.chromium.relay import Relay
 from guida_cli.pages.errors import BrowserUnavailable, reason
 
@@ -26,7 +26,7 @@ _starting: WeakKeyDictionary[asyncio.AbstractEventLoop, asyncio.Lock] = WeakKeyD
 class Driver:
     def __init__(
         self,
-        connection: Connection,
+        connection: DevToolsConnection,
         folder: Path,
         on_exit: Callable[[], None],
         *,

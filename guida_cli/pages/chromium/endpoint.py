@@ -11,7 +11,7 @@ from guida_cli.formats.jsontext import loads
 from guida_cli.network.client import Client
 from guida_cli.network.identity import Identity
 from guida_cli.network.messages import Request
-from guida_cli.pages.chromium.devtools import Connection, Session
+from guida_cli.pages.chromium.devtools import DevToolsConnection, DevToolsSession
 from guida_cli.pages.chromium.socket_link import SocketLink
 from guida_cli.pages.errors import BrowserUnavailable, reason
 
@@ -43,7 +43,7 @@ class Endpoint:
                 found.add(value)
         return (found | set(map(unquote, found))) - {""}
 
-    async def connect(self, on_close: Callable[[], None]) -> Connection:
+    async def connect(self, on_close: Callable[[], None]) -> DevToolsConnection:
         from websockets.asyncio.client import connect
 
         headers = {}
@@ -62,7 +62,7 @@ class Endpoint:
                 close_timeout=1,
             )
         self._socket = SocketLink(socket)
-        connection = Connection(self._socket.write)
+        connection = DevToolsConnection(self._socket.write)
         self._listening = asyncio.create_task(self._socket.run(connection.receive))
         self._listening.add_done_callback(lambda _: on_close())
         return connection
@@ -97,7 +97,7 @@ class Endpoint:
         )
 
 
-async def close_existing_tabs(devtools: Session) -> None:
+async def close_existing_tabs(devtools: DevToolsSession) -> None:
     """Only in the browser's own profile: the others belong to pools, perhaps on other machines."""
     targets = (await devtools.send("Target.getTargets"))["targetInfos"]
     blank = (await devtools.send("Target.createTarget", {"url": "about:blank"}))["targetId"]

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from guida_cli.network.errors import NavigationError
 from guida_cli.network.messages import Answer
-from guida_cli.pages.chromium.devtools import Event, Session
+from guida_cli.pages.chromium.devtools import DevToolsSession, Event
 from guida_cli.pages.chromium.world import World
 
 Listen = Callable[[], AbstractContextManager[object]]
@@ -24,7 +24,7 @@ def may_be_empty(answer: Answer) -> bool:
 
 
 @dataclass
-class Load:
+class NavigationResult:
     """How a navigation went. An error status with nothing to show has both an answer and a failure."""
 
     method: str = ""
@@ -68,11 +68,15 @@ class MainFrame:
     """The current document's Refresh header."""
     refusal: NavigationError | None = None
     """Why guida has kept the latest navigation from leaving."""
-    load: Load | None = None
+    load: NavigationResult | None = None
     """The navigation of guida's that is under way."""
 
     def __init__(
-        self, devtools: Session, id: str, on_navigated: Callable[[], None], on_origin: Callable[[str], None]
+        self,
+        devtools: DevToolsSession,
+        id: str,
+        on_navigated: Callable[[], None],
+        on_origin: Callable[[str], None],
     ) -> None:
         self.id = id
         self.world = World(devtools, id)
@@ -108,7 +112,7 @@ class MainFrame:
             self.news.clear()
             await self.news.wait()
 
-    async def go(self, method: str, params: Event, listen: Listen = nullcontext) -> Load:
+    async def go(self, method: str, params: Event, listen: Listen = nullcontext) -> NavigationResult:
         """Returns once the page has been parsed, or there will be none.
 
         Only Page.navigate tells of a failure by itself; for the other commands the Network domain must be on.
@@ -116,7 +120,7 @@ class MainFrame:
         """
         navigations = self.navigations
         self.give_up("the script opened another page meanwhile")
-        load = self.load = Load(method)
+        load = self.load = NavigationResult(method)
         self.refusal = self.latest_answer = None
         try:
             sent = self._devtools.send(method, params)
@@ -148,7 +152,7 @@ class MainFrame:
             self.asked_for = None
             self.news.set()
 
-    def _has_ended(self, load: Load, navigations: int, earlier: int) -> bool:
+    def _has_ended(self, load: NavigationResult, navigations: int, earlier: int) -> bool:
         if load.failure:
             return True
         if load.id in load.documents if load.id else self.navigations > navigations:

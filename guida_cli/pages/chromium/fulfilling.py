@@ -5,7 +5,7 @@ from base64 import b64encode
 from msgspec import Raw, json
 
 from guida_cli.network.messages import Answer
-from guida_cli.pages.chromium.devtools import Event, Session
+from guida_cli.pages.chromium.devtools import DevToolsSession, Event
 
 _DESCRIBE_THE_TRANSFER = ("content-encoding", "content-length", "transfer-encoding")
 
@@ -27,7 +27,7 @@ def as_reply(answer: Answer, *, without: str = "") -> Event:
     }
 
 
-def reply_to(session: Session, event: Event, reply: Event | None) -> None:
+def reply_to(session: DevToolsSession, event: Event, reply: Event | None) -> None:
     """None fails the request."""
     method = "Fetch.fulfillRequest" if reply else "Fetch.failRequest"
     session.send(method, {"requestId": event["requestId"], **(reply or {"errorReason": "Failed"})})

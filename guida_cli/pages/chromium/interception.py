@@ -22,7 +22,7 @@ from guida_cli.network.identity import Identity
 from guida_cli.network.messages import Answer
 from guida_cli.network.redirects import keeps_headers, location_of
 from guida_cli.pages.chromium.capture import Capture
-from guida_cli.pages.chromium.devtools import Event, ProtocolError, Session
+from guida_cli.pages.chromium.devtools import DevToolsSession, Event, ProtocolError
 from guida_cli.pages.chromium.frame import MainFrame
 from guida_cli.pages.chromium.watching import WatchedPage
 from guida_cli.pages.watch import PageWatch
@@ -52,13 +52,13 @@ class Interception:
         self._frame = frame
         self._spawn = spawn
         self._refuses_images = refuses_images
-        self._sessions: list[Session] = []
+        self._sessions: list[DevToolsSession] = []
         self._sees_all = bool(identity.headers or identity.proxies.needs_password)
         self._hops: dict[str, str] = {}
         """The latest URL of each recent request, by its ids. It is empty once the request has left its origin."""
         self._challenged: set[str] = set()
 
-    def start(self, session: Session) -> None:
+    def start(self, session: DevToolsSession) -> None:
         """For the page's own session, and for that of each iframe in another process."""
         self._sessions = [*(other for other in self._sessions if not other.closed), session]
         session.on("Fetch.requestPaused", lambda event: self._on_pause(session, event))
@@ -82,7 +82,7 @@ class Interception:
             sent += [page.sockets.close_on(session) for session in self._sessions]
         return sent
 
-    def _on_document(self, session: Session, event: Event) -> None:
+    def _on_document(self, session: DevToolsSession, event: Event) -> None:
         page = self.page
         if event["frame"]["id"] == self._frame.id and self._frame.load:
             page.on_new_page()
@@ -110,7 +110,7 @@ class Interception:
             for session in self._sessions:
                 self._enable(session)
 
-    def _enable(self, session: Session) -> asyncio.Future[Event]:
+    def _enable(self, session: DevToolsSession) -> asyncio.Future[Event]:
         kinds = (*_CHECKED, "Image") if self._refuses_images else _CHECKED
         patterns = [{"resourceType": kind} for kind in kinds]
         # DevTools' own wildcards only narrow down what is looked at.
@@ -122,7 +122,7 @@ class Interception:
             "Fetch.enable", settings | {"handleAuthRequests": self._identity.proxies.needs_password}
         )
 
-    def _on_pause(self, session: Session, event: Event) -> None:
+    def _on_pause(self, session: DevToolsSession, event: Event) -> None:
         url, kind = event["request"]["url"], event["resourceType"]
         if "responseStatusCode" in event:
             self._on_response(session, event)
@@ -148,7 +148,7 @@ class Interception:
         body = b"".join(b64decode(part.get("bytes", "")) for part in asked.get("postDataEntries", ()))
         return self._gate.holds_back(asked["method"], asked["url"], body)
 
-    async def _continue_if_allowed(self, session: Session, event: Event, client: Client) -> None:
+    async def _continue_if_allowed(self, session: DevToolsSession, event: Event, client: Client) -> None:
         try:
             await client.obey_robots(event["request"]["url"])
         except NavigationError as refusal:
@@ -157,7 +157,7 @@ class Interception:
         else:
             self._continue(session, event)
 
-    def _continue(self, session: Session, event: Event) -> None:
+    def _continue(self, session: DevToolsSession, event: Event) -> None:
         request, kind = event["request"], event["resourceType"]
         # The network service adds the cookies itself.
         headers = {
@@ -196,7 +196,7 @@ class Interception:
             if capture.wants(answer.url):
                 capture.add(event["requestId"], answer)
 
-    def _on_response(self, session: Session, event: Event) -> None:
+    def _on_response(self, session: DevToolsSession, event: Event) -> None:
         answer = Answer(
             event["request"]["url"], event["responseStatusCode"], event.get("responseStatusText", "")
         )
@@ -211,7 +211,7 @@ class Interception:
                 return
         session.send("Fetch.continueRequest", {"requestId": event["requestId"]})
 
-    async def _keep(self, session: Session, event: Event, answer: Answer, capture: Capture) -> None:
+    async def _keep(self, session: DevToolsSession, event: Event, answer: Answer, capture: Capture) -> None:
         """The page gets the answer once guida has all of it. So a stream, which has no end, is not kept."""
         request = {"requestId": event["requestId"]}
         length = answer.header("content-length") or ""
@@ -223,7 +223,7 @@ class Interception:
                 capture.add(event["requestId"], answer)
         session.send("Fetch.continueRequest", request)
 
-    def _on_challenge(self, session: Session, event: Event) -> None:
+    def _on_challenge(self, session: DevToolsSession, event: Event) -> None:
         challenge, id = event["authChallenge"], event["requestId"]
         is_first = challenge.get("source") == "Proxy" and id not in self._challenged
         self._challenged.add(id)
@@ -247,5 +247,5 @@ class Interception:
         return is_home
 
 
-def _refuse(session: Session, event: Event) -> None:
+def _refuse(session: DevToolsSession, event: Event) -> None:
     session.send("Fetch.failRequest", {"requestId": event["requestId"], "errorReason": "BlockedByClient"})

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from guida_cli.guarded_process import schedule_as_batch_work
 from guida_cli.pages.chromium import nss
-from guida_cli.pages.chromium.devtools import Connection
+from guida_cli.pages.chromium.devtools import DevToolsConnection
 from guida_cli.pages.chromium.flags import flags, launch_flags
 from guida_cli.pages.errors import BrowserUnavailable, reason
 
@@ -40,12 +40,12 @@ class LocalBrowser(asyncio.Protocol):
         ]
         self._process: subprocess.Popen[bytes] | None = None
         self._pipe: asyncio.Transport | None = None
-        self._connection = Connection(self._write)
+        self._connection = DevToolsConnection(self._write)
         self._unread: list[bytes] = []
         self._complaints = b""
         self._on_close: Callable[[], None] = lambda: None
 
-    async def connect(self, on_close: Callable[[], None]) -> Connection:
+    async def connect(self, on_close: Callable[[], None]) -> DevToolsConnection:
         self._on_close = on_close
         loop, environment = asyncio.get_running_loop(), {**os.environ, "TMPDIR": str(self._folder)}
         if self._ca and sys.platform == "linux":

@@ -12,7 +12,7 @@ from guida_cli.network.urls import bad_status, check_url, failed, unreachable
 from guida_cli.pages import messages
 from guida_cli.pages.backend import Visit
 from guida_cli.pages.chromium.devtools import Event, ProtocolError
-from guida_cli.pages.chromium.frame import ABORTED, INTERRUPTED, Load, may_be_empty
+from guida_cli.pages.chromium.frame import ABORTED, INTERRUPTED, NavigationResult, may_be_empty
 from guida_cli.pages.chromium.handover import Handover, Interference
 from guida_cli.pages.chromium.window import Shows, Window
 from guida_cli.pages.chromium.windows import WindowKeeper
@@ -77,7 +77,7 @@ async def _open(tab: WindowKeeper, url: str, timeout: float, allow_error_status:
         return await _load(tab, window, url, partial(_go_to, window, url), timeout)
 
 
-async def _go_to(window: Window, url: str) -> Load:
+async def _go_to(window: Window, url: str) -> NavigationResult:
     profile, frame = window.profile, window.frame
     if "#" in url and url == frame.url:
         return await _revisit(window, "Page.reload", {})
@@ -119,14 +119,18 @@ async def _status_by_page(window: Window) -> int:
         await asyncio.sleep(0.005)
 
 
-async def _revisit(window: Window, method: str, params: Event) -> Load:
+async def _revisit(window: Window, method: str, params: Event) -> NavigationResult:
     window.profile.intercept()
     with _listening(window):
         return await window.frame.go(method, params)
 
 
 async def _load(
-    tab: WindowKeeper, window: Window, url: str, move: Callable[[], Awaitable[Load]], timeout: float
+    tab: WindowKeeper,
+    window: Window,
+    url: str,
+    move: Callable[[], Awaitable[NavigationResult]],
+    timeout: float,
 ) -> Visit:
     window.forget_actions()
     window.shows, tab.sent_at, tab.error_page = Shows.LEFTOVER, time.monotonic(), None
@@ -146,7 +150,7 @@ async def _load(
     except ProtocolError as error:
         if not window.usable:
             raise
-        load = Load(failure=reason(error))
+        load = NavigationResult(failure=reason(error))
     finally:
         size_check.stop()
     if size_check.has_failed:
@@ -194,7 +198,7 @@ class _SizeCheck:
             self._schedule()
 
 
-def _without_a_page(tab: WindowKeeper, window: Window, url: str, load: Load) -> Visit:
+def _without_a_page(tab: WindowKeeper, window: Window, url: str, load: NavigationResult) -> Visit:
     """The browser also calls it a failure when a status comes with nothing to show."""
     answer = load.answer
     if load.is_download:

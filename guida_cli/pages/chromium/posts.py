@@ -17,7 +17,7 @@ from guida_cli.network.identity import Identity
 from guida_cli.network.messages import Answer, Progress, Request
 from guida_cli.network.reply import Reply
 from guida_cli.network.urls import origin_of
-from guida_cli.pages.chromium.devtools import Event, Session
+from guida_cli.pages.chromium.devtools import DevToolsSession, Event
 from guida_cli.pages.chromium.fulfilling import as_reply, reply_to
 from guida_cli.pages.watch import PageWatch
 
@@ -32,7 +32,7 @@ class Post:
     def __init__(
         self,
         watch: PageWatch,
-        session: Session,
+        session: DevToolsSession,
         event: Event,
         headers: dict[str, str],
         *,

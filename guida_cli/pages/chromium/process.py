@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from guida_cli.config.browser import BrowserOptions
-from guida_cli.pages.chromium.devtools import Connection, Event, Session
+from guida_cli.pages.chromium.devtools import DevToolsConnection, DevToolsSession, Event
 from guida_cli.pages.chromium.downloads import Downloads
 from guida_cli.pages.chromium.driver import Driver
 from guida_cli.pages.chromium.endpoint import Endpoint
@@ -19,7 +19,7 @@ ANSWER_SECONDS = 10
 CLOSE_SECONDS = 4
 
 
-class Kind(NamedTuple):
+class LaunchOptions(NamedTuple):
     """The options that are a whole browser's, so that pools which differ in them cannot share one."""
 
     images: bool = True
@@ -27,27 +27,29 @@ class Kind(NamedTuple):
     ca: str | None = None
 
     @classmethod
-    def of(cls, options: BrowserOptions) -> "Kind":
+    def of(cls, options: BrowserOptions) -> "LaunchOptions":
         return cls(endpoint=options.endpoint) if options.endpoint else cls(options.images, ca=options.ca)
 
 
 class BrowserProcess:
-    devtools: Session
+    devtools: DevToolsSession
     downloads: Downloads
     driver: Driver
     version = user_agent = ""
 
-    def __init__(self, kind: Kind, *, headed: bool, on_death: Callable[["BrowserProcess"], None]) -> None:
+    def __init__(
+        self, kind: LaunchOptions, *, headed: bool, on_death: Callable[["BrowserProcess"], None]
+    ) -> None:
         self.kind = kind
         self.headed = headed and not kind.endpoint
         self.dead = False
         self.pages_loaded = 0
         self.profiles = 0
-        self.owners: dict[str, Callable[[Session, Event], None]] = {}
+        self.owners: dict[str, Callable[[DevToolsSession, Event], None]] = {}
         """Who takes the new pages and service workers of each of guida's contexts."""
         self.exit_callbacks: set[Callable[[], None]] = set()
         self._on_death = on_death
-        self._connection: Connection | None = None
+        self._connection: DevToolsConnection | None = None
         program = None if kind.endpoint else find_browser(headed=headed)
         self.can_suppress = bool(program and "headless" in program.name and not headed)
         if self.headed and not has_display():
@@ -104,7 +106,7 @@ class BrowserProcess:
             await self.driver.stop(patience=0 if was_dead else CLOSE_SECONDS)
         await asyncio.to_thread(self._scratch.remove)
 
-    def _on_target(self, session: Session, info: Event) -> None:
+    def _on_target(self, session: DevToolsSession, info: Event) -> None:
         if owner := self.owners.get(info.get("browserContextId", "")):
             owner(session, info)
         else:

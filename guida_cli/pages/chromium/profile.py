@@ -9,9 +9,9 @@ from guida_cli.network.jar import Jar
 from guida_cli.network.proxies import without_user
 from guida_cli.pages.chromium import storage
 from guida_cli.pages.chromium.cookie_mirror import CookieMirror
-from guida_cli.pages.chromium.devtools import Event, ProtocolError, Session
-from guida_cli.pages.chromium.downloads import Download
-from guida_cli.pages.chromium.process import CLOSE_SECONDS, BrowserProcess, Kind
+from guida_cli.pages.chromium.devtools import DevToolsSession, Event, ProtocolError
+from guida_cli.pages.chromium.downloads import BrowserDownload
+from guida_cli.pages.chromium.process import CLOSE_SECONDS, BrowserProcess, LaunchOptions
 from guida_cli.pages.chromium.supervisor import Supervisor
 from guida_cli.pages.chromium.window import Window, viewport_of
 from guida_cli.pages.errors import BrowserUnavailable, reason
@@ -54,7 +54,7 @@ class Profile:
         cls, supervisor: Supervisor, identity: Identity, jar: Jar, origins: list[Any] | None = None
     ) -> Self:
         """`origins` is the storage that an earlier profile had, and takes the place of the session's."""
-        process = await supervisor.process(Kind.of(identity.options))
+        process = await supervisor.process(LaunchOptions.of(identity.options))
         if origins is None:
             origins = identity.session.origins if identity.session else []
         process.profiles += 1
@@ -207,7 +207,7 @@ class Profile:
             settings["proxy"] |= proxies.credentials(proxy)
         return settings
 
-    def _on_target(self, session: Session, info: Event) -> None:
+    def _on_target(self, session: DevToolsSession, info: Event) -> None:
         if info["type"] == "page":
             opener = self.windows.get(info.get("openerId", ""))
             self.windows[info["targetId"]] = Window(self, session, info["targetId"], opener)
@@ -220,5 +220,5 @@ class Profile:
             for window in self.windows.values():
                 window.realms.bypass_service_workers()
 
-    def _wants_download(self, download: Download) -> bool:
+    def _wants_download(self, download: BrowserDownload) -> bool:
         return any(window.takes(download) for window in self.windows.values())

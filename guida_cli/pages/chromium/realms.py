@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from guida_cli.config.browser import BrowserOptions
 from guida_cli.pages.chromium import sources, world
-from guida_cli.pages.chromium.devtools import Event, Session
+from guida_cli.pages.chromium.devtools import DevToolsSession, Event
 from guida_cli.pages.chromium.interception import Interception
 
 
@@ -13,7 +13,7 @@ class Realms:
 
     def __init__(
         self,
-        page: Session,
+        page: DevToolsSession,
         main_id: str,
         options: BrowserOptions,
         interception: Interception,
@@ -21,9 +21,9 @@ class Realms:
         *,
         suppressed: bool,
     ) -> None:
-        self.frames: dict[str, Session] = {}
+        self.frames: dict[str, DevToolsSession] = {}
         """The iframes that have a process of their own, by their ids."""
-        self.workers: dict[Session, bool] = {}
+        self.workers: dict[DevToolsSession, bool] = {}
         """Whether each has begun to run."""
         self.workers_started = 0
         """Since the page's document came, whether or not they still run."""
@@ -45,7 +45,7 @@ class Realms:
         for session in (self._page, *self.frames.values()):
             _bypass(session)
 
-    def _prepare_frame(self, session: Session) -> None:
+    def _prepare_frame(self, session: DevToolsSession) -> None:
         options, source = self._options, sources.watcher(suppressed=self._suppressed)
         session.on("Page.frameStartedLoading", self._on_start)
         # A frame that is detached has gone, or has its new document in another process.
@@ -71,7 +71,7 @@ class Realms:
         self._interception.start(session)
         session.attach_to_new(("iframe", "worker"), self._on_target)
 
-    def _prepare_worker(self, session: Session) -> None:
+    def _prepare_worker(self, session: DevToolsSession) -> None:
         """A worker has no timers and no `fetch` until its script has come, so it is stopped just before that runs."""
 
         def on_pause(_: Event) -> None:
@@ -100,10 +100,10 @@ class Realms:
             self.navigating.clear()
             self.workers_started = 0
 
-    def _forget_worker(self, session: Session) -> None:
+    def _forget_worker(self, session: DevToolsSession) -> None:
         del self.workers[session]
 
-    def _on_target(self, session: Session, info: Event) -> None:
+    def _on_target(self, session: DevToolsSession, info: Event) -> None:
         self._on_new()
         if info["type"] == "worker":
             self._prepare_worker(session)
@@ -114,11 +114,11 @@ class Realms:
             session.on("Inspector.targetCrashed", lambda _: session.close())
             self._prepare_frame(session)
 
-    def _forget_frame(self, id: str, session: Session) -> None:
+    def _forget_frame(self, id: str, session: DevToolsSession) -> None:
         if self.frames.get(id) is session:
             del self.frames[id]
 
 
-def _bypass(session: Session) -> None:
+def _bypass(session: DevToolsSession) -> None:
     session.send("Network.enable", {"maxTotalBufferSize": 0})
     session.send("Network.setBypassServiceWorker", {"bypass": True})

@@ -12,7 +12,7 @@ from http import HTTPStatus
 from typing import TYPE_CHECKING, Protocol
 
 from guida_cli.formats.jsontext import dumps, loads
-from guida_cli.pages.chromium.devtools import Connection, Event
+from guida_cli.pages.chromium.devtools import DevToolsConnection, Event
 from guida_cli.pages.chromium.socket_link import SocketLink
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ class Watcher(Protocol):
 
 
 class Relay:
-    def __init__(self, connection: Connection, on_close: Callable[[], None]) -> None:
+    def __init__(self, connection: DevToolsConnection, on_close: Callable[[], None]) -> None:
         self.offered: str | None = None
         """The context that Playwright gets when it next asks for a new one."""
         self.shown: set[str] = set()

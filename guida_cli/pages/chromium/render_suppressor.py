@@ -7,14 +7,14 @@ half a second after it has been parsed in any case. Only the headless shell allo
 
 import asyncio
 
-from guida_cli.pages.chromium.devtools import Session
+from guida_cli.pages.chromium.devtools import DevToolsSession
 from guida_cli.pages.chromium.supervisor import Supervisor
 
 MOST_SECONDS = 0.5
 
 
 class RenderSuppressor:
-    def __init__(self, devtools: Session, supervisor: Supervisor) -> None:
+    def __init__(self, devtools: DevToolsSession, supervisor: Supervisor) -> None:
         self.down = False
         self._devtools = devtools
         self._supervisor = supervisor

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from guida_cli.pages.chromium import sources
-from guida_cli.pages.chromium.devtools import Event, ProtocolError, Session
+from guida_cli.pages.chromium.devtools import DevToolsSession, Event, ProtocolError
 from guida_cli.pages.chromium.evaluation import read
 from guida_cli.pages.chromium.window import Window
 from guida_cli.pages.chromium.windows import WindowKeeper
@@ -52,7 +52,7 @@ class _Wait:
         self._kinds = kinds
         self._number = next(_waits)
         self._loading: dict[str, list[str]] = {}
-        self._worlds: dict[tuple[Session, str], World] = {}
+        self._worlds: dict[tuple[DevToolsSession, str], World] = {}
 
     async def run(self) -> None:
         """One part's work may give another more, so it ends with a round in which no part had any."""
@@ -117,7 +117,7 @@ class _Wait:
             "images": window.profile.identity.options.images,
         }
 
-    async def _ask_frame(self, session: Session, id: str) -> Event:
+    async def _ask_frame(self, session: DevToolsSession, id: str) -> Event:
         """An iframe that has failed to load is at rest. One that has gone is not in the next round."""
         world = self._worlds.setdefault((session, id), World(session, id))
         try:
@@ -127,7 +127,7 @@ class _Wait:
         answer: Event = outcome["value"]
         return {"state": "busy"} if outcome["isStale"] else answer
 
-    async def _ask_worker(self, worker: Session) -> Event:
+    async def _ask_worker(self, worker: DevToolsSession) -> Event:
         if not self._window.realms.workers.get(worker):
             return {"state": "busy"}
         try:
@@ -151,7 +151,7 @@ class _Wait:
         ]
 
 
-async def frames_in(window: Window) -> dict[str, tuple[Session, Event]]:
+async def frames_in(window: Window) -> dict[str, tuple[DevToolsSession, Event]]:
     """Each frame's session and resources, by its id."""
     trees = [(window.devtools, (await window.devtools.send("Page.getResourceTree"))["frameTree"])]
     for session in list(window.realms.frames.values()):

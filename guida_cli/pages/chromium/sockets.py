@@ -9,7 +9,7 @@ from typing import Any
 from weakref import WeakSet
 
 from guida_cli.network.messages import Request
-from guida_cli.pages.chromium.devtools import Event, Session
+from guida_cli.pages.chromium.devtools import DevToolsSession, Event
 from guida_cli.pages.watch import SOCKET_MESSAGE
 
 _BINDING = "__guidaAsks"
@@ -26,7 +26,7 @@ class SocketGate:
     ) -> None:
         self._may_leave = may_leave
         self._spawn = spawn
-        self._known: WeakSet[Session] = WeakSet()
+        self._known: WeakSet[DevToolsSession] = WeakSet()
         self._in_turn = asyncio.Lock()
         self._held = 0
 
@@ -34,7 +34,7 @@ class SocketGate:
     def is_holding(self) -> bool:
         return self._held > 0
 
-    def close_on(self, session: Session) -> asyncio.Future[Event]:
+    def close_on(self, session: DevToolsSession) -> asyncio.Future[Event]:
         """For the documents that the session has now. To cover later ones would take the Runtime domain."""
         if session not in self._known:
             self._known.add(session)
@@ -43,12 +43,12 @@ class SocketGate:
             _bind(session, _DRY_RUN_FLAG)
         return _bind(session, _BINDING)
 
-    def _on_call(self, session: Session, event: Event) -> None:
+    def _on_call(self, session: DevToolsSession, event: Event) -> None:
         if event["name"] == _BINDING:
             self._held += 1
             self._spawn(self._decide(session, event))
 
-    async def _decide(self, session: Session, event: Event) -> None:
+    async def _decide(self, session: DevToolsSession, event: Event) -> None:
         may_leave = False
         async with self._in_turn:
             try:
@@ -64,7 +64,7 @@ class SocketGate:
                 )
 
 
-def _bind(session: Session, name: str) -> asyncio.Future[Event]:
+def _bind(session: DevToolsSession, name: str) -> asyncio.Future[Event]:
     """The browser ignores a name that it has been given before."""
     session.send("Runtime.removeBinding", {"name": name})
     return session.send("Runtime.addBinding", {"name": name})

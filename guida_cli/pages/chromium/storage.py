@@ -7,7 +7,7 @@ import json
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from guida_cli.pages.chromium.devtools import ProtocolError, Session
+from guida_cli.pages.chromium.devtools import DevToolsSession, ProtocolError
 from guida_cli.pages.chromium.world import evaluate
 from guida_cli.pages.errors import PageError
 
@@ -44,7 +44,7 @@ async def restore(context: "BrowserContext", origins: list[Any]) -> None:
         await context.set_storage_state({"cookies": [], "origins": local})
 
 
-async def of_tab(tab: Session) -> dict[str, Any]:
+async def of_tab(tab: DevToolsSession) -> dict[str, Any]:
     """The `sessionStorage` of the page that it shows, by that page's origin."""
     with suppress(PageError, ProtocolError):
         origin, entries = (await evaluate(tab, _READ))["value"]
@@ -63,7 +63,7 @@ def sessions_in(origins: list[Any]) -> dict[str, Any]:
     return {one["origin"]: one[_SESSION] for one in origins if one.get(_SESSION)}
 
 
-def seed(tab: Session, entries: dict[str, Any]) -> None:
+def seed(tab: DevToolsSession, entries: dict[str, Any]) -> None:
     if entries:
         source = _SEED % json.dumps(entries)
         tab.send("Page.addScriptToEvaluateOnNewDocument", {"source": source, "worldName": "guida-storage"})

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Coroutine
 from typing import Any, TypeVar
 
-from guida_cli.pages.chromium.process import BrowserProcess, Kind
+from guida_cli.pages.chromium.process import BrowserProcess, LaunchOptions
 from guida_cli.pages.errors import BrowserLost, BrowserUnavailable
 
 T = TypeVar("T")
@@ -24,14 +24,14 @@ class Supervisor:
         self.warn = warn
         self._patience = patience
         self.launches = 0
-        self._current: dict[Kind, BrowserProcess] = {}
+        self._current: dict[LaunchOptions, BrowserProcess] = {}
         self._running: set[BrowserProcess] = set()
-        self._launching: dict[Kind, asyncio.Task[BrowserProcess]] = {}
+        self._launching: dict[LaunchOptions, asyncio.Task[BrowserProcess]] = {}
         self._tasks: set[asyncio.Task[Any]] = set()
         self._interruptions: set[asyncio.Task[Any]] = set()
         self._closed = False
 
-    async def process(self, kind: Kind) -> BrowserProcess:
+    async def process(self, kind: LaunchOptions) -> BrowserProcess:
         process = self._current.get(kind)
         if process and not self.is_spent(process):
             return process
@@ -40,7 +40,7 @@ class Supervisor:
         # An item that is cancelled must not take the launch, which others wait for, down with it.
         return await asyncio.shield(self._launch(kind))
 
-    def is_reconnecting(self, kind: Kind) -> bool:
+    def is_reconnecting(self, kind: LaunchOptions) -> bool:
         return bool(kind.endpoint) and kind in self._launching and kind in self._current
 
     def is_spent(self, process: BrowserProcess) -> bool:
@@ -79,14 +79,14 @@ class Supervisor:
         for task in self._tasks:
             task.cancel()
 
-    def _launch(self, kind: Kind) -> asyncio.Task[BrowserProcess]:
+    def _launch(self, kind: LaunchOptions) -> asyncio.Task[BrowserProcess]:
         if kind not in self._launching:
             # A remote browser may be away for long, and only its own items should wait for it.
             again = kind in self._current and not kind.endpoint
             self._launching[kind] = self.spawn(self._start(kind), holds_checkouts=again)
         return self._launching[kind]
 
-    async def _start(self, kind: Kind) -> BrowserProcess:
+    async def _start(self, kind: LaunchOptions) -> BrowserProcess:
         try:
             try:
                 process = await self._start_once(kind)
@@ -102,7 +102,7 @@ class Supervisor:
         self.launches += 1
         return process
 
-    async def _reconnect(self, kind: Kind, error: BrowserUnavailable) -> BrowserProcess:
+    async def _reconnect(self, kind: LaunchOptions, error: BrowserUnavailable) -> BrowserProcess:
         self.warn(f"items wait, at no cost in attempts: {error}")
         give_up_at, pause = time.monotonic() + self._patience, 0.5
         while True:
@@ -115,7 +115,7 @@ class Supervisor:
                     raise
             pause = min(2 * pause, LONGEST_RECONNECT_PAUSE)
 
-    async def _start_once(self, kind: Kind) -> BrowserProcess:
+    async def _start_once(self, kind: LaunchOptions) -> BrowserProcess:
         process = BrowserProcess(kind, headed=self.headed, on_death=self._replace)
         self._running.add(process)
         try:

@@ -9,7 +9,7 @@ from guida_cli.network.cookies import is_same_site
 from guida_cli.network.identity import Identity
 from guida_cli.network.messages import SAFE_METHODS, Answer, Request
 from guida_cli.network.urls import origin_of
-from guida_cli.pages.chromium.devtools import Event, Session
+from guida_cli.pages.chromium.devtools import DevToolsSession, Event
 from guida_cli.pages.chromium.frame import MainFrame
 from guida_cli.pages.chromium.fulfilling import reply_to
 from guida_cli.pages.chromium.posts import Post
@@ -51,7 +51,7 @@ class WatchedPage:
 
     def takes(
         self,
-        session: Session,
+        session: DevToolsSession,
         event: Event,
         headers: dict[str, str],
         let_go: Callable[[], None],

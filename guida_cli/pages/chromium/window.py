@@ -10,9 +10,9 @@ from guida_cli.config.browser import BrowserOptions
 from guida_cli.errors import GuidaError
 from guida_cli.pages import messages
 from guida_cli.pages.chromium.capture import Capture
-from guida_cli.pages.chromium.devtools import Event, ProtocolError, Session
+from guida_cli.pages.chromium.devtools import DevToolsSession, Event, ProtocolError
 from guida_cli.pages.chromium.dialogs import Dialogs
-from guida_cli.pages.chromium.downloads import Download
+from guida_cli.pages.chromium.downloads import BrowserDownload
 from guida_cli.pages.chromium.frame import MainFrame
 from guida_cli.pages.chromium.interception import Interception
 from guida_cli.pages.chromium.process import CLOSE_SECONDS
@@ -50,13 +50,13 @@ class Window:
     """A script has taken its Playwright page."""
     has_acted = False
     """An action has come since the script last opened a page, so that a new tab is the script's to read."""
-    awaited_download: asyncio.Future[Download] | None = None
+    awaited_download: asyncio.Future[BrowserDownload] | None = None
     _is_routed = False
     _next_popup: str | None = None
     pages_loaded = _swept_at = _popups_to_come = 0
 
     def __init__(
-        self, profile: "Profile", devtools: Session, target_id: str, opener: "Window | None"
+        self, profile: "Profile", devtools: DevToolsSession, target_id: str, opener: "Window | None"
     ) -> None:
         """The page runs nothing until the commands that this sends have been obeyed."""
         options, process = profile.identity.options, profile.process
@@ -184,7 +184,7 @@ class Window:
         if not (self.in_use or self.dialogs.are_for_others):
             self.close_popups()
 
-    def takes(self, download: Download) -> bool:
+    def takes(self, download: BrowserDownload) -> bool:
         """Whether a script wants the download."""
         if download.frame_id == self.frame.id:
             self.frame.asked_for = None

@@ -13,7 +13,7 @@ from guida_cli.network.jar import Jar
 from guida_cli.pages.backend import TabBackend
 from guida_cli.pages.chromium.capture import Capture
 from guida_cli.pages.chromium.devtools import ProtocolError
-from guida_cli.pages.chromium.process import Kind
+from guida_cli.pages.chromium.process import LaunchOptions
 from guida_cli.pages.chromium.profile import Profile
 from guida_cli.pages.chromium.supervisor import Supervisor
 from guida_cli.pages.chromium.tiling import place
@@ -79,7 +79,7 @@ class WindowKeeper(TabBackend):
         if (
             self.used
             and self.opening
-            and self.group.supervisor.is_reconnecting(Kind.of(self.identity.options))
+            and self.group.supervisor.is_reconnecting(LaunchOptions.of(self.identity.options))
         ):
             return BrowserLost("the remote browser did not come back in time")
         return self._trouble or (self._held.loss if self._held else None)
@@ -278,7 +278,7 @@ class WindowKeeper(TabBackend):
 
     async def _check_browser(self) -> None:
         """A window that would not open in the item's time may mean that the browser has frozen."""
-        process = await self.group.supervisor.process(Kind.of(self.identity.options))
+        process = await self.group.supervisor.process(LaunchOptions.of(self.identity.options))
         self.group.supervisor.check(process)
 
     @staticmethod

@@ -5,7 +5,7 @@ import json
 
 from guida_cli.formats.jsontext import dumps
 from guida_cli.pages.chromium import sources
-from guida_cli.pages.chromium.devtools import Event, ProtocolError, Session
+from guida_cli.pages.chromium.devtools import DevToolsSession, Event, ProtocolError
 from guida_cli.pages.errors import PageError
 
 NAME = "guida"
@@ -25,7 +25,7 @@ class DocumentGone(PageError):
 
 
 class World:
-    def __init__(self, session: Session, frame_id: str, library: str | None = None) -> None:
+    def __init__(self, session: DevToolsSession, frame_id: str, library: str | None = None) -> None:
         """With a `library`, the world is one that starts bare, and gets it with its first call."""
         self._library = library
         self.session = session
@@ -80,7 +80,7 @@ class World:
         return result
 
 
-async def evaluate(session: Session, expression: str, settings: Event | None = None) -> Event:
+async def evaluate(session: DevToolsSession, expression: str, settings: Event | None = None) -> Event:
     """Returns DevTools' description of the awaited result. By default it runs in the page's own world."""
     request = {"expression": expression, "awaitPromise": True, "returnByValue": True, **(settings or {})}
     try:

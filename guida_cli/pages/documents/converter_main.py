@@ -1,4 +1,4 @@
-"""The process that converts one document. It reads a pickled `Source`, and writes a `Converted` or why it cannot."""
+"""The process that converts one document. It reads a pickled source, and writes a `Converted` or why it cannot."""
 
 import io
 import json
@@ -16,7 +16,7 @@ from markdown_it import MarkdownIt
 
 from guida_cli.formats.markdown_links import CODE, FLAGS, retargeted, without_targets
 from guida_cli.network import charsets
-from guida_cli.pages.documents.converting import MOST_BYTES, MOST_SECONDS, Converted, Source
+from guida_cli.pages.documents.converting import MOST_BYTES, MOST_SECONDS, Converted, DocumentSource
 from guida_cli.pages.markdown import writer
 from guida_cli.pages.plain.addresses import joined
 
@@ -44,7 +44,7 @@ def main() -> None:
     pickle.dump(outcome, sys.stdout.buffer)
 
 
-def _converted(source: Source) -> Converted:
+def _converted(source: DocumentSource) -> Converted:
     if source.type == "PDF" or source.body.startswith(b"%PDF-"):
         return _of_pdf(source)
     if source.type in ("text", "feed", "JSON"):
@@ -57,7 +57,7 @@ def _converted(source: Source) -> Converted:
     return _finished(source, anydoc.to_markdown_bytes(source.body, kind, ocr="reject"))
 
 
-def _of_pdf(source: Source) -> Converted:
+def _of_pdf(source: DocumentSource) -> Converted:
     import pdf_inspector
 
     whole = pdf_inspector.process_pdf_bytes(source.body)
@@ -102,7 +102,7 @@ def _is_legible(text: str) -> bool:
     return letters > 20 and letters > 2 * sum(not (sign.isascii() or sign.isalnum()) for sign in text)
 
 
-def _of_text(source: Source, text: str) -> Converted:
+def _of_text(source: DocumentSource, text: str) -> Converted:
     """Plain text goes in a fence, where its lines and signs stay as they are."""
     if "\0" in text:
         raise ValueError("it is not text")
@@ -111,13 +111,13 @@ def _of_text(source: Source, text: str) -> Converted:
     return Converted(None, _fenced(text, ""), _URL.findall(text))
 
 
-def _of_json(source: Source, text: str) -> Converted:
+def _of_json(source: DocumentSource, text: str) -> Converted:
     """Laid out in lines, so that a change shows as a few of them."""
     lines = json.dumps(json.loads(text), indent=2, ensure_ascii=False)
     return Converted(None, _fenced(lines, "json"), _URL.findall(lines))
 
 
-def _of_feed(source: Source, text: str) -> Converted:
+def _of_feed(source: DocumentSource, text: str) -> Converted:
     import feedparser
 
     if "<!ENTITY" in text:
@@ -143,7 +143,7 @@ def _fenced(text: str, language: str) -> str:
     return f"{fence}{language}\n{text.rstrip()}\n{fence}" if text.strip() else ""
 
 
-def _finished(source: Source, markdown: str, title: str | None = None) -> Converted:
+def _finished(source: DocumentSource, markdown: str, title: str | None = None) -> Converted:
     """A document's words must not become live HTML. Its links are made absolute, as a page's are."""
 
     def absolute(href: str) -> str:

@@ -24,7 +24,7 @@ _START = (
 _LIBRARY = str(Path(__file__).parents[3])
 
 
-class Source(NamedTuple):
+class DocumentSource(NamedTuple):
     url: str
     type: str
     content_type: str | None
@@ -44,7 +44,7 @@ class UnreadableDocument(PermanentError):
     """It is broken, locked, or past a limit."""
 
 
-async def convert(source: Source) -> Converted:
+async def convert(source: DocumentSource) -> Converted:
     """Raises UnreadableDocument, with the cause alone."""
     child = GuardedProcess(
         [sys.executable, "-I", "-c", _START, _LIBRARY],

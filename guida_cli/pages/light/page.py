@@ -14,7 +14,7 @@ from guida_cli.network.jar import Jar
 from guida_cli.network.messages import Answer
 from guida_cli.pages import messages
 from guida_cli.pages.chromium import sources
-from guida_cli.pages.chromium.devtools import Event, ProtocolError, Session
+from guida_cli.pages.chromium.devtools import DevToolsSession, Event, ProtocolError
 from guida_cli.pages.chromium.fulfilling import as_reply, reply_to
 from guida_cli.pages.chromium.world import World
 from guida_cli.pages.errors import BrowserLost, PageError
@@ -35,7 +35,7 @@ class Stuck(Exception):
 class LightPage:
     """Use `open` first."""
 
-    _session: Session
+    _session: DevToolsSession
     _frame_id: str
     _world: World
 

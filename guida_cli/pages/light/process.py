@@ -8,7 +8,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from guida_cli.guarded_process import GuardedProcess, schedule_as_batch_work
-from guida_cli.pages.chromium.devtools import Connection, ProtocolError, Session
+from guida_cli.pages.chromium.devtools import DevToolsConnection, DevToolsSession, ProtocolError
 from guida_cli.pages.chromium.scratch import Scratch
 from guida_cli.pages.chromium.socket_link import SocketLink
 from guida_cli.pages.errors import BrowserLost, BrowserUnavailable
@@ -72,7 +72,7 @@ class Lightpanda:
             raise BrowserUnavailable(f"Lightpanda cannot start: {error}. {_ADVICE}") from None
         schedule_as_batch_work(self._child.process.pid)
 
-    async def connect(self) -> Connection:
+    async def connect(self) -> DevToolsConnection:
         """Raises BrowserUnavailable. The connection's sessions close when the process ends."""
         from websockets import WebSocketException
         from websockets.asyncio.client import unix_connect
@@ -91,7 +91,7 @@ class Lightpanda:
                     raise BrowserUnavailable(f"Lightpanda cannot start: {why}. {_ADVICE}") from None
                 await asyncio.sleep(0.005)
         link = SocketLink(socket)
-        connection = Connection(link.write)
+        connection = DevToolsConnection(link.write)
 
         def close_sessions(_: object) -> None:
             for session in list(connection.sessions.values()):
@@ -110,7 +110,7 @@ class Lightpanda:
             await asyncio.wait([self._listening])
 
 
-async def open_tab(connection: Connection) -> tuple[Session, str]:
+async def open_tab(connection: DevToolsConnection) -> tuple[DevToolsSession, str]:
     """Returns the tab's session and its frame's id. Raises BrowserUnavailable."""
     send = connection.browser.send
     try:
@@ -121,4 +121,4 @@ async def open_tab(connection: Connection) -> tuple[Session, str]:
         if connection.browser.closed:
             raise BrowserLost("Lightpanda died") from None
         raise BrowserUnavailable(f"Lightpanda cannot open a tab: {error}. {_ADVICE}") from None
-    return Session(connection, attached["sessionId"]), target["targetId"]
+    return DevToolsSession(connection, attached["sessionId"]), target["targetId"]

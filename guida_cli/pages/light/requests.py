@@ -13,7 +13,7 @@ from guida_cli.network.client import Client
 from guida_cli.network.jar import Jar
 from guida_cli.network.messages import SAFE_METHODS, Answer, Request
 from guida_cli.network.urls import check_url, origin_of
-from guida_cli.pages.chromium.devtools import Event, Session
+from guida_cli.pages.chromium.devtools import DevToolsSession, Event
 from guida_cli.pages.chromium.fulfilling import as_reply, reply_to
 from guida_cli.pages.watch import PageWatch
 
@@ -55,7 +55,7 @@ class PageRequests:
 
     def __init__(
         self,
-        session: Session,
+        session: DevToolsSession,
         client: Client,
         url: str,
         encoding: str,

@@ -5,7 +5,7 @@ import re
 from turbohtml import Element, Text
 
 from guida_cli.pages.markdown.tree import HEADINGS
-from guida_cli.pages.plain.addresses import Resolver
+from guida_cli.pages.plain.addresses import UrlResolver
 from guida_cli.rules.crawls import actions
 
 _HEADING_TAGS = HEADINGS.split(", ")
@@ -18,7 +18,7 @@ _FIRST_CANDIDATE = re.compile(r"\s*(\S*[^\s,])")
 
 
 def tidy(content: Element, base: str, *, keeps_targets: bool) -> None:
-    resolve = Resolver(base).absolute
+    resolve = UrlResolver(base).absolute
 
     def target(address: str) -> str:
         url = resolve(address) or ""

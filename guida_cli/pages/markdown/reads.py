@@ -9,7 +9,7 @@ from guida_cli.pages.queries import Field, FrameOption, Query, Queryable, Target
 from guida_cli.pages.records import Extracted, Remark
 
 
-class Choice(Struct, frozen=True):
+class ContentOptions(Struct, frozen=True):
     """The user's word on what goes into the Markdown."""
 
     content: Sequence[str] = ()
@@ -17,7 +17,9 @@ class Choice(Struct, frozen=True):
     keeps_targets: bool = True
 
 
-async def markdown(tab: Queryable, selector: str | None, frame: FrameOption, choice: Choice) -> str | None:
+async def markdown(
+    tab: Queryable, selector: str | None, frame: FrameOption, choice: ContentOptions
+) -> str | None:
     from guida_cli.pages.markdown import writer
 
     if not (found := await _shown(tab, selector, frame)):
@@ -28,7 +30,7 @@ async def markdown(tab: Queryable, selector: str | None, frame: FrameOption, cho
     return _chosen(writer.tree_of(shown), base, choice)[0]
 
 
-async def page(tab: Queryable, choice: Choice) -> Extracted:
+async def page(tab: Queryable, choice: ContentOptions) -> Extracted:
     """One row, with the title and the Markdown."""
     from guida_cli.pages.markdown import about, writer
 
@@ -45,7 +47,7 @@ async def _shown(tab: Queryable, selector: str | None, frame: FrameOption) -> li
     )
 
 
-def _chosen(tree: Any, base: str, choice: Choice) -> tuple[str, list[Remark]]:
+def _chosen(tree: Any, base: str, choice: ContentOptions) -> tuple[str, list[Remark]]:
     """Where `content` matches nothing, the main content is guessed."""
     from guida_cli.pages.markdown import writer
 

@@ -12,7 +12,7 @@ _PAGE_IN_A_FOLDER = re.compile(r"(https?://[^?#]+/)[\w-][\w.-]*")
 _MOST_REMEMBERED = 2000
 
 
-class Resolver:
+class UrlResolver:
     def __init__(self, base: str) -> None:
         self._base = base
         self._folder = _folder_of(base) or base

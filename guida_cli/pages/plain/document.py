@@ -12,7 +12,7 @@ from turbohtml import Element
 from guida_cli.network import charsets
 from guida_cli.pages import text
 from guida_cli.pages.plain import markup, media
-from guida_cli.pages.plain.addresses import Resolver, joined
+from guida_cli.pages.plain.addresses import UrlResolver, joined
 from guida_cli.pages.plain.finding import Finder, Match
 from guida_cli.pages.plain.templates import Templates
 from guida_cli.pages.queries import ALL_LINKS, FOLLOWED_LINKS, Field, Query, without_sections
@@ -179,8 +179,8 @@ class Document:
         return base if base and not base.startswith(("data:", "javascript:")) else self.url
 
     @cached_property
-    def _resolver(self) -> Resolver:
-        return Resolver(self._base)
+    def _resolver(self) -> UrlResolver:
+        return UrlResolver(self._base)
 
 
 def _take_from_text(found: str, field: Field, as_url: str | None) -> Any:

@@ -18,12 +18,12 @@ MOST_SECONDS = 30
 """Of the processor, for one read of one page."""
 
 
-class Call(NamedTuple):
+class ReadCall(NamedTuple):
     function: Callable[..., Coroutine[Any, Any, Any]]
     arguments: tuple[Any, ...]
 
 
-class Outcome(NamedTuple):
+class ReadResult(NamedTuple):
     value: Any
     error: tuple[type[Exception], tuple[Any, ...], dict[str, Any]] | None
     """Taken apart, since pickle would call its constructor."""
@@ -72,13 +72,13 @@ def serve(channel: socket.socket) -> None:
             channel.sendall(framed(_outcomes(documents[number], calls)))
 
 
-def _outcomes(document: OneDocument, calls: list[Call]) -> list[Outcome]:
+def _outcomes(document: OneDocument, calls: list[ReadCall]) -> list[ReadResult]:
     """Those after the first are only guesses at what will be asked, and are not worth trying if it fails."""
     first = _outcome(document, calls[0])
     return [first] if first.error else [first, *(_outcome(document, call) for call in calls[1:])]
 
 
-def _outcome(document: OneDocument, call: Call) -> Outcome:
+def _outcome(document: OneDocument, call: ReadCall) -> ReadResult:
     def give_up(*_: object) -> None:
         raise messages.past_limit(document.document.url, f"{MOST_SECONDS} s of work to read")
 
@@ -87,9 +87,9 @@ def _outcome(document: OneDocument, call: Call) -> Outcome:
     try:
         call.function(document, *call.arguments).send(None)
     except StopIteration as returned:
-        return Outcome(returned.value, None)
+        return ReadResult(returned.value, None)
     except Exception as error:
-        return Outcome(None, (type(error), error.args, vars(error)))
+        return ReadResult(None, (type(error), error.args, vars(error)))
     finally:
         signal.setitimer(signal.ITIMER_PROF, 0)
     raise AssertionError("a read has waited for something")

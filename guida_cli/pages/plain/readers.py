@@ -17,7 +17,7 @@ from typing import Any
 from guida_cli.guarded_process import GuardedProcess, schedule_as_batch_work
 from guida_cli.pages.errors import BrowserLost
 from guida_cli.pages.plain.document import Document
-from guida_cli.pages.plain.reader_main import LENGTH, Call, Outcome, framed
+from guida_cli.pages.plain.reader_main import LENGTH, ReadCall, ReadResult, framed
 
 SMALLEST_BYTES = 2000
 """A smaller page costs less to read than to send."""
@@ -139,10 +139,10 @@ class _Habits:
     """The reads that both of the last two pages got. Sent along with the next, they cost no trips of their own."""
 
     def __init__(self) -> None:
-        self.likely: list[Call] = []
-        self._latest: list[Call] = []
+        self.likely: list[ReadCall] = []
+        self._latest: list[ReadCall] = []
 
-    def note(self, asked: list[Call]) -> None:
+    def note(self, asked: list[ReadCall]) -> None:
         if asked:
             self.likely = [call for call in asked if call in self._latest]
             self._latest = asked
@@ -230,14 +230,14 @@ class RemoteDocument:
         self._answer: asyncio.Future[Any] | None = None
         self._habits = habits
         self._has_left = False
-        self._asked: list[Call] = []
-        self._guessed: list[tuple[Call, Outcome]] = []
+        self._asked: list[ReadCall] = []
+        self._guessed: list[tuple[ReadCall, ReadResult]] = []
         reader.load += self._size
         reader.huge_pages += self._size >= _HUGE_BYTES
 
     async def ask(self, function: Callable[..., Any], *arguments: object) -> tuple[Any] | None:
         """The result, in a tuple. None if the reader has gone, through no fault of this page."""
-        call, calls = Call(function, arguments), []
+        call, calls = ReadCall(function, arguments), []
         if self._source:
             calls = self._habits.likely
         elif len(self._asked) < _MOST_GUESSES and call not in self._asked:
@@ -258,7 +258,7 @@ class RemoteDocument:
             raise _rebuilt(*outcome.error)
         return (outcome.value,)
 
-    def _take_guessed(self, call: Call) -> Outcome | None:
+    def _take_guessed(self, call: ReadCall) -> ReadResult | None:
         """Each is given once, since its caller may change it."""
         for place, (guess, _) in enumerate(self._guessed):
             if guess == call:

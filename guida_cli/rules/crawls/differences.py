@@ -10,7 +10,7 @@ Calls = Mapping[str, Sequence[Any]]
 """The values of each use of a call, in order."""
 
 
-class Difference(Struct, frozen=True):
+class RenderDifference(Struct, frozen=True):
     """A value on which the two runs differ. A side that has nothing there is left unset."""
 
     where: str
@@ -18,7 +18,7 @@ class Difference(Struct, frozen=True):
     http: Any = UNSET
 
 
-def between(browser: Calls, http: Calls) -> list[Difference]:
+def between(browser: Calls, http: Calls) -> list[RenderDifference]:
     return [
         difference
         for call in {**browser, **http}
@@ -27,7 +27,7 @@ def between(browser: Calls, http: Calls) -> list[Difference]:
     ]
 
 
-def is_chance(difference: Difference, among_browsers: Sequence[Difference]) -> bool:
+def is_chance(difference: RenderDifference, among_browsers: Sequence[RenderDifference]) -> bool:
     """Whether the value also varies between two browser runs, and is of the same sort on both sides."""
     varies = any(other.where == difference.where for other in among_browsers)
     return varies and _sort(difference.browser) == _sort(difference.http)
@@ -53,7 +53,7 @@ def _unmatched(ours: Sequence[Any], theirs: Sequence[Any]) -> Iterator[tuple[int
         )
 
 
-def _within(where: str, joint: str, ours: Any, theirs: Any) -> Iterator[Difference]:
+def _within(where: str, joint: str, ours: Any, theirs: Any) -> Iterator[RenderDifference]:
     if isinstance(ours, dict) and isinstance(theirs, dict):
         for key in ours | theirs:
             yield from _within(f"{where}{joint}{key}", ".", ours.get(key, UNSET), theirs.get(key, UNSET))
@@ -61,7 +61,7 @@ def _within(where: str, joint: str, ours: Any, theirs: Any) -> Iterator[Differen
         for index, pair in enumerate(zip_longest(ours, theirs, fillvalue=UNSET)):
             yield from _within(f"{where}[{index}]", ".", *pair)
     elif ours != theirs or isinstance(ours, bool) != isinstance(theirs, bool):
-        yield Difference(where, ours, theirs)
+        yield RenderDifference(where, ours, theirs)
 
 
 def _sort(value: Any) -> object:

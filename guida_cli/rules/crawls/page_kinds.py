@@ -22,7 +22,7 @@ _LONGEST_PLACEHOLDER = 60
 _PLACEHOLDER_LINE = re.compile(r"^\W{0,4}(loading|please wait)( [\w ]{1,30}(…|\.\.\.))?\W{0,5}$", re.I | re.M)
 
 
-class Kind(Struct):
+class PageKind(Struct):
     """Pages whose URLs look alike, and that have the same scripts."""
 
     key: str
@@ -105,7 +105,7 @@ def pattern_of(url: str) -> str:
     )
 
 
-def checks_wanted(kind: Kind, site: Kind) -> int:
+def checks_wanted(kind: PageKind, site: PageKind) -> int:
     """How many checks a kind must pass. One will do if its renderer has served other pages with the same scripts."""
     return (
         1

@@ -8,7 +8,7 @@ from typing import Literal
 from msgspec import Struct, field
 
 from guida_cli.config.dispatch import MAX_BLOCK, DispatcherConfig, ServerConfig
-from guida_cli.rules.dispatch.regulator import AIM, TEMPLATES, Load, within_range
+from guida_cli.rules.dispatch.regulator import AIM, TEMPLATES, ServerLoad, within_range
 
 LARGE = 100
 """The fewest children that must succeed for a dispatch to update the profile."""
@@ -46,15 +46,15 @@ class MetLimit(Struct, frozen=True):
     """The children a second that it lets through."""
 
 
-class Profile(Struct, frozen=True):
+class PaceProfile(Struct, frozen=True):
     learned: Learned | None = field(default=None, name="lesson")
     pinned: BlockRate | None = None
     limit: MetLimit | None = None
 
-    def under(self, config: DispatcherConfig) -> "Profile":
+    def under(self, config: DispatcherConfig) -> "PaceProfile":
         """Returns the profile that applies to a config. Editing the block or the pause discards what was learned."""
         stands = self.learned and self.learned.configured == configured(config)
-        return self if stands else Profile(None, self.pinned, self.limit)
+        return self if stands else PaceProfile(None, self.pinned, self.limit)
 
 
 class StartingPace(Struct, frozen=True):
@@ -98,7 +98,7 @@ def configured(config: DispatcherConfig) -> BlockRate:
 
 
 def starting_pace(
-    config: DispatcherConfig, profile: Profile, servers: Mapping[str, ServerConfig]
+    config: DispatcherConfig, profile: PaceProfile, servers: Mapping[str, ServerConfig]
 ) -> StartingPace:
     if profile.pinned:
         return StartingPace(profile.pinned.block, profile.pinned.rate, 100, "pinned")
@@ -110,7 +110,9 @@ def starting_pace(
     return StartingPace(learned.block_rate.block, base_rate, percent, "learned")
 
 
-def learned_block_rate(config: DispatcherConfig, rates: Sequence[float], tightest: Load | None) -> BlockRate:
+def learned_block_rate(
+    config: DispatcherConfig, rates: Sequence[float], tightest: ServerLoad | None
+) -> BlockRate:
     """Derives a block and pause from the rate after each tick. The block just fills a server, so no child waits."""
     rate = median_high(rates[-LAST_TICKS:])
     block = config.block
@@ -120,7 +122,7 @@ def learned_block_rate(config: DispatcherConfig, rates: Sequence[float], tightes
 
 
 def forecast(
-    config: DispatcherConfig, profile: Profile, servers: Mapping[str, ServerConfig], total: int
+    config: DispatcherConfig, profile: PaceProfile, servers: Mapping[str, ServerConfig], total: int
 ) -> Forecast:
     start, learned = starting_pace(config, profile, servers), profile.learned
     loads = _loads(config, learned, servers) if learned else []
@@ -158,9 +160,11 @@ def allowance(config: DispatcherConfig, instances: int) -> int:
     return TEMPLATES[config.template].allowance(instances) if config.rules == "auto" else instances
 
 
-def _loads(config: DispatcherConfig, learned: Learned, servers: Mapping[str, ServerConfig]) -> list[Load]:
+def _loads(
+    config: DispatcherConfig, learned: Learned, servers: Mapping[str, ServerConfig]
+) -> list[ServerLoad]:
     return [
-        Load(name, servers[name].instances, allowance(config, servers[name].instances), seconds)
+        ServerLoad(name, servers[name].instances, allowance(config, servers[name].instances), seconds)
         for name, seconds in learned.server_seconds.items()
         if name in servers
     ]
@@ -184,7 +188,7 @@ def _light(
     config: DispatcherConfig,
     start: StartingPace,
     learned: Learned | None,
-    tightest: Load | None,
+    tightest: ServerLoad | None,
     possible: float,
 ) -> tuple[Light, str]:
     if not learned:

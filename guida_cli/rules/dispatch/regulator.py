@@ -36,7 +36,7 @@ TEMPLATES: dict[Template, Tuning] = {
 }
 
 
-class Load(Struct, frozen=True, rename="camel"):
+class ServerLoad(Struct, frozen=True, rename="camel"):
     """A declared server, as one dispatch's children use it."""
 
     server: str
@@ -81,7 +81,7 @@ class Observation(Struct, frozen=True, rename="camel"):
     troubled_host: str | None = None
     outage: str | None = None
     """Why a host counts as down."""
-    loads: tuple[Load, ...] = ()
+    loads: tuple[ServerLoad, ...] = ()
     waits: tuple[Wait, ...] = ()
 
     @property
@@ -89,7 +89,7 @@ class Observation(Struct, frozen=True, rename="camel"):
         return (self.succeeded + self.failed) / self.seconds
 
     @property
-    def tightest(self) -> Load | None:
+    def tightest(self) -> ServerLoad | None:
         return min(self.loads, key=lambda load: load.capacity, default=None)
 
     @property
@@ -129,19 +129,19 @@ class Setting(Struct, frozen=True):
         return 100 * rate / self.base_rate
 
 
-class Decision(Struct, frozen=True):
+class PaceDecision(Struct, frozen=True):
     rule: Rule
     percent: int
     reason: str
     paused: bool = False
 
 
-def decide(now: Setting, seen: Observation) -> Decision | None:
+def decide(now: Setting, seen: Observation) -> PaceDecision | None:
     """Applies the first rule that matches. Returns None to leave the pace as it is."""
     if now.paused:
         return _recover(now, seen)
     if seen.cut_off:
-        return Decision("transport", now.percent, f"{seen.cut_off}: paused until it answers", paused=True)
+        return PaceDecision("transport", now.percent, f"{seen.cut_off}: paused until it answers", paused=True)
     if seen.refused:
         return _move("refusals", seen.refused, now, math.floor(now.percent * now.tuning.down))
     return _slow_for_waits(now, seen) or _speed_up(now, seen)
@@ -179,14 +179,14 @@ def within_range(percent: float) -> int:
     return min(max(round(percent), SLOWEST), FASTEST)
 
 
-def _recover(now: Setting, seen: Observation) -> Decision | None:
+def _recover(now: Setting, seen: Observation) -> PaceDecision | None:
     if seen.outage or not seen.answers:
         return None
     percent = within_range(now.percent * now.tuning.down)
-    return Decision("recovery", percent, f"{seen.troubled_host} answers again: resumed at {percent}%")
+    return PaceDecision("recovery", percent, f"{seen.troubled_host} answers again: resumed at {percent}%")
 
 
-def _slow_for_waits(now: Setting, seen: Observation) -> Decision | None:
+def _slow_for_waits(now: Setting, seen: Observation) -> PaceDecision | None:
     if not (queue := seen.longest_queue):
         return None
     rates = [seen.tightest.capacity] if seen.tightest else []
@@ -200,7 +200,7 @@ def _slow_for_waits(now: Setting, seen: Observation) -> Decision | None:
     return _move("waiting", f"{children(queue.most)} waiting on {queue.place}", now, target)
 
 
-def _speed_up(now: Setting, seen: Observation) -> Decision | None:
+def _speed_up(now: Setting, seen: Observation) -> PaceDecision | None:
     backlog = seen.behind or any(wait.fewest for wait in seen.waits)
     unhealthy = seen.refusals or seen.transport_failures or seen.succeeded <= seen.failed
     if backlog or unhealthy or now.ticks_since_refusal < _HOLD_TICKS:
@@ -214,6 +214,10 @@ def _speed_up(now: Setting, seen: Observation) -> Decision | None:
     return _move("no-waiting", why or "no child waiting", now, min(math.ceil(now.percent * step), top))
 
 
-def _move(rule: Rule, why: str, now: Setting, target: float) -> Decision | None:
+def _move(rule: Rule, why: str, now: Setting, target: float) -> PaceDecision | None:
     percent = within_range(target)
-    return Decision(rule, percent, f"{why}: {now.percent}% to {percent}%") if percent != now.percent else None
+    return (
+        PaceDecision(rule, percent, f"{why}: {now.percent}% to {percent}%")
+        if percent != now.percent
+        else None
+    )

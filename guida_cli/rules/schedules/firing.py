@@ -18,7 +18,7 @@ CLOCK_CORRECTION = 3 * 3600
 """If the clock goes back by more than this, it was wrong, and the plans made by it are made again."""
 
 
-class Admission(Struct, frozen=True):
+class RunAdmission(Struct, frozen=True):
     planned_at: float | None
     status: Literal["running", "queued", "skipped", "missed"]
     reason: str | None = None
@@ -48,20 +48,20 @@ def days_between(first: float, last: float, timetable: Timetable) -> tuple[str, 
     return with_offset(first, timetable.zone)[:10], with_offset(last, timetable.zone)[:10]
 
 
-def admit(planned_at: float | None, overlap: Overlap, unfinished: int) -> Admission:
+def admit(planned_at: float | None, overlap: Overlap, unfinished: int) -> RunAdmission:
     """Applies the overlap policy to one run. `unfinished` counts the task's running and queued runs."""
     if not unfinished or overlap == "allow":
-        return Admission(planned_at, "running")
+        return RunAdmission(planned_at, "running")
     if overlap == "skip":
-        return Admission(planned_at, "skipped", "the run before it was still going on")
+        return RunAdmission(planned_at, "skipped", "the run before it was still going on")
     if unfinished > MOST_QUEUED:
-        return Admission(planned_at, "skipped", f"{MOST_QUEUED} runs were waiting already")
-    return Admission(planned_at, "queued")
+        return RunAdmission(planned_at, "skipped", f"{MOST_QUEUED} runs were waiting already")
+    return RunAdmission(planned_at, "queued")
 
 
 def decide(
     task: TaskConfig, timetable: Timetable, due: Due, now: float, unfinished: int, *, ticking: bool
-) -> list[Admission]:
+) -> list[RunAdmission]:
     """Decides what becomes of each due time. Those that do not run share one entry, under the last of them."""
     if not due.times:
         return []
@@ -74,10 +74,10 @@ def decide(
     admissions = []
     if missed := due.times[: min(first_run, first_timely)]:
         words = _span_of(missed, due.more_from, timetable)
-        admissions.append(Admission(missed[-1], "missed", f"{words} passed with no scheduler to run it"))
+        admissions.append(RunAdmission(missed[-1], "missed", f"{words} passed with no scheduler to run it"))
     if together := due.times[first_timely:first_run]:
         words = _span_of(together, None if missed else due.more_from, timetable)
-        admissions.append(Admission(together[-1], "skipped", f"{words} came due along with a later one"))
+        admissions.append(RunAdmission(together[-1], "skipped", f"{words} came due along with a later one"))
     # A backlog is worked through in order, and never all at once.
     overlap = task.overlap if runs == 1 else "queue"
     for earlier, time in enumerate(due.times[first_run:]):

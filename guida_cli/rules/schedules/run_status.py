@@ -11,7 +11,7 @@ from guida_cli.rules.text import count
 from guida_cli.rules.work.failures import Blame, FailureCause
 
 
-class LeftOut(Struct, frozen=True):
+class SkippedRecords(Struct, frozen=True):
     """The records that a list has left out."""
 
     sent: int = 0
@@ -57,7 +57,7 @@ class Part(Struct, frozen=True):
     """Why its pool is held, or its dispatch has stopped."""
     unknown: int = 0
     rejected: int = 0
-    left_out: LeftOut = LeftOut()
+    left_out: SkippedRecords = SkippedRecords()
     failed_after_commit: int = 0
     alerts: Sequence[str] = ()
     """Those of its pass."""

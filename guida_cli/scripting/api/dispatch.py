@@ -13,8 +13,8 @@ from guida_cli.rules.text import storable
 from guida_cli.scripting.context import ExecutionContext
 from guida_cli.scripting.traits import Does, does
 from guida_cli.store.overlay.dispatches import with_dispatch
-from guida_cli.store.overlay.rows import View
-from guida_cli.store.work.states import Record
+from guida_cli.store.overlay.rows import StoreView
+from guida_cli.store.work.states import NewRecord
 
 _DISPATCHES = ("dispatches",)
 
@@ -55,7 +55,7 @@ class Dispatch:
             keys.add(one.key, one.number)
         promised = False
 
-        def write(view: View) -> None:
+        def write(view: StoreView) -> None:
             dispatch_control.begin_with(with_dispatch(view, name), new, texts, promised=promised)
 
         context.journal.change(_DISPATCHES, write, new_work=True)
@@ -87,8 +87,8 @@ class Dispatch:
         )
 
 
-def _entry(record: Any, number: int, feed: Feed) -> Record:
+def _entry(record: Any, number: int, feed: Feed) -> NewRecord:
     try:
-        return Record(number, *fields.for_dispatch(record, feed))
+        return NewRecord(number, *fields.for_dispatch(record, feed))
     except UsageError as error:
         raise UsageError(f"record {number:,}: {error}; nothing was dispatched") from None

@@ -6,8 +6,8 @@ from msgspec import Meta
 
 from guida_cli.pages.backend import DialogAnswer
 from guida_cli.pages.chromium import actions, scrolling
-from guida_cli.pages.chromium.actions import Action
-from guida_cli.pages.chromium.scrolling import Feed, Position
+from guida_cli.pages.chromium.actions import PageAction
+from guida_cli.pages.chromium.scrolling import Position, ScrollResult
 from guida_cli.pages.queries import FrameOption, Target, frames_of
 from guida_cli.pages.selectors import parse
 from guida_cli.scripting.api.dom_base import DomBase, checked_answer
@@ -118,7 +118,7 @@ class DomActions(DomBase):
         frame: FrameOption = None,
         browser_tab_id: str | None = None,
         timeout: float = 10_000,
-    ) -> Feed:
+    ) -> ScrollResult:
         """Loads a whole feed: scrolls to the bottom and waits, until that brings nothing more or `max` times.
 
         `selector` names the box that scrolls, or an element in it. The timeout is for each wait. If it cannot tell
@@ -150,6 +150,6 @@ class DomActions(DomBase):
         dialog: DialogAnswer | None,
         browser_tab_id: str | None,
         timeout: float,
-    ) -> Action:
+    ) -> PageAction:
         call = f"g.dom.{name}"
-        return Action(self._browser(browser_tab_id, call), call, target, timeout, checked_answer(dialog))
+        return PageAction(self._browser(browser_tab_id, call), call, target, timeout, checked_answer(dialog))

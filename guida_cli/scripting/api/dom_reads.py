@@ -101,7 +101,7 @@ class DomReads(DomBase):
 
         `content` keeps all its matches in place of that guess, and `remove` leaves its matches out.
         """
-        choice = reads.Choice(listed(content or ()), listed(remove or ()), links != "text")
+        choice = reads.ContentOptions(listed(content or ()), listed(remove or ()), links != "text")
         return await self._context.tab(browser_tab_id).read(reads.markdown, selector, frame, choice)
 
     @does(Does.READ_PAGE)

@@ -23,7 +23,7 @@ from guida_cli.scripting.context import ExecutionContext
 from guida_cli.scripting.journal import WORK
 from guida_cli.scripting.traits import Does, does
 from guida_cli.store.overlay import queues as overlaid
-from guida_cli.store.overlay.rows import View
+from guida_cli.store.overlay.rows import StoreView
 from guida_cli.store.transaction import Tx
 from guida_cli.store.work import checkouts, enqueue, items, lanes, queues
 from guida_cli.store.work.items import Item, Selection
@@ -163,7 +163,7 @@ class Queue:
         """How many items are pending: eligible, delayed or held."""
         queue, states = _meaning(name)
 
-        def count(view: View) -> int:
+        def count(view: StoreView) -> int:
             stored = queues.snapshot(view.real, queue, 0).counts
             return overlaid.count(view, queue, states, stored.pending if states == WAITING else stored.dead)
 
@@ -219,7 +219,7 @@ class Queue:
         else:
             raise UsageError(f'retry needs the deadLetterId of an item in "{name}"')
 
-        def revive(view: View) -> bool:
+        def revive(view: StoreView) -> bool:
             ids = overlaid.find(view, selection, ["dead"])
             return bool(enqueue.revive(overlaid.with_items(view, ids), ids))
 

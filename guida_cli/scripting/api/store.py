@@ -18,7 +18,7 @@ from guida_cli.scripting.context import ExecutionContext
 from guida_cli.scripting.journal import RESULTS
 from guida_cli.scripting.traits import Does, does
 from guida_cli.store.overlay import results as overlaid
-from guida_cli.store.overlay.rows import View
+from guida_cli.store.overlay.rows import StoreView
 from guida_cli.store.results import results
 from guida_cli.store.results.results import Address, Direction, Result, Sort
 
@@ -94,7 +94,9 @@ class Store:
         """The names of the collections that have results."""
         return self._context.journal.read(RESULTS, overlaid.collections)
 
-    def _listed(self, collection: str, read: Callable[[View], Sequence[Result]]) -> builtins.list[Result]:
+    def _listed(
+        self, collection: str, read: Callable[[StoreView], Sequence[Result]]
+    ) -> builtins.list[Result]:
         return [_parsed(result) for result in self._context.keys.list(_checked(collection), read)]
 
 

@@ -14,7 +14,7 @@ from guida_cli.scripting.traits import Does, does
 from guida_cli.store.ledger import ledger_runs
 from guida_cli.store.ledger.ledger_runs import Run, Status
 from guida_cli.store.overlay import ledger as overlaid
-from guida_cli.store.overlay.rows import View
+from guida_cli.store.overlay.rows import StoreView
 from guida_cli.store.work import holds
 from guida_cli.store.writes import Write
 
@@ -75,7 +75,7 @@ class Runs:
         return self._change(id, lambda tx: holds.set_on_run(tx, id, None), moves_items=True)
 
     def _change(self, id: str, write: Write, *, moves_items: bool = False) -> Run:
-        def change(view: View) -> Run:
+        def change(view: StoreView) -> Run:
             tx = overlaid.with_waiting_items(view, id) if moves_items else overlaid.with_run(view, id)
             write(tx)
             require_run(tx, id)

@@ -23,7 +23,7 @@ from guida_cli.store.ledger.ledger import LedgerItem, State
 from guida_cli.store.ledger.ledger_events import Artifact, Event
 from guida_cli.store.overlay import ledger as overlaid
 from guida_cli.store.overlay.queues import with_entry
-from guida_cli.store.overlay.rows import View
+from guida_cli.store.overlay.rows import StoreView
 from guida_cli.store.transaction import Tx
 from guida_cli.store.work import enqueue, items
 
@@ -85,7 +85,7 @@ class LedgerItems:
         fields, key = _checked(given)
         id = ledger_id(fields.workflow, key)
 
-        def upsert(view: View) -> LedgerItem:
+        def upsert(view: StoreView) -> LedgerItem:
             tx = overlaid.with_item_in_every_run(view, id, run_id)
             _check_run(tx, fields)
             ledger.upsert(tx, fields, key)
@@ -121,7 +121,7 @@ class LedgerItems:
         priority = (fields.priority or 0) if how.priority is None else how.priority
         options = enqueueing.options(priority, seconds(how.delay), retries, how.again)
 
-        def hand_off(view: View) -> HandOff:
+        def hand_off(view: StoreView) -> HandOff:
             tx = with_entry(view, queue_name, entry)
             _check_run(tx, fields)
             added = enqueue.add(tx, queue_name, [entry], structs.replace(options, workflow=fields))
@@ -273,9 +273,9 @@ class LedgerItems:
         self,
         id: str,
         change: Callable[[Tx, LedgerItem], T],
-        with_rows: Callable[[View, str], Tx] = overlaid.with_item,
+        with_rows: Callable[[StoreView, str], Tx] = overlaid.with_item,
     ) -> T:
-        def write(view: View) -> T:
+        def write(view: StoreView) -> T:
             tx = with_rows(view, id)
             return change(tx, _require(tx, id))
 

@@ -17,7 +17,7 @@ from guida_cli.scripting.journal import RESULTS, Journal
 from guida_cli.scripting.keys.locks import KeyLocks, LockWatch
 from guida_cli.scripting.keys.predictor import Read, WritePredictor
 from guida_cli.store.overlay import results as overlaid
-from guida_cli.store.overlay.rows import View
+from guida_cli.store.overlay.rows import StoreView
 from guida_cli.store.results import results
 from guida_cli.store.results.conflicts import Conflict, Expectation, Guard, NotAdded, Scope, Seen
 from guida_cli.store.results.key_locks import name_of
@@ -88,7 +88,7 @@ class KeyAccess(ABC):
         self._note_seen(address, Seen.of(found.data if found else None))
         return found
 
-    def list(self, collection: str, read: Callable[[View], Sequence[Result]]) -> Sequence[Result]:
+    def list(self, collection: str, read: Callable[[StoreView], Sequence[Result]]) -> Sequence[Result]:
         found, listing = self._survey(collection, read)
         for result in found:
             self._note_shown(collection, listing, result)
@@ -145,8 +145,8 @@ class KeyAccess(ABC):
         self._reads.setdefault(scope, (scope, exists))
         return value
 
-    def _survey(self, collection: str, read: Callable[[View], T]) -> tuple[T, Listing]:
-        def both(view: View) -> tuple[T, int]:
+    def _survey(self, collection: str, read: Callable[[StoreView], T]) -> tuple[T, Listing]:
+        def both(view: StoreView) -> tuple[T, int]:
             return read(view), results.last_id(view.real, collection)
 
         value, last_id = self._read(

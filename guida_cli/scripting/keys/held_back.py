@@ -15,7 +15,7 @@ from guida_cli.scripting.keys.access import MOST_LOCKS, KeyAccess, Listing
 from guida_cli.scripting.keys.locks import KeyLocks, LockWatch
 from guida_cli.scripting.keys.predictor import Read, WritePredictor
 from guida_cli.store.overlay import results as overlaid
-from guida_cli.store.overlay.rows import View
+from guida_cli.store.overlay.rows import StoreView
 from guida_cli.store.results import results
 from guida_cli.store.results.conflicts import Expectation, Guard, Scope, Seen
 from guida_cli.store.results.key_locks import name_of
@@ -120,7 +120,7 @@ class HeldBackKeys(KeyAccess):
     def _may_rerun(self) -> bool:
         return not (self._validated or self._effects.possible)
 
-    def _survey(self, collection: str, read: Callable[[View], T]) -> tuple[T, Listing]:
+    def _survey(self, collection: str, read: Callable[[StoreView], T]) -> tuple[T, Listing]:
         # The listing shows these with the increments added, so what they are added to is noted first.
         for address in [address for address in self._increments if address[0] == collection]:
             self.get(address)

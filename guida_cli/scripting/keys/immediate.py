@@ -10,7 +10,7 @@ from typing import TypeVar
 from guida_cli.errors import PermanentError
 from guida_cli.scripting.journal import RESULTS
 from guida_cli.scripting.keys.access import ConflictError, KeyAccess
-from guida_cli.store.overlay.rows import View
+from guida_cli.store.overlay.rows import StoreView
 from guida_cli.store.results import conflicts, results
 from guida_cli.store.results.conflicts import Conflict, Guard, Scope, Seen
 from guida_cli.store.results.key_locks import name_of
@@ -76,7 +76,7 @@ class ImmediateKeys(KeyAccess):
         """Raises ConflictError, with nothing written, if the guard does not hold."""
         locks, name = self._locks, name_of(*scope)
 
-        def checked(view: View) -> tuple[T] | Conflict:
+        def checked(view: StoreView) -> tuple[T] | Conflict:
             conflict = conflicts.find(view.tx, [(guard, ())])[0] if guard else None
             if locks and name in locks.held:
                 locks.release_in(view.tx, [name])

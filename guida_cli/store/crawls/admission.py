@@ -8,11 +8,11 @@ from msgspec import json, structs
 from guida_cli.rules.crawls import looks
 from guida_cli.rules.crawls.links import CrawlTarget, Link, Trap
 from guida_cli.store.crawls import pages
-from guida_cli.store.crawls.pages import Known, Memory, PageVisit, State, Update
+from guida_cli.store.crawls.pages import Known, PageMemory, PageVisit, State, Update
 from guida_cli.store.crawls.passes import Pass
 from guida_cli.store.transaction import Tx, chunks, indexable
 from guida_cli.store.work import enqueue, states
-from guida_cli.store.work.states import Entry
+from guida_cli.store.work.states import NewItem
 
 _AT_A_TIME = 10_000
 """How many links are held in memory. A sitemap has 50,000."""
@@ -67,7 +67,7 @@ class Admission:
         self._looked_up: set[str] = set()
         self._admitted = self._admitted_before = current.admitted
         self._updates: dict[str, Update] = {}
-        self._entries: dict[int, list[Entry]] = {0: [], -1: []}
+        self._entries: dict[int, list[NewItem]] = {0: [], -1: []}
         """By priority."""
         self._nearer: dict[str, int] = {}
 
@@ -84,7 +84,7 @@ class Admission:
         depth, family = (own.depth, own.family) if own else (page.depth, None)
         if key != asked:
             self._set(asked, Known("moved", depth, family), page)
-            self._updates[asked].memory = Memory(moved_to=visit.key, keys=[visit.key]).packed()
+            self._updates[asked].memory = PageMemory(moved_to=visit.key, keys=[visit.key]).packed()
             self._updates[asked].look = looks.of_redirect(visit.key)
             if twin and twin.state in pages.TAKEN:
                 self._note_depth(key, twin, depth)
@@ -135,7 +135,7 @@ class Admission:
         self._set(key, Known(state, depth, link.family), page)
         if state in ("queued", "sitemap"):
             # Ordinary pages go first, so that a cap is spent on them.
-            self._entries[-bool(link.family)].append(Entry(self._updates[key].item, link.key))
+            self._entries[-bool(link.family)].append(NewItem(self._updates[key].item, link.key))
 
     def save(self) -> int:
         """Returns how many items it has queued."""

@@ -29,7 +29,7 @@ KEPT_FROM = ", ".join(f"'{state}'" for state in ("robots", "nofollow", "diverted
 """As SQL, the states of pages that the crawl may not open."""
 
 
-class Memory(Struct, frozen=True, array_like=True):
+class PageMemory(Struct, frozen=True, array_like=True):
     """What the next pass needs, to take a site's word that a page has not changed."""
 
     rules: str = ""
@@ -63,7 +63,7 @@ class Known(Struct, gc=False):
 
 
 class Remembered(Struct, frozen=True):
-    memory: Memory | None = None
+    memory: PageMemory | None = None
     look: Look | None = None
     trusted_look: Look | None = None
 
@@ -118,7 +118,7 @@ def remembered(tx: Tx, queue: str, key: str) -> Remembered:
         "SELECT memory, look, trusted_look FROM pages WHERE queue = ? AND key = ?", queue, indexable(key)
     )
     packed, look, trusted_look = row or (None, None, None)
-    memory = msgpack.decode(zlib.decompress(packed), type=Memory) if packed else None
+    memory = msgpack.decode(zlib.decompress(packed), type=PageMemory) if packed else None
     return Remembered(memory, Look.unpacked(look), Look.unpacked(trusted_look))
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from msgspec import Struct, json
 
-from guida_cli.rules.crawls.page_kinds import REDONE_BEFORE_A_CHECK, WAYS, Kind, Way
+from guida_cli.rules.crawls.page_kinds import REDONE_BEFORE_A_CHECK, WAYS, PageKind, Way
 from guida_cli.store.results.results import Address
 from guida_cli.store.transaction import Row, Tx, indexable, page
 from guida_cli.store.work import states
@@ -26,7 +26,7 @@ class Trusted(Struct, frozen=True):
     process_id: str
     page: str | None
     addresses: Sequence[Address]
-    on_redone: Callable[[Kind], None]
+    on_redone: Callable[[PageKind], None]
     """Called, on any thread, if its kind has moved up meanwhile."""
 
     def __call__(self, tx: Tx) -> None:
@@ -45,7 +45,7 @@ class Trusted(Struct, frozen=True):
         )
 
 
-def known_kinds(tx: Tx, queue: str, rules: str) -> list[Kind]:
+def known_kinds(tx: Tx, queue: str, rules: str) -> list[PageKind]:
     """Forgets those that are old, or were learned under other rules."""
     tx.run(
         "DELETE FROM page_kinds WHERE queue = ? AND (rules <> ? OR learned_at < ?)",
@@ -54,10 +54,10 @@ def known_kinds(tx: Tx, queue: str, rules: str) -> list[Kind]:
         tx.now - _KEPT_SECONDS,
     )
     sql = f"SELECT learned FROM page_kinds WHERE queue = ? ORDER BY learned_at DESC {page(_MOST_KINDS, 0)}"
-    return [json.decode(text, type=Kind) for text in tx.column(sql, queue)]
+    return [json.decode(text, type=PageKind) for text in tx.column(sql, queue)]
 
 
-def save_kind(tx: Tx, queue: str, rules: str, kind: Kind, *, has_moved: bool) -> int:
+def save_kind(tx: Tx, queue: str, rules: str, kind: PageKind, *, has_moved: bool) -> int:
     """If it `has_moved` up, what was taken on trust goes back into the queue. Returns how many items did."""
     if has_moved:
         tx.alone()
@@ -108,10 +108,10 @@ def take_over(tx: Tx, queue: str, process_id: str) -> set[str]:
     return {kind for kind, _ in last}
 
 
-def _above(tx: Tx, queue: str, key: str, render: Way) -> Kind | None:
+def _above(tx: Tx, queue: str, key: str, render: Way) -> PageKind | None:
     """Returns the page kind if it has moved to a costlier renderer."""
     row = tx.row("SELECT render, learned FROM page_kinds WHERE queue = ? AND kind = ?", queue, key)
-    return json.decode(row[1], type=Kind) if row and WAYS.index(row[0]) > WAYS.index(render) else None
+    return json.decode(row[1], type=PageKind) if row and WAYS.index(row[0]) > WAYS.index(render) else None
 
 
 def _redo(tx: Tx, queue: str, rows: Sequence[Row]) -> int:

@@ -3,8 +3,8 @@
 import msgspec
 from msgspec import Struct
 
-from guida_cli.rules.dispatch.profiles import Profile
-from guida_cli.rules.dispatch.regulator import Decision, Observation, Rule
+from guida_cli.rules.dispatch.profiles import PaceProfile
+from guida_cli.rules.dispatch.regulator import Observation, PaceDecision, Rule
 from guida_cli.rules.times import iso
 from guida_cli.store.transaction import Tx, page
 
@@ -37,7 +37,7 @@ def record_tick(tx: Tx, id: str, percent: int, seen: Observation) -> None:
     tx.run(f"DELETE {mine} AND id <= (SELECT id {mine} ORDER BY id DESC {page(1, TICKS_KEPT)})", id, id)
 
 
-def record_decision(tx: Tx, id: str, decision: Decision) -> None:
+def record_decision(tx: Tx, id: str, decision: PaceDecision) -> None:
     tx.run(
         "INSERT INTO dispatch_ticks (dispatch_id, at, percent, rule, reason) VALUES (?, ?, ?, ?, ?)",
         id,
@@ -68,12 +68,12 @@ def decisions(tx: Tx, id: str, limit: int | None) -> list[LoggedDecision]:
     return [LoggedDecision(iso(at), rule, percent, reason) for at, rule, percent, reason in rows[::-1]]
 
 
-def profile(tx: Tx, dispatcher: str) -> Profile:
+def profile(tx: Tx, dispatcher: str) -> PaceProfile:
     text = tx.value("SELECT profile FROM dispatch_profiles WHERE dispatcher = ?", dispatcher)
-    return msgspec.json.decode(text, type=Profile) if text else Profile()
+    return msgspec.json.decode(text, type=PaceProfile) if text else PaceProfile()
 
 
-def save_profile(tx: Tx, dispatcher: str, profile: Profile) -> None:
+def save_profile(tx: Tx, dispatcher: str, profile: PaceProfile) -> None:
     tx.run(
         "INSERT INTO dispatch_profiles (dispatcher, profile) VALUES (?, ?) "
         "ON CONFLICT (dispatcher) DO UPDATE SET profile = excluded.profile",

@@ -46,7 +46,7 @@ class Dispatch(Struct, frozen=True):
     pause_until: float | None
     started_at: float
     finished_at: float | None
-    counts: lists.Counts
+    counts: lists.ListCounts
 
     @property
     def config(self) -> DispatcherConfig:
@@ -218,4 +218,4 @@ def _select(tx: Tx, where: str, *parameters: Any) -> list[Dispatch]:
         f"JOIN queues q ON q.name = l.queue WHERE {where}",
         *parameters,
     )
-    return [Dispatch(*row[: len(_FIELDS)], counts=lists.Counts(*row[len(_FIELDS) :])) for row in rows]  # type: ignore[misc]
+    return [Dispatch(*row[: len(_FIELDS)], counts=lists.ListCounts(*row[len(_FIELDS) :])) for row in rows]  # type: ignore[misc]

@@ -42,11 +42,11 @@ _INDEXES = [
 OnChange = Callable[[str, int, tuple[Any, ...], tuple[Any, ...]], None]
 """Takes the table, 1 for a new row or -1 for an old one, the row's identity, and what it is counted by."""
 
-_idle: list["Memory"] = []
+_idle: list["MemoryDatabase"] = []
 _template_lock = threading.Lock()
 
 
-class Memory:
+class MemoryDatabase:
     """One such database. They are reused, since making one and compiling its statements is slow."""
 
     def __init__(self) -> None:
@@ -57,7 +57,7 @@ class Memory:
             _template().backup(self.connection)
 
     @classmethod
-    def take(cls) -> "Memory":
+    def take(cls) -> "MemoryDatabase":
         try:
             memory = _idle.pop()
         except IndexError:

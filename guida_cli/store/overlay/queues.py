@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 
 from guida_cli.store.overlay.memory import FIRST_PROVISIONAL_ID
-from guida_cli.store.overlay.rows import View
+from guida_cli.store.overlay.rows import StoreView
 from guida_cli.store.transaction import Tx, chunks, indexable, marks
 from guida_cli.store.work import enqueue, items, lanes, queues
 from guida_cli.store.work.items import Item, Selection
-from guida_cli.store.work.states import Entry, State
+from guida_cli.store.work.states import NewItem, State
 
 _ITEMS = ("items",)
 
 
-def with_entry(view: View, queue: str, entry: Entry) -> Tx:
+def with_entry(view: StoreView, queue: str, entry: NewItem) -> Tx:
     """The item that has the entry's key, the holds that may cover it, and its ledger item."""
     if not view.is_overlay:
         return view.tx
@@ -23,7 +23,7 @@ def with_entry(view: View, queue: str, entry: Entry) -> Tx:
     return with_ledger_items(view, [entry.ledger_id])
 
 
-def with_ledger_items(view: View, ids: Sequence[str | None]) -> Tx:
+def with_ledger_items(view: StoreView, ids: Sequence[str | None]) -> Tx:
     """Ledger items in all their runs, and the queue items that they belong to."""
     for chunk in chunks(list(filter(None, ids))) if view.is_overlay else ():
         view.copy_each(("ledger_items",), chunk)
@@ -35,7 +35,7 @@ def with_ledger_items(view: View, ids: Sequence[str | None]) -> Tx:
     return view.tx
 
 
-def with_items(view: View, ids: Sequence[int]) -> Tx:
+def with_items(view: StoreView, ids: Sequence[int]) -> Tx:
     """Items, the holds that may cover them, and their ledger items."""
     for chunk in chunks(ids) if view.is_overlay else ():
         view.copy_each(_ITEMS, chunk)
@@ -49,16 +49,16 @@ def with_items(view: View, ids: Sequence[int]) -> Tx:
     return view.tx
 
 
-def find(view: View, selection: Selection, states: Sequence[State]) -> list[int]:
+def find(view: StoreView, selection: Selection, states: Sequence[State]) -> list[int]:
     stored = view.unchanged(_ITEMS, items.find(view.real, selection, states))
     return stored + items.find(view.tx, selection, states) if view.is_overlay else stored
 
 
-def count(view: View, queue: str, states: Sequence[State], stored: int) -> int:
+def count(view: StoreView, queue: str, states: Sequence[State], stored: int) -> int:
     return max(stored + sum(view.added["items", queue][state] for state in states), 0)
 
 
-def names(view: View) -> set[str]:
+def names(view: StoreView) -> set[str]:
     """The queues that the writes have touched."""
     return {
         name
@@ -67,7 +67,9 @@ def names(view: View) -> set[str]:
     }
 
 
-def in_order(view: View, queue: str, states: Sequence[State], limit: int | None, offset: int) -> list[Item]:
+def in_order(
+    view: StoreView, queue: str, states: Sequence[State], limit: int | None, offset: int
+) -> list[Item]:
     def read(tx: Tx, offset: int) -> list[Item]:
         return items.get(tx, items.in_order(tx, queue, states, limit, offset))
 
@@ -100,7 +102,7 @@ class Clearing:
         tx.counters.lock()
         self._last_of_others = tx.value("SELECT MAX(id) FROM items") or 0
 
-    def __call__(self, view: View) -> int:
+    def __call__(self, view: StoreView) -> int:
         if self._stored is None:
             found = find(view, Selection(self._queue), self._states)
             self._stored = [id for id in found if id <= FIRST_PROVISIONAL_ID]

@@ -10,7 +10,7 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cached_property
 from typing import Any, TypeVar
 
-from guida_cli.store.overlay.memory import IDENTITY, Memory, columns
+from guida_cli.store.overlay.memory import IDENTITY, MemoryDatabase, columns
 from guida_cli.store.sqlite.sqlite_tx import SqliteTx
 from guida_cli.store.transaction import NO_LIMIT, Row, Tx, chunks, marks
 
@@ -22,7 +22,7 @@ Scope = tuple[str, ...]
 _SKIPPED_AFRESH = 32
 
 
-class View:
+class StoreView:
     """The store as a script sees it. This base class has no unsaved writes, so it is the store itself."""
 
     is_overlay = False
@@ -75,7 +75,7 @@ class View:
         return [key for key in keys if key not in changed]
 
 
-class Overlay(View):
+class Overlay(StoreView):
     """A view whose writes go to a database in memory. Not safe for two threads at once."""
 
     is_overlay = True
@@ -86,12 +86,12 @@ class Overlay(View):
         """A write failed half-way, so `changed` and `added` are wrong."""
         # All writes bear one time, as they will when they are saved.
         self._now = real.now
-        self._memory = Memory.take()
+        self._memory = MemoryDatabase.take()
         self._copies: list[tuple[str, int, Row, tuple[str, str, str] | None]] = []
         self._listings: dict[Hashable, tuple[deque[Any], bool]] = {}
         weakref.finalize(self, self._memory.give_back).atexit = False
 
-    def step(self, real: Tx, run: Callable[[View], T], *, keep: bool) -> T:
+    def step(self, real: Tx, run: Callable[[StoreView], T], *, keep: bool) -> T:
         """Runs one write, or without `keep` one read, on top of a snapshot of the store."""
         self.real, self.tx = real, SqliteTx(self._memory.connection, self._now)
         self.tx.run("SAVEPOINT step")

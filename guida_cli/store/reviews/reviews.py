@@ -12,7 +12,7 @@ from guida_cli.store.transaction import Row, Tx, page
 from guida_cli.store.work.items import Item
 
 
-class Choice(Struct, frozen=True, rename="camel"):
+class ReviewChoice(Struct, frozen=True, rename="camel"):
     action: str
     """The action's key."""
     label: str
@@ -26,7 +26,7 @@ class Choice(Struct, frozen=True, rename="camel"):
         return f"{self.label}, by {self.reviewer}" + (f": {self.note}" if self.note else "")
 
 
-class Decision(Choice, frozen=True):
+class Decision(ReviewChoice, frozen=True):
     id: int
     queue: str
     item_id: int
@@ -38,7 +38,7 @@ class Decision(Choice, frozen=True):
     undone_at: str | None
 
 
-def record(tx: Tx, item: Item, key: str | None, task_id: int, choice: Choice) -> int:
+def record(tx: Tx, item: Item, key: str | None, task_id: int, choice: ReviewChoice) -> int:
     if item.ledger_item_id:
         ledger_events.record(tx, [item.ledger_item_id], "reviewed", choice.words, dumps(choice))
     if choice.effect == "script":

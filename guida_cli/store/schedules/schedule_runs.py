@@ -11,7 +11,7 @@ from typing import Literal
 from msgspec import Struct, structs
 
 from guida_cli.formats.jsontext import dumps, loads
-from guida_cli.rules.schedules.firing import Admission
+from guida_cli.rules.schedules.firing import RunAdmission
 from guida_cli.rules.schedules.jobs import PLAIN, Order
 from guida_cli.rules.schedules.run_status import Part
 from guida_cli.rules.text import message
@@ -120,7 +120,7 @@ def correlation_id(id: int) -> str:
 
 
 def add(
-    tx: Tx, name: str, admission: Admission, process_id: str | None, order: Order = PLAIN
+    tx: Tx, name: str, admission: RunAdmission, process_id: str | None, order: Order = PLAIN
 ) -> ScheduleRun | None:
     """Adds a run. Returns None if that planned time has one already."""
     started = tx.now if admission.status == "running" else None

@@ -16,7 +16,7 @@ from guida_cli.store.sqlite import lock_file, lock_wait, sqlite_schema
 from guida_cli.store.sqlite.lock_file import LockFile
 from guida_cli.store.sqlite.lock_wait import LockWait
 from guida_cli.store.sqlite.reserve import Reserve
-from guida_cli.store.sqlite.sqlite_connections import Readers, open_reader, open_writer, primary_code
+from guida_cli.store.sqlite.sqlite_connections import ReadConnections, open_reader, open_writer, primary_code
 from guida_cli.store.sqlite.sqlite_tx import SqliteTx
 from guida_cli.store.transaction import Tx
 
@@ -41,7 +41,7 @@ class Sqlite(Database):
         self.path = path
         self.name = str(path)
         self._clock = ClockGuard()
-        self._readers = Readers(path)
+        self._readers = ReadConnections(path)
         self._reserve = Reserve(path)
         self._in_use = threading.Lock()
         """Keeps `close` from taking the writer's connection in mid-transaction."""

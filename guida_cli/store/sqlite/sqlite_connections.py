@@ -43,7 +43,7 @@ def open_reader(path: Path) -> sqlite3.Connection:
     return _open(path, f"mode=ro&{options}", kind=ReadOnlyConnection)
 
 
-class Readers:
+class ReadConnections:
     """Keeps connections for the next read."""
 
     def __init__(self, path: Path) -> None:

@@ -4,7 +4,7 @@ from collections import Counter
 
 from msgspec import structs
 
-from guida_cli.rules.schedules.run_status import LeftOut, Part
+from guida_cli.rules.schedules.run_status import Part, SkippedRecords
 from guida_cli.rules.work.causes import commonest
 from guida_cli.store.transaction import Tx
 from guida_cli.store.work import lists
@@ -35,17 +35,17 @@ def of_list(tx: Tx, id: str) -> Part | None:
     return with_dead_letters(tx, part, found.queue)
 
 
-def left_out(tx: Tx, id: str) -> LeftOut:
+def left_out(tx: Tx, id: str) -> SkippedRecords:
     found, counts = lists.get(tx, id), lists.counts(tx, id)
     if not (found and counts and counts.skipped):
-        return LeftOut()
+        return SkippedRecords()
     blocked = lists.count_blocked(tx, id)
     differing = tx.column(
         "SELECT record_key FROM items WHERE queue = ? AND number IS NOT NULL AND state = 'done' AND fate = 'differs' "
         f"ORDER BY number LIMIT {_KEYS_NAMED}",
         found.queue,
     )
-    return LeftOut(counts.skipped - blocked, blocked, differing, found.terms.once is not None)
+    return SkippedRecords(counts.skipped - blocked, blocked, differing, found.terms.once is not None)
 
 
 def with_dead_letters(tx: Tx, part: Part, queue: str, where: str = "TRUE", *parameters: object) -> Part:

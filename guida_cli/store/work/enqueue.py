@@ -10,7 +10,7 @@ from guida_cli.rules.work.repeats import NO_REPEATS, Terms
 from guida_cli.store.ledger import ledger, ledger_archive, ledger_events
 from guida_cli.store.transaction import Row, Tx, chunks, indexable, marks
 from guida_cli.store.work import item_edits, skipped_rows, states, tasks
-from guida_cli.store.work.states import Entry, State
+from guida_cli.store.work.states import NewItem, State
 
 _OUTDATED = f"state = 'dead' AND is_outdated AND {states.may_repeat(NO_REPEATS)}"
 
@@ -28,7 +28,7 @@ class Add(Struct, frozen=True):
     """A write that is plain data, so that many can share a statement."""
 
     queue: str
-    entries: Sequence[Entry]
+    entries: Sequence[NewItem]
     options: Options
 
     def __call__(self, tx: Tx) -> None:
@@ -52,7 +52,7 @@ def add_all(tx: Tx, writes: Sequence[Add]) -> None:
             add(tx, queue, [entry for _, entry in alike], options)
 
 
-def add(tx: Tx, queue: str, entries: Sequence[Entry], options: Options) -> int:
+def add(tx: Tx, queue: str, entries: Sequence[NewItem], options: Options) -> int:
     """Returns how many were added. The rest had a key that the queue already knows."""
     keys = [entry.key for entry in entries if entry.key]
     tx.counters.lock()

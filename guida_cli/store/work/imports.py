@@ -11,7 +11,7 @@ import msgspec
 from guida_cli.errors import GuidaError
 from guida_cli.store.transaction import Tx
 from guida_cli.store.work import enqueue, queues
-from guida_cli.store.work.states import Entry
+from guida_cli.store.work.states import NewItem
 
 _FORGOTTEN_AFTER = 86400
 
@@ -30,7 +30,7 @@ def begin(tx: Tx, queue: str, options: enqueue.Options) -> int:
     return id
 
 
-def stage(tx: Tx, id: int, entries: Sequence[Entry]) -> None:
+def stage(tx: Tx, id: int, entries: Sequence[NewItem]) -> None:
     if not tx.run(
         "UPDATE imports SET waiting = waiting + ?, touched_at = ? WHERE id = ?", len(entries), tx.now, id
     ):
@@ -54,7 +54,7 @@ def unpack_chunk(tx: Tx, id: int) -> int:
     if chunk is None:
         return 0
     [(queue, options)] = tx.rows("SELECT queue, options FROM imports WHERE id = ?", id)
-    entries = msgspec.msgpack.decode(chunk, type=list[Entry])
+    entries = msgspec.msgpack.decode(chunk, type=list[NewItem])
     added = enqueue.add(tx, queue, entries, msgspec.json.decode(options, type=enqueue.Options))
     waiting: int = tx.value(
         "UPDATE imports SET waiting = waiting - ?, added = added + ?, touched_at = ? WHERE id = ? "

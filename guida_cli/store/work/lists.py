@@ -16,7 +16,7 @@ UNSUCCESSFUL: tuple[Fate, ...] = ("failed", "rejected", "unknown")
 LEFT_OUT: tuple[Fate, ...] = ("skipped", "differs", "blocked")
 COUNTS = """l.total, q.running, q.done - q.skipped, q.dead + q.superseded - q.rejected - q.unknown,
     q.rejected, q.unknown, q.skipped"""
-"""In the order of `Counts`, given the tables of `WITH_COUNTS`."""
+"""In the order of `ListCounts`, given the tables of `WITH_COUNTS`."""
 WITH_COUNTS = "lists l JOIN queues q ON q.name = l.queue"
 
 _LIST = "SELECT id, kind, name, is_keyed, terms FROM lists"
@@ -45,7 +45,7 @@ class RecordList(Struct, frozen=True):
         return f"{self.kind} {self.name}"
 
 
-class Counts(Struct, frozen=True):
+class ListCounts(Struct, frozen=True):
     """A record that has been redone or pruned still counts as it ended."""
 
     total: int = 0
@@ -117,13 +117,13 @@ def of_queue(tx: Tx, queue: str) -> RecordList:
     return _list(row)
 
 
-def counts(tx: Tx, id: str) -> Counts | None:
+def counts(tx: Tx, id: str) -> ListCounts | None:
     tx.counters.save()
     row = tx.row(f"SELECT {COUNTS} FROM {WITH_COUNTS} WHERE l.id = ?", id)
-    return Counts(*row) if row else None
+    return ListCounts(*row) if row else None
 
 
-def add(tx: Tx, to: RecordList, records: Sequence[states.Record]) -> None:
+def add(tx: Tx, to: RecordList, records: Sequence[states.NewRecord]) -> None:
     states.insert_records(tx, to.queue, records)
     tx.run("UPDATE lists SET total = total + ? WHERE id = ?", len(records), to.id)
     tx.counters.save()
@@ -192,7 +192,7 @@ def redo(tx: Tx, records: Sequence[StoredRecord], to: RecordList, leave_out: set
     )
     origins = {id: origin for _, _, _, id, *_, origin in moved if id not in leave_out}
     again = [
-        states.Record(
+        states.NewRecord(
             one.number, one.data, one.key or "", one.whole or "", origin=origins[one.item_id] or one.list_id
         )
         for one in records

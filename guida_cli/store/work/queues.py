@@ -27,7 +27,7 @@ class Counts(Struct, frozen=True, rename="camel"):
     """Those of `dead` that may have had their effect."""
 
 
-class Snapshot(Struct, frozen=True):
+class QueueSnapshot(Struct, frozen=True):
     counts: Counts
     paused: bool
     hold_reason: str | None
@@ -60,7 +60,7 @@ def is_of_a_list(queue: str) -> bool:
     return queue.startswith(_LIST_PREFIX)
 
 
-def snapshot(tx: Tx, queue: str, count_due_up_to: int = 2**62) -> Snapshot:
+def snapshot(tx: Tx, queue: str, count_due_up_to: int = 2**62) -> QueueSnapshot:
     """Reads a queue's counts. The cost is constant, except for delayed items that came due while no worker ran."""
     tx.counters.save()
     paused, reason, ready, delayed, held, running, done, dead, superseded, rejected, unknown = tx.row(
@@ -97,7 +97,7 @@ def snapshot(tx: Tx, queue: str, count_due_up_to: int = 2**62) -> Snapshot:
         unknown=unknown,
     )
     next_at = min(filter(None, (cooled_at, due_at)), default=None)
-    return Snapshot(
+    return QueueSnapshot(
         counts, bool(paused), reason, cooling, importing, not importing and due < count_due_up_to, next_at
     )
 

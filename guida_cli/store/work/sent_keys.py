@@ -90,7 +90,7 @@ def refusals(
     ]
 
 
-def refusals_of_new(tx: Tx, of: RecordList, records: Sequence[states.Record]) -> list[Refusal | None]:
+def refusals_of_new(tx: Tx, of: RecordList, records: Sequence[states.NewRecord]) -> list[Refusal | None]:
     """As `refusals`, for records that are not in the list yet. An unknown record with no key is known by its data."""
     found: list[Refusal | None] = [None] * len(records)
     if of.is_keyed:
@@ -102,7 +102,7 @@ def refusals_of_new(tx: Tx, of: RecordList, records: Sequence[states.Record]) ->
     return [by_data.get(_canonical(one.data), refusal) for one, refusal in zip(records, found, strict=True)]
 
 
-def add_records(tx: Tx, to: RecordList, records: Sequence[states.Record]) -> None:
+def add_records(tx: Tx, to: RecordList, records: Sequence[states.NewRecord]) -> None:
     """Adds consecutive records to a list, and leaves out at once those that could never run."""
     lists.add(tx, to, records)
     if any(found := refusals_of_new(tx, to, records)):

@@ -67,7 +67,7 @@ class RunningItem(Protocol):
 Held = TypeVar("Held", bound=RunningItem)
 
 
-class Entry(Struct, array_like=True, omit_defaults=True, gc=False):
+class NewItem(Struct, array_like=True, omit_defaults=True, gc=False):
     """An item to be. Empty text stands for none, which is far quicker to hand to the database."""
 
     data: str
@@ -78,7 +78,7 @@ class Entry(Struct, array_like=True, omit_defaults=True, gc=False):
     item_key: str = ""
 
 
-class Record(Struct, gc=False):
+class NewRecord(Struct, gc=False):
     """A record of a list, to be. Empty text stands for none."""
 
     number: int
@@ -94,7 +94,7 @@ class Record(Struct, gc=False):
 
 
 def insert(
-    tx: Tx, queue: str, entries: Sequence[Entry], *, priority: int, delay: float, max_retries: int | None
+    tx: Tx, queue: str, entries: Sequence[NewItem], *, priority: int, delay: float, max_retries: int | None
 ) -> list[Row]:
     """Skips entries whose key the queue has. Returns the others as `move` does."""
     tx.counters.lock()
@@ -132,7 +132,7 @@ def insert(
     return added
 
 
-def insert_records(tx: Tx, queue: str, records: Sequence[Record]) -> None:
+def insert_records(tx: Tx, queue: str, records: Sequence[NewRecord]) -> None:
     tx.counters.lock()
     for chunk in chunks(records):
         values: list[object] = [queue, tx.now, tx.now]
@@ -284,7 +284,7 @@ def known_keys(tx: Tx, queue: str, keys: Iterable[str], condition: str = "") -> 
     }
 
 
-def _without_known_keys(tx: Tx, queue: str, entries: Sequence[Entry]) -> Sequence[Entry]:
+def _without_known_keys(tx: Tx, queue: str, entries: Sequence[NewItem]) -> Sequence[NewItem]:
     """ON CONFLICT would wait for whoever is changing the twin, who in turn is waiting for our lock."""
     known = known_keys(tx, queue, (entry.key for entry in entries if entry.key))
     return [entry for entry in entries if indexable(entry.key) not in known]

@@ -40,7 +40,7 @@ class LogEntry(Struct, frozen=True):
     text: str
 
 
-class Page(Struct, frozen=True):
+class FailedPage(Struct, frozen=True):
     url: str
     html: str
     screenshot: bytes | None
@@ -62,7 +62,7 @@ class End(Struct, frozen=True):
     error: str | None = None
     warning: str | None = None
     log: Sequence[LogLine] = ()
-    page: Page | None = None
+    page: FailedPage | None = None
 
 
 class Filter(Struct, frozen=True):
@@ -173,11 +173,11 @@ def log(tx: Tx, id: int) -> list[LogEntry]:
     return [LogEntry(iso(at), text) for at, text in rows]
 
 
-def failed_page(tx: Tx, id: int) -> Page | None:
+def failed_page(tx: Tx, id: int) -> FailedPage | None:
     for url, html, screenshot, steps in tx.rows(
         "SELECT url, html, screenshot, steps FROM snapshots WHERE task_id = ?", id
     ):
-        return Page(url, zlib.decompress(html).decode(), screenshot, steps)
+        return FailedPage(url, zlib.decompress(html).decode(), screenshot, steps)
     return None
 
 

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from guida_cli.engine.limits import hosts
 from guida_cli.rules.work.item_hosts import host_of
 from guida_cli.store.work import checkouts, enqueue, lanes
-from guida_cli.store.work.states import Entry
+from guida_cli.store.work.states import NewItem
 from tests.harness import both_stores, until
 
 FETCH = "async def main(g):\n    await g.nav.navigate_to_url(g.input['url'])\n    g.queue.commit()"
@@ -158,7 +158,7 @@ def test_a_checkout_fills_every_worker_that_the_hosts_have_room_for(project):
     def check(items, rooms, wanted, last, round_robin):
         def take(tx):
             enqueue.add(
-                tx, "q", [Entry(f'"http://h{n}.test/"', "", group) for n, group in items], enqueue.Options()
+                tx, "q", [NewItem(f'"http://h{n}.test/"', "", group) for n, group in items], enqueue.Options()
             )
             claimant = checkouts.Claimant("me", "worker", "a.py", lanes.DequeueOrder(round_robin))
             return checkouts.take(tx, "q", wanted, claimant, Rooms(rooms, last))

@@ -11,15 +11,23 @@ from msgspec import structs
 
 from guida_cli.config.dispatch import DispatcherConfig, ServerConfig
 from guida_cli.rules.dispatch import profiles
-from guida_cli.rules.dispatch.profiles import Learned, Profile
-from guida_cli.rules.dispatch.regulator import TEMPLATES, Load, Observation, Setting, Wait, bottleneck, decide
+from guida_cli.rules.dispatch.profiles import Learned, PaceProfile
+from guida_cli.rules.dispatch.regulator import (
+    TEMPLATES,
+    Observation,
+    ServerLoad,
+    Setting,
+    Wait,
+    bottleneck,
+    decide,
+)
 
 TICK, STEP, INSTANCES = 5, 0.005, 8
 SERVERS = {"pay": ServerConfig(instances=INSTANCES)}
 BALANCED = Setting(100, 10, TEMPLATES["balanced"])
 
 
-def simulate(config, total, latency, profile=Profile()):  # noqa: B008
+def simulate(config, total, latency, profile=PaceProfile()):  # noqa: B008
     """`latency` gives the server's at each time. Returns the seconds taken, each tick's percent, and the profile."""
     start = profiles.starting_pace(config, profile, SERVERS)
     setting = Setting(start.percent, start.base_rate, TEMPLATES[config.template])
@@ -39,7 +47,7 @@ def simulate(config, total, latency, profile=Profile()):  # noqa: B008
         queue.append(waiting)
         step += 1
         if not step % round(TICK / STEP):
-            load = Load("pay", INSTANCES, room, sum(ended) / len(ended))
+            load = ServerLoad("pay", INSTANCES, room, sum(ended) / len(ended))
             waits = (Wait("pay", max(queue), min(queue), 0),) if max(queue) else ()
             seen = Observation(TICK, len(ended), answers=len(ended), loads=(load,), waits=waits)
             setting = structs.replace(setting, percent=(decide(setting, seen) or setting).percent)
@@ -51,7 +59,7 @@ def simulate(config, total, latency, profile=Profile()):  # noqa: B008
     learned = Learned(
         block_rate, profiles.configured(config), load.seconds_per_child, {"pay": load.seconds_per_child}
     )
-    return step * STEP, percents, Profile(learned)
+    return step * STEP, percents, PaceProfile(learned)
 
 
 def dispatcher(template):
@@ -101,7 +109,7 @@ def test_transport_errors_pause_and_an_answer_resumes():
 
 def test_the_bottleneck_tells_a_full_server_from_a_template_and_from_the_pace():
     def named(room, rate):
-        return bottleneck(Observation(5, loads=(Load("pay", 8, room, 0.2),)), rate, 100)
+        return bottleneck(Observation(5, loads=(ServerLoad("pay", 8, room, 0.2),)), rate, 100)
 
     assert "Only more instances would help" in named(8, 39)
     assert "6 of 8 instances" in named(6, 29)
@@ -118,7 +126,7 @@ observations = st.builds(
     refusals=st.just(0) | counts,
     transport_failures=st.just(0) | counts,
     loads=st.just(())
-    | st.tuples(st.builds(Load, st.just("pay"), st.just(8), st.floats(1, 8), st.floats(0, 9))),
+    | st.tuples(st.builds(ServerLoad, st.just("pay"), st.just(8), st.floats(1, 8), st.floats(0, 9))),
     waits=st.just(()) | st.tuples(st.builds(Wait, st.just("pay"), counts, counts, st.floats(0, 9))),
 )
 

@@ -25,7 +25,7 @@ class Clockwork:
         self.project = project
         with self.moment(0) as tx:
             for id in "ab":
-                processes.renew(tx, processes.Process(id, "host", 1), 10**9)
+                processes.renew(tx, processes.ProcessRow(id, "host", 1), 10**9)
 
     @contextmanager
     def moment(self, seconds):

@@ -11,8 +11,8 @@ from websockets.asyncio.client import connect
 from guida_cli.config.browser import BrowserOptions
 from guida_cli.network.identity import Identity
 from guida_cli.pages.chromium.browser import Chromium
-from guida_cli.pages.chromium.devtools import Connection
-from guida_cli.pages.chromium.process import Kind
+from guida_cli.pages.chromium.devtools import DevToolsConnection
+from guida_cli.pages.chromium.process import LaunchOptions
 from guida_cli.pages.errors import BrowserLost, BrowserUnavailable
 from tests.harness import REPOSITORY
 from tests.pages.chromium.worker import Worker, descendants, eventually, living
@@ -219,14 +219,14 @@ async def test_closing_in_mid_launch_leaves_nothing_running(chromium, site):
 
 
 async def test_the_sandbox_is_on_except_as_root(chromium):
-    process = await chromium.supervisor.process(Kind())
+    process = await chromium.supervisor.process(LaunchOptions())
     command = subprocess.check_output(["ps", "-ww", "-o", "args=", "-p", str(process.pid)], text=True).split()
     assert ("--no-sandbox" in command) == (os.geteuid() == 0)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux has batch scheduling")
 async def test_a_headless_browser_runs_as_batch_work(chromium):
-    process = await chromium.supervisor.process(Kind())
+    process = await chromium.supervisor.process(LaunchOptions())
     assert os.sched_getscheduler(process.pid) == os.SCHED_BATCH
 
 
@@ -315,7 +315,7 @@ async def test_a_crawl_that_only_reads_starts_no_driver_and_isolates_sites(chrom
 
 
 async def test_the_relay_takes_one_connection_and_only_at_its_own_path(chromium):
-    url = await (await chromium.supervisor.process(Kind())).driver.relay.listen()
+    url = await (await chromium.supervisor.process(LaunchOptions())).driver.relay.listen()
     with pytest.raises(InvalidStatus, match="404"):
         await connect(url[:-1], proxy=None)
     async with connect(url, proxy=None) as first:
@@ -334,8 +334,10 @@ async def test_a_tab_or_a_driver_that_cannot_start_is_a_fault_of_the_set_up(
 ):
     (g,) = workers(chromium)
     await chromium.version()
-    write = Connection.write
-    monkeypatch.setattr(Connection, "write", lambda self, text: write(self, text.replace(command, "No.such")))
+    write = DevToolsConnection.write
+    monkeypatch.setattr(
+        DevToolsConnection, "write", lambda self, text: write(self, text.replace(command, "No.such"))
+    )
     with pytest.raises(BrowserUnavailable, match=words):
         await g.own_tab.page()
     assert isinstance(g.own_tab.trouble, BrowserUnavailable)

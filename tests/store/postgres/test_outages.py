@@ -51,7 +51,7 @@ def test_an_outage_longer_than_leases_and_requests_costs_no_child_its_result(
 @on_postgres
 def test_a_lease_that_ran_out_while_the_server_was_away_gets_time_to_be_renewed(project, postgres):
     with project.workspace.db.write() as tx:
-        processes.renew(tx, processes.Process("elsewhere", "another machine", 1), lease=0)
+        processes.renew(tx, processes.ProcessRow("elsewhere", "another machine", 1), lease=0)
     postgres.stop("fast")
     postgres.start()
     project.guida("workers", "status")

@@ -33,7 +33,9 @@ def die_with_a_screenshot(project):
     project.enqueue([1])
     project.drain(code=1)
     with project.workspace.db.write() as tx:
-        tasks.end(tx, [tasks.End(1, "failed", "no", page=tasks.Page("url", "<p>", os.urandom(300_000)))])
+        tasks.end(
+            tx, [tasks.End(1, "failed", "no", page=tasks.FailedPage("url", "<p>", os.urandom(300_000)))]
+        )
 
 
 def size(project):

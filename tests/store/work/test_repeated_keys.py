@@ -29,7 +29,7 @@ def night(project, keys, queue="bill", workflow="w"):
 def work_one(project, queue, error=None, hand_on=None, again=True):
     """Takes the next item, and gives its verdict as a worker would. Returns its run and its key."""
     with project.workspace.db.write() as tx:
-        processes.renew(tx, processes.Process("me", "host", 1), 30)
+        processes.renew(tx, processes.ProcessRow("me", "host", 1), 30)
         taken = checkouts.take(tx, queue, 1, checkouts.Claimant("me", "worker", "s"))
     if not taken:
         return None

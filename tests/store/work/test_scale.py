@@ -6,13 +6,13 @@ from guida_cli.operations.work import workers
 from guida_cli.rules.work.transitions import COMMITTED
 from guida_cli.store.work import checkouts, enqueue, holds, lanes, states
 from guida_cli.store.work.checkouts import AttemptWrites, Claimant, ItemUpdate
-from guida_cli.store.work.states import Entry
+from guida_cli.store.work.states import NewItem
 
 MANY = 5000
 
 
 def add(tx, number, group="", **options):
-    entries = [Entry("1", "", group.format(n)) for n in range(number)]
+    entries = [NewItem("1", "", group.format(n)) for n in range(number)]
     enqueue.add(tx, "q", entries, enqueue.Options(**options))
 
 

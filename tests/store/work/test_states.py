@@ -78,7 +78,7 @@ class Items(RuleBasedStateMachine):
     )
     def take(self, process, wanted, order):
         with self.write() as tx:
-            processes.renew(tx, processes.Process(process, "host", 1), 30)
+            processes.renew(tx, processes.ProcessRow(process, "host", 1), 30)
             eligible = queues.snapshot(tx, "q").counts.eligible
             suspects = tx.value("SELECT COUNT(*) FROM items WHERE crashes >= 2")
             taken = checkouts.take(tx, "q", wanted, checkouts.Claimant(process, "worker", "s", order))

@@ -215,7 +215,9 @@ class Setter(Struct, frozen=True):
             raise control.refusal(f"it takes one file, and was given {len(files)}")
         await control.ask("noteForm")
         if sum(file.stat().st_size for file in files) > _MOST_ATTACHED:
-            await actions.Action(self.tab, self.call, field.target, self.timeout, self.dialog).upload(files)
+            await actions.PageAction(self.tab, self.call, field.target, self.timeout, self.dialog).upload(
+                files
+            )
         else:
             payloads = [
                 one | {"buffer": b64encode(one["buffer"]).decode()}
