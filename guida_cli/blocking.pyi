@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from guida_cli.network.response import Response
 from guida_cli.pages.backend import Visit
-from guida_cli.pages.chromium.scrolling import Position, ScrollResult
+from guida_cli.pages.chromium.scrolling import Feed, Position
 from guida_cli.pages.reading import Metadata
 from guida_cli.scripting.api.dom import Dom as _Dom
 from guida_cli.scripting.api.dom_files import Download, SavedFile
@@ -284,7 +284,7 @@ class Dom(_Dom):
         frame: str | list[str] | None = None,
         browser_tab_id: str | None = None,
         timeout: float = 10000,
-    ) -> ScrollResult:
+    ) -> Feed:
         """Loads a whole feed: scrolls to the bottom and waits, until that brings nothing more or `max` times.
 
         `selector` names the box that scrolls, or an element in it. The timeout is for each wait. If it cannot tell

@@ -68,7 +68,8 @@ def test_again_reopens_a_finished_item_in_a_new_run(project):
     project.pool("commit.js", "g.queue.commit()")
     start(project, "a")
     project.drain()
-    assert project.enqueue([{"id": "k0"}], "--workflow", "w", "--key", "id") == {"added": 0, "skipped": 1}
+    again = project.enqueue([{"id": "k0"}], "--workflow", "w", "--key", "id")
+    assert again == {"added": 0, "skipped": 1, "differing": ["k0"]}
     run_id = project.enqueue([{"id": "k0"}], "--workflow", "w", "--key", "id", "--again")["runId"]
     [item] = project.json("ledger", "items")
     assert (item["state"], item["runId"]) == ("pending", run_id)

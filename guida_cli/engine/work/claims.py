@@ -39,7 +39,8 @@ class Claims:
             self._restocking.add_done_callback(self._on_restocked)
         # Those items are ahead of any that this worker could claim for itself.
         if self._restocking and not self._stock:
-            await asyncio.shield(self._restocking)
+            # This yields even if the future is done, so that `_on_restocked` comes first.
+            await asyncio.wait([self._restocking])
         if self._stock:
             return self._stock.popleft()
         return next(iter(await committer.submit(self._check_out, 1, last=True)), None)

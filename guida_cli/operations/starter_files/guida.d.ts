@@ -540,7 +540,7 @@ declare namespace Guida {
       frame?: string | Array<string> | null;
       browserTabId?: string | null;
       timeout?: number;
-    }): Promise<ScrollResult>;
+    }): Promise<Feed>;
     /**
      * Loads a whole feed: scrolls to the bottom and waits, until that brings nothing more or `max` times.
      *
@@ -553,7 +553,7 @@ declare namespace Guida {
       frame?: string | Array<string> | null;
       browserTabId?: string | null;
       timeout?: number;
-    }): Promise<ScrollResult>;
+    }): Promise<Feed>;
     /**
      * Runs a JavaScript expression or function in the page, and returns its awaited result as JSON.
      *
@@ -1035,6 +1035,12 @@ declare namespace Guida {
     links?: "absolute" | "local" | "text";
   }
 
+  /** Whether the end was reached, and how many scrolls brought more. */
+  interface Feed {
+    complete: boolean;
+    scrolls: number;
+  }
+
   /** A field with a type or a pattern. */
   interface FieldConfig {
     /** A selector, or what the page declares, as "data=Product.sku". */
@@ -1330,12 +1336,6 @@ declare namespace Guida {
   interface SavedFile {
     path: string;
     size: number;
-  }
-
-  /** Whether the end was reached, and how many scrolls brought more. */
-  interface ScrollResult {
-    complete: boolean;
-    scrolls: number;
   }
 
   /** Whether the page came to rest before the timeout. */

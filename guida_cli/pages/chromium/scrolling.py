@@ -22,7 +22,7 @@ class Position(Struct, frozen=True, rename="camel"):
     at_end: bool
 
 
-class ScrollResult(Struct, frozen=True, rename="camel"):
+class Feed(Struct, frozen=True, rename="camel"):
     """Whether the end was reached, and how many scrolls brought more."""
 
     complete: bool
@@ -48,7 +48,7 @@ async def scroll(
 
 async def scroll_to_end(
     tab: WindowKeeper, selector: Selector | None, frames: tuple[Selector, ...], most: int, timeout: float
-) -> ScrollResult:
+) -> Feed:
     """Scrolls and waits until that brings nothing more. The timeout is for each wait."""
     if selector:
         await waiting.for_selector(tab, Target(selector, frames), "attached", timeout)
@@ -66,5 +66,5 @@ async def scroll_to_end(
         if await ask("hasGrown"):
             scrolls, quiet = scrolls + 1, 0
         elif not is_stable or (quiet := quiet + 1) == _QUIET_ROUNDS:
-            return ScrollResult(is_stable, scrolls)
-    return ScrollResult(False, scrolls)
+            return Feed(is_stable, scrolls)
+    return Feed(False, scrolls)

@@ -7,7 +7,7 @@ from msgspec import Meta
 from guida_cli.pages.backend import DialogAnswer
 from guida_cli.pages.chromium import actions, scrolling
 from guida_cli.pages.chromium.actions import PageAction
-from guida_cli.pages.chromium.scrolling import Position, ScrollResult
+from guida_cli.pages.chromium.scrolling import Feed, Position
 from guida_cli.pages.queries import FrameOption, Target, frames_of
 from guida_cli.pages.selectors import parse
 from guida_cli.scripting.api.dom_base import DomBase, checked_answer
@@ -118,7 +118,7 @@ class DomActions(DomBase):
         frame: FrameOption = None,
         browser_tab_id: str | None = None,
         timeout: float = 10_000,
-    ) -> ScrollResult:
+    ) -> Feed:
         """Loads a whole feed: scrolls to the bottom and waits, until that brings nothing more or `max` times.
 
         `selector` names the box that scrolls, or an element in it. The timeout is for each wait. If it cannot tell

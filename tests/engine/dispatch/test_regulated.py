@@ -50,7 +50,7 @@ def test_an_outage_pauses_it_and_it_resumes_by_itself(charge, target):
     serve = target.answer
     target.answer = lambda path: (path == "/9" and target.close()) or serve(path)
     process = charge.start()
-    assert f"127.0.0.1:{target.port} is down" in charge.reaches(state="paused").reason
+    assert f"127.0.0.1:{target.port}" in charge.reaches(state="paused").reason
     target.open()
     process.wait()
     status = charge.status

@@ -1,6 +1,7 @@
 """`workers start --processes`."""
 
 import signal
+from contextlib import suppress
 
 import psutil
 from hypothesis import given
@@ -66,7 +67,9 @@ def test_idle_javascript_workers_give_their_memory_back(project):
     process = psutil.Process(project.start("workers", "start").pid)
 
     def nodes():
-        return sum(one.name() != "sh" for one in process.children())
+        with suppress(psutil.NoSuchProcess):  # One has just ended, so look again.
+            return sum(one.name() != "sh" for one in process.children())
+        return nodes()
 
     until(lambda: project.counts().done == 6)
     assert nodes() > 3

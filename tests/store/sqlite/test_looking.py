@@ -81,6 +81,7 @@ def call_every_reading_tool(workspace):
     values["kind"] = "new"
     special = {
         "get_ledger_item": {"id": ledger_id("flow", "1")},
+        "list_outcomes": {"name": "q"},
     }
     toolbox = Toolbox(workspace, destructive=False)
     for tool in [tool for tool in TOOLS if tool.effect.read_only]:
