@@ -1,4 +1,4 @@
-"""What keeping keyed records costs a batch, and how long `guida find` takes among a million of them."""
+"""What keeping keyed records costs a batch and a dispatch, and how long `guida find` takes among a million of them."""
 
 import json
 import random
@@ -9,15 +9,26 @@ from statistics import median
 from benchmarks import report
 from benchmarks.measure import BenchmarkError, measure
 from benchmarks.workspace import Workspace, temporary_workspace
+from guida_cli.operations.workspace import Workspace as Store
 from tests.postgres import Postgres
 
 ROUNDS = 3
 CONSUMER = 'async def main(g):\n    return {"receipt": g.input["id"]}\n'
+DISPATCHED = 5000
+DISPATCHER = """[dispatchers.d]
+source = "list.csv"
+child = "c.py"
+key = "id"
+once = "ever"
+block = 200
+pause = "10ms"
+rules = "manual"
+"""
 
 
 def add_options(parser: ArgumentParser) -> None:
     parser.add_argument("--records", type=int, default=1_000_000, help="for `find` (default: %(default)s)")
-    parser.add_argument("--only", choices=["batch", "find"])
+    parser.add_argument("--only", choices=["batch", "dispatch", "find"])
 
 
 def run(options: Namespace) -> None:
@@ -27,7 +38,7 @@ def run(options: Namespace) -> None:
             return {"GUIDA_DATABASE_URL": server.new_database()} if name == "PostgreSQL" else {}
 
         rows = []
-        for name in ("SQLite", "PostgreSQL") if options.only != "find" else ():
+        for name in ("SQLite", "PostgreSQL") if options.only in (None, "batch") else ():
             size = options.records // 10
             plain, keyed = zip(
                 *([_rate(size, key, store(name)) for key in (False, True)] for _ in range(ROUNDS)),
@@ -39,13 +50,44 @@ def run(options: Namespace) -> None:
             report.print_table(
                 f"Records a second, whole command, with keys in random order; the median of {ROUNDS}", rows
             )
-        if options.only != "batch":
+        if options.only in (None, "dispatch"):
+            _remembered(options.records)
+        if options.only in (None, "find"):
             rows = [
                 {"Store": name, **_finding(options.records, store(name))} for name in ("SQLite", "PostgreSQL")
             ]
             report.print_table(
                 f"With {options.records:,} each of keyed records and items; the median of 15", rows
             )
+
+
+def _remembered(keys: int) -> None:
+    few, many = (_dispatch_rate(number) for number in (0, keys))
+    report.print_text(
+        f"A dispatch of {DISPATCHED:,} new keys on SQLite, whole command, the median of {ROUNDS}: {few:,.0f} a second "
+        f"for a new dispatcher, and {many:,.0f} for one that remembers {keys:,} keys ({many / few:.2f}x)."
+    )
+
+
+def _dispatch_rate(remembered: int) -> float:
+    """The new keys lie scattered among the old ones."""
+    with temporary_workspace() as workspace:
+        workspace.write("c.py", CONSUMER)
+        workspace.write("schedules.toml", DISPATCHER)
+        with closing(Store(workspace.path)) as store, store.db.write() as tx:
+            tx.run_many(
+                "INSERT INTO sent_keys VALUES ('dispatch d', ?, 1, '[[1,1]]', 'd-0', 0)",
+                ([f"order-{n}"] for n in range(remembered)),
+            )
+        seconds = []
+        for round in range(ROUNDS):
+            numbers = random.Random(round).sample(range(1_000_000), DISPATCHED)
+            workspace.write("list.csv", "id\n" + "".join(f"order-{n}-{round}\n" for n in numbers))
+            measured = measure(workspace.guida("dispatch", "start", "d", "--json"))
+            if json.loads(measured.stdout)["succeeded"] != DISPATCHED:
+                raise BenchmarkError(f"the dispatch reported {measured.stdout}")
+            seconds.append(measured.seconds)
+    return DISPATCHED / median(seconds)
 
 
 def _run_batch(workspace: Workspace, records: int, keyed: bool, env: dict[str, str]) -> float:
