@@ -30,7 +30,7 @@ both_stores = pytest.mark.parametrize("store", ["sqlite", "postgres"])
 both_stores_long = pytest.mark.parametrize(
     "store", ["sqlite", pytest.param("postgres", marks=pytest.mark.long)]
 )
-"""The same for a test of many seconds, whose run on PostgreSQL is left to `make chaos`."""
+"""The same, but its run on PostgreSQL is left to `make chaos`. It is for tests that are slow, or far from SQL."""
 
 
 def until(condition, what="the condition"):

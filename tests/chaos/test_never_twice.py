@@ -12,7 +12,7 @@ long = pytest.mark.long
     [
         ("sqlite", "http", True, 1),
         pytest.param("postgres", "fetch", False, 2),
-        pytest.param("sqlite", "form", False, 3),
+        pytest.param("sqlite", "form", False, 3, marks=long),
         pytest.param("postgres", "http", True, 4, marks=long),
     ],
 )

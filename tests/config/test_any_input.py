@@ -11,7 +11,7 @@ from guida_cli.config.browser import BrowserOptions
 from guida_cli.config.queues import PoolConfig, load_queues
 from guida_cli.errors import UsageError
 from guida_cli.rules import fields
-from tests.harness import both_stores
+from tests.harness import both_stores_long
 
 ODD = st.sampled_from(
     [
@@ -72,7 +72,7 @@ def test_a_name_that_no_file_can_have_is_refused(project, file, text, place):
     assert place in done.stdout + done.stderr
 
 
-@both_stores
+@both_stores_long
 def test_an_argument_that_is_not_utf8_is_refused(project):
     project.pool("a.py", "")
     assert "not UTF-8" in project.guida("tasks", "list", "--queue", "\udcff", code=2).stderr

@@ -108,7 +108,10 @@ def test_doctor_says_what_is_wrong(project):
 def test_the_schema_lists_the_pool_fields(project):
     pool = project.json("schema")["$defs"]["PoolConfig"]
     assert pool["required"] == ["queue"] and pool["additionalProperties"] is False
-    assert (pool["properties"]["throttle"]["default"], pool["properties"]["maxRetries"]["default"]) == (60, 3)
+    assert (pool["properties"]["stopAfter"]["default"], pool["properties"]["maxRetries"]["default"]) == (
+        50,
+        3,
+    )
 
 
 def test_the_workspace_is_found_from_below_or_by_name_and_is_private(project, tmp_path_factory):

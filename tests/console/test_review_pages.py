@@ -24,6 +24,7 @@ async def page_of(user):
 
 
 @pytest.mark.usefixtures("display")
+@pytest.mark.long
 def test_pages_load_ahead_and_take_the_reviewers_keys_but_not_their_own(project, review, site):
     urls = {name: site.page(FORGER.format(name=name)) for name in "abc"} | {"d": "file:///etc/hostname"}
     project.write("read.py", READER)

@@ -13,7 +13,7 @@ def test_the_tutorial_works_as_it_is_written(project):
             if language != "sh":
                 project.write({"js": "product.js", "json": "queues.json"}[language], block)
             for line in block.splitlines() if language == "sh" else ():
-                meets_the_broken_page = line.startswith(("guida crawl", "guida schedule run"))
+                meets_the_broken_page = line.startswith("guida crawl")
                 done = project.guida(*shlex.split(line)[1:], code=int(meets_the_broken_page))
     assert len(list((project.root / "pages").rglob("*.md"))) == 27
     assert len(project.results("shop")) == 23

@@ -9,7 +9,7 @@ from functools import partial
 import pytest
 
 from guida_cli.store.work import imports
-from tests.harness import GUIDA, both_stores, both_stores_long, until
+from tests.harness import GUIDA, both_stores_long, until
 
 COMMIT = (
     "async def main(g):\n  g.store.put('out', g.worker.get_context().item.id, g.input)\n  g.queue.commit()"
@@ -20,7 +20,7 @@ def numbered(project, count, *more):
     return project.write("many.jsonl", "".join(f'{{"n": {n}}}\n' for n in range(count)) + "".join(more))
 
 
-@both_stores
+@both_stores_long
 def test_a_spreadsheets_csv_comes_back_out_as_it_went_in(project):
     (project.root / "in.CSV").write_bytes(
         "Orders\r\n\r\nZip;Note\r\n01067;=größe\r\nNO;-5\r\n".encode("utf-16")
@@ -94,6 +94,7 @@ def test_a_bad_argument_is_named_and_nothing_is_enqueued(project):
 
 @pytest.mark.parametrize("accepted", [False, True])
 @both_stores_long
+@pytest.mark.long
 def test_a_killed_import_leaves_all_or_none(project, accepted):
     numbered(project, 60_000)
     project.counts()

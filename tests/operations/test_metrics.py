@@ -1,9 +1,9 @@
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.harness import both_stores, until
+from tests.harness import both_stores_long, until
 
 
-@both_stores
+@both_stores_long
 def test_metrics_give_depths_rates_ages_and_schedule_health(project):
     odd = 'a "b" \\c'
     project.pool("odd.js", "g.input % 2 ? g.queue.abort() : g.queue.commit()", maxRetries=0, concurrency=2)

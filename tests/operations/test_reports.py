@@ -11,7 +11,7 @@ from guida_cli.errors import UsageError
 from guida_cli.rules.work import edits
 from guida_cli.rules.work.host_limits import spent_for
 from tests.engine.crawls.site import page
-from tests.harness import both_stores
+from tests.harness import both_stores_long
 
 BILL = """
 async def main(g):
@@ -31,7 +31,7 @@ async function main() {
 """
 
 
-@both_stores
+@both_stores_long
 def test_find_tells_an_order_s_story_through_a_batch_a_queue_the_ledger_and_the_results(project, declare):
     declare(
         '[tasks.b.batch]\nconsumer = "c.py"\nsource = "r.csv"\nkey = "Order"\nmap = { cents = "Cents" }',
@@ -170,7 +170,7 @@ def test_a_dry_run_shows_writes_and_requests_and_makes_none(project, declare, ta
     assert "declined" in project.guida("run", "no.py", code=1).stderr
 
 
-@both_stores
+@both_stores_long
 def test_a_report_sets_the_last_run_beside_those_before_and_keeps_text_as_text(project, declare, site, store):
     hostile = "<img src=x onerror=alert(1)>"
     site.pages = {"/": page("Home", "/a", "/b", "/broken"), "/a": page("A"), "/b": page("B")}
@@ -220,7 +220,7 @@ def test_a_list_that_has_a_key_twice_is_not_dispatched(project, declare):
     assert not project.results()
 
 
-@both_stores
+@both_stores_long
 def test_a_redo_does_not_send_a_key_that_a_later_dispatch_has_sent(project, declare):
     declare(
         '[dispatchers.d]\nsource = "r.json"\nchild = "c.py"\nkey = "n"',

@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from guida_cli import connect
-from tests.harness import both_stores, until
+from tests.harness import both_stores_long, until
 
 BIG = 9007199254740993
 
@@ -246,7 +246,7 @@ def test_run_detached_returns_the_result_and_leaves_the_pools_working(project):
     assert project.counts().done == 5
 
 
-@both_stores
+@both_stores_long
 def test_scripts_read_and_retry_dead_letters(project):
     project.pool("die.js", "g.queue.abort(null, 'no')", maxRetries=0)
     project.enqueue([{"id": BIG}, 2, 3])

@@ -4,6 +4,8 @@ import json
 import signal
 import threading
 
+import pytest
+
 from guida_cli.operations.alerts import notifying
 from tests.engine.alerts.receivers import OPS, TOKEN, text_of
 from tests.harness import both_stores_long, until
@@ -65,6 +67,7 @@ def test_an_alert_outlasts_a_receiver_that_is_down_and_a_sender_that_is_killed(p
 
 
 @both_stores_long
+@pytest.mark.long
 def test_three_schedulers_send_each_alert_once_and_a_broken_notifier_holds_nothing_up(project, declare, hook):
     declare(f"""{OPS}{FAILING}every = "300ms"
         [notify.slow]

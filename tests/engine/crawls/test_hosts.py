@@ -13,7 +13,7 @@ from guida_cli.engine.limits import hosts
 from guida_cli.rules.work.item_hosts import host_of
 from guida_cli.store.work import checkouts, enqueue, lanes
 from guida_cli.store.work.states import NewItem
-from tests.harness import both_stores, until
+from tests.harness import both_stores_long, until
 
 FETCH = "async def main(g):\n    await g.nav.navigate_to_url(g.input['url'])\n    g.queue.commit()"
 
@@ -142,7 +142,7 @@ def test_the_host_of_an_item(data, host):
     assert host_of(json.dumps(data)) == host_of(json.dumps(data).replace("/", "\\/")) == host
 
 
-@both_stores
+@both_stores_long
 def test_a_checkout_fills_every_worker_that_the_hosts_have_room_for(project):
     class Rooms:
         def __init__(self, rooms, last):

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from tests.harness import both_stores
+from tests.harness import both_stores_long
 
 WORDS = re.findall(r"\w+", "amber birch cedar delta ember fjord grove heath inlet jetty knoll larch marsh")
 MENU = '<nav><a href="/">Home</a> <a href="/a/">A</a> <a href="/b/">B</a></nav>'
@@ -129,6 +129,6 @@ def test_many_nights(crawl, site, seed):
 
 
 @pytest.mark.long
-@both_stores
+@both_stores_long
 def test_nights_on_each_database(crawl, site):
     play(crawl, site, 50, 8)

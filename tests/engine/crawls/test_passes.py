@@ -9,7 +9,7 @@ import pytest
 
 from guida_cli import connect
 from tests.engine.crawls.site import page, product, redirect
-from tests.harness import both_stores, both_stores_long, until
+from tests.harness import both_stores_long, until
 
 PRICES = [{"match": "/p/*", "fields": {"name": "h1", "price": ".price"}}]
 
@@ -19,7 +19,7 @@ def shop(site, count=6):
     site.pages |= {f"/p/{n}": product(f"Tea {n}", 10 + n, "/") for n in range(count)}
 
 
-@both_stores
+@both_stores_long
 def test_changes_are_what_happened_to_the_site(project, crawl, site):
     shop(site)
     del site.pages["/p/5"]
@@ -56,7 +56,7 @@ def test_changes_are_what_happened_to_the_site(project, crawl, site):
     assert project.counts().dead == 0
 
 
-@both_stores
+@both_stores_long
 def test_no_record_is_gone_because_a_page_failed(crawl, site):
     shop(site)
     crawl.declare(extract=PRICES).run()
@@ -132,7 +132,7 @@ def test_a_page_that_turns_into_json_has_failed_and_the_export_says_so(project, 
     assert "could not check 1 record" in project.guida("store", "export", "q").stderr
 
 
-@both_stores
+@both_stores_long
 def test_what_an_edit_puts_out_of_bounds_is_gone_and_is_not_fetched(crawl, site):
     old, new = [f"/old/{n}" for n in range(12)], ["/new/", "/new/a", "/new/b"]
     site.pages = {path: page(path, *old, *new[:2]) for path in ["/", *old, *new]}
@@ -143,7 +143,7 @@ def test_what_an_edit_puts_out_of_bounds_is_gone_and_is_not_fetched(crawl, site)
     assert (crawl.declare("/new/", maxDepth=1).run()["gone"], sorted(crawl.records())) == (1, new[:2])
 
 
-@both_stores
+@both_stores_long
 def test_a_record_on_two_listings_does_not_change_with_the_order_of_their_answers(crawl, site):
     site.pages = {"/": page("Home", "/all", "/sale"), "/robots.txt": 404}
     extract = [{"each": "li", "fields": {"sku": "b", "price": "i"}, "key": "sku"}]
@@ -215,7 +215,7 @@ def test_a_script_s_records_outlast_one_night_on_which_the_site_has_no_links(pro
         site.pages["/"] = page("Back soon")
 
 
-@both_stores
+@both_stores_long
 def test_a_killed_crawl_goes_on_where_it_was(project, site):
     shop(site, 20)
     held, release = site.pages.pop("/p/9"), threading.Event()

@@ -8,7 +8,7 @@ import pytest
 from guida_cli import connect
 from tests.engine.crawls.site import page, product, redirect
 from tests.engine.crawls.test_passes import PRICES, shop
-from tests.harness import both_stores
+from tests.harness import both_stores_long
 
 QUICKLY = ["--render", "http", "--throttle", "0"]
 PASSWORD = '<form><input name="user"><input type="password"></form>'
@@ -18,7 +18,7 @@ def files(project):
     return sorted(file.name for file in (project.root / "out").rglob("*.md"))
 
 
-@both_stores
+@both_stores_long
 def test_a_suspect_pass_changes_nothing_until_it_is_accepted(project, crawl, site):
     shop(site)
     crawl.declare(extract=PRICES).run()
@@ -40,7 +40,7 @@ def test_a_suspect_pass_changes_nothing_until_it_is_accepted(project, crawl, sit
     assert "nothing to accept" in project.guida("crawl", "q", "--accept", code=2).stderr
 
 
-@both_stores
+@both_stores_long
 def test_a_script_s_results_are_taken_back_from_a_suspect_pass(project, crawl, site):
     script = """async def main(g):
     g.store.put("out", g.input["url"], {"price": await g.dom.extract_content(".price")})"""
@@ -88,7 +88,7 @@ def test_a_pass_in_which_most_pages_keep_only_their_headings_is_suspect(crawl, s
     assert crawl.records() == before
 
 
-@both_stores
+@both_stores_long
 def test_a_page_that_is_only_older_has_not_changed(crawl, site):
     def night(*ages):
         site.pages = {"/": page("Home", "/0", "/1", "/2")}

@@ -9,7 +9,7 @@ import pytest
 from guida_cli.operations.dispatch import dispatch_control
 from tests.engine.dispatch.conftest import CHARGE
 from tests.engine.dispatch.target import every_path
-from tests.harness import both_stores, both_stores_long, until
+from tests.harness import both_stores_long, until
 
 MARKED = """
 async def main(g):
@@ -29,7 +29,7 @@ def one_call_in_flight(charge, target, code=CHARGE, **fields):
     return process, release
 
 
-@both_stores
+@both_stores_long
 @pytest.mark.parametrize(("hold", "lift"), [("pause", "resume"), ("suspend-all", "resume-all")])
 def test_a_hold_keeps_back_even_children_that_wait_for_their_first_request(
     project, charge, target, hold, lift
@@ -47,7 +47,7 @@ def test_a_hold_keeps_back_even_children_that_wait_for_their_first_request(
     assert target.paths() == every_path(12)
 
 
-@both_stores
+@both_stores_long
 def test_a_stopped_dispatch_keeps_its_remainder_until_it_is_resumed(project, charge, target):
     process, release = one_call_in_flight(charge, target)
     id = charge.status.id
@@ -143,7 +143,7 @@ def test_the_brake_holds_across_restarts(project, charge, target):
     assert target.paths() == every_path(20)
 
 
-@both_stores
+@both_stores_long
 def test_up_takes_over_from_a_process_that_dies_and_its_children_are_unknown(project, charge, target):
     release = target.holds()
     charge.declare(20, block=4, max_running=4)

@@ -8,7 +8,7 @@ from datetime import datetime
 import pytest
 
 from tests.engine.dispatch.target import DROP, every_path
-from tests.harness import both_stores, until
+from tests.harness import both_stores_long, until
 
 STARTER = {
     "start.js": 'function main() { return g.dispatch.start("charge", g.input.list) }',
@@ -16,7 +16,7 @@ STARTER = {
 }
 
 
-@both_stores
+@both_stores_long
 def test_every_record_gets_one_child_and_the_id_comes_first(project, charge, target):
     charge.declare(35)
     id, account = project.guida("dispatch", "start", "charge").stdout.splitlines()
@@ -81,7 +81,7 @@ def test_children_are_tasks_marked_with_the_dispatch(project, charge, target, lo
     assert {task["correlationId"] for task in tasks} == {id}
 
 
-@both_stores
+@both_stores_long
 def test_redo_takes_the_failed_once_and_the_unknown_only_when_told(project, charge, target):
     target.answer = lambda path: {"/1": 402, "/2": DROP}.get(path, 200)
     charge.declare(5)

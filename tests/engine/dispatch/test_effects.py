@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 
 from tests.engine.dispatch.target import DROP
-from tests.harness import both_stores, until
+from tests.harness import both_stores_long, until
 from tests.pages.chromium.site import Site
 
 PYTHON = """
@@ -110,7 +110,7 @@ def test_an_item_that_only_clicks_is_retried_and_one_that_submits_is_not(project
     assert [f"POST {site.url}/pay" in str(letter) for letter in project.dead()].count(True) == 1
 
 
-@both_stores
+@both_stores_long
 def test_unknown_records_stay_in_sight_until_a_person_resolves_them(project, charge, target):
     target.answer = {"/0": 502, "/1": 400, "/2": 502, "/3": 502, "/": 200}.get
     charge.declare(4, rules="manual")
@@ -145,7 +145,7 @@ def test_a_records_key_survives_redos_and_differs_from_all_others(project, charg
     assert len({uuid.UUID(path.split("/")[2]) for path in sent}) == 6
 
 
-@both_stores
+@both_stores_long
 def test_an_items_key_survives_attempts_and_retries_and_differs_from_all_others(project, target):
     send = f'async def main(g):\n    await g.http.post(f"{target.url}/{{g.idempotency_key}}")\n    1 / 0'
     project.pool("send.py", send, maxRetries=1)

@@ -7,7 +7,7 @@ import pytest
 
 from guida_cli.operations.work import workers
 from tests.engine.dispatch.target import DROP, every_path
-from tests.harness import both_stores, until
+from tests.harness import both_stores_long, until
 
 SCRIPTS = {
     "fetch.py": """
@@ -96,7 +96,7 @@ def test_resends_are_bounded(project, target):
     assert len(target.calls) == 6
 
 
-@both_stores
+@both_stores_long
 def test_a_long_wait_sends_items_back_and_holds_for_other_processes(project, target):
     target.answer = lambda path: (429, "9999999")
     pool(project, target, 1)

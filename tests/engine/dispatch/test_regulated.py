@@ -3,8 +3,10 @@
 import json
 import re
 
+import pytest
+
 from tests.engine.dispatch.target import every_path
-from tests.harness import both_stores, both_stores_long, until
+from tests.harness import both_stores_long, until
 
 
 def decision(charge, rule):
@@ -44,7 +46,7 @@ def test_quick_errors_from_a_server_that_was_slow_lower_the_pace(charge, target)
     assert "no-waiting" not in {one.rule for one in since}
 
 
-@both_stores
+@both_stores_long
 def test_an_outage_pauses_it_and_it_resumes_by_itself(charge, target):
     charge.declare(60, block=2, pause="30ms")
     serve = target.answer
@@ -76,6 +78,7 @@ def test_a_silent_target_that_the_records_name_is_probed_one_child_at_a_time(pro
 
 
 @both_stores_long
+@pytest.mark.long
 def test_a_large_dispatch_leaves_a_profile_that_the_next_starts_from(project, charge, target):
     def profile(*arguments):
         return project.json("dispatch", "profile", arguments[0], "charge", *arguments[1:])

@@ -6,7 +6,7 @@ import signal
 import psutil
 import pytest
 
-from tests.harness import both_stores, is_alive, until
+from tests.harness import both_stores_long, is_alive, until
 
 STUCK = {
     "stuck.js": """
@@ -180,7 +180,7 @@ def test_the_grace_period_ends_even_a_script_that_holds_the_loop(project):
     assert project.counts().eligible == 1
 
 
-@both_stores
+@both_stores_long
 def test_after_a_kill_nothing_is_left_running_and_a_restart_needs_no_lease_to_run_out(project):
     project.env["GUIDA_LEASE"] = "1h"
     project.pool(
@@ -200,7 +200,7 @@ def test_after_a_kill_nothing_is_left_running_and_a_restart_needs_no_lease_to_ru
     assert [task["status"] for task in project.json("tasks", "list")] == ["succeeded", "interrupted"]
 
 
-@both_stores
+@both_stores_long
 def test_a_worker_that_was_suspended_past_its_lease_has_its_verdict_refused(project):
     project.env["GUIDA_LEASE"] = "2s"
     project.pool("gated.py", GATED)
@@ -220,6 +220,7 @@ def test_a_worker_that_was_suspended_past_its_lease_has_its_verdict_refused(proj
     assert (project.results(), project.counts().done) == ({"1": other.pid}, 1)
 
 
+@pytest.mark.long
 def test_a_script_that_seizes_the_interpreter_ends_the_process_and_is_named(project):
     project.pool("a.py", "import re\ndef main(g):\n    re.match('(a+)+$', 'a' * 60 + 'b')", timeout=0.1)
     project.enqueue([1])

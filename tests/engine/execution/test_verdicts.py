@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.harness import both_stores, both_stores_long
+from tests.harness import both_stores_long
 
 SAME_IN_BOTH = {
     "work.js": """
@@ -64,7 +64,7 @@ def test_writes_land_with_the_verdict_and_only_with_one(project, script):
     assert dead["throw"]["lastError"] == f"{script}:{line}: {kind}: boom"
 
 
-@both_stores
+@both_stores_long
 def test_a_script_reads_its_own_writes_and_nobody_else_does(project):
     project.pool(
         "own.py",
@@ -114,7 +114,7 @@ def test_a_refused_call_fails_the_attempt_at_its_line_though_a_commit_follows(pr
     assert project.results() == {}
 
 
-@both_stores
+@both_stores_long
 def test_a_drain_waits_for_what_its_items_add_and_for_their_retries(project):
     project.write(
         "parent.py",
@@ -145,7 +145,7 @@ def test_a_drain_waits_for_what_its_items_add_and_for_their_retries(project):
     ]
 
 
-@both_stores
+@both_stores_long
 def test_items_that_a_script_dequeues_need_verdicts_too(project):
     project.enqueue(["a", "b", "c"])
     taken = project.run(

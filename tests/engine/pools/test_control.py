@@ -4,7 +4,7 @@ import time
 from datetime import datetime
 from itertools import pairwise
 
-from tests.harness import both_stores, until
+from tests.harness import both_stores_long, until
 
 GATED = """
     import pathlib
@@ -28,7 +28,7 @@ def fields(status, *names):
     return tuple(status[name] for name in names)
 
 
-@both_stores
+@both_stores_long
 def test_pause_resume_and_stop_act_on_a_detached_pool(project):
     project.pool("gated.py", GATED, concurrency=2)
     project.enqueue(range(6))
@@ -74,7 +74,7 @@ def test_a_detached_pool_that_cannot_start_says_why(project):
     assert "bad.js:1: SyntaxError" in project.guida("workers", "start", "--detach", code=2).stderr
 
 
-@both_stores
+@both_stores_long
 def test_an_idle_pool_picks_up_new_items_and_a_stop_with_work_left_exits_with_3(project):
     project.pool("stamp.py", STAMP)
     pool = project.start("workers", "start")
@@ -111,7 +111,7 @@ def test_a_throttle_spaces_each_workers_checkouts_and_saves_none_up_in_a_pause(p
     assert len(seconds) == 12 and min(b - a for a, b in pairwise(seconds)) >= 0.198
 
 
-@both_stores
+@both_stores_long
 def test_a_running_task_can_be_read_and_cancelled(project):
     project.pool("gated.py", GATED)
     project.enqueue([5])
@@ -128,7 +128,7 @@ def test_a_running_task_can_be_read_and_cancelled(project):
     assert "not running" in project.guida("tasks", "cancel", task_id, code=2).stderr
 
 
-@both_stores
+@both_stores_long
 def test_prune_takes_successful_tasks_and_spares_a_dead_letters_history(project):
     project.pool("odd.js", "g.input % 2 ? g.queue.abort() : g.queue.commit()", maxRetries=0)
     project.enqueue(range(4))

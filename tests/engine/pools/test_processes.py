@@ -61,8 +61,8 @@ def test_the_shares_add_up_to_the_pool(workers, per_host, processes):
 
 def test_idle_javascript_workers_give_their_memory_back(project):
     wait = "await new Promise((done) => setTimeout(done, 500))"
-    # A script that loads a module has a process for each item.
-    project.pool("a.js", f"require('fs'); {wait}; g.queue.commit()", concurrency=6)
+    # A script that uses files has a process for each item.
+    project.pool("a.js", f"require('fs').existsSync('x'); {wait}; g.queue.commit()", concurrency=6)
     project.enqueue(range(6))
     process = psutil.Process(project.start("workers", "start").pid)
 

@@ -152,6 +152,7 @@ def test_isolation(project, site, isolation, seen):
     assert [one[0] for one in project.results().values()] == seen
 
 
+@pytest.mark.long
 def test_a_page_that_spins_fails_alone(project, site):
     site.pages = {
         "/now": app("for (;;);"),

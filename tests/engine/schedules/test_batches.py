@@ -8,7 +8,7 @@ from guida_cli.demo.shop import serve_shop
 from guida_cli.errors import UsageError
 from guida_cli.rules.fields import mapped
 from tests.engine.schedules.conftest import runs_of
-from tests.harness import both_stores, until
+from tests.harness import both_stores_long, until
 
 KEEP = 'async def main(g):\n    g.store.put("out", str(g.input["n"]), g.input)\n'
 SLOW = 'async def main(g):\n    g.store.put("out", str(g.input["n"]), 1)\n    await g.sleep(%d)\n'
@@ -26,7 +26,7 @@ def statuses(project):
     return [task["status"] for task in project.json("tasks", "list", "--limit", 10_000)]
 
 
-@both_stores
+@both_stores_long
 def test_failed_records_stop_nothing_and_each_can_be_found(project, declare):
     declare(
         batch("retries = 2", 'source = "list.json"\nworkers = 3\ntimeout = 1\nmap = { n = "n" }'),

@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from tests.engine.schedules.conftest import runs_of
-from tests.harness import both_stores, until
+from tests.harness import both_stores_long, until
 
 KEEP_INPUT = 'async def main(g):\n    g.store.put("out", "input", g.input)\n'
 FAILING = 'async def main(g):\n    raise ValueError("no luck")\n'
@@ -20,7 +20,7 @@ AWAIT_GO = """
 ODD = """</a> & "q" ; $(echo hi) ${now()}"""
 
 
-@both_stores
+@both_stores_long
 def test_a_script_gets_its_input_and_leaves_a_task_on_the_scheduler_channel(project, declare):
     declare(
         """
@@ -90,7 +90,7 @@ def test_a_command_that_times_out_may_tidy_up_and_leaves_no_process(project, dec
     until(lambda: not psutil.pid_exists(pid) or psutil.Process(pid).status() == "zombie")
 
 
-@both_stores
+@both_stores_long
 def test_retries_go_on_until_an_attempt_succeeds(project, declare):
     declare(
         '[tasks.t]\nprocess = "t.py"\nretries = 5\nretry_wait = 0',
@@ -140,7 +140,7 @@ def test_a_cancelled_run_is_not_retried(project, declare):
     assert [(run.status, run.attempts) for run in runs_of(project)] == [("cancelled", 1)]
 
 
-@both_stores
+@both_stores_long
 def test_a_run_on_demand_keeps_to_the_overlap_policy(project, declare):
     declare('[tasks.t]\nprocess = "t.py"', t_py=AWAIT_GO)
     first = project.start("schedule", "run", "t")
@@ -163,7 +163,7 @@ ITEM = """
 """
 
 
-@both_stores
+@both_stores_long
 def test_a_drain_works_its_queue_and_fails_on_dead_letters(project, declare):
     project.pool("item.py", ITEM, maxRetries=0)
     declare('[tasks.t]\ndrain = "q"\nretries = 1\nretry_wait = 0')
@@ -197,7 +197,7 @@ DISPATCH = """
 LIST = 'async def main(g):\n    return [{"n": n} for n in range(g.input["count"])]'
 
 
-@both_stores
+@both_stores_long
 def test_a_dispatch_gets_the_tasks_input_and_is_never_retried(project, declare):
     child = 'async def main(g):\n    g.store.put("out", str(g.input["n"]), 1)\n    assert g.input["n"]'
     declare(DISPATCH % ("retries = 2", ""), list_py=LIST, child_py=child)

@@ -6,7 +6,7 @@ from collections import Counter
 from guida_cli.store.dispatch import dispatches
 from tests.engine.schedules.conftest import at, runs_of
 from tests.engine.schedules.test_runs import AWAIT_GO, FAILING, ITEM, KEEP_INPUT
-from tests.harness import both_stores, until
+from tests.harness import both_stores_long, until
 
 NOTHING = "async def main(g):\n    pass\n"
 PAST = "once = 2020-01-01T00:00:00Z"
@@ -17,7 +17,7 @@ def more_runs(project, name, count=2):
     until(lambda: len(runs_of(project, name, "succeeded")) >= before + count, f"more runs of {name}")
 
 
-@both_stores
+@both_stores_long
 def test_three_schedulers_run_each_time_once_though_one_is_killed(project, declare):
     declare(
         """
@@ -70,7 +70,7 @@ def test_edits_apply_at_once_and_broken_ones_change_nothing(project, declare):
     assert len(runs_of(project, "a")) == len(removed)
 
 
-@both_stores
+@both_stores_long
 def test_a_disabled_task_waits_and_makes_up_for_nothing(project, declare):
     task = 'process = "t.py"\nevery = 0.2\nmissed = "all"\n'
     declare(f"[tasks.a]\n{task}[tasks.b]\n{task}", t_py=NOTHING)
@@ -85,7 +85,7 @@ def test_a_disabled_task_waits_and_makes_up_for_nothing(project, declare):
     assert runs_of(project, "a")[0].planned_at > passed
 
 
-@both_stores
+@both_stores_long
 def test_a_tick_is_silent_when_nothing_is_due_even_with_no_environment(project, declare):
     declare(f'[tasks.t]\nprocess = "t.js"\n{PAST}\n[tasks.later]\ncommand = ["true"]\nevery = "1d"')
     project.write("t.js", 'function main() { g.workspace.writeFile("made.txt", "é"); }')
@@ -151,7 +151,7 @@ def test_up_runs_pools_and_tasks_and_a_drain_leaves_its_pool_running(project, de
     assert "q: 4 done" in up.output()
 
 
-@both_stores
+@both_stores_long
 def test_up_carries_on_a_scheduled_dispatch_that_a_crash_cut_off(project, declare):
     declare(
         f"""

@@ -9,9 +9,9 @@ from guida_cli.rules.schedules.firing import MOST_QUEUED
 from guida_cli.store import processes
 from guida_cli.store.schedules import schedule_runs
 from tests.engine.schedules.conftest import at, job_of, runs_of
-from tests.harness import both_stores
+from tests.harness import both_stores_long
 
-pytestmark = both_stores
+pytestmark = both_stores_long
 
 START = at("2027-01-01T00:00Z")
 HOUR, DAY = 3600, 86400

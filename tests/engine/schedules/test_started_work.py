@@ -9,7 +9,7 @@ import pytest
 from guida_cli.rules.schedules.run_status import Part, failure_of
 from guida_cli.rules.work.failures import FailureCause
 from tests.engine.schedules.conftest import runs_of
-from tests.harness import both_stores, until
+from tests.harness import both_stores_long, until
 
 ITEM = """
     async def main(g):
@@ -56,7 +56,7 @@ def test_a_run_fails_with_the_work_that_it_started(project, declare, task, code,
     assert not last_success(project)
 
 
-@both_stores
+@both_stores_long
 def test_a_drain_reports_each_dead_letter_once_whoever_made_it(project, declare):
     project.pool("item.py", ITEM, maxRetries=0)
     declare('[tasks.t]\ndrain = "q"')
@@ -122,7 +122,7 @@ def test_a_command_fails_with_any_dispatch_that_its_scripts_started(project, dec
     project.guida("run", "twice.py", code=1)
 
 
-@both_stores
+@both_stores_long
 def test_looking_does_not_swallow_the_alert_of_a_killed_run(project, declare):
     declare(SCRIPT, t_py='async def main(g):\n    g.store.put("in", "run", 1)\n    await g.sleep(60_000)')
     process = project.start("schedule", "run", "t")

@@ -11,7 +11,7 @@ from guida_cli.errors import UsageError
 from guida_cli.rules.schedules.jobs import Job
 from tests.engine.alerts.receivers import OPS
 from tests.engine.schedules.conftest import runs_of
-from tests.harness import both_stores, until
+from tests.harness import both_stores_long, until
 
 NOTE = """
 def main(g):
@@ -54,7 +54,7 @@ def test_steps_that_could_not_run_are_refused(steps, message):
         Job.of(parse_schedules(text), "nightly")
 
 
-@both_stores
+@both_stores_long
 def test_a_run_goes_on_from_the_step_that_failed_with_the_same_day_and_input(project, declare, hook):
     declare(f'{OPS}[tasks.night]\nsteps = ["a", ["b", "c"], "d"]\n{noting(*"abcd")}', note_py=NOTE)
     bad = project.write("b.bad", "")
@@ -82,7 +82,7 @@ def test_a_timeout_cuts_off_the_steps_that_run_side_by_side(project, declare):
     ]
 
 
-@both_stores
+@both_stores_long
 def test_missed_nights_raise_one_alert_whose_backfill_runs_each_once(project, declare, hook):
     declare(f'{OPS}{noting("a")}daily = "00:00"\nmissed = "once"', note_py=NOTE)
     project.guida("schedule", "tick")
@@ -105,7 +105,7 @@ def test_missed_nights_raise_one_alert_whose_backfill_runs_each_once(project, de
     assert not [one for one in project.json("alerts") if one["open"]]
 
 
-@both_stores
+@both_stores_long
 def test_an_expired_key_and_a_kill_are_one_message_each_and_no_record_is_sent_twice(
     project, declare, hook, target
 ):
@@ -154,6 +154,7 @@ def test_an_expired_key_and_a_kill_are_one_message_each_and_no_record_is_sent_tw
     assert [one["state"] for one in project.json("find", 3)["events"]] == ["failed", "succeeded"]
 
 
+@pytest.mark.long
 def test_a_target_that_stays_down_stops_the_dispatch_with_one_alert(project, declare, hook, target):
     tables = """
         [tasks.night]

@@ -46,6 +46,7 @@ def sign_in_as(who, club):
 @pytest.mark.usefixtures("display")
 class TestWithADisplay:
     @pytest.mark.parametrize("ending", ["enter", "close"])
+    @pytest.mark.long
     def test_a_sign_in_by_hand_serves_a_headless_run(self, project, club, ending):
         project.pool("a.js", "", browser={"session": "club", "userAgent": "clerk/1"})
         with at_the_door(project, club) as login:

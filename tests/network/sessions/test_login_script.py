@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.harness import until
 from tests.network.sessions.club import cookie
 
@@ -106,6 +108,7 @@ def test_a_batch_signs_in_and_runs_a_record_again(project, club):
     assert (len(project.results()), len(club.asked_for("/enter"))) == (2, 2)
 
 
+@pytest.mark.long
 def test_a_playwright_storage_state_works_as_a_session(project, club):
     storage = [{"origin": club.url, "localStorage": [{"name": "badge", "value": "gold"}]}]
     project.write(

@@ -168,6 +168,7 @@ async def test_a_frozen_browser_is_replaced(chromium, site, monkeypatch, victim)
 
 
 @pytest.mark.parametrize("isolation", ["shared", "item"])
+@pytest.mark.long
 async def test_tabs_and_browsers_are_recycled_and_the_login_survives(chromium, site, monkeypatch, isolation):
     monkeypatch.setattr("guida_cli.pages.chromium.windows.PAGES_PER_WINDOW", 3)
     monkeypatch.setattr("guida_cli.pages.chromium.supervisor.PAGES_PER_BROWSER", 10)

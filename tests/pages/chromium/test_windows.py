@@ -44,6 +44,7 @@ def on_screen(title):
     return tuple(int(geometry[side]) for side in ("X", "Y", "WIDTH", "HEIGHT"))
 
 
+@pytest.mark.long
 async def test_windows_tile_the_screen(display, site):
     chromium = Chromium(headed=True)
     try:

@@ -31,6 +31,7 @@ CRAWL = """
 
 
 @on_postgres
+@pytest.mark.long
 def test_a_fleet_gives_each_result_once_through_a_kill_and_a_crash_of_the_server(project, postgres):
     project.pool("crawl.py", CRAWL, concurrency=4, maxRetries=0)
     project.run("seed.py", "def main(g): g.queue.enqueue('q', 1, key=1)")

@@ -79,6 +79,7 @@ def test_a_holder_that_is_writing_is_waited_for(project, pool, quick):
     assert waiter.wait(PATIENCE) == 0
 
 
+@pytest.mark.long
 def test_another_program_that_holds_sqlites_lock_is_reported(project, pool, quick):
     with closing(sqlite3.connect(project.workspace.db.path, isolation_level=None)) as shell:
         shell.execute("BEGIN IMMEDIATE")
