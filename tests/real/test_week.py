@@ -188,7 +188,8 @@ class Week:
             self.wait_for_tickets(f"{KILLED[night]}-{night}-")
             os.killpg(tick.pid, signal.SIGKILL)
         elif night == LOCKED:
-            self.wait_for_tickets(f"D-{night}-")
+            # The pool's, since the dispatcher may still be busy with the night that was killed.
+            self.wait_for_tickets(f"Q-{night}-")
             # nginx gives up on the requests, which Roundup carries out once it can.
             with self.roundup.locked():
                 until(lambda: self.roundup.answers()["HTTP/2.0 POST 504"], "nginx to give up")

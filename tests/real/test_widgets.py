@@ -71,4 +71,6 @@ def test_web_components_are_read_and_worked(project, url):
       await g.dom.click("text=Order now");
       return [...read, await g.dom.waitForText("output", /who=/)];
     }}"""
-    assert project.run("order.js", script) == ["Kettle\n$1,250.50", "old", "who=Ada&size=l&gift=on"]
+    card, value, sent = project.run("order.js", script)
+    # The components join their form in the order in which they load.
+    assert (card, value, {*sent.split("&")}) == ("Kettle\n$1,250.50", "old", {"who=Ada", "size=l", "gift=on"})

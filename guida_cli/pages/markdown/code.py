@@ -29,6 +29,8 @@ _NUMBERS = re.compile(r"[\d\s:.|]*")
 _OLD_TAGS = {"tt": "code", "xmp": "pre", "listing": "pre", "plaintext": "pre"}
 _ONE_LINE = "a, code, kbd, samp, h1, h2, h3, h4, h5, h6, caption"
 """In Markdown, these cannot hold a block."""
+_HOLDS_NO_BLOCK = "pre, td, th, .summary-table, .details-table"
+"""Javadoc's tables are grids of <div>."""
 _KEEPS_LINES = re.compile(r"white-space\s*:\s*(pre|break-spaces)")
 _SET_AS_CODE = re.compile(r"mono|courier|consolas|white-space\s*:\s*pre(?!-)", re.IGNORECASE)
 _BLANK_START = re.compile(r"\A\s*\n|\A")
@@ -89,7 +91,7 @@ def tidy(content: Element, classes: str) -> None:
 def _is_a_block(code: Element) -> bool:
     """Whether a <code> outside any <pre> has several lines, and stands alone."""
     holder = code.parent
-    if not isinstance(holder, Element) or holder.closest("pre, td, th") or code.select_one("pre"):
+    if not isinstance(holder, Element) or holder.closest(_HOLDS_NO_BLOCK) or code.select_one("pre"):
         return False
     words = code.text.strip()
     return bool("\n" in words or code.select_one("br")) and (

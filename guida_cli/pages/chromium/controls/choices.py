@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Sequence
 import msgspec
 
 from guida_cli.masking import excerpt
-from guida_cli.pages.chromium.controls.handle import ControlGone, ControlState, Expected, FormControl
+from guida_cli.pages.chromium.controls.handle import ControlState, Expected, FormControl
 from guida_cli.pages.errors import PageError, ValueNotTaken
 from guida_cli.rules.forms import options as rules
 from guida_cli.rules.forms import values
@@ -239,7 +239,8 @@ class _Combobox:
         # It may search by something other than its labels. The first letters also find the nearest options.
         for start in (text[: max(3, len(text) // 2)], ""):
             if not await control.ask("focusSearch"):
-                raise ControlGone(f"{control.name} has closed its list")
+                # That says nothing of the value, so the row may be tried again.
+                raise PageError(f"{control.name} has closed its list")
             await (control.type(start) if start else control.press("Delete"))
             if found := await self._look_until_answered(wanted):
                 return found
