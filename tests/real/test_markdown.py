@@ -193,6 +193,11 @@ def test_the_manual_of_java_util(project, serve_folder):
     for name, markdown in pages.items():
         main = turbohtml.parse((root / name).with_suffix(".html").read_text()).select_one("main")
         code = [re.sub(r"^\s*\n", "", one.text.replace("\xa0", " ").rstrip()) for one in main.select("pre")]
-        assert [one for _, one in code_in(markdown)] == [one for one in code if one], name
+        blocks = [one for _, one in code_in(markdown)]
+        assert [one for one in blocks if one in code] == [one for one in code if one], name
+        # A few samples have no <pre>. The signatures in the tables are no samples.
+        samples = [one for one in main.select("code") if not one.closest("pre, .summary-table")]
+        for block in (one for one in blocks if one not in code):
+            assert "".join(block.split()) in ["".join(one.text.split()) for one in samples], name
         rows = sum(len(table) - 1 for table in tables_in(markdown))
         assert rows >= len(main.select(".summary-table > .col-last:not(.table-header)")), name
