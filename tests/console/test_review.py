@@ -54,7 +54,7 @@ def test_keys_and_buttons_decide_items_and_every_decision_is_recorded(project, r
         await user.press("a", shows("b"), "#1 is done")
         await user.click("Note")
         await user.type("a fake", "Note a fake")
-        await user.click("Reject", shows("c"))
+        await user.click("Reject", shows("c"), "#2 is a dead letter")
         await user.press("m", shows("d"), "moved to pay")
         await user.press(">", shows("e"), "3 decided", "1 delayed")
 

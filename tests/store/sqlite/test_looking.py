@@ -1,6 +1,7 @@
 """Whatever only looks goes on while the write lock is held, even when a dead process has left work to tidy."""
 
 import json
+import signal
 import subprocess
 import sys
 
@@ -70,6 +71,9 @@ def crashed(project):
     until(lambda: project.counts().done and project.counts().in_flight)
     until(lambda: schedules.status(here)[0].state == "running")
     until(lambda: any(one.running for one in dispatches.overview(here).dispatches))
+    # Or one that is still alive may settle the work of the first.
+    for process in started:
+        process.send_signal(signal.SIGSTOP)
     for process in started:
         process.kill()
         process.wait()
