@@ -149,8 +149,11 @@ def test_an_export_whose_reader_stalls_holds_no_snapshot(project):
     ) as export:
         export.stdout.readline()
         project.enqueue([1])
-        # This waits for every reader, and empties the log only if none holds an old snapshot.
-        assert project.workspace.db._writer.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone() == (0, 0, 0)
+        # This empties the log only if no reader holds an old snapshot. The export reads on until its pipe is full.
+        checkpoint = "PRAGMA wal_checkpoint(TRUNCATE)"
+        until(
+            lambda: project.workspace.db._writer.execute(checkpoint).fetchone() == (0, 0, 0), "an empty log"
+        )
         assert len(export.stdout.readlines()) == 2999
 
 
