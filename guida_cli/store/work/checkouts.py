@@ -121,8 +121,7 @@ def mark_running(
         UNSEEN if claimant.is_wary else None,
         claimant.task_id,
     )
-    links = [(one.ledger_id, one.id, one.run_id or "") for one in moved if one.ledger_id]
-    ledger.follow(tx, links, "checked_out")
+    ledger.follow(tx, _ledger_links(moved), "checked_out")
     taken = {one.id: one for one in moved}
     for one in taken.values():
         checked(one.data, "item", one.id)
@@ -164,8 +163,7 @@ def save_attempts(tx: Tx, attempts: Sequence[AttemptWrites]) -> list[bool]:
     moved = _settle_all(tx, updates)
     attempt_writes.apply(tx, writes + attempt_writes.of_passes(tx, in_passes))
     for transition, some in moved:
-        links = [(one.ledger_id, one.id, one.run_id or "") for one in some if one.ledger_id]
-        ledger.follow(tx, links, _event(transition), transition.error)
+        ledger.follow(tx, _ledger_links(some), _event(transition), transition.error)
     return accepted
 
 
@@ -178,6 +176,10 @@ def recover(tx: Tx, cause: str) -> int:
     )
     save_attempts(tx, [AttemptWrites([_abandoned(Checkout(*row), channel, cause)]) for channel, *row in rows])
     return len(rows)
+
+
+def _ledger_links(held: Sequence[Checkout]) -> list[ledger.Link]:
+    return [(one.ledger_id, one.id, one.run_id or "") for one in held if one.ledger_id]
 
 
 def _lost(tx: Tx, held: Sequence[Checkout]) -> set[Row]:
