@@ -7,7 +7,7 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager, suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from textwrap import dedent
 
@@ -122,7 +122,7 @@ class Project:
                 stderr=out,
                 start_new_session=True,
             )
-        process.output = log.read_text
+        process.output = partial(log.read_text, errors="replace")
         self._started.append(process)
         return process
 
@@ -156,4 +156,9 @@ class Project:
                 with suppress(ProcessLookupError):
                     os.killpg(process.pid, signal.SIGKILL)
             process.wait()
+            # pytest shows this if the test has failed.
+            with suppress(OSError):
+                print(
+                    f"{process.args[len(GUIDA) :]} exited with {process.returncode}:\n{process.output()[-2000:]}"
+                )
         self.workspace.close()

@@ -38,11 +38,13 @@ class ClockGuard:
         if checked_at and began - checked_at < _CHECK_SECONDS and tx.now > expected - _TOLERANCE:
             return
         written_at, shifted = map(float, tx.value("SELECT value FROM meta WHERE name = 'clock'").split())
-        # The monotonic clock gives the exact step, less what another process has corrected already.
+        # The monotonic clock gives the step, less what another process has corrected already.
         # A process that started after the step has only the time of the last write to go by.
         step = max(expected - (shifted - shifted_then), written_at) - tx.now
         if step > _TOLERANCE:
             tx.alone()
+            # That may be short of the real step, and no group's last turn may lie ahead.
+            step = max(step, tx.value("SELECT COALESCE(MAX(served_at), 0) FROM lanes") - tx.now)
             _shift_waits(tx, step)
             shifted += step
         tx.send(

@@ -104,17 +104,22 @@ def test_a_reader_sees_a_host_closed_for_no_longer_than_it_asked(project, set_ba
 
 
 @both_stores
-def test_groups_keep_taking_turns(project, set_back):
+@pytest.mark.parametrize("is_new_process", [False, True])
+def test_groups_keep_taking_turns(project, set_back, other_db, is_new_process):
     for group in "abc":
         project.enqueue([{}] * 3, group=group)
     claimant = checkouts.Claimant("p", "worker", "s.py", lanes.DequeueOrder(round_robin=True))
 
-    def next_group():
-        return project.workspace.db.transact(lambda tx: checkouts.take(tx, "q", 1, claimant))[0].group_key
+    def next_groups(db, number):
+        return [
+            db.transact(lambda tx: checkouts.take(tx, "q", 1, claimant))[0].group_key for _ in range(number)
+        ]
 
-    before = [next_group() for _ in range(4)]
+    time.sleep(0.2)  # The turns are then well after the write that noted the time.
+    before = next_groups(project.workspace.db, 4)
     set_back(HOUR)
-    assert "".join([*before, *(next_group() for _ in range(5))]) == "abcabcabc"
+    after = next_groups(other_db if is_new_process else project.workspace.db, 5)
+    assert "".join(before + after) == "abcabcabc"
 
 
 @both_stores

@@ -20,7 +20,7 @@ from guida_cli.store import schema, write_gate
 from guida_cli.store.clock import ClockGuard
 from guida_cli.store.database import Database, StoreError, StoreInterrupted
 from guida_cli.store.postgres import postgres_schema
-from guida_cli.store.postgres.postgres_connections import Connection, Connections
+from guida_cli.store.postgres.postgres_connections import Connection, Connections, is_broken
 from guida_cli.store.postgres.postgres_tx import LOCK_CLASS, NeedsToBeAlone, PostgresTx
 from guida_cli.store.transaction import Tx
 
@@ -139,8 +139,8 @@ class Postgres(Database):
                     pass
                 now: float = cursor.fetchall()[0][0]
                 return now
-            except psycopg.Error:
-                if not held[0].closed:
+            except psycopg.Error as error:
+                if not is_broken(held[0], error):
                     raise
             self._connections.replace(held, wait=wait)
 
@@ -157,8 +157,8 @@ class Postgres(Database):
             statements.append((f"NOTIFY {_CHANNEL}", []))
         try:
             tx.commit_after(statements)
-        except psycopg.Error:
-            if not (held[0].closed and self._was_committed(held, receipt)):
+        except psycopg.Error as error:
+            if not (is_broken(held[0], error) and self._was_committed(held, receipt)):
                 raise
         self._mark = next(self._marks)
 
@@ -178,7 +178,7 @@ class Postgres(Database):
         except errors.DeadlockDetected:
             raise
         except psycopg.Error as error:
-            if held[0].closed:
+            if is_broken(held[0], error):
                 raise self._interrupted() from None
             refusals = (psycopg.OperationalError, errors.InsufficientPrivilege, errors.ReadOnlySqlTransaction)
             if isinstance(error, refusals) and not isinstance(error, errors.ProgramLimitExceeded):

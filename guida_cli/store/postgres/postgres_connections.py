@@ -149,6 +149,16 @@ class Connections:
             self._idle.append(connection)
 
 
+def is_broken(connection: Connection, error: psycopg.Error) -> bool:
+    """Whether the error means that the connection is lost. If so, it is closed.
+
+    A server that shuts down in mid-pipeline leaves one that looks open, but will never finish that pipeline.
+    """
+    if connection.closed or error.diag.severity_nonlocalized == "FATAL" or connection.pgconn.pipeline_status:
+        connection.close()
+    return connection.closed
+
+
 def _parsed(url: str) -> dict[str, Any]:
     # libpq's own messages quote the URL, and with a stray @ or / it takes part of the password for the host.
     malformed = UsageError(

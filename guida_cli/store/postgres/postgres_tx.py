@@ -10,7 +10,7 @@ from typing import Any
 import psycopg
 from msgspec import Struct
 
-from guida_cli.store.postgres.postgres_connections import Connection, Connections
+from guida_cli.store.postgres.postgres_connections import Connection, Connections, is_broken
 from guida_cli.store.transaction import Row, Tx, not_utf8
 
 LOCK_CLASS = 0x67756964
@@ -183,8 +183,8 @@ class PostgresTx(Tx):
             return self._send_all(_Unsent(sql, parameters))
         try:
             cursor = super()._execute(_numbered(sql), parameters)
-        except psycopg.Error:
-            if not (self.restart and self._server.closed):
+        except psycopg.Error as error:
+            if not (self.restart and is_broken(self._server, error)):
                 raise
             self._server = self.restart()
             self._connection = self._server.cursor()

@@ -3,6 +3,7 @@
 import threading
 import time
 
+import psycopg
 import pytest
 
 from guida_cli.engine.runtime.housekeeper import Housekeeper
@@ -10,6 +11,7 @@ from guida_cli.formats.record import record_from_argument
 from guida_cli.operations import leases
 from guida_cli.operations.work import enqueueing
 from guida_cli.store import processes
+from guida_cli.store.postgres.postgres_connections import is_broken
 from guida_cli.store.work import imports
 from tests.engine.dispatch.conftest import Dispatcher
 from tests.engine.dispatch.target import Target, every_path
@@ -106,3 +108,28 @@ def test_an_import_goes_on_when_its_connection_breaks_at_any_step(project, monke
     records = [record_from_argument(str(n)) for n in range(25)]
     done = enqueueing.enqueue_records(project.workspace, "q", records, enqueueing.Plan(), str)
     assert (done.added, project.counts().pending) == (25, 25)
+
+
+@on_postgres
+def test_a_session_that_is_ended_in_mid_pipeline_costs_no_write(project):
+    db, tries = project.workspace.db, []
+
+    def write(tx):
+        tries.append(1)
+        if len(tries) < 5:
+            tx.send("SELECT pg_terminate_backend(pg_backend_pid())")
+        tx.send("INSERT INTO meta (name, value) VALUES (?, '')", f"try {len(tries)}")
+
+    db.transact(write)
+    with db.read() as tx:
+        assert tx.column("SELECT name FROM meta WHERE name LIKE 'try %'") == ["try 5"]
+
+
+@on_postgres
+def test_a_connection_that_is_left_in_mid_pipeline_counts_as_lost(project):
+    """That is how psycopg leaves it if the server shuts down between a pipeline's last answer and its end."""
+    with psycopg.connect(project.workspace.database_url) as connection:
+        error = psycopg.OperationalError("cannot exit pipeline mode while busy")
+        assert not is_broken(connection, error)
+        connection.pgconn.enter_pipeline_mode()
+        assert is_broken(connection, error) and connection.closed
