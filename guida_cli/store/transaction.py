@@ -3,7 +3,10 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from hashlib import blake2b
+from itertools import chain
 from typing import Any, Protocol, TypeVar
+
+from msgspec import json
 
 from guida_cli.errors import UsageError
 from guida_cli.masking import excerpt
@@ -28,6 +31,8 @@ class Tx(ABC):
     """Whether other writers may be running beside this one."""
     skip_locked = ""
     """Ends a SELECT of rows to take, so that two writers never choose the same ones."""
+    in_ids = "IN (SELECT value FROM json_each(?))"
+    """Follows a column that is to be among the ids of one parameter, which `id_list` makes."""
 
     def __init__(self, connection: Connection, now: float) -> None:
         self._connection = connection
@@ -90,6 +95,13 @@ class Tx(ABC):
             for row in self.rows(f"{sql} IN ({marks(chunk)})", *parameters, *chunk)
         ]
 
+    def table(self, rows: Sequence[Row]) -> tuple[str, list[Any]]:
+        """A subquery that gives these rows, in `column1`, `column2` and so on, and its parameters.
+
+        A column's values must all have one type, and there may be `ROWS_PER_STATEMENT` rows at most.
+        """
+        return f"(VALUES {','.join([f'({marks(rows[0])})'] * len(rows))})", [*chain.from_iterable(rows)]
+
     def row(self, sql: str, *parameters: Any) -> Row | None:
         rows = self.rows(sql, *parameters)
         return rows[0] if rows else None
@@ -139,6 +151,11 @@ def not_utf8(error: UnicodeEncodeError) -> UsageError:
 def marks(values: Sequence[object]) -> str:
     """The placeholders of an `IN (…)` list."""
     return ",".join("?" * len(values))
+
+
+def id_list(ids: Sequence[int]) -> str:
+    """The parameter of `Tx.in_ids`. With it a statement has one text for any number of ids, and is prepared once."""
+    return json.encode(ids).decode()
 
 
 def indexable(key: str) -> str:

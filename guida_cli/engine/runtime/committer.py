@@ -56,9 +56,15 @@ class Committer:
         elif self._lingering:
             self._expected -= 1
             if not self._expected:
-                self._lingering.cancel()
-                self._loop.call_soon(self._send_group)
+                self.hurry()
         return result
+
+    def hurry(self) -> None:
+        """Starts the next transaction without waiting for more requests."""
+        if self._lingering:
+            self._lingering.cancel()
+            self._lingering = None
+            self._loop.call_soon(self._send_group)
 
     def write(self, change: Callable[[Tx], R]) -> asyncio.Future[R]:
         """As `submit`, for a write that has no bulk form."""

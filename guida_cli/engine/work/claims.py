@@ -24,7 +24,7 @@ class Claims:
         self._claim = claim
         self._stock: deque[Checkout] = deque()
         self._ahead = 0
-        """How many to keep in stock."""
+        """How many to claim at once. Up to twice as many are in stock."""
         self._restocking: asyncio.Future[list[Checkout]] | None = None
         self._quick = 0
         self._measured = 0, 0.0
@@ -34,8 +34,10 @@ class Claims:
     async def take(self) -> Checkout | None:
         """Returns None if no item is eligible."""
         committer = self._runtime.committer
-        if self._ahead and len(self._stock) <= self._ahead // 2 and not self._restocking:
-            self._restocking = committer.submit(self._check_out, self._ahead - len(self._stock), last=True)
+        if self._ahead and len(self._stock) <= self._ahead and not self._restocking:
+            # The store claims the next lot while the workers go through this one.
+            self._restocking = committer.submit(self._check_out, self._ahead, last=True)
+            committer.hurry()
             self._restocking.add_done_callback(self._on_restocked)
         # Those items are ahead of any that this worker could claim for itself.
         if self._restocking and not self._stock:

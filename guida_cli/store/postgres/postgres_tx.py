@@ -8,7 +8,7 @@ from itertools import count
 from typing import Any
 
 import psycopg
-from msgspec import Struct
+from msgspec import Struct, json
 
 from guida_cli.store.postgres.postgres_connections import Connection, Connections, is_broken
 from guida_cli.store.transaction import Row, Tx, not_utf8
@@ -16,6 +16,7 @@ from guida_cli.store.transaction import Row, Tx, not_utf8
 LOCK_CLASS = 0x67756964
 """The first half of each advisory lock's key, which keeps guida's apart from other programs'."""
 _MOST_SENT_ONE_BY_ONE = 16
+_TYPES = {int: "bigint", float: "float8"}
 
 
 class NeedsToBeAlone(Exception):
@@ -32,6 +33,8 @@ class _Unsent(Struct):
 
 
 class PostgresTx(Tx):
+    in_ids = "= ANY(translate(?, '[]', '{}')::bigint[])"
+
     def __init__(self, connection: Connection, now: float, owner: Connections, *, concurrent: bool) -> None:
         super().__init__(connection.cursor(), now)
         self.concurrent = concurrent
@@ -135,6 +138,14 @@ class PostgresTx(Tx):
     def rows_among(self, sql: str, texts: Sequence[str], *parameters: Any) -> list[Row]:
         return self.rows(f"{sql} = ANY(?::text[])", *parameters, list(texts)) if texts else []
 
+    def table(self, rows: Sequence[Row]) -> tuple[str, list[Any]]:
+        """Each column travels as one JSON array, which is far quicker to send and to plan than its values."""
+        try:
+            arrays = [json.encode(column).decode() for column in zip(*rows, strict=True)]
+        except UnicodeEncodeError as error:
+            raise not_utf8(error) from None
+        return _table_of(tuple(map(type, rows[0]))), arrays
+
     def tables(self) -> list[str]:
         return self.column("SELECT tablename FROM pg_tables WHERE schemaname = current_schema() ORDER BY 1")
 
@@ -191,6 +202,14 @@ class PostgresTx(Tx):
             return self._execute(sql, parameters)
         self._note_change(sql, cursor)
         return cursor
+
+
+@lru_cache
+def _table_of(types: tuple[type, ...]) -> str:
+    names = [f"column{number}" for number in range(1, len(types) + 1)]
+    columns = [f"{name}::{_TYPES.get(kind, 'text')}" for name, kind in zip(names, types, strict=True)]
+    arrays = ", ".join(["json_array_elements_text(?::json)"] * len(types))
+    return f"(SELECT {', '.join(columns)} FROM ROWS FROM ({arrays}) AS arrays ({', '.join(names)}))"
 
 
 @lru_cache(1024)

@@ -171,13 +171,15 @@ def _insert(tx: Tx, data_by_address: dict[Address, str], on_conflict: str) -> li
     """Returns the ids that a RETURNING clause in `on_conflict` gives."""
     ids: list[int] = []
     for chunk in chunks(list(data_by_address.items())):
-        values: list[str] = []
-        for (collection, key), data in chunk:
-            indexed = indexable(key)
-            values += (collection, indexed, "" if indexed is key else key, data)
+        table, values = tx.table(
+            [
+                (collection, indexed := indexable(key), "" if indexed is key else key, data)
+                for (collection, key), data in chunk
+            ]
+        )
         sql = f"""INSERT INTO results (created_at, updated_at, collection, key, long_key, data)
                   SELECT ?, ?, column1, column2, NULLIF(column3, ''), column4
-                  FROM (VALUES {",".join(["(?,?,?,?)"] * len(chunk))}) AS puts WHERE TRUE
+                  FROM {table} AS puts WHERE TRUE
                   ON CONFLICT (collection, key) DO {on_conflict}"""
         if "RETURNING" in on_conflict:
             ids += tx.column(sql, tx.now, tx.now, *values)

@@ -130,7 +130,7 @@ def mark_running(
 
 def mark_sent(tx: Tx, effects: Sequence[tuple[Sequence[Checkout], str]]) -> list[bool]:
     """A bulk write: notes what is about to be sent for items. Returns, for each, whether it still holds them."""
-    sql = "UPDATE items SET sent = ? WHERE id = ? AND token = ? AND state = 'running'"
+    sql = f"UPDATE items SET sent = ? WHERE id = ? AND token = ? AND {states.STATE} = 'running'"
     marked = [
         [tx.ask(f"{sql} RETURNING id", what, one.id, one.token) for one in held] for held, what in effects
     ]
@@ -184,16 +184,13 @@ def _ledger_links(held: Sequence[Checkout]) -> list[ledger.Link]:
 
 def _lost(tx: Tx, held: Sequence[Checkout]) -> set[Row]:
     """Returns the id and token of each checkout whose item has been taken back."""
-    return {
-        row
-        for chunk in chunks(held)
-        for row in tx.presume(
-            [],
-            f"SELECT column1, column2 FROM (VALUES {','.join(['(?,?)'] * len(chunk))}) AS held WHERE "
-            "COALESCE((SELECT token FROM items WHERE id = column1 AND state = 'running'), 0) <> column2",
-            *[value for one in chunk for value in (one.id, one.token)],
-        )
-    }
+    lost: set[Row] = set()
+    for chunk in chunks(held):
+        table, values = tx.table([(one.id, one.token) for one in chunk])
+        token = f"(SELECT token FROM items WHERE id = column1 AND {states.STATE} = 'running')"
+        sql = f"SELECT column1, column2 FROM {table} AS held WHERE COALESCE({token}, 0) <> column2"
+        lost.update(tx.presume([], sql, *values))
+    return lost
 
 
 def _passes(tx: Tx, held: Sequence[Checkout]) -> dict[str, int]:
@@ -247,8 +244,9 @@ def _settle_all(tx: Tx, updates: Sequence[ItemUpdate]) -> list[tuple[ItemTransit
         alike.setdefault((update.transition, update.had_effect), []).append(update.checkout)
     for (transition, had_effect), held in alike.items():
         _settle(tx, held, transition, had_effect=had_effect)
-    if values := [(one.value, one.checkout.id) for one in updates if one.value]:
-        tx.run_many("UPDATE items SET value = ? WHERE id = ?", values)
+    for chunk in chunks([(one.checkout.id, one.value) for one in updates if one.value]):
+        table, values = tx.table(chunk)
+        tx.send(f"UPDATE items SET value = column2 FROM {table} AS returned WHERE id = column1", *values)
     moved = [(transition, held) for (transition, _), held in alike.items()]
     sent_keys.remember(
         tx, [one.id for to, held in moved if to.state == "done" for one in held if one.number and one.key]

@@ -25,7 +25,7 @@ from guida_cli.rules.work import repeats
 from guida_cli.rules.work.item_hosts import host_of
 from guida_cli.rules.work.repeats import NO_REPEATS, Terms
 from guida_cli.rules.work.transitions import Fate
-from guida_cli.store.transaction import Row, Tx, chunks, indexable, marks
+from guida_cli.store.transaction import Row, Tx, chunks, id_list, indexable, marks
 
 State = Literal["ready", "delayed", "held", "running", "done", "dead", "superseded"]
 Target = Literal["waiting", "running", "done", "dead", "superseded"]
@@ -45,6 +45,9 @@ TRANSITIONS: dict[State, tuple[Target, ...]] = {
     # Only by the undo of a review, which takes the later item away.
     "superseded": ("dead",),
 }
+
+STATE = "state || ''"
+"""The state of an item that is found by its id. Given the bare column, PostgreSQL may read all of that state's index."""
 
 # Its one parameter is the time.
 _WAITING_STATE = """CASE
@@ -135,15 +138,18 @@ def insert(
 def insert_records(tx: Tx, queue: str, records: Sequence[NewRecord]) -> None:
     tx.counters.lock()
     for chunk in chunks(records):
-        values: list[object] = [queue, tx.now, tx.now]
-        for one in chunk:
-            values += (one.number, one.data, one.key and indexable(one.key), one.whole, one.error, one.origin)
+        table, values = tx.table(
+            [(r.number, r.data, r.key and indexable(r.key), r.whole, r.error, r.origin) for r in chunk]
+        )
         tx.run(
             f"""INSERT INTO items (queue, enqueued_at, due_at, state, priority, group_key,
                     number, data, record_key, whole, last_error, origin)
                 SELECT ?, ?, ?, 'ready', 0, '', column1, column2,
                     NULLIF(column3, ''), NULLIF(column4, ''), NULLIF(column5, ''), NULLIF(column6, '')
-                FROM (VALUES {",".join(["(?,?,?,?,?,?)"] * len(chunk))}) AS records""",
+                FROM {table} AS records""",
+            queue,
+            tx.now,
+            tx.now,
             *values,
         )
     tx.counters.add(queue, "", "ready", len(records))
@@ -176,7 +182,7 @@ def move(
     for chunk in chunks(ids):
         moved += tx.rows(
             f"UPDATE items SET state = {state}{also and ', '}{also} "
-            f"WHERE id IN ({marks(chunk)}) AND state = '{source}' AND {allowed} "
+            f"WHERE id IN ({marks(chunk)}) AND {STATE} = '{source}' AND {allowed} "
             f"RETURNING {_CHANGED}{more and ', '}{more}",
             *values,
             *parameters,
@@ -190,16 +196,8 @@ def start(
     tx: Tx, ids: Sequence[int], make: Callable[..., Held], columns: str, also: str, *parameters: Any
 ) -> list[Held]:
     """As `move`, from ready to running. Returns what `make` makes of each item's `columns`."""
-    started = [
-        make(*row)
-        for chunk in chunks(ids)
-        for row in tx.rows(
-            f"UPDATE items SET state = 'running', {also} WHERE id IN ({marks(chunk)}) AND state = 'ready' "
-            f"RETURNING {columns}",
-            *parameters,
-            *chunk,
-        )
-    ]
+    sql = f"UPDATE items SET state = 'running', {also} WHERE id {tx.in_ids} AND {STATE} = 'ready' RETURNING {columns}"
+    started = [make(*row) for row in tx.rows(sql, *parameters, id_list(ids))]
     for (queue, group), number in Counter(map(_lane_of, started)).items():
         tx.counters.add(queue, group, "running", number)
         tx.counters.add(queue, group, "ready", -number)
@@ -215,13 +213,8 @@ def finish(
     *parameters: Any,
 ) -> None:
     """As `move`, for running items that the caller is sure to hold. It need not wait to hear which have moved."""
-    for chunk in chunks(held):
-        tx.send(
-            f"UPDATE items SET state = '{target}', fate = ?, {also} WHERE id IN ({marks(chunk)})",
-            fate,
-            *parameters,
-            *[item.id for item in chunk],
-        )
+    ids = id_list([item.id for item in held])
+    tx.send(f"UPDATE items SET state = '{target}', fate = ?, {also} WHERE id {tx.in_ids}", fate, *parameters, ids)
     for (queue, group), number in Counter(map(_lane_of, held)).items():
         tx.counters.add(queue, group, target, number, fate)
         tx.counters.add(queue, group, "running", -number)
@@ -244,7 +237,7 @@ def resolve(tx: Tx, ids: Sequence[int], fate: Fate, result: Resolution) -> list[
     for chunk in chunks(ids):
         resolved += tx.rows(
             f"UPDATE items SET {changes}, sent = NULL, resolved_at = ? "
-            f"WHERE id IN ({marks(chunk)}) AND state = 'dead' AND fate = ? RETURNING {_CHANGED}",
+            f"WHERE id IN ({marks(chunk)}) AND {STATE} = 'dead' AND fate = ? RETURNING {_CHANGED}",
             tx.now,
             *chunk,
             fate,
@@ -261,7 +254,7 @@ def delete(tx: Tx, ids: Sequence[int], sources: Sequence[State], terms: Terms = 
     deleted: list[Row] = []
     for chunk in chunks(ids):
         deleted += tx.rows(
-            f"DELETE FROM items WHERE id IN ({marks(chunk)}) AND state IN ({marks(sources)}) "
+            f"DELETE FROM items WHERE id IN ({marks(chunk)}) AND {STATE} IN ({marks(sources)}) "
             f"AND (state <> 'dead' OR {may_repeat(terms)}) RETURNING {_CHANGED}",
             *chunk,
             *sources,

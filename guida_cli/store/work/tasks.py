@@ -7,7 +7,7 @@ from typing import Literal
 from msgspec import Struct
 
 from guida_cli.rules.times import iso
-from guida_cli.store.transaction import Row, Tx, chunks, conditions, marks, page
+from guida_cli.store.transaction import Row, Tx, chunks, conditions, id_list, marks, page
 
 Channel = Literal["worker", "scheduler", "batch", "dispatch", "manual", "review"]
 Status = Literal["running", "succeeded", "deferred", "failed", "timeout", "cancelled", "interrupted"]
@@ -94,14 +94,14 @@ def start_for_items(tx: Tx, ids: Sequence[int], start: Start) -> None:
     """The name defaults to the item's queue, and the correlation id to its workflow run or one of its own."""
     tx.send(
         f"{_START} SELECT ?, ?, ?, ?, 'running', COALESCE(NULLIF(?, ''), queue), id, "
-        f"COALESCE(?, run_id, 'item-' || id) FROM items WHERE id IN ({marks(ids)})",
+        f"COALESCE(?, run_id, 'item-' || id) FROM items WHERE id {tx.in_ids}",
         start.channel,
         start.script,
         start.process_id,
         tx.now,
         start.name,
         start.correlation_id,
-        *ids,
+        id_list(ids),
     )
 
 
@@ -123,10 +123,10 @@ def end(tx: Tx, ends: Sequence[End]) -> None:
             )
     for outcome, ids in alike.items():
         tx.send(
-            f"UPDATE tasks SET status = ?, error = ?, warning = ?, finished_at = ? WHERE id IN ({marks(ids)})",
+            f"UPDATE tasks SET status = ?, error = ?, warning = ?, finished_at = ? WHERE id {tx.in_ids}",
             *outcome,
             tx.now,
-            *ids,
+            id_list(ids),
         )
 
 
@@ -231,7 +231,7 @@ def expired(tx: Tx, age: float, *, failures_too: bool) -> list[int]:
 
 
 def delete(tx: Tx, ids: Sequence[int]) -> int:
-    return tx.run(f"DELETE FROM tasks WHERE id IN ({marks(ids)})", *ids)
+    return tx.run(f"DELETE FROM tasks WHERE id {tx.in_ids}", id_list(ids))
 
 
 def _task(tx: Tx, row: Row) -> Task:
