@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from guida_cli.store.transaction import Tx, marks
-from guida_cli.store.work import checkouts, tasks
 
 _DIED = "its worker process died or stopped answering"
 
@@ -34,6 +33,9 @@ def leases(tx: Tx) -> dict[str, bool]:
 
 def remove(tx: Tx, ids: Sequence[str]) -> int:
     """Forgets processes and takes back whatever they still hold. Returns how many items that was."""
+    # Nearly every command looks at the leases, and these would be a sixth of a short one's time.
+    from guida_cli.store.work import checkouts, tasks
+
     tx.run(f"DELETE FROM processes WHERE id IN ({marks(ids)})", *ids)
     tasks.interrupt_orphans(tx, _DIED)
     return checkouts.recover(tx, _DIED)

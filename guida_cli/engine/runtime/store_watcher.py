@@ -16,6 +16,8 @@ _FAST_POLL_SECONDS = 0.02
 _SLOW_POLL_SECONDS = 0.05
 _RETRY_SECONDS = 0.2
 _LONGEST_GAP_SECONDS = 1.0
+_SHARE_OF_TIME = 0.03
+_LONGEST_REST_SECONDS = 0.1
 
 
 class StoreWatcher:
@@ -46,12 +48,14 @@ class StoreWatcher:
         return refresh
 
     async def run(self) -> None:
-        seen = None
+        seen, resting_until = None, 0.0
         while True:
-            mark = self._db.change_mark()
-            if mark != seen or time.monotonic() >= self._refresh_by:
-                seen, self._refresh_by = mark, time.monotonic() + _LONGEST_GAP_SECONDS
+            mark, now = self._db.change_mark(), time.monotonic()
+            if (mark != seen and now >= resting_until) or now >= self._refresh_by:
+                seen, self._refresh_by = mark, now + _LONGEST_GAP_SECONDS
                 await self.read(self._notify)
+                # A store that changes all the time would otherwise have a good part of the loop's time.
+                resting_until = now + min((time.monotonic() - now) / _SHARE_OF_TIME, _LONGEST_REST_SECONDS)
             await asyncio.sleep(_FAST_POLL_SECONDS if self.poll_fast else _SLOW_POLL_SECONDS)
 
     async def read(self, read: Callable[[Tx], T]) -> T:

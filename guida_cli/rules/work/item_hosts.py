@@ -13,10 +13,10 @@ def host_of(data: str) -> str:
     """The host of the only URL in an item's JSON text, or else of its `url`. Empty if there is no telling."""
     if "://" not in data and ":\\/" not in data:
         return ""
-    origins = set(_ORIGIN.findall(data))
-    if len(origins) > 1:
-        origins = set(_ORIGIN.findall(json.dumps(_url_in(data))))
-    return _host(origins.pop()) if origins else ""
+    origins = _ORIGIN.findall(data)
+    if len(origins) > 1 and len(set(origins)) > 1:
+        origins = _ORIGIN.findall(json.dumps(_url_in(data)))
+    return _host(origins[0]) if origins else ""
 
 
 def _url_in(data: str) -> str:

@@ -136,15 +136,12 @@ class PostgresTx(Tx):
             self.changed = not sql.lstrip().startswith("SELECT")
 
     def rows_among(self, sql: str, texts: Sequence[str], *parameters: Any) -> list[Row]:
-        return self.rows(f"{sql} = ANY(?::text[])", *parameters, list(texts)) if texts else []
+        among = "= ANY(ARRAY(SELECT json_array_elements_text(?::json)))"
+        return self.rows(f"{sql} {among}", *parameters, _array(texts)) if texts else []
 
     def table(self, rows: Sequence[Row]) -> tuple[str, list[Any]]:
         """Each column travels as one JSON array, which is far quicker to send and to plan than its values."""
-        try:
-            arrays = [json.encode(column).decode() for column in zip(*rows, strict=True)]
-        except UnicodeEncodeError as error:
-            raise not_utf8(error) from None
-        return _table_of(tuple(map(type, rows[0]))), arrays
+        return _table_of(tuple(map(type, rows[0]))), [*map(_array, zip(*rows, strict=True))]
 
     def tables(self) -> list[str]:
         return self.column("SELECT tablename FROM pg_tables WHERE schemaname = current_schema() ORDER BY 1")
@@ -202,6 +199,13 @@ class PostgresTx(Tx):
             return self._execute(sql, parameters)
         self._note_change(sql, cursor)
         return cursor
+
+
+def _array(values: Sequence[object]) -> str:
+    try:
+        return json.encode(values).decode()
+    except UnicodeEncodeError as error:
+        raise not_utf8(error) from None
 
 
 @lru_cache

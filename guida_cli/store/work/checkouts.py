@@ -12,7 +12,7 @@ from guida_cli.store.alerts import pool_alerts
 from guida_cli.store.crawls.pages import PageVisit
 from guida_cli.store.ledger import ledger
 from guida_cli.store.payloads import checked
-from guida_cli.store.transaction import Row, Tx, chunks, marks
+from guida_cli.store.transaction import Row, Tx, chunks, id_list
 from guida_cli.store.work import items, lanes, lists, open_hosts, queues, sent_keys, states, tasks
 from guida_cli.store.work.items import ItemRow
 from guida_cli.store.work.lists import RecordList
@@ -184,13 +184,9 @@ def _ledger_links(held: Sequence[Checkout]) -> list[ledger.Link]:
 
 def _lost(tx: Tx, held: Sequence[Checkout]) -> set[Row]:
     """Returns the id and token of each checkout whose item has been taken back."""
-    lost: set[Row] = set()
-    for chunk in chunks(held):
-        table, values = tx.table([(one.id, one.token) for one in chunk])
-        token = f"(SELECT token FROM items WHERE id = column1 AND {states.STATE} = 'running')"
-        sql = f"SELECT column1, column2 FROM {table} AS held WHERE COALESCE({token}, 0) <> column2"
-        lost.update(tx.presume([], sql, *values))
-    return lost
+    mine = [(one.id, one.token) for one in held]
+    sql = f"SELECT id, token FROM items WHERE id {tx.in_ids} AND {states.STATE} = 'running'"
+    return set(mine).difference(tx.presume(mine, sql, id_list([one.id for one in held]))) if held else set()
 
 
 def _passes(tx: Tx, held: Sequence[Checkout]) -> dict[str, int]:
@@ -265,10 +261,7 @@ def _settle(tx: Tx, held: Sequence[Checkout], transition: ItemTransition, *, had
         changes += ", finished_at = ?, hold_reason = NULL"
         return states.finish(tx, held, transition.state, transition.fate, changes, *values, tx.now)
     ids = [one.id for one in held]
-    for chunk in chunks(ids):
-        tx.send(
-            f"UPDATE items SET due_at = ? WHERE id IN ({marks(chunk)})", tx.now + transition.delay, *chunk
-        )
+    tx.send(f"UPDATE items SET due_at = ? WHERE id {tx.in_ids}", tx.now + transition.delay, id_list(ids))
     states.move(tx, ids, "running", "waiting", changes, *values)
     return None
 

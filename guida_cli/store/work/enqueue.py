@@ -67,7 +67,11 @@ def add(tx: Tx, queue: str, entries: Sequence[NewItem], options: Options) -> int
     _supersede(
         tx, dead_twins, "SELECT id FROM items n WHERE n.queue = items.queue AND n.key = items.former_key"
     )
-    if enveloped := ledger.links(added):
+    if added and any(entry.ledger_id for entry in entries):
+        enveloped = tx.rows(
+            f"SELECT ledger_id, id, COALESCE(run_id, '') FROM {states.NEWEST} WHERE ledger_id IS NOT NULL ORDER BY id",
+            added,
+        )
         left_dead = _join_runs(tx, enveloped)
         if options.workflow:
             item_keys = {entry.ledger_id: entry.item_key for entry in entries}
@@ -77,7 +81,7 @@ def add(tx: Tx, queue: str, entries: Sequence[NewItem], options: Options) -> int
         # The item starts over in its new run, whichever stage the earlier one died at.
         _supersede(tx, left_dead, "SELECT queue_item_id FROM ledger_items l WHERE l.id = items.ledger_id")
         ledger_events.record(tx, [link[0] for link in enveloped], "enqueued", queue)
-    return len(added)
+    return added
 
 
 def remove(tx: Tx, ids: Sequence[int], sources: Sequence[State], terms: Terms = NO_REPEATS) -> int:
@@ -114,7 +118,7 @@ def _queues_cut_short(tx: Tx, ids: Sequence[int], sources: Sequence[State]) -> s
         for chunk in (chunks(ids) if open_states else ())
         for queue in tx.column(
             f"SELECT DISTINCT queue FROM items WHERE id IN ({marks(chunk)}) "
-            f"AND state IN ({marks(open_states)}) AND NOT is_outdated",
+            f"AND {states.STATE} IN ({marks(open_states)}) AND NOT is_outdated",
             *chunk,
             *open_states,
         )

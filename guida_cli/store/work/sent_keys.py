@@ -13,14 +13,16 @@ from msgspec import Struct, json, structs
 from guida_cli.rules.work import repeats
 from guida_cli.rules.work.repeats import Days, Obstacle, Past
 from guida_cli.rules.work.transitions import Fate
-from guida_cli.store.transaction import Tx, chunks, indexable, marks
+from guida_cli.store.transaction import Row, Tx, chunks, id_list, indexable
 from guida_cli.store.work import lists, states
 from guida_cli.store.work.lists import RecordList
 
 _PRUNED_A_STEP = 5000
 _TWINS = """SELECT i.record_key, l.id FROM items i CROSS JOIN lists l
     WHERE l.queue = i.queue AND l.kind = ? AND l.name = ?"""
-_SAVE = """INSERT INTO sent_keys (sender, key, succeeded_at, days, list_id, digest) VALUES (?, ?, ?, ?, ?, ?)
+_NO_DIGEST = -1
+_SAVE = f"""INSERT INTO sent_keys (sender, succeeded_at, key, days, list_id, digest)
+    SELECT ?, ?, column1, column2, column3, NULLIF(column4, {_NO_DIGEST}) FROM {{}} AS sent WHERE TRUE
     ON CONFLICT (key, sender) DO UPDATE SET succeeded_at = excluded.succeeded_at, days = excluded.days,
         list_id = excluded.list_id, digest = excluded.digest"""
 _read_days = json.Decoder(Days).decode
@@ -119,13 +121,8 @@ def clear_to_run(tx: Tx, of: RecordList, ids: Sequence[int]) -> tuple[list[int],
     if not of.is_keyed:
         return list(ids), 0
     tx.lock(of.sender)
-    records = {
-        id: (key or "", data)
-        for chunk in chunks(ids)
-        for id, key, data in tx.rows(
-            f"SELECT id, record_key, data FROM items WHERE id IN ({marks(chunk)})", *chunk
-        )
-    }
+    rows = tx.rows(f"SELECT id, record_key, data FROM items WHERE id {tx.in_ids}", id_list(ids))
+    records = {id: (key or "", data) for id, key, data in rows}
     in_flight = set(tx.column(f"{_TWINS} AND i.state = 'running'", of.kind, of.name))
     cleared, refused = [], {}
     for id, refusal in zip(ids, refusals(tx, of, [records[id] for id in ids]), strict=True):
@@ -146,18 +143,15 @@ def clear_to_run(tx: Tx, of: RecordList, ids: Sequence[int]) -> tuple[list[int],
 def remember(tx: Tx, ids: Sequence[int]) -> None:
     """For records that have just succeeded. A batch's counts as sent only if it had an effect."""
     by_queue = defaultdict(list)
-    for chunk in chunks(ids):
-        for queue, *record in tx.rows(
-            "SELECT queue, record_key, data, had_effect FROM items "
-            f"WHERE id IN ({marks(chunk)}) AND record_key IS NOT NULL",
-            *chunk,
-        ):
-            by_queue[queue].append(record)
+    sql = f"SELECT queue, record_key, data, had_effect FROM items WHERE id {tx.in_ids}"
+    for queue, key, data, had_effect in tx.rows(sql, id_list(ids)) if ids else ():
+        if key:
+            by_queue[queue].append((key, data, had_effect))
     for queue, records in sorted(by_queue.items()):
         of = lists.of_queue(tx, queue)
         tx.lock(of.sender)
         earlier = _sent(tx, of.sender, [key for key, _, _ in records])
-        rows: list[tuple[object, ...]] = []
+        rows: dict[str, Row] = {}
         first_days = json.encode(repeats.with_day((), of.terms.day)).decode()
         for key, data, had_effect in records:
             last = earlier.get(key)
@@ -167,12 +161,14 @@ def remember(tx: Tx, ids: Sequence[int]) -> None:
                     if last
                     else first_days
                 )
-                rows.append((of.sender, key, tx.now, days, of.id, digest_of(data)))
+                rows[key] = key, days, of.id, digest_of(data)
             elif last and _read_days(last.days):
-                rows.append((of.sender, key, tx.now, last.days, last.list_id, last.digest))
+                rows[key] = key, last.days, last.list_id, _NO_DIGEST if last.digest is None else last.digest
             else:
-                rows.append((of.sender, key, tx.now, "[]", of.id, None))
-        tx.run_many(_SAVE, rows)
+                rows[key] = key, "[]", of.id, _NO_DIGEST
+        for chunk in chunks([*rows.values()]):
+            table, values = tx.table(chunk)
+            tx.send(_SAVE.format(table), of.sender, tx.now, *values)
 
 
 def of_key(tx: Tx, key: str) -> list[SentKey]:

@@ -47,7 +47,10 @@ TRANSITIONS: dict[State, tuple[Target, ...]] = {
 }
 
 STATE = "state || ''"
-"""The state of an item that is found by its id. Given the bare column, PostgreSQL may read all of that state's index."""
+"""The state of an item that is found by id. Given the bare column, PostgreSQL may read that state's whole index."""
+
+NEWEST = "(SELECT id, group_key, state, ledger_id, run_id FROM items ORDER BY id DESC LIMIT ?) AS newest"
+"""The items that this transaction has just added, given their number. Its lock keeps others from adding any."""
 
 # Its one parameter is the time.
 _WAITING_STATE = """CASE
@@ -98,40 +101,38 @@ class NewRecord(Struct, gc=False):
 
 def insert(
     tx: Tx, queue: str, entries: Sequence[NewItem], *, priority: int, delay: float, max_retries: int | None
-) -> list[Row]:
-    """Skips entries whose key the queue has. Returns the others as `move` does."""
+) -> int:
+    """Skips entries whose key the queue has. Returns how many it has added, which `NEWEST` then finds."""
     tx.counters.lock()
-    added: list[Row] = []
+    added = 0
     for chunk in chunks(_without_known_keys(tx, queue, entries) if tx.concurrent else entries):
-        added += tx.rows(
+        table, values = tx.table(
+            [
+                (e.data, e.key and indexable(e.key), e.group, e.ledger_id, e.run_id, host_of(e.data))
+                for e in chunk
+            ]
+        )
+        added += tx.run(
             f"""INSERT INTO items (state, priority, max_retries, enqueued_at,
                     queue, due_at, hold_reason, data, key, group_key, ledger_id, run_id, host)
                 SELECT {_WAITING_STATE}, ?, ?, ?, items.* FROM (
                     SELECT ? AS queue, ? AS due_at, NULL AS hold_reason, column1, NULLIF(column2, ''),
                         column3 AS group_key, NULLIF(column4, ''), NULLIF(column5, '') AS run_id, column6
-                    FROM (VALUES {",".join(["(?,?,?,?,?,?)"] * len(chunk))}) AS entries
+                    FROM {table} AS entries
                 ) AS items WHERE TRUE
-                ON CONFLICT DO NOTHING RETURNING {_CHANGED}""",
+                ON CONFLICT DO NOTHING""",
             tx.now,
             priority,
             max_retries,
             tx.now,
             queue,
             tx.now + delay,
-            *[
-                value
-                for e in chunk
-                for value in (
-                    e.data,
-                    e.key and indexable(e.key),
-                    e.group,
-                    e.ledger_id,
-                    e.run_id,
-                    host_of(e.data),
-                )
-            ],
+            *values,
         )
-    _count(tx, added, 1)
+    # A RETURNING clause would be a fifth of an import's time.
+    sql = f"SELECT group_key, state, COUNT(*) FROM {NEWEST} GROUP BY group_key, state"
+    for group, state, number in tx.rows(sql, added) if added else ():
+        tx.counters.add(queue, group, state, number)
     return added
 
 
@@ -214,7 +215,9 @@ def finish(
 ) -> None:
     """As `move`, for running items that the caller is sure to hold. It need not wait to hear which have moved."""
     ids = id_list([item.id for item in held])
-    tx.send(f"UPDATE items SET state = '{target}', fate = ?, {also} WHERE id {tx.in_ids}", fate, *parameters, ids)
+    tx.send(
+        f"UPDATE items SET state = '{target}', fate = ?, {also} WHERE id {tx.in_ids}", fate, *parameters, ids
+    )
     for (queue, group), number in Counter(map(_lane_of, held)).items():
         tx.counters.add(queue, group, target, number, fate)
         tx.counters.add(queue, group, "running", -number)
