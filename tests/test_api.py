@@ -199,3 +199,8 @@ def test_each_drain_has_a_fresh_process_with_the_latest_script_and_environment(w
     assert first[2] == second[2] or sys.platform != "linux"
     ws.close()
     assert not psutil.pid_exists(first[2]) and not psutil.pid_exists(third[2])
+
+
+def test_a_list_too_long_for_one_transaction_keeps_its_delay(ws):
+    assert ws.enqueue("q", ({"n": n} for n in range(10_001)), delay="1h").added == 10_001
+    assert ws.status("q").delayed == 10_001

@@ -1,10 +1,13 @@
 """The `guida` command. A subcommand's module is imported only when it is used, so that start-up stays quick."""
 
 import atexit
+import errno
 import gc
 import os
 import pkgutil
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -166,10 +169,25 @@ def main() -> None:
 
 def _run() -> None:
     try:
-        app(prog_name="guida")
+        with _naming_a_full_disk():
+            app(prog_name="guida")
     except GuidaError as error:
         from guida_cli.operations import background
 
         output.error(str(error))
         background.report_failure(str(error))
         sys.exit(error.exit_code)
+
+
+@contextmanager
+def _naming_a_full_disk() -> Iterator[None]:
+    """Whatever writes to the store or to a user's file says so itself. Any command may also need temporary files."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        raise GuidaError(
+            f"cannot write {error.filename or 'a temporary file, or the output'}: {error.strerror}. "
+            "Make room, or set TMPDIR to a folder that has some"
+        ) from None

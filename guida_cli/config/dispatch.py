@@ -7,7 +7,7 @@ from msgspec import Meta, Struct, field
 
 from guida_cli.config.browser import BrowserOptions
 from guida_cli.config.durations import Duration
-from guida_cli.config.feeds import Feed, Text
+from guida_cli.config.feeds import ListSource, Text
 
 MAX_INSTANCES = 1000
 MAX_BLOCK = 1000
@@ -40,7 +40,7 @@ class ServerConfig(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True
             raise ValueError("url is a host and perhaps a path, with no user, query or fragment")
 
 
-class DispatcherConfig(Feed, frozen=True, forbid_unknown_fields=True, kw_only=True):
+class DispatcherConfig(ListSource, frozen=True, forbid_unknown_fields=True, kw_only=True):
     """Hands a list out as independent child runs, a block at a time."""
 
     child: Annotated[Text, Meta(description="A .js or .py file. Its g.input is the mapped record.")]

@@ -8,7 +8,7 @@ Text = Annotated[str, Meta(min_length=1, pattern=r"^[^\x00]*$")]
 Once = Literal["ever", "month", "week", "day", "run"]
 
 
-class Feed(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+class ListSource(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     producer: Annotated[Text | None, Meta(description="A script that returns the list.")] = None
     source: Annotated[Text | None, Meta(description="A file that holds the list.")] = None
     records: Annotated[

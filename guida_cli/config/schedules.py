@@ -10,7 +10,7 @@ from msgspec import Meta, Struct, field, to_builtins
 from guida_cli.config.browser import BrowserOptions
 from guida_cli.config.dispatch import DispatcherConfig, ServerConfig
 from guida_cli.config.durations import Duration
-from guida_cli.config.feeds import Feed, Text
+from guida_cli.config.feeds import ListSource, Text
 from guida_cli.config.names import check_name
 from guida_cli.config.notify import NotifierConfig, Notifiers
 from guida_cli.config.queues import MAX_CONCURRENCY, MAX_RETRIES
@@ -41,7 +41,7 @@ class Monthly(Struct, frozen=True, forbid_unknown_fields=True):
     at: TimeOfDay
 
 
-class BatchConfig(Feed, frozen=True, kw_only=True):
+class BatchConfig(ListSource, frozen=True, kw_only=True):
     """A consumer, run once for each record of a producer or a source."""
 
     consumer: Annotated[Text, Meta(description="A script, whose g.input is the mapped record.")]

@@ -16,7 +16,7 @@ from textual.widgets import Static
 
 from guida_cli.console import text
 from guida_cli.console.form import FormDialog
-from guida_cli.console.table import Table
+from guida_cli.console.table import RowTable
 from guida_cli.console.view import Ask, Control, Form, Question, ReplaceView, Step, View
 from guida_cli.console.view_state import PAGE, ViewState
 from guida_cli.console.views import TABS
@@ -44,7 +44,7 @@ class ConsoleApp(FullScreen):
         self.working: set[Hashable] = set()
         """The actions in progress, so that a key pressed twice does not start a second pool."""
         self._tabs, self._breadcrumbs, self._detail = Static(id="heading"), Static(id="crumbs"), Static()
-        self._table, self._error, self._keys = Table(), Notice("trouble"), KeyBar(id="controls")
+        self._table, self._error, self._keys = RowTable(), Notice("trouble"), KeyBar(id="controls")
         self._pane = VerticalScroll(self._detail, id="detail")
         self._described: object = None
 

@@ -9,7 +9,7 @@ from textual.containers import HorizontalGroup, VerticalGroup, VerticalScroll
 from textual.screen import ModalScreen
 from textual.widgets import Input, Select, Static
 
-from guida_cli.console.view import Field, Form, Step
+from guida_cli.console.view import Form, PromptField, Step
 from guida_cli.console.widgets import KeyBar, Notice, Shortcut, Steady
 from guida_cli.errors import GuidaError
 from guida_cli.formats.terminal import safe
@@ -81,7 +81,7 @@ class FormDialog(ModalScreen[Step], Steady[Step]):
         self._answers |= {str(one.name): str(one.value) for one in self.query(Select)}
         return self._answers
 
-    def _row(self, field: Field) -> HorizontalGroup:
+    def _row(self, field: PromptField) -> HorizontalGroup:
         value = self._answers.get(field.name, field.default)
         widget = (
             Select.from_values(field.choices, value=value, allow_blank=False, name=field.name, compact=True)

@@ -13,7 +13,7 @@ _NARROWEST = 8
 _SCROLLBAR = 1
 
 
-class Table(DataTable[Text]):
+class RowTable(DataTable[Text]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("home", "scroll_top"), Binding("end", "scroll_bottom")]
 
     def __init__(self) -> None:

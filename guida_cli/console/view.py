@@ -70,7 +70,7 @@ class Ask(Struct, frozen=True):
     default: str = ""
 
 
-class Field(Struct, frozen=True):
+class PromptField(Struct, frozen=True):
     name: str
     label: str
     default: str = ""
@@ -82,7 +82,7 @@ class Form(Struct, frozen=True):
     """It stays open for as long as `then` raises an error."""
 
     title: str
-    fields: Callable[[Mapping[str, str]], Sequence[Field]]
+    fields: Callable[[Mapping[str, str]], Sequence[PromptField]]
     """Given the answers so far, since a choice may bring other fields."""
     then: Callable[[Mapping[str, str]], "Step"]
 

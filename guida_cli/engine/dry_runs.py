@@ -13,7 +13,7 @@ from msgspec import Struct, structs
 
 from guida_cli.config.browser import BrowserOptions
 from guida_cli.config.dispatch import DispatcherConfig
-from guida_cli.config.feeds import Feed
+from guida_cli.config.feeds import ListSource
 from guida_cli.config.queues import PoolConfig
 from guida_cli.config.schedules import BatchConfig
 from guida_cli.engine import feeds
@@ -167,7 +167,7 @@ async def of_list(
 
 
 def _refusals(
-    workspace: Workspace, tx: Tx, name: str, feed: Feed, records: list[NewRecord]
+    workspace: Workspace, tx: Tx, name: str, feed: ListSource, records: list[NewRecord]
 ) -> list[sent_keys.Refusal | None]:
     kind: lists.Kind = "batch" if isinstance(feed, BatchConfig) else "dispatch"
     given = terms.of_list(workspace, tx, feed, name, None, again=False)

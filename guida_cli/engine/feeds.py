@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
 from guida_cli.config.dispatch import DispatcherConfig
-from guida_cli.config.feeds import Feed
+from guida_cli.config.feeds import ListSource
 from guida_cli.config.schedules import DEFAULT_TIMEOUT, FILE_NAME
 from guida_cli.engine.execution import single_run
 from guida_cli.engine.execution.executor import Executor
@@ -42,7 +42,7 @@ class ProducerFailed(GuidaError):
 class Spool:
     """A list that was read to its end and set aside on disk, so that its source is free to change."""
 
-    def __init__(self, feed: Feed, spool: IO[bytes], total: int) -> None:
+    def __init__(self, feed: ListSource, spool: IO[bytes], total: int) -> None:
         self.total = total
         self._feed = feed
         self._spool = spool
@@ -60,7 +60,7 @@ class Spool:
         return iter(self._spool)
 
 
-def mapped(feed: Feed, records: Iterable[Any]) -> Iterator[NewRecord]:
+def mapped(feed: ListSource, records: Iterable[Any]) -> Iterator[NewRecord]:
     keys = fields.UniqueKeys()
     for number, record in enumerate(records, 1):
         try:
@@ -76,7 +76,7 @@ def mapped(feed: Feed, records: Iterable[Any]) -> Iterator[NewRecord]:
 async def read_list(
     runtime: Runtime,
     executor: Executor,
-    feed: Feed,
+    feed: ListSource,
     name: str,
     channel: tasks.Channel,
     *,
@@ -114,7 +114,9 @@ async def read_list(
         yield Spool(feed, spool, total)
 
 
-def count_source(feed: Feed, file: Path | None, workspace: Workspace, say: Callable[[str], None]) -> int:
+def count_source(
+    feed: ListSource, file: Path | None, workspace: Workspace, say: Callable[[str], None]
+) -> int:
     """Counts a file's records and checks that each can be mapped, without writing anything."""
     try:
         with _source(feed, file, workspace) as source:
@@ -126,7 +128,7 @@ def count_source(feed: Feed, file: Path | None, workspace: Workspace, say: Calla
     return total
 
 
-def _source(feed: Feed, file: Path | None, workspace: Workspace) -> RecordSource:
+def _source(feed: ListSource, file: Path | None, workspace: Workspace) -> RecordSource:
     path = file or workspace.root / str(feed.source)
     return RecordSource(
         path,
@@ -177,7 +179,7 @@ async def _produce(
     return outcome.value
 
 
-def _source_of_value(feed: Feed, value: Any, file: IO[bytes]) -> RecordSource:
+def _source_of_value(feed: ListSource, value: Any, file: IO[bytes]) -> RecordSource:
     """Writes what a producer returned to a file, so that the file readers can read it. Text is taken as a document."""
     name = f"what {feed.producer} returned"
     if isinstance(value, str) and (feed.records or feed.format or value.lstrip().startswith(("[", "<"))):

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 from urllib.parse import urlsplit
 
-from guida_cli.config.feeds import Feed
+from guida_cli.config.feeds import ListSource
 from guida_cli.config.validation import suggest
 from guida_cli.errors import UsageError
 from guida_cli.formats import jsontext
@@ -47,7 +47,7 @@ def key_of(record: Any, input: Any, path: str) -> str:
         raise UsageError(f"it has no key: {error}") from None
 
 
-def for_dispatch(record: Any, feed: Feed) -> tuple[str, str, str]:
+def for_dispatch(record: Any, feed: ListSource) -> tuple[str, str, str]:
     """The JSON text of a child's input, its key, and the text of the record if a map has changed it."""
     input = mapped(record, feed.map)
     key = key_of(record, input, feed.key) if feed.key else ""

@@ -21,7 +21,7 @@ ROWS_PER_STATEMENT = 2000
 _KEY_BYTES = 1800
 
 
-class Connection(Protocol):
+class SqlConnection(Protocol):
     def execute(self, sql: str, parameters: Any, /) -> Any: ...
     def executemany(self, sql: str, rows: Any, /) -> Any: ...
 
@@ -34,7 +34,7 @@ class Tx(ABC):
     in_ids = "IN (SELECT value FROM json_each(?))"
     """Follows a column that is to be among the ids of one parameter, which `id_list` makes."""
 
-    def __init__(self, connection: Connection, now: float) -> None:
+    def __init__(self, connection: SqlConnection, now: float) -> None:
         self._connection = connection
         self.now = now
         """The store's clock when the transaction began, in seconds since 1970."""

@@ -8,7 +8,7 @@ from guida_cli.operations.ledger import ledger
 from guida_cli.operations.reviews import reviews
 from guida_cli.operations.work import dead_letters, queues, tasks
 from guida_cli.store.work.states import WAITING
-from guida_cli.store.work.tasks import Filter
+from guida_cli.store.work.tasks import TaskFilter
 from tests.chaos.till import Till
 from tests.harness import until
 
@@ -262,7 +262,7 @@ def test_a_script_gives_the_verdict_and_one_that_fails_decides_nothing(project, 
     assert decisions(project) == [("a", "Send", False)]
     assert project.results() == {"a": 1}
     assert [(item.key, item.state, item.attempts) for item in waiting(project)] == [("b", "ready", 0)]
-    [task] = tasks.latest(project.workspace, Filter("review", status="succeeded"), None)
+    [task] = tasks.latest(project.workspace, TaskFilter("review", status="succeeded"), None)
     assert task.script == script
     assert [line.text for line in tasks.detail(project.workspace, task.id).log] == ["sending a"]
 

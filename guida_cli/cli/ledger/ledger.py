@@ -10,7 +10,7 @@ from guida_cli.cli.options import Json, Limit, Offset, workspace
 from guida_cli.operations.ledger import ledger
 from guida_cli.operations.work.queues import DEFAULT_HOLD_REASON
 from guida_cli.rules.text import count
-from guida_cli.store.ledger.ledger import Query, State
+from guida_cli.store.ledger.ledger import LedgerFilter, State
 from guida_cli.store.ledger.ledger_runs import Run, Status
 
 app = options.group()
@@ -54,7 +54,7 @@ def items(
 ) -> None:
     """List ledger items, the oldest first."""
     limit = 50 if limit is None and not json else limit
-    found = ledger.items(workspace(), Query(workflow, run, stage, state, key), limit, offset)
+    found = ledger.items(workspace(), LedgerFilter(workflow, run, stage, state, key), limit, offset)
     if json:
         return output.as_json(found)
     if not found:

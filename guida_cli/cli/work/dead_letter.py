@@ -11,7 +11,7 @@ from guida_cli.cli.work.queue import Ids
 from guida_cli.cli.work.tasks import show_page
 from guida_cli.errors import UsageError
 from guida_cli.operations.work import dead_letters, forgetting
-from guida_cli.operations.work.dead_letters import EVERY, Filter, queue_of
+from guida_cli.operations.work.dead_letters import EVERY, DeadLetterFilter, queue_of
 from guida_cli.rules.text import count
 from guida_cli.rules.work import edits
 from guida_cli.rules.work.transitions import Fate
@@ -48,7 +48,7 @@ def list_dead_letters(
     """List a queue's dead letters, and count them by cause."""
     queue, wanted = (
         queue_of(queue),
-        Filter(match, cause, superseded, _fates(unknown=unknown, rejected=rejected)),
+        DeadLetterFilter(match, cause, superseded, _fates(unknown=unknown, rejected=rejected)),
     )
     if json and not causes:
         return output.as_json(dead_letters.page(workspace(), queue, wanted, limit, offset))
@@ -145,7 +145,9 @@ def retry(
     if not (is_chosen or unknown or rejected):
         raise UsageError("say which dead letters: their ids, --cause TEXT, --match TEXT or --all")
     changes = edits.parsed(assignments or ())
-    wanted = Filter(match, cause, fates=() if is_chosen else _fates(unknown=unknown, rejected=rejected))
+    wanted = DeadLetterFilter(
+        match, cause, fates=() if is_chosen else _fates(unknown=unknown, rejected=rejected)
+    )
     done = dead_letters.retry_named(
         workspace(), queue_of(queue), ids or (), wanted, changes, unknown=unknown, rejected=rejected
     )
@@ -189,7 +191,7 @@ def purge(
     if match == "":
         raise UsageError("--match is empty, which would take every dead letter; leave it out to mean that")
     if chosen := dead_letters.select(
-        workspace(), queue_of(queue), ids or (), Filter(match, cause, superseded)
+        workspace(), queue_of(queue), ids or (), DeadLetterFilter(match, cause, superseded)
     ):
         question = f"Delete {count(len(chosen), 'dead letter')} of {queue_of(queue)}?"
         confirm(question + forgetting.warning(workspace(), chosen), yes)

@@ -9,7 +9,7 @@ from guida_cli.cli.options import MAX_ID, Json, Limit, Offset, Yes, confirm, dur
 from guida_cli.operations.work import tasks
 from guida_cli.rules.text import count
 from guida_cli.rules.times import span
-from guida_cli.store.work.tasks import Channel, Filter, Status
+from guida_cli.store.work.tasks import Channel, Status, TaskFilter
 
 app = options.group()
 
@@ -31,7 +31,9 @@ def list_tasks(
     json: Json = False,
 ) -> None:
     """List executions, the newest first."""
-    found = tasks.latest(workspace(), Filter(channel, name, status, item, correlation, since), limit, offset)
+    found = tasks.latest(
+        workspace(), TaskFilter(channel, name, status, item, correlation, since), limit, offset
+    )
     if json:
         output.as_json(found)
     elif found:

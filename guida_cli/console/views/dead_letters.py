@@ -12,7 +12,7 @@ from guida_cli.console import text
 from guida_cli.console.view import Control, Question, Step, View
 from guida_cli.console.views import items
 from guida_cli.operations.work import dead_letters, forgetting
-from guida_cli.operations.work.dead_letters import Cause, Filter
+from guida_cli.operations.work.dead_letters import Cause, DeadLetterFilter
 from guida_cli.operations.workspace import Workspace
 from guida_cli.rules.text import count
 from guida_cli.rules.work.causes import on_one_line
@@ -31,7 +31,9 @@ class DeadLetters(View[Item]):
         return self.cause or f"{self.queue}: dead letters"
 
     def read(self, limit: int, offset: int) -> list[Item]:
-        return dead_letters.page(self.workspace, self.queue, Filter(cause=self.cause), limit, offset)
+        return dead_letters.page(
+            self.workspace, self.queue, DeadLetterFilter(cause=self.cause), limit, offset
+        )
 
     def cells(self, item: Item) -> Sequence[Any]:
         error = on_one_line(item.last_error or "")
@@ -88,8 +90,10 @@ class Causes(View[Cause]):
 
 
 def _retry(workspace: Workspace, queue: str, cause: str | None) -> Step:
-    ids = dead_letters.select(workspace, queue, (), Filter(cause=cause))
-    superseded = set(dead_letters.select(workspace, queue, (), Filter(cause=cause, only_superseded=True)))
+    ids = dead_letters.select(workspace, queue, (), DeadLetterFilter(cause=cause))
+    superseded = set(
+        dead_letters.select(workspace, queue, (), DeadLetterFilter(cause=cause, only_superseded=True))
+    )
     if superseded and superseded.issuperset(ids):
         return "These are all superseded: their keys have been enqueued again."
     ids = [id for id in ids if id not in superseded]
@@ -107,7 +111,7 @@ def _retry(workspace: Workspace, queue: str, cause: str | None) -> Step:
 
 
 def _purge(workspace: Workspace, queue: str, cause: str | None) -> Step:
-    ids = dead_letters.select(workspace, queue, (), Filter(cause=cause))
+    ids = dead_letters.select(workspace, queue, (), DeadLetterFilter(cause=cause))
     return Question(
         f"Delete {_named(ids, queue, cause)} for good?{forgetting.warning(workspace, ids)}",
         lambda: f"Deleted {count(dead_letters.purge(workspace, ids), 'dead letter')}.",

@@ -9,7 +9,7 @@ from rich.console import RenderableType
 from textual.geometry import Size
 
 from guida_cli.console import text
-from guida_cli.console.view import Control, Field, Form, Question, ReplaceView, View, next_choice
+from guida_cli.console.view import Control, Form, PromptField, Question, ReplaceView, View, next_choice
 from guida_cli.console.views import ledger, tasks
 from guida_cli.formats.jsontext import dumps, loads
 from guida_cli.formats.terminal import safe
@@ -18,7 +18,7 @@ from guida_cli.operations.workspace import Workspace
 from guida_cli.rules.work.edits import Typed
 from guida_cli.store.work.items import Item, Selection
 from guida_cli.store.work.states import WAITING, Resolution, State
-from guida_cli.store.work.tasks import Filter
+from guida_cli.store.work.tasks import TaskFilter
 
 _MOST_FIELDS = 100
 _KINDS: dict[str, Sequence[State]] = {
@@ -113,7 +113,7 @@ def describe(item: Item) -> RenderableType:
 def controls(workspace: Workspace, item: Item) -> Iterator[Control]:
     if item.ledger_item_id:
         yield Control("g", "Ledger", ledger.OneLedgerItem(workspace, item.ledger_item_id))
-    yield Control("t", "Tasks", tasks.Tasks(workspace, Filter(item_id=item.id)))
+    yield Control("t", "Tasks", tasks.Tasks(workspace, TaskFilter(item_id=item.id)))
     if item.state == "dead" and item.fate == "unknown":
         had = f"Did #{item.id} have its effect? It will never run again."
         yield Control("s", "It succeeded", Question(had, partial(_resolve, workspace, item, "succeeded")))
@@ -148,7 +148,7 @@ def _edit_form(workspace: Workspace, item: Item) -> Form:
             workspace, item, {name: Typed(new) for name, new in answers.items() if new != shown[name]}
         )
 
-    fields = [Field(name, "Its data" if name == "." else name, value) for name, value in shown.items()]
+    fields = [PromptField(name, "Its data" if name == "." else name, value) for name, value in shown.items()]
     return Form(f"Mend #{item.id} and retry it. Its old data stays in its history.", lambda _: fields, mend)
 
 

@@ -16,10 +16,10 @@ from guida_cli.operations.ledger import ledger
 from guida_cli.operations.work.queues import DEFAULT_HOLD_REASON
 from guida_cli.operations.workspace import Workspace
 from guida_cli.rules.text import count
-from guida_cli.store.ledger.ledger import LedgerItem, Query, State
+from guida_cli.store.ledger.ledger import LedgerFilter, LedgerItem, State
 from guida_cli.store.ledger.ledger_audit import Difference
 from guida_cli.store.ledger.ledger_runs import Run
-from guida_cli.store.work.tasks import Filter
+from guida_cli.store.work.tasks import TaskFilter
 
 _STATES: list[State | None] = [None, "dead", "failed", "pending", "running", "retry_ready", "completed"]
 
@@ -65,11 +65,11 @@ class LedgerRunsView(View[Run]):
 
     def controls(self, run: Run) -> Iterator[Control]:
         here = self.workspace
-        yield Control("enter", "Items", LedgerItemsView(here, Query(run_id=run.id)))
+        yield Control("enter", "Items", LedgerItemsView(here, LedgerFilter(run_id=run.id)))
         yield Control(
             "/", "Find", Ask(f"The key of an item of {run.workflow_name}:", partial(self._find, run))
         )
-        yield Control("t", "Tasks", tasks.Tasks(here, Filter(correlation_id=run.id)))
+        yield Control("t", "Tasks", tasks.Tasks(here, TaskFilter(correlation_id=run.id)))
         if run.held:
             yield Control("l", "Release", partial(self._set_hold, run, None))
         else:
@@ -86,7 +86,7 @@ class LedgerRunsView(View[Run]):
 
 @dataclass(frozen=True)
 class LedgerItemsView(View[LedgerItem]):
-    wanted: Query
+    wanted: LedgerFilter
 
     columns = ("Key", "Stage", "State", "Tries", "Last error")
 
@@ -133,7 +133,7 @@ class OneLedgerItem(View[ledger.ItemHistory]):
     def controls(self, item: ledger.ItemHistory) -> Iterator[Control]:
         yield from _to_queue_item(self.workspace, item.queue_item_id)
         if item.run_id:
-            yield Control("g", "Its run", LedgerItemsView(self.workspace, Query(run_id=item.run_id)))
+            yield Control("g", "Its run", LedgerItemsView(self.workspace, LedgerFilter(run_id=item.run_id)))
 
 
 @dataclass(frozen=True)

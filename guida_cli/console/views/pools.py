@@ -19,7 +19,7 @@ from guida_cli.operations.work.workers import Machine, PoolStatus
 from guida_cli.operations.workspace import Workspace
 from guida_cli.rules.text import count
 from guida_cli.rules.times import span
-from guida_cli.store.work.tasks import Filter
+from guida_cli.store.work.tasks import TaskFilter
 
 _IN_FLIGHT_SHOWN = 50
 
@@ -58,7 +58,7 @@ class Pools(View[PoolStatus]):
         here = self.workspace
         yield Control("enter", "Items", items.Items(here, pool.queue))
         yield Control("d", "Dead letters", dead_letters.DeadLetters(here, pool.queue))
-        yield Control("t", "Tasks", tasks.Tasks(here, Filter(name=pool.queue)))
+        yield Control("t", "Tasks", tasks.Tasks(here, TaskFilter(name=pool.queue)))
         yield from run_controls(here, pool)
         if pool.state == "stopped":
             yield Control("D", "Drain", partial(_start, here, [pool.queue], drain=True))

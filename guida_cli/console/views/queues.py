@@ -20,7 +20,7 @@ from guida_cli.rules.text import count
 from guida_cli.store.work.items import Selection
 from guida_cli.store.work.queues import Counts
 from guida_cli.store.work.states import WAITING
-from guida_cli.store.work.tasks import Filter
+from guida_cli.store.work.tasks import TaskFilter
 
 _GROUPS_SHOWN = 50
 
@@ -79,7 +79,7 @@ class Queues(View[QueueRow]):
         here, queue = self.workspace, row.counts.queue
         yield Control("enter", "Items", items.Items(here, queue))
         yield Control("d", "Dead letters", dead_letters.DeadLetters(here, queue))
-        yield Control("t", "Tasks", tasks.Tasks(here, Filter(name=queue)))
+        yield Control("t", "Tasks", tasks.Tasks(here, TaskFilter(name=queue)))
         yield outcomes.control(here, queue)
         if row.reviewed:
             yield Control("v", "Decisions", reviews.Decisions(here, queue))

@@ -11,7 +11,7 @@ from textual.geometry import Size
 
 from guida_cli import masking
 from guida_cli.console import text
-from guida_cli.console.view import Control, Field, Form, Question, View
+from guida_cli.console.view import Control, Form, PromptField, Question, View
 from guida_cli.console.views import history, mapping, task_form, tasks
 from guida_cli.operations import launch
 from guida_cli.operations.schedules import schedules
@@ -22,7 +22,7 @@ from guida_cli.rules.text import count
 from guida_cli.rules.times import span
 from guida_cli.store.schedules.schedule_runs import ScheduleRun
 from guida_cli.store.work.states import Resolution
-from guida_cli.store.work.tasks import Filter
+from guida_cli.store.work.tasks import TaskFilter
 
 _UPCOMING = 3
 _FAILED_RECORDS_SHOWN = 20
@@ -192,7 +192,7 @@ class TaskRunsView(View[ScheduleRun]):
         if run.task_id is not None:
             yield Control("enter", "Log", tasks.OneTask(self.workspace, run.task_id))
             yield Control(
-                "t", "Tasks", tasks.Tasks(self.workspace, Filter(correlation_id=run.correlation_id))
+                "t", "Tasks", tasks.Tasks(self.workspace, TaskFilter(correlation_id=run.correlation_id))
             )
 
 
@@ -208,8 +208,8 @@ def backfill_control(workspace: Workspace, name: str, advice: str = "") -> Contr
     """The form begins with the days that an alert's `advice` names."""
     first, last = [*re.findall(r"--(?:from|to) ([\d-]+)", advice), "", ""][:2]
     fields = [
-        Field("first", "From the day", first, "2027-03-28"),
-        Field("last", "To the day", last, "empty for today"),
+        PromptField("first", "From the day", first, "2027-03-28"),
+        PromptField("last", "To the day", last, "empty for today"),
     ]
 
     def start(days: Mapping[str, str]) -> str:

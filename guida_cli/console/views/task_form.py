@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any, get_args
 
 from guida_cli.config.schedules import TIMING_KEYS, WORK_KEYS, Missed, Overlap
-from guida_cli.console.view import Field, Form, Step
+from guida_cli.console.view import Form, PromptField, Step
 from guida_cli.console.views import mapping
 from guida_cli.errors import UsageError
 from guida_cli.operations.schedules import declaring
@@ -23,40 +23,40 @@ def new_task(workspace: Workspace) -> Form:
     return Form("A new task, for schedules.toml", _fields, partial(_declare, workspace))
 
 
-def _fields(answers: Mapping[str, str]) -> list[Field]:
+def _fields(answers: Mapping[str, str]) -> list[PromptField]:
     kind, timing = _KINDS[answers.get("kind", "a script")], answers.get("timing", _ON_DEMAND)
     fields = [
-        Field("name", "Name", hint="nightly"),
-        Field("kind", "It runs", "a script", choices=list(_KINDS)),
+        PromptField("name", "Name", hint="nightly"),
+        PromptField("kind", "It runs", "a script", choices=list(_KINDS)),
     ]
     if kind == "batch":
         fields += [
-            Field("origin", "Its records", hint="orders.csv, or a script that returns them"),
-            Field("records", "The repeated node", hint="orders.order; empty for a plain list"),
-            Field("consumer", "The script for each", hint="scripts/bill.py"),
+            PromptField("origin", "Its records", hint="orders.csv, or a script that returns them"),
+            PromptField("records", "The repeated node", hint="orders.order; empty for a plain list"),
+            PromptField("consumer", "The script for each", hint="scripts/bill.py"),
         ]
     else:
         fields.append(_asking(kind))
-    fields.append(Field("timing", "When", _ON_DEMAND, choices=[_ON_DEMAND, *TIMING_KEYS]))
+    fields.append(PromptField("timing", "When", _ON_DEMAND, choices=[_ON_DEMAND, *TIMING_KEYS]))
     if timing != _ON_DEMAND:
         fields += [
             _asking(timing),
-            Field("timezone", "Time zone", hint="Europe/Berlin; empty for the machine's"),
+            PromptField("timezone", "Time zone", hint="Europe/Berlin; empty for the machine's"),
         ]
-        fields.append(Field("missed", "Run a missed time", "once", choices=get_args(Missed)))
+        fields.append(PromptField("missed", "Run a missed time", "once", choices=get_args(Missed)))
     if kind not in ("drain", "crawl"):
-        fields.append(Field("input", "Input", hint="day=${today()}; region=eu"))
+        fields.append(PromptField("input", "Input", hint="day=${today()}; region=eu"))
     return [
         *fields,
-        Field("overlap", "If it is still running", "skip", choices=get_args(Overlap)),
-        Field("retries", "Retries", hint="0"),
-        Field("timeout", "Timeout", hint="such as 10m"),
+        PromptField("overlap", "If it is still running", "skip", choices=get_args(Overlap)),
+        PromptField("retries", "Retries", hint="0"),
+        PromptField("timeout", "Timeout", hint="such as 10m"),
     ]
 
 
-def _asking(key: str) -> Field:
+def _asking(key: str) -> PromptField:
     label, _, example = QUESTIONS[key].removesuffix(")").partition(" (")
-    return Field(key, label, hint=example or _HINTS.get(key, "its name"))
+    return PromptField(key, label, hint=example or _HINTS.get(key, "its name"))
 
 
 def _declare(workspace: Workspace, answers: Mapping[str, str]) -> Step:

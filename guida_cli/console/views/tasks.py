@@ -18,17 +18,17 @@ from guida_cli.operations.workspace import Workspace
 from guida_cli.rules.text import count
 from guida_cli.rules.times import span
 from guida_cli.rules.work.causes import on_one_line
-from guida_cli.store.work.tasks import Channel, Filter, Status, Task
+from guida_cli.store.work.tasks import Channel, Status, Task, TaskFilter
 
 _STATUSES: list[Status | None] = [None, "failed", "timeout", "running", "interrupted", "succeeded"]
 _CHANNELS: list[Channel | None] = [None, *get_args(Channel)]
 _LOG_LINES_SHOWN = 300
-_EVERY_TASK = Filter()
+_EVERY_TASK = TaskFilter()
 
 
 @dataclass(frozen=True)
 class Tasks(View[Task]):
-    wanted: Filter = _EVERY_TASK
+    wanted: TaskFilter = _EVERY_TASK
 
     columns = ("Task", "For", "Channel", "Status", "Started", "Took", "Error")
     newest_first = True

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable
 
-from guida_cli.engine.limits.servers import Server
+from guida_cli.engine.limits.servers import ServerLimiter
 
 
 class DispatchControl:
@@ -13,14 +13,14 @@ class DispatchControl:
         """While it is clear, no child sends its first request."""
         self._allowed = allowed
         self._refresh = refresh
-        self._shares: dict[Server, asyncio.Semaphore] = {}
+        self._shares: dict[ServerLimiter, asyncio.Semaphore] = {}
 
     def is_paused(self) -> bool:
         """Reads the store first, so that no child starts sending once `dispatch pause` has returned."""
         self._refresh()
         return not self.unpaused.is_set()
 
-    def share_of(self, server: Server) -> asyncio.Semaphore:
+    def share_of(self, server: ServerLimiter) -> asyncio.Semaphore:
         if server not in self._shares:
             self._shares[server] = asyncio.Semaphore(self._allowed(server.instances))
         return self._shares[server]

@@ -6,7 +6,7 @@ from typing import Generic, TypeVar
 
 from guida_cli.engine.limits.hosts import PROBE_SECONDS, HealthProbe, HostFailure, HostLimiter
 from guida_cli.engine.limits.meter import Meter
-from guida_cli.engine.limits.servers import Server
+from guida_cli.engine.limits.servers import ServerLimiter
 from guida_cli.network.client import Client
 from guida_cli.network.identity import Identity
 from guida_cli.network.messages import SAFE_METHODS, Request
@@ -31,7 +31,7 @@ class Exchange(Generic[T]):
         request: Request,
         attempt: Callable[[], Awaitable[Reply[T]]],
         host: HostLimiter,
-        server: Server | None,
+        server: ServerLimiter | None,
         probe: HealthProbe,
         *,
         once: bool,

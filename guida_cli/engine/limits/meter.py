@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from msgspec import Struct, field
 
 from guida_cli.engine.limits.hosts import HostLimiter
-from guida_cli.engine.limits.servers import Server
+from guida_cli.engine.limits.servers import ServerLimiter
 from guida_cli.rules.dispatch.regulator import Observation, ServerLoad, Wait
 
 
@@ -24,9 +24,9 @@ class Usage(Struct):
 
     succeeded: int = 0
     seconds: float = 0.0
-    server_seconds: defaultdict[Server, float] = field(default_factory=lambda: defaultdict(float))
+    server_seconds: defaultdict[ServerLimiter, float] = field(default_factory=lambda: defaultdict(float))
 
-    def add(self, seconds: float, held: dict[Server, float]) -> None:
+    def add(self, seconds: float, held: dict[ServerLimiter, float]) -> None:
         self.succeeded += 1
         self.seconds += seconds
         for server, used in held.items():
@@ -56,8 +56,8 @@ class Meter:
         """By the name of the server or the host."""
         self.troubled: HostLimiter | None = None
         """The host that last refused, failed or made a request wait."""
-        self.used: defaultdict[Server, float] = defaultdict(float)
-        self._used_by_others: dict[Server, float] = {}
+        self.used: defaultdict[ServerLimiter, float] = defaultdict(float)
+        self._used_by_others: dict[ServerLimiter, float] = {}
         self._last_usage = Usage()
 
     @property
@@ -68,7 +68,7 @@ class Meter:
         if not self.outage:
             self.troubled = host
 
-    def count(self, succeeded: bool, seconds: float, held: dict[Server, float]) -> None:
+    def count(self, succeeded: bool, seconds: float, held: dict[ServerLimiter, float]) -> None:
         if succeeded:
             self.now.usage.add(seconds, held)
             self.lifetime.add(seconds, held)
@@ -138,7 +138,7 @@ class Meter:
             ),
         )
 
-    def _capacity(self, server: Server, allowance: Callable[[int], int], seconds: float) -> float:
+    def _capacity(self, server: ServerLimiter, allowance: Callable[[int], int], seconds: float) -> float:
         so_far = server.busy_seconds - self.used[server]
         others = (so_far - self._used_by_others.get(server, so_far)) / seconds + server.used_elsewhere
         self._used_by_others[server] = so_far

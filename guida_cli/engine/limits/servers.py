@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 _DEMAND_LASTS = 0.25
 
 
-class Server:
+class ServerLimiter:
     def __init__(self, runtime: Runtime, name: str, instances: int) -> None:
         self.name = name
         self.instances = instances
@@ -112,9 +112,9 @@ class Server:
 class Servers:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
-        self._servers: dict[str, Server] = {}
+        self._servers: dict[str, ServerLimiter] = {}
 
-    def at(self, place: UrlParts) -> Server | None:
+    def at(self, place: UrlParts) -> ServerLimiter | None:
         name = server_of(place, self._declared())
         return None if name is None else self.named(name)
 
@@ -124,13 +124,13 @@ class Servers:
         name = server_of(url_parts(url), declared) if declared else None
         return () if name is None else declared[name].refusals
 
-    def named(self, name: str) -> Server:
+    def named(self, name: str) -> ServerLimiter:
         declared = self._declared()
         if name not in declared:
             hint = suggest(str(name), declared) or "; declare one as [servers.NAME]"
             raise SetupError(f'{SCHEDULES_FILE} has no server "{name}"{hint}')
         if not (server := self._servers.get(name)):
-            server = self._servers[name] = Server(self._runtime, name, declared[name].instances)
+            server = self._servers[name] = ServerLimiter(self._runtime, name, declared[name].instances)
             self._runtime.watcher.subscribers.append(server.on_store_change)
             self._runtime.watcher.poll_fast = True
         server.instances, server.refusals = declared[name].instances, declared[name].refusals

@@ -1,7 +1,8 @@
 """A workbook of rows and what became of them, laid out for a person to read and to mend."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
+from functools import cache
 from itertools import islice
 from typing import Any, BinaryIO
 
@@ -13,14 +14,12 @@ from guida_cli.errors import UsageError
 from guida_cli.formats.writers.row import PlainRow
 from guida_cli.formats.writers.streamed_book import streamed_book
 from guida_cli.formats.writers.table import Cell, Number, Table, tabulate
-from guida_cli.formats.writers.workbook import ROWS_A_SHEET, check_fit, sheet_cell
+from guida_cli.formats.writers.workbook import ROWS_A_SHEET, check_fit, sheet_cell, with_text
 
 _COLOURS = {"done": "C6EFCE", "rejected": "FFC7CE", "failed": "FFC7CE", "unknown": "FFEB9C"}
-_FILLS = {status: PatternFill("solid", fgColor=colour) for status, colour in _COLOURS.items()}
 _HEAD_FILL = PatternFill("solid", fgColor="E7E6E6")
 _HEAD_FONT = Font(name="Calibri", size=11, bold=True)
-_TOP = Alignment(horizontal="left", vertical="top")
-_WRAPPED = Alignment(horizontal="left", vertical="top", wrap_text=True)
+_TIME_FORMAT = "yyyy-mm-dd hh:mm:ss"
 _LINE_HEIGHT, _MOST_LINES = 15, 20
 _ROWS_MEASURED = 1000
 _WIDEST, _WIDEST_MESSAGE, _TIME_WIDTH = 40, 70, 21
@@ -33,13 +32,13 @@ def write(rows: Iterable[PlainRow], out: BinaryIO, columns: Sequence[str], *, st
         if table.count > ROWS_A_SHEET:
             raise UsageError(f"a sheet holds {ROWS_A_SHEET:,} rows; narrow them with --status, or write csv")
         sheet = book.create_sheet("Outcomes")
-        widths = _lay_out(sheet, table, status_at)
+        widths, blank = _lay_out(sheet, table, status_at), _blank_cells(sheet)
         sheet.append([_heading(sheet, name) for name in table.header])
         for number, cells in enumerate(table, 2):
             # LibreOffice does not fit a row to its wrapped text when it opens a file.
             if (lines := _lines_of(cells, widths, status_at + 1)) > 1:
                 sheet.row_dimensions[number].height = _LINE_HEIGHT * min(lines, _MOST_LINES)
-            sheet.append([_cell(sheet, cell, place - status_at) for place, cell in enumerate(cells)])
+            sheet.append([_cell(blank, cell, place - status_at) for place, cell in enumerate(cells)])
         return table.count
 
 
@@ -77,18 +76,31 @@ def _heading(sheet: Any, name: Cell) -> Any:
     return cell
 
 
-def _cell(sheet: Any, value: Cell, from_status: int) -> Any:
-    if from_status == 3 and isinstance(value, str):
-        cell = WriteOnlyCell(
-            sheet, datetime.fromisoformat(value).astimezone().replace(tzinfo=None, microsecond=0)
-        )
-        cell.number_format = "yyyy-mm-dd hh:mm:ss"
+def _cell(blank: Callable[..., Any], value: Cell, from_status: int) -> Any:
+    is_time = from_status == 3 and isinstance(value, str)
+    # What a person types into a text cell stays text too, with its leading zeros.
+    number_format = _TIME_FORMAT if is_time else "General" if isinstance(value, Number | bool) else "@"
+    wraps = from_status == 1 or "\n" in str(value)
+    cell = blank(from_status, number_format, wraps, None if from_status else _COLOURS.get(str(value)))
+    if is_time:
+        cell.value = datetime.fromisoformat(str(value)).astimezone().replace(tzinfo=None, microsecond=0)
+    elif isinstance(value, str):
+        with_text(cell, value)
     else:
-        cell = sheet_cell(sheet, value) if isinstance(value, str) else WriteOnlyCell(sheet, value)
-        if not isinstance(value, Number | bool):
-            # What a person types here then stays text too, with its leading zeros.
-            cell.number_format = "@"
-    cell.alignment = _WRAPPED if from_status == 1 or "\n" in str(value) else _TOP
-    if from_status == 0 and value in _FILLS:
-        cell.fill = _FILLS[str(value)]
+        cell.value = value
     return cell
+
+
+def _blank_cells(sheet: Any) -> Callable[..., Any]:
+    """Each row is written out at once, so a column can reuse its cells. Styling new ones is slow."""
+
+    @cache
+    def blank(_column: int, number_format: str, wraps: bool, colour: str | None) -> Any:
+        cell = WriteOnlyCell(sheet)
+        cell.number_format = number_format
+        cell.alignment = Alignment(horizontal="left", vertical="top", wrap_text=wraps or None)
+        if colour:
+            cell.fill = PatternFill("solid", fgColor=colour)
+        return cell
+
+    return blank

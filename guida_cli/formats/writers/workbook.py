@@ -80,10 +80,14 @@ def _as_date(cell: Cell, is_date: bool) -> Any:
 def sheet_cell(sheet: Any, cell: Cell) -> Any:
     if not isinstance(cell, str):
         return cell
-    written = WriteOnlyCell(sheet, _escape(_cut(cell) if _is_too_long(cell) else cell))
+    return with_text(WriteOnlyCell(sheet), cell)
+
+
+def with_text(cell: Any, text: str) -> Any:
+    cell.value = _escape(_cut(text) if _is_too_long(text) else text)
     # Left to itself, openpyxl takes "=..." for a formula and "#N/A" for an error, and rounds numbers.
-    written.data_type = "n" if isinstance(cell, Number) and _survives_as_number(cell) else "s"
-    return written
+    cell.data_type = "n" if isinstance(text, Number) and _survives_as_number(text) else "s"
+    return cell
 
 
 def _survives_as_number(number: Number) -> bool:

@@ -19,7 +19,7 @@ from guida_cli.mcp.tool import (
     confirming,
 )
 from guida_cli.operations.work import dead_letters, forgetting
-from guida_cli.operations.work.dead_letters import Cause, Filter, queue_of
+from guida_cli.operations.work.dead_letters import Cause, DeadLetterFilter, queue_of
 from guida_cli.operations.workspace import Workspace
 from guida_cli.store.work.items import Item
 from guida_cli.store.work.states import Resolution
@@ -30,7 +30,7 @@ WholeCause = Annotated[
 ]
 
 
-class Retried(Changed, frozen=True, omit_defaults=True):
+class RetriedAndLeft(Changed, frozen=True, omit_defaults=True):
     """The other counts are of those that were left."""
 
     superseded: int = 0
@@ -52,7 +52,7 @@ class ListDeadLetters(Paged, frozen=True):
     def run(self, workspace: Workspace) -> Page[Item]:
         return self.page(
             lambda *bounds: dead_letters.page(
-                workspace, queue_of(self.queue), Filter(self.match, self.cause), *bounds
+                workspace, queue_of(self.queue), DeadLetterFilter(self.match, self.cause), *bounds
             )
         )
 
@@ -74,10 +74,10 @@ class _Choosing(Tool, frozen=True):
     all: Annotated[bool, Meta(description="Every dead letter of the queue.")] = False
 
     @property
-    def wanted(self) -> Filter:
+    def wanted(self) -> DeadLetterFilter:
         if not (self.ids or self.match or self.cause is not None or self.all):
             raise UsageError("say which dead letters: their ids, a cause, a text to match, or all")
-        return Filter(self.match, self.cause)
+        return DeadLetterFilter(self.match, self.cause)
 
 
 class RetryDeadLetters(_Choosing, frozen=True):
@@ -92,9 +92,9 @@ class RetryDeadLetters(_Choosing, frozen=True):
         Meta(description="Fields to mend first, by path. The old data stays in the history."),
     ] = None
 
-    def run(self, workspace: Workspace) -> Retried:
+    def run(self, workspace: Workspace) -> RetriedAndLeft:
         done = dead_letters.retry_named(workspace, queue_of(self.queue), self.ids, self.wanted, self.set)
-        return Retried(done.retried, done.superseded, done.unknown, done.rejected)
+        return RetriedAndLeft(done.retried, done.superseded, done.unknown, done.rejected)
 
 
 class ResolveDeadLetters(Tool, frozen=True):

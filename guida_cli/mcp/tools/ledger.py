@@ -8,7 +8,7 @@ from guida_cli.mcp.replies import Page
 from guida_cli.mcp.tool import CONTROLS, READS, RUNS, RUNS_AT_A_RISK, Changed, Paged, Tool
 from guida_cli.operations.ledger import ledger
 from guida_cli.operations.workspace import Workspace
-from guida_cli.store.ledger.ledger import LedgerItem, Query, State
+from guida_cli.store.ledger.ledger import LedgerFilter, LedgerItem, State
 from guida_cli.store.ledger.ledger_audit import Difference
 from guida_cli.store.ledger.ledger_runs import Run, Status
 
@@ -33,7 +33,7 @@ class ListLedgerItems(Paged, frozen=True):
     key: str | None = None
 
     def run(self, workspace: Workspace) -> Page[LedgerItem]:
-        wanted = Query(self.workflow, self.run_id, self.stage, self.state, self.key)
+        wanted = LedgerFilter(self.workflow, self.run_id, self.stage, self.state, self.key)
         return self.page(lambda limit, offset: ledger.items(workspace, wanted, limit, offset))
 
 

@@ -16,7 +16,7 @@ _SECONDS = 50
 _DRY_RUNS = {"pool": ["workers", "run-one"], "batch": ["batch", "run"], "dispatcher": ["dispatch", "start"]}
 
 
-class Tried(Struct, frozen=True):
+class DryRunReply(Struct, frozen=True):
     runs: list[Any]
     total: int | None = None
 
@@ -67,11 +67,11 @@ class DryRun(Tool, frozen=True):
         Meta(description="JSON text: the body of a made-up 200 for each request that is held back."),
     ] = None
 
-    def run(self, workspace: Workspace) -> Tried:
+    def run(self, workspace: Workspace) -> DryRunReply:
         options = ["--dry-run", *[f"--limit={self.records}"] * (self.kind != "pool")]
         options += [] if self.answer is None else [f"--answer={self.answer}"]
         return convert(
-            launch.answer_of(workspace, [*_DRY_RUNS[self.kind], *options], self.name, _SECONDS), Tried
+            launch.answer_of(workspace, [*_DRY_RUNS[self.kind], *options], self.name, _SECONDS), DryRunReply
         )
 
 

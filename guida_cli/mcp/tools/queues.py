@@ -82,7 +82,7 @@ class ReadItemData(Tool, frozen=True):
         return Excerpt.of(dead_letters.history(workspace, self.id).data, self.offset)
 
 
-class Enqueued(enqueueing.Enqueued, frozen=True):
+class EnqueuedWithWarning(enqueueing.Enqueued, frozen=True):
     warning: str | None = None
 
 
@@ -118,7 +118,7 @@ class Enqueue(Tool, frozen=True):
     workflow: Annotated[str | None, Meta(description="Start a ledger run of this name. Needs `key`.")] = None
     yes: Yes = False
 
-    def run(self, workspace: Workspace) -> Enqueued:
+    def run(self, workspace: Workspace) -> EnqueuedWithWarning:
         options = enqueueing.options(self.priority, self.delay_seconds, self.max_retries, self.again)
         plan = enqueueing.Plan(
             options, self.key, self.group, self.group_by, self.workflow, source="mcp", mend=self.mend
@@ -132,7 +132,7 @@ class Enqueue(Tool, frozen=True):
             lambda r: f"items[{r.place}]",
             confirm=confirming(self.yes),
         )
-        return Enqueued(**structs.asdict(done), warning=queues.unattended(workspace, queue))
+        return EnqueuedWithWarning(**structs.asdict(done), warning=queues.unattended(workspace, queue))
 
     def _records(self) -> Iterator[Record]:
         for place, item in enumerate(self.items):

@@ -8,7 +8,7 @@ from guida_cli.mcp.replies import Page
 from guida_cli.mcp.tool import DESTROYS, READS, Id, Paged, Tool, WaitSeconds, poll
 from guida_cli.operations.work import tasks
 from guida_cli.operations.workspace import Workspace
-from guida_cli.store.work.tasks import Channel, Filter, LogEntry, Status, Task
+from guida_cli.store.work.tasks import Channel, LogEntry, Status, Task, TaskFilter
 
 
 class ListTasks(Paged, frozen=True):
@@ -21,7 +21,7 @@ class ListTasks(Paged, frozen=True):
     correlation_id: str | None = None
 
     def run(self, workspace: Workspace) -> Page[Task]:
-        wanted = Filter(self.channel, self.name, self.status, self.item_id, self.correlation_id)
+        wanted = TaskFilter(self.channel, self.name, self.status, self.item_id, self.correlation_id)
         return self.page(lambda limit, offset: tasks.latest(workspace, wanted, limit, offset))
 
 

@@ -44,7 +44,9 @@ def run(workspace: Workspace, id: str) -> Run:
     return found
 
 
-def items(workspace: Workspace, wanted: ledger.Query, limit: int | None, offset: int) -> list[LedgerItem]:
+def items(
+    workspace: Workspace, wanted: ledger.LedgerFilter, limit: int | None, offset: int
+) -> list[LedgerItem]:
     with workspace.db.read() as tx:
         if wanted.run_id:
             require_run(tx, wanted.run_id)
@@ -83,7 +85,7 @@ def reconcile(workspace: Workspace, workflow: str | None, run_id: str | None, *,
         if run_id:
             require_run(tx, run_id)
         # A mistyped name would otherwise come out clean.
-        if workflow and not ledger.query(tx, ledger.Query(workflow), 1):
+        if workflow and not ledger.query(tx, ledger.LedgerFilter(workflow), 1):
             raise UsageError(f'the ledger has no item of a workflow "{workflow}"; see `guida ledger runs`')
         found = list(ledger_audit.differences(tx, workflow, run_id))
     for chunk in chunks([difference for difference in found if fix and difference.repair]):

@@ -39,7 +39,7 @@ class Cause(Struct, rename="camel"):
     rejected: int = 0
 
 
-class Filter(Struct, frozen=True):
+class DeadLetterFilter(Struct, frozen=True):
     """The dead letters that meet every condition given."""
 
     match: str | None = None
@@ -59,7 +59,7 @@ class Filter(Struct, frozen=True):
         return text in error.casefold() or text in cause_of(error).casefold()
 
 
-EVERY = Filter()
+EVERY = DeadLetterFilter()
 
 
 class Retried(Struct, frozen=True, omit_defaults=True):
@@ -96,7 +96,9 @@ def queue_of(name: str) -> str:
     return name.removeprefix(DEAD_PREFIX)
 
 
-def page(workspace: Workspace, queue: str, wanted: Filter, limit: int | None, offset: int) -> list[Item]:
+def page(
+    workspace: Workspace, queue: str, wanted: DeadLetterFilter, limit: int | None, offset: int
+) -> list[Item]:
     """Those that can be retried come first, and then the superseded."""
     leases.tidy(workspace)
     if wanted == EVERY:
@@ -114,7 +116,7 @@ def stream(workspace: Workspace, queue: str) -> Iterator[Item]:
         yield from (item for item in found if item.state in DEAD_LETTERS)
 
 
-def causes(workspace: Workspace, queue: str, wanted: Filter = EVERY) -> list[Cause]:
+def causes(workspace: Workspace, queue: str, wanted: DeadLetterFilter = EVERY) -> list[Cause]:
     """The commonest first."""
     found: dict[str, Cause] = {}
     for id, error, state, fate in _errors(workspace, queue, wanted):
@@ -138,7 +140,7 @@ def history(workspace: Workspace, id: int) -> History:
     return History(**structs.asdict(found[0]), errors=errors, snapshot=next(pages, None), edits=earlier)
 
 
-def select(workspace: Workspace, queue: str, ids: Sequence[int], wanted: Filter) -> list[int]:
+def select(workspace: Workspace, queue: str, ids: Sequence[int], wanted: DeadLetterFilter) -> list[int]:
     """Those with the ids given, else all, that the filter lets through."""
     if not ids and wanted != EVERY:
         return [id for id, *_ in _errors(workspace, queue, wanted)]
@@ -182,7 +184,7 @@ def retry_named(
     workspace: Workspace,
     queue: str,
     ids: Sequence[int],
-    wanted: Filter,
+    wanted: DeadLetterFilter,
     changes: Mapping[str, Any] | None = None,
     *,
     unknown: bool = False,
@@ -242,7 +244,9 @@ def _mended(item: Item, changes: Mapping[str, Any]) -> str:
         raise UsageError(f"item {item.id}: {error}") from None
 
 
-def _errors(workspace: Workspace, queue: str, wanted: Filter) -> Iterator[tuple[int, str, State, Fate]]:
+def _errors(
+    workspace: Workspace, queue: str, wanted: DeadLetterFilter
+) -> Iterator[tuple[int, str, State, Fate]]:
     leases.tidy(workspace)
     queues.known(workspace, queue)
     for state in DEAD_LETTERS[1:] if wanted.only_superseded else DEAD_LETTERS:

@@ -36,7 +36,7 @@ class TaskDetail(Task, frozen=True):
     snapshot: SavedPage | None
 
 
-def latest(workspace: Workspace, wanted: tasks.Filter, limit: int | None, offset: int = 0) -> list[Task]:
+def latest(workspace: Workspace, wanted: tasks.TaskFilter, limit: int | None, offset: int = 0) -> list[Task]:
     leases.tidy(workspace)
     with workspace.db.read() as tx:
         return tasks.latest(tx, wanted, limit, offset)

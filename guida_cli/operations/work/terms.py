@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from guida_cli.config.feeds import Feed
+from guida_cli.config.feeds import ListSource
 from guida_cli.operations.workspace import Workspace
 from guida_cli.rules.schedules.jobs import jobs_of
 from guida_cli.rules.work.repeats import Terms
@@ -10,7 +10,9 @@ from guida_cli.store.schedules import schedule_runs
 from guida_cli.store.transaction import Tx
 
 
-def of_list(workspace: Workspace, tx: Tx, feed: Feed, name: str, origin: str | None, *, again: bool) -> Terms:
+def of_list(
+    workspace: Workspace, tx: Tx, feed: ListSource, name: str, origin: str | None, *, again: bool
+) -> Terms:
     """`name` is the batch's or the dispatcher's, and `origin` the correlation id of whatever starts the list.
 
     Its day is the planned one of the scheduled run, if there is one, and otherwise today in the zone of its task.

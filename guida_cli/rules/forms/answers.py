@@ -23,6 +23,9 @@ _DOUBTING_WORDS = re.compile(
 )
 _CONFLICT_WORDS = re.compile(r"\b(another|someone|exists?|duplicate|conflict|locked|expired|again|please)\b")
 """As in "updated by another user". They count only where the markup does not call the message a success."""
+_STATUS_LINE = re.compile(r"\b(last|zuletzt|auto-?saved)\b|\bago\b")
+"""As in "Last updated 12:01", which a page may show whether or not it has saved. The same holds for these."""
+_DIGITS = re.compile(r"\d+")
 _UNFINISHED_ADDRESS = re.compile(
     r"(?<![a-z])(confirm|p?review|verify|step\d*|wizard|checkout|error|failed|denied|login|signin)(?![a-z])"
 )
@@ -57,8 +60,15 @@ class ShownPage(Struct, frozen=True, rename="camel"):
 
 
 def news(before: ShownPage, after: ShownPage) -> list[PageNotice]:
+    """An unmarked notice in which only a number has changed, as a clock's does, is not new."""
     standing = {notice.words for notice in before.notices}
-    return [notice for notice in after.notices if notice.words not in standing]
+    patterns = {_DIGITS.sub("0", notice.words) for notice in before.notices if notice.tone == "plain"}
+    return [
+        notice
+        for notice in after.notices
+        if notice.words not in standing
+        and not (notice.tone == "plain" and _DIGITS.sub("0", notice.words) in patterns)
+    ]
 
 
 def says_saved(before: ShownPage, after: ShownPage, typed: Collection[str]) -> bool:
@@ -107,7 +117,8 @@ def _reports_success(notice: PageNotice, typed: Collection[str]) -> bool:
     words = _own_words(notice, typed)
     if notice.tone in ("error", "warning") or notice.is_of_field or _DOUBTING_WORDS.search(words):
         return False
-    return notice.tone == "success" or bool(_SAVED_WORDS.search(words) and not _CONFLICT_WORDS.search(words))
+    is_about_more = _CONFLICT_WORDS.search(words) or _STATUS_LINE.search(words)
+    return notice.tone == "success" or bool(_SAVED_WORDS.search(words) and not is_about_more)
 
 
 def _is_complaint(notice: PageNotice, typed: Collection[str]) -> bool:

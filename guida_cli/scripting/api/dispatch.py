@@ -3,7 +3,7 @@
 from typing import Any, NoReturn
 
 from guida_cli.config.dispatch import Rules
-from guida_cli.config.feeds import Feed
+from guida_cli.config.feeds import ListSource
 from guida_cli.errors import GuidaError, UsageError
 from guida_cli.masking import excerpt
 from guida_cli.operations.dispatch import dispatch_control, dispatches
@@ -87,7 +87,7 @@ class Dispatch:
         )
 
 
-def _entry(record: Any, number: int, feed: Feed) -> NewRecord:
+def _entry(record: Any, number: int, feed: ListSource) -> NewRecord:
     try:
         return NewRecord(number, *fields.for_dispatch(record, feed))
     except UsageError as error:

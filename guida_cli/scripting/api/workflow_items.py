@@ -153,7 +153,7 @@ class LedgerItems:
         take: Count | None = None,
     ) -> list[LedgerItem]:
         """The items that meet every condition given, the oldest first."""
-        wanted = ledger.Query(workflow_name, run_id, stage, state)
+        wanted = ledger.LedgerFilter(workflow_name, run_id, stage, state)
         return self._context.journal.read(WORK, lambda view: overlaid.query(view, wanted, take, skip))
 
     @does(Does.WRITE)

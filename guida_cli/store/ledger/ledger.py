@@ -68,7 +68,7 @@ class Fields(Struct, frozen=True):
     metadata: str | None = None
 
 
-class Query(Struct, frozen=True):
+class LedgerFilter(Struct, frozen=True):
     workflow: str | None = None
     run_id: str | None = None
     stage: str | None = None
@@ -166,7 +166,7 @@ def with_key(tx: Tx, key: str) -> list[LedgerItem]:
     return [_item(row) for row in tx.rows(sql, key[:200], key)]
 
 
-def query(tx: Tx, wanted: Query, limit: int | None, offset: int = 0) -> list[LedgerItem]:
+def query(tx: Tx, wanted: LedgerFilter, limit: int | None, offset: int = 0) -> list[LedgerItem]:
     """With a run, gives the items as that run has them. Otherwise each is as its latest run has it."""
     where, values = wanted.where()
     source = IN_EVERY_RUN if wanted.run_id else "ledger_items"

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from guida_cli.store.ledger import ledger, ledger_runs
-from guida_cli.store.ledger.ledger import UNFINISHED, LedgerItem, Query
+from guida_cli.store.ledger.ledger import UNFINISHED, LedgerFilter, LedgerItem
 from guida_cli.store.ledger.ledger_runs import Run, Status
 from guida_cli.store.overlay import queues
 from guida_cli.store.overlay.rows import StoreView
@@ -54,7 +54,7 @@ def with_waiting_items(view: StoreView, run_id: str) -> Tx:
     return with_run(view, run_id)
 
 
-def query(view: StoreView, wanted: Query, limit: int | None, offset: int) -> list[LedgerItem]:
+def query(view: StoreView, wanted: LedgerFilter, limit: int | None, offset: int) -> list[LedgerItem]:
     archive_changed = wanted.run_id and view.changed["ledger_archive", wanted.run_id]
     if not (view.changed[_ITEMS] or archive_changed):
         return ledger.query(view.real, wanted, limit, offset)

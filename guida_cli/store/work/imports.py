@@ -24,7 +24,7 @@ def begin(tx: Tx, queue: str, options: enqueue.Options) -> int:
     id: int = tx.value(
         "INSERT INTO imports (queue, options, touched_at) VALUES (?, ?, ?) RETURNING id",
         queue,
-        msgspec.json.encode(options).decode(),
+        msgspec.json.encode(options, enc_hook=float).decode(),  # The delay may be a Duration.
         tx.now,
     )
     return id

@@ -4,6 +4,8 @@ import sqlite3
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from guida_cli.errors import GuidaError
+
 
 class Sighting(NamedTuple):
     key: str
@@ -22,7 +24,13 @@ class SeenKeys:
     def add(self, sightings: Sequence[Sighting]) -> dict[int, Sighting]:
         """For each whose key came earlier, by its index, returns that first sighting."""
         before = self._db.total_changes
-        self._db.executemany("INSERT OR IGNORE INTO seen VALUES (?, ?, ?)", sightings)
+        try:
+            self._db.executemany("INSERT OR IGNORE INTO seen VALUES (?, ?, ?)", sightings)
+        except sqlite3.OperationalError as error:
+            raise GuidaError(
+                f"cannot keep the file's keys in a temporary file: {error}. Nothing was added. "
+                "Make room, or set TMPDIR to a folder that has some"
+            ) from None
         if self._db.total_changes - before == len(sightings):
             return {}
         repeats, here = {}, set()

@@ -65,7 +65,7 @@ class End(Struct, frozen=True):
     page: FailedPage | None = None
 
 
-class Filter(Struct, frozen=True):
+class TaskFilter(Struct, frozen=True):
     channel: Channel | None = None
     name: str | None = None
     status: Status | None = None
@@ -144,7 +144,7 @@ def get(tx: Tx, id: int) -> Task | None:
     return _task(tx, row) if row else None
 
 
-def latest(tx: Tx, wanted: Filter, limit: int | None, offset: int = 0) -> list[Task]:
+def latest(tx: Tx, wanted: TaskFilter, limit: int | None, offset: int = 0) -> list[Task]:
     where, values = conditions(
         {
             "channel = ?": wanted.channel,

@@ -26,7 +26,7 @@ def test_an_item_that_turns_slow_keeps_no_other_and_costs_none_an_attempt(projec
     assert drain.wait() == 0
     assert list(project.results().items()) == [(str(n), 1) for n in range(3000)]
     with project.reading() as tx:
-        assert len(tasks.latest(tx, tasks.Filter(), None)) == 3000
+        assert len(tasks.latest(tx, tasks.TaskFilter(), None)) == 3000
 
 
 def test_an_urgent_item_that_a_script_adds_is_still_next(project):

@@ -12,7 +12,7 @@ from guida_cli.operations.ledger import ledger
 from guida_cli.operations.work import dead_letters, enqueueing, queues
 from guida_cli.rules.work import transitions
 from guida_cli.store import processes
-from guida_cli.store.ledger.ledger import Fields, Query
+from guida_cli.store.ledger.ledger import Fields, LedgerFilter
 from guida_cli.store.work import checkouts, enqueue, tasks
 from guida_cli.store.work.states import WAITING
 from tests.harness import both_stores, both_stores_long
@@ -52,7 +52,10 @@ def every_dead_letter(project, queue):
 
 
 def account(project, run):
-    return {item.item_key: item.state for item in ledger.items(project.workspace, Query(run_id=run), None, 0)}
+    return {
+        item.item_key: item.state
+        for item in ledger.items(project.workspace, LedgerFilter(run_id=run), None, 0)
+    }
 
 
 def problems(project, **only):
