@@ -95,7 +95,7 @@ async def read_list(
         if file or feed.source:
             source = _source(feed, file, runtime.workspace)
             total = await _spool(source, spool)
-            for guess in source.guesses:
+            for guess in source.guesses(is_keyed=bool(feed.key)):
                 runtime.reporter.log(name, _with_config_keys(guess))
         elif feed.producer:
             start = tasks.Start(channel, name, feed.producer, runtime.lease.id, correlation_id)
@@ -123,7 +123,7 @@ def count_source(
             total = sum(1 for _ in mapped(feed, (jsontext.loads(record.text) for record in source)))
     except UsageError as error:
         raise UsageError(_with_config_keys(str(error))) from None
-    for guess in source.guesses:
+    for guess in source.guesses(is_keyed=bool(feed.key)):
         say(_with_config_keys(guess))
     return total
 

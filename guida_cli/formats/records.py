@@ -1,5 +1,6 @@
 """Records from a file, a pipe or the command line."""
 
+import errno
 import gzip
 import os
 import pkgutil
@@ -128,10 +129,9 @@ class RecordSource:
         """How many of the file's bytes have been read."""
         return self.size if self._raw.closed else self._raw.tell()
 
-    @property
-    def guesses(self) -> list[str]:
-        """Warnings for the user about what was guessed while reading."""
-        return list(self._file.guesses.values())
+    def guesses(self, *, is_keyed: bool = False) -> list[str]:
+        """Warnings for the user about what was guessed while reading. Whoever names a key has confirmed the header."""
+        return [words for topic, words in self._file.guesses.items() if not (is_keyed and topic == "header")]
 
     def where(self, record: Record) -> str:
         """Names a record's position, such as "orders.csv, line 12"."""
@@ -239,9 +239,8 @@ class RecordSource:
         except UnicodeError as error:
             raise UsageError(f"{self._name}: {error}. Check --encoding.") from None
         except OSError as error:
-            raise UsageError(
-                f"cannot read {self._name}: {error.strerror or error}. Check the path."
-            ) from None
+            fix = "Make room for a copy of it in TMPDIR" if error.errno == errno.ENOSPC else "Check the path"
+            raise UsageError(f"cannot read {self._name}: {error.strerror or error}. {fix}.") from None
 
 
 def _root_of(file: InputFile) -> str:

@@ -1,5 +1,6 @@
 """Telling from a page that a session has expired, or that a sign-in has been refused."""
 
+import re
 from contextlib import suppress
 
 from guida_cli.errors import PermanentError
@@ -19,6 +20,12 @@ _NEW_PASSWORDS = f"xpath=//form[count(.//{_IS_PASSWORD}) > 1 or count({_OTHER_FI
 _COMPLAINTS = (
     "[role=alert], [class*=error i], [id*=error i], [class*=danger i], [class*=warning i], [class*=invalid i]"
 )
+_LOCKOUT = re.compile(
+    r"\btoo many\b.{0,30}\b(attempts|tries|log-?ins|sign-?ins)\b"
+    r"|\byour account (is|has been) (temporarily )?(locked|blocked|disabled)\b",
+    re.IGNORECASE,
+)
+_REFUSED = "the site has refused the sign-in"
 _REST_MILLISECONDS = 2000
 _LONGEST_COMPLAINT = 300
 
@@ -54,18 +61,22 @@ async def was_turned_away(tab: TabBackend) -> bool:
 
 
 async def refusal_of_password(tab: TabBackend) -> PermanentError | None:
-    """For a login script that has sent a password. The page must have come to rest, and ask for it anew or complain."""
+    """For a login script that has sent a password. The page must ask for it anew, or tell of a lockout."""
     if not (tab.steps.passwords and tab.identity.options.render == "browser"):
         return None
     with suppress(NavigationError):
-        if not (await tab.wait_until_stable(_REST_MILLISECONDS) and await is_signed_out(tab)):
+        if not await tab.wait_until_stable(_REST_MILLISECONDS):
+            return None
+        said = [" ".join(text.split()) for text in await _shown(tab, _COMPLAINTS, Field("raw"))]
+        complaints = [text for text in said if 0 < len(text) < _LONGEST_COMPLAINT]
+        if lockout := next(filter(_LOCKOUT.search, complaints), None):
+            return PermanentError(f"{_REFUSED}: it says {excerpt(lockout, _LONGEST_COMPLAINT)}")
+        if not await is_signed_out(tab):
             return None
         typed = await _shown(tab, PASSWORD_FIELD, Field("value"))
-        said = [" ".join(text.split()) for text in await _shown(tab, _COMPLAINTS, Field("raw"))]
-        complaint = next((text for text in said if 0 < len(text) < _LONGEST_COMPLAINT), None)
-        if complaint or (typed and not any(typed)):
-            words = f", and says {excerpt(complaint, _LONGEST_COMPLAINT)}" if complaint else ""
-            return PermanentError(f"the site has refused the sign-in: it still asks for the password{words}")
+        if complaints or (typed and not any(typed)):
+            words = f", and says {excerpt(complaints[0], _LONGEST_COMPLAINT)}" if complaints else ""
+            return PermanentError(f"{_REFUSED}: it still asks for the password{words}")
     return None
 
 

@@ -44,6 +44,7 @@ _OF_AN_ANCHOR = [
 ]
 _TARGETS = ("action", "formaction", "data-url", "hx-post")
 _SENDERS = Target.of(", ".join(f"[{name}]" for name in _TARGETS))
+_BUTTONS = Target.of("form button, form input[type=submit i]")
 _OUTLINE = Target.of("title:not(svg title), h1, input[type=password i]")
 _MAIN, _BODY = Target.of("main, [role=main]"), Target.of("body")
 _FRAME = ":is(nav, header, footer, aside)"
@@ -128,8 +129,9 @@ async def is_empty(tab: Queryable) -> bool:
 
 async def has_sign_out_button(tab: Queryable) -> bool:
     """Many sites sign out by a form or a script, and not by a link."""
-    rows = await tab.query(Query(_SENDERS, [Field("attribute", name) for name in _TARGETS]))
-    return any(signs_out(target) for row in rows for target in row if target)
+    targets = await tab.query(Query(_SENDERS, [Field("attribute", name) for name in _TARGETS]))
+    labels = await tab.query(Query(_BUTTONS, [Field("raw"), Field("attribute", "value")]))
+    return any(signs_out(" ".join(one.split())) for row in [*targets, *labels] for one in row if one)
 
 
 async def has(tab: Queryable, selector: str) -> bool:

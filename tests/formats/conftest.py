@@ -28,7 +28,7 @@ class Files:
     def guesses(self, name, content, **options):
         with RecordSource(self.save(name, content), name=name, **options) as source:
             list(source)
-        return source.guesses
+        return source.guesses()
 
     def refusal(self, name, content, **options):
         with pytest.raises(UsageError) as caught:

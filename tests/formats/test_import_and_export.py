@@ -168,6 +168,19 @@ def test_an_import_that_fills_the_disk_adds_none_or_says_that_all_are_in(project
     assert outcomes == {(False, 0), (True, 25_000)}
 
 
+def test_no_room_for_a_temporary_file_is_said_plainly(project):
+    project.enqueue([{"text": "x" * 1000}] * 300)
+    shrink_disk = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (100_000, 100_000))
+    assert "Make room" in project.guida("outcomes", "q", "-o", "o.csv", code=1, preexec_fn=shrink_disk).stderr
+    assert not list(project.root.glob("*o.csv*"))
+
+
+def test_the_header_is_named_unless_a_key_confirms_it(project):
+    project.write("a.csv", "name,town\nJo,Ely\n")
+    assert "columns' names" in project.guida("enqueue", "q", "--file", "a.csv").stderr
+    assert "columns' names" not in project.guida("enqueue", "q", "--file", "a.csv", "--key", "name").stderr
+
+
 def test_a_full_disk_is_a_clear_stop_that_loses_nothing(project):
     project.pool(
         "big.py", "async def main(g):\n  g.store.put('out', g.input, 'x' * 50_000)\n  g.queue.commit()"

@@ -180,7 +180,7 @@ def failures(id: Id, limit: Limit = 50, offset: Offset = 0, json: Json = False) 
         name = dispatches.status(workspace(), id).dispatcher
         others = name != id and dispatches.failed_records(workspace(), name, 1)
         advice = f" Other dispatches have some: `guida dispatch failures {name}`" if others else ""
-        output.note(f"{id} has no {'more ' if offset else ''}failed or unknown records.{advice}")
+        output.note(f"{id} has no {'more ' if offset else ''}failed, rejected or unknown records.{advice}")
 
 
 @app.command(rich_help_panel=_WATCH)

@@ -89,7 +89,7 @@ def _show(found: Inspection, asked_for: str) -> None:
             output.say(line)
         output.say()
         output.note(
-            "Check each column's field. Then enqueue the rows, and try one with `guida workers run-one QUEUE`.",
+            "Check each column's field. Then enqueue the rows, and try `guida workers run-one QUEUE --dry-run`.",
             "",
         )
     else:

@@ -158,7 +158,7 @@ def enqueue(
             if accepted:
                 output.note("Interrupted, but the whole file is accepted: workers will find every item.")
             raise
-    for guess in [] if file is None else source.guesses:
+    for guess in [] if file is None else source.guesses(is_keyed=bool(key)):
         output.note(guess)
     if json:
         output.as_json(done)

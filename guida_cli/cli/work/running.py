@@ -131,7 +131,7 @@ def _advice(account: "QueueAccount") -> list[str]:
         f"{count(account.total_unknown, 'unknown item')} may have had their effect. Check each of "
         f"`guida dead-letter list {queue} --unknown`, then `guida dead-letter resolve {queue}`": account.total_unknown,
         f"Held items wait for a release: `guida queue show {queue}`": account.held,
-        f"Its script put the pool on hold: {account.hold_reason}": account.hold_reason,
+        f"The pool is on hold: {account.hold_reason}": account.hold_reason,
         f"The queue is paused: `guida workers resume {queue}`": account.paused,
         f"{count(account.unstable, 'attempt')} read a page that had not become stable: "
         f"`guida tasks list --queue {queue}`": account.unstable,

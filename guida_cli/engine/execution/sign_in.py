@@ -130,7 +130,8 @@ class SignIn:
                 why = (
                     f"the last time with: {tries.error}"
                     if tries.error
-                    else 'and items still asked to sign in again, as they do if "signedOut" also fits a signed-in page'
+                    else "and items still asked to sign in again. Either the site refuses it unseen, "
+                    'or "signedOut" also fits a signed-in page'
                 )
                 return f"{self._script} has run {tries.count} times in vain, {why}"
             if tries.error:

@@ -176,7 +176,12 @@ def test_a_crawl_signs_in_again_however_the_site_hides_a_page(project, crawl, si
 
 
 @pytest.mark.parametrize(
-    "sign_out", ["", '<form method="post" action="/logout"><button>Leave</button></form>']
+    "sign_out",
+    [
+        "",
+        '<form method="post" action="/logout"><button>Leave</button></form>',
+        '<form method="post" action="/exit"><button> Log out </button></form>',
+    ],
 )
 def test_what_anyone_may_see_does_not_replace_what_a_member_sees(project, crawl, site, sign_out):
     sessions = []

@@ -53,6 +53,8 @@ class Office(Site):
 
     def _door(self, request):
         self.sign_ins.append(sent := dict(parse_qsl(request.body.decode())))
+        if sent["password"] == "once too often":
+            return request.answer("<p class='alert alert-danger'>Too many failed login attempts.</p>")
         if sent["password"] != "open sesame":
             return request.answer(DOOR % "<p class=error>Wrong password</p>")
         self.sessions[ticket := secrets.token_hex(8)] = []

@@ -42,15 +42,22 @@ def test_a_sign_in_form_that_comes_during_a_wait_is_noticed(project, office):
     assert (project.drain()["done"], len(office.sign_ins)) == (1, 2)
 
 
-def test_a_wrong_password_is_tried_once_and_reported_in_the_page_s_words(project, office):
+@pytest.mark.parametrize(
+    ("password", "words"),
+    [
+        ("guesswork", "it still asks for the password, and says 'Wrong password'"),
+        ("once too often", "it says 'Too many failed login attempts.'"),
+    ],
+)
+def test_a_refused_password_is_tried_once_and_reported_in_the_page_s_words(project, office, password, words):
     office.set_up(project)
-    project.env["OFFICE_PASSWORD"] = "guesswork"
+    project.env["OFFICE_PASSWORD"] = password
     project.write(
         "login.js", (project.root / "login.js").read_text().replace('number")', 'number", {timeout: 0})')
     )
     project.enqueue([{"number": "1", "amount": "1", "vendor": ""}])
     said = project.guida("workers", "start", "--drain", code=3)
-    assert "it still asks for the password, and says 'Wrong password'" in said.stdout + said.stderr
+    assert words in said.stdout + said.stderr
     assert len(office.sign_ins) == 1
 
 
