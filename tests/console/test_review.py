@@ -114,7 +114,7 @@ def test_undo_puts_items_and_the_ledger_back_as_they_were(project, review):
     declare(project, "abcdef", workflow="checks")
 
     def state():
-        found = ledger.items(project.workspace, ledger.ledger.Query(), None, 0)
+        found = ledger.items(project.workspace, ledger.ledger.LedgerFilter(), None, 0)
         return waiting(project), [
             (i.state, i.stage, i.attempts, i.last_error, i.queue_item_id) for i in found
         ]
