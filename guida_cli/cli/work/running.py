@@ -87,7 +87,7 @@ def go_to_background(workspace: Workspace) -> background.Detached:
 
 def show_summary(summary: "Summary", to: TextIO | None = None) -> None:
     for account in summary.queues:
-        style = "red" if account.has_trouble else "yellow" if account.remaining else "green"
+        style = "red" if account.has_failed else "yellow" if account.remaining else "green"
         output.say(_account(account), style, to=to)
         for advice in [*(account.rendering.lines() if account.rendering else ()), *_advice(account)]:
             output.say(f"  {advice}", to=to)

@@ -12,7 +12,7 @@ from guida_cli.operations import leases
 from guida_cli.operations.work import records
 from guida_cli.operations.workspace import SCHEDULES_FILE, Workspace
 from guida_cli.rules.dispatch import regulator
-from guida_cli.rules.schedules.run_status import SkippedRecords
+from guida_cli.rules.schedules.run_status import Part, SkippedRecords
 from guida_cli.rules.text import storable
 from guida_cli.rules.times import iso
 from guida_cli.store.dispatch import dispatch_history, dispatches
@@ -84,10 +84,16 @@ class DispatchStatus(Struct, frozen=True, rename="camel"):
 
     @property
     def exit_code(self) -> int:
-        needs_a_person = self.failed or self.rejected or self.unknown or self.blocked
-        if needs_a_person or (self.skipped and not self.once) or self.state == "failed":
-            return 1
-        return 0 if self.state == "completed" else 3
+        part = Part(
+            "dispatch",
+            self.id,
+            failed=self.failed,
+            rejected=self.rejected,
+            unknown=self.unknown,
+            error=(self.reason or self.state) if self.state == "failed" else None,
+            left_out=SkippedRecords(self.skipped - self.blocked, self.blocked, is_meant=bool(self.once)),
+        )
+        return 1 if part.has_failed else 0 if self.state == "completed" else 3
 
 
 class DispatcherStatus(Struct, frozen=True, rename="camel"):

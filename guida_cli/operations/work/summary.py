@@ -10,6 +10,7 @@ from guida_cli.operations.dispatch.dispatches import DispatchStatus
 from guida_cli.operations.work.queues import unattended
 from guida_cli.operations.workspace import Workspace
 from guida_cli.rules.crawls.page_kinds import Rendering
+from guida_cli.rules.schedules.run_status import Part
 from guida_cli.rules.text import count
 from guida_cli.rules.work.transitions import ItemTransition
 from guida_cli.store.crawls import passes
@@ -84,8 +85,14 @@ class QueueAccount(Struct, frozen=True, rename="camel"):
     """Only under `render: "auto"`."""
 
     @property
-    def has_trouble(self) -> bool:
-        return bool(self.dead or self.other_dead or self.total_unknown or self.failed_after_commit)
+    def has_failed(self) -> bool:
+        return Part(
+            "queue",
+            self.queue,
+            failed=self.dead + self.other_dead,
+            unknown=self.total_unknown,
+            failed_after_commit=self.failed_after_commit,
+        ).has_failed
 
 
 class Summary(Struct, frozen=True, rename="camel", omit_defaults=True):
@@ -109,7 +116,7 @@ class Summary(Struct, frozen=True, rename="camel", omit_defaults=True):
     def exit_code(self) -> int:
         codes = {dispatch.exit_code for dispatch in self.dispatches}
         if (
-            any(one.has_trouble for one in self.queues)
+            any(one.has_failed for one in self.queues)
             or self.failed_after_commit
             or self.ledger_differences
             or 1 in codes

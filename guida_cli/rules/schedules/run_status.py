@@ -74,6 +74,21 @@ class Part(Struct, frozen=True):
     def total(self) -> int:
         return self.succeeded + self.unsuccessful + self.left_out.total + self.left
 
+    @property
+    def has_failed(self) -> bool:
+        """Whether it fails what started it, be that a scheduled run or a command."""
+        if (
+            self.error
+            or self.unknown
+            or self.alerts
+            or self.left_out.needs_a_person
+            or self.failed_after_commit
+        ):
+            return True
+        # A batch goes on past some failures, and calls that a success.
+        is_tolerated = self.kind == "batch" and (self.succeeded or self.left)
+        return bool(self.unsuccessful and not is_tolerated)
+
 
 def dequeued_parts(endings: Iterable[tuple[str, str]]) -> list[Part]:
     """For the items that a script took itself, given each one's queue, and its fate or else its state."""
@@ -142,12 +157,7 @@ def _failures(part: Part) -> str:
 
 
 def _failure(part: Part) -> FailureCause | None:
-    is_bad = (
-        part.error or part.unknown or part.alerts or part.left_out.needs_a_person or part.failed_after_commit
-    )
-    # A batch goes on past some failures, and calls that a success.
-    is_tolerated = part.kind == "batch" and (part.succeeded or part.left)
-    if not is_bad and (is_tolerated or not part.unsuccessful):
+    if not part.has_failed:
         return None
     blame: Blame = "setup" if part.kind == "queue" and part.error else "work"
     # It is permanent, since a second attempt would find the work gone and call that a success.

@@ -27,11 +27,20 @@ function selectorFor(control, source, label) {
   return candidates.find(findsIt)?.[0] ?? pathOf(source);
 }
 
+// Form builders also point a label at a plain list or box around the ticks.
+function groupLabel({ element }) {
+  for (let box = parentOf(element); box && !matchesCss(box, "form, body"); box = parentOf(box)) {
+    const [name] = tagOf(box) === "label" ? [] : declaredNames(box);
+    const group = name && oneControl([box]);
+    if (group?.members && group.element === element) return name;
+  }
+  return captionOf(element);
+}
+
 function describeField(control, source) {
   const { kind, element, members } = control;
   const names = labelsOf(source).length ? labelsOf(source) : labelsOf(element);
-  const group = members && closestOf(element, "fieldset, [role=radiogroup], [role=group]");
-  const label = (members ? (group && oneControl([group])?.element === element && declaredNames(group)[0]) || captionOf(element) : names[0]) || "";
+  const label = (members ? groupLabel(control) : names[0]) || "";
   const limits = ["maxlength", "minlength", "min", "max", "step", "pattern", "accept", "aria-valuemin", "aria-valuemax"]
     .map((name) => [name.replace("aria-value", ""), attributeOf(element, name)]).filter(([, value]) => value && value !== "any");
   const state = stateOf(control);
