@@ -68,11 +68,11 @@ class BrowserProcess:
     async def launch(self) -> None:
         try:
             async with asyncio.timeout(LAUNCH_SECONDS):
-                connection = self._connection = await self._source.connect(self._died)
+                connection = self._connection = await self._source.connect(self.give_up)
                 self.devtools, folder = connection.browser, self._scratch.path
                 self.downloads = Downloads(self.devtools, folder / "downloads")
                 is_local = not self.kind.endpoint
-                self.driver = Driver(connection, folder, self._died, ca=self.kind.ca, is_local=is_local)
+                self.driver = Driver(connection, folder, self.give_up, ca=self.kind.ca, is_local=is_local)
                 self.devtools.attach_to_new(("page", "service_worker"), self._on_target)
                 answer = self.devtools.send("Browser.getVersion")
                 await asyncio.to_thread(clear_abandoned)
@@ -90,7 +90,7 @@ class BrowserProcess:
                 await self.devtools.send("Browser.getVersion")
                 await self.driver.catch_up()
         except Exception:
-            self._died()
+            self.give_up()
         return not self.dead
 
     def loss(self) -> BrowserLost:
@@ -100,19 +100,14 @@ class BrowserProcess:
 
     async def close(self) -> None:
         was_dead = self.dead
-        self._died()
+        self.give_up()
         await self._source.close()
         if self._connection:
             await self.driver.stop(patience=0 if was_dead else CLOSE_SECONDS)
         await asyncio.to_thread(self._scratch.remove)
 
-    def _on_target(self, session: DevToolsSession, info: Event) -> None:
-        if owner := self.owners.get(info.get("browserContextId", "")):
-            owner(session, info)
-        else:
-            self.devtools.let_go(session)
-
-    def _died(self) -> None:
+    def give_up(self) -> None:
+        """Takes it for dead: its tabs are lost, and the supervisor replaces it."""
         if not self.dead:
             self.dead = True
             for callback in list(self.exit_callbacks):
@@ -120,3 +115,9 @@ class BrowserProcess:
             if self._connection:
                 self._connection.browser.close()
             self._on_death(self)
+
+    def _on_target(self, session: DevToolsSession, info: Event) -> None:
+        if owner := self.owners.get(info.get("browserContextId", "")):
+            owner(session, info)
+        else:
+            self.devtools.let_go(session)

@@ -28,8 +28,8 @@ PAGES_PER_WINDOW = 500
 OPEN_SECONDS = 30
 _WATCH_SECONDS = 5
 _SENDING_SECONDS = 30
-_CRASHES_FORGIVEN = 3
-"""A renderer may be killed as it starts. If that goes on, it is the browser that is broken."""
+_CRASHES_FOR_A_BROWSER = 2
+"""Of tabs as they open, in a row. A browser that has lost the process that starts its renderers still answers."""
 
 
 class TabOwner(Protocol):
@@ -262,7 +262,9 @@ class WindowKeeper(TabBackend):
             if was_closed or not await process.answers():
                 raise process.loss() from None
             self._crashes_in_a_row += isinstance(error, BrowserLost)
-            if isinstance(error, BrowserLost) and self._crashes_in_a_row < _CRASHES_FORGIVEN:
+            if isinstance(error, BrowserLost) and self._crashes_in_a_row < 2 * _CRASHES_FOR_A_BROWSER:
+                if self._crashes_in_a_row == _CRASHES_FOR_A_BROWSER:
+                    process.give_up()
                 raise
             why = "it did not answer" if isinstance(error, TimeoutError) else reason(error)
             raise BrowserUnavailable(f"the browser cannot open a tab: {why}. Run `guida doctor`.") from None

@@ -1,9 +1,12 @@
 import asyncio
 import os
+import re
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 
+import psutil
 import pytest
 from websockets import InvalidStatus
 from websockets.asyncio.client import connect
@@ -121,6 +124,27 @@ async def test_a_loss_is_known_even_if_the_script_caught_it_and_spares_idle_tabs
     assert isinstance(busy.own_tab.trouble, BrowserLost)
     assert await idle.title(site.page("<h1>fine</h1>")) == "fine"
     assert idle.own_tab.trouble is None
+
+
+@pytest.mark.skipif(
+    sys.platform != "linux", reason="only there does Chromium fork its renderers from zygotes"
+)
+async def test_a_browser_that_answers_but_can_start_no_renderer_is_relaunched(chromium, site):
+    (g,) = workers(chromium)
+    await g.item(site.page("", headers={"Set-Cookie": "who=me"}))
+    for helper in psutil.Process(process_of(g).pid).children(recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            if re.search("--type=(zygote|renderer)", " ".join(helper.cmdline())):
+                helper.kill()
+    await g.own_tab.drop_window()
+    titles = []
+    for _ in range(5):
+        await chromium.ready()
+        with suppress(BrowserLost):
+            titles.append(await g.title(whoami(site)))
+        await g.next_item()
+    assert titles[-2:] == ["who=me", "who=me"]
+    assert chromium.supervisor.launches == 2
 
 
 async def test_a_killed_renderer_costs_one_tab_and_no_relaunch(chromium, site):
