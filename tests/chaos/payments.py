@@ -30,7 +30,7 @@ FAULTS = {
     (True, 500): 6,
     (False, 500): 6,
     (True, 524): 3,
-    (False, 503): 5,
+    (False, 503): 1,  # Each lowers the pace for a minute.
     (False, 409): 12,
 }
 STALL_SECONDS = 1.5

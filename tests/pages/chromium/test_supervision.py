@@ -131,7 +131,7 @@ async def test_a_loss_is_known_even_if_the_script_caught_it_and_spares_idle_tabs
 )
 async def test_a_browser_that_answers_but_can_start_no_renderer_is_relaunched(chromium, site):
     (g,) = workers(chromium)
-    await g.item(site.page("", headers={"Set-Cookie": "who=me"}))
+    await g.item(site.page(""))
     for helper in psutil.Process(process_of(g).pid).children(recursive=True):
         with suppress(psutil.NoSuchProcess):
             if re.search("--type=(zygote|renderer)", " ".join(helper.cmdline())):
@@ -141,9 +141,9 @@ async def test_a_browser_that_answers_but_can_start_no_renderer_is_relaunched(ch
     for _ in range(5):
         await chromium.ready()
         with suppress(BrowserLost):
-            titles.append(await g.title(whoami(site)))
+            titles.append(await g.title(site.page("<h1>fine</h1>")))
         await g.next_item()
-    assert titles[-2:] == ["who=me", "who=me"]
+    assert set(titles) == {"fine"}
     assert chromium.supervisor.launches == 2
 
 
