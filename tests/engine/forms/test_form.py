@@ -41,7 +41,8 @@ def test_what_inspect_proposes_enters_the_rows(project, office):
 def test_inspect_names_a_group_of_ticks_by_the_label_of_the_box_around_it(project, office):
     page = office.page(
         """<form><label for=who>For whom?</label><div><ul id=who><p><a href=#>Everyone</a> <a href=#>No one</a></p>
-        <li><label><input type=checkbox name=p value=1>Ada</label><li><label><input type=checkbox name=p value=2>Bo</label>
+        <li><label><input type=checkbox name=p value=1>Ada</label>
+        <li><label><input type=checkbox name=p value=2>Bo</label>
         </ul></div><fieldset><legend>Size</legend><label><input type=radio name=s value=s>Small</label>
         <label><input type=radio name=s value=l>Large</label></fieldset><button>Save</button></form>"""
     )
