@@ -43,6 +43,8 @@ class BrowserProcess:
         self.kind = kind
         self.headed = headed and not kind.endpoint
         self.dead = False
+        self.has_opened_a_tab = False
+        """If so, and no more will open, the fault is this process's and not the machine's."""
         self.pages_loaded = 0
         self.profiles = 0
         self.owners: dict[str, Callable[[DevToolsSession, Event], None]] = {}

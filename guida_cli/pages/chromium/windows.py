@@ -259,6 +259,8 @@ class WindowKeeper(TabBackend):
         except (ProtocolError, TimeoutError, GuidaError, LookupError) as error:
             was_closed = not profile.usable
             await (profile.close() if self._is_isolated else self._close_window(window))
+            if isinstance(error, TimeoutError) and process.has_opened_a_tab:
+                process.give_up()
             if was_closed or not await process.answers():
                 raise process.loss() from None
             self._crashes_in_a_row += isinstance(error, BrowserLost)
@@ -269,6 +271,7 @@ class WindowKeeper(TabBackend):
             why = "it did not answer" if isinstance(error, TimeoutError) else reason(error)
             raise BrowserUnavailable(f"the browser cannot open a tab: {why}. Run `guida doctor`.") from None
         window.owns_profile, self._crashes_in_a_row = self._is_isolated, 0
+        process.has_opened_a_tab = True
         return window
 
     async def _arrange(self, window: Window) -> None:

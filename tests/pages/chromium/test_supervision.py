@@ -129,13 +129,17 @@ async def test_a_loss_is_known_even_if_the_script_caught_it_and_spares_idle_tabs
 @pytest.mark.skipif(
     sys.platform != "linux", reason="only there does Chromium fork its renderers from zygotes"
 )
-async def test_a_browser_that_answers_but_can_start_no_renderer_is_relaunched(chromium, site):
+@pytest.mark.parametrize("fate", [signal.SIGKILL, signal.SIGSTOP])
+async def test_a_browser_that_answers_but_can_start_no_renderer_is_relaunched(
+    chromium, site, monkeypatch, fate
+):
     (g,) = workers(chromium)
     await g.item(site.page(""))
+    monkeypatch.setattr("guida_cli.pages.chromium.windows.OPEN_SECONDS", 10)
     for helper in psutil.Process(process_of(g).pid).children(recursive=True):
         with suppress(psutil.NoSuchProcess):
             if re.search("--type=(zygote|renderer)", " ".join(helper.cmdline())):
-                helper.kill()
+                helper.send_signal(fate)
     await g.own_tab.drop_window()
     titles = []
     for _ in range(5):
