@@ -143,8 +143,10 @@ def _of_other_queue_items(
         {"l.workflow = ?": workflow, "? IN (l.run_id, i.run_id)": run_id, "i.id = ?": queue_item_id}
     )
     # CROSS JOIN has SQLite read the queue items once, since they have no index by ledger item.
+    # Without `i.id > 0`, PostgreSQL has no index to read them by, and then compares every pair of rows.
     source = f"""items i CROSS JOIN ledger_items l LEFT JOIN items latest ON latest.id = l.queue_item_id
-        WHERE (i.state <> 'done' OR i.key IS NULL) AND l.id = i.ledger_id AND i.id <> l.queue_item_id AND {where}"""
+        WHERE i.id > 0 AND (i.state <> 'done' OR i.key IS NULL)
+        AND l.id = i.ledger_id AND i.id <> l.queue_item_id AND {where}"""
     return _failing(tx, _OTHER_CHECKS, source, values)
 
 

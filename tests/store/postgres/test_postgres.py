@@ -6,10 +6,12 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from select import select
+from types import SimpleNamespace
 
 import psycopg
 import pytest
 
+from guida_cli.store.ledger import ledger_audit
 from guida_cli.store.postgres.postgres import Postgres
 from guida_cli.store.results import results
 from tests.harness import Project, both_stores, until
@@ -243,3 +245,18 @@ def test_a_pooler_works_in_session_mode_and_is_refused_in_transaction_mode(proje
         project.guida("enqueue", "q", '"b"')
         project.drain()
     assert project.results() == {"b": 1}
+
+
+@on_postgres
+@pytest.mark.parametrize("scope", [{}, {"workflow": "w"}, {"run_id": "r"}])
+def test_the_ledger_s_audit_reads_each_table_by_an_index(project, scope):
+    """A scan that is disabled costs so much that the planner sees no difference between a hash join and every pair."""
+    plans = []
+
+    def explain(sql, *values):
+        plans.extend(line for (line,) in tx.rows(f"EXPLAIN {sql}", *values))
+        return []
+
+    with project.reading() as tx:
+        list(ledger_audit.differences(SimpleNamespace(rows=explain), **scope))
+    assert plans and [line for line in plans if "Seq Scan on" in line and "items" in line] == []
