@@ -143,7 +143,9 @@ class HostLimiter:
         if self.outage:
             self._recover_by_request(url)
         elif self.pace and ok:
-            self.pace = rules.after_success(self.pace)
+            earlier, self.pace = self.pace, rules.after_success(self.pace)
+            if rules.is_worth_sharing(earlier, self.pace):
+                self._publish(self)
 
     def on_refusal(self, sent_at: float, asked: float | None) -> None:
         """Closes after a rate-limit answer. `asked` is the wait that the host named."""
@@ -267,7 +269,7 @@ class HostLimiter:
 
 
 class HostLimiters:
-    """The limiters of the hosts that this process has asked lately. Only a refusal or an outage reaches the store."""
+    """The limiters of the hosts that this process has asked lately. Only those in trouble reach the store."""
 
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime

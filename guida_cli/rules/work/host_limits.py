@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
+from math import floor, log2
 
 from msgspec import Struct
 
@@ -139,6 +140,11 @@ def after_success(pace: Pace) -> Pace | None:
     age = pace.age + seconds
     rate = pace.rate * (1 + _ACCELERATION * max(age - pace.hold, 0) * seconds)
     return Pace(rate, pace.target, pace.hold, age) if rate < _UNLIMITED_FROM else None
+
+
+def is_worth_sharing(earlier: Pace, now: Pace | None) -> bool:
+    """True once for each doubling, so that a process that starts later need not climb from the lowest estimate."""
+    return now is None or floor(log2(now.rate)) > floor(log2(earlier.rate))
 
 
 def pace_from_peer(rate: float) -> Pace:

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from guida_cli.engine.limits import hosts
 from guida_cli.rules.work.item_hosts import host_of
 from guida_cli.store.work import checkouts, enqueue, lanes
+from guida_cli.store.work.hosts import HostStatus
 from guida_cli.store.work.states import NewItem
 from tests.harness import both_stores_long, until
 
@@ -125,6 +126,16 @@ def test_a_host_is_known_to_have_answered_however_many_came_after_it(monkeypatch
     limiters.of("first").on_answer("", time.monotonic(), ok=True)
     others = [limiters.of(f"host {n}") for n in range(5000)]
     assert limiters.of("first").answered and not others[0].answered
+
+
+def test_a_process_that_starts_later_goes_on_from_the_pace_that_successes_have_raised():
+    shared = []
+    limiter = hosts.HostLimiter("host", lambda one: shared.append(one.pace and one.pace.rate))
+    limiter.apply_peer_status(HostStatus("host", 0, 1.9, None, "another process"))
+    while limiter.pace:
+        assert limiter.pace.rate < 2 * (shared[-1] if shared else 1.9)
+        limiter.on_answer("", time.monotonic(), ok=True)
+    assert shared[-1] is None and len(shared) == 15
 
 
 @pytest.mark.parametrize(
