@@ -263,6 +263,14 @@ def test_the_cards_of_a_category_are_kept_beside_its_prose():
     assert markdown(page, "<meta property=og:type content=website>").count("$1") == 9
 
 
+def test_the_table_of_an_app_is_kept_beside_its_help():
+    rows = "".join(f"<tr><td><a href={n}>Order {n}</a><td>Paid" for n in range(9))
+    table = f"<div class=wrap><form><table><thead><tr><th>Order<th>State<tbody>{rows}</table></form></div>"
+    help_text = "".join(PROSE.replace("Copper", metal) for metal in ("Tin", "Iron", "Steel", "Brass"))
+    page = f"<div class=help>{help_text}</div>{table}"
+    assert markdown(page, "<meta property=og:type content=website>").count("Paid") == 9
+
+
 def test_what_a_page_says_of_itself():
     head = """<meta name=Description content=' Hot\ntea'><script type=application/ld+json>
     {"@graph": [{"datePublished": "2024-03-05T10:00:00Z"}]}</script>"""

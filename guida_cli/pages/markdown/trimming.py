@@ -117,7 +117,9 @@ def narrowed(body: Element, prose: Prose, genre: Genre) -> Element:
             break
         if any(one != best and _continues(one, best, prose[one] > _PEER * total) for one in children):
             break
-        if genre == "other" and any(one != best and lists_goods(one) for one in children):
+        if genre == "other" and any(
+            one != best and (lists_goods(one) or _lists_records(one)) for one in children
+        ):
             break
         main = best
     return main
@@ -135,9 +137,8 @@ def remove_teasers(main: Element, prose: Prose, genre: Genre) -> None:
         return
     if prose[main] > _ARTICLE and link_share(main) < _LINKS_OF_A_LISTING:
         boxes = main.iter_elements(("div", "ul", "section"))
-        prose.remove(
-            [box for box in boxes if not _is_in_the_text(box) and link_share(box) > _LINKS_OF_A_TEASER]
-        )
+        linky = [box for box in boxes if not _is_in_the_text(box) and link_share(box) > _LINKS_OF_A_TEASER]
+        prose.remove([box for box in linky if not (genre == "other" and _lists_records(box))])
 
 
 def remove_edges(main: Element, prose: Prose) -> None:
@@ -163,6 +164,11 @@ def _is_a_scrap(node: Node, *, is_among_paragraphs: bool) -> bool:
 def lists_goods(box: Element) -> bool:
     """The cards of a shop's category have little prose, and are its content all the same."""
     return len(box.select("img")) >= _PRICES_OF_A_LISTING <= len(_PRICE.findall(box.text))
+
+
+def _lists_records(box: Element) -> bool:
+    """An app's table has short cells, and so less prose than the help that stands beside it."""
+    return box.select_one("thead th") is not None
 
 
 def fold_captions(main: Element) -> None:
