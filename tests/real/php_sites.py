@@ -126,7 +126,7 @@ require_once ABSPATH . 'wp-settings.php';
         post |= {"ID": self._ids().get(title, 0), "post_excerpt": "A short note.", "post_category": [2]}
         # Posts of one second are listed in any order, which would be a real change.
         if not post["ID"]:
-            post["post_date"] = f"2024-01-01 10:{max(self._ids().values(), default=0):02}:00"
+            post["post_date"] = f"2024-01-01 10:{max(map(int, self._ids().values()), default=0):02}:00"
         self._php(
             f"$post = json_decode('{json.dumps(post)}', true); "
             "$post['ID'] ? wp_update_post($post) : wp_insert_post($post);"
