@@ -210,6 +210,8 @@ WIDGETS = [
     ("React colours", "Red;Green", "reactTags", ["R", "G"]),
     ("Select2 vendor", "Vendor 7", "listed", "v10"),
     ("Select2 search", "Vendor 120", "fetched", "v123"),
+    ("Select2 template", "Acme", "drawn", "v1"),
+    ("Select2 template tags", "Acme; Vendor 5", "drawnTags", ["v1", "v8"]),
     ("Select2 colours", "Red;Green", "several", ["Red", "Green"]),
     ("Flatpickr date", "2025-11-03", "picked", "2025-11-03"),
     ("Flatpickr in words", "2028-03-01", "worded", "2028-03-01"),
@@ -231,6 +233,7 @@ NOT_TAKEN = [
     ("MUI date", "2027-02-03 14:30", "no place for the whole time of day"),
     ("React search", "Vendor 999", "no option 'Vendor 999'"),
     ("Select2 search", "Vendor 999", "no option 'Vendor 999'"),
+    ("Select2 template", "Vendor 13", "it was given 'Vendor 13', but"),
     ("Flatpickr date", "2019-12-31", "its calendar does not go to that month"),
     ("Phone", "555123456789", "but it shows '(555) 123-4567'"),
 ]

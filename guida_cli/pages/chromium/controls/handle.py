@@ -47,6 +47,7 @@ class ControlState(Struct, frozen=True, rename="camel"):
     """For a date that is typed in parts, the unit of each."""
     has_widget: bool = False
     """It is a hidden select, with a combobox in its place."""
+    shown_by_widget: list[str] = []
     is_backing_empty: bool = False
     """The hidden field that its widget should write to is empty."""
     is_password: bool = False
