@@ -1,6 +1,6 @@
 """Setting the controls that offer options: selects, groups of ticks, and comboboxes."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Collection, Sequence
 
 import msgspec
 
@@ -72,17 +72,13 @@ async def set_combobox(control: FormControl, wanted: Wanted, timeout: float) -> 
         await control.close_popup()
 
     def holds(state: ControlState) -> bool:
-        return _are_shown(chosen, state.shown) and not _with_pieces(state.shown) & left_over
+        shown = {*state.shown, *(piece for text in state.shown for piece in values.pieces_of(text))}
+        return _are_shown(chosen, shown) and not shown & left_over
 
     return Expected(_labels(chosen), holds, [option.value or option.label for option in chosen])
 
 
-def _with_pieces(texts: list[str]) -> set[str]:
-    return {*texts, *(piece for text in texts for piece in values.pieces_of(text))}
-
-
-def _are_shown(chosen: list[Option], texts: list[str]) -> bool:
-    shown = _with_pieces(texts)
+def _are_shown(chosen: list[Option], shown: Collection[str]) -> bool:
     return all(one.label in shown or one.heading in shown for one in chosen)
 
 
@@ -107,16 +103,16 @@ async def _set_through_widget(control: FormControl, wanted: Wanted, timeout: flo
         chosen = await _Combobox(widget, timeout, control.state.multiple).choose_all(wanted)
     finally:
         await widget.close_popup()
-    held = [option for option in await control.options() if option.selected]
-    await control.do("state")
+    held = await control.do("state")
+    if all(held.shown) or not all(held.values):
+        return Expected(_labels(chosen), _listed(chosen).holds, held.values)
 
+    # A widget that draws its own options may give the select's no text. It is not always told when the value changes.
     def holds(state: ControlState) -> bool:
-        if not any(option.value and not option.label for option in held):
-            return _listed(chosen).holds(state)
-        # A widget that draws its own options may give the select's no text.
-        return len(state.shown) == len(chosen) and _are_shown(chosen, state.shown_by_widget)
+        is_unchanged = state.values == held.values and len(held.values) == len(chosen)
+        return is_unchanged and _are_shown(chosen, state.shown_by_widget)
 
-    return Expected(_labels(chosen), holds, [option.value or "" for option in held])
+    return Expected(_labels(chosen), holds, held.values)
 
 
 async def _places(control: FormControl, wanted: Wanted) -> tuple[list[Option], list[int]]:

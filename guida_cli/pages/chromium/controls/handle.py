@@ -47,7 +47,10 @@ class ControlState(Struct, frozen=True, rename="camel"):
     """For a date that is typed in parts, the unit of each."""
     has_widget: bool = False
     """It is a hidden select, with a combobox in its place."""
+    values: list[str] = []
+    """For a select, the value of each chosen option."""
     shown_by_widget: list[str] = []
+    """For a hidden select, the texts of the combobox in its place."""
     is_backing_empty: bool = False
     """The hidden field that its widget should write to is empty."""
     is_password: bool = False

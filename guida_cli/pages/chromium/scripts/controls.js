@@ -197,6 +197,7 @@ function stateOf(control) {
     looksLikeDate: isTyped && DATE_WORDS.test([...nearby, ...declaredNames(element)].join(" ").replace(/(up|vali|candi|man)date/gi, "")),
     parts: kind === "date parts" ? allIn(element, PARTS).map(partOfDate) : [],
     hasWidget: Boolean(control.widget),
+    values: kind === "select" ? [...element.selectedOptions].map((option) => option.value) : [],
     shownByWidget: control.widget ? shownBy(control.widget) : [],
     isBackingEmpty: kind === "combobox" ? allIn(boxAround(element), "input[type=hidden i]").some((one) => !one.value) : kind !== "editor" && backing?.value === "",
     isPassword: element.type === "password",
